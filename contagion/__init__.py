@@ -1,0 +1,1 @@
+"""How distress travels: paths, connected groups, stress rules and loss simulation."""

@@ -1,0 +1,37 @@
+"""What models and solvers see of a portfolio: typed columns, and no database."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from graphstore.tables import Tables
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Snapshot(Tables):
+    """One finished revision of a portfolio, or a subgraph of it. Entities are sorted by id.
+
+    `moment` is the day that `graphstore.timeline.asof.as_of` cut it at; None is the whole record.
+    """
+
+    portfolio: str = ""
+    revision: int = 0
+    moment: pd.Timestamp | None = None
+
+    @classmethod
+    def from_tables(cls, tables: Tables) -> "Snapshot":
+        """The snapshot that loading `tables` and reading them back would give."""
+        frames = dict(tables.frames())
+        frames["entities"] = tables.entities.sort_values("id")
+        return cls.of(frames, tables.kinds)
+
+    def positions(self, ids: pd.Series) -> NDArray[np.int64]:
+        """The row of `entities` that each id names, or -1."""
+        return self._ids.get_indexer(ids)
+
+    @cached_property
+    def _ids(self) -> pd.Index:
+        return pd.Index(self.entities["id"])

@@ -1,0 +1,1 @@
+"""Knockon: which firms are likely to fail, why, and who gets hit when they do."""

@@ -1,0 +1,97 @@
+"""The contract that every model keeps: fit, predict, save, load."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from graphstore.errors import InputError
+from tabular.panel import Panel
+
+Files = dict[str, bytes]
+"""A saved model, by file name: JSON, safetensors or LightGBM text. Never a pickle."""
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """Labelled states of a panel."""
+
+    states: NDArray[np.int64]
+    labels: NDArray[np.int8]
+
+
+@dataclass(frozen=True)
+class Step:
+    """One epoch, or one batch of boosting rounds."""
+
+    done: int
+    total: int
+    train_loss: float
+    valid_auc: float
+
+
+Monitor = Callable[[Step], bool]
+"""Told of each step. When it returns False, time is up: the model keeps its best state so far."""
+
+
+def unwatched(step: Step) -> bool:
+    return True
+
+
+class Settings(BaseModel):
+    """A model's settings. Each model declares its own, with defaults and allowed values."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Model(ABC):
+    """A default model. The constructor records settings; all work happens in `fit`.
+
+    On a CPU, the same panel and seed give the same scores. A state's score depends only on
+    the states that its edges lead back to, never on what else is in the panel.
+    """
+
+    settings_type: ClassVar[type[Settings]]
+    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+
+    def __init__(
+        self, settings: Mapping[str, Any] | None = None, *, seed: int = 0, device: str = "cpu"
+    ) -> None:
+        """`settings` may name one of the model's `presets` under "preset", and override it."""
+        chosen = dict(settings or {})
+        preset = chosen.pop("preset", None)
+        if preset is not None and preset not in self.presets:
+            known = ", ".join(self.presets) or "none"
+            raise InputError(f"There is no preset {preset!r}. This model has: {known}.")
+        try:
+            self.settings: Any = self.settings_type(**{**self.presets.get(preset, {}), **chosen})
+        except ValidationError as error:
+            problem = error.errors()[0]
+            name = ".".join(map(str, problem["loc"]))
+            known = ", ".join(self.settings_type.model_fields)
+            raise InputError(
+                f"Setting {name}={problem['input']!r}: {problem['msg']}. The settings are {known}."
+            ) from None
+        self.seed = seed
+        self.device = device
+
+    @abstractmethod
+    def fit(
+        self, panel: Panel, train: Examples, valid: Examples, monitor: Monitor = unwatched
+    ) -> None:
+        """Learn from `train`. `valid` serves only to stop and to choose."""
+
+    @abstractmethod
+    def predict(self, panel: Panel) -> NDArray[np.float64]:
+        """Uncalibrated log-odds of default for each of `panel.rows`."""
+
+    @abstractmethod
+    def save(self) -> Files: ...
+
+    @classmethod
+    @abstractmethod
+    def load(cls, files: Files, device: str = "cpu") -> Self: ...

@@ -1,0 +1,64 @@
+"""The arrays that every model reads: firms' states, and the relations between them.
+
+A *state* is one entity as it was known at one moment. An edge runs into a state from the
+latest state of a neighbour that is not later than it. Information therefore flows forward in
+time only, and one graph serves all dates of a portfolio. Undated data has one state an entity.
+"""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Group(StrEnum):
+    """Where a feature comes from."""
+
+    INTERNAL = "internal"  # the firm's own numbers, their ratios and changes
+    EXTERNAL = "external"  # its types, categories, events and text
+    NETWORK = "network"  # its place in the graph: degrees, amounts, QIR, TIR
+
+
+@dataclass(frozen=True)
+class Feature:
+    name: str
+    group: Group
+
+
+@dataclass(frozen=True, eq=False)
+class Edges:
+    """Directed edges between states, sorted by relation, target and source.
+
+    Several relations of one type between the same two parties are one edge.
+    """
+
+    source: NDArray[np.int32]
+    target: NDArray[np.int32]
+    relation: NDArray[np.int16]  # index into `Panel.relations`
+    amount: NDArray[np.float32]  # in multiples of the relation's typical amount; NaN if unknown
+    age: NDArray[np.float32]  # years since the relation started; NaN if undated
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """States, in an order that does not depend on the order of the input's rows.
+
+    `features` and `relations` are fixed when the encoder is fitted, so they are the same in
+    every panel that a model meets. Each relation type appears once for each direction, and a
+    type that was not seen in training falls under the nearest catch-all.
+    """
+
+    entity: NDArray[np.int32]  # [states] row of `Snapshot.entities`
+    entity_type: NDArray[np.int8]  # [states] index into ENTITY_TYPES of the entity's first type
+    moment: NDArray[np.datetime64]  # [states] NaT in undated data
+    previous: NDArray[np.int32]  # [states] the same entity at its statement before, or -1
+    values: NDArray[np.float32]  # [states, features] unscaled, finite or NaN
+    features: tuple[Feature, ...]
+    edges: Edges
+    relations: tuple[str, ...]
+    rows: NDArray[np.int64]  # [observations] the state of each observation that was asked for
+
+    def columns(self, *groups: Group) -> list[int]:
+        """The columns of `values` that belong to these groups."""
+        return [index for index, feature in enumerate(self.features) if feature.group in groups]
