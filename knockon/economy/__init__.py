@@ -1,0 +1,5 @@
+"""A seeded synthetic economy. It shows mechanics and speed, and says nothing about accuracy."""
+
+from knockon.economy.generator import generate
+
+__all__ = ["generate"]
