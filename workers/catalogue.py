@@ -1,0 +1,49 @@
+"""Every model and every kind of job, by name. Nothing is imported until it is used."""
+
+from collections.abc import Callable
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
+
+from graphstore.errors import InputError
+
+if TYPE_CHECKING:
+    from tabular.contract import Model
+    from workers.jobs import RunningJob
+
+MODELS = {
+    "gbdt": "tabular.gbdt:Gbdt",
+    "logistic": "tabular.logistic:Logistic",
+    "hgnn-ebp": "gnn.hgnn_ebp:HgnnEbp",
+    "gcn": "gnn.baselines:Gcn",
+    "gat": "gnn.baselines:Gat",
+    "rgcn": "gnn.baselines:Rgcn",
+    "han": "gnn.baselines:Han",
+    "hgt": "gnn.baselines:Hgt",
+}
+AUTO = "auto"
+"""Not a model of its own: a blend of those that suit the data."""
+
+JOBS = {
+    "train": "workers.training.train:train",
+    "fit": "workers.training.fitting:fit",
+    "score": "workers.training.scoring:score",
+    "evaluate": "workers.training.evaluate:evaluate",
+    "impute": "workers.imputing:impute",
+}
+
+
+def check_model_name(name: str) -> None:
+    if name != AUTO and name not in MODELS:
+        raise InputError(f"There is no model {name!r}. Choose from {', '.join([AUTO, *MODELS])}.")
+
+
+def uses_torch(name: str) -> bool:
+    return MODELS[name].startswith("gnn.")
+
+
+def model_class(name: str) -> "type[Model]":
+    return resolve_name(MODELS[name])
+
+
+def job_function(kind: str) -> "Callable[[RunningJob], dict[str, Any]]":
+    return resolve_name(JOBS[kind])
