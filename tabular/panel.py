@@ -11,6 +11,10 @@ from enum import StrEnum
 import numpy as np
 from numpy.typing import NDArray
 
+HOPS = 3
+"""A panel holds every state within this many edges of an observed state or of its `previous`
+chain. A model that looks further would score a state by what else happens to be in the panel."""
+
 
 class Group(StrEnum):
     """Where a feature comes from."""
@@ -46,7 +50,8 @@ class Panel:
 
     `features` and `relations` are fixed when the encoder is fitted, so they are the same in
     every panel that a model meets. Each relation type appears once for each direction, and a
-    type that was not seen in training falls under the nearest catch-all.
+    type that was not seen in training falls under the last pair, "(other)". Without
+    relations in training, `relations` is empty and there are no edges.
     """
 
     entity: NDArray[np.int32]  # [states] row of `Snapshot.entities`

@@ -1,0 +1,127 @@
+"""The encoder: it learns its vocabulary from training rows, and turns any snapshot into a panel."""
+
+from collections.abc import Iterator, Sequence
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+
+from graphstore.errors import InputError
+from graphstore.snapshot import Snapshot
+from tabular.contract import Files
+from tabular.features import keys
+from tabular.features.categories import Categories, first_types, type_columns
+from tabular.features.events import Events, ending_columns
+from tabular.features.filings import Filings
+from tabular.features.links import Channel, RelationTypes, channels_of
+from tabular.features.network import network_columns
+from tabular.features.numbers import Numbers
+from tabular.features.states import Columns, States, keys_of
+from tabular.features.text import Text
+from tabular.features.unroll import Unrolled
+from tabular.panel import Feature, Group, Panel
+
+FILE = "encoder.json"
+LARGEST = 1e30
+"""Values are clipped to this size, so that they and their sums fit in float32."""
+
+
+class Encoder(BaseModel):
+    """Features are matched by name: one that a later snapshot lacks is missing, and a column,
+    category or event type that training did not see is ignored.
+    """
+
+    numbers: Numbers
+    categories: Categories
+    events: Events
+    text: Text
+    relations: RelationTypes
+    features: tuple[Feature, ...] = ()
+
+    @classmethod
+    def fit(cls, snapshot: Snapshot, train_observations: pd.DataFrame) -> Self:
+        """Learn from what these observations knew at their moments, and from nothing else."""
+        observed, state = np.unique(keys_of(snapshot, train_observations), return_inverse=True)
+        train = States(snapshot, Filings(snapshot), observed)
+        failed = np.bincount(state, train_observations["label"] == 1) > 0
+        encoder = cls(
+            numbers=Numbers.fit(train),
+            categories=Categories.fit(train),
+            events=Events.fit(train),
+            text=Text.fit(train, failed.astype(float)),
+            relations=RelationTypes.fit(train),
+        )
+        own = [
+            Feature(name, group)
+            for group, columns in encoder._own(train)
+            for name, values in columns
+            if _varies(values)
+        ]
+        # Kept even where they are constant in training, since they vary among neighbours.
+        structural = [
+            Feature(name, group)
+            for group, columns in encoder._structural(
+                train, channels_of(snapshot, encoder.relations)
+            )
+            for name, _ in columns
+        ]
+        if not own and not encoder.relations.types:
+            raise InputError(
+                "There is nothing to learn from: no column differs between the training firms,"
+                " and they have no relations. Add statements, relations or entity columns."
+            )
+        encoder.features = (*own, *structural)
+        return encoder
+
+    def transform(self, snapshot: Snapshot, observations: pd.DataFrame) -> Panel:
+        observed, filings = keys_of(snapshot, observations), Filings(snapshot)
+        channels = channels_of(snapshot, self.relations)
+        graph = Unrolled(snapshot, filings, channels, observed)
+        states = States(snapshot, filings, graph.keys)
+        return Panel(
+            entity=states.entity.astype(np.int32),
+            entity_type=first_types(states),
+            moment=keys.dates(states.day),
+            previous=graph.previous(),
+            edges=graph.edges(),
+            values=self._values(states, channels),
+            features=self.features,
+            relations=self.relations.channels,
+            rows=np.searchsorted(graph.keys, observed),
+        )
+
+    def save(self) -> Files:
+        return {FILE: self.model_dump_json(indent=1).encode()}
+
+    @classmethod
+    def load(cls, files: Files) -> Self:
+        return cls.model_validate_json(files[FILE])
+
+    def _own(self, states: States) -> Iterator[tuple[Group, Columns]]:
+        yield Group.INTERNAL, self.numbers.columns(states)
+        yield Group.EXTERNAL, self.categories.columns(states)
+        yield Group.EXTERNAL, self.events.columns(states)
+        yield Group.EXTERNAL, self.text.columns(states)
+
+    def _structural(
+        self, states: States, channels: Sequence[Channel]
+    ) -> Iterator[tuple[Group, Columns]]:
+        yield Group.EXTERNAL, type_columns(states)
+        if channels:
+            yield Group.EXTERNAL, ending_columns(states)
+            yield Group.NETWORK, network_columns(states, self.relations, channels)
+
+    def _values(self, states: States, channels: Sequence[Channel]) -> np.ndarray:
+        position = {feature.name: index for index, feature in enumerate(self.features)}
+        values = np.full((len(states), len(position)), np.nan, dtype=np.float32)
+        for _, columns in (*self._own(states), *self._structural(states, channels)):
+            for name, column in columns:
+                if name in position:
+                    values[:, position[name]] = np.clip(column, -LARGEST, LARGEST, dtype=float)
+        return values
+
+
+def _varies(values: np.ndarray) -> bool:
+    missing = np.isnan(values)
+    return not missing.all() and bool(missing.any() or values.min() < values.max())

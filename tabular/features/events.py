@@ -1,0 +1,112 @@
+"""What has happened to a firm so far: events by type, recency and detail."""
+
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+
+from graphstore.snapshot import Snapshot
+from graphstore.tables import Kind
+from graphstore.timeline.observations import DEFAULT, EXIT
+from tabular.features import keys
+from tabular.features.categories import codes_of, common_values
+from tabular.features.keys import Ints
+from tabular.features.numbers import columns_of
+from tabular.features.states import Columns, States
+
+MOST_VALUES = 12
+RECENT_YEARS = (1, 3)
+
+
+def endings(snapshot: Snapshot, types: tuple[str, ...] = (DEFAULT, EXIT)) -> Ints:
+    """Dated defaults and exits, as sorted keys. Undated ones are outcomes, and never features."""
+    events = snapshot.events
+    events = events[events["type"].isin(types) & events["date"].notna()]
+    day = keys.days(events["date"], keys.ALWAYS)
+    return np.sort(keys.pack(snapshot.positions(events["id"]), day))
+
+
+def ending_columns(states: States) -> Columns:
+    """Whether a firm has defaulted or exited. No labelled row has, but its neighbours may."""
+    for name in (DEFAULT, EXIT):
+        found = keys.latest(endings(states.snapshot, (name,)), states.keys)
+        yield f"events.{name}.happened", (found >= 0) & (states.day != keys.UNDATED)
+
+
+class History:
+    """The events other than defaults and exits, as sorted `keys`, and their `rows` in the table."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        events = snapshot.events
+        rows = np.flatnonzero(~events["type"].isin((DEFAULT, EXIT)))
+        day = keys.days(events["date"], keys.ALWAYS)
+        packed = keys.pack(snapshot.positions(events["id"]), day)[rows]
+        order = np.argsort(packed, kind="stable")
+        self.keys, self.rows = packed[order], rows[order]
+
+    def known_to(self, states: States) -> np.ndarray:
+        """Which events any of these states knows."""
+        last = keys.latest(states.keys, self.keys | keys.NEVER)
+        return keys.take(states.day, last, -1) >= keys.day_of(self.keys)
+
+
+class Events(BaseModel):
+    types: list[str]
+    details: dict[str, list[str]]
+    """The common values of each category column."""
+
+    @classmethod
+    def fit(cls, train: States) -> Self:
+        history = History(train.snapshot)
+        seen = history.known_to(train)
+        rows, firms = history.rows[seen], keys.owner_of(history.keys[seen])
+        details = columns_of(train.snapshot, "events", Kind.CATEGORY)
+        return cls(
+            types=common_values(train.snapshot.events["type"].iloc[rows], firms, MOST_VALUES),
+            details={
+                name: common_values(column.iloc[rows], firms, MOST_VALUES)
+                for name, column in details.items()
+            },
+        )
+
+    def columns(self, states: States) -> Columns:
+        snapshot, history = states.snapshot, History(states.snapshot)
+        start, stop = keys.known(history.keys, states.keys)
+        if len(self.types) != 1:
+            yield "events.count", stop - start
+        types = codes_of(snapshot.events["type"], self.types)[history.rows]
+        for code, name in enumerate(self.types):
+            yield from _recency(f"events.{name}", history.keys[types == code], states)
+
+        details = columns_of(snapshot, "events", Kind.CATEGORY)
+        for name, values in self.details.items():
+            codes = codes_of(details.get(name, pd.Series(dtype="str")), values)
+            codes = keys.take(codes, history.rows, -1)
+            for code, value in enumerate(values):
+                so_far = np.concatenate([[0], np.cumsum(codes == code)])
+                yield f"events.{name}={value}.count", so_far[stop] - so_far[start]
+
+        for name, column in columns_of(snapshot, "events", Kind.NUMBER).items():
+            yield from _summary(f"events.{name}", history, column.to_numpy()[history.rows], states)
+
+
+def _recency(name: str, events: Ints, states: States) -> Columns:
+    start, stop = keys.known(events, states.keys)
+    yield f"{name}.count", stop - start
+    last = keys.take(keys.day_of(events), np.where(stop > start, stop - 1, -1), keys.ALWAYS)
+    yield f"{name}.years_ago", keys.years_between(last, states.day)
+    for years in RECENT_YEARS:
+        older = np.searchsorted(events, states.keys - round(years * keys.YEAR), side="right")
+        yield f"{name}.last_{years}y", stop - older
+
+
+def _summary(name: str, history: History, values: np.ndarray, states: States) -> Columns:
+    given = ~np.isnan(values)
+    order = np.lexsort((values[given], history.keys[given]))
+    events = history.keys[given][order]
+    so_far = pd.Series(values[given][order]).groupby(keys.owner_of(events))
+    last = keys.latest(events, states.keys)
+    yield f"{name}.min", keys.take(so_far.cummin().to_numpy(), last)
+    yield f"{name}.mean", keys.take((so_far.cumsum() / (so_far.cumcount() + 1)).to_numpy(), last)
+    yield f"{name}.max", keys.take(so_far.cummax().to_numpy(), last)

@@ -1,0 +1,65 @@
+"""Which statement, in which version, a state knows."""
+
+import numpy as np
+import pandas as pd
+
+from graphstore.snapshot import Snapshot
+from graphstore.timeline.asof import usable_from
+from tabular.features import keys
+from tabular.features.keys import Ints
+
+COMPARABLE_DAYS = 335
+"""Changes are measured over about a year, so that quarterly filers' seasons cancel."""
+
+
+class Filings:
+    """An index of the statements. A *period* is a firm and a date; it may have several versions."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        statements = snapshot.statements
+        entity = snapshot.positions(statements["id"])
+        usable = keys.days(usable_from(statements), keys.ALWAYS)
+        self.dates = keys.days(statements["date"], keys.ALWAYS)
+        self.publications = keys.pack(entity, usable)
+
+        self._periods, period = np.unique(keys.pack(entity, self.dates), return_inverse=True)
+        versions = keys.pack(period, usable)
+        self._version_rows = np.argsort(versions, kind="stable")
+        self._versions = versions[self._version_rows]
+
+        # The days on which a firm's newest period changed. A period published after a newer
+        # one is never the newest.
+        order = np.lexsort((-period, self.publications))
+        newest = pd.Series(period[order]).cummax().to_numpy()
+        changes = keys.run_starts(newest)
+        self._changes, self._newest = self.publications[order][changes], newest[changes]
+
+    def latest(self, states: Ints) -> Ints:
+        """The row of each state's newest statement, in its newest known version, or -1."""
+        return self._version(self._period(states), keys.day_of(states))
+
+    def year_before(self, states: Ints) -> Ints:
+        """The row of the newest known statement a year or more older than `latest`, or -1."""
+        newest = keys.take(self._periods, self._period(states), -1)
+        period = np.where(newest >= 0, keys.latest(self._periods, newest - COMPARABLE_DAYS), -1)
+        rows = np.full(len(states), -1)
+        pending = np.flatnonzero(period >= 0)
+        while len(pending):
+            rows[pending] = self._version(period[pending], keys.day_of(states[pending]))
+            pending = pending[rows[pending] < 0]
+            period[pending] = keys.latest(self._periods, self._periods[period[pending]] - 1)
+            pending = pending[period[pending] >= 0]
+        return rows
+
+    def previous(self, states: Ints) -> Ints:
+        """The state in which the statement before each state's newest was published, or -1."""
+        now = keys.take(self._changes, keys.latest(self._changes, states), -1)
+        before = np.where(now >= 0, keys.latest(self._changes, now - 1), -1)
+        return keys.take(self._changes, before, -1)
+
+    def _period(self, states: Ints) -> Ints:
+        return keys.take(self._newest, keys.latest(self._changes, states), -1)
+
+    def _version(self, period: Ints, day: Ints) -> Ints:
+        found = np.where(period >= 0, keys.latest(self._versions, keys.pack(period, day)), -1)
+        return keys.take(self._version_rows, found, -1)
