@@ -2,9 +2,9 @@
 
 A firm's hazard of default in a quarter is
 
-    BASE_HAZARD * exp(-1.2 health - 0.9 counterparties' health + 3 stress - 0.25 log size)
+    BASE_HAZARD * exp(-health - counterparties' health + 3.2 sqrt(stress) - 0.25 log size)
 
-where stress, at most 1, is the summed strength of its ties to firms that defaulted two to six
+where stress, at most 1, is the summed strength of its ties to firms that defaulted three to six
 quarters ago.
 """
 
@@ -18,11 +18,11 @@ from knockon.economy.calendar import NEVER, Calendar, Days, days_between
 from knockon.economy.network import Network
 from knockon.economy.population import INDUSTRIES, REGIONS, Indices, Numbers, Population
 
-BASE_HAZARD = 0.0019
+BASE_HAZARD = 0.0021
 EXIT_HAZARD = 0.003
 PERSISTENCE = 0.8
 """The correlation of a firm's health from one year to the next."""
-FELT_AFTER = slice(2, 7)
+FELT_AFTER = slice(3, 7)
 """The quarters after a default in which its counterparties are under stress."""
 
 
@@ -97,7 +97,7 @@ class Fortunes:
         for quarter in range(quarters):
             year, part = divmod(quarter, 4)
             now = health[year] + (part + 1) / 5 * (health[year + 1] - health[year])
-            risk = -1.2 * now - 0.9 * (ties.average @ now) + 3 * np.minimum(stress[quarter], 1)
+            risk = -now - ties.average @ now + 3.2 * np.sqrt(np.minimum(stress[quarter], 1))
             hazard = BASE_HAZARD * np.exp(risk - shelter)
             trading = left[: people.firms] == NEVER
             fails = trading & (rng.exponential(size=people.firms) < hazard)
