@@ -1,0 +1,71 @@
+"""Exact scores: from every neighbour, in float32, and in bounded memory on a large graph."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gnn.graph import EVERY_NEIGHBOUR, Graph, States
+from gnn.inputs import Inputs
+from gnn.network import Network, Tower
+from gnn.settings import whole_graph_limit
+
+CHUNKS_IN_LIMIT = 4
+
+
+def embeddings(
+    members: Sequence[Network], graph: Graph, inputs: Inputs, states: States
+) -> Iterator[Iterator[Tensor]]:
+    """For each member in turn, the embeddings of distinct `states`, in consecutive chunks."""
+    hops = members[0].hops
+    if graph.size(states, hops) <= whole_graph_limit(graph):
+        around = graph.neighbourhood(states, [EVERY_NEIGHBOUR] * hops)
+        values = inputs.gather(around)
+        return (iter([member(values, around)[0]]) for member in members)
+    return (_layer_by_layer(member, graph, inputs, states) for member in members)
+
+
+def _layer_by_layer(
+    network: Network, graph: Graph, inputs: Inputs, states: States
+) -> Iterator[Tensor]:
+    """Finish each layer for all states before the next, so that no state is computed twice."""
+    outputs = [
+        _run_tower(tower, values, graph, states)
+        for tower, values in zip(network.towers, inputs.per_tower, strict=True)
+    ]
+    for chunk in _chunks(graph, states):
+        yield network.embed(torch.cat([output[chunk] for output in outputs], 1))
+
+
+def _run_tower(tower: Tower, values: Tensor, graph: Graph, states: States) -> Tensor:
+    depth = len(tower.layers)
+    history = [torch.empty(len(values), tower.width, device=graph.device) for _ in range(depth)]
+
+    def rows(table: Tensor, wanted: States) -> Tensor:
+        return table.index_select(0, torch.as_tensor(wanted, device=graph.device)).float()
+
+    def advance(done: int, targets: States) -> Tensor:
+        sources, block = graph.block(targets)
+        return tower.layers[done](block, rows(history[done], sources))
+
+    for done, hidden in enumerate(history):
+        needed = graph.reach(states, depth - done)
+        for chunk in _chunks(graph, needed):
+            targets = needed[chunk]
+            hidden[targets] = (
+                advance(done - 1, targets) if done else tower.encode(rows(values, targets))
+            )
+    output = torch.empty(len(states), tower.outputs, device=graph.device)
+    for chunk in _chunks(graph, states):
+        targets = states[chunk]
+        earlier = [rows(hidden, targets) for hidden in history]
+        output[chunk] = tower.merge(rows(values, targets), [*earlier, advance(depth - 1, targets)])
+    return output
+
+
+def _chunks(graph: Graph, states: States) -> list[slice]:
+    """Runs of `states` with about the same number of states and edges. A hub is never split."""
+    load = np.cumsum(graph.in_degree[states] + 1) // (whole_graph_limit(graph) // CHUNKS_IN_LIMIT)
+    starts = np.flatnonzero(np.diff(load, prepend=-1)).tolist()
+    return [slice(*ends) for ends in zip(starts, [*starts[1:], len(states)], strict=True)]
