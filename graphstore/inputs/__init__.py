@@ -1,6 +1,22 @@
-"""Users' files and DataFrames in, validated `Tables` out."""
+"""Users' files and DataFrames in, validated `Tables` out.
+
+`sources` finds the tables; `delimited`, `workbooks` and `typed_sources` read each as a `Sheet` of
+cells; `headers` names its columns; `conversion` types them; `checks` and `references` validate
+the rows. `reading` runs these steps in turn.
+"""
 
 from graphstore.inputs.options import ReadOptions, Stored
-from graphstore.inputs.reading import Reading, read_tables
+from graphstore.inputs.problems import InvalidInput, Problem
+from graphstore.inputs.reading import Reading, read_side_table, read_tables
+from graphstore.inputs.summary import Summary
 
-__all__ = ["ReadOptions", "Reading", "Stored", "read_tables"]
+__all__ = [
+    "InvalidInput",
+    "Problem",
+    "ReadOptions",
+    "Reading",
+    "Stored",
+    "Summary",
+    "read_side_table",
+    "read_tables",
+]

@@ -5,11 +5,24 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from graphstore.tables import Kind, Kinds
+from graphstore.errors import InputError
+from graphstore.inputs.names import to_name
+from graphstore.tables import LAYOUTS, Kind, Kinds
 
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
+    """The answers to whatever the input itself leaves open.
+
+    id, date, label: the headers of those columns, as for a flat table.
+    columns: our name, or "table.name", to the user's header.
+    kinds: a column's name or header, or "table.name", to what it holds.
+    encoding: of text files.
+    decimal: "." or ",".
+    date_order: "dmy" or "mdy".
+    positive: the label that means a firm fails.
+    """
+
     id: str | None = None
     date: str | None = None
     label: str | None = None
@@ -20,6 +33,27 @@ class ReadOptions:
     date_order: str | None = None
     positive: str | None = None
 
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"--decimal takes '.' or ',', not {self.decimal!r}.")
+        if self.date_order not in (None, "dmy", "mdy"):
+            raise InputError(f"--date-order takes dmy or mdy, not {self.date_order!r}.")
+        for column, kind in self.kinds.items():
+            if kind not in list(Kind):
+                raise InputError(
+                    f"--kind {column} takes number, category, text or date, not {kind!r}."
+                )
+        for key, header in self.columns.items():
+            if not to_name(scoped(key)[1]):
+                raise InputError(f"--map {key}={header} needs a column name before the '='.")
+        if self.encoding is not None:
+            try:
+                "a".encode(self.encoding)
+            except LookupError:
+                raise InputError(
+                    f"--encoding {self.encoding} is unknown. Try utf-8, cp1252, cp1250 or gbk."
+                ) from None
+
 
 @dataclass(frozen=True, eq=False)
 class Stored:
@@ -27,3 +61,9 @@ class Stored:
 
     ids: pd.Index
     kinds: Kinds
+
+
+def scoped(key: str) -> tuple[str | None, str]:
+    """The table, if any, and the column that an option's key such as "relations.source" names."""
+    table, dot, column = key.partition(".")
+    return (to_name(table), column) if dot and to_name(table) in LAYOUTS else (None, key)

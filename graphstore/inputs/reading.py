@@ -1,21 +1,24 @@
 """From a source to validated tables."""
 
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
+from graphstore.inputs import flat, references
+from graphstore.inputs.checks import check
+from graphstore.inputs.headers import Headers
 from graphstore.inputs.options import ReadOptions, Stored
-from graphstore.tables import LAYOUTS, Kind, Tables
+from graphstore.inputs.problems import Problems, counted, refusal
+from graphstore.inputs.reader import Reader
+from graphstore.inputs.sheet import Sheet
+from graphstore.inputs.sources import FLAT, Candidate, Finder, Source
+from graphstore.inputs.summary import Summary
+from graphstore.inputs.table import Table
+from graphstore.tables import LAYOUTS, Kind, Layout, Tables, conform
 
-
-@dataclass(frozen=True)
-class Summary:
-    rows: dict[str, int]
-
-    def to_dict(self) -> dict[str, Any]:
-        return {"tables": {table: {"rows": rows} for table, rows in self.rows.items()}}
+_NO_OPTIONS = ReadOptions()
 
 
 @dataclass(frozen=True)
@@ -25,27 +28,112 @@ class Reading:
 
 
 def read_tables(
-    source: Any, options: ReadOptions | None = None, stored: Stored | None = None
+    source: Source, options: ReadOptions = _NO_OPTIONS, stored: Stored | None = None
 ) -> Reading:
-    """Read a folder of clean CSV files."""
-    frames, kinds = {}, {}
-    for table, layout in LAYOUTS.items():
-        for path in Path(source).glob(f"{table}.csv*"):
-            text = {c: "str" for c, k in layout.columns.items() if k.dtype == "str"}
-            frame = pd.read_csv(path, dtype=text, keep_default_na=False, na_values=[""])
-            frames[table] = frame.rename(columns=str.casefold)
-            if table == "transactions" and pd.api.types.is_numeric_dtype(frame["time"]):
-                kinds[table] = {"time": Kind.NUMBER}
-    if "entities" not in frames:
-        ids = [
-            f[c]
-            for t, f in frames.items()
-            if t != "transactions"
-            for c in ("id", "source", "target")
-            if c in f
-        ]
-        frames["entities"] = pd.DataFrame({"id": pd.concat(ids).unique() if ids else []})
-    if "type" not in frames["entities"]:
-        frames["entities"]["type"] = "enterprise"
-    summary = Summary({table: len(frame) for table, frame in frames.items()})
-    return Reading(Tables.of(frames, kinds), summary)
+    """Read and validate a folder, a workbook, one file, one DataFrame, or DataFrames by table.
+
+    With `stored`, the input is an addition to that portfolio. Raises `InvalidInput` with every
+    problem found.
+    """
+    problems = Problems()
+    finder = Finder(problems, options.encoding)
+    candidates = finder.tables(source)
+    all_found = not problems
+    headers = Headers(options, problems)
+    reader = Reader(options, headers, finder.manifest, stored.kinds if stored else {}, problems)
+    tables: dict[str, Table] = {}
+    for name in (name for name in (*LAYOUTS, FLAT) if name in candidates):
+        with problems.gathering():
+            tables.update([_read(reader, candidates[name], name, appending=stored is not None)])
+    if all_found and len(tables) == len(candidates):
+        headers.report_unused()
+
+    described = _regroup(tables, FLAT in candidates)
+    ids = stored.ids if stored else None
+    if not finder.manifest.escaped:
+        references.clear_placeholders(tables, ids)
+    if "entities" not in tables and "entities" not in candidates:
+        tables["entities"] = references.derive_entities(tables, described, ids, problems)
+    if "id" in tables.get("entities", ()):
+        references.check_references(tables, ids)
+    if "labels" in tables:
+        tables["labels"] = _labelled(tables["labels"])
+    for name, table in tables.items():
+        check(name, table)
+    if not problems and not any(len(table.frame) for table in tables.values()):
+        problems.add(", ".join(c.origin for c in candidates.values()), "There are no rows to read.")
+    problems.raise_any()
+
+    tables["entities"] = references.with_default_type(tables["entities"], ids)
+    frames = {name: table.frame for name, table in tables.items()}
+    kinds = {name: table.kinds for name, table in tables.items()}
+    summaries = {name: tables[name].summary() for name in LAYOUTS if name in tables}
+    return Reading(Tables.of(frames, kinds), Summary(summaries, finder.notes))
+
+
+def read_side_table(
+    source: str | os.PathLike[str] | pd.DataFrame,
+    required: Mapping[str, Kind],
+    optional: Mapping[str, Kind],
+    options: ReadOptions = _NO_OPTIONS,
+) -> pd.DataFrame:
+    """One table of these columns, such as a shock or a list of PDs, read like any other.
+
+    The result has exactly these columns, in their dtypes; an optional one that the source lacks
+    is all missing. A `share`, `lgd` or `pd` must be from 0 to 1. Ids may repeat.
+    """
+    problems, layout = Problems(), Layout(required, optional)
+    finder = Finder(problems, options.encoding)
+    candidate = finder.only_table(source)
+    reader = Reader(options, Headers(options, problems), finder.manifest, {}, problems)
+    sheet = reader.load(candidate, FLAT, layout)
+    columns = reader.headers.name(FLAT, layout, sheet)
+    wanted = {name: column for name, column in columns.items() if name in layout.columns}
+    table = reader.convert(sheet, wanted, FLAT, layout)
+    problems.raise_any()
+    return conform(table.frame, layout.columns)
+
+
+def _read(reader: Reader, candidate: Candidate, name: str, appending: bool) -> tuple[str, Table]:
+    """The table, under the name of the one that it turned out to be."""
+    layout = flat.FLAT_LAYOUT if name == FLAT else flat.widened(name)
+    sheet = reader.load(candidate, name, layout)
+    if name == FLAT and reader.headers.is_header("relations", LAYOUTS["relations"], _titles(sheet)):
+        name, layout = "relations", LAYOUTS["relations"]
+    columns = reader.headers.name(name, layout, sheet)
+    if name != FLAT:
+        return name, reader.convert(sheet, columns, name, layout)
+    if sheet.delimiter and flat.lacks_header(_titles(sheet)):
+        raise refusal(sheet.origin, "starts with numbers. Add a row that names the columns.")
+    name, layout = flat.flat_layout(set(columns))
+    table = reader.convert(sheet, columns, name, layout)
+    if "id" not in table and appending:
+        raise refusal(sheet.origin, "has no id column, which --append needs. Name it with --id.")
+    return name, table if "id" in table else flat.numbered(table)
+
+
+def _titles(sheet: Sheet) -> list[str]:
+    return [column.header for column in sheet.columns]
+
+
+def _regroup(tables: dict[str, Table], is_flat: bool) -> Table | None:
+    """Move columns to the tables that they belong to. Returns what statements say of entities."""
+    for name in ("statements", "entities"):
+        if name in tables:
+            flat.take_labels(name, tables)
+    if "statements" not in tables:
+        return None
+    described = flat.take_descriptions(tables, is_flat)
+    if "entities" in tables and "name" in described:
+        tables["statements"].notes.append("Left out the names: they belong to the entities table.")
+    return described
+
+
+def _labelled(labels: Table) -> Table:
+    blank = labels["label"].isna()
+    if not blank.any():
+        return labels
+    labels.notes.append(
+        f"Left out {counted(blank.sum(), 'row')} with a blank label, as unlabelled."
+    )
+    return replace(labels, frame=labels.frame[~blank])

@@ -1,0 +1,70 @@
+"""How large input may be. Each limit is checked before the work that it guards."""
+
+from graphstore.inputs.problems import refusal
+
+FILE_BYTES = 4_000_000_000
+"""Of one file, both as stored and unpacked."""
+
+PACKING_RATIO = 200
+PACKING_ALLOWANCE_BYTES = 100_000_000
+"""A packed file may grow to the allowance, or by the ratio if that is more."""
+
+ROWS = 20_000_000
+COLUMNS = 2_000
+CELLS = 400_000_000
+WORKSHEET_CELLS = 30_000_000
+CELL_CHARACTERS = 100_000
+
+ID_BYTES = 1_000
+"""Of an id or key in UTF-8. An entry of a Neo4j index holds about 8,000 bytes."""
+
+NAME_CHARACTERS = 200
+"""Of a column's name, or of a relation's or event's type."""
+
+RELATION_TYPES = 200
+
+
+def unpacked_bytes_allowed(packed: int) -> int:
+    return min(FILE_BYTES, max(PACKING_ALLOWANCE_BYTES, PACKING_RATIO * packed))
+
+
+def check_stored(origin: str, size: int) -> None:
+    if size > FILE_BYTES:
+        raise refusal(
+            origin,
+            f"has {size:,} bytes, over the limit of {FILE_BYTES:,}. "
+            "Split it, and load the rest with --append.",
+        )
+
+
+def check_unpacked(origin: str, packed: int, unpacked: int) -> None:
+    allowed = unpacked_bytes_allowed(packed)
+    if unpacked > allowed:
+        raise refusal(
+            origin,
+            f"unpacks to over {allowed:,} bytes, the limit for a file of its size. "
+            "If it is sound, save it as plain CSV.",
+        )
+
+
+def check_shape(origin: str, rows: int, columns: int) -> None:
+    if columns > COLUMNS:
+        raise refusal(
+            origin, f"has {columns:,} columns, over the limit of {COLUMNS:,}. Leave some out."
+        )
+    for count, limit, unit in ((rows, ROWS, "rows"), (rows * columns, CELLS, "cells")):
+        if count > limit:
+            raise refusal(
+                origin,
+                f"has {count:,} {unit}, over the limit of {limit:,}. "
+                "Split it, and load the rest with --append.",
+            )
+
+
+def check_worksheet(origin: str, rows: int, columns: int) -> None:
+    if rows * columns > WORKSHEET_CELLS:
+        raise refusal(
+            origin,
+            f"has a sheet that spans {rows * columns:,} cells, over the limit of "
+            f"{WORKSHEET_CELLS:,}. Delete its unused rows and columns, or save it as CSV.",
+        )

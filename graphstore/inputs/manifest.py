@@ -1,0 +1,36 @@
+"""`knockon.json`: what an exported folder says about itself, so that it loads back equal."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from graphstore.inputs.problems import refusal
+from graphstore.tables import Kind, Kinds
+
+MANIFEST = "knockon.json"
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """With `escaped`, text is taken as it stands, less one leading apostrophe in a text file."""
+
+    kinds: Kinds = field(default_factory=dict)
+    escaped: bool = False
+
+    @classmethod
+    def read(cls, folder: Path) -> "Manifest":
+        try:
+            content = json.loads((folder / MANIFEST).read_bytes())
+            kinds = {
+                table: {column: Kind(kind) for column, kind in columns.items()}
+                for table, columns in content.get("kinds", {}).items()
+            }
+        except (OSError, ValueError, AttributeError) as error:
+            raise refusal(
+                MANIFEST, f"cannot be read ({error}). Export the tables again, or delete it."
+            ) from None
+        return cls(kinds, content.get("escaped") is True)
+
+    def write(self, folder: Path) -> None:
+        text = json.dumps(asdict(self), indent=1, ensure_ascii=False)
+        (folder / MANIFEST).write_text(text + "\n", encoding="utf-8")

@@ -1,0 +1,42 @@
+"""One spelling for the names that people write in many."""
+
+import difflib
+import re
+import unicodedata
+
+from graphstore.tables import LAYOUTS
+
+_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_WORD = re.compile(r"[^\W_]+")
+
+_TABLES = {
+    **{table: table for table in LAYOUTS},
+    **{table.removesuffix("s"): table for table in LAYOUTS if table != "entities"},
+    "entity": "entities",
+    "relationship": "relations",
+    "relationships": "relations",
+}
+
+
+def to_name(text: str) -> str:
+    """Case-folded words joined by underscores: "Total Assets" and "TotalAssets" are the same."""
+    spaced = _HUMP.sub(" ", unicodedata.normalize("NFKC", text))
+    return "_".join(_WORD.findall(unicodedata.normalize("NFKC", spaced.casefold())))
+
+
+def squash(text: str) -> str:
+    """What is left to compare when case and spacing do not count."""
+    return to_name(text).replace("_", "")
+
+
+def table_named(title: str) -> str | None:
+    """The table that a file or sheet of this title is."""
+    return _TABLES.get(squash(title))
+
+
+def table_resembled(title: str) -> str | None:
+    """The table that a title such as "relations (2)" or "relatons" may be meant as."""
+    for word in re.findall(r"[a-z]+", to_name(title)):
+        if close := difflib.get_close_matches(word, _TABLES, n=1, cutoff=0.85):
+            return _TABLES[close[0]]
+    return next((table for table in LAYOUTS if table in squash(title)), None)

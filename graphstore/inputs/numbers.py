@@ -1,0 +1,96 @@
+"""Numbers as people write them: 1,200.50  1.200,50  1 200  1'200  (1,200)  −5  12%  €40."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from graphstore.inputs.cells import among, blank, filled, flags, matches
+from graphstore.inputs.conventions import Readings
+from graphstore.inputs.sheet import STRING
+
+_CODES = "USD|EUR|GBP|CHF|JPY|CNY|RMB|HKD|CAD|AUD|INR|PLN|CZK|HUF|SEK|NOK|DKK|BRL|RUB"
+_SIGNS = {"$": "USD", "US$": "USD", "€": "EUR", "£": "GBP", "元": "CNY", "RMB": "CNY"}
+_CURRENCY = rf"(?:US|HK|[RAC])\$|\p{{Sc}}|{_CODES}|zł|Kč|元"
+_SPACES = r" \x{a0}\x{202f}\x{2009}"
+_GROUPERS = rf"{_SPACES}'’"
+_COULD_BE_GROUPED = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
+_PROBE = 500
+
+
+def _pattern(mark: str, grouper: str) -> str:
+    western = rf"[1-9]\d{{0,2}}(?:[{grouper}{_GROUPERS}]\d{{3}})+"
+    indian = r"|[1-9]\d?(?:,\d\d)+,\d{3}" if grouper == "," else ""
+    digits = rf"(?:\d+|{western}{indian})(?:[{mark}]\d*)?|[{mark}]\d+"
+    return rf"^[+-]?(?:{digits})(?:[eE][+-]?\d+|%)?$"
+
+
+_PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+
+
+def read_plain(text: pa.Array) -> Readings | None:
+    """The numbers of a column in which they are bare, such as -1234.5 or -1234,5, else None."""
+    probe = text.drop_null()[:_PROBE]
+    mark, other = (",", ".") if flags(pc.match_substring(probe, ",")).any() else (".", ",")
+    if _cast(probe, mark) is None or (values := _cast(text, mark)) is None:
+        return None
+    marked = flags(pc.match_substring(text, mark))
+    if not marked.any():
+        return Readings({mark: values, other: values})
+    if matches(text.take(np.flatnonzero(marked)[:_PROBE]), _COULD_BE_GROUPED).all():
+        return None
+    return Readings({mark: values, other: np.where(marked, np.nan, values)})
+
+
+def read_numbers(text: pa.Array) -> Readings:
+    """Trimmed cells, read with a decimal point and with a decimal comma."""
+    if (plain := read_plain(text)) is not None:
+        return plain
+    if np.array_equal(among(text, ("true", "false")), filled(text)):
+        truth = np.where(filled(text), among(text, ("true",)), np.nan)
+        return Readings({".": truth, ",": truth})
+    encoded = text.dictionary_encode()
+    bare = _undecorate(encoded.dictionary)
+    readings = {}
+    for mark, other in (".,", ",."):
+        digits = blank(bare, ~matches(bare, _PATTERNS[mark]))
+        digits = pc.replace_substring_regex(digits, f"[{other}{_GROUPERS}]", "")
+        digits = pc.replace_substring(pc.replace_substring(digits, ",", "."), "%", "e-2")
+        values = digits.cast(pa.float64()).take(encoded.indices)
+        readings[mark] = values.to_numpy(zero_copy_only=False)
+    return Readings(readings)
+
+
+def currencies(text: pa.Array) -> list[str]:
+    """The distinct currencies that the cells name."""
+    found = pc.extract_regex(text, f"(?P<sign>{_CURRENCY})").drop_null().field("sign")
+    return sorted({_SIGNS.get(sign, sign) for sign in pc.unique(found).to_pylist()})
+
+
+def _cast(text: pa.Array, mark: str) -> NDArray[np.float64] | None:
+    if mark == ",":
+        if flags(pc.match_substring(text, ".")).any():
+            return None
+        text = pc.replace_substring(text, ",", ".")
+    try:
+        return text.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    except pa.ArrowInvalid:
+        return None
+
+
+def _undecorate(text: pa.Array) -> pa.Array:
+    """Without currency, and with a plain minus in front of what is negative."""
+    space = f"[{_SPACES}]*"
+    for pattern, replacement in (
+        ("[−–‒－]", "-"),
+        (rf"^([(+-]*){space}(?:{_CURRENCY}){space}", r"\1"),
+        (rf"{space}(?:{_CURRENCY})([)-]?)$", r"\1"),
+        (rf"{space}[%％]", "%"),
+        (r"([.,])-+$", r"\1"),
+        (rf"^\({space}(.*?){space}\)(%?)$", r"-\1\2"),
+        (r"^(.*\d)-$", r"-\1"),
+        (rf"^([+-]){space}", r"\1"),
+    ):
+        if matches(text, pattern).any():
+            text = pc.replace_substring_regex(text, pattern, replacement)
+    return text.cast(STRING)
