@@ -2,6 +2,7 @@
 
 import io
 import warnings
+from typing import Any
 
 import matplotlib
 from markupsafe import Markup
@@ -13,7 +14,7 @@ INK, MUTED, RULE = "#1c2733", "#5d6b7a", "#dde3ea"
 BLUE, RED = "#1f5fa8", "#c2412d"
 PALETTE = (BLUE, "#d9822b", "#2e8b6a", "#8456a8", RED, "#3aa0c0", "#8a6d3b", MUTED)
 
-_SVG_SETTINGS = {"svg.fonttype": "none", "svg.hashsalt": "knockon", "text.parse_math": False}
+_SVG_SETTINGS: Any = {"svg.fonttype": "none", "svg.hashsalt": "knockon", "text.parse_math": False}
 _NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
 
 
