@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from gnn.block import EDGE_FEATURES, Block
 from gnn.layers import (
+    Dropout,
     EdgeBias,
     Gate,
     TypedLinear,
@@ -46,7 +47,7 @@ class NeighbourAttention(nn.Module):
         self.key = nn.Linear(width, width, bias=False)
         self.value = nn.Linear(width, width, bias=False)
         self.edge_bias = EdgeBias(heads)
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
 
     def forward(self, block: Block, hidden: Tensor) -> Tensor:
         asking = hidden.index_select(0, block.from_slots.target)
@@ -76,7 +77,7 @@ class RelationTransformer(nn.Module):
         self.position = nn.Linear(EDGE_FEATURES, width, bias=False)
         self.project = TypedLinear(relations, width, width)
         self.gate = Gate(width)
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
         self.feed_forward = nn.Sequential(
             nn.LayerNorm(width), nn.Linear(width, width), nn.ReLU(), nn.Linear(width, width)
         )

@@ -8,6 +8,23 @@ from torch import Tensor, nn
 from gnn.block import EDGE_FEATURES, Block
 
 
+def coin_flips(like: Tensor, chance: float) -> Tensor:
+    """True with the given chance, in the shape of `like`.
+
+    Each 64-bit draw gives four flips. torch draws once a flip, a sixth of an epoch on a CPU.
+    """
+    words = like.new_empty(math.ceil(like.numel() / 4), dtype=torch.int64).random_(-(2**63), None)
+    draws = words.view(torch.int16)[: like.numel()].view(like.shape)
+    return draws < math.floor(chance * 2**16) - 2**15
+
+
+class Dropout(nn.Dropout):
+    def forward(self, rows: Tensor) -> Tensor:
+        if not self.training or not self.p:
+            return rows
+        return rows * coin_flips(rows, self.p).logical_not_().to(rows.dtype).div_(1 - self.p)
+
+
 class TypedLinear(nn.Module):
     """x (W + Δ_t) + b_t for a row x of type t.
 
@@ -69,5 +86,10 @@ def slot_mean(block: Block, hidden: Tensor) -> Tensor:
 
 def fuse_slots(block: Block, per_slot: Tensor, gate: Gate) -> Tensor:
     """[targets, width] Σ_r softmax_r(gate(m_r)) m_r over the relations that each target has."""
-    weights = block.from_slots.softmax(gate(per_slot))
-    return block.from_slots.sum(per_slot[:, None], weights).flatten(1)
+    return sum_slots(block, per_slot * block.from_slots.softmax(gate(per_slot)))
+
+
+def sum_slots(block: Block, per_slot: Tensor) -> Tensor:
+    """[targets, width] The sum over the relations that each target has."""
+    totals = per_slot.new_zeros(block.targets, per_slot.shape[1], dtype=torch.float32)
+    return totals.index_add_(0, block.from_slots.target, per_slot.float())

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from gnn.graph import Neighbourhood
+from gnn.layers import Dropout, coin_flips
 
 HEAD_WIDTHS = (128, 64)
 
@@ -53,10 +54,10 @@ class Network(nn.Module):
         self.tower = nn.ModuleList(towers)  # the same, where torch finds their weights
         first, second = HEAD_WIDTHS
         self.embed = nn.Sequential(
-            nn.Dropout(dropout),
+            Dropout(dropout),
             nn.Linear(sum(tower.outputs for tower in towers), first),
             nn.ReLU(),
-            nn.Dropout(dropout),
+            Dropout(dropout),
             nn.Linear(first, second),
         )
         self.score = nn.Sequential(nn.ReLU(), nn.Linear(second, 1), nn.Flatten(0))
@@ -92,5 +93,4 @@ class Network(nn.Module):
 def _hide_cells(values: Tensor, share: float) -> Tensor:
     if not share:
         return values
-    hide = torch.empty_like(values, dtype=torch.bool).bernoulli_(share)
-    return values.masked_fill(hide, torch.nan)
+    return values.masked_fill(coin_flips(values, share), torch.nan)

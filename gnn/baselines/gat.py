@@ -1,12 +1,11 @@
 """Graph attention network (Veličković et al., 2018)."""
 
-import torch
 from torch import Tensor, nn
 from torch.nn.functional import elu, leaky_relu
 
 from gnn.baselines.stack import Baseline
 from gnn.block import Block
-from gnn.layers import EdgeBias, split_heads
+from gnn.layers import Dropout, EdgeBias, split_heads, sum_slots
 
 
 class AdditiveAttention(nn.Module):
@@ -17,7 +16,7 @@ class AdditiveAttention(nn.Module):
         self.heads = heads
         self.score = nn.Linear(width, relations * 2 * heads, bias=False)
         self.edge_bias = EdgeBias(heads)
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
 
     def forward(self, block: Block, projected: Tensor) -> Tensor:
         halves = self.score(projected).view(-1, self.heads)  # by state, relation and end
@@ -35,7 +34,7 @@ class GatLayer(nn.Module):
 
     def __init__(self, width: int, heads: int, dropout: float) -> None:
         super().__init__()
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
         self.own = nn.Linear(width, width)
         self.project = nn.Linear(width, width, bias=False)
         self.attend = AdditiveAttention(1, width, heads, dropout)
@@ -44,8 +43,7 @@ class GatLayer(nn.Module):
         hidden = self.dropout(hidden)
         update = self.own(hidden[: block.targets])
         if block.edges:
-            messages = self.attend(block, self.project(hidden))
-            update = torch.index_add(update.float(), 0, block.from_slots.target, messages)
+            update = update + sum_slots(block, self.attend(block, self.project(hidden)))
         return elu(update)
 
 

@@ -4,6 +4,7 @@ from torch import Tensor, nn
 
 from gnn.baselines.stack import Baseline
 from gnn.block import Block
+from gnn.layers import Dropout
 
 
 class GcnLayer(nn.Module):
@@ -11,7 +12,7 @@ class GcnLayer(nn.Module):
 
     def __init__(self, width: int, dropout: float) -> None:
         super().__init__()
-        self.update = nn.Sequential(nn.Dropout(dropout), nn.Linear(width, width), nn.ReLU())
+        self.update = nn.Sequential(Dropout(dropout), nn.Linear(width, width), nn.ReLU())
 
     def forward(self, block: Block, hidden: Tensor) -> Tensor:
         mean = hidden[: block.targets]

@@ -6,7 +6,7 @@ from torch.nn.functional import elu
 from gnn.baselines.gat import AdditiveAttention
 from gnn.baselines.stack import Baseline
 from gnn.block import Block
-from gnn.layers import Gate, TypedLinear, fuse_slots
+from gnn.layers import Dropout, Gate, TypedLinear, fuse_slots
 
 
 class HanLayer(nn.Module):
@@ -18,7 +18,7 @@ class HanLayer(nn.Module):
 
     def __init__(self, relations: int, width: int, heads: int, dropout: float) -> None:
         super().__init__()
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
         self.own = nn.Linear(width, width)
         self.attend = AdditiveAttention(relations, width, heads, dropout)
         self.project = TypedLinear(relations, width, width)

@@ -6,7 +6,7 @@ from torch.nn.functional import gelu
 
 from gnn.baselines.stack import Baseline
 from gnn.block import Block
-from gnn.layers import EdgeBias, TypedLinear, split_heads
+from gnn.layers import Dropout, EdgeBias, TypedLinear, split_heads, sum_slots
 from graphstore.tables import ENTITY_TYPES
 
 
@@ -40,19 +40,17 @@ class HgtLayer(nn.Module):
         self.relation_message = TypedLinear(relations, width, width)
         self.edge_bias = EdgeBias(heads)
         self.skip = nn.Parameter(torch.zeros(len(ENTITY_TYPES), 1))
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
         self.norm = nn.LayerNorm(width)
 
     def forward(self, block: Block, hidden: Tensor) -> Tensor:
         own, own_type = hidden[: block.targets], block.entity_type[: block.targets]
-        heard = torch.zeros_like(own, dtype=torch.float32)
-        if block.edges:
-            heard = heard.index_add(0, block.from_slots.target, self._messages(block, hidden))
+        heard = self._listen(block, hidden) if block.edges else torch.zeros_like(own)
         update = self.dropout(self.output.apply_to(gelu(heard), own_type))
         share = self.skip.sigmoid().index_select(0, own_type.long())
         return self.norm(share * update + (1 - share) * own)
 
-    def _messages(self, block: Block, hidden: Tensor) -> Tensor:
+    def _listen(self, block: Block, hidden: Tensor) -> Tensor:
         targets, per_relation = block.targets, block.slots_per_relation
         queries = self.query.apply_to(hidden[:targets], block.entity_type[:targets])
         queries = queries.index_select(0, block.from_slots.target)
@@ -63,7 +61,7 @@ class HgtLayer(nn.Module):
         )
         scores = block.to_slots.dot(keys, queries) / keys.shape[-1] ** 0.5 + self.edge_bias(block)
         summed = block.to_slots.sum(values, block.to_targets.softmax(scores)).flatten(1)
-        return self.relation_message(summed, per_relation).float()
+        return sum_slots(block, self.relation_message(summed, per_relation))
 
 
 class Hgt(Baseline):

@@ -4,7 +4,7 @@ from torch import Tensor, nn
 
 from gnn.baselines.stack import Baseline
 from gnn.block import Block
-from gnn.layers import TypedLinear, slot_mean
+from gnn.layers import Dropout, TypedLinear, slot_mean, sum_slots
 
 
 class RgcnLayer(nn.Module):
@@ -12,7 +12,7 @@ class RgcnLayer(nn.Module):
 
     def __init__(self, relations: int, width: int, dropout: float) -> None:
         super().__init__()
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
         self.own = nn.Linear(width, width)
         self.project = TypedLinear(relations, width, width)
 
@@ -21,7 +21,7 @@ class RgcnLayer(nn.Module):
         update = self.own(hidden[: block.targets])
         if block.edges:
             messages = self.project(slot_mean(block, hidden), block.slots_per_relation)
-            update = update.float().index_add(0, block.from_slots.target, messages.float())
+            update = update + sum_slots(block, messages)
         return update.relu()
 
 
