@@ -1,61 +1,139 @@
-"""What a state's neighbours look like, as columns that a tree can split on."""
+"""What a state's neighbours look like, as columns that a tree can split on.
 
-from collections.abc import Iterator, Sequence
+With z a feature's normal score, and w_ij an edge's amount (one if it has none):
+
+    one hop    m_i = sum_j w_ij z_j / sum_j w_ij     over the neighbours j that have a value
+    two hops   the same mean of m_j
+
+Each is taken over all relations, and for the leading features also over each relation alone.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import TypeAdapter
 from scipy import sparse
 
+from tabular.contract import Files
+from tabular.features.keys import spread
 from tabular.panel import Panel
+from tabular.scaling import Scaler
 
 Floats = NDArray[np.float32]
+States = NDArray[np.int64]
 
-BATCH_COLUMNS = 4
+FILE = "aggregates.json"
+MOST_COLUMNS = 16
+MOST_BY_RELATION = 6
+MOST_MARKERS = 6
+WEIGHT_RANGE = (1e-3, 1e3)
+BATCH_STATES = 50_000
+
+_CHOICES = TypeAdapter(dict[str, list[int]])
+
+
+@dataclass(frozen=True, eq=False)
+class Aggregates:
+    leading: list[int]  # columns of the panel that are also averaged by relation
+    others: list[int]
+    relations: list[int]
+    scaler: Scaler
+
+    @classmethod
+    def fit(cls, panel: Panel, train: States, importance: NDArray[np.float64]) -> Self | None:
+        """Choose the columns: those that matter most to a firm's own risk, and *markers*.
+
+        A marker, such as being a lender or having defaulted, is the same for every training
+        state, and differs among their neighbours. None if training states have no neighbours.
+        """
+        heard = {
+            relation: np.unique(matrix.indices)
+            for relation, matrix in enumerate(_adjacencies(panel, train))
+            if matrix.nnz
+        }
+        if not heard:
+            return None
+        neighbours = np.unique(np.concatenate(list(heard.values())))
+        markers = [
+            index
+            for index, column in enumerate(panel.values.T)
+            if importance[index] == 0
+            and np.ptp(column[train]) == 0
+            and (column[neighbours] > column[train[0]]).any()
+        ][:MOST_MARKERS]
+        ranked = [int(i) for i in np.argsort(-importance, kind="stable") if i not in markers]
+        leading = markers + ranked[:MOST_BY_RELATION]
+        others = ranked[MOST_BY_RELATION:MOST_COLUMNS]
+        scaler = Scaler.fit(panel.values[np.ix_(train, leading + others)])
+        return cls(leading, others, list(heard), scaler)
+
+    def save(self) -> Files:
+        choices = {"leading": self.leading, "others": self.others, "relations": self.relations}
+        return {FILE: _CHOICES.dump_json(choices), **self.scaler.save()}
+
+    @classmethod
+    def load(cls, files: Files) -> Self | None:
+        if FILE not in files:
+            return None
+        return cls(**_CHOICES.validate_json(files[FILE]), scaler=Scaler.load(files))
 
 
 class Neighbourhood:
-    """Means over the neighbours of a panel's states. Missing values are left out of a mean."""
+    """The aggregates of one panel, made for any of its states on request."""
 
-    def __init__(self, panel: Panel) -> None:
-        self._panel = panel
-        self._bounds = np.searchsorted(panel.edges.relation, np.arange(len(panel.relations) + 1))
+    def __init__(self, panel: Panel, aggregates: Aggregates) -> None:
+        self._panel, self._aggregates = panel, aggregates
+        columns, count = aggregates.leading + aggregates.others, len(panel.entity)
+        self._own, self._near = np.empty((2, count, 2 * len(columns)), dtype=np.float32)
+        for batch in batches(np.arange(count)):
+            scores = aggregates.scaler.transform(panel.values[np.ix_(batch, columns)])
+            self._own[batch] = _with_counts(scores)
+        for batch in batches(np.arange(count)):
+            sums = sum(matrix @ self._own for matrix in _adjacencies(panel, batch))
+            self._near[batch] = _with_counts(_mean(sums))
 
-    def aggregate(
-        self, states: NDArray[np.int64], columns: Sequence[int], relations: Sequence[int]
-    ) -> Iterator[Floats]:
-        """Blocks of columns, one row for each of `states`, in the order of `aggregate_names`."""
-        channels = [self._adjacency(index) for index in range(len(self._panel.relations))]
-        for start in range(0, len(columns), BATCH_COLUMNS):
-            values = self._panel.values[:, columns[start : start + BATCH_COLUMNS]]
-            known = _with_counts(values)
-            total = np.zeros_like(known)
-            for index, channel in enumerate(channels):
-                if channel.nnz:
-                    sums = channel @ known
-                    total += sums
-                if index in relations:
-                    yield _mean(sums[states] if channel.nnz else np.zeros_like(known[states]))
-            near = _mean(total)
-            yield near[states]
-            known, total = _with_counts(near), np.zeros_like(known[states])
-            for channel in channels:
-                if channel.nnz:
-                    total += (channel @ known)[states]
-            yield _mean(total)
+    def of(self, states: States) -> Floats:
+        """[states, aggregates]. NaN where no neighbour has a value."""
+        matrices, leading = list(_adjacencies(self._panel, states)), len(self._aggregates.leading)
+        sums = [matrix @ self._own for matrix in matrices]
+        return np.hstack(
+            [
+                *(_mean(sums[relation])[:, :leading] for relation in self._aggregates.relations),
+                _mean(sum(sums)),
+                _mean(sum(matrix @ self._near for matrix in matrices)),
+            ]
+        )
 
-    def _adjacency(self, relation: int) -> sparse.coo_array:
-        """[target, source], sharing the memory of the panel's edges."""
-        edges, count = self._panel.edges, len(self._panel.entity)
-        rows = slice(*self._bounds[relation : relation + 2])
-        ones = np.ones(rows.stop - rows.start, dtype=np.float32)
-        return sparse.coo_array((ones, (edges.target[rows], edges.source[rows])), (count, count))
+
+def batches(states: States) -> Iterator[States]:
+    return (states[start : start + BATCH_STATES] for start in range(0, len(states), BATCH_STATES))
+
+
+def _adjacencies(panel: Panel, states: States) -> Iterator[sparse.csr_array]:
+    """For each relation, the weights of the edges into `states`: [states, all states]."""
+    edges, targets = panel.edges, states.astype(np.int32)
+    relations = np.arange(len(panel.relations) + 1, dtype=edges.relation.dtype)
+    bounds = np.searchsorted(edges.relation, relations)
+    for low, high in pairwise(bounds):
+        starts = low + np.searchsorted(edges.target[low:high], targets)
+        stops = low + np.searchsorted(edges.target[low:high], targets, side="right")
+        _, rows = spread(starts, stops)
+        weights = np.nan_to_num(edges.amount[rows], nan=1).clip(*WEIGHT_RANGE)
+        offsets = np.concatenate([[0], np.cumsum(stops - starts)])
+        yield sparse.csr_array(
+            (weights, edges.source[rows], offsets), shape=(len(states), len(panel.entity))
+        )
 
 
 def _with_counts(values: Floats) -> Floats:
     """Values with zeros for gaps, then a one for each value, so that one product sums both."""
-    return np.ascontiguousarray(np.hstack([np.nan_to_num(values), ~np.isnan(values)]))
+    return np.hstack([np.nan_to_num(values), ~np.isnan(values)])
 
 
 def _mean(sums: Floats) -> Floats:
-    total, count = np.hsplit(sums, 2)
-    return total / np.where(count > 0, count, np.nan)
+    total, weight = np.hsplit(sums, 2)
+    return total / np.where(weight > 0, weight, np.nan)

@@ -30,8 +30,11 @@ def endings(snapshot: Snapshot, types: tuple[str, ...] = (DEFAULT, EXIT)) -> Int
 def ending_columns(states: States) -> Columns:
     """Whether a firm has defaulted or exited. No labelled row has, but its neighbours may."""
     for name in (DEFAULT, EXIT):
-        found = keys.latest(endings(states.snapshot, (name,)), states.keys)
-        yield f"events.{name}.happened", (found >= 0) & (states.day != keys.UNDATED)
+        ended = endings(states.snapshot, (name,))
+        day = keys.take(keys.day_of(ended), keys.latest(ended, states.keys), keys.ALWAYS)
+        years_ago = keys.years_between(day, states.day)
+        yield f"events.{name}.happened", years_ago >= 0
+        yield f"events.{name}.last_1y", years_ago <= 1
 
 
 class History:
