@@ -15,18 +15,20 @@ class Snapshot(Tables):
     """One finished revision of a portfolio, or a subgraph of it. Entities are sorted by id.
 
     `moment` is the day that `graphstore.timeline.asof.as_of` cut it at; None is the whole record.
+    In a subgraph, `focus` holds the ids that were selected; the rest are their counterparties.
     """
 
     portfolio: str = ""
     revision: int = 0
     moment: pd.Timestamp | None = None
+    focus: pd.Index | None = None
 
     @classmethod
     def from_tables(cls, tables: Tables) -> "Snapshot":
         """The snapshot that loading `tables` and reading them back would give."""
         frames = dict(tables.frames())
         frames["entities"] = tables.entities.sort_values("id")
-        return cls.of(frames, tables.kinds)
+        return cls.of(frames, tables.kinds, synthetic=tables.synthetic)
 
     def positions(self, ids: pd.Series) -> NDArray[np.int64]:
         """The row of `entities` that each id names, or -1."""

@@ -116,6 +116,8 @@ class Tables:
     labels: pd.DataFrame
     transactions: pd.DataFrame
     kinds: Kinds
+    synthetic: bool = False
+    """Generated data. Reports say so, since its figures mean nothing."""
 
     @classmethod
     def of(

@@ -1,0 +1,85 @@
+"""Frames to Neo4j and back as whole columns, since Bolt's cost is per record, not per value."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from graphstore.schema import quote
+from graphstore.tables import Kind
+
+BATCH_ROWS = 10_000
+BATCH_CELLS = 250_000
+
+EACH_ROW = "UNWIND range(0, $size - 1) AS row"
+
+
+class Columns:
+    """A frame as query parameters. After `EACH_ROW`, `columns[name]` is that row's value.
+
+    A datetime column in seconds becomes dates, and any finer one local date-times.
+    """
+
+    def __init__(self, frame: pd.DataFrame) -> None:
+        self._frame = frame.dropna(axis="columns", how="all")
+        self._parameters = {name: f"c{index}" for index, name in enumerate(self._frame.columns)}
+
+    def __getitem__(self, name: str) -> str:
+        if name not in self._parameters:
+            return "null"
+        value = f"${self._parameters[name]}[row]"
+        dtype = self._frame[name].dtype
+        if dtype == Kind.DATE.dtype:
+            return f"date({value})"
+        return f"localdatetime({value})" if dtype.kind == "M" else value
+
+    def properties(self, *, without: Sequence[str] = ()) -> list[str]:
+        """The entries of a Cypher map that holds the row."""
+        return [f"{quote(name)}: {self[name]}" for name in self._parameters if name not in without]
+
+    def batches(self) -> Iterator[dict[str, Any]]:
+        size = min(BATCH_ROWS, BATCH_CELLS // max(1, len(self._parameters)))
+        for start in range(0, len(self._frame), size):
+            batch = self._frame.iloc[start : start + size]
+            lists = {key: _to_list(batch[name]) for name, key in self._parameters.items()}
+            yield {"size": len(batch), **lists}
+
+
+def _to_list(column: pd.Series) -> list[Any]:
+    if column.dtype.kind == "M":
+        unit: Any = "D" if column.dtype == Kind.DATE.dtype else "us"
+        values = np.datetime_as_string(column.to_numpy(), unit=unit).astype(object)
+    else:
+        values = column.to_numpy(dtype=object, copy=True)
+    values[column.isna().to_numpy()] = None
+    return values.tolist()
+
+
+def collect(variable: str, name: str, kind: Kind) -> str:
+    """Cypher that gathers one property into a list.
+
+    `collect` drops nulls, which would shift one column against the next, so a marker stands in.
+    """
+    value = f"{variable}.{quote(name)}"
+    if kind in (Kind.DATE, Kind.TIMESTAMP):
+        value = f"toString({value})"
+    missing = "NaN" if kind is Kind.NUMBER else "''"
+    return f"collect(coalesce({value}, {missing}))"
+
+
+def to_frame(lists: Mapping[str, list[Any]], kinds: Mapping[str, Kind]) -> pd.DataFrame:
+    """Collected lists as a frame. A list whose name is not in `kinds` holds integers."""
+    return pd.DataFrame(
+        {name: _to_column(values, kinds.get(name)) for name, values in lists.items()}, copy=False
+    )
+
+
+def _to_column(values: list[Any], kind: Kind | None) -> Any:
+    if kind is None:
+        return np.array(values, dtype=np.int64)
+    if kind in (Kind.CATEGORY, Kind.TEXT):
+        text = pd.Series(pa.array(values, pa.large_string()), dtype="str")
+        return text.mask(text == "").array
+    return np.array(values, dtype=kind.dtype)

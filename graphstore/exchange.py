@@ -1,0 +1,104 @@
+"""A portfolio's entities and relations in other graph libraries' forms."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from graphstore.errors import InputError
+from graphstore.schema import relationship_type
+from graphstore.tables import ENTITY_TYPES, TYPE_SEPARATOR, Tables
+
+if TYPE_CHECKING:
+    import networkx as nx
+    import py2neo
+
+_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+
+
+def to_networkx(tables: Tables) -> "nx.MultiDiGraph":
+    """A node for each entity by id and an edge for each relation. Dates are ISO text."""
+    import networkx as nx
+
+    graph = nx.MultiDiGraph()
+    graph.add_nodes_from((row.pop("id"), row) for row in _rows(tables.entities))
+    graph.add_edges_from(
+        (row.pop("source"), row.pop("target"), number, row)
+        for number, row in enumerate(_rows(tables.relations))
+    )
+    return graph
+
+
+def write_graphml(tables: Tables, path: Path) -> None:
+    """Control characters, which XML cannot hold, become U+FFFD."""
+    import networkx as nx
+
+    frames = {
+        table: getattr(tables, table).replace(_NOT_IN_XML, "\ufffd", regex=True)
+        for table in ("entities", "relations")
+    }
+    path.parent.mkdir(parents=True, exist_ok=True)
+    nx.write_graphml(to_networkx(Tables.of(frames, tables.kinds)), path)
+
+
+def to_py2neo(tables: Tables) -> "py2neo.Subgraph":
+    """Nodes and relationships, bound to no database, with the labels and types of the store."""
+    try:
+        from py2neo import Node, Relationship, Subgraph
+    except ImportError:
+        raise InputError('py2neo is an extra: install Knockon with "[py2neo]".') from None
+
+    nodes = {}
+    for row in _rows(tables.entities):
+        node = nodes[row["id"]] = Node("Entity", *row.pop("type").title().split(TYPE_SEPARATOR))
+        node.update(row)
+
+    class Parallel(Relationship):
+        """py2neo takes relationships of one type between the same nodes for one. Loans are not."""
+
+        __eq__, __hash__ = object.__eq__, object.__hash__
+
+    kinds = {
+        name: type(relationship_type(name), (Parallel,), {})
+        for name in tables.relations["type"].unique()
+    }
+    relationships = []
+    for row in _rows(tables.relations):
+        relationships.append(
+            kinds[row.pop("type")](nodes[row.pop("source")], nodes[row.pop("target")])
+        )
+        relationships[-1].update(row)
+    return Subgraph(nodes.values(), relationships)
+
+
+def from_py2neo(subgraph: "py2neo.Subgraph") -> dict[str, pd.DataFrame]:
+    """Entities and relations to load. Each node needs an `id`; its labels give its types."""
+    entities = []
+    for node in subgraph.nodes:
+        types = [name for name in ENTITY_TYPES if node.has_label(name.title())]
+        entities.append({**node, **({"type": TYPE_SEPARATOR.join(types)} if types else {})})
+    relations = [
+        {
+            **relationship,
+            "source": relationship.start_node["id"],
+            "target": relationship.end_node["id"],
+            "type": type(relationship).__name__,
+        }
+        for relationship in subgraph.relationships
+    ]
+    frames = {"entities": pd.DataFrame(entities), "relations": pd.DataFrame(relations)}
+    return {table: frame for table, frame in frames.items() if len(frame)}
+
+
+def _rows(frame: pd.DataFrame) -> Iterator[dict[str, Any]]:
+    """Each row without its missing values."""
+    dates = frame.select_dtypes("datetime")
+    plain = frame.dropna(axis="columns", how="all").assign(
+        **dates.astype("str").where(dates.notna())
+    )
+    for values in plain.itertuples(index=False, name=None):
+        yield {
+            name: value for name, value in zip(plain.columns, values, strict=True) if value == value
+        }

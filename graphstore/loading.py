@@ -1,0 +1,185 @@
+"""Loading tables as a new revision of a portfolio: all of it, or none."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from enum import StrEnum
+
+import pandas as pd
+
+from graphstore import facts, portfolios, recovery
+from graphstore.appending import merge
+from graphstore.changes import Change, difference, end_superseded
+from graphstore.connection import Store
+from graphstore.errors import InputError, NotFound
+from graphstore.portfolios import Portfolio, Revision
+from graphstore.pull import Frames, check_complete, current_rows
+from graphstore.reader import Reader
+from graphstore.tables import Kinds, Tables, conform
+from graphstore.transactions import writing
+
+_ENTITY_COLUMNS = {
+    "statements": ["id"],
+    "relations": ["source", "target"],
+    "events": ["id"],
+    "labels": ["id"],
+    "transactions": ["entity"],
+}
+
+
+class Mode(StrEnum):
+    MATCH = "match"  # make the portfolio equal to the input, unless that retires most of it
+    REPLACE = "replace"  # the same, whatever it retires
+    APPEND = "append"  # merge the input into the portfolio
+
+
+@dataclass(frozen=True)
+class Loaded:
+    portfolio: str
+    revision: int
+    """The revision that holds the input. An input that changes nothing makes no new one."""
+    changes: dict[str, Change]
+
+
+@dataclass(frozen=True)
+class _Plan:
+    to_retire: Frames
+    to_add: Frames
+    changes: dict[str, Change]
+    revision: Revision
+
+
+def load(
+    store: Store,
+    name: str,
+    tables: Tables,
+    mode: Mode = Mode.MATCH,
+    *,
+    dry_run: bool = False,
+    progress: Callable[[str], None] = lambda stage: None,
+) -> Loaded:
+    """Store `tables`. A second load of the same portfolio waits for the first."""
+    portfolios.check_name(name)
+    progress("Comparing with the stored portfolio")
+    with recovery.locked(store, name) as portfolio:
+        if portfolio is None and mode is Mode.APPEND:
+            raise NotFound(f"There is no portfolio {name!r} to append to.")
+        latest = portfolio and portfolios.revision(store, portfolio)
+        plan = _plan(store, portfolio, latest, tables, mode)
+        if mode is Mode.MATCH:
+            _refuse_to_retire_most(name, plan.changes)
+        if latest and _changes_nothing(plan, latest):
+            return Loaded(name, latest.number, plan.changes)
+        if not dry_run:
+            _write(store, portfolio or recovery.create(store, name), plan, progress)
+        return Loaded(name, plan.revision.number, plan.changes)
+
+
+def _plan(
+    store: Store,
+    portfolio: Portfolio | None,
+    latest: Revision | None,
+    tables: Tables,
+    mode: Mode,
+) -> _Plan:
+    wanted, kinds = dict(tables.frames()), tables.kinds
+    stored = {table: rows.iloc[:0].assign(_ref=0) for table, rows in wanted.items()}
+    if mode is Mode.APPEND:
+        wanted = {table: rows for table, rows in wanted.items() if len(rows) or table == "entities"}
+    if portfolio and latest:
+        reader = Reader(store, portfolio, latest, bookkeeping=True)
+        for table, rows in current_rows(reader, latest, wanted).items():
+            stored[table] = conform(rows, latest.kinds[table]).assign(_ref=rows["_ref"])
+    if portfolio and latest and mode is Mode.APPEND:
+        check_complete(portfolio, latest, {table: stored[table] for table in wanted})
+        kinds = _merged_kinds(latest, tables)
+        wanted = {
+            table: merge(table, conform(stored[table], kinds[table]), conform(rows, kinds[table]))
+            for table, rows in wanted.items()
+        }
+    if "relations" in wanted:
+        wanted["relations"] = end_superseded(wanted["relations"])
+    _check_references(wanted)
+
+    to_retire, to_add, changes = {}, {}, {}
+    rows, filled = (dict(latest.rows), dict(latest.filled)) if latest else ({}, {})
+    for table, frame in wanted.items():
+        to_retire[table], to_add[table], changes[table] = difference(table, stored[table], frame)
+        rows[table], filled[table] = len(frame), frame.columns[frame.notna().any()].tolist()
+    revision = Revision(
+        number=latest.number + 1 if latest else 1,
+        finished="",
+        synthetic=tables.synthetic or bool(latest and latest.synthetic and mode is Mode.APPEND),
+        kinds=kinds,
+        rows=rows,
+        filled=filled,
+    )
+    return _Plan(to_retire, to_add, changes, revision)
+
+
+def _merged_kinds(latest: Revision, appended: Tables) -> Kinds:
+    merged = {}
+    for table, rows in appended.frames():
+        merged[table] = dict(latest.kinds[table])
+        for column in rows.columns[rows.notna().any()]:
+            kind, stored = appended.kinds[table][column], merged[table].get(column)
+            if column in latest.filled[table] and stored and stored.dtype != kind.dtype:
+                raise InputError(
+                    f"{table}.{column} is stored as {stored}, but the appended rows hold {kind}."
+                )
+            merged[table][column] = stored if stored and column in latest.filled[table] else kind
+    return merged
+
+
+def _check_references(wanted: Frames) -> None:
+    """Input is validated before the lock is taken, and another load may have come between."""
+    entities = wanted["entities"]
+    known = pd.Index(entities["id"][entities["type"].notna()])
+    for table, rows in wanted.items():
+        for column in _ENTITY_COLUMNS.get(table, ["id"]):
+            named = pd.Index(rows[column].dropna().unique())
+            if len(unknown := named[known.get_indexer(named) < 0]):
+                raise InputError(f"{table}.{column} names {unknown[0]!r}, which is no entity.")
+
+
+def _refuse_to_retire_most(name: str, changes: dict[str, Change]) -> None:
+    """Most of any one table counts: a forgotten relations file would read as no exposure."""
+    losses = [
+        f"{change.retired:,} of {stored:,} {table}"
+        for table, change in changes.items()
+        if change.retired > (stored := change.retired + change.changed + change.unchanged) / 2
+    ]
+    if losses:
+        raise InputError(
+            f"This load would retire {', '.join(losses)} of {name}. Use --append to merge it in, "
+            "--replace if that is what you want, or --portfolio to give it another name."
+        )
+
+
+def _changes_nothing(plan: _Plan, latest: Revision) -> bool:
+    same_shape = (plan.revision.kinds, plan.revision.rows) == (latest.kinds, latest.rows)
+    return same_shape and all(
+        rows.empty for rows in [*plan.to_add.values(), *plan.to_retire.values()]
+    )
+
+
+def _write(
+    store: Store, portfolio: Portfolio, plan: _Plan, progress: Callable[[str], None]
+) -> None:
+    number = plan.revision.number
+    with writing(store, portfolio, "facts") as writer:
+        for table, rows in reversed(plan.to_retire.items()):
+            facts.retire(writer, table, rows, number)
+        nodes = facts.entity_refs(writer)
+        for table, rows in plan.to_add.items():
+            if len(rows):
+                progress(f"Writing {len(rows):,} {table}")
+                facts.add(writer, table, rows.assign(_since=number), nodes)
+            if table == "entities":
+                nodes = facts.entity_refs(writer)
+        finished = datetime.now(UTC).isoformat(timespec="seconds")
+        writer.run(
+            "MATCH (p:KnockonPortfolio {owner: $owner}) SET p.revision = $revision.number "
+            "CREATE (r:Revision {_owner: $owner, portfolio: $portfolio}) SET r += $revision",
+            revision=replace(plan.revision, finished=finished).properties(),
+        )

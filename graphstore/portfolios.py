@@ -1,0 +1,100 @@
+"""The records that say which portfolios exist and what each finished revision holds."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from graphstore.connection import Store
+from graphstore.errors import InputError, NotFound
+from graphstore.tables import Kind, Kinds
+
+LONGEST_NAME = 100
+
+
+@dataclass(frozen=True)
+class Portfolio:
+    """A portfolio's head. At revision 0 it does not exist yet, or no longer."""
+
+    name: str
+    owner: str
+    format: int
+    revision: int = 0
+    loads: int = 0
+    """Counts the loads that were started. A read during which it changed is not to be trusted."""
+    publications: int = 0
+    """Counts the finished writes of results. A result's `_since` is the one that added it."""
+    writer: str | None = None
+    """The token of a write that is under way, or that was interrupted."""
+    writing: str | None = None
+    active_model: str | None = None
+    models: int = 0
+    """Counts the model ids that were handed out."""
+
+
+@dataclass(frozen=True)
+class Revision:
+    number: int
+    finished: str
+    synthetic: bool
+    kinds: Kinds
+    rows: dict[str, int]
+    filled: dict[str, list[str]]
+    """For each table, the columns that hold any value. The others need not be read."""
+
+    def properties(self) -> dict[str, Any]:
+        as_json = {name: json.dumps(getattr(self, name)) for name in ("kinds", "rows", "filled")}
+        return {**vars(self), **as_json}
+
+
+def check_name(name: str) -> None:
+    if not name.strip() or len(name) > LONGEST_NAME or not name.isprintable():
+        raise InputError(f"A portfolio's name is 1 to {LONGEST_NAME} printable characters.")
+
+
+def heads(store: Store) -> list[Portfolio]:
+    """Every portfolio's head by name, with those at revision 0."""
+    found = store.run("MATCH (p:KnockonPortfolio) RETURN properties(p) ORDER BY p.name")
+    return [Portfolio(**record[0]) for record in found]
+
+
+def head(store: Store, name: str) -> Portfolio | None:
+    found = store.run("MATCH (p:KnockonPortfolio {name: $name}) RETURN properties(p)", name=name)
+    return Portfolio(**found[0][0]) if found else None
+
+
+def find(store: Store, name: str | None) -> Portfolio:
+    """The portfolio of that name. Without a name, the only one that there is."""
+    portfolios = {portfolio.name: portfolio for portfolio in heads(store) if portfolio.revision}
+    if name is None and len(portfolios) == 1:
+        (name,) = portfolios
+    if name in portfolios:
+        return portfolios[name]
+    problem = "Name one with --portfolio" if name is None else f"There is no portfolio {name!r}"
+    if not portfolios:
+        problem = problem if name else "There is no portfolio yet"
+        raise NotFound(f"{problem}. Load one with `knockon load PATH`.")
+    raise NotFound(f"{problem}. The portfolios are: {', '.join(portfolios)}.")
+
+
+def revision(store: Store, portfolio: Portfolio, number: int | None = None) -> Revision:
+    """A finished revision, by default the latest."""
+    number = portfolio.revision if number is None else number
+    found = store.run(
+        "MATCH (r:Revision {_owner: $owner, number: $number}) RETURN r",
+        owner=portfolio.owner,
+        number=number,
+    )
+    if not found:
+        raise NotFound(f"{portfolio.name} has revisions 1 to {portfolio.revision}, not {number}.")
+    stored = found[0][0]
+    return Revision(
+        number=number,
+        finished=stored["finished"],
+        synthetic=stored["synthetic"],
+        kinds={
+            table: {column: Kind(kind) for column, kind in columns.items()}
+            for table, columns in json.loads(stored["kinds"]).items()
+        },
+        rows=json.loads(stored["rows"]),
+        filled=json.loads(stored["filled"]),
+    )

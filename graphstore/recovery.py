@@ -1,0 +1,179 @@
+"""One writer at a time on a portfolio, and the undoing of a write that was interrupted."""
+
+import secrets
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from typing import TypeVar
+
+from graphstore import facts, portfolios, schema
+from graphstore.columns import BATCH_ROWS
+from graphstore.connection import Address, Store
+from graphstore.portfolios import Portfolio
+from graphstore.reader import Reader
+from graphstore.tables import LAYOUTS, Kind
+from graphstore.transactions import writing
+
+T = TypeVar("T")
+
+
+@contextmanager
+def opened(address: Address) -> Iterator[Store]:
+    """Connect, refuse a newer format, and migrate an older one."""
+    with Store(address) as store:
+        if schema.stored_format(store) is not None:
+            for portfolio in portfolios.heads(store):
+                if portfolio.format < schema.FORMAT:
+                    settle(store, portfolio.name)
+        yield store
+
+
+@contextmanager
+def locked(store: Store, name: str) -> Iterator[Portfolio | None]:
+    """Hold the portfolio's lock. Gives its head, whole and in today's format, if it exists.
+
+    The lock is a node that is created under a uniqueness constraint and never committed. Neo4j
+    makes the next creator wait, and lets go as soon as the holder's connection closes, so a
+    killed process leaves no lock behind.
+    """
+    schema.install(store)
+    with store.session() as session:
+        lock = session.begin_transaction(timeout=0)
+        lock.run("CREATE (:KnockonLock {portfolio: $name})", name=name).consume()
+        yield _migrate(store, _repair(store, name))
+
+
+def settle(store: Store, name: str) -> None:
+    """Wait for the write that is under way, or undo the one that was interrupted."""
+    with locked(store, name):
+        pass
+
+
+def settle_all(store: Store) -> None:
+    for portfolio in portfolios.heads(store):
+        if portfolio.writer is not None or not portfolio.revision:
+            settle(store, portfolio.name)
+
+
+def consistently(store: Store, name: str | None, read: Callable[[Portfolio], T]) -> T:
+    """The result of `read`, from a try that no load overlapped.
+
+    Neo4j's reads see other transactions' commits as they come, so this cannot be left to it.
+    """
+    while True:
+        before = portfolios.find(store, name)
+        if before.writer is not None:
+            settle(store, before.name)
+            continue
+        try:
+            result = read(before)
+        except Exception:
+            if _undisturbed(store, before):
+                raise
+        else:
+            if _undisturbed(store, before):
+                return result
+
+
+def _undisturbed(store: Store, before: Portfolio) -> bool:
+    after = portfolios.head(store, before.name)
+    return after is not None and (after.owner, after.loads) == (before.owner, before.loads)
+
+
+def create(store: Store, name: str, format: int | None = None) -> Portfolio:
+    """A head at revision 0. The caller holds the lock."""
+    portfolio = Portfolio(name, owner=secrets.token_hex(6), format=format or schema.FORMAT)
+    store.run("CREATE (p:KnockonPortfolio) SET p = $head", head=asdict(portfolio))
+    return portfolio
+
+
+def delete(store: Store, portfolio: Portfolio) -> None:
+    """Delete a portfolio with its history and results. It is gone from the first step on."""
+    with locked(store, portfolio.name):
+        store.run(
+            "MATCH (p:KnockonPortfolio {owner: $owner}) SET p.revision = 0, p.loads = p.loads + 1",
+            owner=portfolio.owner,
+        )
+        _repair(store, portfolio.name)
+
+
+def delete_nodes(store: Store, match: str, **parameters: object) -> None:
+    """Delete the nodes `n` of `match` in small transactions, a hub's relationships included."""
+    batches = f"IN TRANSACTIONS OF {BATCH_ROWS} ROWS"
+    store.run(f"{match} MATCH (n)-[r]->() CALL (r) {{ DELETE r }} {batches}", **parameters)
+    store.run(f"{match} CALL (n) {{ DETACH DELETE n }} {batches}", **parameters)
+
+
+def _repair(store: Store, name: str) -> Portfolio | None:
+    # Taking the mark away first fences out a writer that has lost its lock but lives on.
+    store.run(
+        "MATCH (p:KnockonPortfolio {name: $name}) WHERE p.writer IS NOT NULL SET p.writer = ''",
+        name=name,
+    )
+    portfolio = portfolios.head(store, name)
+    if portfolio is None or (portfolio.revision and portfolio.writer is None):
+        return portfolio
+    if not portfolio.revision:
+        _purge(store, portfolio)
+    elif portfolio.writing == "facts":
+        _undo_load(store, portfolio)
+    else:
+        _undo_results(store, portfolio)
+    return portfolios.head(store, name)
+
+
+def _purge(store: Store, portfolio: Portfolio) -> None:
+    for label in schema.OWNED_LABELS:
+        delete_nodes(store, f"MATCH (n:{label} {{_owner: $owner}})", owner=portfolio.owner)
+    store.run("MATCH (p:KnockonPortfolio {owner: $owner}) DELETE p", owner=portfolio.owner)
+
+
+def _undo_load(store: Store, portfolio: Portfolio) -> None:
+    """Discard what came after the last finished revision, and bring back what it retired."""
+    finished = portfolios.revision(store, portfolio)
+    only_refs = replace(finished, kinds={table: {"type": Kind.CATEGORY} for table in LAYOUTS})
+    unfinished = Reader(store, portfolio, only_refs, which="n._since > $revision", bookkeeping=True)
+    history = Reader(store, portfolio, finished, bookkeeping=True)
+    with writing(store, portfolio, "facts") as writer:
+        entities = unfinished.entity_refs()
+        for table in reversed(list(LAYOUTS)):
+            facts.discard(writer, table, unfinished.table(table, entities))
+        for table in LAYOUTS:
+            nodes = facts.entity_refs(writer)
+            retired = history.past(table)
+            for start in range(0, len(retired), BATCH_ROWS):
+                rows = retired.iloc[start : start + BATCH_ROWS]
+                with writer.together():
+                    facts.add(writer, table, rows.drop(columns="_ref"), nodes)
+                    facts.discard(writer, "history", rows)
+        writer.commit()
+        delete_nodes(
+            store,
+            "MATCH (n:RetiredEntity {_owner: $owner}) WHERE n._since > $revision AND NOT (n)--()",
+            owner=portfolio.owner,
+            revision=portfolio.revision,
+        )
+
+
+def _undo_results(store: Store, portfolio: Portfolio) -> None:
+    """Delete the results of a write that was not published."""
+    with writing(store, portfolio, "results"):
+        for label in schema.RESULT_LABELS:
+            delete_nodes(
+                store,
+                f"MATCH (n:{label} {{_owner: $owner}}) WHERE n._since > $published",
+                owner=portfolio.owner,
+                published=portfolio.publications,
+            )
+
+
+def _migrate(store: Store, portfolio: Portfolio | None) -> Portfolio | None:
+    while portfolio is not None and portfolio.format < schema.FORMAT:
+        schema.MIGRATIONS[portfolio.format](store, portfolio.owner)
+        portfolio = replace(portfolio, format=portfolio.format + 1)
+        store.run(
+            "MATCH (p:KnockonPortfolio {owner: $owner}) SET p.format = $format",
+            owner=portfolio.owner,
+            format=portfolio.format,
+        )
+    return portfolio

@@ -1,0 +1,101 @@
+"""The labels, constraints and format version of the stored graph.
+
+Every node of a portfolio carries that portfolio's random `_owner`. Knockon finds its nodes by
+it, never by label or name alone, so that it leaves other applications' nodes alone.
+"""
+
+import re
+from collections.abc import Callable, Mapping
+
+from graphstore.connection import Store
+from graphstore.errors import InputError, Unavailable
+
+FORMAT = 1
+
+Migration = Callable[[Store, str], None]
+MIGRATIONS: Mapping[int, Migration] = {}
+"""For each older format, what brings the portfolio of an `_owner` to the next one.
+
+A migration can be interrupted and is then run again, so it must be safe to repeat.
+"""
+
+LINKED_FACTS = {
+    "statements": ("REPORTED", "Statement"),
+    "events": ("HAD", "Event"),
+    "labels": ("LABELLED", "Label"),
+}
+"""The tables whose rows are nodes that hang from an entity: the link, and the node's label."""
+
+PAST_LABELS = {
+    "entities": "PastEntity",
+    "statements": "PastStatement",
+    "relations": "PastRelation",
+    "events": "PastEvent",
+    "labels": "PastLabel",
+    "transactions": "PastTransaction",
+}
+
+RESULT_LABELS = ("Score", "Finding", "Analysis", "Model")
+OWNED_LABELS = (
+    *RESULT_LABELS,
+    *(label for _, label in LINKED_FACTS.values()),
+    *("Transaction", "History", "RetiredEntity", "Entity", "Revision"),
+)
+"""Every node of a portfolio has exactly one of these labels."""
+
+_UNIQUE = {
+    "KnockonStore": "n.name",
+    "KnockonPortfolio": "n.name",
+    "KnockonLock": "n.portfolio",
+    "KnockonJob": "n.id",
+    "Entity": "n._owner, n.id",
+    "Model": "n._owner, n.id",
+    "Revision": "n._owner, n.number",
+}
+_INDEXED = {
+    "Entity": "n.portfolio, n.id",
+    "RetiredEntity": "n._owner",
+    "Transaction": "n._owner",
+    "History": "n._owner",
+}
+
+
+def quote(name: str) -> str:
+    """A label, relationship type or property name, made safe to stand in a query."""
+    if not re.fullmatch(r"\w+", name):
+        raise InputError(f"{name!r} cannot be a name in the graph: use letters, digits and _.")
+    return f"`{name}`"
+
+
+def relationship_type(relation_type: str) -> str:
+    """`lends_to` as `LENDS_TO`. Case-folding the result always gives the original back."""
+    upper = relation_type.upper()
+    return upper if upper.casefold() == relation_type else relation_type
+
+
+def stored_format(store: Store) -> int | None:
+    """The format of the store, or None if it is new. A newer format is refused."""
+    found = store.run("MATCH (store:KnockonStore) RETURN store.format")
+    if found and found[0][0] > FORMAT:
+        raise Unavailable(
+            f"The store at {store.address.uri} has format {found[0][0]}, and this Knockon knows "
+            f"formats up to {FORMAT}. Upgrade Knockon. Nothing was changed."
+        )
+    return found[0][0] if found else None
+
+
+def install(store: Store) -> None:
+    """Create the constraints and indexes, unless the store has this format already."""
+    if stored_format(store) == FORMAT:
+        return
+    for label, properties in _UNIQUE.items():
+        store.update(
+            f"CREATE CONSTRAINT knockon_{label.lower()}_key IF NOT EXISTS "
+            f"FOR (n:{label}) REQUIRE ({properties}) IS UNIQUE"
+        )
+    for label, properties in _INDEXED.items():
+        store.update(
+            f"CREATE INDEX knockon_{label.lower()} IF NOT EXISTS FOR (n:{label}) ON ({properties})"
+        )
+    store.run("CALL db.awaitIndexes()")
+    store.update("MERGE (n:KnockonStore {name: 'knockon'}) SET n.format = $format", format=FORMAT)

@@ -1,0 +1,25 @@
+"""Which part of a portfolio to work on."""
+
+from pydantic import BaseModel, Field
+
+MOST_HOPS = 6
+
+
+class Selection(BaseModel, frozen=True):
+    """The entities that meet all the conditions given. Without any, it is false."""
+
+    regions: tuple[str, ...] = ()
+    industries: tuple[str, ...] = ()
+    around: str | None = None
+    hops: int = Field(2, ge=1, le=MOST_HOPS)
+
+    def __bool__(self) -> bool:
+        return bool(self.regions or self.industries) or self.around is not None
+
+    def __str__(self) -> str:
+        parts = [
+            self.regions and f"in region {' or '.join(self.regions)}",
+            self.industries and f"in industry {' or '.join(self.industries)}",
+            self.around and f"within {self.hops} relations of {self.around}",
+        ]
+        return " and ".join(part for part in parts if part)
