@@ -22,6 +22,8 @@ MODELS = {
 }
 AUTO = "auto"
 """Not a model of its own: a blend of those that suit the data."""
+BUDGET_SECONDS = 1800
+"""How long `auto` may spend on its candidates, unless the user says otherwise."""
 
 JOBS = {
     "train": "workers.training.train:train",

@@ -1,0 +1,78 @@
+"""The job that fills gaps. Its values are stored apart from the reported ones."""
+
+from datetime import date
+from typing import Any
+
+import pandas as pd
+from pydantic import BaseModel
+
+from graphstore import portfolios
+from graphstore.connection import Store
+from graphstore.findings import latest_findings, save_analysis
+from graphstore.portfolios import Portfolio
+from graphstore.pull import pull
+from graphstore.selection import Selection
+from graphstore.tables import Kind, conform
+from graphstore.timeline.asof import as_of
+from workers.jobs import RunningJob
+
+KIND = "imputation"
+COLUMNS = {
+    "table": Kind.CATEGORY,
+    "id": Kind.TEXT,
+    "date": Kind.DATE,
+    "column": Kind.CATEGORY,
+    "value": Kind.NUMBER,
+    "low": Kind.NUMBER,
+    "high": Kind.NUMBER,
+}
+
+
+class ImputeRequest(BaseModel):
+    selection: Selection = Selection()
+    as_of: date | None = None
+    seed: int = 0
+    device: str = "auto"
+
+
+def impute(job: RunningJob) -> dict[str, Any]:
+    from gnn import imputation
+    from gnn.device import resolve_device
+    from tabular.contract import Step
+
+    def monitor(step: Step) -> bool:
+        job.progress("Learning to fill gaps", step.done, step.total)
+        return True
+
+    request = ImputeRequest.model_validate(job.request)
+    device = resolve_device(request.device)
+    portfolio = portfolios.find(job.store, job.portfolio)
+    job.progress("Pulling the graph from Neo4j")
+    tables = ["statements", "relations"]
+    snapshot = pull(job.store, portfolio.name, selection=request.selection, tables=tables)
+    if request.as_of:
+        snapshot = as_of(snapshot, pd.Timestamp(request.as_of))
+    filled = imputation.impute(snapshot, seed=request.seed, device=device, monitor=monitor)
+    cells = conform(filled.cells, COLUMNS)
+    if snapshot.focus is not None:
+        cells = cells[cells["id"].isin(snapshot.focus)]
+    summary = {"cells": len(cells), "device": device, "errors": filled.errors}
+    job.files.write_frame("cells", cells)
+    job.progress("Writing imputed values to Neo4j")
+    analysis = save_analysis(
+        job.store,
+        portfolio,
+        KIND,
+        revision=snapshot.revision,
+        as_of=snapshot.moment,
+        summary=summary,
+        findings={"Imputed": cells},
+        keep_earlier=False,
+    )
+    return {"analysis": analysis, **summary}
+
+
+def imputed_cells(store: Store, portfolio: Portfolio, revision: int) -> pd.DataFrame:
+    """The newest imputed values, if they were made from that revision."""
+    cells = latest_findings(store, portfolio, KIND, revision, COLUMNS)
+    return conform(cells.sort_values(["table", "id", "date", "column"]), COLUMNS)

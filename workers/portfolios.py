@@ -1,0 +1,99 @@
+"""Use cases on whole portfolios, which span the graph and the model store."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from graphstore import backup, portfolios, recovery
+from graphstore.connection import Store
+from graphstore.errors import InputError
+from graphstore.exchange import write_graphml
+from graphstore.inputs import Stored
+from graphstore.portfolios import Portfolio
+from graphstore.pull import pull
+from graphstore.table_files import write_csv, write_tables
+from workers.files import Folder, models_of
+from workers.imputing import imputed_cells
+
+
+def name_after(path: Path) -> str:
+    """`books/retail.csv.gz` gives `retail`, and a folder its whole name."""
+    path = path.resolve()
+    return path.name if path.is_dir() else Path(path.name.removesuffix(".gz")).stem
+
+
+def what_is_stored(store: Store, name: str | None) -> Stored:
+    """What input that is appended to a portfolio is checked against."""
+    snapshot = pull(store, name, tables=["entities"])
+    return Stored(pd.Index(snapshot.entities["id"]), snapshot.kinds)
+
+
+def listing(store: Store) -> list[dict[str, Any]]:
+    rows = []
+    for portfolio in portfolios.heads(store):
+        if portfolio.revision:
+            latest = portfolios.revision(store, portfolio)
+            rows.append(
+                {
+                    "name": portfolio.name,
+                    "revision": latest.number,
+                    "loaded": latest.finished,
+                    **latest.rows,
+                    "model": portfolio.active_model,
+                    "synthetic": latest.synthetic,
+                }
+            )
+    return rows
+
+
+def delete(store: Store, files: Folder, portfolio: Portfolio) -> None:
+    recovery.delete(store, portfolio)
+    models_of(files, portfolio).delete()
+
+
+def export(
+    store: Store, name: str | None, out: Path, format: str, revision: int | None
+) -> dict[str, Any]:
+    """Write a revision as tables that load back equal, or as one GraphML file."""
+    snapshot = pull(store, name, revision=revision)
+    rows = {table: len(frame) for table, frame in snapshot.frames()}
+    if format == "graphml":
+        write_graphml(snapshot, out)
+    else:
+        write_tables(snapshot, out, format=format)
+        imputed = imputed_cells(
+            store, portfolios.find(store, snapshot.portfolio), snapshot.revision
+        )
+        (out / "imputed.csv").unlink(missing_ok=True)
+        if len(imputed):
+            write_csv(imputed, out / "imputed.csv")
+            rows["imputed"] = len(imputed)
+    return {
+        "portfolio": snapshot.portfolio,
+        "revision": snapshot.revision,
+        "out": str(out),
+        "rows": rows,
+    }
+
+
+def back_up(store: Store, files: Folder, name: str | None, path: Path) -> list[str]:
+    """Back up one portfolio, or all of them. Returns their names."""
+    names = [portfolios.find(store, name).name] if name else [row["name"] for row in listing(store)]
+    if not names:
+        raise InputError("There is no portfolio to back up.")
+    backup.write(store, names, path, lambda portfolio: models_of(files, portfolio).read_all())
+    return names
+
+
+def restore(
+    store: Store, files: Folder, path: Path, name: str | None, new_name: str | None
+) -> list[str]:
+    """Restore all the portfolios of a backup, or one. Returns their names in the store."""
+    return backup.restore(
+        store,
+        path,
+        lambda portfolio, models: models_of(files, portfolio).write_all(models),
+        only=name,
+        rename=new_name,
+    )

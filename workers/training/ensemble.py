@@ -1,0 +1,102 @@
+"""From a recipe to calibrated PDs. A single model is an ensemble of one, and `auto` of several."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evaluation.calibration import Calibrator
+from tabular.blending import blend_weights
+from workers.broker import CPU_QUEUE
+from workers.catalogue import AUTO, uses_torch
+from workers.jobs import RunningJob
+from workers.training.dataset import Dataset
+from workers.training.fitting import Fitted
+from workers.training.requests import FitRequest, Recipe, Study
+
+BASELINE = "gbdt"
+OWN_FEATURES = "gbdt-own"
+"""The candidate that sees no relation, against which the network's worth is measured."""
+
+
+@dataclass(frozen=True, eq=False)
+class Ensemble:
+    candidates: Mapping[str, Fitted | None]
+    """None for a candidate that the time budget left no room for."""
+    weights: Mapping[str, float]
+    calibrator: Calibrator
+    pds: NDArray[np.float64]
+
+    @property
+    def fitted(self) -> dict[str, Fitted]:
+        return {name: fit for name, fit in self.candidates.items() if fit}
+
+
+def candidates(recipe: Recipe, dataset: Dataset) -> dict[str, Recipe]:
+    """The models that suit the data, the quick and dependable ones first."""
+    if recipe.model != AUTO:
+        return {recipe.model: recipe}
+
+    def of(model: str, **settings: object) -> Recipe:
+        return recipe.model_copy(update={"model": model, "settings": settings})
+
+    chosen = {BASELINE: of("gbdt"), "logistic": of("logistic")}
+    if len(dataset.panel.edges.source):
+        chosen |= {OWN_FEATURES: of("gbdt", network=False), "rgcn": of("rgcn")}
+    return chosen | {"hgnn-ebp": of("hgnn-ebp")}
+
+
+def fit_all(
+    job: RunningJob,
+    study: Study,
+    dataset: Dataset,
+    recipes: Sequence[Recipe],
+    *,
+    embed: bool = False,
+) -> list[Ensemble]:
+    """Train each recipe's candidates on all free workers. One that recipes share is trained once.
+
+    The budgets of the `auto` recipes are pooled. They never cut the baseline short, so that there
+    is always a sound model.
+    """
+    plans = [candidates(recipe, dataset) for recipe in recipes]
+    deadline = time.time() + sum(r.budget_seconds for r in recipes if r.model == AUTO)
+    requests: dict[str, FitRequest] = {}
+    for recipe, plan in zip(recipes, plans, strict=True):
+        for name, candidate in plan.items():
+            request = requests.setdefault(
+                candidate.model_dump_json(),
+                FitRequest(study=study, recipe=candidate, deadline=deadline),
+            )
+            request.embed = embed and name in (recipe.model, "hgnn-ebp")
+            if name in (recipe.model, BASELINE):
+                request.deadline = None
+    queues = [job.queue if uses_torch(r.recipe.model) else CPU_QUEUE for r in requests.values()]
+    finished = job.fan_out("fit", list(requests.values()), queues)
+    fits = dict(zip(requests, map(Fitted.of, finished), strict=True))
+    return [
+        _blend(
+            {name: fits[candidate.model_dump_json()] for name, candidate in plan.items()}, dataset
+        )
+        for plan in plans
+    ]
+
+
+def _blend(fits: Mapping[str, Fitted | None], dataset: Dataset) -> Ensemble:
+    log_odds = {name: fit.log_odds for name, fit in fits.items() if fit}
+    valid, labels = dataset.part("valid"), dataset.labels("valid")
+    if len(log_odds) == 1:
+        weights, calibrator = dict.fromkeys(log_odds, 1.0), Calibrator(slope=1, intercept=0)
+    else:
+        weights = blend_weights({name: odds[valid] for name, odds in log_odds.items()}, labels)
+        calibrator = Calibrator.fit(weighted(log_odds, weights)[valid], labels)
+    weights = {name: weight for name, weight in weights.items() if weight > 0}
+    return Ensemble(fits, weights, calibrator, calibrator.probability(weighted(log_odds, weights)))
+
+
+def weighted(
+    log_odds: Mapping[str, NDArray[np.float64]], weights: Mapping[str, float]
+) -> NDArray[np.float64]:
+    return np.sum([weight * log_odds[name] for name, weight in weights.items()], axis=0)

@@ -1,0 +1,98 @@
+"""The job that trains and calibrates one model with one seed."""
+
+import time
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from evaluation.calibration import Calibrator
+from tabular.contract import Step
+from workers.catalogue import model_class, uses_torch
+from workers.files import Folder
+from workers.jobs import Finished, RunningJob
+from workers.training.dataset import prepare
+from workers.training.requests import FitRequest
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """What a `fit` job handed back."""
+
+    model: str
+    settings: dict[str, Any]
+    device: str
+    seconds: float
+    history: list[dict[str, float]]
+    cut_short: bool
+    embedded: bool
+    calibrator: Calibrator
+    log_odds: NDArray[np.float64]
+    """Calibrated, for each of the dataset's rows."""
+    files: Folder
+
+    @classmethod
+    def of(cls, finished: Finished) -> "Fitted | None":
+        """None if the model was skipped."""
+        if not finished.result:
+            return None
+        calibrator = Calibrator(**finished.result["calibrator"])
+        raw = finished.files.read_frame("predictions")["log_odds"]
+        fields = {**finished.result, "calibrator": calibrator}
+        return cls(**fields, log_odds=calibrator.log_odds(raw), files=finished.files)
+
+
+def fit(job: RunningJob) -> dict[str, Any]:
+    request = FitRequest.model_validate(job.request)
+    recipe, history = request.recipe, []
+    cut_short = False
+
+    def out_of_time() -> bool:
+        return request.deadline is not None and time.time() > request.deadline
+
+    def monitor(step: Step) -> bool:
+        nonlocal cut_short
+        job.progress(f"Training {recipe.model}", step.done, step.total)
+        history.append(asdict(step))
+        cut_short = out_of_time()
+        return not cut_short
+
+    if out_of_time():
+        return {}
+    device = device_for([recipe.model], recipe.device)
+    model = model_class(recipe.model)(recipe.settings, seed=recipe.seed, device=device)
+    dataset = prepare(job, request.study)
+    job.progress(f"Training {recipe.model}")
+    started = time.monotonic()
+    model.fit(dataset.panel, dataset.examples("train"), dataset.examples("valid"), monitor)
+    job.progress(f"Scoring with {recipe.model}")
+    raw = model.predict(dataset.panel)
+    if not np.isfinite(raw).all():
+        raise ArithmeticError(f"{recipe.model} gave scores that are not finite")
+    calibrator = Calibrator.fit(raw[dataset.part("valid")], dataset.labels("valid"))
+    (job.files / "model").write_all(model.save())
+    job.files.write_frame("predictions", pd.DataFrame({"log_odds": raw}))
+    embed = getattr(model, "embed", None) if request.embed else None
+    if embed:
+        job.files.write_frame("embeddings", pd.DataFrame(embed(dataset.panel)).rename(columns=str))
+    return {
+        "model": recipe.model,
+        "settings": model.settings.model_dump(mode="json"),
+        "device": device,
+        "seconds": time.monotonic() - started,
+        "history": history,
+        "cut_short": cut_short,
+        "embedded": embed is not None,
+        "calibrator": calibrator.model_dump(),
+    }
+
+
+def device_for(models: list[str], wanted: str) -> str:
+    """The device that these models use here. Without a torch model, torch is not imported."""
+    if not any(map(uses_torch, models)):
+        return "cpu"
+    from gnn.device import resolve_device
+
+    return resolve_device(wanted)
