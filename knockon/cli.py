@@ -1,0 +1,59 @@
+"""The `knockon` command."""
+
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from graphstore.errors import KnockonError
+from knockon.commands import data, main_job, models, operations
+from knockon.commands.terminal import say
+
+COMMANDS = {
+    "The main job": [main_job.run, main_job.demo],
+    "Data": [data.load, data.cypher, data.export, data.generate],
+    "Models": [models.train, models.score, models.evaluate, models.impute, models.models],
+    "Operations": [
+        operations.up,
+        operations.down,
+        operations.status,
+        operations.worker,
+        operations.jobs,
+        operations.backup,
+        operations.restore,
+    ],
+}
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for panel, commands in COMMANDS.items():
+    for command in commands:
+        app.command(rich_help_panel=panel)(command)
+app.add_typer(data.portfolios, name="portfolios", rich_help_panel="Data")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"knockon {version('knockon')}")
+        raise typer.Exit
+
+
+@app.callback()
+def knockon(
+    _: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Which firms are likely to fail, why, and who gets hit when they do."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="knockon")
+    except KnockonError as error:
+        say(f"Error: {error}")
+        sys.exit(2)
+    except OSError as error:
+        say(f"Error: {error.strerror}: {error.filename}" if error.filename else f"Error: {error}")
+        sys.exit(2)

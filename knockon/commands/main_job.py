@@ -1,0 +1,117 @@
+"""The main job: tables in, PDs and a report out."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from graphstore.timeline import HORIZON_MONTHS
+from knockon.commands import options
+from knockon.commands.data import describe
+from knockon.commands.options import Json
+from knockon.commands.terminal import live_progress, say
+from knockon.services.connect import open_cluster
+from workers.catalogue import AUTO, BUDGET_SECONDS
+
+if TYPE_CHECKING:
+    from graphstore.tables import Tables
+    from workers.training.requests import Recipe, Study
+
+Out = Annotated[Path, Option(help="A folder for scores.csv, metrics.json and report.html.")]
+
+
+def run(
+    path: options.Source,
+    out: Out = Path("out"),
+    portfolio: options.NewName = None,
+    model: options.ModelName = AUTO,
+    settings: options.ModelSettings = None,
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+    budget: options.Budget = BUDGET_SECONDS,
+    horizon: options.Horizon = HORIZON_MONTHS,
+    observed_until: options.ObservedUntil = None,
+    replace: options.Replace = False,
+    id_column: options.IdColumn = None,
+    date_column: options.DateColumn = None,
+    label_column: options.LabelColumn = None,
+    positive: options.Positive = None,
+    column_map: options.ColumnMap = None,
+    kinds: options.ColumnKinds = None,
+    encoding: options.Encoding = None,
+    decimal: options.Decimal = None,
+    date_order: options.DateOrder = None,
+    as_json: Json = False,
+) -> None:
+    """Load tables, train in the worker, and write PDs, metrics and a report."""
+    from graphstore.inputs import read_tables
+    from workers.portfolios import name_after
+    from workers.training.requests import Study
+
+    recipe = options.recipe(model, settings, seed, device, budget)
+    how = options.read_options(
+        id_column,
+        date_column,
+        label_column,
+        positive,
+        column_map,
+        kinds,
+        encoding,
+        decimal,
+        date_order,
+    )
+    reading = read_tables(path, how)
+    say(str(reading.summary))
+    study = Study(revision=0, horizon_months=horizon, observed_until=observed_until)
+    _run(reading.tables, portfolio or name_after(path), study, recipe, out, replace, as_json)
+
+
+def demo(
+    out: Out = Path("knockon-demo"),
+    portfolio: Annotated[str, Option("--portfolio", "-p", help="The portfolio's name.")] = "demo",
+    firms: options.Firms = options.DEMO_FIRMS,
+    model: options.ModelName = AUTO,
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+    replace: options.Replace = False,
+    as_json: Json = False,
+) -> None:
+    """Run the main job on a synthetic economy."""
+    from knockon.economy import generate
+    from workers.training.requests import Study
+
+    recipe = options.recipe(model, None, seed, device, BUDGET_SECONDS)
+    say(f"Generating a synthetic economy of {firms:,} firms")
+    _run(generate(firms, seed=seed), portfolio, Study(revision=0), recipe, out, replace, as_json)
+
+
+def _run(
+    tables: "Tables",
+    name: str,
+    study: "Study",
+    recipe: "Recipe",
+    out: Path,
+    replace: bool,
+    as_json: bool,
+) -> None:
+    """What can be refused is checked first, so that a refused run leaves the store as it was."""
+    from graphstore.loading import Mode, load
+    from knockon.commands.training import make_folder, train_and_show
+    from workers.training.checks import check_learnable, queue_for
+
+    check_learnable(tables, study)
+    make_folder(out)
+    with open_cluster() as cluster:
+        queue_for(cluster, [recipe.model], recipe.device)
+        with live_progress() as progress:
+            mode = Mode.REPLACE if replace else Mode.MATCH
+            loaded = load(
+                cluster.store,
+                name,
+                tables,
+                mode,
+                progress=lambda stage: progress(stage, None, None),
+            )
+        say(describe(loaded))
+        study = study.model_copy(update={"revision": loaded.revision})
+        train_and_show(cluster, name, study, recipe, out, as_json)

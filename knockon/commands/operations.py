@@ -1,0 +1,123 @@
+"""Running the services, and keeping their data safe."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from knockon.commands.options import Json
+from knockon.commands.terminal import live_progress, say, show, show_json, show_table
+from knockon.services.connect import model_store, open_cluster, open_store
+
+OnePortfolio = Annotated[str | None, Option("--portfolio", "-p", help="Only this portfolio.")]
+
+
+def up(as_json: Json = False) -> None:
+    """Start the local Neo4j, Valkey and worker. Other commands do this when they need them."""
+    with open_cluster():
+        status(as_json)
+
+
+def down(as_json: Json = False) -> None:
+    """Stop the local services. Their data stays."""
+    from knockon.services.stack import Stack
+
+    stopped = Stack(say).stop()
+    if as_json:
+        show_json({"stopped": stopped})
+    else:
+        show(f"Stopped: {', '.join(stopped)}." if stopped else "Nothing was running.")
+
+
+def status(as_json: Json = False) -> None:
+    """Show which services are running, and where."""
+    from knockon.services.stack import Stack
+
+    state = Stack(say).status()
+    if as_json:
+        return show_json(state)
+    rows = [
+        {
+            "service": name,
+            "state": "running" if service["running"] else service.get("problem", "stopped"),
+            "address": service.get("address"),
+            "pid": service["pid"],
+        }
+        for name, service in state.items()
+        if name != "home"
+    ]
+    return show_table(rows, f"Home: {state['home']}")
+
+
+def worker(
+    slots: Annotated[
+        int | None, Option(min=1, help="Jobs at once. By default one per 4 cores, and at least 2.")
+    ] = None,
+    threads: Annotated[
+        int | None, Option(min=1, help="Threads per job. By default cores / slots.")
+    ] = None,
+) -> None:
+    """Run a worker in the foreground."""
+    from knockon.services.stack import Stack
+    from workers.worker import serve
+
+    serve(Stack(say).start_servers(), slots, threads)
+
+
+def jobs(
+    portfolio: OnePortfolio = None,
+    limit: Annotated[int, Option(min=1, max=10_000, help="How many, newest first.")] = 20,
+    as_json: Json = False,
+) -> None:
+    """List jobs and their state."""
+    from graphstore.jobs import recent
+
+    with open_store() as store:
+        found = recent(store, portfolio, limit)
+    rows: list[dict[str, Any]] = [
+        {
+            "id": job.id,
+            "kind": job.kind,
+            "portfolio": job.portfolio,
+            "created": job.created,
+            "state": job.state,
+            "detail": job.error if job.ended else job.stage,
+        }
+        for job in found
+    ]
+    (show_json if as_json else show_table)(rows)
+
+
+def backup(
+    path: Annotated[Path, Argument(help="The file to write.")],
+    portfolio: OnePortfolio = None,
+    as_json: Json = False,
+) -> None:
+    """Save portfolios, with their history, scores and models, in one file."""
+    from workers.portfolios import back_up
+
+    with open_store() as store, live_progress() as progress:
+        progress("Backing up", None, None)
+        names = back_up(store, model_store(), portfolio, path)
+    if as_json:
+        show_json({"portfolios": names, "path": str(path)})
+    else:
+        show(f"Backed up {', '.join(names)} to {path}.")
+
+
+def restore(
+    path: Annotated[Path, Argument(help="A file that `backup` wrote.")],
+    portfolio: OnePortfolio = None,
+    new_name: Annotated[str | None, Option("--as", help="Restore it under this name.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Bring portfolios back from a backup. None that exists is overwritten."""
+    from workers import portfolios
+
+    with open_store() as store, live_progress() as progress:
+        progress("Restoring", None, None)
+        names = portfolios.restore(store, model_store(), path, portfolio, new_name)
+    if as_json:
+        show_json({"portfolios": names})
+    else:
+        show(f"Restored {', '.join(names)}.")

@@ -1,0 +1,152 @@
+"""Options that several commands share."""
+
+import json
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from graphstore.errors import InputError
+from workers.catalogue import AUTO, MODELS
+
+if TYPE_CHECKING:
+    from graphstore.inputs import ReadOptions
+    from graphstore.selection import Selection
+    from workers.training.requests import Recipe
+
+DEMO_FIRMS = 2_000
+
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+PortfolioName = Annotated[
+    str | None, Option("--portfolio", "-p", help="The portfolio. Not needed if there is only one.")
+]
+AsOf = Annotated[
+    datetime | None, Option(formats=["%Y-%m-%d"], help="Use only what was known on this day.")
+]
+Seed = Annotated[int, Option(min=0, max=2**31 - 1, help="The same seed gives the same result.")]
+Firms = Annotated[int, Option(help="How many enterprises and suppliers.")]
+Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")]
+
+Source = Annotated[Path, Argument(help="A folder of tables, a workbook, or one flat table.")]
+NewName = Annotated[
+    str | None, Option("--portfolio", "-p", help="The portfolio. By default, named after the path.")
+]
+Replace = Annotated[bool, Option("--replace", help="Allow retiring most of what is stored.")]
+
+
+def _reading(*names: str, help: str, metavar: str | None = None) -> Any:
+    return Option(*names, help=help, metavar=metavar, rich_help_panel="Reading files")
+
+
+IdColumn = Annotated[str | None, _reading("--id", help="A flat table's id column.")]
+DateColumn = Annotated[str | None, _reading("--date", help="A flat table's date column.")]
+LabelColumn = Annotated[str | None, _reading("--label", help="A flat table's label column.")]
+Positive = Annotated[str | None, _reading(help="The label value that means that a firm fails.")]
+ColumnMap = Annotated[
+    list[str] | None,
+    _reading("--map", metavar="NAME=HEADER", help="Your header for one of Knockon's columns."),
+]
+ColumnKinds = Annotated[
+    list[str] | None,
+    _reading(
+        "--kind", metavar="COLUMN=KIND", help="Read a column as number, category, text or date."
+    ),
+]
+Encoding = Annotated[str | None, _reading(help="The text encoding, such as cp1252 or gbk.")]
+Decimal = Annotated[str | None, _reading(help="The decimal mark: . or ,")]
+DateOrder = Annotated[str | None, _reading(help="dmy or mdy, for dates such as 01/02/2024.")]
+
+ModelName = Annotated[str, Option(help=f"{AUTO} (a blend), or one of {', '.join(MODELS)}.")]
+ModelSettings = Annotated[
+    list[str] | None,
+    Option("--set", metavar="NAME=VALUE", help="A setting of the model, such as preset=paper."),
+]
+Horizon = Annotated[int, Option(min=1, max=120, help="Months within which a default counts.")]
+ObservedUntil = Annotated[
+    datetime | None,
+    Option(formats=["%Y-%m-%d"], help="The day up to which all defaults are recorded."),
+]
+Budget = Annotated[int, Option(min=1, help="Seconds that `auto` may spend on its candidates.")]
+
+Regions = Annotated[
+    list[str] | None,
+    Option("--region", help="Only firms in this region.", rich_help_panel="Subgraph"),
+]
+Industries = Annotated[
+    list[str] | None,
+    Option("--industry", help="Only firms in this industry.", rich_help_panel="Subgraph"),
+]
+Around = Annotated[
+    str | None, Option(metavar="ID", help="Only firms near this one.", rich_help_panel="Subgraph")
+]
+Hops = Annotated[
+    int,
+    Option(min=1, max=6, help="How many relations --around reaches.", rich_help_panel="Subgraph"),
+]
+
+
+def pairs(option: str, given: list[str] | None) -> dict[str, str]:
+    """Repeated NAME=VALUE options as a dictionary."""
+    for item in given or []:
+        if "=" not in item:
+            raise InputError(f"{option} takes NAME=VALUE, not {item!r}.")
+    return {name.strip(): value for name, value in (item.split("=", 1) for item in given or [])}
+
+
+def typed_pairs(option: str, given: list[str] | None) -> dict[str, Any]:
+    """The same, with each value read as JSON if it is JSON, else as text."""
+
+    def typed(text: str) -> Any:
+        try:
+            return json.loads(text)
+        except ValueError:
+            return text
+
+    return {name: typed(value) for name, value in pairs(option, given).items()}
+
+
+def read_options(
+    id_column: str | None,
+    date_column: str | None,
+    label_column: str | None,
+    positive: str | None,
+    column_map: list[str] | None,
+    kinds: list[str] | None,
+    encoding: str | None,
+    decimal: str | None,
+    date_order: str | None,
+) -> "ReadOptions":
+    from graphstore.inputs import ReadOptions
+
+    return ReadOptions(
+        id=id_column,
+        date=date_column,
+        label=label_column,
+        positive=positive,
+        columns=pairs("--map", column_map),
+        kinds=pairs("--kind", kinds),
+        encoding=encoding,
+        decimal=decimal,
+        date_order=date_order,
+    )
+
+
+def selection(
+    regions: list[str] | None, industries: list[str] | None, around: str | None, hops: int
+) -> "Selection":
+    from graphstore.selection import Selection
+
+    return Selection(
+        regions=tuple(regions or ()), industries=tuple(industries or ()), around=around, hops=hops
+    )
+
+
+def recipe(model: str, settings: list[str] | None, seed: int, device: str, budget: int) -> "Recipe":
+    from workers.training.checks import check_recipe
+    from workers.training.requests import Recipe
+
+    values = typed_pairs("--set", settings)
+    chosen = Recipe(model=model, settings=values, seed=seed, device=device, budget_seconds=budget)
+    check_recipe(chosen)
+    return chosen

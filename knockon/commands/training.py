@@ -1,0 +1,92 @@
+"""Following a training job, and presenting what it gives."""
+
+import json
+import shlex
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from graphstore.portfolios import find
+from graphstore.table_files import write_csv
+from knockon.commands.terminal import live_progress, show, show_json, show_table
+from workers.files import models_of
+from workers.jobs import Cluster
+from workers.training.checks import queue_for
+from workers.training.requests import Recipe, Study, TrainRequest
+
+RISKIEST_SHOWN = 10
+_QUERY_TO_TRY = (
+    "MATCH (e:Entity {portfolio: $portfolio}) WHERE e.pd IS NOT NULL "
+    'AND NOT EXISTS { (e)-[:HAD]->(x WHERE x.type IN ["default", "exit"]) } '
+    "RETURN e.id, e.name, e.pd, e.grade ORDER BY e.pd DESC LIMIT 10"
+)
+
+
+def train_and_show(
+    cluster: Cluster, name: str, study: Study, recipe: Recipe, out: Path | None, as_json: bool
+) -> None:
+    queue = queue_for(cluster, [recipe.model], recipe.device)
+    request = TrainRequest(study=study, recipe=recipe)
+    with live_progress() as progress, cluster.run("train", name, request, progress, queue) as job:
+        record, scores = job.result, job.files.read_frame("scores")
+    portfolio = find(cluster.store, name)
+    folder = models_of(cluster.files, portfolio) / record["model_id"]
+    report = f"{folder.url}/report.html"
+    if out:
+        write_csv(scores, out / "scores.csv")
+        (out / "metrics.json").write_text(json.dumps(record, indent=2))
+        (out / "report.html").write_bytes(folder.read("report.html"))
+        report = str(out.resolve() / "report.html")
+    if as_json:
+        brief = {key: value for key, value in record.items() if key != "history"}
+        return show_json({**brief, "report": report, "riskiest": riskiest(scores)})
+    show("\n".join(_summary(record)))
+    if record["candidates"]:
+        show_table(
+            pd.DataFrame(record["candidates"]).dropna(axis="columns", how="all"), "\nCandidates"
+        )
+    show_table(riskiest(scores), "\nThe riskiest firms")
+    if portfolio.active_model != record["model_id"]:
+        show(f"\nThe entities keep the PDs of {portfolio.active_model}, the active model.")
+    command = shlex.join(["knockon", "cypher", "--portfolio", name, _QUERY_TO_TRY])
+    return show(f"\nReport: {report}\nTry:    {command}")
+
+
+def _summary(record: dict[str, Any]) -> list[str]:
+    lines = [
+        f"Trained {record['model_id']} on {record['portfolio']}. {record['split']['description']}"
+    ]
+    if record["synthetic"]:
+        lines.append("The data is synthetic: its figures show the mechanics, not accuracy.")
+    test = record["test"]
+    if test and test["auc_interval"]:
+        low, high = test["auc_interval"]
+        lines.append(
+            f"Test AUC {test['auc']:.3f} (95%: {low:.3f} to {high:.3f}), average precision "
+            f"{test['average_precision']:.3f}, on {test['n']:,} rows "
+            f"with {test['defaults']:,} defaults."
+        )
+    else:
+        lines.append("The test rows have too few defaults, or too few survivors, to judge it.")
+    if gain := record["network_gain"]:
+        lines.append(f"On the firms' own features alone, the AUC is {gain['own_auc']:.3f}.")
+    return lines
+
+
+def riskiest(scores: pd.DataFrame) -> pd.DataFrame:
+    """The firms still alive whose newest PD is highest."""
+    top = scores[scores["latest"]].nlargest(RISKIEST_SHOWN, "pd")
+    return top[["id", "name", "date", "pd", "grade"]].dropna(axis="columns", how="all")
+
+
+def make_folder(folder: Path) -> Path:
+    """Made before the work starts, so that a bad path costs no training run."""
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def csv_path(out: Path, name_in_folder: str) -> Path:
+    path = out if out.suffix.lower() == ".csv" else out / name_in_folder
+    make_folder(path.parent)
+    return path

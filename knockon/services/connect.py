@@ -1,0 +1,45 @@
+"""Reaching the services from a front door, and starting the local ones where needed."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from knockon.commands.terminal import say
+
+if TYPE_CHECKING:
+    from graphstore.connection import Store
+    from workers.files import Folder
+    from workers.jobs import Cluster
+
+
+@contextmanager
+def open_store() -> "Iterator[Store]":
+    """Neo4j alone, for a command that runs no job."""
+    from graphstore.recovery import opened
+    from knockon.services.stack import Stack
+
+    with opened(Stack(say).start_store()) as store:
+        yield store
+
+
+@contextmanager
+def open_cluster() -> "Iterator[Cluster]":
+    """Neo4j, the broker and the model store, with a live worker."""
+    from graphstore.recovery import opened
+    from knockon.services.stack import Stack
+    from workers.broker import Broker
+    from workers.files import Folder
+    from workers.jobs import Cluster
+
+    settings = Stack(say).start_all()
+    with opened(settings.neo4j) as store:
+        cluster = Cluster(store, Broker(settings.broker_url), Folder(settings.model_url))
+        cluster.require_worker()
+        yield cluster
+
+
+def model_store() -> "Folder":
+    from workers.files import Folder
+    from workers.settings import model_url
+
+    return Folder(model_url())

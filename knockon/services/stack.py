@@ -1,0 +1,131 @@
+"""The services that a command works with: a team's own, or local ones that it starts."""
+
+import hashlib
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
+from typing import Any
+
+from filelock import FileLock
+
+from graphstore.connection import Address, ping
+from graphstore.errors import Unavailable
+from knockon.services import servers
+from knockon.services.daemon import Daemon
+from knockon.services.programs import Say
+from workers import settings
+from workers.broker import CPU_QUEUE, GPU_QUEUE, Broker
+from workers.settings import Settings
+
+_PORT_TRIES = 3
+_WORKER_PATIENCE_SECONDS = 3
+
+
+class Stack:
+    """The services of `KNOCKON_HOME`. Commands that start at once take turns, and share them."""
+
+    def __init__(self, say: Say) -> None:
+        self.home = settings.home()
+        self._say = say
+        self.neo4j = Daemon("Neo4j", self.home / "neo4j")
+        self.valkey = Daemon("Valkey", self.home / "valkey")
+        self.worker = Daemon("The worker", self.home / "worker")
+
+    def start_store(self) -> Address:
+        """The team's Neo4j, else the local one, running."""
+        if address := settings.own_neo4j():
+            return address
+        self._ensure(
+            self.neo4j, servers.start_neo4j, lambda: ping(servers.neo4j_address(self.neo4j))
+        )
+        return servers.neo4j_address(self.neo4j)
+
+    def start_servers(self) -> Settings:
+        """Neo4j and a broker."""
+        address = self.start_store()
+        ping(address)
+        if url := settings.own_broker():
+            return Settings(address, url)
+        self._ensure(self.valkey, servers.start_valkey, lambda: self._local_workers() >= 0)
+        return Settings(address, servers.broker_url(self.valkey))
+
+    def start_all(self) -> Settings:
+        """Neo4j, a broker and a worker. A team with its own broker runs its own workers."""
+        chosen = self.start_servers()
+        if settings.own_broker():
+            return chosen
+        # A worker from another installation, or for other servers, cannot run this one's jobs.
+        identity = repr((sys.executable, version("knockon"), chosen.to_environment()))
+        fingerprint = hashlib.sha256(identity.encode()).hexdigest()
+        with self._turn():
+            if self.worker.read("fingerprint") != fingerprint:
+                self.worker.stop(_WORKER_PATIENCE_SECONDS)
+                self.worker.write("fingerprint", fingerprint)
+        self._ensure(
+            self.worker, lambda daemon, _: servers.start_worker(daemon, chosen), self._local_workers
+        )
+        return chosen
+
+    def stop(self) -> list[str]:
+        """Stop the local services, and name those that were running. Their data stays."""
+        with self._turn():
+            stopped = {
+                "worker": self.worker.stop(_WORKER_PATIENCE_SECONDS),
+                "broker": self.valkey.stop(),
+                "neo4j": self.neo4j.stop(),
+            }
+        return [name for name, was_running in stopped.items() if was_running]
+
+    def status(self) -> dict[str, Any]:
+        """How each service is doing. This starts nothing and shows no password."""
+        address = settings.own_neo4j() or (self.neo4j.pid and servers.neo4j_address(self.neo4j))
+        url = settings.own_broker() or (self.valkey.pid and servers.broker_url(self.valkey))
+        neo4j: dict[str, Any] = {"running": False, "pid": self.neo4j.pid}
+        broker: dict[str, Any] = {"running": False, "pid": self.valkey.pid}
+        worker: dict[str, Any] = {"running": False, "pid": self.worker.pid}
+        if address:
+            with _noting_failure(neo4j):
+                neo4j["address"] = address.uri
+                neo4j["running"] = ping(address)
+        if url:
+            with _noting_failure(broker):
+                client = Broker(url)
+                broker["address"] = client.location
+                worker |= {
+                    "count": client.workers(CPU_QUEUE),
+                    "with_gpu": client.workers(GPU_QUEUE),
+                }
+                broker["running"], worker["running"] = True, worker["count"] > 0
+        return {"home": str(self.home), "neo4j": neo4j, "broker": broker, "worker": worker}
+
+    def _local_workers(self) -> int:
+        return Broker(servers.broker_url(self.valkey)).workers(CPU_QUEUE)
+
+    def _ensure(
+        self, daemon: Daemon, start: Callable[[Daemon, Say], None], ready: Callable[[], object]
+    ) -> None:
+        with self._turn():
+            for tries_left in reversed(range(_PORT_TRIES)):
+                if not daemon.pid:
+                    name = daemon.name.replace("The", "a")
+                    self._say(f"Starting {name} in {self.home} (`knockon down` stops it)")
+                    start(daemon, self._say)
+                try:
+                    daemon.wait_until(ready)
+                    return
+                except Unavailable:
+                    if not (tries_left and daemon.lost_its_port()):
+                        raise
+
+    def _turn(self) -> FileLock:
+        self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return FileLock(self.home / "lock")
+
+
+@contextmanager
+def _noting_failure(service: dict[str, Any]) -> Iterator[None]:
+    try:
+        yield
+    except Unavailable as error:
+        service["problem"] = str(error)

@@ -1,0 +1,50 @@
+"""Runs the real `knockon` command."""
+
+import json
+import os
+import subprocess
+import sys
+
+
+class Command:
+    def __init__(self, home, **environment):
+        self.home = home
+        inherited = {
+            name: value
+            for name, value in os.environ.items()
+            if not name.startswith("KNOCKON_") or name in ("KNOCKON_CACHE", "KNOCKON_CONDA_CHANNEL")
+        }
+        own = {"KNOCKON_HOME": str(home), "KNOCKON_NEO4J_MEMORY": "1g"}
+        self.environment = inherited | own | environment
+
+    def start(self, *arguments):
+        return subprocess.Popen(
+            [sys.executable, "-m", "knockon", *map(str, arguments)],
+            env=self.environment,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+
+    def run(self, *arguments, typed=""):
+        with self.start(*arguments) as process:
+            stdout, stderr = process.communicate(typed)
+        return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
+
+    def __call__(self, *arguments, typed=""):
+        """Run a command that must succeed."""
+        done = self.run(*arguments, typed=typed)
+        assert done.returncode == 0, done.stderr
+        return done
+
+    def json(self, *arguments):
+        return json.loads(self(*arguments, "--json").stdout)
+
+    def refused(self, *arguments, typed=""):
+        """Run a command that must be refused, and return its message."""
+        done = self.run(*arguments, typed=typed)
+        assert done.returncode == 2, done.stdout + done.stderr
+        assert "Traceback" not in done.stderr
+        assert done.stderr.count("Error: ") == 1, done.stderr
+        return done.stderr.partition("Error: ")[2]

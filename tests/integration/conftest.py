@@ -1,0 +1,38 @@
+"""A real Neo4j, Valkey and Celery worker, shared by these tests. Each uses its own portfolio."""
+
+import re
+
+import pytest
+
+from graphstore.recovery import opened
+from knockon.services.daemon import Daemon
+from knockon.services.servers import neo4j_address
+from tests.integration.command import Command
+
+
+@pytest.fixture(scope="session")
+def knockon(tmp_path_factory):
+    """The command, with its services running."""
+    command = Command(tmp_path_factory.mktemp("home"))
+    try:
+        command("up")
+        yield command
+    finally:
+        command("down")
+
+
+@pytest.fixture(scope="session")
+def address(knockon):
+    return neo4j_address(Daemon("Neo4j", knockon.home / "neo4j"))
+
+
+@pytest.fixture(scope="session")
+def store(address):
+    with opened(address) as store:
+        yield store
+
+
+@pytest.fixture
+def name(request):
+    """A portfolio name that no other test uses."""
+    return re.sub(r"\W+", "_", request.node.name.removeprefix("test_"))[-90:]
