@@ -1,0 +1,1 @@
+"""Groups of connected clients, lenders' exposures to them, and circles of guarantees."""

@@ -1,0 +1,47 @@
+"""Firms that would probably not survive the failure of one counterparty."""
+
+import pandas as pd
+
+from contagion.gaps import Gap
+from contagion.groups.control import ROUNDING
+from contagion.hops import hops_of
+from contagion.network import Network
+
+
+def dependence_links(network: Network, threshold: float) -> tuple[pd.DataFrame, list[Gap]]:
+    """Each `firm`, the `counterparty` that it depends on, the `basis` and its `share`.
+
+    It depends on a customer or supplier with more than `threshold` of its revenue or costs, and on
+    a debtor whose debts or guarantees would take all its equity. Lenders depend on nobody: their
+    exposures are what the groups are there to measure.
+    """
+    hops = hops_of(network, assumed_strength=0)
+    hops = hops[~network.column("lender")[hops["receiver"]] & (hops["role"] != "subsidiary")]
+    trade = hops[hops["role"].isin(["customer", "supplier"])]
+    dominant = trade["strength"] > threshold + ROUNDING
+    unreported = trade["basis"].str.startswith("known")
+    alone = trade.groupby(["receiver", "role"])["sender"].transform("size") == 1
+    credit = hops[(hops["basis"] == "equity") & (hops["base"] > 0)]
+    chosen = pd.concat(
+        [trade[dominant & ~(unreported & alone)], credit[credit["strength"] >= 1 - ROUNDING]]
+    )
+    links = pd.DataFrame(
+        {
+            "firm": chosen["receiver"],
+            "counterparty": chosen["sender"],
+            "basis": chosen["role"],
+            "share": chosen["amount"] / chosen["base"],
+        }
+    )
+    return links, [
+        Gap(
+            "dependence judged on recorded trade",
+            "It reports no revenue or costs, so its trade in the network is taken as all of it.",
+            trade["receiver"][dominant & unreported & ~alone],
+        ),
+        Gap(
+            "dependence unknown",
+            "It reports no revenue or costs and has one recorded partner, so it is not linked.",
+            trade["receiver"][unreported & alone],
+        ),
+    ]

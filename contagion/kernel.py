@@ -1,0 +1,285 @@
+"""The compiled cascade. It visits only the firms that a loss reaches, and can undo itself.
+
+A firm's `writeoff` is 1 - V: the share of its debts that it will not pay. Each round first
+passes the latest writeoffs on to creditors and guarantors (`pass_on`), then revalues everybody
+who was hit (`revalue`). That is the synchronous iteration from V = 1, so losses only grow, and
+they stop at the smallest losses that are consistent with the rule.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import njit
+
+from contagion.arrays import Numbers, Records
+from contagion.ledger import Ledger
+
+TOLERANCE = 1e-14
+"""The smallest change in a writeoff that is passed on. It is a share, so it has no currency."""
+PATIENCE = 1000
+"""The rounds after which a cascade that is still moving is helped on by `contagion.leap`."""
+STANDING = -1
+
+CLEARING, FIXED_RECOVERY, LINEAR = range(3)
+REACHED, DUE, HIT, ROUND = range(4)
+"""The slots of `State.counts`."""
+
+ACCOUNT = np.dtype(
+    [
+        ("shock", "f8"),
+        ("credit_loss", "f8"),
+        ("called", "f8"),
+        ("writeoff", "f8"),
+        ("failed_in", "i4"),
+        ("forced", "?"),
+        ("is_reached", "?"),
+        ("is_due", "?"),
+        ("is_hit", "?"),
+    ],
+    align=True,
+)
+
+
+class Valuation(NamedTuple):
+    """How claims on a firm are valued. `contagion.rules` gives the equations.
+
+    With `failure_forces`, a firm that the cascade brings down costs its creditors at least
+    their LGD, as a forced default does.
+    """
+
+    kind: int
+    recovery: float = 0.0
+    alpha: float = 1.0
+    beta: float = 1.0
+    failure_forces: bool = False
+
+
+class State(NamedTuple):
+    """Where a cascade stands: an account per firm, a loss per debt and a call per guarantee.
+
+    `reached`, `due` and `hit` are lists of firms, whose lengths are in `counts`: those to restore
+    on `undo`, those with a writeoff to pass on, and those to revalue. `uncovered` and `unpaid` are
+    scratch space for one debtor's debts.
+    """
+
+    accounts: Records
+    debt_losses: Numbers
+    calls: Numbers
+    reached: Records
+    due: Records
+    hit: Records
+    counts: Records
+    uncovered: Numbers
+    unpaid: Numbers
+
+
+# Without reference counting, which costs more than the arithmetic when tuples of arrays are
+# passed around. Such a function cannot allocate.
+compiled = njit(cache=True, _nrt=False)
+
+
+@compiled
+def loss_of(account: Any) -> float:
+    return account.shock + account.credit_loss + account.called
+
+
+@compiled
+def added_loss(state: State, baseline: State, row: int) -> float:
+    """What a firm has lost to other firms since the baseline."""
+    now, before = state.accounts[row], baseline.accounts[row]
+    return max((now.credit_loss - before.credit_loss) + (now.called - before.called), 0.0)
+
+
+@compiled
+def has_failed(firm: Any, account: Any) -> bool:
+    """Whether equity is gone. Never, where it is unknown."""
+    return firm.equity - loss_of(account) <= firm.tie
+
+
+@compiled
+def writeoff_of(valuation: Valuation, firm: Any, account: Any) -> float:
+    loss = loss_of(account)
+    if not has_failed(firm, account):
+        return loss / firm.equity if valuation.kind == LINEAR and firm.equity > 0 else 0.0
+    if valuation.kind == LINEAR:
+        return 1.0
+    if valuation.kind == FIXED_RECOVERY:
+        return 1.0 - valuation.recovery
+    owed = firm.liabilities + account.called
+    costs = (1 - valuation.alpha) * max(firm.external_assets - account.shock, 0.0)
+    costs += (1 - valuation.beta) * (firm.claims - account.credit_loss)
+    return min(max(loss - firm.equity + costs, 0.0) / owed, 1.0) if owed > 0 else 0.0
+
+
+@compiled
+def mark_hit(state: State, row: int) -> None:
+    account = state.accounts[row]
+    if not account.is_hit:
+        account.is_hit = True
+        _append(state.hit, state.counts, HIT, row)
+        _mark_reached(state, row)
+
+
+@compiled
+def mark_changed(ledger: Ledger, state: State, row: int) -> None:
+    """Note that a firm now pays less, on its own debts and on guarantees that have been called."""
+    _mark_due(state, row)
+    firm = ledger.firms[row]
+    if state.accounts[row].called > 0:
+        for index in range(firm.first_backed, firm.last_backed):
+            debtor = state.accounts[ledger.backed[index]]
+            if debtor.forced or debtor.writeoff > 0:
+                _mark_due(state, ledger.backed[index])
+
+
+@compiled
+def force(ledger: Ledger, state: State, row: int) -> None:
+    """Put a firm in default whatever its equity, which caps claims on it at 1 - LGD."""
+    account = state.accounts[row]
+    account.forced = True
+    if account.failed_in == STANDING:
+        account.failed_in = state.counts[ROUND]
+    mark_changed(ledger, state, row)
+
+
+@compiled
+def pass_on(ledger: Ledger, state: State) -> None:
+    """Charge creditors and guarantors with the writeoffs that have changed."""
+    for index in range(state.counts[DUE]):
+        row = state.due[index]
+        firm, account = ledger.firms[row], state.accounts[row]
+        account.is_due = False
+        if firm.first_cover < firm.last_cover:
+            _pass_on_guaranteed(ledger, state, firm, account)
+            continue
+        for debt in range(firm.first_debt, firm.last_debt):
+            owed = ledger.debts[debt]
+            _charge(state, debt, owed.creditor, owed.amount * _unpaid_share(account, owed.lgd))
+    state.counts[DUE] = 0
+
+
+@compiled
+def revalue(ledger: Ledger, valuation: Valuation, state: State) -> None:
+    """Find out who among those just hit has failed, and what claims on them are now worth."""
+    for index in range(state.counts[HIT]):
+        row = state.hit[index]
+        firm, account = ledger.firms[row], state.accounts[row]
+        account.is_hit = False
+        if account.failed_in == STANDING and has_failed(firm, account):
+            account.failed_in = state.counts[ROUND]
+            if valuation.failure_forces:
+                force(ledger, state, row)
+        writeoff = writeoff_of(valuation, firm, account)
+        if writeoff > account.writeoff + TOLERANCE:
+            account.writeoff = writeoff
+            mark_changed(ledger, state, row)
+    state.counts[HIT] = 0
+    state.counts[ROUND] += 1
+
+
+@compiled
+def settle(ledger: Ledger, valuation: Valuation, state: State, rounds: int) -> bool:
+    """Run at most so many rounds, and say whether the cascade has come to rest."""
+    for _ in range(rounds):
+        revalue(ledger, valuation, state)
+        if state.counts[DUE] == 0:
+            return True
+        pass_on(ledger, state)
+    return False
+
+
+@compiled
+def undo(ledger: Ledger, state: State, baseline: State) -> None:
+    """Go back to the baseline, at a cost that depends only on how far the cascade went."""
+    for index in range(state.counts[REACHED]):
+        row = state.reached[index]
+        firm, account = ledger.firms[row], state.accounts[row]
+        if account.forced or account.writeoff > 0:
+            for debt in range(firm.first_debt, firm.last_debt):
+                state.debt_losses[debt] = baseline.debt_losses[debt]
+            for at in range(firm.first_cover, firm.last_cover):
+                cover = ledger.covers[at]
+                for guarantee in range(cover.first_guarantee, cover.last_guarantee):
+                    state.calls[guarantee] = baseline.calls[guarantee]
+        state.accounts[row] = baseline.accounts[row]
+    state.counts[REACHED] = 0
+    state.counts[ROUND] = baseline.counts[ROUND]
+
+
+@compiled
+def _pass_on_guaranteed(ledger: Ledger, state: State, firm: Any, account: Any) -> None:
+    """Each cover in turn is called for what is still uncovered, up to its limit.
+
+    A creditor then loses what nobody covers, and what failed guarantors leave unpaid.
+    """
+    first, uncovered, unpaid = firm.first_debt, state.uncovered, state.unpaid
+    for debt in range(first, firm.last_debt):
+        owed = ledger.debts[debt]
+        uncovered[debt - first] = owed.amount * _unpaid_share(account, owed.lgd)
+        unpaid[debt - first] = 0.0
+    for at in range(firm.first_cover, firm.last_cover):
+        cover = ledger.covers[at]
+        shortfall = 0.0
+        for slot in range(cover.first_debt - first, cover.last_debt - first):
+            shortfall += uncovered[slot]
+        if shortfall > 0:
+            called = min(cover.limit, shortfall)
+            dishonoured = _call(ledger, state, cover, called)
+            for slot in range(cover.first_debt - first, cover.last_debt - first):
+                covered = uncovered[slot] * (called / shortfall)
+                unpaid[slot] += covered * dishonoured
+                uncovered[slot] -= covered
+    for debt in range(first, firm.last_debt):
+        loss = uncovered[debt - first] + unpaid[debt - first]
+        _charge(state, debt, ledger.debts[debt].creditor, loss)
+
+
+@compiled
+def _call(ledger: Ledger, state: State, cover: Any, amount: float) -> float:
+    """Call a cover's guarantors for this amount, and give the share that they will not pay."""
+    dishonoured = 0.0
+    for index in range(cover.first_guarantee, cover.last_guarantee):
+        guarantee = ledger.guarantees[index]
+        account, call = state.accounts[guarantee.guarantor], amount * guarantee.weight
+        if call != state.calls[index]:
+            account.called += call - state.calls[index]
+            state.calls[index] = call
+            mark_hit(state, guarantee.guarantor)
+        dishonoured += guarantee.weight * _unpaid_share(account, guarantee.lgd)
+    return dishonoured
+
+
+@compiled
+def _unpaid_share(account: Any, lgd: float) -> float:
+    return max(account.writeoff, lgd) if account.forced else account.writeoff
+
+
+@compiled
+def _charge(state: State, debt: int, creditor: int, loss: float) -> None:
+    if loss != state.debt_losses[debt]:
+        state.accounts[creditor].credit_loss += loss - state.debt_losses[debt]
+        state.debt_losses[debt] = loss
+        mark_hit(state, creditor)
+
+
+@compiled
+def _mark_due(state: State, row: int) -> None:
+    account = state.accounts[row]
+    if not account.is_due:
+        account.is_due = True
+        _append(state.due, state.counts, DUE, row)
+        _mark_reached(state, row)
+
+
+@compiled
+def _mark_reached(state: State, row: int) -> None:
+    account = state.accounts[row]
+    if not account.is_reached:
+        account.is_reached = True
+        _append(state.reached, state.counts, REACHED, row)
+
+
+@compiled
+def _append(rows: Records, counts: Records, slot: int, row: int) -> None:
+    rows[counts[slot]] = row
+    counts[slot] += 1

@@ -1,0 +1,101 @@
+"""From the rows of a shock table to each entity's direct loss."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from contagion.arrays import Numbers, Positions, totals
+from contagion.gaps import Gap, listed
+from contagion.network import Network
+from contagion.rules.contract import Rule
+from graphstore.errors import InputError, NotFound
+
+SECTORS = ("region", "industry")
+SIZES = ("loss", "share")
+
+
+def direct_losses(network: Network, shock: pd.DataFrame, rule: Rule) -> tuple[Numbers, list[Gap]]:
+    """Each row names an `id`, or a `region`, an `industry` or both, and gives a `loss` or `share`.
+
+    A share is of what the rule exposes. A sector's loss is divided in proportion to that.
+    Rows that meet in one firm add up, and their shares stop at one.
+    """
+    shock = _checked(shock)
+    exposed = np.where(network.column("exited"), np.nan, rule.exposed(network))
+    named = shock[shock["id"].notna()]
+    rows = network.rows_of(named["id"], "The shock")
+    _require_known(network, rows[named[list(SIZES)].sum(axis=1) > 0], exposed, rule)
+    loss, share = (totals(rows, named[size], network.size) for size in SIZES)
+    unknown, exposed = np.isnan(exposed) & ~network.column("exited"), np.nan_to_num(exposed)
+    spared = np.zeros(network.size, bool)
+    for row, members in _sectors(network, shock[shock["id"].isna()]):
+        spared[members] |= unknown[members]
+        if not exposed[members].any():
+            raise InputError(
+                f"No firm in {listed(row[list(SECTORS)].dropna())} has known {rule.measure} for"
+                " the shock to act on. Load their statements, or leave that row out."
+            )
+        share[members] += np.nan_to_num(row["share"])
+        loss[members] += np.nan_to_num(row["loss"]) * exposed[members] / exposed[members].sum()
+    direct = loss + np.minimum(share, 1) * exposed
+    return direct, [
+        Gap(
+            "not shocked",
+            f"It is in a shocked region or industry, but has no known {rule.measure} to lose.",
+            np.flatnonzero(spared & ~network.column("person")),
+        ),
+        Gap(
+            "shock exceeds the firm",
+            f"Its direct loss is more than all its {rule.measure}. Check the currency unit.",
+            np.flatnonzero(direct > exposed * (1 + 1e-9)),
+        ),
+    ]
+
+
+def _checked(shock: pd.DataFrame) -> pd.DataFrame:
+    shock = shock.reindex(columns=["id", *SECTORS, *SIZES]).reset_index(drop=True)
+    shock = shock.astype(dict.fromkeys(["id", *SECTORS], "str") | dict.fromkeys(SIZES, "float64"))
+    if shock.empty:
+        raise InputError("The shock has no rows. Give it `id` and `loss`, or `id` and `share`.")
+    in_sector = shock[list(SECTORS)].notna().any(axis=1)
+    faults = {
+        "must name an `id`, a `region` or an `industry`": shock["id"].isna() & ~in_sector,
+        "must give either a `loss` or a `share`": shock["loss"].isna() == shock["share"].isna(),
+        "has a `loss` that is negative or infinite": (shock["loss"] < 0) | np.isinf(shock["loss"]),
+        "has a `share` outside 0 to 1. Write 30% as 0.3": (shock["share"] - 0.5).abs() > 0.5,
+    }
+    for fault, rows in faults.items():
+        if rows.any():
+            raise InputError(f"Row {rows.argmax() + 1} of the shock {fault}.")
+    return shock
+
+
+def _require_known(network: Network, rows: Positions, exposed: Numbers, rule: Rule) -> None:
+    gone = rows[network.column("exited")[rows]]
+    if len(gone):
+        raise InputError(
+            f"The shock names {listed(network.ids[gone])}, which had exited by that date. Leave"
+            " them out, or choose an earlier --as-of."
+        )
+    unknown = rows[np.isnan(exposed[rows])]
+    if len(unknown):
+        raise InputError(
+            f"The shock names {listed(network.ids[unknown])}, for which no {rule.measure} can be"
+            " worked out on that date. Load a balance sheet (`total_assets`, `total_liabilities`,"
+            " `revenue`) for them, or leave them out."
+        )
+
+
+def _sectors(network: Network, shock: pd.DataFrame) -> Iterator[tuple[pd.Series, Positions]]:
+    for _, row in shock.iterrows():
+        members = np.ones(network.size, bool)
+        for sector, value in row[list(SECTORS)].dropna().items():
+            known = network.entities[sector]
+            if not (known == value).any():
+                choices = listed(known.dropna().sort_values()) or "none"
+                raise NotFound(
+                    f"No entity has the {sector} {value!r}. The portfolio has {choices}."
+                )
+            members &= (known == value).to_numpy()
+        yield row, np.flatnonzero(members)

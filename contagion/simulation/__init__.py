@@ -1,0 +1,1 @@
+"""Correlated defaults, then the cascade, over many scenarios."""

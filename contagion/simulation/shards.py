@@ -1,0 +1,214 @@
+"""Scenarios in blocks, which any number of workers can share without changing the result.
+
+Each block has its own random numbers, keyed by the seed and its number. What a block adds to a
+`Tally` is either kept apart from other blocks or merged exactly, so no order of addition matters.
+"""
+
+import io
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numba import njit
+
+from contagion import kernel
+from contagion.arrays import Numbers, Positions, Records
+from contagion.cascade import Cascade
+from contagion.kernel import State, Valuation
+from contagion.ledger import Ledger
+from contagion.result import Progress, unwatched
+from contagion.simulation.copula import Copula, draw
+
+BLOCKS = 64
+WITHOUT, WITH = range(2)
+"""Losses before the cascade and after it."""
+LENDERS, NETWORK = range(2)
+
+
+class Tally(NamedTuple):
+    """What some blocks of scenarios came to. It does not grow with lenders times scenarios.
+
+    blocks     [block] their numbers
+    totals     [scenario, without or with, lenders or network] in the order of `blocks`
+    moments    [block, without or with, lender, sum or sum of squares]
+    tails      [without or with, lender, rank] the largest losses
+    drawn      [entity] the scenarios in which it was drawn to default
+    felled     [entity] those in which it was not, and the cascade brought it down
+    """
+
+    blocks: Positions
+    totals: Numbers
+    moments: Numbers
+    tails: Numbers
+    drawn: Positions
+    felled: Positions
+
+    @classmethod
+    def merge(cls, tallies: list[Self]) -> Self:
+        """Join the tallies of consecutive shards, given in any order."""
+        tallies = sorted(tallies, key=lambda tally: tally.blocks[0])
+        blocks, totals, moments, tails, drawn, felled = zip(*tallies, strict=True)
+        kept = tails[0].shape[-1]
+        return cls(
+            *map(np.concatenate, (blocks, totals, moments)),
+            np.sort(np.concatenate(tails, axis=-1))[..., -kept:],
+            sum(drawn),
+            sum(felled),
+        )
+
+    def save(self) -> bytes:
+        return _saved(self._asdict())
+
+    @classmethod
+    def load(cls, saved: bytes) -> Self:
+        return cls(**np.load(io.BytesIO(saved), allow_pickle=False))
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """All that a worker needs to play any block. `slots` numbers the lenders; others have -1.
+
+    `key` is the seed and the number of the pass, and `tail` how many losses to keep per lender.
+    """
+
+    ledger: Ledger
+    valuation: Valuation
+    baseline: State
+    copula: Copula
+    slots: Positions
+    key: Positions
+    scenarios: int
+    tail: int
+
+    def play(self, shard: int = 0, shards: int = 1, progress: Progress = unwatched) -> Tally:
+        """Play one of so many equal parts of the scenarios. There can be up to `BLOCKS` parts."""
+        blocks = np.array_split(np.arange(BLOCKS), shards)[shard]
+        edges = np.arange(BLOCKS + 1) * self.scenarios // BLOCKS
+        edges, lenders = edges - edges[blocks[0]], self.slots.max() + 1
+        tally = Tally(
+            blocks=blocks,
+            totals=np.zeros((edges[blocks[-1] + 1], 2, 2)),
+            moments=np.zeros((len(blocks), 2, lenders, 2)),
+            tails=np.zeros((2, lenders, self.tail)),
+            drawn=np.zeros(len(self.slots), np.int64),
+            felled=np.zeros(len(self.slots), np.int64),
+        )
+        cascade = Cascade(self.ledger, self.valuation, self.baseline)
+        setting = (self.ledger, self.valuation, cascade.state, self.baseline, self.copula)
+        for index, block in enumerate(blocks):
+            generator = np.random.default_rng([*self.key, block])
+            scenario, last = edges[block], edges[block + 1]
+            while (
+                scenario := _play(*setting, generator, self.slots, tally, index, scenario, last)
+            ) < last:
+                cascade.finish()
+            progress(index + 1, len(blocks))
+        tally.tails.sort()
+        return tally
+
+    def save(self) -> bytes:
+        arrays = {}
+        for name, value in vars(self).items():
+            parts = value._asdict() if isinstance(value, tuple) else {"": value}  # type: ignore[attr-defined]
+            arrays |= {f"{name}.{part}": array for part, array in parts.items()}
+        return _saved(arrays)
+
+    @classmethod
+    def load(cls, saved: bytes) -> Self:
+        arrays = np.load(io.BytesIO(saved), allow_pickle=False)
+
+        def read(key: str) -> Any:
+            array = arrays[key]
+            return array if array.ndim else array.item()
+
+        def rebuilt(name: str, kind: Any) -> Any:
+            if not hasattr(kind, "_fields"):
+                return read(f"{name}.")
+            return kind(*(read(f"{name}.{part}") for part in kind._fields))
+
+        return cls(*(rebuilt(field.name, field.type) for field in fields(cls)))
+
+
+def _saved(arrays: dict[str, Any]) -> bytes:
+    buffer = io.BytesIO()
+    np.savez(buffer, allow_pickle=False, **arrays)
+    return buffer.getvalue()
+
+
+@njit(cache=True)
+def _play(
+    ledger: Ledger,
+    valuation: Valuation,
+    state: State,
+    baseline: State,
+    copula: Copula,
+    generator: np.random.Generator,
+    slots: Positions,
+    tally: Tally,
+    block: int,
+    first: int,
+    last: int,
+) -> int:
+    """Play scenarios until one is slow to settle, and give its number, or else `last`.
+
+    The slow one is left in `state`, for the caller to finish and to hand back as the first.
+    """
+    drawn = np.empty(len(copula.firms), np.int64)
+    for scenario in range(first, last):
+        if state.counts[kernel.REACHED] == 0:
+            _default(ledger, state, baseline, drawn[: draw(copula, generator, drawn)], tally)
+            _record(state, baseline, slots, tally, block, scenario, WITHOUT)
+            if not kernel.settle(ledger, valuation, state, kernel.PATIENCE):
+                return scenario
+        _record(state, baseline, slots, tally, block, scenario, WITH)
+        kernel.undo(ledger, state, baseline)
+    return last
+
+
+@kernel.compiled
+def _default(ledger: Ledger, state: State, baseline: State, drawn: Positions, tally: Tally) -> None:
+    for row in drawn:
+        kernel.force(ledger, state, row)
+        tally.drawn[row] += 1
+    kernel.pass_on(ledger, state)
+    state.counts[kernel.ROUND] += 1
+
+
+@kernel.compiled
+def _record(
+    state: State,
+    baseline: State,
+    slots: Positions,
+    tally: Tally,
+    block: int,
+    scenario: int,
+    stage: int,
+) -> None:
+    for row in state.reached[: state.counts[kernel.REACHED]]:
+        if row == len(slots):
+            continue
+        loss, slot = kernel.added_loss(state, baseline, row), slots[row]
+        tally.totals[scenario, stage, NETWORK] += loss
+        if state.accounts[row].failed_in > baseline.counts[kernel.ROUND]:
+            tally.felled[row] += 1
+        if slot >= 0:
+            tally.totals[scenario, stage, LENDERS] += loss
+            tally.moments[block, stage, slot, 0] += loss
+            tally.moments[block, stage, slot, 1] += loss * loss
+            _keep_if_large(tally.tails[stage, slot], loss)
+
+
+@kernel.compiled
+def _keep_if_large(heap: Records, loss: float) -> None:
+    """Replace the least of a min-heap, if the loss is larger."""
+    if loss <= heap[0]:
+        return
+    at = 0
+    while 2 * at + 1 < len(heap):
+        child = 2 * at + 1
+        if child + 1 < len(heap) and heap[child + 1] < heap[child]:
+            child += 1
+        if heap[child] >= loss:
+            break
+        heap[at], at = heap[child], child
+    heap[at] = loss

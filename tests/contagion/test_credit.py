@@ -1,0 +1,169 @@
+"""The four credit rules: reference values, guarantees, the baseline and slow circles."""
+
+from fractions import Fraction
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from benchmarks.contagion_baseline import PlainIteration
+from contagion import cascade
+from contagion.rules import DebtRank, EisenbergNoe, Furfine, RogersVeraart
+from contagion.stress import stress
+from graphstore.errors import NotConverged
+from tests.contagion.networks import (
+    NEVA_CASES,
+    by_id,
+    firm,
+    link,
+    network_of,
+    neva_frames,
+    neva_rules,
+    random_frames,
+    random_shock,
+    shock,
+)
+
+CREDIT_RULES = [EisenbergNoe(), Furfine(0.3), RogersVeraart(0.6, 0.8), DebtRank()]
+
+
+@pytest.mark.parametrize("case", NEVA_CASES, ids=lambda case: case["name"])
+def test_matches_neva(case):
+    entities, relations, losses = neva_frames(case)
+    network = network_of(entities, relations)
+    for name, rule in neva_rules(case).items():
+        result, expected = stress(network, losses, rule).main, case["expected"][name]
+        for column in ("equity", "claim_value"):
+            np.testing.assert_allclose(result[column], expected[column], atol=1e-8, rtol=0)
+        assert np.flatnonzero(result["defaulted"]).tolist() == expected["defaulted"]
+
+
+@settings(max_examples=10)
+@given(seed=st.integers(0, 10**6))
+def test_matches_a_plain_iteration_with_guarantees_and_earlier_defaults(seed):
+    entities, relations = random_frames(seed)
+    network = network_of(entities, relations, events=[{"id": "F07", "type": "default"}])
+    for rule in CREDIT_RULES:
+        result = stress(network, random_shock(seed, entities), rule).main
+        direct = result["direct_loss"].to_numpy()
+        expected = PlainIteration(network, rule).losses(direct, network.column("in_default"))
+        found = direct + result["knock_on_loss"] + result["baseline_loss"]
+        np.testing.assert_allclose(found, expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("unit", [1, 0.1, 1 / 3, 1e9 / 7])
+def test_equity_of_exactly_zero_is_a_default_in_any_currency(unit):
+    network = network_of(
+        [firm("a", 0.8 * unit, 0.7 * unit), firm("b", 9 * unit, unit)],
+        [link("b", "lends_to", "a", 0.5 * unit)],
+    )
+    result = by_id(stress(network, shock(a=0.1 * unit), Furfine(0)))
+    assert result.loc["a", ["equity", "defaulted"]].tolist() == [0, True]
+    assert result.loc["b", "knock_on_loss"] == pytest.approx(0.5 * unit)
+
+
+def test_a_failure_is_blamed_on_what_came_before_it():
+    network = network_of(
+        [firm("a", 100, 95), firm("b", 100, 95), firm("c", 100, 95)],
+        [
+            link("b", "lends_to", "a", 6),
+            link("c", "lends_to", "b", 6),
+            link("b", "lends_to", "c", 50),
+        ],
+    )
+    result = by_id(stress(network, shock(a=10), Furfine(0)))
+    assert result["round"].tolist() == [0, 1, 2]
+    assert result["cause"].tolist() == ["shock", "debt", "debt"]
+    assert result["caused_by"].tolist()[1:] == ["a", "b"]
+
+
+def test_losses_to_a_firm_that_started_insolvent_are_not_the_shocks():
+    network = network_of(
+        [firm("sunk", 80, 100), firm("bank", 200, 100)], [link("bank", "lends_to", "sunk", 50)]
+    )
+    bank = by_id(stress(network, shock(sunk=10), EisenbergNoe())).loc["bank"]
+    assert bank[["baseline_loss", "knock_on_loss", "equity"]].tolist() == pytest.approx([10, 5, 85])
+
+
+def guaranteed(*guarantees, backer=None):
+    """The debtor owes 100 and is left with 60. Of that debt 50 is to one bank and 25 to another."""
+    backer = backer or firm("g", 500, 100)
+    entities = [
+        firm("d", 110, 100),
+        firm("b1", 99, 9),
+        firm("b2", 99, 9),
+        firm("h", 500, 9),
+        backer,
+    ]
+    loans = [link("b1", "lends_to", "d", 20), link("b1", "lends_to", "d", 30)]
+    network = network_of(entities, [*loans, link("b2", "lends_to", "d", 25), *guarantees])
+    return by_id(stress(network, shock(d=50), EisenbergNoe()))
+
+
+@pytest.mark.parametrize(
+    ("guarantees", "losses"),
+    [
+        ([("g", 999, "b1")], [0, 10, 20, 0]),
+        ([("g", None, "b1")], [0, 10, 20, 0]),
+        ([("g", 8, "b1")], [12, 10, 8, 0]),
+        ([("g", 20, None)], [10, 5, 20, 0]),
+        ([("g", 999, None)], [0, 0, 40, 0]),
+        ([("g", 30, "b1"), ("h", 10, "b1")], [0, 10, 15, 5]),
+        ([("g", 999, None), ("h", 15, "b1")], [0, 0, 25, 15]),
+        ([("g", 999, "a bank elsewhere")], [20, 10, 10, 0]),
+        ([("g", 999, "h")], [20, 10, 0, 0]),
+    ],
+)
+def test_guarantees_pay_at_most_the_shortfall(guarantees, losses):
+    result = guaranteed(
+        *(link(by, "guarantees", "d", limit, beneficiary=to) for by, limit, to in guarantees)
+    )
+    assert result.loc[["b1", "b2", "g", "h"], "knock_on_loss"].tolist() == pytest.approx(losses)
+
+
+def test_a_guarantor_that_the_call_brings_down_pays_its_share():
+    result = guaranteed(
+        link("g", "guarantees", "d", 50, beneficiary="b1"), backer=firm("g", 90, 80)
+    )
+    assert result.loc["g", ["round", "cause", "caused_by"]].tolist() == [1, "guarantee", "d"]
+    assert result.loc["b1", "knock_on_loss"] == pytest.approx(20 * (1 - 90 / 100))
+
+
+def test_a_person_who_guarantees_is_not_taken_to_own_nothing():
+    result = guaranteed(
+        link("g", "guarantees", "d", 50, beneficiary="b1"), backer=firm("g", type="person")
+    )
+    assert result.loc["g", ["guarantees_called", "note"]].tolist() == [20, "no balance sheet"]
+    assert pd.isna(result.loc["g", "defaulted"])
+    assert result.loc["b1", "knock_on_loss"] == 0
+    assert result.loc["b1", "note"] == "unverified guarantor"
+
+
+def circle(mutual, outside, equity):
+    total = mutual + outside
+    return network_of(
+        [firm(name, total + equity, total) for name in "ab"],
+        [link("a", "lends_to", "b", mutual), link("b", "lends_to", "a", mutual)],
+    )
+
+
+@pytest.mark.parametrize("mutual", [100, 10**4, 10**6])
+def test_a_nearly_closed_circle_still_clears_exactly(mutual):
+    result = stress(circle(mutual, 1, 0.125), shock(a=0.75, b=0.25), EisenbergNoe()).main
+    total, short_a, short_b = Fraction(mutual + 1), Fraction(5, 8), Fraction(1, 8)
+    unpaid = total * (total * short_a + mutual * short_b) / (total**2 - mutual**2)
+    assert result["equity"][0] == pytest.approx(-float(unpaid), abs=1e-8, rel=1e-13)
+
+
+@pytest.mark.parametrize("equity", [1000, 1000 - 1e-3])
+def test_a_circle_that_never_damps_loses_everything(equity):
+    result = stress(circle(1000, 1, equity), shock(a=1e-4), DebtRank()).main
+    assert result["claim_value"].tolist() == [0, 0]
+
+
+def test_an_unfinished_solve_is_an_error(monkeypatch):
+    monkeypatch.setattr(cascade, "MOST_LEAPS", 1)
+    with pytest.raises(NotConverged, match="no result"):
+        stress(circle(10**6, 1, 0.125), shock(a=0.75, b=0.25), EisenbergNoe())
