@@ -10,6 +10,7 @@ Each is taken over all relations, and for the leading features also over each re
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import reduce
 from itertools import pairwise
 from typing import Self
 
@@ -68,7 +69,7 @@ class Aggregates:
         ranked = [int(i) for i in np.argsort(-importance, kind="stable") if i not in markers]
         leading = markers + ranked[:MOST_BY_RELATION]
         others = ranked[MOST_BY_RELATION:MOST_COLUMNS]
-        scaler = Scaler.fit(panel.values[np.ix_(train, leading + others)])
+        scaler = Scaler.fit(panel.select(train, leading + others))
         return cls(leading, others, list(heard), scaler)
 
     def save(self) -> Files:
@@ -90,11 +91,11 @@ class Neighbourhood:
         columns, count = aggregates.leading + aggregates.others, len(panel.entity)
         self._own, self._near = np.empty((2, count, 2 * len(columns)), dtype=np.float32)
         for batch in batches(np.arange(count)):
-            scores = aggregates.scaler.transform(panel.values[np.ix_(batch, columns)])
+            scores = aggregates.scaler.transform(panel.select(batch, columns))
             self._own[batch] = _with_counts(scores)
         for batch in batches(np.arange(count)):
-            sums = sum(matrix @ self._own for matrix in _adjacencies(panel, batch))
-            self._near[batch] = _with_counts(_mean(sums))
+            sums = [matrix @ self._own for matrix in _adjacencies(panel, batch)]
+            self._near[batch] = _with_counts(_mean(*sums))
 
     def of(self, states: States) -> Floats:
         """[states, aggregates]. NaN where no neighbour has a value."""
@@ -103,8 +104,8 @@ class Neighbourhood:
         return np.hstack(
             [
                 *(_mean(sums[relation])[:, :leading] for relation in self._aggregates.relations),
-                _mean(sum(sums)),
-                _mean(sum(matrix @ self._near for matrix in matrices)),
+                _mean(*sums),
+                _mean(*(matrix @ self._near for matrix in matrices)),
             ]
         )
 
@@ -134,6 +135,6 @@ def _with_counts(values: Floats) -> Floats:
     return np.hstack([np.nan_to_num(values), ~np.isnan(values)])
 
 
-def _mean(sums: Floats) -> Floats:
-    total, weight = np.hsplit(sums, 2)
+def _mean(*sums: np.ndarray) -> np.ndarray:
+    total, weight = np.hsplit(reduce(np.add, sums), 2)
     return total / np.where(weight > 0, weight, np.nan)

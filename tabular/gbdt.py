@@ -109,7 +109,7 @@ class Gbdt(Model):
         around = self._aggregates and Neighbourhood(panel, self._aggregates)
 
         def rows(states: States) -> Floats:
-            own = panel.values[np.ix_(states, columns)]
+            own = panel.select(states, columns)
             return np.hstack([own, around.of(states)]) if around else own
 
         return lambda states: np.vstack([rows(batch) for batch in batches(states)])

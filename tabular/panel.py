@@ -67,3 +67,7 @@ class Panel:
     def columns(self, *groups: Group) -> list[int]:
         """The columns of `values` that belong to these groups."""
         return [index for index, feature in enumerate(self.features) if feature.group in groups]
+
+    def select(self, states: NDArray[np.int64], columns: list[int]) -> NDArray[np.float32]:
+        """[states, columns] of `values`, without copying whole rows."""
+        return self.values[states[:, None], np.array(columns, dtype=np.int64)]

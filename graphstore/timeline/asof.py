@@ -43,14 +43,15 @@ def as_of(
         return frame[~(since > moment)].reset_index(drop=True)
 
     relations = known(snapshot.relations, snapshot.relations["start"])
-    outcomes = moments_of(snapshot.labels, snapshot.statements)
+    statements = known(snapshot.statements, usable_from(snapshot.statements))
+    outcomes = moments_of(snapshot.labels, statements)
     transactions = snapshot.transactions
     if pd.api.types.is_datetime64_any_dtype(transactions["time"]):
         transactions = known(transactions, transactions["time"].dt.normalize())
     return replace(
         snapshot,
         moment=moment,
-        statements=known(snapshot.statements, usable_from(snapshot.statements)),
+        statements=statements,
         relations=relations.assign(end=relations["end"].where(relations["end"] <= moment)),
         events=known(snapshot.events, snapshot.events["date"]),
         labels=known(snapshot.labels, outcomes + pd.DateOffset(months=horizon_months)),

@@ -65,7 +65,7 @@ def observe(
     if horizon_months < 1:
         raise InputError(f"The horizon must be at least one month, not {horizon_months}.")
     firms = _firms(snapshot, types)
-    end = latest_date(snapshot) if observed_until is None else pd.Timestamp(observed_until)
+    end = pd.Timestamp(latest_date(snapshot) if observed_until is None else observed_until)
     horizon = pd.DateOffset(months=horizon_months)
     filed = _filings(snapshot, firms)
     if len(snapshot.labels):
@@ -135,16 +135,18 @@ def _filings(snapshot: Snapshot, firms: pd.Series) -> pd.DataFrame:
     return versions.groupby(["id", "date"], as_index=False)["moment"].min()
 
 
-def _silent_years(
-    snapshot: Snapshot, filed: pd.DataFrame, end: pd.Timestamp | None
-) -> pd.DataFrame:
-    """A row on each anniversary of a statement that no newer one has followed."""
+def _silent_years(snapshot: Snapshot, filed: pd.DataFrame, end: pd.Timestamp) -> pd.DataFrame:
+    """A row on each anniversary of a statement that no newer one has followed.
+
+    It is as of the day that the next was due: as late as the last one, and at least the usual lag.
+    """
+    lag = (filed["moment"] - filed["date"]).clip(lower=PUBLICATION_LAG)
     following = filed.groupby("id")["date"].shift(-1)
     years = []
     for months in range(12, STALE_MONTHS + 1, 12):
         date = filed["date"] + pd.DateOffset(months=months)
-        rows = filed.assign(date=date, moment=date + PUBLICATION_LAG)
-        silent = ~(following <= date + YEAR_END_DRIFT) & (filed["moment"] < rows["moment"])
+        rows = filed.assign(date=date, moment=date + lag)
+        silent = ~(following <= date + YEAR_END_DRIFT)
         years.append(rows[silent & (rows["moment"] <= end)])
     rows = pd.concat(years, ignore_index=True)
     return rows[~_has_ended(snapshot, rows)]
@@ -158,14 +160,12 @@ def _unfiled_years(
     Where others file, such a firm is observed once a dated relation or event shows that it
     exists. Where nobody does, all are observed from the year of the first default.
     """
-    if len(filed):
-        first_year, since = filed["date"].min().year, _first_seen(snapshot)
-    else:
-        eve = _first_events(snapshot, DEFAULT).min() - pd.Timedelta(days=1)
-        first_year, since = (eve - PUBLICATION_LAG + pd.Timedelta(days=1)).year - 1, None
     rows = firms.to_frame()
+    if len(filed):
+        first_year, seen = filed["date"].min().year, _for_each(rows, _first_seen(snapshot))
+    else:
+        first_year, seen = (_first_events(snapshot, DEFAULT).min() - PUBLICATION_LAG).year - 1, None
     first_filing = _for_each(rows, filed.groupby("id")["date"].min())
-    seen = None if since is None else _for_each(rows, since)
     years = [filed.iloc[:0]]
     for year in range(first_year, end.year):
         date = pd.Timestamp(year, 12, 31)

@@ -16,15 +16,13 @@ from tabular.features.events import Events, ending_columns
 from tabular.features.filings import Filings
 from tabular.features.links import Channel, RelationTypes, channels_of
 from tabular.features.network import network_columns
-from tabular.features.numbers import Numbers
+from tabular.features.numbers import LARGEST, Numbers
 from tabular.features.states import Columns, States, keys_of
 from tabular.features.text import Text
 from tabular.features.unroll import Unrolled
 from tabular.panel import Feature, Group, Panel
 
 FILE = "encoder.json"
-LARGEST = 1e30
-"""Values are clipped to this size, so that they and their sums fit in float32."""
 
 
 class Encoder(BaseModel):

@@ -12,6 +12,9 @@ from tabular.features import keys
 from tabular.features.ratios import ratios
 from tabular.features.states import Columns, States
 
+LARGEST = 1e30
+"""Values are clipped to this size, so that they and their sums fit in float32."""
+
 
 def columns_of(snapshot: Snapshot, table: str, *kinds: Kind) -> dict[str, pd.Series]:
     """The feature columns of these kinds, in the order of their names."""
@@ -21,7 +24,7 @@ def columns_of(snapshot: Snapshot, table: str, *kinds: Kind) -> dict[str, pd.Ser
 
 def _numbers(snapshot: Snapshot, table: str) -> dict[str, np.ndarray]:
     columns = columns_of(snapshot, table, Kind.NUMBER)
-    return {name: column.to_numpy() for name, column in columns.items()}
+    return {name: column.to_numpy().clip(-LARGEST, LARGEST) for name, column in columns.items()}
 
 
 def _dates(snapshot: Snapshot, table: str) -> dict[str, np.ndarray]:

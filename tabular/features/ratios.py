@@ -56,6 +56,8 @@ RATIOS = (
 )
 """Numerator and denominator. The first five are Altman's."""
 
+NEARLY_ZERO = 1e-30
+
 ALTMAN_WEIGHTS = (1.2, 1.4, 3.3, 0.6, 1.0)
 """Z for listed manufacturers (Altman 1968), over the first five of `RATIOS`."""
 ALTMAN_PRIVATE = {RATIOS[0]: 6.56, RATIOS[1]: 3.26, RATIOS[2]: 6.72, RATIOS[5]: 1.05}
@@ -67,7 +69,7 @@ def ratios(reported: Mapping[str, np.ndarray]) -> Iterator[tuple[str, np.ndarray
     items = _items(reported)
 
     def ratio(top: str, bottom: str) -> np.ndarray:
-        return items[top] / np.where(items[bottom] > 0, items[bottom], np.nan)
+        return items[top] / np.where(items[bottom] > NEARLY_ZERO, items[bottom], np.nan)
 
     possible = [pair for pair in RATIOS if set(pair) <= set(items)]
     for top, bottom in possible:

@@ -1,0 +1,135 @@
+"""What every model in the catalogue must do."""
+
+from functools import cache
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from graphstore.errors import InputError
+from graphstore.timeline.observations import observe
+from graphstore.timeline.splits import split
+from tests.tabular.portfolios import changed, encoded, history, planted, reordered
+from workers.catalogue import MODELS, model_class
+
+pytestmark = pytest.mark.parametrize("name", MODELS)
+
+
+def fitted(name, snapshot, most_steps=20, seed=0):
+    steps = []
+
+    def monitor(step):
+        steps.append(step)
+        return len(steps) < most_steps
+
+    rows = split(observe(snapshot)).observations
+    encoder, panel, train, valid = encoded(snapshot, rows)
+    model = model_class(name)(seed=seed)
+    model.fit(panel, train, valid, monitor)
+
+    def score(other):
+        return model.predict(encoder.transform(other, observe(other)))
+
+    return SimpleNamespace(
+        model=model,
+        encoder=encoder,
+        panel=panel,
+        steps=steps,
+        scores=model.predict(panel),
+        score=score,
+    )
+
+
+@cache
+def reference(name):
+    return fitted(name, planted())
+
+
+def auc_on_new_firms(run, snapshot):
+    return roc_auc_score(observe(snapshot)["label"], run.score(snapshot))
+
+
+def test_it_learns_a_planted_signal_and_finds_it_in_firms_it_never_saw(name):
+    assert auc_on_new_firms(reference(name), planted(seed=1)) > 0.85
+
+
+def test_it_scores_isolated_firms(name):
+    assert auc_on_new_firms(reference(name), planted(seed=1, relations=False)) > 0.85
+
+
+def test_it_trains_on_a_portfolio_without_relations(name):
+    run = fitted(name, planted(relations=False))
+    assert auc_on_new_firms(run, planted(seed=1)) > 0.85
+
+
+def test_it_trains_on_sixty_firms_with_ten_defaults(name):
+    snapshot = planted(60)
+    failed = snapshot.entities["leverage"].rank() > 50
+    run = fitted(name, changed(snapshot, labels=snapshot.labels.assign(label=failed)), 3)
+    assert np.isfinite(run.scores).all()
+    assert np.ptp(run.scores) > 0
+
+
+def test_shuffled_labels_score_chance(name):
+    snapshot = planted(1000)
+    labels = snapshot.labels.assign(
+        label=np.random.default_rng(0).permutation(snapshot.labels["label"]),
+        split=["train", "valid", "test", "test", "test"] * 200,
+    )
+    run = fitted(name, changed(snapshot, labels=labels), most_steps=8)
+    test = labels["split"] == "test"
+    assert abs(roc_auc_score(labels["label"][test], run.scores[test]) - 0.5) < 0.08
+
+
+def test_the_same_seed_gives_the_same_scores_in_any_row_order(name):
+    first = fitted(name, planted(), most_steps=2, seed=7).scores
+    np.testing.assert_array_equal(
+        fitted(name, reordered(planted()), most_steps=2, seed=7).scores, first
+    )
+
+
+def test_a_saved_model_gives_the_same_scores_and_holds_no_pickle(name):
+    run = reference(name)
+    files = run.model.save()
+    assert {file.rpartition(".")[2] for file in files} <= {"json", "safetensors", "txt"}
+    loaded = model_class(name).load(files)
+    assert loaded.settings == run.model.settings
+    np.testing.assert_array_equal(loaded.predict(run.panel), run.scores)
+
+
+def test_it_scores_new_relation_types_categories_and_columns(name):
+    snapshot = planted(seed=1)
+    relations = snapshot.relations.replace({"type": {"owns": "insures"}})
+    entities = snapshot.entities.assign(region="east", noise=np.nan, staff=3.0)
+    later = changed(snapshot, relations=relations, entities=entities)
+    assert auc_on_new_firms(reference(name), later) > 0.8
+
+
+def test_a_score_depends_on_no_other_row(name):
+    snapshot = history(80)
+    run = fitted(name, snapshot, most_steps=2)
+    rows = observe(snapshot)
+    chosen = (rows["moment"] < pd.Timestamp("2019-01-01")) & (rows.index % 9 == 0)
+    alone = run.model.predict(run.encoder.transform(snapshot, rows[chosen]))
+    np.testing.assert_allclose(alone, run.scores[chosen], atol=1e-4)
+
+
+def test_it_stops_when_the_monitor_says_so(name):
+    run = fitted(name, planted(), most_steps=1)
+    [step] = run.steps
+    assert 0 < step.done < step.total
+    assert np.isfinite([step.train_loss, step.valid_auc, *run.scores]).all()
+
+
+@pytest.mark.parametrize("settings", [{"no_such_setting": 1}, {"preset": "no_such_preset"}])
+def test_unknown_settings_are_refused(name, settings):
+    with pytest.raises(InputError, match="no_such"):
+        model_class(name)(settings)
+
+
+def test_settings_out_of_range_are_refused(name):
+    for setting in model_class(name).settings_type.model_fields:
+        with pytest.raises(InputError, match=setting):
+            model_class(name)({setting: -1})
