@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from graphstore.changes import partners, same_fact
 from graphstore.errors import InputError
+from graphstore.timeline.asof import PUBLICATION_LAG
 
 _VERSIONS = {"statements": (["id", "date"], "available"), "relations": (["key"], "start")}
 """The tables that keep several versions of a fact: what they share, and what dates each."""
@@ -34,7 +35,7 @@ def merge(table: str, stored: pd.DataFrame, appended: pd.DataFrame) -> pd.DataFr
         raise InputError(
             "Labels are all dated or all undated, and the appended ones differ from the stored."
         )
-    return merged
+    return merged.astype(stored.dtypes)
 
 
 def _targets(table: str, stored: pd.DataFrame, appended: pd.DataFrame) -> NDArray[np.int64]:
@@ -46,11 +47,29 @@ def _targets(table: str, stored: pd.DataFrame, appended: pd.DataFrame) -> NDArra
             (target < 0) & appended[dated_by].isna() & appended[shared[0]].notna()
         )
         newest_first = stored.sort_values(dated_by, ascending=False)
-        found = partners(appended.iloc[undated], newest_first, shared)
-        target[undated[found >= 0]] = newest_first.index[found[found >= 0]]
+        _claim(target, undated, appended, newest_first, shared)
+    if table == "statements":
+        # A publication date no later than the assumed one cannot be a restatement's.
+        assumed = stored[stored["available"].isna()]
+        early = np.flatnonzero(
+            (target < 0) & (appended["available"] <= appended["date"] + PUBLICATION_LAG)
+        )
+        _claim(target, early, appended, assumed, ["id", "date"])
     if table == "relations":
         _match_unkeyed_ends(stored, appended, target)
     return target
+
+
+def _claim(
+    target: NDArray[np.int64],
+    rows: NDArray[np.int64],
+    appended: pd.DataFrame,
+    candidates: pd.DataFrame,
+    columns: list[str],
+) -> None:
+    """Point these appended rows at the first of the candidates that agrees on `columns`."""
+    found = partners(appended.iloc[rows], candidates, columns)
+    target[rows[found >= 0]] = candidates.index[found[found >= 0]]
 
 
 def _match_unkeyed_ends(
@@ -58,7 +77,8 @@ def _match_unkeyed_ends(
 ) -> None:
     """Settle which relation an appended row without a key ends, if it has an `end`.
 
-    It is one that agrees with all the values given and has that end already, else an open one.
+    It is one that agrees with all the values given and has that end already, else an open one,
+    or one with the same start, whose maturity it extends.
     """
     unkeyed = appended["key"].isna()
     ending = appended[unkeyed & appended["end"].notna()]
@@ -75,7 +95,8 @@ def _match_unkeyed_ends(
         candidates = agreeing[agreeing["end"] == row["end"]]
         if candidates.empty:
             still_open = agreeing["end"].isna() | (agreeing["end"] > row["end"])
-            candidates = agreeing[still_open & ~(agreeing["start"] > row["end"])]
+            extended = agreeing["start"] == row["start"]
+            candidates = agreeing[(still_open | extended) & ~(agreeing["start"] > row["end"])]
             if len(candidates.drop_duplicates()) > 1:
                 raise InputError(
                     f"{len(candidates)} stored relations fit the appended row ({_shown(row)}). "
