@@ -1,0 +1,77 @@
+# Set KNOCKON_NEO4J_PASSWORD and KNOCKON_BROKER_PASSWORD first: see docs/operations.md.
+name: knockon
+
+x-worker: &worker
+  build: .
+  image: knockon
+  restart: unless-stopped
+  environment:
+    KNOCKON_NEO4J_URI: bolt://neo4j:7687
+    KNOCKON_NEO4J_PASSWORD: ${KNOCKON_NEO4J_PASSWORD:?choose a password of 8 or more characters}
+    KNOCKON_BROKER_URL: redis://:${KNOCKON_BROKER_PASSWORD:?choose a password of letters and digits}@redis:6379/0
+  volumes:
+    - models:/models
+  depends_on:
+    neo4j:
+      condition: service_healthy
+    redis:
+      condition: service_healthy
+
+services:
+  neo4j:
+    image: neo4j:5.26-community
+    restart: unless-stopped
+    environment:
+      NEO4J_AUTH: neo4j/${KNOCKON_NEO4J_PASSWORD:?choose a password of 8 or more characters}
+      NEO4J_server_http_enabled: "false"
+      NEO4J_dbms_usage__report_enabled: "false"
+      NEO4J_client_allow__telemetry: "false"
+      NEO4J_dbms_security_allow__csv__import__from__file__urls: "false"
+      NEO4J_internal_dbms_cypher__ip__blocklist: 0.0.0.0/0,::/0
+      NEO4J_server_memory_heap_max__size: ${KNOCKON_NEO4J_MEMORY:-2g}
+      NEO4J_server_memory_pagecache_size: ${KNOCKON_NEO4J_MEMORY:-2g}
+    volumes:
+      - graph:/data
+    healthcheck:
+      test: ["CMD", "bash", "-c", "</dev/tcp/127.0.0.1/7687"]
+      interval: 5s
+      retries: 40
+
+  redis:
+    image: redis:7.4-alpine
+    restart: unless-stopped
+    environment:
+      REDISCLI_AUTH: ${KNOCKON_BROKER_PASSWORD:?choose a password of letters and digits}
+    command:
+      - redis-server
+      - --requirepass
+      - ${KNOCKON_BROKER_PASSWORD:?choose a password of letters and digits}
+      - --appendonly
+      - "yes"
+      - --maxmemory-policy
+      - noeviction
+    volumes:
+      - queue:/data
+    healthcheck:
+      test: ["CMD-SHELL", "redis-cli ping | grep PONG"]
+      interval: 5s
+      retries: 10
+
+  worker:
+    <<: *worker
+
+  gpu-worker:
+    <<: *worker
+    profiles: [gpu]
+    deploy:
+      resources:
+        reservations:
+          devices:
+            - driver: nvidia
+              count: 1
+              capabilities: [gpu]
+
+volumes:
+  graph:
+  queue:
+  models:
