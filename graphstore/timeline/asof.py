@@ -9,9 +9,9 @@ from dataclasses import replace
 import pandas as pd
 
 from graphstore.snapshot import Snapshot
+from graphstore.timeline import HORIZON_MONTHS
 
 PUBLICATION_LAG = pd.Timedelta(days=90)
-HORIZON_MONTHS = 12
 
 
 def usable_from(statements: pd.DataFrame) -> pd.Series:

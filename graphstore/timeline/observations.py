@@ -17,13 +17,8 @@ import pandas as pd
 from graphstore.errors import InputError
 from graphstore.snapshot import Snapshot
 from graphstore.tables import ENTITY_TYPES, TYPE_SEPARATOR, Kind, conform, has_type
-from graphstore.timeline.asof import (
-    HORIZON_MONTHS,
-    PUBLICATION_LAG,
-    latest_date,
-    moments_of,
-    usable_from,
-)
+from graphstore.timeline import HORIZON_MONTHS
+from graphstore.timeline.asof import PUBLICATION_LAG, latest_date, moments_of, usable_from
 
 DEFAULT, EXIT = "default", "exit"
 STALE_MONTHS = 24
@@ -45,7 +40,7 @@ def labelled_types(snapshot: Snapshot) -> tuple[str, ...]:
     """The types that have labels, or else defaults. An entity counts under its first type."""
     events = snapshot.events
     judged = snapshot.labels if len(snapshot.labels) else events[events["type"] == DEFAULT]
-    found = snapshot.entities.loc[snapshot.entities["id"].isin(judged["id"]), "type"]
+    found = snapshot.entities.loc[_among(snapshot.entities["id"], judged["id"]), "type"]
     first = {types.split(TYPE_SEPARATOR)[0] for types in found.unique()}
     return tuple(entity_type for entity_type in ENTITY_TYPES if entity_type in first)
 
@@ -76,15 +71,15 @@ def observe(
         silent = _silent_years(snapshot, filed, end)
         rows = _shaped(pd.concat([filed, silent]))
     elif defaults.isna().all():
-        labels = pd.DataFrame({"id": firms, "label": firms.isin(defaults.index)})
+        labels = pd.DataFrame({"id": firms, "label": _among(firms, defaults.index)})
         rows = _with_labels(snapshot, filed, conform(labels, _COLUMNS), horizon)
     else:
         yearly = [_silent_years(snapshot, filed, end), _unfiled_years(snapshot, firms, filed, end)]
         rows = _with_outcomes(_shaped(pd.concat([filed, *yearly])), defaults, horizon, end)
 
-    rows = rows[rows["id"].isin(firms)]
+    rows = rows[_among(rows["id"], firms)]
     rows.loc[_has_ended(snapshot, rows), "label"] = np.nan
-    rows = pd.concat([rows, _last_resort(snapshot, firms[~firms.isin(rows["id"])], rows)])
+    rows = pd.concat([rows, _last_resort(snapshot, firms[~_among(firms, rows["id"])], rows)])
     return rows.sort_values(["id", "date"], ignore_index=True)
 
 
@@ -109,6 +104,11 @@ def _firms(snapshot: Snapshot, types: Sequence[str] | None) -> pd.Series:
     return entities.loc[np.any([has_type(entities, name) for name in types], axis=0), "id"]
 
 
+def _among(ids: pd.Series, others: pd.Series | pd.Index) -> np.ndarray:
+    """`ids.isin(others)`, which pandas does ten times slower for Arrow strings."""
+    return pd.Index(others.unique()).get_indexer(ids) >= 0
+
+
 def _shaped(rows: pd.DataFrame, *, label_dated: bool = True) -> pd.DataFrame:
     return conform(rows, _COLUMNS).assign(label_dated=label_dated)
 
@@ -130,7 +130,7 @@ def _has_ended(snapshot: Snapshot, rows: pd.DataFrame) -> pd.Series:
 
 def _filings(snapshot: Snapshot, firms: pd.Series) -> pd.DataFrame:
     """A row for each statement date, as of its first publication. Sorted by id and date."""
-    statements = snapshot.statements[snapshot.statements["id"].isin(firms)]
+    statements = snapshot.statements[_among(snapshot.statements["id"], firms)]
     versions = statements[["id", "date"]].assign(moment=usable_from(statements))
     return versions.groupby(["id", "date"], as_index=False)["moment"].min()
 
@@ -193,7 +193,7 @@ def _with_outcomes(
 ) -> pd.DataFrame:
     """Label by default events. A firm whose default has no date cannot be labelled on any."""
     closes = rows["moment"] + horizon
-    known = (closes <= end) & ~rows["id"].isin(defaults.index[defaults.isna()])
+    known = (closes <= end) & ~_among(rows["id"], defaults.index[defaults.isna()])
     return rows.assign(label=(_for_each(rows, defaults) <= closes).astype(float).where(known))
 
 
@@ -218,7 +218,7 @@ def _placed(
     silence. Without such a statement, a label is as of one horizon before the firm's default
     or exit, and failing that, as of the end of the record.
     """
-    filed = filed[filed["id"].isin(labels["id"])]
+    filed = filed[_among(filed["id"], labels["id"])]
     last = filed[~_has_ended(snapshot, filed)].drop_duplicates("id", keep="last").set_index("id")
     otherwise = _for_each(labels, _first_events(snapshot, DEFAULT, EXIT)) - horizon
     if (end := latest_date(snapshot)) is not None:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from graphstore.errors import InputError
-from graphstore.timeline.asof import HORIZON_MONTHS
+from graphstore.timeline import HORIZON_MONTHS
 
 Method = Literal["given", "time", "firm"]
 Shares = Mapping[str, float]
