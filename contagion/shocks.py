@@ -10,9 +10,11 @@ from contagion.gaps import Gap, listed
 from contagion.network import Network
 from contagion.rules.contract import Rule
 from graphstore.errors import InputError, NotFound
+from graphstore.tables import Kind, conform
 
 SECTORS = ("region", "industry")
 SIZES = ("loss", "share")
+COLUMNS = dict.fromkeys(["id", *SECTORS], Kind.TEXT) | dict.fromkeys(SIZES, Kind.NUMBER)
 
 
 def direct_losses(network: Network, shock: pd.DataFrame, rule: Rule) -> tuple[Numbers, list[Gap]]:
@@ -21,7 +23,7 @@ def direct_losses(network: Network, shock: pd.DataFrame, rule: Rule) -> tuple[Nu
     A share is of what the rule exposes. A sector's loss is divided in proportion to that.
     Rows that meet in one firm add up, and their shares stop at one.
     """
-    shock = _checked(shock)
+    shock = checked(shock)
     exposed = np.where(network.column("exited"), np.nan, rule.exposed(network))
     named = shock[shock["id"].notna()]
     rows = network.rows_of(named["id"], "The shock")
@@ -53,9 +55,9 @@ def direct_losses(network: Network, shock: pd.DataFrame, rule: Rule) -> tuple[Nu
     ]
 
 
-def _checked(shock: pd.DataFrame) -> pd.DataFrame:
-    shock = shock.reindex(columns=["id", *SECTORS, *SIZES]).reset_index(drop=True)
-    shock = shock.astype(dict.fromkeys(["id", *SECTORS], "str") | dict.fromkeys(SIZES, "float64"))
+def checked(shock: pd.DataFrame) -> pd.DataFrame:
+    """The shock with exactly `COLUMNS`, once it has passed all that needs no portfolio."""
+    shock = conform(shock, COLUMNS)
     if shock.empty:
         raise InputError("The shock has no rows. Give it `id` and `loss`, or `id` and `share`.")
     in_sector = shock[list(SECTORS)].notna().any(axis=1)

@@ -7,13 +7,20 @@ from typing import Annotated
 import typer
 
 from graphstore.errors import KnockonError
-from knockon.commands import data, main_job, models, operations
+from knockon.commands import contagion, data, main_job, models, operations
 from knockon.commands.terminal import say
 
 COMMANDS = {
     "The main job": [main_job.run, main_job.demo],
     "Data": [data.load, data.cypher, data.export, data.generate],
     "Models": [models.train, models.score, models.evaluate, models.impute, models.models],
+    "Contagion": [
+        contagion.paths,
+        contagion.groups,
+        contagion.stress,
+        contagion.systemic,
+        contagion.simulate,
+    ],
     "Operations": [
         operations.up,
         operations.down,

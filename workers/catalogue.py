@@ -31,6 +31,10 @@ JOBS = {
     "score": "workers.training.scoring:score",
     "evaluate": "workers.training.evaluate:evaluate",
     "impute": "workers.imputing:impute",
+    "stress": "workers.contagion.jobs:run_stress",
+    "systemic": "workers.contagion.jobs:run_systemic",
+    "simulate": "workers.contagion.jobs:run_simulation",
+    "scenarios": "workers.contagion.jobs:run_shard",
 }
 
 

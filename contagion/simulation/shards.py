@@ -28,32 +28,28 @@ LENDERS, NETWORK = range(2)
 class Tally(NamedTuple):
     """What some blocks of scenarios came to. It does not grow with lenders times scenarios.
 
-    blocks     [block] their numbers
-    totals     [scenario, without or with, lenders or network] in the order of `blocks`
+    totals     [scenario, without or with, lenders or network]
     moments    [block, without or with, lender, sum or sum of squares]
     tails      [without or with, lender, rank] the largest losses
     drawn      [entity] the scenarios in which it was drawn to default
     felled     [entity] those in which it was not, and the cascade brought it down
     """
 
-    blocks: Positions
     totals: Numbers
     moments: Numbers
     tails: Numbers
     drawn: Positions
     felled: Positions
 
-    @classmethod
-    def merge(cls, tallies: list[Self]) -> Self:
-        """Join the tallies of consecutive shards, given in any order."""
-        tallies = sorted(tallies, key=lambda tally: tally.blocks[0])
-        blocks, totals, moments, tails, drawn, felled = zip(*tallies, strict=True)
-        kept = tails[0].shape[-1]
-        return cls(
-            *map(np.concatenate, (blocks, totals, moments)),
-            np.sort(np.concatenate(tails, axis=-1))[..., -kept:],
-            sum(drawn),
-            sum(felled),
+    def then(self, later: "Tally") -> "Tally":
+        """This tally joined to that of the next shard."""
+        kept = self.tails.shape[-1]
+        return Tally(
+            totals=np.concatenate([self.totals, later.totals]),
+            moments=np.concatenate([self.moments, later.moments]),
+            tails=np.sort(np.concatenate([self.tails, later.tails], axis=-1))[..., -kept:],
+            drawn=self.drawn + later.drawn,
+            felled=self.felled + later.felled,
         )
 
     def save(self) -> bytes:
@@ -86,7 +82,6 @@ class Plan:
         edges = np.arange(BLOCKS + 1) * self.scenarios // BLOCKS
         edges, lenders = edges - edges[blocks[0]], self.slots.max() + 1
         tally = Tally(
-            blocks=blocks,
             totals=np.zeros((edges[blocks[-1] + 1], 2, 2)),
             moments=np.zeros((len(blocks), 2, lenders, 2)),
             tails=np.zeros((2, lenders, self.tail)),

@@ -1,4 +1,5 @@
 import json
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -83,8 +84,8 @@ def test_the_stated_errors_are_the_spread_between_runs():
 def test_the_result_does_not_depend_on_the_number_of_shards(shards):
     def elsewhere(plan):
         plan = Plan.load(plan.save())
-        saved = [plan.play(shard, shards).save() for shard in reversed(range(shards))]
-        return Tally.merge([Tally.load(tally) for tally in saved])
+        saved = [plan.play(shard, shards).save() for shard in range(shards)]
+        return reduce(Tally.then, map(Tally.load, saved))
 
     arguments = (
         network_of(*random_frames(1)),

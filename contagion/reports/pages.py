@@ -1,0 +1,61 @@
+"""A page for each analysis that has a picture."""
+
+from pathlib import Path
+from typing import Any
+
+from contagion.reports import pictures
+from contagion.result import Result, records
+from evaluation.pages import render
+from evaluation.plots import svg
+
+TEMPLATES = Path(__file__).parent / "templates"
+ROWS_SHOWN = 25
+
+
+def paths_page(result: Result) -> str:
+    source, target = result.summary["source"], result.summary["target"]
+    inward = source is None
+    ends = [f"{word} {end}" for word, end in (("from", source), ("to", target)) if end]
+    title = " ".join(["Paths of distress", *ends])
+    diagram = svg(pictures.path_diagram(result.main, inward)) if len(result.main) else None
+    return _page("paths", title, result, diagram=diagram, drawn=pictures.PATHS_DRAWN)
+
+
+def stress_page(result: Result) -> str:
+    entities = result.main
+    knocked = entities[entities["round"].fillna(0) > 0]
+    first = knocked.sort_values(["round", "knock_on_loss"], ascending=[True, False])
+    any_failed = entities["round"].notna().any()
+    return _page(
+        "stress",
+        f"Stress test: {result.summary['rule']}",
+        result,
+        failures_chart=svg(pictures.cascade_by_round(entities)) if any_failed else None,
+        losses_chart=svg(pictures.losses_by_round(entities)),
+        failures=records(first.head(ROWS_SHOWN)),
+    )
+
+
+def simulation_page(result: Result) -> str:
+    summary = result.summary
+    scenarios, entities = result.tables["scenarios"], result.tables["entities"]
+    prefix = "" if summary["lenders"] else "network_"
+    losses = scenarios[f"{prefix}loss"], scenarios[f"{prefix}loss_without_contagion"]
+    exposed = entities[entities["knock_on_pd"] > 0].nlargest(ROWS_SHOWN, "knock_on_pd")
+    return _page(
+        "simulation",
+        "Loss distribution",
+        result,
+        book=summary["overall" if summary["lenders"] else "network"],
+        histogram=svg(pictures.loss_histogram(*losses)),
+        tail=svg(pictures.loss_tail(*losses, summary["confidence"])),
+        lenders=records(result.main.head(ROWS_SHOWN)),
+        firms=records(exposed),
+    )
+
+
+def _page(name: str, title: str, result: Result, **context: Any) -> str:
+    """The analysis's own template, set into the frame that all of them share."""
+    frame, own = ((TEMPLATES / f"{part}.html").read_text("utf-8") for part in ("frame", name))
+    source = frame.replace("{# findings #}", own)
+    return render(source, title=title, summary=result.summary, money=pictures.compact, **context)

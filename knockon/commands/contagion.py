@@ -1,0 +1,230 @@
+"""Who gets hit when a firm fails: paths, groups, stress tests and loss distributions."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from graphstore.errors import InputError
+from knockon.commands import options
+from knockon.commands.options import AsOf, Json, PortfolioName
+from knockon.commands.terminal import live_progress
+from knockon.services.connect import open_cluster, open_store
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from contagion.result import Result
+    from workers.contagion.requests import AnalysisRequest
+
+CREDIT_RULES = "eisenberg-noe, furfine, rogers-veraart or debtrank"
+
+
+class Direction(StrEnum):
+    IN = "in"
+    OUT = "out"
+
+
+def _setting(help: str, default: float) -> Any:
+    return Option(help=help, show_default=str(default), rich_help_panel="Rule")
+
+
+def _correlation(help: str) -> Any:
+    return Option(help=help, rich_help_panel="Asset correlations, which add up")
+
+
+Out = Annotated[Path | None, Option(help="A .csv file for the main table, or a folder for all.")]
+Report = Annotated[Path | None, Option(help="An HTML file with the pictures.")]
+CreditRule = Annotated[str, Option(help=f"{CREDIT_RULES}.", rich_help_panel="Rule")]
+Recovery = Annotated[float | None, _setting("furfine: what claims on a failed firm keep.", 0.55)]
+Alpha = Annotated[float | None, _setting("rogers-veraart: what external assets keep.", 0.55)]
+Beta = Annotated[float | None, _setting("rogers-veraart: what network claims keep.", 0.55)]
+
+
+def paths(
+    id: Annotated[str, Argument(metavar="ID", help="The firm.")],
+    direction: Annotated[
+        Direction | None, Option(help="Routes that reach the firm, or leave it.", show_default="in")
+    ] = None,
+    to: Annotated[
+        str | None, Option(metavar="ID", help="Routes from the firm to this one.")
+    ] = None,
+    top: Annotated[int, Option("--top", "-k", help="How many routes.")] = 10,
+    max_hops: Annotated[int, Option(help="The longest route.")] = 4,
+    assumed_strength: Annotated[float, Option(help="Of a relation without an amount.")] = 0.1,
+    portfolio: PortfolioName = None,
+    as_of: AsOf = None,
+    out: Out = None,
+    report: Report = None,
+    as_json: Json = False,
+) -> None:
+    """Show the strongest routes by which distress reaches a firm, or leaves it."""
+    from contagion.paths import Query
+    from knockon.commands.contagion_output import Delivery
+    from workers.contagion.queries import find_paths
+
+    if to is not None and direction is Direction.IN:
+        raise InputError("--to follows routes out of the firm. For routes into it, swap the ids.")
+    source, target = (id, to) if to is not None or direction is Direction.OUT else (None, id)
+    query = Query(
+        source=source, target=target, k=top, max_hops=max_hops, assumed_strength=assumed_strength
+    )
+    delivery = Delivery.prepare("paths", out, report, as_json)
+    with open_store() as store:
+        delivery.of(find_paths(store, portfolio, as_of and as_of.date(), query))
+
+
+def groups(
+    control: Annotated[float, Option(help="The share of votes beyond which one controls.")] = 0.5,
+    dependence: Annotated[
+        float, Option(help="The share of revenue or costs beyond which one depends.")
+    ] = 0.5,
+    limit: Annotated[float, Option(help="The share of its capital a lender may have out.")] = 0.25,
+    portfolio: PortfolioName = None,
+    as_of: AsOf = None,
+    out: Out = None,
+    as_json: Json = False,
+) -> None:
+    """Find connected clients, lenders' exposures to them, and guarantee circles."""
+    from contagion.groups.connected import Thresholds
+    from knockon.commands.contagion_output import Delivery
+    from workers.contagion.queries import find_groups
+
+    thresholds = Thresholds(control=control, dependence=dependence, limit=limit)
+    delivery = Delivery.prepare("groups", out, None, as_json)
+    with open_store() as store:
+        delivery.of(find_groups(store, portfolio, as_of and as_of.date(), thresholds))
+
+
+def stress(
+    shock: Annotated[
+        Path, Option(help="A table of id, or region or industry, with loss or share.")
+    ],
+    rule: Annotated[
+        str, Option(help=f"{CREDIT_RULES}; or supply, for lost output.", rich_help_panel="Rule")
+    ] = "eisenberg-noe",
+    recovery: Recovery = None,
+    alpha: Alpha = None,
+    beta: Beta = None,
+    essential_share: Annotated[
+        float | None, _setting("supply: the share of costs that makes an input essential.", 0.25)
+    ] = None,
+    portfolio: PortfolioName = None,
+    as_of: AsOf = None,
+    out: Out = None,
+    report: Report = None,
+    encoding: options.Encoding = None,
+    decimal: options.Decimal = None,
+    as_json: Json = False,
+) -> None:
+    """Spread a shock through the network: who loses what, who fails, and because of whom."""
+    from contagion.rules import rule_named
+    from contagion.shocks import COLUMNS, checked
+    from graphstore.inputs import ReadOptions, read_side_table
+    from knockon.commands.contagion_output import Delivery
+    from workers.contagion.requests import AnalysisRequest
+
+    settings = {"recovery": recovery, "alpha": alpha, "beta": beta}
+    settings["essential_share"] = essential_share
+    rule_named(rule, **settings)
+    table = read_side_table(shock, {}, COLUMNS, ReadOptions(encoding=encoding, decimal=decimal))
+    request = AnalysisRequest(as_of=as_of, rule=rule, rule_settings=settings)
+    delivery = Delivery.prepare("stress", out, report, as_json)
+    delivery.of(_on_a_worker("stress", portfolio, request, checked(table)))
+
+
+def systemic(
+    rule: CreditRule = "eisenberg-noe",
+    recovery: Recovery = None,
+    alpha: Alpha = None,
+    beta: Beta = None,
+    portfolio: PortfolioName = None,
+    as_of: AsOf = None,
+    out: Out = None,
+    as_json: Json = False,
+) -> None:
+    """Rank firms by the loss that their lone failure would cause, and by their vulnerability."""
+    from contagion.rules import credit_rule_named
+    from knockon.commands.contagion_output import Delivery
+    from workers.contagion.requests import AnalysisRequest
+
+    settings = {"recovery": recovery, "alpha": alpha, "beta": beta}
+    credit_rule_named(rule, **settings)
+    request = AnalysisRequest(as_of=as_of, rule=rule, rule_settings=settings)
+    delivery = Delivery.prepare("systemic", out, None, as_json)
+    delivery.of(_on_a_worker("systemic", portfolio, request))
+
+
+def simulate(
+    pd_file: Annotated[
+        Path | None, Option("--pd", help="A table of id and pd. By default, the stored PDs.")
+    ] = None,
+    total_pds: Annotated[
+        bool | None,
+        Option(
+            "--total-pds/--own-pds",
+            help="Whether the PDs already count defaults caused by other firms.",
+            show_default="total if stored, own from a file",
+        ),
+    ] = None,
+    scenarios: Annotated[int, Option(help="How many to draw.")] = 10_000,
+    seed: options.Seed = 0,
+    confidence: Annotated[float, Option(help="The level of VaR and expected shortfall.")] = 0.99,
+    correlation: Annotated[float, _correlation("Between any two firms.")] = 0.12,
+    industry_correlation: Annotated[float, _correlation("Within an industry.")] = 0.05,
+    region_correlation: Annotated[float, _correlation("Within a region.")] = 0.03,
+    rule: CreditRule = "eisenberg-noe",
+    recovery: Recovery = None,
+    alpha: Alpha = None,
+    beta: Beta = None,
+    shards: Annotated[
+        int | None, Option(min=1, max=64, help="Jobs to share the work. The result is the same.")
+    ] = None,
+    portfolio: PortfolioName = None,
+    as_of: AsOf = None,
+    out: Out = None,
+    report: Report = None,
+    encoding: options.Encoding = None,
+    decimal: options.Decimal = None,
+    as_json: Json = False,
+) -> None:
+    """Draw correlated defaults, run the cascade, and give each lender's loss distribution."""
+    from contagion.rules import credit_rule_named
+    from graphstore.inputs import ReadOptions, read_side_table
+    from graphstore.tables import Kind
+    from knockon.commands.contagion_output import Delivery
+    from workers.contagion.requests import SimulateRequest
+
+    settings = {"recovery": recovery, "alpha": alpha, "beta": beta}
+    credit_rule_named(rule, **settings)
+    request = SimulateRequest(
+        as_of=as_of,
+        rule=rule,
+        rule_settings=settings,
+        scenarios=scenarios,
+        seed=seed,
+        confidence=confidence,
+        correlations=(correlation, industry_correlation, region_correlation),
+        total_pds=pd_file is None if total_pds is None else total_pds,
+        shards=shards,
+    )
+    request.simulation()
+    columns = {"id": Kind.TEXT, "pd": Kind.NUMBER}
+    reading = ReadOptions(encoding=encoding, decimal=decimal)
+    pds = read_side_table(pd_file, columns, {}, reading) if pd_file else None
+    delivery = Delivery.prepare("simulate", out, report, as_json)
+    delivery.of(_on_a_worker("simulate", portfolio, request, pds))
+
+
+def _on_a_worker(
+    kind: str,
+    portfolio: str | None,
+    request: "AnalysisRequest",
+    table: "pd.DataFrame | None" = None,
+) -> "Result":
+    from graphstore.portfolios import find
+    from workers.contagion.requests import analyse
+
+    with open_cluster() as cluster, live_progress() as progress:
+        return analyse(cluster, kind, find(cluster.store, portfolio).name, request, progress, table)
