@@ -64,7 +64,7 @@ def statements(
     scale, filed = people.size, []
     for year, health in enumerate(fortunes.health):
         scale = scale * np.exp(0.02 + 0.04 * health + rng.normal(0, 0.05, people.firms))
-        firms = _reported(rng, _firm_items(rng, scale, health, habits, positions))
+        firms = _reported(rng, _firm_items(rng, scale, health, habits, positions, ties))
         silent = (year > 0) & (rng.random(people.firms) < expit(-3.2 - 0.6 * health))
         trading = fortunes.left[: people.firms] >= calendar.published[year]
         lenders = _reported(rng, _lender_items(rng, people, positions))
@@ -97,22 +97,33 @@ class _Habits:
 
 
 def _firm_items(
-    rng: np.random.Generator, scale: Numbers, health: Numbers, habits: _Habits, within: Positions
+    rng: np.random.Generator,
+    scale: Numbers,
+    health: Numbers,
+    habits: _Habits,
+    within: Positions,
+    ties: Ties,
 ) -> dict[str, Numbers]:
     firms = len(scale)
 
     def noise(spread: float) -> Numbers:
         return rng.normal(0, spread, firms)
 
+    def climate(spread: float) -> Numbers:
+        """This year's swing in liquidity, late payment, stocks or sentiment: partners share it."""
+        return spread * ties.shared_trait(rng)
+
     revenue = scale * np.exp(0.1 + 0.25 * habits.turnover + 0.05 * health + noise(0.08))
     revenue = np.maximum(revenue, 1.05 * within.sales[:firms])
     gross_profit = revenue * expit(-0.8 + 0.3 * habits.margin + 0.08 * health + noise(0.1))
     cost_of_goods_sold = revenue - gross_profit
 
-    cash = scale * np.exp(-2.7 + 0.3 * health + noise(0.45))
-    receivables = revenue * np.exp(-2.4 + 0.35 * habits.credit_terms + noise(0.15))
+    cash = scale * np.exp(-2.7 + 0.3 * health + climate(0.45))
+    receivables = revenue * np.exp(-2.4 + 0.35 * habits.credit_terms + climate(0.25))
     receivables += within.receivables[:firms]
-    inventory = cost_of_goods_sold * np.exp(-1.9 + 0.4 * habits.stock - 0.08 * health + noise(0.15))
+    inventory = cost_of_goods_sold * np.exp(
+        -1.9 + 0.4 * habits.stock - 0.08 * health + climate(0.2)
+    )
     current_assets = cash + receivables + inventory
     fixed_assets = np.maximum(scale - current_assets, 0.15 * scale)
     total_assets = current_assets + fixed_assets
@@ -131,7 +142,9 @@ def _firm_items(
     ebit = np.minimum(ebit, 0.9 * gross_profit - depreciation)
     interest_expense = long_term_debt * np.exp(-2.9 - 0.12 * health + noise(0.2))
     before_tax = ebit - interest_expense
-    market_value = np.maximum(equity, 0.05 * total_assets) * np.exp(0.3 + 0.2 * health + noise(0.5))
+    market_value = np.maximum(equity, 0.05 * total_assets) * np.exp(
+        0.3 + 0.2 * health + climate(0.5)
+    )
     return {
         "total_assets": total_assets,
         "total_liabilities": total_liabilities,

@@ -39,7 +39,7 @@ def generate(firms: int, *, years: int = 6, seed: int = 0) -> Tables:
         "relations": _named(_relations(network), ids, "source", "target", "beneficiary"),
         "events": _named(events(rng, calendar, fortunes), ids, "id"),
     }
-    return Tables.of(frames)
+    return Tables.of(frames, synthetic=True)
 
 
 def _check(firms: int, years: int, seed: int) -> None:

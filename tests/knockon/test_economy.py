@@ -65,6 +65,7 @@ def test_firms_are_counted_apart_from_lenders_and_persons(economy):
     assert has_type(entities, "lender").any()
     assert has_type(entities, "person").any()
     assert entities["name"].str.startswith("Synthetic ").all()
+    assert economy.synthetic
     assert economy.labels.empty
 
 
