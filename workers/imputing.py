@@ -1,5 +1,6 @@
 """The job that fills gaps. Its values are stored apart from the reported ones."""
 
+import json
 from datetime import date
 from typing import Any
 
@@ -56,7 +57,8 @@ def impute(job: RunningJob) -> dict[str, Any]:
     cells = conform(filled.cells, COLUMNS)
     if snapshot.focus is not None:
         cells = cells[cells["id"].isin(snapshot.focus)]
-    summary = {"cells": len(cells), "device": device, "errors": filled.errors}
+    errors = json.loads(filled.errors.to_json(orient="records", double_precision=4))
+    summary = {"cells": len(cells), "device": device, "errors": errors}
     job.files.write_frame("cells", cells)
     job.progress("Writing imputed values to Neo4j")
     analysis = save_analysis(

@@ -1,0 +1,123 @@
+"""Trains the network by hiding reported cells and asking for them back."""
+
+import math
+from collections.abc import Callable, Iterator
+from copy import deepcopy
+from itertools import islice
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn import functional
+
+from gnn.device import mixed_precision
+from gnn.imputation.evidence import Batch, Evidence
+from gnn.imputation.network import Reconstructor
+from gnn.imputation.rows import Indices
+from tabular.contract import Monitor, Step
+
+COVERAGE = 0.9
+BATCH_ROWS = 256
+SCORING_ROWS = 4096
+LEARNING_RATE = 6e-3
+WEIGHT_DECAY = 0.05
+ROUNDS = 20
+PATIENCE = 4
+MOST_EPOCHS, FEWEST_EPOCHS = 200, 1
+ROWS_SHOWN = 600_000
+"""How many rows training shows the network, where the bounds on epochs allow."""
+MOST_HIDDEN = 0.4
+BLANK_ROWS = 0.02
+SQUARED_UP_TO = 0.1
+"""Larger errors of rank count linearly, so that a few wild cells do not steer training."""
+
+
+def train(
+    evidence: Evidence,
+    check: Callable[[Reconstructor], float],
+    seed: int,
+    device: str,
+    monitor: Monitor,
+) -> Reconstructor:
+    """The running average of the weights, from the round in which `check` was lowest."""
+    rng = np.random.default_rng(seed)
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        network = Reconstructor(evidence).to(device)
+    average, best, least, stale = deepcopy(network), network, math.inf, 0
+    usable = np.flatnonzero(~np.isnan(evidence.scores).all(axis=1))
+    shown = np.clip(ROWS_SHOWN, FEWEST_EPOCHS * len(usable), MOST_EPOCHS * len(usable))
+    steps = math.ceil(shown / min(BATCH_ROWS, len(usable)) / ROUNDS)
+    optimiser = torch.optim.AdamW(
+        network.parameters(), betas=(0.9, 0.98), weight_decay=WEIGHT_DECAY, fused=True
+    )
+    schedule = torch.optim.lr_scheduler.OneCycleLR(
+        optimiser,
+        LEARNING_RATE,
+        steps * ROUNDS,
+        pct_start=0.05,
+        anneal_strategy="linear",
+        cycle_momentum=False,
+    )
+    blend = torch.optim.swa_utils.get_ema_multi_avg_fn(1 - 1 / min(steps, 100))
+    batches = _shuffled(usable, rng)
+    for done in range(1, ROUNDS + 1):
+        losses = []
+        for chosen in islice(batches, steps):
+            loss = _loss(network, evidence.batch(chosen, device), rng, device)
+            optimiser.zero_grad()
+            loss.backward()
+            optimiser.step()
+            schedule.step()
+            blend(list(average.parameters()), list(network.parameters()), 0)
+            losses.append(loss.detach())
+        error, stale = check(average), stale + 1
+        if error <= least:
+            best, least, stale = deepcopy(average), error, 0
+        step = Step(done, ROUNDS, float(torch.stack(losses).mean()), math.nan)
+        if not monitor(step) or stale == PATIENCE:
+            break
+    return best
+
+
+@torch.no_grad()
+def predict(
+    network: Reconstructor, evidence: Evidence, row: Indices, column: Indices, device: str
+) -> NDArray[np.float64]:
+    """[3, cells]: the network's outputs for these cells, which are sorted by row."""
+    rows, position = np.unique(row, return_inverse=True)
+    outputs = np.empty((3, len(row)))
+    for first in range(0, len(rows), SCORING_ROWS):
+        batch = evidence.batch(rows[first : first + SCORING_ROWS], device)
+        cells = slice(*np.searchsorted(position, [first, first + SCORING_ROWS]))
+        outputs[:, cells] = network(batch).cpu().numpy()[:, position[cells] - first, column[cells]]
+    return outputs
+
+
+def _shuffled(rows: Indices, rng: np.random.Generator) -> Iterator[Indices]:
+    while True:
+        yield from np.array_split(rng.permutation(rows), math.ceil(len(rows) / BATCH_ROWS))
+
+
+def _loss(network: Reconstructor, batch: Batch, rng: np.random.Generator, device: str) -> Tensor:
+    """On the hidden cells: a robust error of the rank, and the pinball loss of its two bounds."""
+    hidden = torch.from_numpy(_hide(batch.cells.shape, rng)).to(device) & ~batch.cells.isnan()
+    with mixed_precision(device):
+        outputs = network(batch._replace(cells=batch.cells.masked_fill(hidden, math.nan)))
+    centre, below, above = outputs
+    miss = torch.special.ndtr(batch.cells.nan_to_num()) - centre
+    tail, fixed = (1 - COVERAGE) / 2, miss.detach()
+    bounds = tail * (below + above) + (-fixed - below).relu() + (fixed - above).relu()
+    error = functional.smooth_l1_loss(
+        miss, torch.zeros_like(miss), reduction="none", beta=SQUARED_UP_TO
+    )
+    return ((error + 0.5 * bounds) * hidden).sum() / hidden.sum().clamp(min=1)
+
+
+def _hide(shape: tuple[int, ...], rng: np.random.Generator) -> NDArray[np.bool_]:
+    """At least one cell of each row, at a rate of the row's own. A few rows lose every cell."""
+    rate = rng.uniform(0, MOST_HIDDEN, (shape[0], 1))
+    rate[rng.random(shape[0]) < BLANK_ROWS] = 1
+    draws = rng.random(shape)
+    return draws <= np.maximum(rate, draws.min(axis=1, keepdims=True))
