@@ -75,12 +75,12 @@ class GraphModel(Model):
             external=panel.columns(Group.EXTERNAL, Group.NETWORK),
             relations=relation_count(panel, self.typed),
         )
-        first = self._network()
+        first = self.network()
         self.plan = Plan.choose(self.settings, graph, train, first.hops)
-        self._members = [first, *(self._network() for _ in range(1, self.plan.members))]
+        self.members = [first, *(self.network() for _ in range(1, self.plan.members))]
         inputs = Inputs(panel, self._scaler, first, self.device)
         return (
-            Trainer(self._members, inputs, self.settings, self.plan, self._log_odds, self.device),
+            Trainer(self.members, inputs, self.settings, self.plan, self._log_odds, self.device),
             Batches(graph, train, self.settings, self.plan, self.seed),
         )
 
@@ -91,7 +91,7 @@ class GraphModel(Model):
             return np.empty(0)
         logits = [
             torch.cat([member.score(chunk) for chunk in chunks])
-            for member, chunks in zip(self._members, self._embeddings(panel, states), strict=True)
+            for member, chunks in zip(self.members, self._embeddings(panel, states), strict=True)
         ]
         return torch.stack(logits).double().mean(0).cpu().numpy()[rows] + self._log_odds
 
@@ -112,7 +112,7 @@ class GraphModel(Model):
             "plan": asdict(self.plan),
             "log_odds": self._log_odds,
         }
-        weights = nn.ModuleList(self._members).state_dict()
+        weights = nn.ModuleList(self.members).state_dict()
         return {
             "network.json": json.dumps(description).encode(),
             "network.safetensors": safetensors.torch.save(weights),
@@ -127,12 +127,12 @@ class GraphModel(Model):
         model._log_odds = description["log_odds"]
         model._layout = Layout(**description["layout"])
         model.plan = Plan(**description["plan"])
-        model._members = [model._network() for _ in range(model.plan.members)]
+        model.members = [model.network() for _ in range(model.plan.members)]
         weights = safetensors.torch.load(files["network.safetensors"])
-        nn.ModuleList(model._members).load_state_dict(weights)
+        nn.ModuleList(model.members).load_state_dict(weights)
         return model
 
-    def _network(self) -> Network:
+    def network(self) -> Network:
         return Network(self.towers(self._layout), self.settings.dropout).to(self.device).eval()
 
     def _embeddings(self, panel: Panel, states: States) -> Iterator[Iterator[Tensor]]:
@@ -141,8 +141,8 @@ class GraphModel(Model):
             none = {name: column[:0] for name, column in vars(panel.edges).items()}
             panel = replace(panel, edges=Edges(**none))
         graph = Graph(panel, self.device, self.typed)
-        inputs = Inputs(panel, self._scaler, self._members[0], self.device)
-        return embeddings(self._members, graph, inputs, states)
+        inputs = Inputs(panel, self._scaler, self.members[0], self.device)
+        return embeddings(self.members, graph, inputs, states)
 
 
 def _require_both_outcomes(examples: Examples, split: str) -> None:

@@ -25,6 +25,9 @@ MOST_TERMS = 24
 MOST_DOCUMENTS = 50_000
 """Terms are chosen on at most this many training states, evenly spaced."""
 
+_FILLERS = frozenset(
+    {"an", "and", "as", "at", "by", "for", "in", "is", "it", "its", "of", "on", "the", "to", "was"}
+)
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _TOKEN = re.compile(rf"([{_UNSPACED}]+)|([^\W\d_{_UNSPACED}]{{2,}})")
 
@@ -34,7 +37,7 @@ def terms_of(text: str) -> Iterator[str]:
     for characters, word in _TOKEN.findall(text.casefold()):
         if len(characters) > 1:
             yield from map("".join, pairwise(characters))
-        else:
+        elif word not in _FILLERS:
             yield word or characters
 
 

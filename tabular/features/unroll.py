@@ -1,9 +1,9 @@
 """The graph unrolled over time: which states a score draws on, and the edges between them.
 
 A state (i, t) hears each neighbour j from j's state at anchor(j, t): the latest day, not after t,
-on which j published a statement, defaulted or exited, or on which the yearly grid falls. The grid
-is 31 December plus the publication lag. Anchors depend on the past alone, and there are only a
-few a year, so states are shared between the firms that hear them.
+on which j published a statement, defaulted or exited, or, if j has published nothing for a year,
+on which the yearly grid falls. The grid is 31 December plus the publication lag. Anchors depend on
+the past alone, and there is about one a year, so the firms that hear a state share it.
 """
 
 from collections.abc import Sequence
@@ -20,6 +20,8 @@ from tabular.features.keys import Ints
 from tabular.features.links import Channel
 from tabular.panel import HOPS, Edges
 
+FRESH_DAYS = 365
+
 
 def grid_day(day: Ints) -> Ints:
     """The latest day of the yearly grid that is not after `day`."""
@@ -35,7 +37,7 @@ class Unrolled:
         self, snapshot: Snapshot, filings: Filings, channels: Sequence[Channel], observed: Ints
     ) -> None:
         self._filings, self._channels = filings, channels
-        self._anchors = keys.distinct(np.concatenate([filings.publications, endings(snapshot)]))
+        self._publications, self._endings = keys.distinct(filings.publications), endings(snapshot)
         reached = frontier = self._with_history(keys.distinct(observed))
         for _ in range(HOPS):
             self._listening = reached
@@ -88,13 +90,19 @@ class Unrolled:
         return heard
 
     def _anchored(self, neighbour: np.ndarray, day: Ints, grid: Ints) -> tuple[Ints, Ints]:
-        """The neighbours' states in sorted order, and the place of each link in that order.
+        """The neighbours' states in order of entity, and the place of each link in that order.
 
         Searching for sorted keys is several times faster than for scattered ones.
         """
         asked = keys.pack(neighbour, day)
         order = np.argsort(asked)
-        own = keys.take(self._anchors, keys.latest(self._anchors, asked[order]), -1)
+        asked = asked[order]
+        published, ended = (
+            keys.take(facts, keys.latest(facts, asked), -1)
+            for facts in (self._publications, self._endings)
+        )
+        fresh = (published >= 0) & (asked - published < FRESH_DAYS)
+        regular = np.where(fresh, published, keys.pack(neighbour[order], grid[order]))
         place = np.empty_like(order)
         place[order] = np.arange(len(order))
-        return np.maximum(own, keys.pack(neighbour[order], grid[order])), place
+        return np.maximum(regular, ended), place

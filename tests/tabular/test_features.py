@@ -74,11 +74,13 @@ def test_altman_z_by_hand_and_no_ratio_over_nothing():
 
 def test_a_firm_hears_each_neighbour_at_its_latest_anchor():
     snapshot = snapshot_of(
-        statements="id,date,available\nfiled,2020-12-31,2021-05-01\nlate,2020-12-31,2021-07-01",
+        statements="id,date,available\nfiled,2020-12-31,2021-05-01\nlate,2020-12-31,2021-07-01"
+        "\nearly,2020-12-31,2021-02-01",
         events="id,type,date\nfailed,default,2021-05-20",
         relations="""source,target,type,amount,start,end
             filed,A,supplies,1,2019-06-01,
             filed,A,supplies,3,2020-06-01,
+            early,A,supplies,2,,
             late,A,supplies,2,,
             failed,A,supplies,2,,
             gone,A,supplies,2,,2021-06-01""",
@@ -86,16 +88,17 @@ def test_a_firm_hears_each_neighbour_at_its_latest_anchor():
     panel = panel_of(snapshot, asked(("A", "2021-06-01")))
     edges = np.flatnonzero(panel.edges.target == panel.rows[0])
     assert [named(snapshot, panel, state) for state in panel.edges.source[edges]] == [
+        ("early", "2021-02-01"),
         ("failed", "2021-05-20"),
         ("filed", "2021-05-01"),
         ("late", "2021-03-31"),
     ]
     assert {panel.relations[index] for index in panel.edges.relation[edges]} == {"supplies.in"}
-    np.testing.assert_allclose(panel.edges.amount[edges], [1, 2, 1])
-    np.testing.assert_allclose(panel.edges.age[edges], [np.nan, 2, np.nan], atol=0.01)
+    np.testing.assert_allclose(panel.edges.amount[edges], [1, 1, 2, 1])
+    np.testing.assert_allclose(panel.edges.age[edges], [np.nan, np.nan, 2, np.nan], atol=0.01)
     defaulted = table(panel).columns.get_loc("events.default.happened")
-    assert panel.values[panel.edges.source[edges], defaulted].tolist() == [1, 0, 0]
-    assert table(panel).loc[0, ["network.qir", "network.tir"]].tolist() == [3, 4]
+    assert panel.values[panel.edges.source[edges], defaulted].tolist() == [0, 1, 0, 0]
+    assert table(panel).loc[0, ["network.qir", "network.tir"]].tolist() == [4, 5]
 
 
 def test_calendar_year_filers_make_one_graph_a_year_chained_by_previous():
@@ -140,7 +143,7 @@ def test_a_date_of_an_entity_is_an_age_once_it_has_passed():
 
 
 def test_text_is_weighted_by_tf_idf_in_any_script():
-    assert list(terms_of("Unpaid 借款纠纷, 2019 a")) == ["unpaid", "借款", "款纠", "纠纷"]
+    assert list(terms_of("Unpaid 借款纠纷, 2019 a the")) == ["unpaid", "借款", "款纠", "纠纷"]
     texts = ["loan loan 破产"] * 5 + ["loan"] * 5 + ["unique"]
     snapshot = snapshot_of(
         {"entities": {"notes": Kind.TEXT}},

@@ -1,0 +1,118 @@
+"""HGNN-EBP on a CPU: against PyTorch Geometric, on ten times the graph, and on a million firms.
+
+    OMP_NUM_THREADS=1 python -m benchmarks.gnn_speed [pyg] [scaling] [million]
+
+Times are CPU seconds. Each measurement has a process of its own, so peak memory is its own too.
+"""
+
+import argparse
+import multiprocessing
+import statistics
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import psutil
+import torch
+from sklearn.metrics import roc_auc_score
+
+from benchmarks.gnn_panel import random_portfolio
+from benchmarks.harness import Steps, peak_gigabytes, timed
+from gnn.hgnn_ebp import HgnnEbp
+
+PYG_STATES = 50_000
+SCALING_STATES = 10_000
+MILLION_FIRMS_STATES = 2_500_000
+cpu_timed = partial(timed, clock=time.process_time)
+
+
+def apart(work: Callable[..., Any], *arguments: Any) -> Any:
+    with multiprocessing.get_context("forkserver").Pool(1) as pool:
+        return pool.apply(work, arguments)
+
+
+def epoch(states: int, batching: str, repeats: int, pyg: str = "") -> dict[str, Any]:
+    """The median epoch over every training example, and the memory that training adds."""
+    panel, train, _ = random_portfolio(states)
+    train.labels[::2] = 1  # with no rare class, an epoch leaves nobody out
+
+    class Measured(HgnnEbp):
+        def network(self) -> Any:
+            network = super().network()
+            if pyg:
+                from benchmarks.gnn_pyg import convert
+
+                convert(network, pyg)
+            return network
+
+    torch.manual_seed(0)
+    model = Measured({"members": 1, "batching": batching, "examples_per_epoch": states})
+    trainer, batches = model.prepare(panel, train)
+    before = psutil.Process().memory_info().rss / 1e9
+    seconds = [cpu_timed(partial(trainer.train_epoch, batches))[0] for _ in range(repeats)]
+    return {"seconds": statistics.median(seconds), "gigabytes": peak_gigabytes() - before}
+
+
+def largest_difference(layout: str) -> float:
+    """Between Knockon's scores and PyG's, with the same trained weights."""
+    from benchmarks.gnn_pyg import convert
+
+    panel, train, valid = random_portfolio(2000)
+    model = HgnnEbp({"members": 1, "epochs": 10})
+    model.fit(panel, train, valid)
+    ours = model.predict(panel)
+    convert(model.members[0], layout)
+    return float(np.abs(model.predict(panel) - ours).max())
+
+
+def against_pyg() -> dict[str, Any]:
+    results = {"knockon": apart(epoch, PYG_STATES, "full", 5)}
+    for layout in ("by_relation", "by_slot"):
+        difference = apart(largest_difference, layout)
+        if difference > 1e-4:
+            raise SystemExit(f"PyG {layout} computes other scores: they differ by {difference}.")
+        theirs = apart(epoch, PYG_STATES, "full", 5, layout)
+        ratios = {f"{name}_ratio": theirs[name] / results["knockon"][name] for name in theirs}
+        results[layout] = {**theirs, **ratios, "difference": difference}
+    return results
+
+
+def scaling() -> dict[str, Any]:
+    results = {}
+    for batching, repeats in (("full", 5), ("sampled", 1)):
+        small = apart(epoch, SCALING_STATES, batching, 3 * repeats)["seconds"]
+        large = apart(epoch, 10 * SCALING_STATES, batching, repeats)["seconds"]
+        results[batching] = {"small": small, "large": large, "ratio": large / small}
+    return results
+
+
+def million() -> dict[str, Any]:
+    panel, train, valid = random_portfolio(MILLION_FIRMS_STATES)
+    before = psutil.Process().memory_info().rss / 1e9
+    model, steps = HgnnEbp(), []
+    fit, _ = cpu_timed(lambda: model.fit(panel, train, valid, lambda s: steps.append(s) or True))
+    predict, scores = cpu_timed(lambda: model.predict(panel))
+    embed, _ = cpu_timed(lambda: model.embed(panel))
+    return {
+        "edges": len(panel.edges.source),
+        "largest_hub": int(np.bincount(panel.edges.target).max()),
+        "epochs": len(steps),
+        "seconds": {"fit": fit, "predict": predict, "embed": embed},
+        "valid_auc": roc_auc_score(valid.labels, scores[valid.states]),
+        "gigabytes": {"before": before, "peak": peak_gigabytes()},
+    }
+
+
+def main() -> None:
+    parts = {"pyg": against_pyg, "scaling": scaling, "million": partial(apart, million)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=list(parts))
+    steps = Steps("gnn_speed")
+    for name in parser.parse_args().parts:
+        steps.run(name, parts[name])
+
+
+if __name__ == "__main__":
+    main()
