@@ -54,6 +54,9 @@ def simulation_page(result: Result) -> str:
     )
 
 
+PAGES = {"paths": paths_page, "stress": stress_page, "simulate": simulation_page}
+
+
 def _page(name: str, title: str, result: Result, **context: Any) -> str:
     """The analysis's own template, set into the frame that all of them share."""
     frame, own = ((TEMPLATES / f"{part}.html").read_text("utf-8") for part in ("frame", name))

@@ -1,29 +1,19 @@
 """Who gets hit when a firm fails: paths, groups, stress tests and loss distributions."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from graphstore.errors import InputError
 from knockon.commands import options
 from knockon.commands.options import AsOf, Json, PortfolioName
 from knockon.commands.terminal import live_progress
 from knockon.services.connect import open_cluster, open_store
 
 if TYPE_CHECKING:
-    import pandas as pd
-
-    from contagion.result import Result
-    from workers.contagion.requests import AnalysisRequest
+    from graphstore.inputs import ReadOptions
 
 CREDIT_RULES = "eisenberg-noe, furfine, rogers-veraart or debtrank"
-
-
-class Direction(StrEnum):
-    IN = "in"
-    OUT = "out"
 
 
 def _setting(help: str, default: float) -> Any:
@@ -45,7 +35,8 @@ Beta = Annotated[float | None, _setting("rogers-veraart: what network claims kee
 def paths(
     id: Annotated[str, Argument(metavar="ID", help="The firm.")],
     direction: Annotated[
-        Direction | None, Option(help="Routes that reach the firm, or leave it.", show_default="in")
+        Literal["in", "out"] | None,
+        Option(help="Routes that reach the firm, or leave it.", show_default="in"),
     ] = None,
     to: Annotated[
         str | None, Option(metavar="ID", help="Routes from the firm to this one.")
@@ -60,19 +51,22 @@ def paths(
     as_json: Json = False,
 ) -> None:
     """Show the strongest routes by which distress reaches a firm, or leaves it."""
-    from contagion.paths import Query
     from knockon.commands.contagion_output import Delivery
-    from workers.contagion.queries import find_paths
+    from workers.contagion.analyses import find_paths
+    from workers.contagion.requests import PathsRequest
 
-    if to is not None and direction is Direction.IN:
-        raise InputError("--to follows routes out of the firm. For routes into it, swap the ids.")
-    source, target = (id, to) if to is not None or direction is Direction.OUT else (None, id)
-    query = Query(
-        source=source, target=target, k=top, max_hops=max_hops, assumed_strength=assumed_strength
+    request = PathsRequest(
+        as_of=as_of,
+        id=id,
+        direction=direction,
+        to=to,
+        top=top,
+        max_hops=max_hops,
+        assumed_strength=assumed_strength,
     )
     delivery = Delivery.prepare("paths", out, report, as_json)
     with open_store() as store:
-        delivery.of(find_paths(store, portfolio, as_of and as_of.date(), query))
+        delivery.of(find_paths(store, portfolio, request))
 
 
 def groups(
@@ -87,14 +81,14 @@ def groups(
     as_json: Json = False,
 ) -> None:
     """Find connected clients, lenders' exposures to them, and guarantee circles."""
-    from contagion.groups.connected import Thresholds
     from knockon.commands.contagion_output import Delivery
-    from workers.contagion.queries import find_groups
+    from workers.contagion.analyses import find_groups
+    from workers.contagion.requests import GroupsRequest
 
-    thresholds = Thresholds(control=control, dependence=dependence, limit=limit)
+    request = GroupsRequest(as_of=as_of, control=control, dependence=dependence, limit=limit)
     delivery = Delivery.prepare("groups", out, None, as_json)
     with open_store() as store:
-        delivery.of(find_groups(store, portfolio, as_of and as_of.date(), thresholds))
+        delivery.of(find_groups(store, portfolio, request))
 
 
 def stress(
@@ -114,24 +108,30 @@ def stress(
     as_of: AsOf = None,
     out: Out = None,
     report: Report = None,
+    column_map: options.ColumnMap = None,
     encoding: options.Encoding = None,
     decimal: options.Decimal = None,
     as_json: Json = False,
 ) -> None:
     """Spread a shock through the network: who loses what, who fails, and because of whom."""
-    from contagion.rules import rule_named
-    from contagion.shocks import COLUMNS, checked
-    from graphstore.inputs import ReadOptions, read_side_table
     from knockon.commands.contagion_output import Delivery
-    from workers.contagion.requests import AnalysisRequest
+    from workers.contagion.analyses import stress_test
+    from workers.contagion.inputs import read_shock
+    from workers.contagion.requests import StressRequest
 
-    settings = {"recovery": recovery, "alpha": alpha, "beta": beta}
-    settings["essential_share"] = essential_share
-    rule_named(rule, **settings)
-    table = read_side_table(shock, {}, COLUMNS, ReadOptions(encoding=encoding, decimal=decimal))
-    request = AnalysisRequest(as_of=as_of, rule=rule, rule_settings=settings)
+    request = StressRequest(
+        as_of=as_of,
+        rule=rule,
+        recovery=recovery,
+        alpha=alpha,
+        beta=beta,
+        essential_share=essential_share,
+    )
+    table = read_shock(shock, _reading(column_map, encoding, decimal))
     delivery = Delivery.prepare("stress", out, report, as_json)
-    delivery.of(_on_a_worker("stress", portfolio, request, checked(table)))
+    with open_cluster() as cluster, live_progress() as progress:
+        result = stress_test(cluster, portfolio, request, table, progress)
+    delivery.of(result)
 
 
 def systemic(
@@ -145,15 +145,15 @@ def systemic(
     as_json: Json = False,
 ) -> None:
     """Rank firms by the loss that their lone failure would cause, and by their vulnerability."""
-    from contagion.rules import credit_rule_named
     from knockon.commands.contagion_output import Delivery
-    from workers.contagion.requests import AnalysisRequest
+    from workers.contagion.analyses import rank_systemic
+    from workers.contagion.requests import SystemicRequest
 
-    settings = {"recovery": recovery, "alpha": alpha, "beta": beta}
-    credit_rule_named(rule, **settings)
-    request = AnalysisRequest(as_of=as_of, rule=rule, rule_settings=settings)
+    request = SystemicRequest(as_of=as_of, rule=rule, recovery=recovery, alpha=alpha, beta=beta)
     delivery = Delivery.prepare("systemic", out, None, as_json)
-    delivery.of(_on_a_worker("systemic", portfolio, request))
+    with open_cluster() as cluster, live_progress() as progress:
+        result = rank_systemic(cluster, portfolio, request, progress)
+    delivery.of(result)
 
 
 def simulate(
@@ -179,52 +179,54 @@ def simulate(
     alpha: Alpha = None,
     beta: Beta = None,
     shards: Annotated[
-        int | None, Option(min=1, max=64, help="Jobs to share the work. The result is the same.")
+        int | None, Option(help="Jobs to share the work. The result is the same.")
     ] = None,
     portfolio: PortfolioName = None,
     as_of: AsOf = None,
     out: Out = None,
     report: Report = None,
+    column_map: options.ColumnMap = None,
     encoding: options.Encoding = None,
     decimal: options.Decimal = None,
+    date_order: options.DateOrder = None,
     as_json: Json = False,
 ) -> None:
     """Draw correlated defaults, run the cascade, and give each lender's loss distribution."""
-    from contagion.rules import credit_rule_named
-    from graphstore.inputs import ReadOptions, read_side_table
-    from graphstore.tables import Kind
     from knockon.commands.contagion_output import Delivery
+    from workers.contagion.analyses import simulate_losses
+    from workers.contagion.inputs import read_pds
     from workers.contagion.requests import SimulateRequest
 
-    settings = {"recovery": recovery, "alpha": alpha, "beta": beta}
-    credit_rule_named(rule, **settings)
     request = SimulateRequest(
         as_of=as_of,
         rule=rule,
-        rule_settings=settings,
+        recovery=recovery,
+        alpha=alpha,
+        beta=beta,
         scenarios=scenarios,
         seed=seed,
         confidence=confidence,
-        correlations=(correlation, industry_correlation, region_correlation),
-        total_pds=pd_file is None if total_pds is None else total_pds,
+        correlation=correlation,
+        industry_correlation=industry_correlation,
+        region_correlation=region_correlation,
+        total_pds=total_pds,
         shards=shards,
     )
-    request.simulation()
-    columns = {"id": Kind.TEXT, "pd": Kind.NUMBER}
-    reading = ReadOptions(encoding=encoding, decimal=decimal)
-    pds = read_side_table(pd_file, columns, {}, reading) if pd_file else None
+    reading = _reading(column_map, encoding, decimal, date_order)
+    pds = read_pds(pd_file, reading) if pd_file else None
     delivery = Delivery.prepare("simulate", out, report, as_json)
-    delivery.of(_on_a_worker("simulate", portfolio, request, pds))
-
-
-def _on_a_worker(
-    kind: str,
-    portfolio: str | None,
-    request: "AnalysisRequest",
-    table: "pd.DataFrame | None" = None,
-) -> "Result":
-    from graphstore.portfolios import find
-    from workers.contagion.requests import analyse
-
     with open_cluster() as cluster, live_progress() as progress:
-        return analyse(cluster, kind, find(cluster.store, portfolio).name, request, progress, table)
+        result = simulate_losses(cluster, portfolio, request, pds, progress)
+    delivery.of(result)
+
+
+def _reading(
+    column_map: list[str] | None,
+    encoding: str | None,
+    decimal: str | None,
+    date_order: str | None = None,
+) -> "ReadOptions":
+    from graphstore.inputs import ReadOptions
+
+    columns = options.pairs("--map", column_map)
+    return ReadOptions(columns=columns, encoding=encoding, decimal=decimal, date_order=date_order)

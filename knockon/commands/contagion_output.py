@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Any, Self
 
 import pandas as pd
@@ -13,7 +12,6 @@ from graphstore.errors import InputError
 from graphstore.table_files import write_csv
 from knockon.commands.terminal import say, show, show_json, show_table
 
-PAGES = {"paths": "paths_page", "stress": "stress_page", "simulate": "simulation_page"}
 OTHER_FORMATS = {".gz", ".html", ".json", ".parquet", ".tsv", ".xlsx"}
 CIRCLE_SEPARATOR = " > "
 
@@ -45,8 +43,9 @@ class Delivery:
         if self.out:
             _write(result, self.out)
         if self.report:
-            page = resolve_name(f"contagion.reports.pages:{PAGES[self.kind]}")
-            self.report.write_text(page(result), encoding="utf-8")
+            from contagion.reports.pages import PAGES
+
+            self.report.write_text(PAGES[self.kind](result), encoding="utf-8")
         if self.as_json:
             show_json(summary if self.out else {**summary, "tables": result.tables})
         else:

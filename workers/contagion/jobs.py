@@ -9,14 +9,21 @@ import pandas as pd
 from scipy.special import ndtr
 
 from contagion.result import Result
-from contagion.rules import credit_rule_named, rule_named
 from contagion.simulation.shards import BLOCKS, Plan, Tally
 from contagion.simulation.simulate import simulate
 from contagion.stress import stress
 from contagion.systemic import systemic
 from graphstore.errors import InputError
 from workers.broker import CPU_QUEUE
-from workers.contagion.requests import AnalysisRequest, ShardRequest, SimulateRequest
+from workers.contagion.inputs import newest_pds
+from workers.contagion.requests import (
+    Request,
+    ShardRequest,
+    SimulateRequest,
+    StressRequest,
+    Submission,
+    SystemicRequest,
+)
 from workers.contagion.stored import StoredNetwork
 from workers.files import Folder
 from workers.jobs import RunningJob
@@ -27,40 +34,39 @@ SHARDS_PER_WORKER = 4
 
 
 def run_stress(job: RunningJob) -> dict[str, Any]:
-    request = AnalysisRequest.model_validate(job.request)
-    rule = rule_named(request.rule, **request.rule_settings)
-    stored = _pull(job, request)
+    submission = Submission[StressRequest].model_validate(job.request)
+    stored = _pull(job, submission.request)
     job.progress("Spreading the shock")
-    result = stress(stored.network, request.uploaded(job), rule)
+    result = stress(stored.network, _uploaded(submission), submission.request.stress_rule())
     return _finish(job, stored, "stress", result, {"Stress": result.main})
 
 
 def run_systemic(job: RunningJob) -> dict[str, Any]:
-    request = AnalysisRequest.model_validate(job.request)
-    rule = credit_rule_named(request.rule, **request.rule_settings)
+    request = Submission[SystemicRequest].model_validate(job.request).request
     stored = _pull(job, request)
     pds, progress = stored.pds(), partial(job.progress, "Failing each firm in turn")
     progress()
-    result = systemic(stored.network, rule, pds, progress)
+    result = systemic(stored.network, request.credit_rule(), pds, progress)
     model = None if pds is None else stored.portfolio.active_model
     return _finish(job, stored, "systemic", result, {"Systemic": result.main}, pds=model)
 
 
 def run_simulation(job: RunningJob) -> dict[str, Any]:
-    request = SimulateRequest.model_validate(job.request)
-    rule = credit_rule_named(request.rule, **request.rule_settings)
+    submission = Submission[SimulateRequest].model_validate(job.request)
+    request, from_model = submission.request, submission.upload is None
     stored = _pull(job, request)
-    pds = request.uploaded(job).set_index("id")["pd"] if request.upload else stored.pds()
+    pds = stored.pds() if from_model else newest_pds(_uploaded(submission), request.as_of)
     if pds is None:
         by_then = f" as of {request.as_of}" if request.as_of else ""
         raise InputError(
             f"{job.portfolio} has no stored PDs{by_then}. Train a model with `knockon train`, or"
             " give --pd FILE with the columns `id` and `pd`."
         )
+    simulation = request.simulation(stored_pds=from_model)
     play = partial(_play, job, request.shards)
-    result = simulate(stored.network, pds, rule, request.simulation(), play)
+    result = simulate(stored.network, pds, request.credit_rule(), simulation, play)
     findings = {"LenderLoss": result.main, "AdjustedPd": result.tables["entities"]}
-    source = "from a file" if request.upload else stored.portfolio.active_model
+    source = stored.portfolio.active_model if from_model else "as given"
     return _finish(job, stored, "simulate", result, findings, pds=source)
 
 
@@ -91,7 +97,11 @@ def _stage(plan: Plan) -> str:
     return "Taking contagion out of the PDs" if plan.key[1] else "Playing scenarios"
 
 
-def _pull(job: RunningJob, request: AnalysisRequest) -> StoredNetwork:
+def _uploaded(submission: Submission[Any]) -> pd.DataFrame:
+    return Folder(str(submission.upload)).read_frame("table")
+
+
+def _pull(job: RunningJob, request: Request) -> StoredNetwork:
     job.progress("Pulling the graph from Neo4j")
     return StoredNetwork.pull(job.store, job.portfolio, request.as_of)
 

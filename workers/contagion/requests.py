@@ -1,77 +1,137 @@
-"""Asking a worker for a long analysis, and collecting its tables."""
+"""What each analysis can be asked. A request that cannot be met raises `InputError` when made."""
 
 from datetime import date
-from uuid import uuid4
+from typing import Any, Generic, Literal, TypeVar
 
-import pandas as pd
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, SerializeAsAny
 
-from contagion.result import Result
+from contagion.groups.connected import Thresholds
+from contagion.paths import Query
+from contagion.rules import CreditRule, EisenbergNoe, credit_rule_named, rule_named
+from contagion.rules.contract import Rule
 from contagion.simulation.copula import Correlations
+from contagion.simulation.shards import BLOCKS
 from contagion.simulation.simulate import Simulation
-from workers.files import Folder
-from workers.jobs import Cluster, Progress, RunningJob
+from graphstore.errors import InputError
 
 
-class AnalysisRequest(BaseModel):
-    """`upload` names the shock or the PDs, which are too large to travel in a request."""
+class Request(BaseModel, frozen=True, extra="forbid"):
+    """Without `as_of`, all that is stored counts."""
 
     as_of: date | None = None
-    rule: str
-    rule_settings: dict[str, float | None] = {}
-    upload: str | None = Field(default=None, pattern="^[0-9a-f]+$")
-
-    def uploaded(self, job: RunningJob) -> pd.DataFrame:
-        return _uploads(job.cluster, self.upload).read_frame("table")
 
 
-class SimulateRequest(AnalysisRequest):
+class PathsRequest(Request, frozen=True):
+    """Routes into the firm, unless `direction` is "out" or they run `to` another."""
+
+    id: str
+    direction: Literal["in", "out"] | None = None
+    to: str | None = None
+    top: int = Query.k
+    max_hops: int = Query.max_hops
+    assumed_strength: float = Query.assumed_strength
+
+    def model_post_init(self, context: Any) -> None:
+        if self.to is not None and self.direction == "in":
+            raise InputError(
+                "--to follows routes out of the firm. For routes into it, swap the ids."
+            )
+        self.query()
+
+    def query(self) -> Query:
+        outward = self.to is not None or self.direction == "out"
+        return Query(
+            source=self.id if outward else None,
+            target=self.to if outward else self.id,
+            k=self.top,
+            max_hops=self.max_hops,
+            assumed_strength=self.assumed_strength,
+        )
+
+
+class GroupsRequest(Request, frozen=True):
+    control: float = Thresholds.control
+    dependence: float = Thresholds.dependence
+    limit: float = Thresholds.limit
+
+    def model_post_init(self, context: Any) -> None:
+        self.thresholds()
+
+    def thresholds(self) -> Thresholds:
+        return Thresholds(control=self.control, dependence=self.dependence, limit=self.limit)
+
+
+class RuleRequest(Request, frozen=True):
+    """A setting of None keeps the rule's default."""
+
+    rule: str = EisenbergNoe.name
+    recovery: float | None = None
+    alpha: float | None = None
+    beta: float | None = None
+
+    def credit_rule(self) -> CreditRule:
+        return credit_rule_named(self.rule, **self._settings())
+
+    def _settings(self) -> dict[str, float | None]:
+        return {"recovery": self.recovery, "alpha": self.alpha, "beta": self.beta}
+
+
+class StressRequest(RuleRequest, frozen=True):
+    essential_share: float | None = None
+
+    def model_post_init(self, context: Any) -> None:
+        self.stress_rule()
+
+    def stress_rule(self) -> Rule:
+        return rule_named(self.rule, **self._settings(), essential_share=self.essential_share)
+
+
+class SystemicRequest(RuleRequest, frozen=True):
+    def model_post_init(self, context: Any) -> None:
+        self.credit_rule()
+
+
+class SimulateRequest(RuleRequest, frozen=True):
     """Without `shards`, there are as many as the work is worth and the workers can use."""
 
-    scenarios: int
-    seed: int
-    confidence: float
-    correlations: tuple[float, float, float]
-    total_pds: bool
+    scenarios: int = Simulation.scenarios
+    seed: int = Simulation.seed
+    confidence: float = Simulation.confidence
+    correlation: float = Correlations.economy
+    industry_correlation: float = Correlations.industry
+    region_correlation: float = Correlations.region
+    total_pds: bool | None = None
     shards: int | None = None
 
-    def simulation(self) -> Simulation:
-        """Raises `InputError` for settings that cannot be used."""
+    def model_post_init(self, context: Any) -> None:
+        if self.shards is not None and not 1 <= self.shards <= BLOCKS:
+            raise InputError(f"--shards must be between 1 and {BLOCKS}, not {self.shards}.")
+        self.credit_rule()
+        self.simulation(stored_pds=True)
+
+    def simulation(self, *, stored_pds: bool) -> Simulation:
+        """Unless `total_pds` says otherwise, only stored PDs are taken to count contagion."""
+        shares = (self.correlation, self.industry_correlation, self.region_correlation)
         return Simulation(
             scenarios=self.scenarios,
             seed=self.seed,
             confidence=self.confidence,
-            correlations=Correlations(*self.correlations),
-            total_pds=self.total_pds,
+            correlations=Correlations(*shares),
+            total_pds=stored_pds if self.total_pds is None else self.total_pds,
         )
+
+
+Asked = TypeVar("Asked", bound=Request)
+
+
+class Submission(BaseModel, Generic[Asked]):
+    """A job's request. `upload` is the URL of a shock or of PDs, too large to travel in it."""
+
+    request: SerializeAsAny[Asked]
+    upload: str | None = None
 
 
 class ShardRequest(BaseModel):
     folder: str
     shard: int
     shards: int
-
-
-def analyse(
-    cluster: Cluster,
-    kind: str,
-    portfolio: str,
-    request: AnalysisRequest,
-    progress: Progress,
-    table: pd.DataFrame | None = None,
-) -> Result:
-    """Run a `stress`, `systemic` or `simulate` job, with `table` as its shock or its PDs."""
-    upload = uuid4().hex
-    try:
-        if table is not None:
-            _uploads(cluster, upload).write_frame("table", table)
-            request = request.model_copy(update={"upload": upload})
-        with cluster.run(kind, portfolio, request, progress) as job:
-            tables = {name: job.files.read_frame(name) for name in job.result["tables"]}
-            return Result(tables, job.result["summary"])
-    finally:
-        _uploads(cluster, upload).delete()
-
-
-def _uploads(cluster: Cluster, upload: str | None) -> Folder:
-    return cluster.files / f"jobs/upload-{upload}"

@@ -1,0 +1,37 @@
+"""A shock and a table of PDs, from a file as people save it or from a DataFrame."""
+
+from datetime import date
+from pathlib import Path
+
+import pandas as pd
+
+from contagion import shocks
+from graphstore.errors import InputError
+from graphstore.inputs import ReadOptions, read_side_table
+from graphstore.tables import Kind
+
+PD_COLUMNS = {"id": Kind.TEXT, "pd": Kind.NUMBER}
+PD_DATES = {"date": Kind.DATE, "as_of": Kind.DATE}
+_NO_OPTIONS = ReadOptions()
+
+
+def read_shock(source: Path | pd.DataFrame, options: ReadOptions = _NO_OPTIONS) -> pd.DataFrame:
+    """`id`, or `region` and `industry`, with `loss` or `share`."""
+    return shocks.checked(read_side_table(source, {}, shocks.COLUMNS, options))
+
+
+def read_pds(source: Path | pd.DataFrame, options: ReadOptions = _NO_OPTIONS) -> pd.DataFrame:
+    """`id` and `pd`, and for a history such as `scores.csv` also `date` or `as_of`."""
+    return read_side_table(source, PD_COLUMNS, PD_DATES, options)
+
+
+def newest_pds(table: pd.DataFrame, day: date | None) -> pd.Series:
+    """Each firm's newest PD by id. A row is known from its `as_of`, else from its `date`."""
+    rows = table.assign(as_of=table["as_of"].fillna(table["date"]))
+    if day is not None:
+        rows = rows[~(rows["as_of"] > pd.Timestamp(day))]
+        if rows.empty:
+            raise InputError(f"Every PD in the table is dated after {day}. Choose a later --as-of.")
+    for column in ("as_of", "date"):
+        rows = rows[~(rows[column] < rows.groupby("id")[column].transform("max"))]
+    return rows.drop_duplicates(["id", "pd"]).set_index("id")["pd"]
