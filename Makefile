@@ -2,6 +2,9 @@ PYTHON ?= python3.11
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
+# Libraries are compiled as they are first imported. Without that, each command takes thrice as long.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: install demo test lint pins
 
 install: $(INSTALLED)

@@ -29,9 +29,7 @@ def demo(knockon, out):
 
 
 def read_scores(path):
-    return pd.read_csv(path, dtype={"id": str}, float_precision="round_trip").set_index(
-        ["id", "date"]
-    )
+    return pd.read_csv(path, dtype={"id": str}).set_index(["id", "date"])
 
 
 def graph_pds(store, name):
