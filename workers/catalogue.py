@@ -44,7 +44,7 @@ def check_model_name(name: str) -> None:
 
 
 def uses_torch(name: str) -> bool:
-    return MODELS[name].startswith("gnn.")
+    return MODELS[name].startswith(("gnn.", "tabular.neural."))
 
 
 def model_class(name: str) -> "type[Model]":

@@ -93,6 +93,6 @@ def device_for(models: list[str], wanted: str) -> str:
     """The device that these models use here. Without a torch model, torch is not imported."""
     if not any(map(uses_torch, models)):
         return "cpu"
-    from gnn.device import resolve_device
+    from tabular.device import resolve_device
 
     return resolve_device(wanted)
