@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pandas as pd
@@ -18,27 +18,29 @@ from graphstore.tables import LAYOUTS, Tables
 
 FORMATS = ("csv", "parquet")
 
-_NEEDS_APOSTROPHE = r"^[=+\-@\t\r']"
+_NEEDS_APOSTROPHE = r"^(\s*[=+\-@]|[\t\r'])"
 # A spreadsheet may split an unquoted cell at a semicolon or tab, and find a formula behind it.
 _NEEDS_QUOTES = r'[",;\t\r\n]'
 
 
 def write_tables(tables: Tables, folder: str | os.PathLike[str], format: str = "csv") -> None:
-    """Write the six tables and `knockon.json`, replacing an earlier export but nobody's input."""
+    """Write the six tables and `knockon.json`, replacing an earlier export but nobody's input.
+
+    No file is replaced until all six are written, so a full disk leaves the earlier export whole.
+    """
     if format not in FORMATS:
         raise InputError(f"Tables are written as {' or '.join(FORMATS)}, not {format!r}.")
     folder = Path(folder)
-    with _writing(folder):
+    with _writing(folder), ExitStack() as drafts:
         folder.mkdir(parents=True, exist_ok=True)
         _check_replaceable(folder, format)
-        Manifest(tables.kinds, escaped=True).write(folder)
         for name, frame in tables.frames():
-            path = folder / f"{name}.{format}"
+            draft = drafts.enter_context(_replacing(folder / f"{name}.{format}"))
             if format == "csv":
-                write_csv(frame, path)
+                _write_csv(frame, draft)
             else:
-                with _replacing(path) as draft:
-                    frame.to_parquet(draft, index=False)
+                frame.to_parquet(draft, index=False)
+        Manifest(tables.kinds, escaped=True, synthetic=tables.synthetic).write(folder)
 
 
 def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
@@ -47,6 +49,11 @@ def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
     Text that a spreadsheet would run as a formula gets an apostrophe in front, as does text
     that starts with one. The file appears whole or not at all.
     """
+    with _writing(Path(path)), _replacing(Path(path)) as draft:
+        _write_csv(frame, draft)
+
+
+def _write_csv(frame: pd.DataFrame, path: Path) -> None:
     headers = _escaped(pa.array([str(name) for name in frame.columns], pa.string()))
     columns = [_cells(values) for _, values in frame.items()]
     texts = [column for column in (headers, *columns) if is_text(column)]
@@ -55,7 +62,7 @@ def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
         include_header=False, quoting_style="needed" if quoted else "none"
     )
     names = headers.to_pylist()
-    with _writing(Path(path)), _replacing(Path(path)) as draft, draft.open("wb") as file:
+    with path.open("wb") as file:
         pyarrow.csv.write_csv(pa.table([[name] for name in names], names), file, options)
         pyarrow.csv.write_csv(pa.table(columns, names), file, options)
 

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from graphstore.inputs.problems import Mask
 from graphstore.inputs.sheet import STRING
 
-_PADDING = " \t\r\n\x0b\x0c\x1a\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
+_PADDING = " \0\t\r\n\x0b\x0c\x1a\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
+_NARROW = {wide: wide - 0xFEE0 for wide in range(ord("！"), ord("～") + 1)}
 
 NOT_TEXT = (
     *("n/a", "null", "nan", "<na>", "\\n", "(null)", "(blank)", "#n/a"),
@@ -62,9 +63,9 @@ def drop_empty(text: pa.Array) -> pa.Array:
 
 def unwrap(text: pa.Array) -> pa.Array:
     """Without the guards that keep a spreadsheet from converting text: ="007" and '007."""
-    if flags(pc.or_(pc.starts_with(text, "="), pc.starts_with(text, "'"))).any():
+    if may_contain(text, "=") or may_contain(text, "'"):
         text = pc.replace_substring_regex(text, r'^="(.*)"$', r"\1")
-        text = drop_empty(pc.replace_substring_regex(text, r"^'([=+\-@].*|\d+)$", r"\1"))
+        text = drop_empty(pc.replace_substring_regex(text, r"^'([=+\-@'].*|\d+)$", r"\1"))
     return text
 
 
@@ -77,10 +78,28 @@ def unescape(text: pa.Array) -> pa.Array:
 
 
 def compose(text: pa.Array) -> pa.Array:
-    """With one code point for each accented letter, so that equal ids compare equal."""
-    if pc.all(pc.string_is_ascii(text), min_count=0).as_py():
+    """With plain spaces and one code point for each accented letter, so that equal ids match."""
+    if _bytes(text).isascii():
         return text
+    text = pc.replace_substring_regex(text, "[\xa0\u202f]", " ")
     return pa.array(to_series(text).str.normalize("NFC"), STRING)
+
+
+def narrow(text: pa.Array) -> pa.Array:
+    """With ASCII for the full-width digits and signs that a Chinese keyboard types."""
+    if _bytes(text).isascii() or not matches(text, "[！-～]").any():
+        return text
+    return pa.array(to_series(text).str.translate(_NARROW), STRING)
+
+
+def may_contain(text: pa.Array, part: str) -> bool:
+    """False only if no cell contains `part`. Far quicker than asking each cell."""
+    return part.encode() in _bytes(text)
+
+
+def _bytes(text: pa.Array) -> bytes:
+    """The buffer that holds all the cells, and for a slice those around it too."""
+    return bytes(text.buffers()[2] or b"")
 
 
 def among(text: pa.Array, words: tuple[str, ...]) -> Mask:

@@ -24,9 +24,9 @@ class Readings:
         return None if lead == 0 else one if lead > 0 else other
 
     def disputed(self) -> Mask:
-        """The cells whose value depends on the convention."""
+        """The cells that both conventions read, as different values."""
         first, second = self.by_convention.values()
-        return np.asarray((first != second) & ~(np.isnan(first) & np.isnan(second)))
+        return np.asarray((first != second) & ~np.isnan(first) & ~np.isnan(second))
 
     def readable(self) -> Mask:
         first, second = self.by_convention.values()

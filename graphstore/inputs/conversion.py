@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from graphstore.inputs import cells as cell
 from graphstore.inputs import inference, limits, vocabulary
 from graphstore.inputs.conventions import Readings
-from graphstore.inputs.dates import read_dates
+from graphstore.inputs.dates import SERIAL, read_dates
 from graphstore.inputs.fields import Field
 from graphstore.inputs.numbers import read_numbers, read_plain
 from graphstore.inputs.options import ReadOptions
@@ -23,6 +23,8 @@ from graphstore.tables import ENTITY_TYPES, SPLITS, Kind, Layout
 
 _IDS = ("id", "source", "target", "beneficiary", "entity", "key")
 _MOMENTS = (Kind.DATE, Kind.TIMESTAMP)
+_NO_LABEL = tuple(word for word in cell.NO_VALUE if word != "none")
+"""A label "none" may as well mean that the firm did not fail."""
 
 Values = NDArray[Any] | pd.Series | Spelled
 
@@ -69,7 +71,7 @@ class Converter:
 
     def _convert(self, field: Field, cells: pa.Array, kind: Kind | None) -> tuple[Kind, Values]:
         if field.role == "label":
-            return Kind.NUMBER, self._labels(field, cell.trim(cell.to_text(cells)))
+            return Kind.NUMBER, self._labels(field, cell.narrow(cell.trim(cell.to_text(cells))))
         if kind is Kind.NUMBER and inference.is_numeric(cells):
             exact = cells.cast(pa.string()) if pa.types.is_decimal(cells.type) else cells
             numbers = exact.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
@@ -86,32 +88,26 @@ class Converter:
                 self._require(field, plain.readable())
                 return Kind.NUMBER, Spelled(field, text, plain, plain=True)
         if kind in (Kind.TEXT, Kind.CATEGORY):
-            return kind, self._words(field, text)
+            return kind, self._words(field, text, kind)
         return self._measures(field, text, kind)
 
     def _measures(self, field: Field, raw: pa.Array, kind: Kind | None) -> tuple[Kind, Values]:
         """Numbers and dates that need more than a cast, and columns of unknown kind."""
-        text = cell.unwrap(cell.trim(raw))
+        text = cell.narrow(cell.unwrap(cell.trim(raw)))
         absent = cell.among(text, cell.NO_VALUE)
         values = cell.blank(text, absent)
         numbers = None if kind in _MOMENTS else _numbers(values, field.column.numbers)
         if kind is None:
             assert numbers is not None
-            kind = (
-                inference.kind_of_time(values, numbers)
-                if field.role == "time"
-                else inference.kind_of_text(field.name, text, values, numbers)
-            )
+            kind = _inferred(field, text, values, numbers)
         if kind in (Kind.TEXT, Kind.CATEGORY):
-            if inference.starts_with_digits(values):
-                field.note(f"read as {kind}, since not all of its cells are written as numbers.")
-            return kind, self._words(field, raw)
+            return kind, self._words(field, raw, kind)
         self._require(field, cell.filled(values))
         self._count_absent(field, text, absent)
         readings = numbers if numbers and kind is Kind.NUMBER else read_dates(values, kind)
         return kind, Spelled(field, values, readings)
 
-    def _words(self, field: Field, text: pa.Array) -> pd.Series:
+    def _words(self, field: Field, text: pa.Array, kind: Kind) -> pd.Series:
         if self._verbatim:
             text = cell.unescape(text) if self._sheet.delimiter else cell.drop_empty(text)
         else:
@@ -140,6 +136,8 @@ class Converter:
                 f"feature under another name, with --map category={field.header}."
             )
             text = _translated(field, text, vocabulary.entity_types, message)
+        elif kind is Kind.CATEGORY:
+            _note_spellings(field, text)
         return cell.to_series(text)
 
     @staticmethod
@@ -164,7 +162,7 @@ class Converter:
 
     def _labels(self, field: Field, text: pa.Array) -> NDArray[np.float64]:
         positive = self._options.positive
-        text = cell.blank(text, cell.among(text, cell.NO_VALUE))
+        text = cell.blank(text, cell.among(text, _NO_LABEL))
         distinct = cell.Distinct.of(text)
         outcomes = vocabulary.outcomes(distinct.values, positive)
         labels = distinct.spread(outcomes, "float64")
@@ -194,6 +192,28 @@ class Converter:
     def _require(self, field: Field, present: Mask) -> None:
         if field.role in self._layout.required:
             field.reject(~present, f"has no value. Every row needs its {field.name}.")
+
+
+def _inferred(field: Field, text: pa.Array, values: pa.Array, numbers: Readings) -> Kind:
+    if field.role == "time":
+        if len(values) and cell.matches(values, SERIAL).all():
+            field.refuse(
+                "may count seconds, or days as Excel does. Give --kind time=number for seconds, "
+                "or --kind time=date."
+            )
+        return inference.kind_of_time(values, numbers)
+    kind = inference.kind_of_text(field.name, text, values, numbers)
+    if kind in (Kind.TEXT, Kind.CATEGORY) and inference.may_be_meant_as_numbers(values, numbers):
+        field.note(f"read as {kind}, since not all of its cells are written as numbers.")
+    return kind
+
+
+def _note_spellings(field: Field, text: pa.Array) -> None:
+    values = cell.to_series(pc.unique(text).drop_null())
+    alike = values[values.str.normalize("NFKC").str.lower().str.rstrip(".").duplicated(keep=False)]
+    if len(alike):
+        spellings = sorted(alike, key=str.casefold)
+        field.note(f"{listing(spellings, most=6)} are spelled differently, so they stay apart.")
 
 
 def _numbers(text: pa.Array, stored: NDArray[np.float64] | None) -> Readings:

@@ -22,7 +22,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from graphstore.inputs import limits
-from graphstore.inputs.problems import Rows, refusal
+from graphstore.inputs.problems import Rows, quote, refusal
 from graphstore.inputs.sheet import (
     HEADER_SEARCH_ROWS,
     STRING,
@@ -36,7 +36,7 @@ from graphstore.inputs.sheet import (
 
 ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
-    *("cp1252", "cp1250", "cp1251", "gb18030"),
+    *("cp1252", "cp1250", "cp1251", "gb18030", "big5hkscs"),
 )
 DELIMITERS = "\t;|,"
 _SAMPLE_BYTES = 4_000_000
@@ -60,11 +60,13 @@ def read_delimited(
     path: Path, is_header: HeaderTest, encoding: str | None, verbatim: bool
 ) -> Sheet:
     origin = path.name
-    data, encoding = _to_utf8(origin, _read_bytes(path), encoding)
+    data, codec = _to_utf8(origin, _read_bytes(path), encoding)
+    notes = [] if encoding or codec.startswith(("ascii", "utf")) else [_guess_note(data, codec)]
     lines = data[:_SAMPLE_BYTES].splitlines(keepends=True)
     header = _choose_header(origin, lines, is_header)
     start = sum(map(len, lines[: header.last_line]))
-    line_count = data.count(b"\n", start) + (not data.endswith(b"\n") and start < len(data))
+    line_end = b"\r" if lines[header.last_line - 1].endswith(b"\r") else b"\n"
+    line_count = data.count(line_end, start) + (not data.endswith(line_end) and start < len(data))
     limits.check_shape(origin, line_count, len(header.cells))
 
     padded_quotes = not verbatim and f'{header.delimiter} "'.encode() in data[:_SAMPLE_BYTES]
@@ -78,19 +80,18 @@ def read_delimited(
         text = io.TextIOWrapper(stream, "utf-8", newline="")
         table, rows, ragged = _parse_irregular(origin, text, header, padded_quotes)
     columns = list(map(Column, header.cells, table.columns))
-    return Sheet(origin, columns, rows, header.notes, encoding, header.delimiter, ragged)
+    return Sheet(origin, columns, rows, notes + header.notes, codec, header.delimiter, ragged)
 
 
 def _read_bytes(path: Path) -> bytes:
     if path.suffix.lower() != ".gz":
         return path.read_bytes()
-    packed = path.stat().st_size
     unpacked = io.BytesIO()
     try:
-        with gzip.open(path) as file:
+        with path.open("rb") as packed, gzip.open(packed) as file:
             while chunk := file.read(1 << 24):
                 unpacked.write(chunk)
-                limits.check_unpacked(path.name, packed, unpacked.tell())
+                limits.check_unpacked(path.name, packed.tell(), unpacked.tell())
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise refusal(path.name, f"is not a whole gzip file ({error}). Save it again.") from None
     return unpacked.getvalue()
@@ -103,7 +104,9 @@ def _to_utf8(origin: str, data: bytes, encoding: str | None) -> tuple[bytes, str
         or chardet.detect(data, max_bytes=len(data) + 1, include_encodings=ENCODINGS)["encoding"]
     )
     if encoding is None:
-        raise refusal(origin, "is not text. Give it its proper file ending, or give --encoding.")
+        raise refusal(
+            origin, "holds control characters, as binary files do. If it is text, give --encoding."
+        )
     encoding = codecs.lookup(encoding).name
     if encoding in ("ascii", "utf-8") and data.isascii():
         return data, encoding
@@ -114,6 +117,13 @@ def _to_utf8(origin: str, data: bytes, encoding: str | None) -> tuple[bytes, str
         raise refusal(
             origin, f"is not {encoding} text. Give the right --encoding, or save it as UTF-8.", line
         ) from None
+
+
+def _guess_note(data: bytes, encoding: str) -> str:
+    """No file states its code page, so the user gets a word by which to judge the guess."""
+    at = int(np.argmax(np.frombuffer(data, np.uint8) > 127))
+    sample = " ".join(data[max(0, at - 10) : at + 30].decode(errors="ignore").split())
+    return f"Read as {encoding}. If {quote(sample)} looks wrong, give --encoding."
 
 
 def _choose_header(origin: str, lines: list[bytes], is_header: HeaderTest) -> _Header:

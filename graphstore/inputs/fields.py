@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from graphstore.inputs.cells import to_series
+from graphstore.inputs.cells import to_series, to_text
 from graphstore.inputs.problems import Mask, Problems, quote
 from graphstore.inputs.sheet import Column, Sheet
 
@@ -26,7 +26,7 @@ class Field:
     def reject(self, where: Mask, message: str, cells: pa.Array | None = None) -> None:
         """Report these rows. With `cells`, the message follows each one's value."""
         if where.any():
-            values = None if cells is None else to_series(cells.filter(where))
+            values = None if cells is None else to_series(to_text(cells.filter(where)))
             rows = self.sheet.rows[where]
             self.problems.add_rows(self.sheet.origin, rows, message, self.header, values)
 

@@ -30,7 +30,7 @@ def flat_layout(names: set[str]) -> tuple[str, Layout]:
 
 
 def lacks_header(headers: list[str]) -> bool:
-    """Whether a table's first row is data: some of it is figures with decimals, or all is digits."""
+    """Whether a first row is data: it has figures with decimals, or nothing but figures."""
     figures = [header for header in headers if re.fullmatch(r"-?\d+([.,]\d+)?", header.strip())]
     return len(figures) == len(headers) or not all(f.strip().isdigit() for f in figures)
 

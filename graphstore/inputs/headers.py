@@ -50,11 +50,11 @@ class Headers:
         ]
 
     def is_header(self, table: str, layout: Layout, cells: Sequence[str]) -> bool:
-        """Whether these cells name every required column, or with none required, a named one."""
+        """Whether these cells name every required column, or with none required, an id or a map."""
         present = set(map(squash, cells))
         mapped = {m.value for m in self._maps_for(table, layout) if squash(m.header) in present}
         if not layout.required:
-            return bool(mapped)
+            return bool(mapped) or "id" in present
         return all(name in mapped or squash(name) in present for name in layout.required)
 
     def name(self, table: str, layout: Layout, sheet: Sheet) -> dict[str, Column]:

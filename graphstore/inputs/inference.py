@@ -33,16 +33,18 @@ def is_numeric(cells: pa.Array) -> bool:
 def kind_of_text(name: str, text: pa.Array, values: pa.Array, numbers: Readings) -> Kind:
     """`values` is `text` without the words for "no value", and `numbers` is what they read as.
 
-    Half a column of numbers makes it numeric, so that the other cells are reported as errors.
+    A column is numeric if half its cells are numbers, or most of its distinct values, so that
+    the other cells are reported as errors.
     """
     count = len(values) - values.null_count
     if count == 0:
         return Kind.CATEGORY if "country" in name and among(text, ("na",)).any() else Kind.NUMBER
-    if 2 * np.count_nonzero(numbers.readable()) >= count:
+    readable = numbers.readable()
+    if 2 * readable.sum() >= count or 2 * _distinct(values.filter(readable)) > _distinct(values):
         return Kind.CATEGORY if is_code(values, numbers) else Kind.NUMBER
     if looks_like_dates(values):
         return Kind.DATE
-    varied = 2 * pc.count_distinct(values).as_py() > count
+    varied = 2 * _distinct(values) > count
     long = pc.mean(pc.binary_length(values)).as_py() >= _PROSE_BYTES
     return Kind.TEXT if varied and long else Kind.CATEGORY
 
@@ -58,9 +60,16 @@ def kind_of_time(values: pa.Array, numbers: Readings) -> Kind:
 def is_code(values: pa.Array, numbers: Readings) -> bool:
     """Whole numbers of which some have a leading zero are postcodes or the like."""
     point = numbers.by_convention["."]
-    return not (point > np.floor(point)).any() and bool(matches(values, r"^0\d+$").any())
+    if (point > np.floor(point)).any():
+        return False
+    return bool(matches(values.filter(pc.starts_with(values, "0")), r"^0\d+$").any())
 
 
-def starts_with_digits(values: pa.Array) -> bool:
-    """Whether a column that is not numeric may have been meant to be, as "1.2m" or "007" may."""
-    return bool(2 * matches(values, r"^[^\pL]?\d").sum() > filled(values).sum())
+def may_be_meant_as_numbers(values: pa.Array, numbers: Readings) -> bool:
+    """Whether any cell is a number, or most start like one, as "1.2m" does."""
+    starts = matches(values, r"^[^\pL]?\d")
+    return bool(numbers.readable().any() or 2 * starts.sum() > filled(values).sum())
+
+
+def _distinct(values: pa.Array) -> int:
+    return int(pc.count_distinct(values).as_py())

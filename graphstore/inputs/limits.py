@@ -24,25 +24,21 @@ NAME_CHARACTERS = 200
 RELATION_TYPES = 200
 
 
-def unpacked_bytes_allowed(packed: int) -> int:
-    return min(FILE_BYTES, max(PACKING_ALLOWANCE_BYTES, PACKING_RATIO * packed))
-
-
 def check_stored(origin: str, size: int) -> None:
     if size > FILE_BYTES:
         raise refusal(
             origin,
-            f"has {size:,} bytes, over the limit of {FILE_BYTES:,}. "
+            f"holds over {FILE_BYTES:,} bytes, which is the limit. "
             "Split it, and load the rest with --append.",
         )
 
 
 def check_unpacked(origin: str, packed: int, unpacked: int) -> None:
-    allowed = unpacked_bytes_allowed(packed)
-    if unpacked > allowed:
+    check_stored(origin, unpacked)
+    if unpacked > max(PACKING_ALLOWANCE_BYTES, PACKING_RATIO * packed):
         raise refusal(
             origin,
-            f"unpacks to over {allowed:,} bytes, the limit for a file of its size. "
+            f"unpacks to over {PACKING_RATIO} times its size, which is the limit. "
             "If it is sound, save it as plain CSV.",
         )
 
@@ -66,5 +62,5 @@ def check_worksheet(origin: str, rows: int, columns: int) -> None:
         raise refusal(
             origin,
             f"has a sheet that spans {rows * columns:,} cells, over the limit of "
-            f"{WORKSHEET_CELLS:,}. Delete its unused rows and columns, or save it as CSV.",
+            f"{WORKSHEET_CELLS:,}. Delete stray cells far from the table, or save it as CSV.",
         )

@@ -16,6 +16,7 @@ class Manifest:
 
     kinds: Kinds = field(default_factory=dict)
     escaped: bool = False
+    synthetic: bool = False
 
     @classmethod
     def read(cls, folder: Path) -> "Manifest":
@@ -29,7 +30,7 @@ class Manifest:
             raise refusal(
                 MANIFEST, f"cannot be read ({error}). Export the tables again, or delete it."
             ) from None
-        return cls(kinds, content.get("escaped") is True)
+        return cls(kinds, content.get("escaped") is True, content.get("synthetic") is True)
 
     def write(self, folder: Path) -> None:
         text = json.dumps(asdict(self), indent=1, ensure_ascii=False)

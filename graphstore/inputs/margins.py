@@ -1,19 +1,31 @@
-"""Rows that frame a table without being part of it: gaps, repeated headers, totals, footnotes."""
+"""Rows that frame a table without being part of it: gaps, units, totals and footnotes."""
 
 import re
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
-from graphstore.inputs.cells import NO_VALUE, among, blank, filled, flags, is_text, to_text, trim
-from graphstore.inputs.numbers import read_numbers
-from graphstore.inputs.problems import Mask, counted, quote
+from graphstore.inputs.cells import (
+    NO_VALUE,
+    among,
+    blank,
+    filled,
+    flags,
+    is_text,
+    matches,
+    to_text,
+    trim,
+)
+from graphstore.inputs.numbers import CURRENCY, read_numbers
+from graphstore.inputs.problems import Mask, counted, listing, quote
 from graphstore.inputs.sheet import Column, Sheet, spell
 
 _TOTAL = re.compile(
     r"((grand )?totals?|sum|summe|gesamt|razem|celkem|spolu|合计|总计) ?[:：]?", re.IGNORECASE
 )
 _FOOTNOTE = re.compile(r"(sources?|notes?) ?:|[#*] |\(?\d+ (rows?|records?)\b", re.IGNORECASE)
+_UNIT = rf"^(-|%|[(\[]\D+[)\]]|(in )?[kmM]?({CURRENCY}) ?([kmM]|mn|bn|'?000s?)?)$"
 _FOOTER_ROWS = 20
 
 
@@ -31,7 +43,7 @@ def has_value(column: Column) -> Mask:
 
 
 def drop_margins(sheet: Sheet) -> Sheet:
-    """The sheet, already without empty rows, less repeated headers and what follows the data."""
+    """The sheet, already without empty rows, less units, repeated headers and what follows."""
     repeats = np.full(len(sheet.rows), len(sheet.columns) > 1)
     for column in sheet.columns:
         if column.header and repeats.any():
@@ -40,8 +52,19 @@ def drop_margins(sheet: Sheet) -> Sheet:
             )
     sheet = sheet.without(repeats, f"Skipped {counted(repeats.sum(), 'repeat')} of the header.")
     if len(sheet.columns) > 1:
-        sheet = _drop_total(_drop_footnotes(sheet))
+        sheet = _drop_total(_drop_footnotes(_drop_units(sheet)))
     return sheet
+
+
+def _drop_units(sheet: Sheet) -> Sheet:
+    if len(sheet.rows) < 2:
+        return sheet
+    first, *rest = _row(sheet, 0)
+    units = [cell for cell in rest if cell]
+    if first or not units or not matches(pa.array(units), _UNIT).all():
+        return sheet
+    note = f"Skipped the units in row {sheet.rows[0]}, without applying them: {listing(units)}."
+    return sheet.without(sheet.rows == sheet.rows[0], note)
 
 
 def _drop_footnotes(sheet: Sheet) -> Sheet:

@@ -5,13 +5,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from graphstore.inputs.cells import among, blank, filled, flags, matches
+from graphstore.inputs.cells import among, blank, filled, flags, matches, may_contain
 from graphstore.inputs.conventions import Readings
 from graphstore.inputs.sheet import STRING
 
 _CODES = "USD|EUR|GBP|CHF|JPY|CNY|RMB|HKD|CAD|AUD|INR|PLN|CZK|HUF|SEK|NOK|DKK|BRL|RUB"
 _SIGNS = {"$": "USD", "US$": "USD", "€": "EUR", "£": "GBP", "元": "CNY", "RMB": "CNY"}
-_CURRENCY = rf"(?:US|HK|[RAC])\$|\p{{Sc}}|{_CODES}|zł|Kč|元"
+CURRENCY = rf"(?:US|HK|[RAC])\$|\p{{Sc}}|{_CODES}|zł|Kč|元"
 _SPACES = r" \x{a0}\x{202f}\x{2009}"
 _GROUPERS = rf"{_SPACES}'’"
 _COULD_BE_GROUPED = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
@@ -30,12 +30,14 @@ _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 
 def read_plain(text: pa.Array) -> Readings | None:
     """The numbers of a column in which they are bare, such as -1234.5 or -1234,5, else None."""
-    probe = text.drop_null()[:_PROBE]
-    mark, other = (",", ".") if flags(pc.match_substring(probe, ",")).any() else (".", ",")
-    if _cast(probe, mark) is None or (values := _cast(text, mark)) is None:
+    marks = [mark for mark in ".," if may_contain(text, mark)]
+    if len(marks) > 1:
         return None
-    marked = flags(pc.match_substring(text, mark))
-    if not marked.any():
+    mark, other = (",", ".") if marks == [","] else (".", ",")
+    # A cast that fails is slow, and most that do fail on the first cells.
+    if _cast(text[:_PROBE], mark) is None or (values := _cast(text, mark)) is None:
+        return None
+    if not marks or not (marked := flags(pc.match_substring(text, mark))).any():
         return Readings({mark: values, other: values})
     if matches(text.take(np.flatnonzero(marked)[:_PROBE]), _COULD_BE_GROUPED).all():
         return None
@@ -63,14 +65,12 @@ def read_numbers(text: pa.Array) -> Readings:
 
 def currencies(text: pa.Array) -> list[str]:
     """The distinct currencies that the cells name."""
-    found = pc.extract_regex(text, f"(?P<sign>{_CURRENCY})").drop_null().field("sign")
+    found = pc.extract_regex(text, f"(?P<sign>{CURRENCY})").drop_null().field("sign")
     return sorted({_SIGNS.get(sign, sign) for sign in pc.unique(found).to_pylist()})
 
 
 def _cast(text: pa.Array, mark: str) -> NDArray[np.float64] | None:
     if mark == ",":
-        if flags(pc.match_substring(text, ".")).any():
-            return None
         text = pc.replace_substring(text, ",", ".")
     try:
         return text.cast(pa.float64()).to_numpy(zero_copy_only=False)
@@ -82,10 +82,10 @@ def _undecorate(text: pa.Array) -> pa.Array:
     """Without currency, and with a plain minus in front of what is negative."""
     space = f"[{_SPACES}]*"
     for pattern, replacement in (
-        ("[−–‒－]", "-"),
-        (rf"^([(+-]*){space}(?:{_CURRENCY}){space}", r"\1"),
-        (rf"{space}(?:{_CURRENCY})([)-]?)$", r"\1"),
-        (rf"{space}[%％]", "%"),
+        ("[−–‒]", "-"),
+        (rf"^([(+-]*){space}(?:{CURRENCY}){space}", r"\1"),
+        (rf"{space}(?:{CURRENCY})([)-]?)$", r"\1"),
+        (rf"{space}%", "%"),
         (r"([.,])-+$", r"\1"),
         (rf"^\({space}(.*?){space}\)(%?)$", r"-\1\2"),
         (r"^(.*\d)-$", r"-\1"),

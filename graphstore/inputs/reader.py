@@ -32,7 +32,7 @@ class Reader:
         sheet = drop_empty_rows(candidate.load(partial(self.headers.is_header, table, layout)))
         if not self.manifest.escaped:
             sheet = drop_margins(sheet)
-        if len(ragged := np.intersect1d(np.array(sheet.ragged, dtype=np.int64), sheet.rows)):
+        if len(ragged := sheet.rows[np.isin(sheet.rows, sheet.ragged)]):
             width = extent([column.header for column in sheet.columns])
             self.problems.add_garbled(
                 sheet.origin,

@@ -9,6 +9,7 @@ import pandas as pd
 from graphstore.inputs import flat, references
 from graphstore.inputs.checks import check
 from graphstore.inputs.headers import Headers
+from graphstore.inputs.names import squash, table_resembled
 from graphstore.inputs.options import ReadOptions, Stored
 from graphstore.inputs.problems import Problems, counted, refusal
 from graphstore.inputs.reader import Reader
@@ -68,7 +69,8 @@ def read_tables(
     frames = {name: table.frame for name, table in tables.items()}
     kinds = {name: table.kinds for name, table in tables.items()}
     summaries = {name: tables[name].summary() for name in LAYOUTS if name in tables}
-    return Reading(Tables.of(frames, kinds), Summary(summaries, finder.notes))
+    validated = Tables.of(frames, kinds, synthetic=finder.manifest.synthetic)
+    return Reading(validated, Summary(summaries, finder.notes))
 
 
 def read_side_table(
@@ -90,6 +92,7 @@ def read_side_table(
     columns = reader.headers.name(FLAT, layout, sheet)
     wanted = {name: column for name, column in columns.items() if name in layout.columns}
     table = reader.convert(sheet, wanted, FLAT, layout)
+    reader.headers.report_unused()
     problems.raise_any()
     return conform(table.frame, layout.columns)
 
@@ -98,8 +101,8 @@ def _read(reader: Reader, candidate: Candidate, name: str, appending: bool) -> t
     """The table, under the name of the one that it turned out to be."""
     layout = flat.FLAT_LAYOUT if name == FLAT else flat.widened(name)
     sheet = reader.load(candidate, name, layout)
-    if name == FLAT and reader.headers.is_header("relations", LAYOUTS["relations"], _titles(sheet)):
-        name, layout = "relations", LAYOUTS["relations"]
+    if name == FLAT and (meant := _table_meant(reader.headers, candidate.title, _titles(sheet))):
+        name, layout = meant, LAYOUTS[meant]
     columns = reader.headers.name(name, layout, sheet)
     if name != FLAT:
         return name, reader.convert(sheet, columns, name, layout)
@@ -110,6 +113,20 @@ def _read(reader: Reader, candidate: Candidate, name: str, appending: bool) -> t
     if "id" not in table and appending:
         raise refusal(sheet.origin, "has no id column, which --append needs. Name it with --id.")
     return name, table if "id" in table else flat.numbered(table)
+
+
+def _table_meant(headers: Headers, title: str, titles: list[str]) -> str | None:
+    """The table that a lone file such as "loans.csv" or "events 2024.csv" is, if not a flat one."""
+    resembled = table_resembled(title)
+    has_features = not {squash(header) for header in titles} <= {"", *LAYOUTS["labels"].columns}
+    possible = {
+        "relations": True,
+        "events": resembled == "events",
+        "transactions": resembled == "transactions",
+        "labels": not has_features,
+    }
+    fitting = (name for name in possible if headers.is_header(name, LAYOUTS[name], titles))
+    return next((name for name in fitting if possible[name]), None)
 
 
 def _titles(sheet: Sheet) -> list[str]:

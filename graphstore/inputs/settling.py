@@ -1,7 +1,7 @@
 """Choosing each column's decimal mark or date order, and checking what then comes out.
 
-An option decides; else the column's own cells; else the other columns of the file, if they
-agree; else the customs of the format. What is still open is refused.
+An option decides; else the cells of the column and of the rest of the file, if they agree; else
+the customs of the format. What is still open is refused.
 """
 
 from collections import defaultdict
@@ -53,8 +53,11 @@ def settle(sheet: Sheet, columns: list[Spelled], options: ReadOptions) -> dict[s
         readings = column.readings.by_convention
         given = options.decimal if column.numeric else options.date_order
         convention = given or evidence[column]
-        if convention is None and column.readings.disputed().any():
-            convention = _from_context(column, set(evidence.values()) & set(readings))
+        in_file = set(evidence.values()) & set(readings)
+        # Where columns disagree, one typo may be all the evidence: 12,34 among 1,200 and 3,400.
+        in_doubt = not given and (convention is None or len(in_file) > 1)
+        if in_doubt and column.readings.disputed().any():
+            convention = _from_context(column, in_file)
             if convention is None:
                 _refuse_ambiguous(column)
                 values[column.field.name] = np.full_like(next(iter(readings.values())), None)
@@ -68,31 +71,34 @@ def settle(sheet: Sheet, columns: list[Spelled], options: ReadOptions) -> dict[s
     return values
 
 
-def bounded(field: Field, values: NDArray[np.float64], text: pa.Array) -> NDArray[np.float64]:
+def bounded(field: Field, values: NDArray[np.float64], cells: pa.Array) -> NDArray[np.float64]:
     """Finite numbers, and in a column of fractions, numbers from 0 to 1."""
     if (infinite := np.isinf(values)).any():
-        field.reject(infinite, "is not finite. Correct it, or empty the cell.", to_text(text))
+        field.reject(infinite, "is not finite. Correct it, or empty the cell.", cells)
         values = np.where(infinite, np.nan, values)
     if field.role not in FRACTIONS:
         return values
-    if "%" in field.header:
-        if (values > 1).any() and not matches(to_text(text), "%").any():
+    if "%" in field.header and not matches(to_text(cells), "%").any():
+        if (values > 1).any():
             field.note("read as percentages.")
             values = values / 100
-        else:
-            field.note("read as fractions of one, so 0.6 is 60%.")
+        elif (values > 0).any():
+            field.refuse(
+                "may hold percentages or fractions of one: 0.6 may be 0.6% or 60%. Write % in the "
+                "cells as text, or for fractions take it out of the header."
+            )
     field.reject(
         (values < 0) | (values > 1),
         f"is not between 0 and 1. Write 60% or 0.6; for bare percentages, add % to the header, "
         f"as in '{field.name} %'.",
-        to_text(text),
+        cells,
     )
     return values
 
 
-def _from_context(column: Spelled, elsewhere: set[str | None]) -> str | None:
-    if elsewhere:
-        return elsewhere.pop() if len(elsewhere) == 1 else None
+def _from_context(column: Spelled, in_file: set[str | None]) -> str | None:
+    if in_file:
+        return next(iter(in_file)) if len(in_file) == 1 else None
     if column.numeric:
         return "." if column.field.sheet.delimiter == "," else None
     dotted = matches(column.text, r"^\d+\.")
@@ -147,7 +153,7 @@ def _check_units(field: Field, text: pa.Array, values: NDArray[np.float64]) -> N
         return
     if len(signs := currencies(text)) > 1:
         field.refuse(f"mixes the currencies {listing(signs)}. Convert the amounts to one.")
-    if (percent := matches(text, "[%％]")).any():
+    if (percent := matches(text, "%")).any():
         field.note("percentages were read as fractions, so 12% is 0.12.")
         if field.role not in FRACTIONS:
             bare = ~percent & (np.abs(values) > 1)

@@ -5,10 +5,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from graphstore.inputs import limits
-from graphstore.inputs.problems import refusal
+from graphstore.inputs.problems import listing, refusal
 from graphstore.inputs.sheet import Column, Sheet
 
 
@@ -27,16 +28,30 @@ def read_frame(origin: str, frame: pd.DataFrame) -> Sheet:
 
 def read_parquet(path: Path) -> Sheet:
     try:
-        with pq.ParquetFile(path) as file:
-            metadata = file.metadata
-            limits.check_shape(path.name, metadata.num_rows, metadata.num_columns)
-            groups = map(metadata.row_group, range(metadata.num_row_groups))
-            unpacked = sum(group.total_byte_size for group in groups)
-            limits.check_unpacked(path.name, path.stat().st_size, unpacked)
-            frame = file.read().to_pandas(integer_object_nulls=True, date_as_object=False)
-    except pa.ArrowException as error:
+        frame = _unpack(path).to_pandas(integer_object_nulls=True, date_as_object=False)
+    except (pa.ArrowException, OSError) as error:
         raise refusal(path.name, f"cannot be read as Parquet ({error}). Save it again.") from None
     return read_frame(path.name, frame)
+
+
+def _unpack(path: Path) -> pa.Table:
+    """Parquet stores a repeated text once, so it is measured before it is written out."""
+    metadata, schema = pq.read_metadata(path), pq.read_schema(path)
+    limits.check_shape(path.name, metadata.num_rows, metadata.num_columns)
+    groups = map(metadata.row_group, range(metadata.num_row_groups))
+    limits.check_unpacked(path.name, path.stat().st_size, sum(g.total_byte_size for g in groups))
+    if nested := [field.name for field in schema if pa.types.is_nested(field.type)]:
+        raise refusal(path.name, f"has lists or records in {listing(nested)}. Flatten them.")
+    with pq.ParquetFile(path, read_dictionary=range(metadata.num_columns)) as file:
+        table = file.read()
+    text_bytes = sum(
+        pc.sum(pc.binary_length(chunk.dictionary).take(chunk.indices), min_count=0).as_py()
+        for column in table.columns
+        for chunk in column.chunks
+        if pa.types.is_dictionary(chunk.type)
+    )
+    limits.check_stored(path.name, text_bytes)
+    return table.cast(schema)
 
 
 def _is_labelled(index: pd.Index) -> bool:

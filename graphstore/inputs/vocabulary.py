@@ -27,7 +27,7 @@ _SPLITS = {
 
 def label_word(value: str) -> str:
     """A label without what does not matter: "Non-default" is "nondefault", and "1.0" is "1"."""
-    return re.sub(r"(?<=\d)[.,]0*$|(?<=[a-z])[-_ ]", "", value.strip().casefold())
+    return re.sub(r"(?<=\d)([.,]0*)?(e\+0+)?$|(?<=[a-z])[-_ ]", "", value.strip().casefold())
 
 
 def outcomes(values: Sequence[str], positive: str | None) -> list[float | None]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import reduce
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum
@@ -23,7 +24,12 @@ from graphstore.inputs.sheet import (
     title_notes,
 )
 
-_LAST_CELL = re.compile(rb'<dimension ref="[A-Z]+\d+:([A-Z]+)(\d+)"')
+_FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]+)(\d+)"[^>]*(?<!/)>')
+_UNSAVED_RESULT = re.compile(
+    rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>'
+)
+_CHUNK_BYTES = 1 << 22
+_OVERLAP_BYTES = 1 << 14
 
 
 def open_worksheets(path: Path) -> dict[str, CalamineSheet]:
@@ -56,17 +62,39 @@ def read_worksheet(origin: str, worksheet: CalamineSheet, is_header: HeaderTest)
 
 
 def _check_archive(path: Path) -> None:
-    """Refuse what would fill the memory once opened: every cell that a sheet spans is held."""
     with zipfile.ZipFile(path) as archive:
         members = archive.infolist()
         limits.check_unpacked(path.name, path.stat().st_size, sum(m.file_size for m in members))
         for member in members:
-            if "worksheets/" in member.filename:
+            if "worksheets/" in member.filename and member.filename.endswith(".xml"):
                 with archive.open(member) as file:
-                    last = _LAST_CELL.search(file.read(4096))
-                if last:
-                    columns = reduce(lambda total, letter: total * 26 + letter - 64, last[1], 0)
-                    limits.check_worksheet(path.name, int(last[2]), columns)
+                    _check_cells(path.name, file)
+
+
+def _check_cells(origin: str, xml: IO[bytes]) -> None:
+    """Refuse what calamine would mishandle.
+
+    It holds every cell that a sheet spans, so one stray cell can exhaust the memory. And it reads
+    a formula without a saved result as an empty cell.
+    """
+    rows = columns = 0
+    window = b""
+    while chunk := xml.read(_CHUNK_BYTES):
+        window = window[-_OVERLAP_BYTES:] + chunk
+        if cells := _FILLED_CELL.findall(window):
+            rows = max(rows, int(cells[-1][1]))
+            columns = max(columns, *map(_column_number, {letters for letters, _ in cells}))
+            limits.check_worksheet(origin, rows, columns)
+        if b"<f>" in window and (formula := _UNSAVED_RESULT.search(window)):
+            raise refusal(
+                origin,
+                f"has a formula without a saved result, in cell {formula[1].decode()}. Open the "
+                "workbook in a spreadsheet program, and save it again.",
+            )
+
+
+def _column_number(letters: bytes) -> int:
+    return reduce(lambda number, letter: number * 26 + letter - ord("A") + 1, letters, 0)
 
 
 @contextmanager
