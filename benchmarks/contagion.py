@@ -8,19 +8,22 @@ Times are CPU seconds after compilation. Both sides start from a network that is
 import sys
 import time
 from collections.abc import Callable
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.contagion_baseline import PlainIteration
+from benchmarks.contagion_baseline import PlainIteration, bare_clearing
 from benchmarks.harness import Steps, peak_gigabytes, timed
-from contagion.cascade import losses
+from contagion.cascade import Cascade, losses
 from contagion.groups.connected import Thresholds, groups
+from contagion.ledger import ledger_of
 from contagion.network import Network
 from contagion.paths import Query, paths
-from contagion.rules import DebtRank, EisenbergNoe, Furfine, RogersVeraart, Supply
+from contagion.rules import CreditRule, DebtRank, EisenbergNoe, Furfine, RogersVeraart, Supply
+from contagion.shocks import direct_losses
 from contagion.simulation.copula import Correlations, copula_of, draw
 from contagion.simulation.simulate import Simulation, simulate
 from contagion.stress import stress
@@ -28,12 +31,40 @@ from contagion.systemic import systemic
 from graphstore.snapshot import Snapshot
 from knockon.economy import generate
 
-SAMPLE = 30
+SAMPLE = 20
+YEARS = 3
+"""Few relations have ended by then: 250,000 firms have 1.1 million in force."""
 SCENARIOS = 10_000
 
 
 def cpu(work: Callable[[], Any]) -> tuple[float, Any]:
     return timed(work, time.process_time)
+
+
+def race(ours: Callable[[], Any], theirs: Callable[[], Any]) -> dict[str, float]:
+    """The best of three turns each, and how far the two sides' losses are apart."""
+    turns = [(cpu(ours), cpu(theirs)) for _ in range(3)]
+    seconds, scipy_seconds = (min(turn[side][0] for turn in turns) for side in range(2))
+    (_, found), (_, expected) = turns[0]
+    return {
+        "seconds": seconds,
+        "scipy_seconds": scipy_seconds,
+        "speedup": scipy_seconds / seconds,
+        "largest_difference": float(np.abs(found - expected).max()),
+    }
+
+
+def solver(network: Network, rule: CreditRule) -> Callable[[np.ndarray], np.ndarray]:
+    """From face value, like the plain iteration: settling the baseline is inside the time."""
+    ledger, forced = ledger_of(network), network.column("in_default")
+
+    def solve(direct: np.ndarray) -> np.ndarray:
+        cascade = Cascade.settled(ledger, rule.valuation, forced)
+        cascade.strike(direct)
+        cascade.finish()
+        return losses(cascade.state.accounts)
+
+    return solve
 
 
 class Benchmark:
@@ -43,7 +74,7 @@ class Benchmark:
 
     @cached_property
     def network(self) -> Network:
-        return Network.of(Snapshot.from_tables(generate(self._firms)))
+        return Network.of(Snapshot.from_tables(generate(self._firms, years=YEARS)))
 
     @cached_property
     def pds(self) -> pd.Series:
@@ -55,6 +86,10 @@ class Benchmark:
     def shock(self) -> pd.DataFrame:
         """The largest region loses two fifths of its external assets."""
         return pd.DataFrame({"region": self.network.entities["region"].mode()[:1], "share": 0.4})
+
+    @cached_property
+    def direct(self) -> np.ndarray:
+        return direct_losses(self.network, self.shock, EisenbergNoe())[0]
 
     def size(self) -> dict[str, Any]:
         network = self.network
@@ -71,32 +106,26 @@ class Benchmark:
         rules = (EisenbergNoe(), Furfine(), RogersVeraart(), DebtRank())
         return {rule.name: self._solve(rule) for rule in rules}
 
-    def _solve(self, rule: Any) -> dict[str, Any]:
-        network = self.network
-        region = (network.entities["region"] == self.shock["region"][0]).to_numpy()
-        direct = 0.4 * np.nan_to_num(network.external_assets) * region
-        plain, cascade = PlainIteration(network, rule), rule.cascade(network)
-
-        def solve() -> np.ndarray:
-            """From face value, like the plain iteration: the baseline is inside the time."""
-            fresh = type(cascade).settled(cascade.ledger, rule.valuation, forced)
-            fresh.strike(direct)
-            fresh.finish()
-            return losses(fresh.state.accounts)
-
-        forced = network.column("in_default")
-        solve()
-        ours, found = cpu(solve)
-        theirs, expected = cpu(lambda: plain.losses(direct, forced))
+    def _solve(self, rule: CreditRule) -> dict[str, Any]:
+        network, direct = self.network, self.direct
+        solve, plain = solver(network, rule), PlainIteration(network, rule)
+        raced = race(
+            lambda: solve(direct), lambda: plain.losses(direct, network.column("in_default"))
+        )
         whole, result = cpu(lambda: stress(network, self.shock, rule))
-        return {
-            "seconds": ours,
-            "scipy_seconds": theirs,
-            "speedup": theirs / ours,
-            "largest_difference": float(np.abs(found - expected).max()),
-            "knock_on_failures": result.summary["knock_on_failures"],
-            "whole_stress_seconds": whole,
-        }
+        failures = result.summary["knock_on_failures"]
+        return raced | {"knock_on_failures": failures, "whole_stress_seconds": whole}
+
+    def bare_solve(self) -> dict[str, float]:
+        """Without guarantees or earlier defaults, which leaves SciPy one product a round."""
+        whole, direct = self.network, self.direct
+        network = replace(
+            whole,
+            entities=whole.entities.assign(in_default=False),
+            relations=whole.relations[whole.relations["type"] != "guarantees"],
+        )
+        solve, bare = solver(network, EisenbergNoe()), bare_clearing(network)
+        return race(lambda: solve(direct), lambda: bare(direct))
 
     def systemic(self) -> dict[str, Any]:
         network, rule = self.network, EisenbergNoe()
@@ -133,28 +162,38 @@ class Benchmark:
         drawn, seconds = np.empty(network.size, np.int64), []
         for _ in range(SAMPLE):
             forced = self._with_defaults(drawn[: draw(copula, self._rng, drawn)])
-            seconds.append(cpu(lambda forced=forced: plain.losses(calm, forced))[0])
+            taken, expected = cpu(lambda forced=forced: plain.losses(calm, forced))
+            seconds.append(taken)
         theirs = float(np.mean(seconds)) * SCENARIOS
+        certain = pd.Series(1.0, network.ids[forced])
+        replayed = simulate(network, certain, rule, Simulation(scenarios=20, confidence=0.5))
+        loss = replayed.tables["scenarios"]["network_loss"][0]
+        added = expected - plain.losses(calm, network.column("in_default"))
         return {
             "seconds": ours,
             "scipy_seconds_extrapolated": theirs,
             "speedup": theirs / ours,
+            "relative_difference_in_one_scenario": float(abs(loss / added.sum() - 1)),
             "defaults_per_scenario": result.summary["drawn_defaults"],
             "peak_gigabytes_with_the_generator": peak_gigabytes(),
         }
 
     def paths(self) -> dict[str, Any]:
+        """Two leaves hung on a hub are the worst case: one path, and endless walks to mislead."""
         network = self.network
         ends = network.relations[["source", "target"]].to_numpy().ravel()
         busiest = np.argsort(-np.bincount(ends, minlength=network.size))
-        hub, firm_hub = busiest[0], busiest[~network.column("lender")[busiest]][0]
-        hub, firm_hub = network.ids[hub], network.ids[firm_hub]
+        firm = busiest[~network.column("lender")[busiest]][0]
+        hung = pd.DataFrame({"source": busiest[-2:], "target": firm, "type": "supplies"})
+        relations = pd.concat([network.relations, hung.assign(beneficiary=-1)], ignore_index=True)
+        network = replace(network, relations=relations.astype({"type": "category"}))
+        hub, firm_hub, one, other = network.ids[[busiest[0], firm, *busiest[-2:]]]
+        deep = partial(Query, k=1000, max_hops=10)
         queries = {
             "into_the_largest_hub": Query(target=hub),
             "out_of_the_largest_firm": Query(source=firm_hub),
-            "between_them_1000_paths_of_10_hops": Query(
-                source=firm_hub, target=hub, k=1000, max_hops=10
-            ),
+            "between_them_1000_paths_of_10_hops": deep(source=firm_hub, target=hub),
+            "between_two_leaves_likewise": deep(source=one, target=other),
         }
         runs = {
             name: cpu(lambda query=query: paths(network, query, self.pds).summary)
@@ -179,7 +218,7 @@ class Benchmark:
 
 def main(firms: int = 250_000) -> None:
     steps, benchmark = Steps(f"contagion-{firms}"), Benchmark(firms)
-    for step in ("size", "solves", "systemic", "simulation", "paths", "others"):
+    for step in ("size", "solves", "bare_solve", "systemic", "simulation", "paths", "others"):
         steps.run(step, getattr(benchmark, step))
 
 

@@ -3,6 +3,8 @@
 It shares the network's tables with the product, and none of its solver.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -10,6 +12,31 @@ from scipy import sparse
 from contagion.arrays import Mask, Numbers
 from contagion.network import DEFAULT_LGD, EVERYBODY, Network
 from contagion.rules import CreditRule, DebtRank, Furfine
+
+TOLERANCE = 1e-14
+
+
+def bare_clearing(network: Network) -> Callable[[Numbers], Numbers]:
+    """Eisenberg-Noe on debts alone, from a shock to each entity's loss."""
+    matrix = _debt_matrix(network)
+    equity = np.nan_to_num(network.column("equity"), nan=np.inf)
+    owed = np.where(network.liabilities > 0, network.liabilities, np.inf)
+    owed[~network.has_sheet] = 1
+
+    def solve(shock: Numbers) -> Numbers:
+        writeoff = np.zeros(network.size)
+        while True:
+            loss = shock + matrix @ writeoff
+            previous, writeoff = writeoff, np.clip((loss - equity) / owed, 0, 1)
+            if np.abs(writeoff - previous).max() <= TOLERANCE:
+                return loss
+
+    return solve
+
+
+def _debt_matrix(network: Network) -> sparse.csr_array:
+    debts, size = network.debts.dropna(subset="amount"), network.size
+    return sparse.csr_array((debts["amount"], (debts["creditor"], debts["debtor"])), (size, size))
 
 
 class PlainIteration:
@@ -22,9 +49,7 @@ class PlainIteration:
         guarantees = guarantees[guarantees["limit"] > 0]
         debts = network.debts.dropna(subset="amount")
         self._by_debtor = debts.set_index("debtor").sort_index()
-        self._matrix = sparse.csr_array(
-            (debts["amount"], (debts["creditor"], debts["debtor"])), (size, size)
-        )
+        self._matrix = _debt_matrix(network)
         outside = pd.DataFrame({"debtor": range(size), "creditor": size, "lgd": DEFAULT_LGD})
         owed = pd.concat([debts, outside.assign(amount=network.liabilities - network.owed)])
         general = guarantees["beneficiary"] == EVERYBODY
@@ -39,7 +64,7 @@ class PlainIteration:
             if len(layer)
         ]
 
-    def losses(self, shock: Numbers, forced: Mask, tolerance: float = 1e-14) -> Numbers:
+    def losses(self, shock: Numbers, forced: Mask) -> Numbers:
         """Each entity's whole loss, the baseline included."""
         size = self._network.size
         capped = self._by_debtor[forced[self._by_debtor.index]]
@@ -51,7 +76,7 @@ class PlainIteration:
             recovered, called = self._guarantees(writeoff, forced)
             credit = self._matrix @ writeoff + np.bincount(creditor, topped_up, size) - recovered
             previous, writeoff = writeoff, self._writeoffs(shock, credit, called)
-            if np.abs(writeoff - previous).max() <= tolerance:
+            if np.abs(writeoff - previous).max() <= TOLERANCE:
                 return shock + credit + called
 
     def _guarantees(self, writeoff: Numbers, forced: Mask) -> tuple[Numbers, Numbers]:

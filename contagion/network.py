@@ -107,7 +107,14 @@ class Network:
     def summary(self, gaps: list[Gap]) -> dict[str, Any]:
         """What the summary of every analysis says: its date, and where the data fell short."""
         day = None if self.moment is None else self.moment.date().isoformat()
-        return {"as_of": day, "entities": self.size, "gaps": describe(gaps, self.ids)}
+        types = self.relations["type"]
+        idle = types[~types.isin(RELATION_TYPES) & ~(self.relations["receivable"] > 0)]
+        return {
+            "as_of": day,
+            "entities": self.size,
+            "relations_left_out": idle.astype("str").value_counts().to_dict(),
+            "gaps": describe(gaps, self.ids),
+        }
 
     @cached_property
     def has_sheet(self) -> Mask:

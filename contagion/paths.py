@@ -9,7 +9,7 @@ import pandas as pd
 from contagion.arrays import Mask, Numbers
 from contagion.gaps import Gap
 from contagion.hops import ASSUMED_STRENGTH, hops_of
-from contagion.network import RELATION_TYPES, Network
+from contagion.network import Network
 from contagion.result import Result, records
 from contagion.search import best_paths
 from graphstore.errors import InputError
@@ -85,13 +85,17 @@ def paths(network: Network, query: Query, pds: pd.Series | None = None) -> Resul
             "receiver_name": names[taken["receiver"].to_numpy()],
         }
     )
+    in_default = Gap(
+        "already in default",
+        "As the source of a path it is given a PD of 1.",
+        [] if pds is None else origin[network.column("in_default")[origin]],
+    )
     summary = {
         **vars(query),
         "ranked_by": "strength" if pds is None else "source PD × strength",
         "cut": found.cut,
         "paths": _described(table),
-        "relations_without_losses": _ignored(network),
-        **network.summary(_gaps(taken, origin[unrated[origin]], query)),
+        **network.summary([*_gaps(taken, origin[unrated[origin]], query), in_default]),
     }
     return Result({"hops": table}, summary)
 
@@ -119,12 +123,6 @@ def _described(table: pd.DataFrame) -> list[dict[str, Any]]:
         path["firms"].append(hop["receiver"])
         path["hops"].append(hop)
     return list(described.values())
-
-
-def _ignored(network: Network) -> dict[str, int]:
-    relations = network.relations
-    idle = ~relations["type"].isin(RELATION_TYPES) & ~(relations["receivable"] > 0)
-    return relations["type"][idle].astype("str").value_counts().to_dict()
 
 
 def _gaps(taken: pd.DataFrame, unrated: np.ndarray, query: Query) -> list[Gap]:

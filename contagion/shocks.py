@@ -69,7 +69,9 @@ def checked(shock: pd.DataFrame) -> pd.DataFrame:
     }
     for fault, rows in faults.items():
         if rows.any():
-            raise InputError(f"Row {rows.argmax() + 1} of the shock {fault}.")
+            raise InputError(
+                f"Row {rows.argmax() + 1} of the shock, not counting the header, {fault}."
+            )
     return shock
 
 

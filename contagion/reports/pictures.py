@@ -78,9 +78,7 @@ def losses_by_round(entities: pd.DataFrame) -> Figure:
     figure, axes = chart("Round of failure", "Loss", HALF_PAGE)
     latest = entities["round"].clip(upper=8).astype("float64")
     sums = entities[["direct_loss", "knock_on_loss"]].groupby(latest, dropna=False).sum()
-    labels = [
-        "no new failure" if np.isnan(key) else f"{key:.0f}{'+' * (key == 8)}" for key in sums.index
-    ]
+    labels = ["others" if np.isnan(key) else f"{key:.0f}{'+' * (key == 8)}" for key in sums.index]
     axes.bar(labels, sums["direct_loss"], 0.7, color=RED, label="direct")
     axes.bar(labels, sums["knock_on_loss"], 0.7, sums["direct_loss"], color=BLUE, label="knock-on")
     axes.set_ylim(0, 1.12 * sums.sum(axis=1).max() or 1)

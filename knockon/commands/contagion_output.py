@@ -52,6 +52,8 @@ class Delivery:
             VIEWS[self.kind](summary)
             as_of = f" as of {summary['as_of']}" if summary["as_of"] else ""
             show(f"\nStored as {summary['analysis']}, for {summary['portfolio']}{as_of}.")
+        if left_out := summary["relations_left_out"]:
+            say(f"Note: relations of these types are left out: {', '.join(left_out)}.")
         for gap in summary["gaps"]:
             more = ", …" * (gap["entities"] > len(gap["examples"]))
             named = f"{gap['entities']:,}: {', '.join(gap['examples'])}{more}"
@@ -92,8 +94,6 @@ def _paths(summary: Summary) -> None:
         for index, hop in enumerate(path["hops"])
     ]
     _ranking(rows, "Distress runs from sender to receiver")
-    if ignored := summary["relations_without_losses"]:
-        show(f"\nThese types of relation carry no losses: {', '.join(ignored)}.")
 
 
 def _groups(summary: Summary) -> None:
@@ -121,10 +121,9 @@ def _stress(summary: Summary) -> None:
         f" {summary['knock_on_failures']:,} more fail."
     )
     if summary["defaulted_before"]:
-        show(
-            f"Not counted: {summary['defaulted_before']:,} firms that had failed before, and the"
-            f" {_money(summary['baseline_loss'])} that they had already cost others."
-        )
+        cost = summary["baseline_loss"]
+        costs = f", and the {_money(cost)} that they had already cost others" if cost else ""
+        show(f"Not counted: {summary['defaulted_before']:,} firms that had failed before{costs}.")
     _ranking(summary["rounds"], "Failures by round")
     _ranking(summary["hardest_hit"], "The largest knock-on losses")
 

@@ -104,6 +104,8 @@ def test_a_source_in_default_counts_fully_and_one_without_a_pd_is_not_safe():
     result = paths(network, Query(target="bank"), pd.Series({"b": 0.3, "bank": 0.1}))
     assert result.main["sender"].tolist() == ["a", "b", "c"]
     assert result.main["source_pd"].tolist() == pytest.approx([1, 0.3, 0.2])
+    named = {gap["gap"]: gap["examples"] for gap in result.summary["gaps"]}
+    assert named == {"already in default": ["a"], "no PD": ["c"]}
 
 
 def test_a_hub_costs_few_steps():

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+from benchmarks.contagion_baseline import PlainIteration
 from contagion.rules import EisenbergNoe, Furfine
 from contagion.simulation.copula import Correlations, copula_of, draw
 from contagion.simulation.measures import risk_measures
@@ -138,6 +139,15 @@ def test_a_pd_that_already_counts_contagion_is_not_counted_twice():
     supplier = by_id(result, "entities").loc["supplier"]
     assert supplier[["own_pd", "adjusted_pd"]].tolist() == pytest.approx([0.125, 0.3], abs=0.025)
     assert result.main["expected_loss"][0] == pytest.approx(0.3 * 0.45 * 100, rel=0.08)
+
+
+@pytest.mark.parametrize("rule", [EisenbergNoe(), Furfine(0.2)])
+def test_a_certain_scenario_costs_what_a_plain_iteration_gives(rule):
+    network, pds = network_of(*random_frames(2)), pd.Series(1.0, ["F01", "F04", "F09"])
+    result = simulate(network, pds, rule, Simulation(scenarios=20, confidence=0.5))
+    plain, calm = PlainIteration(network, rule), np.zeros(network.size)
+    added = plain.losses(calm, network.ids.isin(pds.index)) - plain.losses(calm, calm > 0)
+    np.testing.assert_allclose(result.tables["scenarios"]["network_loss"], added.sum())
 
 
 def test_a_slow_circle_is_finished_in_every_scenario():

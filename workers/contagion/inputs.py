@@ -17,12 +17,22 @@ _NO_OPTIONS = ReadOptions()
 
 def read_shock(source: Path | pd.DataFrame, options: ReadOptions = _NO_OPTIONS) -> pd.DataFrame:
     """`id`, or `region` and `industry`, with `loss` or `share`."""
-    return shocks.checked(read_side_table(source, {}, shocks.COLUMNS, options))
+    shock = shocks.checked(read_side_table(source, {}, shocks.COLUMNS, options))
+    written = read_side_table(source, {}, shocks.COLUMNS | {"loss": Kind.TEXT}, options)["loss"]
+    if len(percentages := written[written.str.contains("%")]):
+        raise InputError(
+            f"The shock has a `loss` of {percentages.iloc[0]}, but a loss is an amount of money."
+            " Put percentages in a column named `share`."
+        )
+    return shock
 
 
 def read_pds(source: Path | pd.DataFrame, options: ReadOptions = _NO_OPTIONS) -> pd.DataFrame:
     """`id` and `pd`, and for a history such as `scores.csv` also `date` or `as_of`."""
-    return read_side_table(source, PD_COLUMNS, PD_DATES, options)
+    table = read_side_table(source, PD_COLUMNS, PD_DATES, options)
+    if table.empty:
+        raise InputError("The table of PDs has no rows. Give it an `id` and a `pd` for each firm.")
+    return table
 
 
 def newest_pds(table: pd.DataFrame, day: date | None) -> pd.Series:

@@ -1,0 +1,87 @@
+"""What every front door shares: the requests, and the reading of shocks and PDs."""
+
+import inspect
+from datetime import date
+
+import pandas as pd
+import pytest
+
+from graphstore.errors import InputError
+from graphstore.inputs import ReadOptions
+from knockon.commands import contagion as commands
+from workers.contagion import requests
+from workers.contagion.inputs import newest_pds, read_pds, read_shock
+
+HISTORY = """\
+id,name,date,as_of,pd,grade
+007,Acme,2022-12-31,2023-03-31,0.01,D
+007,Acme,2023-12-31,2024-03-31,0.04,F
+8,Bolt,2022-12-31,2023-03-31,0.02,E
+"""
+
+
+@pytest.mark.parametrize("name", ["paths", "groups", "stress", "systemic", "simulate"])
+def test_a_command_offers_each_field_of_its_request_with_the_same_default(name):
+    options = inspect.signature(getattr(commands, name)).parameters
+    for field, declared in getattr(requests, f"{name.title()}Request").model_fields.items():
+        assert declared.is_required() or options[field].default == declared.default
+
+
+@pytest.mark.parametrize(
+    ("kind", "fields", "message"),
+    [
+        (requests.PathsRequest, {"id": "a", "to": "b", "direction": "in"}, "swap the ids"),
+        (requests.PathsRequest, {"id": "a", "top": 0}, "--top"),
+        (requests.GroupsRequest, {"limit": 25}, "Write 25% as 0.25"),
+        (requests.StressRequest, {"essential_share": 0.5}, "no meaning"),
+        (requests.SystemicRequest, {"rule": "supply"}, "values no debts"),
+        (requests.SimulateRequest, {"correlation": 0.95}, "less than 1"),
+        (requests.SimulateRequest, {"shards": 65}, "--shards"),
+    ],
+)
+def test_a_faulty_request_is_refused_when_it_is_made(kind, fields, message):
+    with pytest.raises(InputError, match=message):
+        kind(**fields)
+
+
+def test_only_stored_pds_are_taken_to_count_contagion():
+    request = requests.SimulateRequest()
+    assert request.simulation(stored_pds=True).total_pds
+    assert not request.simulation(stored_pds=False).total_pds
+    assert requests.SimulateRequest(total_pds=True).simulation(stored_pds=False).total_pds
+
+
+def test_a_shock_is_read_as_saved_and_reading_it_again_changes_nothing(tmp_path):
+    path = tmp_path / "shock.csv"
+    path.write_text("Scenario 3\n\nID;Land;Share;Loss\n007;;12,5%;\n;Süd;;1.200,50\n", "utf-8")
+    shock = read_shock(path, ReadOptions(columns={"region": "Land"}))
+    assert shock.loc[0, ["id", "share"]].tolist() == ["007", 0.125]
+    assert shock.loc[1, ["region", "loss"]].tolist() == ["Süd", 1200.5]
+    pd.testing.assert_frame_equal(read_shock(shock), shock)
+
+
+@pytest.mark.parametrize(
+    ("read", "text", "message"),
+    [(read_shock, "id,loss\na,30%\n", "named `share`"), (read_pds, "id,pd\n", "no rows")],
+)
+def test_a_file_that_would_understate_the_risk_is_refused(tmp_path, read, text, message):
+    (tmp_path / "table.csv").write_text(text)
+    with pytest.raises(InputError, match=message):
+        read(tmp_path / "table.csv")
+
+
+@pytest.mark.parametrize(
+    ("day", "expected"),
+    [(None, {"007": 0.04, "8": 0.02}), (date(2024, 3, 30), {"007": 0.01, "8": 0.02})],
+)
+def test_a_history_of_scores_gives_each_firms_newest_pd_by_the_day(tmp_path, day, expected):
+    (tmp_path / "scores.csv").write_text(HISTORY)
+    table = read_pds(read_pds(tmp_path / "scores.csv"))
+    assert newest_pds(table, day).to_dict() == expected
+    with pytest.raises(InputError, match="dated after 2020-01-01"):
+        newest_pds(table, date(2020, 1, 1))
+
+
+def test_two_pds_for_one_day_are_both_kept_for_the_simulation_to_refuse():
+    table = read_pds(pd.DataFrame({"id": ["a", "a"], "pd": [0.1, 0.2]}))
+    assert newest_pds(table, None).tolist() == [0.1, 0.2]
