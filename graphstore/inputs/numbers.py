@@ -39,9 +39,11 @@ def read_plain(text: pa.Array) -> Readings | None:
         return None
     if not marks or not (marked := flags(pc.match_substring(text, mark))).any():
         return Readings({mark: values, other: values})
-    if matches(text.take(np.flatnonzero(marked)[:_PROBE]), _COULD_BE_GROUPED).all():
-        return None
-    return Readings({mark: values, other: np.where(marked, np.nan, values)})
+    as_thousands = np.where(marked, np.nan, values)
+    if matches(text.take(np.flatnonzero(marked)[:_PROBE]), _COULD_BE_GROUPED).mean() >= 0.5:
+        grouped = matches(text, _COULD_BE_GROUPED)
+        as_thousands[grouped] = np.round(values[grouped] * 1000)
+    return Readings({mark: values, other: as_thousands})
 
 
 def read_numbers(text: pa.Array) -> Readings:

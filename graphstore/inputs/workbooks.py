@@ -39,7 +39,7 @@ def open_worksheets(path: Path) -> dict[str, CalamineSheet]:
             _check_archive(path)
         with CalamineWorkbook.from_path(path) as workbook:
             return {
-                sheet.name: workbook.get_sheet_by_name(sheet.name)
+                sheet.name: workbook.get_sheet_by_name(sheet.name, load_merged_cells=False)
                 for sheet in workbook.sheets_metadata
                 if sheet.typ == SheetTypeEnum.WorkSheet
             }
