@@ -1,9 +1,10 @@
 """Imputation error against KNN and MICE, and what relations add on the synthetic economy.
 
-    python -m benchmarks.imputation --polish polish.csv.gz --us-listed us-listed/
+    python -m benchmarks.imputation --polish polish.csv.gz --us-listed us-listed/ --economy 5000
 
 Errors are in ranks from 0 to 1. KNN and MICE work on rank-scaled columns. KNN takes quadratic
-time, so it fills a sample of rows from all donors, and every method is scored on that sample.
+time, so in a large table it fills a sample of rows from all donors, and every method is scored
+on that sample.
 """
 
 import argparse
@@ -30,15 +31,17 @@ from graphstore.snapshot import Snapshot
 from graphstore.tables import Tables
 from knockon.economy import generate
 
-SCORED_CELLS = 8000
-ECONOMY_FIRMS = 10_000
+MOST_ROWS_SCORED_WHOLE = 30_000
+SAMPLED_CELLS = 8000
 
 
 class Trial:
     """One table with some of its reported cells masked."""
 
-    def __init__(self, snapshot: Snapshot, table: str, mechanism: str, rate: float) -> None:
-        rng = np.random.default_rng(0)
+    def __init__(
+        self, snapshot: Snapshot, table: str, mechanism: str, rate: float, seed: int
+    ) -> None:
+        rng, self.seed = np.random.default_rng(seed), seed
         frame, self.table = getattr(snapshot, table), table
         self.columns = list(snapshot.features(table))
         self.keys = frame[["id", "date"] if table == "statements" else ["id"]]
@@ -48,7 +51,9 @@ class Trial:
         self.mask = MECHANISMS[mechanism](self.ranks, rate, rng) & ~np.isnan(self.truth)
         masked = frame.assign(**frame[self.columns].mask(self.mask))
         self.snapshot = replace(snapshot, **{table: masked})
-        self.sample = rng.permutation(len(frame))[: round(SCORED_CELLS / self.mask.sum(1).mean())]
+        self.sample = rng.permutation(len(frame))
+        if len(frame) > MOST_ROWS_SCORED_WHOLE:
+            self.sample = self.sample[: round(SAMPLED_CELLS / self.mask.sum(axis=1).mean())]
 
     def ranked(self, values: np.ndarray) -> np.ndarray:
         pairs = zip(self.scales, values.T, strict=True)
@@ -59,13 +64,12 @@ class Trial:
         return {"rmse": round(np.mean(miss**2) ** 0.5, 4), "mae": round(np.abs(miss).mean(), 4)}
 
     def knockon(self, *, use_relations: bool = True) -> dict[str, float]:
-        work = partial(impute, self.snapshot, use_relations=use_relations)
+        work = partial(impute, self.snapshot, seed=self.seed, use_relations=use_relations)
         seconds, imputation = timed(work, time.process_time)
-        cells = imputation.cells[imputation.cells["table"] == self.table]
         keys = list(self.keys)
 
         def wide(name: str) -> np.ndarray:
-            filled = cells.pivot(index=keys, columns="column", values=name)
+            filled = imputation.cells.pivot(index=keys, columns="column", values=name)
             return (
                 self.keys.iloc[self.sample]
                 .join(filled, on=keys)
@@ -75,7 +79,11 @@ class Trial:
 
         truth = self.truth[self.sample]
         covered = ((wide("low") <= truth) & (truth <= wide("high")))[self.mask[self.sample]]
-        figures = {"coverage": round(covered.mean(), 3), "cpu_seconds": round(seconds)}
+        figures = {
+            "coverage": round(covered.mean(), 3),
+            "own_rmse": round(imputation.errors["rmse"][0], 4),
+            "cpu_seconds": round(seconds),
+        }
         return self.error(self.ranked(wide("value"))) | figures
 
     def baselines(self) -> dict[str, dict[str, float]]:
@@ -111,20 +119,22 @@ def at_random(ranks: np.ndarray, rate: float, rng: np.random.Generator) -> np.nd
 MECHANISMS = {"MCAR": completely_at_random, "MAR": at_random}
 
 
-def against_baselines(snapshot: Snapshot, table: str, mechanism: str, rate: float) -> Any:
-    trial = Trial(snapshot, table, mechanism, rate)
+def against_baselines(
+    snapshot: Snapshot, table: str, mechanism: str, rate: float, seed: int
+) -> Any:
+    trial = Trial(snapshot, table, mechanism, rate, seed)
     ours, baselines = trial.knockon(), trial.baselines()
     best = min(figures["rmse"] for figures in baselines.values())
     return {"knockon": ours, **baselines, "rmse_under_best": round(1 - ours["rmse"] / best, 3)}
 
 
-def with_and_without_relations(table: str) -> Any:
+def with_and_without_relations(firms: int, table: str, seed: int) -> Any:
     """The other table's gaps are closed first, so that only this one is trained on."""
-    economy = Snapshot.from_tables(generate(ECONOMY_FIRMS))
+    economy = Snapshot.from_tables(generate(firms, seed=seed))
     other = "entities" if table == "statements" else "statements"
     frame = getattr(economy, other)
     closed = frame.fillna(frame[list(economy.features(other))].median())
-    trial = Trial(replace(economy, **{other: closed}), table, "MCAR", 0.2)
+    trial = Trial(replace(economy, **{other: closed}), table, "MCAR", 0.2, seed)
     return {"with": trial.knockon(), "without": trial.knockon(use_relations=False)}
 
 
@@ -146,18 +156,22 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--polish", type=Path)
     parser.add_argument("--us-listed", type=Path)
-    paths, steps = parser.parse_args(), Steps("imputation")
-    for table in ("entities", "statements"):
-        steps.run(f"economy {table}", partial(with_and_without_relations, table))
+    parser.add_argument("--economy", type=int, metavar="FIRMS")
+    parser.add_argument("--seed", type=int, default=1, help="for the masks and the training")
+    options, steps = parser.parse_args(), Steps("imputation")
     for name, path, read in (
-        ("polish", paths.polish, read_polish),
-        ("us-listed", paths.us_listed, read_us_listed),
+        ("polish", options.polish, read_polish),
+        ("us-listed", options.us_listed, read_us_listed),
     ):
         if path is not None:
             data = read(path)
             for mechanism, rate in product(MECHANISMS, (0.1, 0.2, 0.3)):
-                step = partial(against_baselines, *data, mechanism, rate)
-                steps.run(f"{name} {mechanism} {rate:.0%}", step)
+                step = partial(against_baselines, *data, mechanism, rate, options.seed)
+                steps.run(f"{name} {mechanism} {rate:.0%}, seed {options.seed}", step)
+    if options.economy is not None:
+        for table in ("entities", "statements"):
+            step = partial(with_and_without_relations, options.economy, table, options.seed)
+            steps.run(f"{table} of {options.economy} firms, seed {options.seed}", step)
 
 
 if __name__ == "__main__":

@@ -55,8 +55,6 @@ def impute(job: RunningJob) -> dict[str, Any]:
         snapshot = as_of(snapshot, pd.Timestamp(request.as_of))
     filled = imputation.impute(snapshot, seed=request.seed, device=device, monitor=monitor)
     cells = conform(filled.cells, COLUMNS)
-    if snapshot.focus is not None:
-        cells = cells[cells["id"].isin(snapshot.focus)]
     errors = json.loads(filled.errors.to_json(orient="records", double_precision=4))
     summary = {"cells": len(cells), "device": device, "errors": errors}
     job.files.write_frame("cells", cells)

@@ -44,13 +44,13 @@ class Filler:
     device: str
 
     def fill(self, values: Numbers, cells: Cells) -> pd.DataFrame:
-        """`value`, `low` and `high` for these cells, which are blank in `values`."""
+        """`value`, `low` and `high` for these cells, from everything but their own values."""
         centre, below, above = predict(self.network, self.evidence, *cells, self.device)
         stretch = self.stretch[cells.column]
         filled = np.column_stack([centre, centre - stretch * below, centre + stretch * above])
         for column, scale in enumerate(self.scales):
             filled[cells.column == column] = scale.nearest(filled[cells.column == column])
-        exact = self.sums.solve(values)[cells]
+        exact = self.sums.solve(values, *cells)
         margin, solved = self.sums.margin(exact, cells.column), ~np.isnan(exact)
         filled[solved] = np.column_stack([exact, exact - margin, exact + margin])[solved]
         return pd.DataFrame(filled, columns=["value", "low", "high"])
@@ -62,7 +62,8 @@ def fill_gaps(
     """The gaps' `value`, `low` and `high`, and the outcome of each cell that was checked.
 
     Held-out cells are blank everywhere during training, also as a past or a neighbour. Half
-    choose when to stop and calibrate the intervals. The other half only measure the error.
+    choose when to stop and calibrate the intervals. The other half only measure the error. For
+    calibrating and measuring, each is hidden alone, so that it has as much evidence as a gap has.
     """
     rng = np.random.default_rng(seed)
     scales = [RankScale(column) for column in values.T]
@@ -75,14 +76,14 @@ def fill_gaps(
     sums = Sums(values, rng)
     check = partial(_squared_error, evidence, tuning, ranks, device)
     network = train(evidence, check, seed, device, monitor)
-    unsolved = np.isnan(sums.solve(values)[tuning])
+    values[held], evidence.scores[held] = truth, scores
+
+    unsolved = np.isnan(sums.solve(values, *tuning))
     outputs = predict(network, evidence, *tuning.where(unsolved), device)
     stretch = _stretch(outputs, ranks[unsolved], tuning.column[unsolved], len(scales))
     filler = Filler(network, evidence, sums, scales, stretch, device)
     checked = filler.fill(values, held.where(~tunes))
     checked = checked.assign(column=held.column[~tunes], truth=truth[~tunes])
-
-    values[held], evidence.scores[held] = truth, scores
     return filler.fill(values, gaps), _outcomes(checked, values, scales)
 
 

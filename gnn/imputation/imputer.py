@@ -50,7 +50,7 @@ def impute(
     use_relations: bool = True,
     monitor: Monitor = unwatched,
 ) -> Imputation:
-    """Fill the blank numeric features of entities and statements.
+    """Fill the blank numeric features of entities and statements; in a subgraph, of its focus.
 
     On a CPU the same data and seed give the same result, in any order of rows. The steps that
     `monitor` is told of have no AUC.
@@ -95,6 +95,8 @@ class _Table:
         types = snapshot.entities["type"].fillna("enterprise").iloc[rows.entity]
         blank = np.isnan(values)
         gaps = blank & _expected(types, ~blank) & rows.newest_versions()[:, None]
+        if snapshot.focus is not None:
+            gaps &= snapshot.entities["id"].isin(snapshot.focus).to_numpy()[rows.entity, None]
         scores = normal_scores(list(values.T), len(rows))
         return cls(rows, columns, values, scores, Cells(*np.nonzero(gaps)))
 

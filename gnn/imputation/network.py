@@ -46,9 +46,7 @@ class Reconstructor(nn.Module):
         hidden = self.numbers(torch.cat(parts, dim=1).nan_to_num())
         hidden = self.blocks(hidden + self.categories(batch.categories).sum(dim=1))
         centre, below, above = self.head(hidden).float().chunk(3, dim=1)
-        return torch.stack(
-            [0.5 + 0.2 * centre, *(functional.softplus(side - 2) for side in (below, above))]
-        )
+        return torch.stack([0.5 + 0.2 * centre, (below - 2).sigmoid(), (above - 2).sigmoid()])
 
     def _neighbourhood(self, batch: Batch) -> list[Tensor]:
         """Means over neighbours under learned weights of the channels, shrunk where few."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gnn.imputation.rows import Indices
 from gnn.imputation.scale import Numbers
 
 TOLERANCE = 0.01
@@ -45,20 +46,20 @@ class Sums:
             (rule for rule in rates if rates[rule] >= HOLDS_IN), key=lambda rule: -rates[rule]
         )
 
-    def solve(self, values: Numbers) -> Numbers:
-        """`values` with the gaps that follow from reported cells of the same row filled in."""
-        solved = values.copy()
+    def solve(self, values: Numbers, row: Indices, column: Indices) -> Numbers:
+        """What the other reported cells of its row make of each of these cells, or NaN."""
+        solved = np.full(len(row), np.nan)
         for rule in self.rules:
-            gaps = np.flatnonzero(np.isnan(solved[:, rule.target]))
-            total = values[gaps, rule.first] + rule.sign * values[gaps, rule.second]
-            solved[gaps, rule.target] = total
+            cells = np.flatnonzero((column == rule.target) & np.isnan(solved))
+            rows = row[cells]
+            solved[cells] = values[rows, rule.first] + rule.sign * values[rows, rule.second]
         return solved
 
-    def margin(self, values: Numbers, column: int | np.ndarray) -> Numbers:
+    def margin(self, values: Numbers, column: int | Indices) -> Numbers:
         """How far from the truth a solved value may be."""
         return TOLERANCE * np.minimum(np.abs(values), self._spread[column])
 
-    def _screen(self, rows: Numbers, columns: np.ndarray) -> list[Sum]:
+    def _screen(self, rows: Numbers, columns: Indices) -> list[Sum]:
         """The rules that hold more often than not in a few rows."""
         first, second = (part.ravel() for part in np.meshgrid(columns, columns))
         found = []

@@ -14,7 +14,7 @@ from torch.nn import functional
 from gnn.device import mixed_precision
 from gnn.imputation.evidence import Batch, Evidence
 from gnn.imputation.network import Reconstructor
-from gnn.imputation.rows import Indices
+from gnn.imputation.rows import NO_ROW, Indices
 from tabular.contract import Monitor, Step
 
 COVERAGE = 0.9
@@ -85,13 +85,20 @@ def train(
 def predict(
     network: Reconstructor, evidence: Evidence, row: Indices, column: Indices, device: str
 ) -> NDArray[np.float64]:
-    """[3, cells]: the network's outputs for these cells, which are sorted by row."""
-    rows, position = np.unique(row, return_inverse=True)
+    """[3, cells]: the network's outputs for these cells, which are sorted by row.
+
+    The gaps of a row share one pass. A reported cell has its own, in which it alone is blank.
+    """
+    reported = ~np.isnan(evidence.scores[row, column])
+    opens = reported | np.roll(reported, 1) | (np.diff(row, prepend=NO_ROW) != 0)
+    rows, position = row[opens], opens.cumsum() - 1
     outputs = np.empty((3, len(row)))
     for first in range(0, len(rows), SCORING_ROWS):
         batch = evidence.batch(rows[first : first + SCORING_ROWS], device)
         cells = slice(*np.searchsorted(position, [first, first + SCORING_ROWS]))
-        outputs[:, cells] = network(batch).cpu().numpy()[:, position[cells] - first, column[cells]]
+        asked = torch.from_numpy(position[cells] - first), torch.from_numpy(column[cells])
+        batch.cells[asked] = math.nan
+        outputs[:, cells] = network(batch)[:, *asked].cpu().numpy()
     return outputs
 
 

@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -13,6 +14,7 @@ from gnn.imputation.scale import RankScale
 from gnn.imputation.sums import Sums
 from graphstore.snapshot import Snapshot
 from graphstore.tables import Tables
+from graphstore.timeline.asof import as_of
 from knockon.economy import generate
 
 
@@ -178,6 +180,53 @@ def test_an_economy_is_filled_alike_in_any_row_order_and_its_equity_balances():
     expected = equity["total_assets"] - equity["total_liabilities"]
     assert len(equity) > 5
     assert equity["value"].to_numpy() == pytest.approx(expected.to_numpy(), abs=0.25)
+
+
+def test_only_blank_cells_are_returned_and_the_snapshot_is_untouched():
+    economy, untouched = (Snapshot.from_tables(generate(60)) for _ in range(2))
+    cells = impute(economy, monitor=one_round).cells
+    for table, keys in (("entities", ["id"]), ("statements", ["id", "date"])):
+        frame = getattr(economy, table)
+        pd.testing.assert_frame_equal(frame, getattr(untouched, table), check_exact=True)
+        reported = frame.melt(keys, list(economy.features(table)), "column", "reported")
+        filled = cells[cells["table"] == table].merge(reported, on=[*keys, "column"])
+        assert len(filled) == (cells["table"] == table).sum() > 0
+        assert filled["reported"].isna().all()
+
+
+def test_nothing_later_changes_what_is_filled_as_of_a_day():
+    economy, day = Snapshot.from_tables(generate(60)), pd.Timestamp("2022-06-30")
+    statements, relations = economy.statements, economy.relations
+    rewritten = replace(
+        economy,
+        statements=statements.assign(cash=statements["cash"].mask(statements["date"] > day, 1e9)),
+        relations=relations[relations["start"] <= day],
+    )
+    first, second = (impute(as_of(data, day), monitor=one_round) for data in (economy, rewritten))
+    pd.testing.assert_frame_equal(first.cells, second.cells, check_exact=True)
+
+
+def test_a_subgraph_fills_and_counts_only_its_focus():
+    data = snapshot(entities=firms(9, size=[*range(7), np.nan, np.nan]))
+    result = impute(replace(data, focus=pd.Index(["F0000", "F0008"])), monitor=one_round)
+    assert result.cells["id"].tolist() == ["F0008"]
+    assert result.errors["filled"].tolist() == [1, 1]
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
+@pytest.mark.parametrize("use_relations", [True, False])
+def test_a_gpu_fills_the_same_cells_as_well_as_a_cpu(use_relations):
+    economy = Snapshot.from_tables(generate(400))
+    on_cpu = impute(economy, use_relations=use_relations)
+    torch.cuda.reset_peak_memory_stats()
+    on_gpu = impute(economy, use_relations=use_relations, device="cuda:0")
+    assert torch.cuda.max_memory_allocated() > torch.cuda.memory_allocated()
+    keys = ["table", "id", "date", "column"]
+    pd.testing.assert_frame_equal(on_gpu.cells[keys], on_cpu.cells[keys])
+    assert on_gpu.cells["value"].between(on_gpu.cells["low"], on_gpu.cells["high"]).all()
+    cpu, gpu = (run.errors.query("table == 'statements'").iloc[0] for run in (on_cpu, on_gpu))
+    assert gpu["rmse"] == pytest.approx(cpu["rmse"], rel=0.15)
+    assert 0.85 < gpu["coverage"] < 0.97
 
 
 def test_sums_are_found_through_rounding_but_not_among_zeros_or_years():
