@@ -8,7 +8,7 @@ import logging
 import re
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -81,8 +81,9 @@ class Cluster:
         try:
             self.send(job)
             yield self.wait(job, progress)
-        except KeyboardInterrupt:
-            jobs.cancel(self.store, job.id)
+        except BaseException:
+            with suppress(Unavailable):
+                jobs.cancel(self.store, job.id)
             raise
         finally:
             (self.files / f"jobs/{job.id}").delete()
