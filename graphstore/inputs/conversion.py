@@ -1,7 +1,7 @@
 """From the cells of a sheet to typed columns, with a problem for each cell that does not fit."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -26,7 +26,7 @@ _MOMENTS = (Kind.DATE, Kind.TIMESTAMP)
 _NO_LABEL = tuple(word for word in cell.NO_VALUE if word != "none")
 """A label "none" may as well mean that the firm did not fail."""
 
-Values = NDArray[Any] | pd.Series | Spelled
+Values: TypeAlias = NDArray[Any] | pd.Series | Spelled
 
 
 class Converter:

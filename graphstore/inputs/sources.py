@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -19,7 +20,7 @@ from graphstore.inputs.typed_sources import read_frame, read_parquet
 from graphstore.inputs.workbooks import open_worksheets, read_worksheet
 from graphstore.tables import LAYOUTS
 
-Source = str | os.PathLike[str] | pd.DataFrame | Mapping[str, pd.DataFrame]
+Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Mapping[str, pd.DataFrame]
 
 FLAT = "flat"
 """Stands for a table's name where one table holds everything."""
