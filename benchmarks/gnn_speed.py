@@ -8,6 +8,7 @@ Times are CPU seconds. Each measurement has a process of its own, so peak memory
 import argparse
 import multiprocessing
 import statistics
+import sys
 import time
 from collections.abc import Callable
 from functools import partial
@@ -16,15 +17,18 @@ from typing import Any
 import numpy as np
 import psutil
 import torch
-from sklearn.metrics import roc_auc_score
 
 from benchmarks.gnn_panel import random_portfolio
 from benchmarks.harness import Steps, peak_gigabytes, timed
 from gnn.hgnn_ebp import HgnnEbp
+from graphstore.snapshot import Snapshot
+from knockon.economy import generate
+from workers.training.dataset import Dataset
+from workers.training.requests import Study
 
 PYG_STATES = 50_000
 SCALING_STATES = 10_000
-MILLION_FIRMS_STATES = 2_500_000
+MILLION, YEARS = 1_000_000, 3
 cpu_timed = partial(timed, clock=time.process_time)
 
 
@@ -88,20 +92,30 @@ def scaling() -> dict[str, Any]:
     return results
 
 
-def million() -> dict[str, Any]:
-    panel, train, valid = random_portfolio(MILLION_FIRMS_STATES)
-    before = psutil.Process().memory_info().rss / 1e9
-    model, steps = HgnnEbp(), []
-    fit, _ = cpu_timed(lambda: model.fit(panel, train, valid, lambda s: steps.append(s) or True))
-    predict, scores = cpu_timed(lambda: model.predict(panel))
-    embed, _ = cpu_timed(lambda: model.embed(panel))
-    return {
+def million(firms: int = MILLION) -> dict[str, Any]:
+    """What a worker does once it has a snapshot: features, training, scores and embeddings."""
+    result: dict[str, Any] = {}
+
+    def stage(name: str, work: Callable[[], Any]) -> Any:
+        seconds, made = cpu_timed(work)
+        result[name] = {"seconds": round(seconds), "peak_gigabytes": round(peak_gigabytes(), 2)}
+        print(name, result[name], file=sys.stderr, flush=True)
+        return made
+
+    def pulled() -> Dataset:
+        snapshot = stage("snapshot", lambda: Snapshot.from_tables(generate(firms, years=YEARS)))
+        result["relations"] = len(snapshot.relations)
+        return stage("features", partial(Dataset.of, snapshot, Study(revision=1)))
+
+    dataset, model = pulled(), HgnnEbp()
+    panel, train, valid = dataset.panel, dataset.examples("train"), dataset.examples("valid")
+    stage("fit", partial(model.fit, panel, train, valid))
+    scores = stage("predict", partial(model.predict, panel))
+    stage("embed", partial(model.embed, panel))
+    return result | {
+        "states, features": panel.values.shape,
         "edges": len(panel.edges.source),
-        "largest_hub": int(np.bincount(panel.edges.target).max()),
-        "epochs": len(steps),
-        "seconds": {"fit": fit, "predict": predict, "embed": embed},
-        "valid_auc": roc_auc_score(valid.labels, scores[valid.states]),
-        "gigabytes": {"before": before, "peak": peak_gigabytes()},
+        "scores": int(np.isfinite(scores).sum()),
     }
 
 

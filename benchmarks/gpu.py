@@ -12,17 +12,19 @@ from benchmarks.harness import Steps, timed
 from gnn.device import resolve_device
 from gnn.hgnn_ebp import HgnnEbp
 
-CASES = ((20_000, "full"), (400_000, "full"), (1_000_000, "sampled"))
+CASES = ((20_000, "full"), (200_000, "full"), (200_000, "sampled"))
 EPOCHS = 3
+SAMPLED_EXAMPLES = 4096
 
 
 def compare(states: int, batching: str, gpu: str) -> dict[str, Any]:
     """Wall seconds for the median epoch, and for scoring every state with the same weights."""
     panel, train, _ = random_portfolio(states)
+    settings = {"members": 1, "batching": batching, "examples_per_epoch": SAMPLED_EXAMPLES}
     epoch, predict, scores = {}, {}, {}
     torch.cuda.reset_peak_memory_stats(gpu)
     for device in ("cpu", gpu):
-        model = HgnnEbp({"members": 1, "batching": batching}, device=device)
+        model = HgnnEbp(settings, device=device)
         trainer, batches = model.prepare(panel, train)
         # An epoch ends by reading its loss, which waits for the GPU.
         work = partial(trainer.train_epoch, batches)

@@ -76,8 +76,9 @@ class Events(BaseModel):
     def columns(self, states: States) -> Columns:
         snapshot, history = states.snapshot, History(states.snapshot)
         start, stop = keys.known(history.keys, states.keys)
+        total = stop - start
         if len(self.types) != 1:
-            yield "events.count", stop - start
+            yield "events.count", total
         types = codes_of(snapshot.events["type"], self.types)[history.rows]
         for code, name in enumerate(self.types):
             yield from _recency(f"events.{name}", history.keys[types == code], states)
@@ -88,7 +89,9 @@ class Events(BaseModel):
             codes = keys.take(codes, history.rows, -1)
             for code, value in enumerate(values):
                 so_far = np.concatenate([[0], np.cumsum(codes == code)])
-                yield f"events.{name}={value}.count", so_far[stop] - so_far[start]
+                count = so_far[stop] - so_far[start]
+                yield f"events.{name}={value}.count", count
+                yield f"events.{name}={value}.share", count / np.where(total > 0, total, np.nan)
 
         for name, column in columns_of(snapshot, "events", Kind.NUMBER).items():
             yield from _summary(f"events.{name}", history, column.to_numpy()[history.rows], states)

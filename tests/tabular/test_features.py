@@ -123,6 +123,17 @@ def test_events_are_counted_by_recency():
     np.testing.assert_allclose(values[:2], [[0, np.nan, 0, 0], [2, 184 / 365.25, 1, 1]])
 
 
+def test_event_details_are_counted_and_given_as_shares():
+    events = pd.DataFrame(
+        [(firm, "lawsuit", court) for firm in "ABCDE" for court in ("high", "low", "low", "low")],
+        columns=["id", "type", "court"],
+    )
+    snapshot = snapshot_of(entities=pd.DataFrame({"id": list("ABCDEF")}), events=events)
+    values = table(panel_of(snapshot, observe(snapshot, types=["enterprise"])))
+    high = values[["events.court=high.count", "events.court=high.share"]]
+    np.testing.assert_allclose(high[-2:], [[1, 0.25], [0, np.nan]])
+
+
 def test_labels_names_and_undated_defaults_are_never_features():
     snapshot = planted()
     rows = observe(snapshot)
