@@ -35,6 +35,7 @@ SAMPLE = 20
 YEARS = 3
 """Few relations have ended by then: 250,000 firms have 1.1 million in force."""
 SCENARIOS = 10_000
+LONG_TURN_SECONDS = 3
 
 
 def cpu(work: Callable[[], Any]) -> tuple[float, Any]:
@@ -42,8 +43,10 @@ def cpu(work: Callable[[], Any]) -> tuple[float, Any]:
 
 
 def race(ours: Callable[[], Any], theirs: Callable[[], Any]) -> dict[str, float]:
-    """The best of three turns each, and how far the two sides' losses are apart."""
-    turns = [(cpu(ours), cpu(theirs)) for _ in range(3)]
+    """The best of five turns each, or of one if it is long, and how far apart the losses are."""
+    turns = [(cpu(ours), cpu(theirs))]
+    if turns[0][1][0] < LONG_TURN_SECONDS:
+        turns += [(cpu(ours), cpu(theirs)) for _ in range(4)]
     seconds, scipy_seconds = (min(turn[side][0] for turn in turns) for side in range(2))
     (_, found), (_, expected) = turns[0]
     return {
@@ -55,12 +58,12 @@ def race(ours: Callable[[], Any], theirs: Callable[[], Any]) -> dict[str, float]
 
 
 def solver(network: Network, rule: CreditRule) -> Callable[[np.ndarray], np.ndarray]:
-    """From face value, like the plain iteration: settling the baseline is inside the time."""
+    """One solve from face value, like the plain iteration. `stress` settles a baseline first."""
     ledger, forced = ledger_of(network), network.column("in_default")
 
     def solve(direct: np.ndarray) -> np.ndarray:
-        cascade = Cascade.settled(ledger, rule.valuation, forced)
-        cascade.strike(direct)
+        cascade = Cascade.unsettled(ledger, rule.valuation, forced)
+        cascade.take(direct)
         cascade.finish()
         return losses(cascade.state.accounts)
 
@@ -102,11 +105,7 @@ class Benchmark:
             "largest_degree": int(degrees.max()),
         }
 
-    def solves(self) -> dict[str, Any]:
-        rules = (EisenbergNoe(), Furfine(), RogersVeraart(), DebtRank())
-        return {rule.name: self._solve(rule) for rule in rules}
-
-    def _solve(self, rule: CreditRule) -> dict[str, Any]:
+    def solve(self, rule: CreditRule) -> dict[str, Any]:
         network, direct = self.network, self.direct
         solve, plain = solver(network, rule), PlainIteration(network, rule)
         raced = race(
@@ -218,8 +217,10 @@ class Benchmark:
 
 def main(firms: int = 250_000) -> None:
     steps, benchmark = Steps(f"contagion-{firms}"), Benchmark(firms)
-    for step in ("size", "solves", "bare_solve", "systemic", "simulation", "paths", "others"):
+    for step in ("size", "bare_solve", "systemic", "simulation", "paths", "others"):
         steps.run(step, getattr(benchmark, step))
+    for rule in (EisenbergNoe(), Furfine(), RogersVeraart(), DebtRank()):
+        steps.run(rule.name, partial(benchmark.solve, rule))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """A ledger under one rule: settled once without a shock, then shocked from that baseline."""
 
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -21,14 +22,24 @@ class Cascade:
 
     def __init__(self, ledger: Ledger, valuation: Valuation, baseline: State) -> None:
         self.ledger, self.valuation, self.baseline = ledger, valuation, baseline
-        self.state = State(*(array.copy() for array in baseline))
+
+    @cached_property
+    def state(self) -> State:
+        return State(*(array.copy() for array in self.baseline))
+
+    @classmethod
+    def unsettled(cls, ledger: Ledger, valuation: Valuation, in_default: Mask) -> Self:
+        """Before the first round, with every claim at face value and no baseline to go back to."""
+        cascade = cls(ledger, valuation, _at_face_value(ledger))
+        cascade.state = cascade.baseline
+        _begin(ledger, cascade.state, np.flatnonzero(in_default))
+        return cascade
 
     @classmethod
     def settled(cls, ledger: Ledger, valuation: Valuation, in_default: Mask) -> Self:
-        cascade = cls(ledger, valuation._replace(failure_forces=False), _at_face_value(ledger))
-        state = cascade.state
-        _begin(ledger, state, np.flatnonzero(in_default))
+        cascade = cls.unsettled(ledger, valuation._replace(failure_forces=False), in_default)
         cascade.finish()
+        state = cascade.state
         state.accounts["is_reached"] = False
         state.counts[kernel.REACHED] = 0
         return cls(ledger, valuation, state)
@@ -39,8 +50,12 @@ class Cascade:
         return int(self.baseline.counts[kernel.ROUND])
 
     def strike(self, losses: Numbers) -> None:
-        """Go back to the baseline and take these losses off the firms' external assets."""
+        """Go back to the baseline and take these losses."""
         kernel.undo(self.ledger, self.state, self.baseline)
+        self.take(losses)
+
+    def take(self, losses: Numbers) -> None:
+        """Take these losses off the firms' external assets."""
         _strike(self.state, losses)
 
     def advance(self, rounds: int) -> bool:
@@ -72,7 +87,7 @@ class Cascade:
             (debts["amount"][direct], (creditor[direct], debtor[direct])), (len(accounts),) * 2
         )
         residual = np.maximum(_writeoffs(ledger, self.valuation, accounts) - writeoff, 0)
-        _take(ledger, self.state, leap(passed, capacity, residual, 1 - writeoff))
+        _write_off(ledger, self.state, leap(passed, capacity, residual, 1 - writeoff))
 
     def _capacity(self) -> Numbers:
         """The credit loss that would raise each writeoff by one, at its present slope."""
@@ -119,7 +134,8 @@ def _at_face_value(ledger: Ledger) -> State:
 @kernel.compiled
 def _begin(ledger: Ledger, state: State, in_default: Records) -> None:
     for row in range(len(ledger.firms)):
-        kernel.mark_hit(state, row)
+        if kernel.has_failed(ledger.firms[row], state.accounts[row]):
+            kernel.mark_hit(state, row)
     for row in in_default:
         kernel.force(ledger, state, row)
 
@@ -133,7 +149,7 @@ def _strike(state: State, shock: Numbers) -> None:
 
 
 @kernel.compiled
-def _take(ledger: Ledger, state: State, step: Numbers) -> None:
+def _write_off(ledger: Ledger, state: State, step: Numbers) -> None:
     for row in range(len(step)):
         if step[row] > 0:
             account = state.accounts[row]

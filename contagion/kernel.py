@@ -19,6 +19,8 @@ TOLERANCE = 1e-14
 PATIENCE = 1000
 """The rounds after which a cascade that is still moving is helped on by `contagion.leap`."""
 STANDING = -1
+CROWDED = 16
+"""A list that holds one firm in so many is put in row order, which spares the cache."""
 
 CLEARING, FIXED_RECOVERY, LINEAR = range(3)
 REACHED, DUE, HIT, ROUND = range(4)
@@ -76,6 +78,8 @@ class State(NamedTuple):
 # Without reference counting, which costs more than the arithmetic when tuples of arrays are
 # passed around. Such a function cannot allocate.
 compiled = njit(cache=True, _nrt=False)
+inlined = njit(cache=True, _nrt=False, forceinline=True)
+"""For what runs once per debt or firm: a call would copy every array's header."""
 
 
 @compiled
@@ -83,7 +87,7 @@ def loss_of(account: Any) -> float:
     return account.shock + account.credit_loss + account.called
 
 
-@compiled
+@inlined
 def added_loss(state: State, baseline: State, row: int) -> float:
     """What a firm has lost to other firms since the baseline."""
     now, before = state.accounts[row], baseline.accounts[row]
@@ -96,7 +100,7 @@ def has_failed(firm: Any, account: Any) -> bool:
     return firm.equity - loss_of(account) <= firm.tie
 
 
-@compiled
+@inlined
 def writeoff_of(valuation: Valuation, firm: Any, account: Any) -> float:
     loss = loss_of(account)
     if not has_failed(firm, account):
@@ -111,7 +115,7 @@ def writeoff_of(valuation: Valuation, firm: Any, account: Any) -> float:
     return min(max(loss - firm.equity + costs, 0.0) / owed, 1.0) if owed > 0 else 0.0
 
 
-@compiled
+@inlined
 def mark_hit(state: State, row: int) -> None:
     account = state.accounts[row]
     if not account.is_hit:
@@ -120,7 +124,7 @@ def mark_hit(state: State, row: int) -> None:
         _mark_reached(state, row)
 
 
-@compiled
+@inlined
 def mark_changed(ledger: Ledger, state: State, row: int) -> None:
     """Note that a firm now pays less, on its own debts and on guarantees that have been called."""
     _mark_due(state, row)
@@ -145,6 +149,8 @@ def force(ledger: Ledger, state: State, row: int) -> None:
 @compiled
 def pass_on(ledger: Ledger, state: State) -> None:
     """Charge creditors and guarantors with the writeoffs that have changed."""
+    if state.counts[DUE] * CROWDED > len(state.accounts):
+        _in_row_order(state.due, state.accounts, DUE)
     for index in range(state.counts[DUE]):
         row = state.due[index]
         firm, account = ledger.firms[row], state.accounts[row]
@@ -161,6 +167,8 @@ def pass_on(ledger: Ledger, state: State) -> None:
 @compiled
 def revalue(ledger: Ledger, valuation: Valuation, state: State) -> None:
     """Find out who among those just hit has failed, and what claims on them are now worth."""
+    if state.counts[HIT] * CROWDED > len(state.accounts):
+        _in_row_order(state.hit, state.accounts, HIT)
     for index in range(state.counts[HIT]):
         row = state.hit[index]
         firm, account = ledger.firms[row], state.accounts[row]
@@ -206,7 +214,7 @@ def undo(ledger: Ledger, state: State, baseline: State) -> None:
     state.counts[ROUND] = baseline.counts[ROUND]
 
 
-@compiled
+@inlined
 def _pass_on_guaranteed(ledger: Ledger, state: State, firm: Any, account: Any) -> None:
     """Each cover in turn is called for what is still uncovered, up to its limit.
 
@@ -234,7 +242,7 @@ def _pass_on_guaranteed(ledger: Ledger, state: State, firm: Any, account: Any) -
         _charge(state, debt, ledger.debts[debt].creditor, loss)
 
 
-@compiled
+@inlined
 def _call(ledger: Ledger, state: State, cover: Any, amount: float) -> float:
     """Call a cover's guarantors for this amount, and give the share that they will not pay."""
     dishonoured = 0.0
@@ -254,7 +262,7 @@ def _unpaid_share(account: Any, lgd: float) -> float:
     return max(account.writeoff, lgd) if account.forced else account.writeoff
 
 
-@compiled
+@inlined
 def _charge(state: State, debt: int, creditor: int, loss: float) -> None:
     if loss != state.debt_losses[debt]:
         state.accounts[creditor].credit_loss += loss - state.debt_losses[debt]
@@ -262,7 +270,7 @@ def _charge(state: State, debt: int, creditor: int, loss: float) -> None:
         mark_hit(state, creditor)
 
 
-@compiled
+@inlined
 def _mark_due(state: State, row: int) -> None:
     account = state.accounts[row]
     if not account.is_due:
@@ -271,7 +279,7 @@ def _mark_due(state: State, row: int) -> None:
         _mark_reached(state, row)
 
 
-@compiled
+@inlined
 def _mark_reached(state: State, row: int) -> None:
     account = state.accounts[row]
     if not account.is_reached:
@@ -280,6 +288,15 @@ def _mark_reached(state: State, row: int) -> None:
 
 
 @compiled
+def _in_row_order(rows: Records, accounts: Records, slot: int) -> None:
+    """Rewrite the list of those due or hit from their flags, without a branch to mispredict."""
+    count = 0
+    for row in range(len(accounts)):
+        rows[count] = row
+        count += accounts[row].is_due if slot == DUE else accounts[row].is_hit
+
+
+@inlined
 def _append(rows: Records, counts: Records, slot: int, row: int) -> None:
     rows[counts[slot]] = row
     counts[slot] += 1
