@@ -14,6 +14,7 @@ from sklearn.metrics import precision_recall_curve, roc_curve
 from evaluation.plots import BLUE, MUTED, RED, chart
 
 MOST_POINTS = 400
+MOST_DOTS = 250
 CALIBRATION_BINS = 10
 FEWEST_ROWS_IN_BIN = 20
 
@@ -77,6 +78,21 @@ def training(history: Mapping[str, Sequence[Mapping[str, float]]], name: str, ti
     axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     axes.yaxis.set_major_locator(MaxNLocator(6))
     axes.legend(axes.lines, list(history), frameon=False, fontsize=8)
+    return figure
+
+
+def embedding(vectors: np.ndarray, labels: pd.Series) -> Figure:
+    """Rows on the two principal components of their embeddings, defaults as crosses."""
+    figure, axes = chart("First component", "Second component")
+    failed = (labels == 1).to_numpy(bool)
+    shown = [np.flatnonzero(rows)[:: rows.sum() // MOST_DOTS + 1] for rows in (~failed, failed)]
+    centred = vectors[np.concatenate(shown)].astype(float)
+    centred -= centred.mean(axis=0)
+    points = centred @ np.linalg.svd(centred, full_matrices=False)[2][:2].T
+    survivors, defaults = np.split(points, [len(shown[0])])
+    axes.plot(*survivors.T, "o", color=BLUE, markersize=2.5, alpha=0.45, markeredgewidth=0)
+    axes.plot(*defaults.T, "x", color=RED, markersize=3.5, markeredgewidth=0.8)
+    axes.tick_params(labelbottom=False, labelleft=False)
     return figure
 
 

@@ -25,7 +25,7 @@ RESAMPLED_ROWS = 50_000_000
 def measure(
     labels: ArrayLike, pds: ArrayLike, *, threshold: float, groups: ArrayLike | None = None
 ) -> dict[str, Any]:
-    """`n`, `defaults`, `auc` and the figures of `RESAMPLED`, each with its `NAME_interval`.
+    """`n`, `defaults`, `auc`, `gini` and the figures of `RESAMPLED`, each with its `NAME_interval`.
 
     A row is flagged when its PD is at least `threshold`. Intervals cover 95%: DeLong's for the
     AUC, a percentile bootstrap for the rest. `groups` names each row's firm, so that a firm's rows
@@ -33,7 +33,7 @@ def measure(
     """
     failed, pds = _checked(labels, pds)
     result: dict[str, Any] = {"n": len(failed), "defaults": int(failed.sum())}
-    for name in ("auc", *RESAMPLED):
+    for name in ("auc", "gini", *RESAMPLED):
         result[name] = result[f"{name}_interval"] = None
     if not len(failed):
         return result
@@ -43,8 +43,10 @@ def measure(
     group = np.arange(len(pds)) if groups is None else auc.group_numbers(groups)[order]
     if auc.has_both_classes(failed):
         result["auc"], influence = auc.influences(failed, pds)
+        result["gini"] = 2 * result["auc"] - 1
         if (variance := auc.variance(failed, influence, group)) is not None:
             result["auc_interval"] = auc.interval(result["auc"], variance)
+            result["gini_interval"] = [2 * end - 1 for end in result["auc_interval"]]
 
     tally = _Tally(failed, pds, threshold, group)
     for name, value, draws in zip(RESAMPLED, tally.figures(), tally.resampled().T, strict=True):

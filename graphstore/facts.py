@@ -63,7 +63,8 @@ def _add_entities(writer: Writer, rows: pd.DataFrame, nodes: pd.Series) -> None:
         if revived:
             columns = Columns(group.assign(_ref=group["id"].map(nodes)))
             entries = columns.properties(without=["_ref"])
-            values = _map(*_OWNED, *entries, "pd: n.pd", "grade: n.grade")
+            rating = (f"{name}: n.{name}" for name in ("pd", "grade", "final_grade"))
+            values = _map(*_OWNED, *entries, *rating)
             query = f"{node_at('n', columns, '_ref')} REMOVE n:RetiredEntity "
             query += f"SET n = {values}, n:{labels}"
         else:

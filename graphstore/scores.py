@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from graphstore import facts, recovery
+from graphstore import audit, facts, recovery
+from graphstore.audit import Action, Decision
 from graphstore.changes import partners
 from graphstore.columns import Columns
 from graphstore.connection import Store
@@ -16,6 +17,7 @@ from graphstore.portfolios import Portfolio
 from graphstore.reader import read_nodes
 from graphstore.results import Publication, publishing
 from graphstore.tables import Kind, conform
+from graphstore.timeline.observations import DEFAULT
 
 COLUMNS = {
     "id": Kind.TEXT,
@@ -23,7 +25,11 @@ COLUMNS = {
     "as_of": Kind.DATE,
     "pd": Kind.NUMBER,
     "grade": Kind.CATEGORY,
+    "exposure": Kind.NUMBER,
+    "expected_loss": Kind.NUMBER,
 }
+DETAILS = r"pd_(low|high|\d+y)"
+"""Columns that a score has if the model and the data give them."""
 SAME_PD = 1e-6
 """Scoring again on another device or in other batches can move a PD by this share of itself."""
 
@@ -69,29 +75,47 @@ def publish(
     portfolio: Portfolio,
     record: Mapping[str, Any],
     scores: pd.DataFrame,
-    *,
-    activate: bool,
+    promotion: Decision | None = None,
 ) -> None:
     """Add a model's scores, and the model itself if it is new.
 
     A score that the model has given before is not doubled; one that has changed goes to history.
     Entities carry the active model's latest `pd` and `grade`, and all of them change at once.
+    A model becomes the active one by `promotion`, or by being the first.
     """
     model = record["model_id"]
-    scores = conform(scores, COLUMNS)
+    scores = _properties(scores)
     with publishing(store, portfolio) as publication:
         writer = publication.writer
-        stored = _scores_of(store, portfolio, model)
+        stored = scores_of(store, portfolio, model)
         earlier = stored.reindex(partners(scores, stored, ["id", "date", "as_of"]))
-        repeated = np.isclose(scores["pd"], earlier["pd"], rtol=SAME_PD, atol=0)
+        figures = ["pd", "exposure", "expected_loss"]
+        same = np.isclose(scores[figures], earlier[figures], rtol=SAME_PD, atol=0)
+        # Only a firm's newest row has an exposure. An older score keeps the one of its day.
+        repeated = (same | scores[figures].isna().to_numpy()).all(axis=1)
         superseded = _superseded(stored, scores, earlier["_ref"], repeated)
         added = scores[~repeated]
         publication.attach(added, "SCORED", "Score", "BY", _model_node(publication, record))
         with writer.together():
             _move_to_history(publication, superseded)
-            if activate or writer.portfolio.active_model in (None, model):
+            active = writer.portfolio.active_model
+            if active is None:
+                promotion = promotion or Decision(by=record["by"], reason="The first model.")
+            if promotion and active != model:
+                audit.append(publication, promotion, model=model, previous=active)
+            if promotion or active == model:
                 kept = stored[~stored["_ref"].isin(superseded)]
-                _activate(publication, model, latest(pd.concat([kept, added])))
+                newest = latest(pd.concat([kept, added])).set_index("id")
+                overrides = audit.overridden_grades(store, writer.portfolio)
+                _activate(publication, model, newest[["pd", "grade"]].assign(override=overrides))
+
+
+def _properties(scores: pd.DataFrame) -> pd.DataFrame:
+    """What a `:Score` holds. The columns `reason_1` and so on become one list."""
+    scores = scores.reset_index(drop=True)
+    kept = conform(scores, COLUMNS).join(scores.filter(regex=f"^({DETAILS})$"))
+    reasons = scores.filter(regex=r"^reason_\d$").to_numpy()
+    return kept.assign(reasons=[[r for r in row if isinstance(r, str)] or None for row in reasons])
 
 
 def _superseded(
@@ -118,7 +142,7 @@ def stored_pds(store: Store, name: str | None, moment: pd.Timestamp | None = Non
     """Each entity's newest PD from the active model as of `moment`, by id. It may be empty."""
 
     def read(portfolio: Portfolio) -> pd.Series:
-        scores = _scores_of(store, portfolio, portfolio.active_model)
+        scores = scores_of(store, portfolio, portfolio.active_model)
         if moment is not None:
             scores = scores[~(scores["as_of"] > moment)]
         return latest(scores).set_index("id")["pd"].sort_index()
@@ -126,7 +150,8 @@ def stored_pds(store: Store, name: str | None, moment: pd.Timestamp | None = Non
     return recovery.consistently(store, name, read)
 
 
-def _scores_of(store: Store, portfolio: Portfolio, model: str | None) -> pd.DataFrame:
+def scores_of(store: Store, portfolio: Portfolio, model: str | None) -> pd.DataFrame:
+    """All of a model's current scores, with `COLUMNS` and their `_ref`."""
     match = "MATCH (n:Score)-[:BY]->(:Model {_owner: $owner, id: $model})"
     return read_nodes(store, match, COLUMNS, owner=portfolio.owner, model=model)
 
@@ -147,6 +172,8 @@ def _model_node(publication: Publication, record: Mapping[str, Any]) -> int:
         "test_auc": (record["test"] or {}).get("auc"),
         "record": json.dumps(record),
     }
+    trained = Decision(action=Action.TRAINED, by=record["by"])
+    audit.append(publication, trained, model=record["model_id"])
     return publication.create("Model", properties)
 
 
@@ -162,12 +189,15 @@ def _move_to_history(publication: Publication, refs: pd.Series) -> None:
 
 
 def _activate(publication: Publication, model: str, newest: pd.DataFrame) -> None:
-    values = newest.set_index("id")[["pd", "grade"]].reindex(publication.nodes.index)
-    columns = Columns(values.assign(_ref=publication.nodes))
+    columns = Columns(newest.reindex(publication.nodes.index).assign(_ref=publication.nodes))
     publication.writer.for_each(
         columns,
         f"{facts.node_at('e', columns, '_ref')} "
-        f"SET e.pd = {columns['pd']}, e.grade = {columns['grade']}",
+        f"SET e.pd = {columns['pd']}, e.grade = {columns['grade']} "
+        "SET e.final_grade = CASE WHEN e.grade IS NULL THEN null "
+        "WHEN EXISTS { (e)-[:HAD]->({type: $default}) } THEN $default "
+        f"ELSE coalesce({columns['override']}, e.grade) END",
+        default=DEFAULT,
     )
     publication.writer.run(
         "MATCH (p:KnockonPortfolio {owner: $owner}) SET p.active_model = $model "

@@ -1,5 +1,6 @@
 """What models and solvers see of a portfolio: typed columns, and no database."""
 
+import hashlib
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -33,6 +34,16 @@ class Snapshot(Tables):
     def positions(self, ids: pd.Series) -> NDArray[np.int64]:
         """The row of `entities` that each id names, or -1."""
         return self._ids.get_indexer(ids)
+
+    def fingerprint(self) -> str:
+        """A hash of the tables' content, whatever the order of their rows and columns."""
+        digest = hashlib.sha256()
+        for table, rows in self.frames():
+            filled = sorted(rows.columns[rows.notna().any()])
+            digest.update(repr((table, filled)).encode())
+            if filled:
+                digest.update(np.sort(pd.util.hash_pandas_object(rows[filled], index=False)))
+        return digest.hexdigest()
 
     @cached_property
     def _ids(self) -> pd.Index:

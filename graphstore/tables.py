@@ -39,7 +39,7 @@ RESERVED_RELATIONS = frozenset(
 )
 """Relationship types that the graph uses for its own structure."""
 
-RESERVED_COLUMNS = frozenset({"pd", "grade", "portfolio"})
+RESERVED_COLUMNS = frozenset({"pd", "grade", "final_grade", "portfolio"})
 INPUT_PREFIX = "input_"
 """Goes in front of an input column that is named like an output."""
 

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 from graphstore.errors import InputError, KnockonError, Unavailable
 
 if TYPE_CHECKING:
-    from knockon.library import from_py2neo, load, tables, to_networkx, to_py2neo
+    from knockon.library import InvalidInput, from_py2neo, load, tables, to_networkx, to_py2neo
 
 __all__ = [
     "InputError",
+    "InvalidInput",
     "KnockonError",
     "Unavailable",
     "from_py2neo",

@@ -7,13 +7,14 @@ from typing import Annotated
 import typer
 
 from graphstore.errors import KnockonError
-from knockon.commands import contagion, data, main_job, models, operations
+from knockon.commands import contagion, data, main_job, models, operations, registry
 from knockon.commands.terminal import say
 
 COMMANDS = {
     "The main job": [main_job.run, main_job.demo],
     "Data": [data.load, data.cypher, data.export, data.generate],
-    "Models": [models.train, models.score, models.evaluate, models.impute, models.models],
+    "Models": [models.train, models.score, models.evaluate, models.impute],
+    "Governance": [registry.override, registry.audit],
     "Contagion": [
         contagion.paths,
         contagion.groups,
@@ -37,6 +38,7 @@ for panel, commands in COMMANDS.items():
     for command in commands:
         app.command(rich_help_panel=panel)(command)
 app.add_typer(data.portfolios, name="portfolios", rich_help_panel="Data")
+app.add_typer(registry.models, name="models", rich_help_panel="Governance")
 
 
 def _show_version(asked: bool) -> None:

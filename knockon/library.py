@@ -8,7 +8,7 @@ import pandas as pd
 
 from graphstore import exchange, loading
 from graphstore.errors import InputError
-from graphstore.inputs import ReadOptions, Summary, read_tables
+from graphstore.inputs import ReadOptions, Summary, problems, read_tables
 from graphstore.loading import Loaded, Mode
 from graphstore.pull import pull
 from graphstore.snapshot import Snapshot
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 Source = str | PathLike[str] | pd.DataFrame | Mapping[str, pd.DataFrame]
 
 from_py2neo = exchange.from_py2neo
+InvalidInput = problems.InvalidInput
 
 
 def load(
@@ -40,9 +41,10 @@ def load(
     `encoding`, `decimal` and `date_order`.
     """
     reading = ReadOptions(**options)
-    return load_source(source, portfolio, reading, append=append, replace=replace, dry_run=dry_run)[
-        1
-    ]
+    _, loaded = load_source(
+        source, portfolio, reading, append=append, replace=replace, dry_run=dry_run
+    )
+    return loaded
 
 
 def load_source(

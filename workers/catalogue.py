@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 MODELS = {
     "gbdt": "tabular.gbdt:Gbdt",
     "logistic": "tabular.logistic:Logistic",
+    "scorecard": "tabular.scorecard:Scorecard",
     "hgnn-ebp": "gnn.hgnn_ebp:HgnnEbp",
     "gcn": "gnn.baselines:Gcn",
     "gat": "gnn.baselines:Gat",
@@ -29,6 +30,9 @@ JOBS = {
     "train": "workers.training.train:train",
     "fit": "workers.training.fitting:fit",
     "score": "workers.training.scoring:score",
+    "refit": "workers.training.refit:refit",
+    "reproduce": "workers.training.scoring:reproduce",
+    "walk-forward": "workers.training.walk_forward:walk_forward",
     "evaluate": "workers.training.evaluate:evaluate",
     "impute": "workers.imputing:impute",
     "stress": "workers.contagion.jobs:run_stress",

@@ -91,6 +91,16 @@ def current(
     return rows[~_has_ended(snapshot, rows)].sort_values("id", ignore_index=True)
 
 
+def default_days(snapshot: Snapshot, rows: pd.DataFrame, horizon_months: int) -> pd.Series:
+    """The day on which each row's firm defaulted, or NaT.
+
+    Where only a dated label tells of the default, it is put half way through that label's horizon.
+    """
+    failing = rows[(rows["label"] == 1) & rows["label_dated"]].groupby("id")["moment"].min()
+    by_label = _for_each(rows, failing) + pd.DateOffset(days=horizon_months * 365 // 24)
+    return _for_each(rows, _first_events(snapshot, DEFAULT)).fillna(by_label)
+
+
 def _firms(snapshot: Snapshot, types: Sequence[str] | None) -> pd.Series:
     types = labelled_types(snapshot) if types is None else types
     if not types:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Literal
@@ -12,7 +13,7 @@ import pandas as pd
 from graphstore.errors import InputError
 from graphstore.timeline import HORIZON_MONTHS
 
-Method = Literal["given", "time", "firm"]
+Method = Literal["given", "time", "firm", "folds"]
 Shares = Mapping[str, float]
 """The parts to make, earliest first, and the share of rows that each aims at."""
 
@@ -23,6 +24,7 @@ FEWEST_BY_TIME = {"train": 10, "valid": 5, "test": 5}
 """Rows of each class without which a history is too short to split by time."""
 MOST_CUTS = 40
 """How many dates are tried as the start of a part."""
+FOLDS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +50,46 @@ def split(observations: pd.DataFrame, *, horizon_months: int = HORIZON_MONTHS) -
     _require_enough(labelled["label"], parts)
     filled = parts.astype("str").reindex(observations.index)
     return Split(observations.assign(split=filled), method, description)
+
+
+def into_folds(observations: pd.DataFrame) -> Split:
+    """Every labelled row is for training, and has a `fold` that it shares with its whole firm."""
+    labelled = observations[observations["label"].notna()]
+    _require_both_classes(labelled)
+    failed = _shuffled_firms(labelled)
+    fold = (failed.groupby(failed).cumcount() % FOLDS).reindex(labelled["id"]).to_numpy()
+    for held_out in range(FOLDS):
+        _require_enough(labelled["label"], np.where(fold == held_out, "valid", "train"))
+    rows = observations.assign(
+        split=pd.Series("train", labelled.index), fold=pd.Series(fold, labelled.index)
+    )
+    return Split(rows, "folds", f"All {len(labelled):,} labels, in {FOLDS} folds by firm.")
+
+
+def up_to_year(observations: pd.DataFrame, year: int, *, horizon_months: int) -> Split:
+    """Test on the rows dated in `year`. Learn from outcomes known before the first of them."""
+    labelled = observations[observations["label"].notna() & observations["label_dated"]]
+    test = labelled[labelled["date"].dt.year == year]
+    closes = labelled["moment"] + pd.DateOffset(months=horizon_months)
+    known = labelled[(closes <= test["moment"].min()) & (labelled["date"].dt.year < year)]
+    _require_both_classes(test)
+    _require_both_classes(known)
+    shares = {name: SHARES[name] for name in ("train", "valid")}
+    parts, _, how = _divide(known, shares, horizon_months)
+    _require_enough(known["label"], parts)
+    parts = pd.concat([parts, pd.Series("test", test.index)]).astype("str")
+    return Split(observations.assign(split=parts), "time", f"Test {year}; before it, {how}.")
+
+
+def testable_years(observations: pd.DataFrame, most: int, *, horizon_months: int) -> list[int]:
+    """The latest years that `up_to_year` can test on, oldest first."""
+    years: list[int] = []
+    for year in sorted(observations["date"].dt.year.dropna().unique(), reverse=True):
+        if len(years) < most:
+            with suppress(InputError):
+                up_to_year(observations, year, horizon_months=horizon_months)
+                years.insert(0, int(year))
+    return years
 
 
 def _completed(labelled: pd.DataFrame, horizon_months: int) -> tuple[pd.Series, str]:
@@ -122,11 +164,10 @@ def _by_time(rows: pd.DataFrame, shares: Shares, horizon_months: int) -> pd.Seri
 
 
 def _by_firm(rows: pd.DataFrame, shares: Shares) -> pd.Series:
-    """Whole firms in the order of a hash of their ids, failed and healthy ones separately."""
-    failed = rows.groupby("id")["label"].max()
-    shuffled = failed.iloc[np.argsort(pd.util.hash_array(failed.index.to_numpy()), kind="stable")]
+    """Whole firms, failed and healthy ones separately."""
+    shuffled = _shuffled_firms(rows)
     first, *others = shares
-    part = pd.Series(first, index=failed.index, dtype="str")
+    part = pd.Series(first, index=shuffled.index, dtype="str")
     for _, firms in shuffled.groupby(shuffled):
         taken = 0
         for name in others:
@@ -134,6 +175,12 @@ def _by_firm(rows: pd.DataFrame, shares: Shares) -> pd.Series:
             part[firms.index[taken : taken + count]] = name
             taken += count
     return part.reindex(rows["id"]).set_axis(rows.index)
+
+
+def _shuffled_firms(rows: pd.DataFrame) -> pd.Series:
+    """Whether each firm fails, in the order of a hash of the ids."""
+    failed = rows.groupby("id")["label"].max()
+    return failed.iloc[np.argsort(pd.util.hash_array(failed.index.to_numpy()), kind="stable")]
 
 
 def _require_both_classes(labelled: pd.DataFrame) -> None:
@@ -150,7 +197,7 @@ def _require_both_classes(labelled: pd.DataFrame) -> None:
         )
 
 
-def _require_enough(labels: pd.Series, parts: pd.Series) -> None:
+def _require_enough(labels: pd.Series, parts: pd.Series | np.ndarray) -> None:
     for label, kind in ((1, "defaults"), (0, "healthy firms")):
         for name, fewest in FEWEST.items():
             if (count := ((parts == name) & (labels == label)).sum()) < fewest:

@@ -15,7 +15,7 @@ from workers.catalogue import AUTO, BUDGET_SECONDS
 
 if TYPE_CHECKING:
     from graphstore.tables import Tables
-    from workers.training.requests import Recipe, Study
+    from workers.training.requests import TrainRequest
 
 Out = Annotated[Path, Option(help="A folder for scores.csv, metrics.json and report.html.")]
 
@@ -31,6 +31,10 @@ def run(
     budget: options.Budget = BUDGET_SECONDS,
     horizon: options.Horizon = HORIZON_MONTHS,
     observed_until: options.ObservedUntil = None,
+    exclude: options.Exclude = None,
+    accepted_leaks: options.AcceptedLeaks = None,
+    base_rate: options.BaseRate = None,
+    scale: options.ScaleFile = None,
     replace: options.Replace = False,
     id_column: options.IdColumn = None,
     date_column: options.DateColumn = None,
@@ -43,12 +47,17 @@ def run(
     date_order: options.DateOrder = None,
     as_json: Json = False,
 ) -> None:
-    """Load tables, train in the worker, and write PDs, metrics and a report."""
+    """Load tables, train the active model in the worker, and write PDs, metrics and a report."""
     from graphstore.inputs import read_tables
     from workers.portfolios import name_after
-    from workers.training.requests import Study
+    from workers.training.requests import TrainRequest
 
-    recipe = options.recipe(model, settings, seed, device, budget)
+    request = TrainRequest(
+        study=options.study(horizon, observed_until, exclude, accepted_leaks),
+        recipe=options.recipe(model, settings, seed, device, budget),
+        by=options.user(),
+        **options.rating(base_rate, scale),
+    )
     how = options.read_options(
         id_column,
         date_column,
@@ -62,8 +71,7 @@ def run(
     )
     reading = read_tables(path, how)
     say(str(reading.summary))
-    study = Study(revision=0, horizon_months=horizon, observed_until=observed_until)
-    _run(reading.tables, portfolio or name_after(path), study, recipe, out, replace, as_json)
+    _run(reading.tables, portfolio or name_after(path), request, out, replace, as_json)
 
 
 def demo(
@@ -78,31 +86,31 @@ def demo(
 ) -> None:
     """Run the main job on a synthetic economy."""
     from knockon.economy import generate
-    from workers.training.requests import Study
+    from workers.training.requests import Study, TrainRequest
 
     recipe = options.recipe(model, None, seed, device, BUDGET_SECONDS)
+    request = TrainRequest(study=Study(), recipe=recipe, by=options.user())
     say(f"Generating a synthetic economy of {firms:,} firms")
-    _run(generate(firms, seed=seed), portfolio, Study(revision=0), recipe, out, replace, as_json)
+    _run(generate(firms, seed=seed), portfolio, request, out, replace, as_json)
 
 
 def _run(
     tables: "Tables",
     name: str,
-    study: "Study",
-    recipe: "Recipe",
+    request: "TrainRequest",
     out: Path,
     replace: bool,
     as_json: bool,
 ) -> None:
     """What can be refused is checked first, so that a refused run leaves the store as it was."""
     from graphstore.loading import Mode, load
-    from knockon.commands.training import make_folder, train_and_show
+    from knockon.commands.training import make_folder, show_trained
     from workers.training.checks import check_learnable, queue_for
 
-    check_learnable(tables, study)
+    check_learnable(tables, request.study)
     make_folder(out)
     with open_cluster() as cluster:
-        queue_for(cluster, [recipe.model], recipe.device)
+        queue = queue_for(cluster, [request.recipe.model], request.recipe.device)
         with live_progress() as progress:
             mode = Mode.REPLACE if replace else Mode.MATCH
             loaded = load(
@@ -113,5 +121,6 @@ def _run(
                 progress=lambda stage: progress(stage, None, None),
             )
         say(describe(loaded))
-        study = study.model_copy(update={"revision": loaded.revision})
-        train_and_show(cluster, name, study, recipe, out, as_json)
+        request.study = request.study.at(loaded.revision)
+        request.promotion = options.decision("The main job was run.")
+        show_trained(cluster, "train", name, request, queue, out, as_json)

@@ -11,7 +11,7 @@ from graphstore.timeline import HORIZON_MONTHS
 from knockon.commands import options
 from knockon.commands.options import Json, PortfolioName
 from knockon.commands.terminal import live_progress, show, show_json, show_table
-from knockon.services.connect import open_cluster, open_store
+from knockon.services.connect import open_cluster
 from workers.catalogue import AUTO, BUDGET_SECONDS
 
 
@@ -32,27 +32,37 @@ def train(
     budget: options.Budget = BUDGET_SECONDS,
     horizon: options.Horizon = HORIZON_MONTHS,
     observed_until: options.ObservedUntil = None,
+    exclude: options.Exclude = None,
+    accepted_leaks: options.AcceptedLeaks = None,
+    base_rate: options.BaseRate = None,
+    scale: options.ScaleFile = None,
+    promote: options.Promote = False,
     regions: options.Regions = None,
     industries: options.Industries = None,
     around: options.Around = None,
     hops: options.Hops = 2,
     as_json: Json = False,
 ) -> None:
-    """Train a model on a stored portfolio, and write its PDs to the graph."""
+    """Train a model on a stored portfolio. The active model stays, unless you say --promote."""
     from graphstore.portfolios import find
-    from knockon.commands.training import make_folder, train_and_show
-    from workers.training.requests import Study
+    from knockon.commands.training import make_folder, show_trained
+    from workers.training.checks import queue_for
+    from workers.training.requests import TrainRequest
 
-    recipe = options.recipe(model, settings, seed, device, budget)
+    selection = options.selection(regions, industries, around, hops)
+    request = TrainRequest(
+        study=options.study(horizon, observed_until, exclude, accepted_leaks, selection),
+        recipe=options.recipe(model, settings, seed, device, budget),
+        by=options.user(),
+        promotion=options.decision(None) if promote else None,
+        **options.rating(base_rate, scale),
+    )
+    out = out and make_folder(out)
     with open_cluster() as cluster:
         stored = find(cluster.store, portfolio)
-        study = Study(
-            revision=stored.revision,
-            selection=options.selection(regions, industries, around, hops),
-            horizon_months=horizon,
-            observed_until=observed_until,
-        )
-        train_and_show(cluster, stored.name, study, recipe, out and make_folder(out), as_json)
+        request.study = request.study.at(stored.revision)
+        queue = queue_for(cluster, [model], device)
+        show_trained(cluster, "train", stored.name, request, queue, out, as_json)
 
 
 def score(
@@ -60,11 +70,10 @@ def score(
     model: Annotated[
         str | None, Option(help="A model's id or name. By default, the active one.")
     ] = None,
-    out: Annotated[Path | None, Option(help="A .csv file, or a folder for scores.csv.")] = None,
+    out: Annotated[
+        Path | None, Option(help="A .csv file, or a folder for scores.csv and watchlist.csv.")
+    ] = None,
     as_of: options.AsOf = None,
-    activate: Annotated[
-        bool, Option("--activate", help="Put this model's PDs on the entities.")
-    ] = False,
     device: options.Device = "auto",
     regions: options.Regions = None,
     industries: options.Industries = None,
@@ -72,36 +81,14 @@ def score(
     hops: options.Hops = 2,
     as_json: Json = False,
 ) -> None:
-    """Score the portfolio as it is now with a saved model, without training."""
-    from graphstore.portfolios import find
-    from graphstore.scores import model_record
-    from graphstore.table_files import write_csv
-    from knockon.commands.training import csv_path, riskiest
-    from workers.training.checks import queue_for
-    from workers.training.requests import ScoreRequest
+    """Score the portfolio as it is now with a saved model, and list the firms to watch."""
+    from knockon.commands.scoring import score_and_show
 
-    out = out and csv_path(out, "scores.csv")
-    with open_cluster() as cluster, live_progress() as progress:
-        stored = find(cluster.store, portfolio)
-        record = model_record(cluster.store, stored, model)
-        request = ScoreRequest(
-            model_id=record["model_id"],
-            selection=options.selection(regions, industries, around, hops),
-            as_of=as_of,
-            activate=activate,
-            device=device,
+    selection = options.selection(regions, industries, around, hops)
+    with open_cluster() as cluster:
+        score_and_show(
+            cluster, portfolio, model, as_json, out, selection=selection, as_of=as_of, device=device
         )
-        queue = queue_for(cluster, [record["model"]], device)
-        with cluster.run("score", stored.name, request, progress, queue) as job:
-            result, scores = job.result, job.files.read_frame("scores")
-    if out:
-        write_csv(scores, out)
-    if as_json:
-        return show_json({**result, "riskiest": riskiest(scores)})
-    show(f"Scored {result['firms']:,} firms of {stored.name} with {result['model_id']}.")
-    if not result["active"]:
-        show("The entities keep the active model's PDs. Use --activate to change that.")
-    return show_table(riskiest(scores), "\nThe riskiest firms")
 
 
 def evaluate(
@@ -115,19 +102,28 @@ def evaluate(
             "logistic, gbdt and hgnn-ebp.",
         ),
     ] = None,
-    seeds: Annotated[int, Option(min=1, max=100, help="How many seeds, counted from 0.")] = 5,
+    seeds: Annotated[
+        int | None,
+        Option(min=1, max=100, help="How many seeds, counted from 0: 5, or 1 in a walk forward."),
+    ] = None,
     baseline: Annotated[
         str | None, Option(help="The model to test against: gbdt, else the first.")
     ] = None,
     on: Annotated[
         Part, Option(help="Use valid for as long as you are still choosing.")
     ] = Part.TEST,
+    walk_forward: Annotated[
+        bool, Option("--walk-forward", help="Retrain for each year, and test on it.")
+    ] = False,
+    periods: Annotated[int, Option(min=1, max=50, help="How many years to walk through.")] = 5,
     out: Annotated[Path | None, Option(help="A .csv file, or a folder for evaluation.csv.")] = None,
     settings: options.ModelSettings = None,
     device: options.Device = "auto",
     budget: options.Budget = BUDGET_SECONDS,
     horizon: options.Horizon = HORIZON_MONTHS,
     observed_until: options.ObservedUntil = None,
+    exclude: options.Exclude = None,
+    accepted_leaks: options.AcceptedLeaks = None,
     regions: options.Regions = None,
     industries: options.Industries = None,
     around: options.Around = None,
@@ -139,7 +135,7 @@ def evaluate(
     from graphstore.table_files import write_csv
     from knockon.commands.training import csv_path
     from workers.training.checks import queue_for
-    from workers.training.requests import EvaluateRequest, Study
+    from workers.training.requests import EvaluateRequest
 
     recipes = {}
     for name in ",".join(models or ["logistic", "gbdt", "hgnn-ebp"]).replace(" ", "").split(","):
@@ -150,24 +146,29 @@ def evaluate(
     if baseline not in recipes:
         raise InputError(f"The baseline {baseline!r} is not among {', '.join(recipes)}.")
     out = out and csv_path(out, "evaluation.csv")
+    selection = options.selection(regions, industries, around, hops)
+    study = options.study(horizon, observed_until, exclude, accepted_leaks, selection)
+    kind, seeds = ("walk-forward", seeds or 1) if walk_forward else ("evaluate", seeds or 5)
     with open_cluster() as cluster, live_progress() as progress:
         stored = find(cluster.store, portfolio)
-        study = Study(
-            revision=stored.revision,
-            selection=options.selection(regions, industries, around, hops),
-            horizon_months=horizon,
-            observed_until=observed_until,
-        )
         request = EvaluateRequest(
-            study=study, recipes=recipes, seeds=list(range(seeds)), baseline=baseline, on=on
+            study=study.at(stored.revision),
+            recipes=recipes,
+            seeds=list(range(seeds)),
+            baseline=baseline,
+            on=on,
+            periods=periods,
         )
         queue = queue_for(cluster, [recipe.model for recipe in recipes.values()], device)
-        with cluster.run("evaluate", stored.name, request, progress, queue) as job:
+        with cluster.run(kind, stored.name, request, progress, queue) as job:
             result, table = job.result, job.files.read_frame("comparison")
     if out:
         write_csv(table, out)
     if as_json:
         return show_json({**result, "models": table})
+    if walk_forward:
+        warning = f"among the riskiest {result['warning_share']:.0%}"
+        return show_table(table, f"Lead time is the median months {warning} before a default.")
     show(f"{result['rows']:,} {on} rows with {result['defaults']:,} defaults. {result['split']}")
     shown = table.drop(columns=["average_precision_sd", "brier_sd", "ks", "ks_sd"])
     return show_table(
@@ -206,24 +207,3 @@ def impute(
         return show_json(result)
     show(f"Filled {result['cells']:,} gaps in {name}.")
     return show_table(result["errors"], "\nThe error on reported values that were hidden from it")
-
-
-def models(portfolio: PortfolioName = None, as_json: Json = False) -> None:
-    """List a portfolio's trained models."""
-    from graphstore.portfolios import find
-    from graphstore.scores import model_records
-
-    with open_store() as store:
-        stored = find(store, portfolio)
-        records = model_records(store, stored)
-    rows = [
-        {
-            "id": record["model_id"],
-            "active": record["model_id"] == stored.active_model,
-            **{key: record[key] for key in ("created", "revision", "seed", "selection")},
-            "valid_auc": record["valid"]["auc"],
-            "test_auc": (record["test"] or {}).get("auc"),
-        }
-        for record in records
-    ]
-    (show_json if as_json else show_table)(rows)

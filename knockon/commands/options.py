@@ -1,6 +1,8 @@
 """Options that several commands share."""
 
+import getpass
 import json
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -11,9 +13,10 @@ from graphstore.errors import InputError
 from workers.catalogue import AUTO, MODELS
 
 if TYPE_CHECKING:
+    from graphstore.audit import Decision
     from graphstore.inputs import ReadOptions
     from graphstore.selection import Selection
-    from workers.training.requests import Recipe
+    from workers.training.requests import Recipe, Study
 
 DEMO_FIRMS = 2_000
 
@@ -68,6 +71,22 @@ ObservedUntil = Annotated[
     Option(formats=["%Y-%m-%d"], help="The day up to which all defaults are recorded."),
 ]
 Budget = Annotated[int, Option(min=1, help="Seconds that `auto` may spend on its candidates.")]
+Exclude = Annotated[
+    list[str] | None,
+    Option(metavar="NAME", help="A column, or a type of event or relation, that no model may see."),
+]
+AcceptedLeaks = Annotated[
+    list[str] | None,
+    Option("--accept-leak", metavar="NAME", help="Go on although this column gives the label."),
+]
+BaseRate = Annotated[
+    str | None,
+    Option(metavar="RATE", help="The long-run default rate, if the data is a sample: 0.02 or 2%."),
+]
+ScaleFile = Annotated[
+    Path | None, Option("--scale", help="Your master scale: each `grade` with its highest `pd`.")
+]
+Promote = Annotated[bool, Option("--promote", help="Make this the active model.")]
 
 Regions = Annotated[
     list[str] | None,
@@ -140,6 +159,63 @@ def selection(
     return Selection(
         regions=tuple(regions or ()), industries=tuple(industries or ()), around=around, hops=hops
     )
+
+
+def study(
+    horizon: int,
+    observed_until: datetime | None,
+    exclude: list[str] | None,
+    accepted_leaks: list[str] | None,
+    selection: "Selection | None" = None,
+) -> "Study":
+    from graphstore.inputs.names import to_name
+    from workers.training.requests import Study
+
+    def names(given: list[str] | None) -> tuple[str, ...]:
+        return tuple(to_name(name) for item in given or [] for name in item.split(","))
+
+    return Study(
+        horizon_months=horizon,
+        observed_until=observed_until,
+        exclude=names(exclude),
+        accepted_leaks=names(accepted_leaks),
+        **{"selection": selection} if selection else {},
+    )
+
+
+def rating(base_rate: str | None, scale: Path | None) -> dict[str, Any]:
+    """The part of a `TrainRequest` that says how PDs are anchored and graded."""
+    from evaluation.grades import scale_of
+    from graphstore.inputs import read_side_table
+    from graphstore.tables import Kind
+
+    chosen: dict[str, Any] = {}
+    if base_rate is not None:
+        chosen["base_rate"] = _rate(base_rate)
+    if scale is not None:
+        chosen["scale"] = scale_of(
+            read_side_table(scale, {"grade": Kind.TEXT, "pd": Kind.NUMBER}, {})
+        )
+    return chosen
+
+
+def _rate(text: str) -> float:
+    number, per_cent, _ = text.replace(",", ".").partition("%")
+    with suppress(ValueError):
+        if 0 < (rate := float(number) / (100 if per_cent else 1)) < 1:
+            return rate
+    raise InputError(f"--base-rate is between 0 and 1, such as 0.02 or 2%, not {text!r}.")
+
+
+def user() -> str:
+    """Who the audit trail names."""
+    return getpass.getuser()
+
+
+def decision(reason: str | None) -> "Decision":
+    from graphstore.audit import Decision
+
+    return Decision(by=user(), reason=reason)
 
 
 def recipe(model: str, settings: list[str] | None, seed: int, device: str, budget: int) -> "Recipe":

@@ -6,14 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from pydantic import BaseModel
 
 from graphstore.portfolios import find
 from graphstore.table_files import write_csv
 from knockon.commands.terminal import live_progress, show, show_json, show_table
 from workers.files import models_of
 from workers.jobs import Cluster
-from workers.training.checks import queue_for
-from workers.training.requests import Recipe, Study, TrainRequest
 
 RISKIEST_SHOWN = 10
 _QUERY_TO_TRY = (
@@ -23,12 +22,18 @@ _QUERY_TO_TRY = (
 )
 
 
-def train_and_show(
-    cluster: Cluster, name: str, study: Study, recipe: Recipe, out: Path | None, as_json: bool
+def show_trained(
+    cluster: Cluster,
+    kind: str,
+    name: str,
+    request: BaseModel,
+    queue: str,
+    out: Path | None,
+    as_json: bool,
 ) -> None:
-    queue = queue_for(cluster, [recipe.model], recipe.device)
-    request = TrainRequest(study=study, recipe=recipe)
-    with live_progress() as progress, cluster.run("train", name, request, progress, queue) as job:
+    """Run a job that makes a model."""
+    was_active = find(cluster.store, name).active_model
+    with live_progress() as progress, cluster.run(kind, name, request, progress, queue) as job:
         record, scores = job.result, job.files.read_frame("scores")
     portfolio = find(cluster.store, name)
     folder = models_of(cluster.files, portfolio) / record["model_id"]
@@ -42,13 +47,16 @@ def train_and_show(
         brief = {key: value for key, value in record.items() if key != "history"}
         return show_json({**brief, "report": report, "riskiest": riskiest(scores)})
     show("\n".join(_summary(record)))
-    if record["candidates"]:
+    if record.get("candidates"):
         show_table(
             pd.DataFrame(record["candidates"]).dropna(axis="columns", how="all"), "\nCandidates"
         )
     show_table(riskiest(scores), "\nThe riskiest firms")
     if portfolio.active_model != record["model_id"]:
-        show(f"\nThe entities keep the PDs of {portfolio.active_model}, the active model.")
+        promote = shlex.join(["knockon", "models", "promote", record["model_id"], "-p", name])
+        show(f"\nThe entities keep the PDs of {portfolio.active_model}. To change that: {promote}")
+    elif was_active:
+        show(f"\nIt is now the active model. `knockon models rollback` goes back to {was_active}.")
     command = shlex.join(["knockon", "cypher", "--portfolio", name, _QUERY_TO_TRY])
     return show(f"\nReport: {report}\nTry:    {command}")
 
@@ -60,7 +68,12 @@ def _summary(record: dict[str, Any]) -> list[str]:
     if record["synthetic"]:
         lines.append("The data is synthetic: its figures show the mechanics, not accuracy.")
     test = record["test"]
-    if test and test["auc_interval"]:
+    if "validated_as" in record:
+        lines.append(
+            f"Out-of-fold AUC {record['valid']['auc']:.3f}. No rows are left to test it on: its "
+            f"report is that of {record['validated_as']}."
+        )
+    elif test and test["auc_interval"]:
         low, high = test["auc_interval"]
         lines.append(
             f"Test AUC {test['auc']:.3f} (95%: {low:.3f} to {high:.3f}), average precision "
@@ -69,9 +82,12 @@ def _summary(record: dict[str, Any]) -> list[str]:
         )
     else:
         lines.append("The test rows have too few defaults, or too few survivors, to judge it.")
-    if gain := record["network_gain"]:
+    if others := record.get("challengers"):
+        aucs = ", ".join(f"{other['model']} {other['auc']:.3f}" for other in others)
+        lines.append(f"The challengers' AUC: {aucs}.")
+    if gain := record.get("network_gain"):
         lines.append(f"On the firms' own features alone, the AUC is {gain['own_auc']:.3f}.")
-    return lines
+    return lines + [f"Check for a leak: {leak['message']}" for leak in record.get("leaks", [])]
 
 
 def riskiest(scores: pd.DataFrame) -> pd.DataFrame:

@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 
 from graphstore import columns, portfolios, scores, transactions
+from graphstore.audit import Decision
 from graphstore.connection import Store
 from graphstore.errors import NotFound, Unavailable
 from graphstore.loading import Mode, load
@@ -100,11 +101,12 @@ def test_scores_that_were_not_published_leave_the_old_ones(store, name):
             "model": "gbdt",
             "revision": 1,
             "created": "",
+            "by": "kim",
             "valid": {"auc": 1},
             "test": None,
         }
         rows = pd.DataFrame({"id": ["007", "7"], "pd": risk, "grade": "A"})
-        scores.publish(store, portfolios.find(store, name), record, rows, activate=True)
+        scores.publish(store, portfolios.find(store, name), record, rows, Decision(by="kim"))
 
     load(store, name, book())
     publish("old", 0.1)

@@ -1,5 +1,6 @@
 """A study's rows and features, pulled from the store once for each process."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from graphstore.pull import pull
 from graphstore.snapshot import Snapshot
 from graphstore.tables import LAYOUTS
+from graphstore.timeline.asof import latest_date
 from graphstore.timeline.observations import labelled_types
 from graphstore.timeline.splits import Split
 from tabular.contract import Examples
@@ -17,7 +19,7 @@ from tabular.features import Encoder
 from tabular.panel import Panel
 from workers.jobs import RunningJob
 from workers.training.requests import Study
-from workers.training.rows import described, labelled_rows
+from workers.training.rows import described, labelled_rows, visible
 
 FIRM_TABLES = [table for table in LAYOUTS if table != "transactions"]
 
@@ -31,43 +33,62 @@ class Dataset:
     types: tuple[str, ...]
     encoder: Encoder
     panel: Panel
+    fingerprint: str
+    as_of: pd.Timestamp | None
 
     @classmethod
     def of(cls, snapshot: Snapshot, study: Study) -> Self:
         divided = labelled_rows(snapshot, study)
-        rows = divided.observations
-        encoder = Encoder.fit(snapshot, rows[rows["split"] == "train"])
-        panel = encoder.transform(snapshot, rows)
-        return cls(described(snapshot, rows), divided, labelled_types(snapshot), encoder, panel)
+        rows, seen = divided.observations, visible(snapshot, study)
+        encoder = Encoder.fit(seen, rows[rows["split"] == "train"])
+        return cls(
+            rows=described(snapshot, rows, study),
+            split=divided,
+            types=labelled_types(snapshot),
+            encoder=encoder,
+            panel=encoder.transform(seen, rows),
+            fingerprint=snapshot.fingerprint(),
+            as_of=latest_date(snapshot),
+        )
 
-    def part(self, name: str) -> NDArray[np.bool_]:
-        return (self.rows["split"] == name).to_numpy()
+    def part(self, name: str, fold: int | None = None) -> NDArray[np.bool_]:
+        """The rows of a split. Given a fold, that one validates and the others train."""
+        if fold is None:
+            return (self.rows["split"] == name).to_numpy()
+        return self.part("train") & ((self.rows["fold"] == fold).to_numpy() == (name == "valid"))
 
-    def labels(self, name: str) -> NDArray[np.int8]:
-        return self.rows["label"].to_numpy()[self.part(name)].astype(np.int8)
+    def labels(self, name: str, fold: int | None = None) -> NDArray[np.int8]:
+        return self.rows["label"].to_numpy()[self.part(name, fold)].astype(np.int8)
 
     def firms(self, name: str) -> NDArray[np.int32]:
         return self.panel.entity[self.panel.rows[self.part(name)]]
 
-    def examples(self, name: str) -> Examples:
-        return Examples(self.panel.rows[self.part(name)], self.labels(name))
+    def examples(self, name: str, fold: int | None = None) -> Examples:
+        return Examples(self.panel.rows[self.part(name, fold)], self.labels(name, fold))
+
+
+def features_of(panel: Panel, rows: NDArray[np.bool_]) -> Iterator[tuple[str, np.ndarray]]:
+    """Each feature's name, with its values on these of the panel's rows."""
+    states = panel.rows[rows]
+    return ((feature.name, panel.values[states, i]) for i, feature in enumerate(panel.features))
+
+
+def pull_firms(job: RunningJob, study: Study, revision: int | None) -> Snapshot:
+    job.progress("Pulling the graph from Neo4j")
+    return pull(
+        job.store, job.portfolio, revision=revision, selection=study.selection, tables=FIRM_TABLES
+    )
 
 
 _prepared: dict[tuple[str, Study], Dataset] = {}
 
 
-def prepare(job: RunningJob, study: Study) -> Dataset:
+def prepare(job: RunningJob, study: Study, snapshot: Snapshot | None = None) -> Dataset:
     """A job and those that it runs itself share one dataset."""
     key = (job.portfolio, study)
     if key not in _prepared:
-        job.progress("Pulling the graph from Neo4j")
-        snapshot = pull(
-            job.store,
-            job.portfolio,
-            revision=study.revision,
-            selection=study.selection,
-            tables=FIRM_TABLES,
-        )
+        _prepared.clear()
+        snapshot = snapshot or pull_firms(job, study, study.revision)
         job.progress("Building features")
         _prepared[key] = Dataset.of(snapshot, study)
     return _prepared[key]

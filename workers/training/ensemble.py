@@ -3,9 +3,11 @@
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import expit
 
 from evaluation.calibration import Calibrator
 from tabular.blending import blend_weights
@@ -27,11 +29,27 @@ class Ensemble:
     """None for a candidate that the time budget left no room for."""
     weights: Mapping[str, float]
     calibrator: Calibrator
-    pds: NDArray[np.float64]
 
     @property
     def fitted(self) -> dict[str, Fitted]:
         return {name: fit for name, fit in self.candidates.items() if fit}
+
+    @cached_property
+    def log_odds(self) -> NDArray[np.float64]:
+        return self.calibrator.log_odds(weighted(self._of_members, self.weights))
+
+    @property
+    def pds(self) -> NDArray[np.float64]:
+        return expit(self.log_odds)
+
+    @property
+    def spread(self) -> NDArray[np.float64] | None:
+        spreads = {name: self.fitted[name].spread for name in self.weights}
+        return mixed_spread(self._of_members, spreads, self.weights, self.calibrator)
+
+    @property
+    def _of_members(self) -> dict[str, NDArray[np.float64]]:
+        return {name: self.fitted[name].log_odds for name in self.weights}
 
 
 def candidates(recipe: Recipe, dataset: Dataset) -> dict[str, Recipe]:
@@ -73,15 +91,19 @@ def fit_all(
             request.embed = embed and name in (recipe.model, "hgnn-ebp")
             if name in (recipe.model, BASELINE):
                 request.deadline = None
-    queues = [job.queue if uses_torch(r.recipe.model) else CPU_QUEUE for r in requests.values()]
-    finished = job.fan_out("fit", list(requests.values()), queues)
-    fits = dict(zip(requests, map(Fitted.of, finished), strict=True))
+    fits = fit_each(job, requests)
     return [
         _blend(
             {name: fits[candidate.model_dump_json()] for name, candidate in plan.items()}, dataset
         )
         for plan in plans
     ]
+
+
+def fit_each(job: RunningJob, requests: Mapping[str, FitRequest]) -> dict[str, Fitted | None]:
+    queues = [job.queue if uses_torch(r.recipe.model) else CPU_QUEUE for r in requests.values()]
+    finished = job.fan_out("fit", list(requests.values()), queues)
+    return dict(zip(requests, map(Fitted.of, finished), strict=True))
 
 
 def _blend(fits: Mapping[str, Fitted | None], dataset: Dataset) -> Ensemble:
@@ -93,10 +115,28 @@ def _blend(fits: Mapping[str, Fitted | None], dataset: Dataset) -> Ensemble:
         weights = blend_weights({name: odds[valid] for name, odds in log_odds.items()}, labels)
         calibrator = Calibrator.fit(weighted(log_odds, weights)[valid], labels)
     weights = {name: weight for name, weight in weights.items() if weight > 0}
-    return Ensemble(fits, weights, calibrator, calibrator.probability(weighted(log_odds, weights)))
+    return Ensemble(fits, weights, calibrator)
 
 
 def weighted(
     log_odds: Mapping[str, NDArray[np.float64]], weights: Mapping[str, float]
 ) -> NDArray[np.float64]:
     return np.sum([weight * log_odds[name] for name, weight in weights.items()], axis=0)
+
+
+def mixed_spread(
+    log_odds: Mapping[str, NDArray[np.float64]],
+    spreads: Mapping[str, NDArray[np.float64] | None],
+    weights: Mapping[str, float],
+    calibrator: Calibrator,
+) -> NDArray[np.float64] | None:
+    """The standard deviation of a blend: what its members doubt, and how far they disagree.
+
+    None for a lone model that knows no doubt.
+    """
+    doubts = {name: spread for name, spread in spreads.items() if spread is not None}
+    if len(weights) == 1 and not doubts:
+        return None
+    mean = weighted(log_odds, weights)
+    variances = {name: (log_odds[name] - mean) ** 2 + doubts.get(name, 0) ** 2 for name in weights}
+    return calibrator.slope * np.sqrt(weighted(variances, weights))

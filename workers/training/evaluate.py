@@ -8,11 +8,13 @@ from workers.jobs import RunningJob
 from workers.training.dataset import prepare
 from workers.training.ensemble import fit_all
 from workers.training.requests import EvaluateRequest
+from workers.training.screening import screen
 
 
 def evaluate(job: RunningJob) -> dict[str, Any]:
     request = EvaluateRequest.model_validate(job.request)
     dataset = prepare(job, request.study)
+    screen(dataset, request.study)
     rows, labels = dataset.part(request.on), dataset.labels(request.on)
     if len(set(labels)) < 2:
         raise InputError(f"The {request.on} rows hold one class only, so they cannot rank models.")

@@ -9,7 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from evaluation.calibration import Calibrator
-from tabular.contract import Step
+from tabular.contract import Model, Step
+from tabular.panel import Panel
 from workers.catalogue import model_class, uses_torch
 from workers.files import Folder
 from workers.jobs import Finished, RunningJob
@@ -31,6 +32,8 @@ class Fitted:
     calibrator: Calibrator
     log_odds: NDArray[np.float64]
     """Calibrated, for each of the dataset's rows."""
+    spread: NDArray[np.float64] | None
+    """The standard deviation of each of those, if the model knows it."""
     files: Folder
 
     @classmethod
@@ -39,9 +42,13 @@ class Fitted:
         if not finished.result:
             return None
         calibrator = Calibrator(**finished.result["calibrator"])
-        raw = finished.files.read_frame("predictions")["log_odds"]
-        fields = {**finished.result, "calibrator": calibrator}
-        return cls(**fields, log_odds=calibrator.log_odds(raw), files=finished.files)
+        rows = finished.files.read_frame("predictions")
+        return cls(
+            **finished.result | {"calibrator": calibrator},
+            log_odds=rows["log_odds"].to_numpy(),
+            spread=rows["spread"].to_numpy() if rows["spread"].notna().all() else None,
+            files=finished.files,
+        )
 
 
 def fit(job: RunningJob) -> dict[str, Any]:
@@ -66,14 +73,17 @@ def fit(job: RunningJob) -> dict[str, Any]:
     dataset = prepare(job, request.study)
     job.progress(f"Training {recipe.model}")
     started = time.monotonic()
-    model.fit(dataset.panel, dataset.examples("train"), dataset.examples("valid"), monitor)
+    train, valid = (dataset.examples(part, request.fold) for part in ("train", "valid"))
+    model.fit(dataset.panel, train, valid, monitor)
     job.progress(f"Scoring with {recipe.model}")
     raw = model.predict(dataset.panel)
     if not np.isfinite(raw).all():
         raise ArithmeticError(f"{recipe.model} gave scores that are not finite")
-    calibrator = Calibrator.fit(raw[dataset.part("valid")], dataset.labels("valid"))
+    calibrator = Calibrator.fit(raw[dataset.part("valid", request.fold)], valid.labels)
     (job.files / "model").write_all(model.save())
-    job.files.write_frame("predictions", pd.DataFrame({"log_odds": raw}))
+    spread = spread_of(model, dataset.panel, calibrator)
+    predictions = pd.DataFrame({"log_odds": calibrator.log_odds(raw), "spread": spread})
+    job.files.write_frame("predictions", predictions)
     embed = getattr(model, "embed", None) if request.embed else None
     if embed:
         job.files.write_frame("embeddings", pd.DataFrame(embed(dataset.panel)).rename(columns=str))
@@ -87,6 +97,12 @@ def fit(job: RunningJob) -> dict[str, Any]:
         "embedded": embed is not None,
         "calibrator": calibrator.model_dump(),
     }
+
+
+def spread_of(model: Model, panel: Panel, calibrator: Calibrator) -> NDArray[np.float64] | None:
+    """The standard deviation of each row's calibrated log-odds, if the model has one."""
+    uncertainty = getattr(model, "uncertainty", None)
+    return uncertainty and calibrator.slope * uncertainty(panel)
 
 
 def device_for(models: list[str], wanted: str) -> str:

@@ -1,10 +1,12 @@
 """What the training jobs are asked to do."""
 
 from datetime import date
-from typing import Any
+from typing import Any, Self
 
 from pydantic import BaseModel
 
+from evaluation.grades import MASTER_SCALE
+from graphstore.audit import Decision
 from graphstore.selection import Selection
 from graphstore.timeline import HORIZON_MONTHS
 from workers.catalogue import AUTO, BUDGET_SECONDS
@@ -13,10 +15,20 @@ from workers.catalogue import AUTO, BUDGET_SECONDS
 class Study(BaseModel, frozen=True):
     """Fixes the rows, their labels and their split, whatever is loaded while a job runs."""
 
-    revision: int
+    revision: int = 0
     selection: Selection = Selection()
     horizon_months: int = HORIZON_MONTHS
     observed_until: date | None = None
+    exclude: tuple[str, ...] = ()
+    """Columns, and types of events or relations, that no model sees."""
+    accepted_leaks: tuple[str, ...] = ()
+    test_year: int | None = None
+    """Test on this year, and learn from the outcomes that were known when it began."""
+    refit: bool = False
+    """Learn from every label. Validation is then by folds."""
+
+    def at(self, revision: int) -> Self:
+        return self.model_copy(update={"revision": revision})
 
 
 class Recipe(BaseModel, frozen=True):
@@ -32,6 +44,20 @@ class Recipe(BaseModel, frozen=True):
 class TrainRequest(BaseModel):
     study: Study
     recipe: Recipe
+    base_rate: float | None = None
+    scale: dict[str, float] = dict(MASTER_SCALE)
+    by: str
+    promotion: Decision | None = None
+    """Without one, the model becomes the active one only if there is none."""
+
+
+class RefitRequest(BaseModel):
+    model_id: str
+    revision: int
+    observed_until: date | None = None
+    device: str = "auto"
+    by: str
+    promotion: Decision | None = None
 
 
 class FitRequest(BaseModel):
@@ -40,14 +66,15 @@ class FitRequest(BaseModel):
     deadline: float | None = None
     """In seconds since the epoch. The model stops then, and is skipped if it has not begun."""
     embed: bool = False
+    fold: int | None = None
 
 
 class ScoreRequest(BaseModel):
     model_id: str
     selection: Selection = Selection()
     as_of: date | None = None
-    activate: bool = False
     device: str = "auto"
+    promotion: Decision | None = None
 
 
 class EvaluateRequest(BaseModel):
@@ -56,3 +83,5 @@ class EvaluateRequest(BaseModel):
     seeds: list[int]
     baseline: str
     on: str = "test"
+    periods: int = 5
+    """In a walk forward, how many of the latest years are tested."""

@@ -1,19 +1,40 @@
 """The rows that a study trains on and scores."""
 
+from dataclasses import replace
+
 import pandas as pd
 
 from graphstore.errors import InputError
 from graphstore.snapshot import Snapshot
-from graphstore.timeline.observations import DEFAULT, EXIT, observe
-from graphstore.timeline.splits import Split, split
+from graphstore.tables import LAYOUTS
+from graphstore.timeline import splits
+from graphstore.timeline.observations import DEFAULT, EXIT, STALE_MONTHS, default_days, observe
+from graphstore.timeline.splits import Split
+from workers.training.exposures import exposures
 from workers.training.requests import Study
+
+_FEATURE_TABLES = ("entities", "statements", "events")
+_TYPED_TABLES = ("events", "relations")
+_SECTORS = ("region", "industry")
+
+
+def observations(snapshot: Snapshot, study: Study) -> pd.DataFrame:
+    until = study.observed_until and pd.Timestamp(study.observed_until)
+    rows = observe(snapshot, horizon_months=study.horizon_months, observed_until=until)
+    return in_focus(snapshot, rows)
 
 
 def labelled_rows(snapshot: Snapshot, study: Study) -> Split:
     """The observations with their labels and split. Refuses data that no model can learn from."""
-    until = study.observed_until and pd.Timestamp(study.observed_until)
-    rows = observe(snapshot, horizon_months=study.horizon_months, observed_until=until)
-    return split(in_focus(snapshot, rows), horizon_months=study.horizon_months)
+    known = excludable(snapshot)
+    if unknown := [name for name in study.exclude if name not in known]:
+        raise InputError(f"There is no {unknown[0]!r} to exclude. There are: {', '.join(known)}.")
+    rows = observations(snapshot, study)
+    if study.refit:
+        return splits.into_folds(rows)
+    if study.test_year is not None:
+        return splits.up_to_year(rows, study.test_year, horizon_months=study.horizon_months)
+    return splits.split(rows, horizon_months=study.horizon_months)
 
 
 def in_focus(snapshot: Snapshot, rows: pd.DataFrame) -> pd.DataFrame:
@@ -25,11 +46,46 @@ def in_focus(snapshot: Snapshot, rows: pd.DataFrame) -> pd.DataFrame:
     return rows
 
 
-def described(snapshot: Snapshot, rows: pd.DataFrame) -> pd.DataFrame:
-    """Rows with the firm's `name`, and `latest` on the newest row of each firm still alive."""
+def excludable(snapshot: Snapshot) -> list[str]:
+    columns = [name for table in _FEATURE_TABLES for name in snapshot.features(table)]
+    types = [name for table in _TYPED_TABLES for name in getattr(snapshot, table)["type"].unique()]
+    return sorted({*columns, *types, *_SECTORS, "text"})
+
+
+def visible(snapshot: Snapshot, study: Study) -> Snapshot:
+    """The snapshot as the study's models see it: without what it excludes."""
+    if not study.exclude:
+        return snapshot
+    frames = {}
+    for table in {*_FEATURE_TABLES, *_TYPED_TABLES}:
+        rows = getattr(snapshot, table)
+        if table in _TYPED_TABLES:
+            rows = rows[~rows["type"].isin(study.exclude)].reset_index(drop=True)
+        blankable = {*rows.columns} - {*LAYOUTS[table].columns} | {*_SECTORS, "text"}
+        hidden = blankable.intersection(rows.columns, study.exclude)
+        frames[table] = rows.assign(**{name: rows[name].iloc[:0] for name in hidden})
+    return replace(snapshot, **frames)
+
+
+def described(snapshot: Snapshot, rows: pd.DataFrame, study: Study) -> pd.DataFrame:
+    """Rows with what reports say of them.
+
+    `latest` marks the newest row of each firm that is still there: it has neither defaulted nor
+    exited, and the row is not stale. `defaulted` marks the newest row of a defaulted one, and any
+    from its default on.
+    """
     events = snapshot.events
-    gone = rows["id"].isin(events.loc[events["type"].isin([DEFAULT, EXIT]), "id"])
-    return rows.assign(
-        name=snapshot.entities["name"].array.take(snapshot.positions(rows["id"])),
-        latest=~rows["id"].duplicated(keep="last") & ~gone,
+    newest = ~rows["id"].duplicated(keep="last")
+    gone, failed = (
+        rows["id"].isin(events.loc[events["type"].isin(types), "id"])
+        for types in ([DEFAULT, EXIT], [DEFAULT])
+    )
+    stale = rows["moment"] <= rows["moment"].max() - pd.DateOffset(months=STALE_MONTHS)
+    latest = newest & ~gone & ~stale
+    default_day = default_days(snapshot, rows, study.horizon_months)
+    firms = snapshot.entities[["name", *_SECTORS]].take(snapshot.positions(rows["id"]))
+    return rows.join([firms.set_axis(rows.index), exposures(snapshot, rows[latest])]).assign(
+        latest=latest,
+        default_day=default_day,
+        defaulted=failed & (newest | (default_day <= rows["moment"])),
     )

@@ -1,24 +1,31 @@
-"""A trained model in the model store: its encoder, its members and their calibration."""
+"""A trained model in the model store: its encoder, its members, their calibration and its scale."""
 
 import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from evaluation.calibration import Calibrator
+from evaluation.drift import Baseline
+from evaluation.rating import Rating
 from graphstore.errors import KnockonError
 from graphstore.snapshot import Snapshot
-from tabular.contract import Files
+from tabular.contract import Files, Model
 from tabular.features import Encoder
+from tabular.panel import Panel
 from workers.catalogue import model_class
 from workers.files import Folder
+from workers.registry import SCORES
 from workers.training.dataset import Dataset
-from workers.training.ensemble import Ensemble, weighted
-from workers.training.fitting import device_for
+from workers.training.ensemble import Ensemble, mixed_spread, weighted
+from workers.training.fitting import device_for, spread_of
 from workers.training.requests import Study
+from workers.training.rows import visible
 
 MANIFEST = "manifest.json"
 
@@ -36,57 +43,112 @@ class SavedModel(BaseModel):
     types: tuple[str, ...]
     members: dict[str, Member]
     calibrator: Calibrator
-    checksums: dict[str, str]
+    rating: Rating
+    baseline: Baseline
+    checksums: dict[str, str] = {}
 
     @classmethod
-    def write(cls, folder: Folder, study: Study, dataset: Dataset, ensemble: Ensemble) -> None:
-        files, members = _inside("features", dataset.encoder.save()), {}
+    def of(
+        cls, study: Study, dataset: Dataset, ensemble: Ensemble, rating: Rating, baseline: Baseline
+    ) -> tuple[Self, Files]:
+        """The manifest of what was just trained, and its files."""
+        files, members = inside("features", dataset.encoder.save()), {}
         for name, weight in ensemble.weights.items():
             fit = ensemble.fitted[name]
             members[name] = Member(model=fit.model, weight=weight, calibrator=fit.calibrator)
-            files |= _inside(name, (fit.files / "model").read_all())
+            files |= inside(name, (fit.files / "model").read_all())
         saved = cls(
             study=study,
             types=dataset.types,
             members=members,
             calibrator=ensemble.calibrator,
-            checksums={path: _checksum(content) for path, content in files.items()},
+            rating=rating,
+            baseline=baseline,
         )
-        folder.write_all(files | {MANIFEST: saved.model_dump_json(indent=1).encode()})
-        folder.write_frame("split", dataset.rows[["id", "date", "split"]].dropna(subset="split"))
+        return saved, files
+
+    def write(self, folder: Folder, files: Files, scores: pd.DataFrame) -> None:
+        self.checksums = {path: _checksum(content) for path, content in files.items()}
+        folder.write_all(files | {MANIFEST: self.model_dump_json().encode()})
+        kept = scores[["id", "date", "label", "split", "pd"]]
+        folder.write_frame(SCORES, kept.assign(moment=scores["as_of"]))
 
     @classmethod
     def read(cls, folder: Folder) -> Self:
-        return cls.model_validate_json(folder.read(MANIFEST))
+        try:
+            return cls.model_validate_json(folder.read(MANIFEST))
+        except ValidationError:
+            raise _damaged(MANIFEST) from None
 
-    def predict(
-        self, folder: Folder, snapshot: Snapshot, rows: pd.DataFrame, device: str
-    ) -> NDArray[np.float64]:
-        """The calibrated PD of each row."""
-        panel = Encoder.load(self._files(folder, "features")).transform(snapshot, rows)
-        log_odds = {}
-        for name, member in self.members.items():
-            where = device_for([member.model], device)
-            model = model_class(member.model).load(self._files(folder, name), where)
-            log_odds[name] = member.calibrator.log_odds(model.predict(panel))
-        weights = {name: member.weight for name, member in self.members.items()}
-        return self.calibrator.probability(weighted(log_odds, weights))
-
-    def _files(self, folder: Folder, part: str) -> Files:
+    def files(self, folder: Folder, part: str) -> Files:
+        """The files of one part, such as a member, once they are known to be whole."""
         files = {}
         for path, checksum in self.checksums.items():
             if path.startswith(f"{part}/"):
                 content = files[path.removeprefix(f"{part}/")] = folder.read(path)
                 if _checksum(content) != checksum:
-                    raise KnockonError(
-                        f"The model file {path} is damaged. Restore a backup, or train again."
-                    )
+                    raise _damaged(path)
         return files
 
 
-def _inside(part: str, files: Files) -> Files:
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    """A saved model, loaded."""
+
+    saved: SavedModel
+    encoder: Encoder
+    members: Mapping[str, Model]
+
+    @classmethod
+    def load(cls, folder: Folder, device: str) -> Self:
+        saved = SavedModel.read(folder)
+        members = {
+            name: model_class(member.model).load(
+                saved.files(folder, name), device_for([member.model], device)
+            )
+            for name, member in saved.members.items()
+        }
+        return cls(saved, Encoder.load(saved.files(folder, "features")), members)
+
+    def panel(self, snapshot: Snapshot, rows: pd.DataFrame) -> Panel:
+        return self.encoder.transform(visible(snapshot, self.saved.study), rows)
+
+    def log_odds(self, panel: Panel) -> NDArray[np.float64]:
+        """Calibrated, for each of the panel's rows. `saved.rating` turns them into PDs."""
+        return self._blended(self._of_members(panel))
+
+    def rate(self, panel: Panel) -> tuple[NDArray[np.float64], pd.DataFrame]:
+        """The log-odds, and the PDs, bands and grades."""
+        each = self._of_members(panel)
+        spreads = {
+            name: spread_of(model, panel, self.saved.members[name].calibrator)
+            for name, model in self.members.items()
+        }
+        spread = mixed_spread(each, spreads, self._weights, self.saved.calibrator)
+        log_odds = self._blended(each)
+        return log_odds, self.saved.rating.table(log_odds, spread)
+
+    @property
+    def _weights(self) -> dict[str, float]:
+        return {name: member.weight for name, member in self.saved.members.items()}
+
+    def _of_members(self, panel: Panel) -> dict[str, NDArray[np.float64]]:
+        return {
+            name: self.saved.members[name].calibrator.log_odds(model.predict(panel))
+            for name, model in self.members.items()
+        }
+
+    def _blended(self, each: Mapping[str, NDArray[np.float64]]) -> NDArray[np.float64]:
+        return self.saved.calibrator.log_odds(weighted(each, self._weights))
+
+
+def inside(part: str, files: Files) -> Files:
     return {f"{part}/{name}": content for name, content in files.items()}
 
 
 def _checksum(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
+
+
+def _damaged(path: str) -> KnockonError:
+    return KnockonError(f"The model file {path} is damaged. Restore a backup, or train again.")

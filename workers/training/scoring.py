@@ -1,21 +1,26 @@
-"""The job that scores today's portfolio with a saved model."""
+"""The jobs that use a saved model: on today's portfolio, and on the one that it was trained on."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from evaluation.grades import grade
-from graphstore import portfolios, scores
-from graphstore.pull import pull
+from graphstore import audit, portfolios, scores
+from graphstore.findings import save_analysis
+from graphstore.snapshot import Snapshot
 from graphstore.timeline import asof, observations
 from workers.files import models_of
 from workers.jobs import RunningJob
-from workers.training.dataset import FIRM_TABLES
+from workers.registry import SCORES
+from workers.training.dataset import features_of, pull_firms
 from workers.training.requests import ScoreRequest
 from workers.training.rows import described, in_focus
-from workers.training.saved import SavedModel
+from workers.training.saved import SavedModel, Scorer
+from workers.training.table import score_table
+from workers.training.watch import watch_list
+
+REPRODUCED_WITHIN = 1e-4
+"""The share of itself by which a PD may differ, as it does between a CPU and a GPU."""
 
 
 def score(job: RunningJob) -> dict[str, Any]:
@@ -23,54 +28,82 @@ def score(job: RunningJob) -> dict[str, Any]:
     portfolio = portfolios.find(job.store, job.portfolio)
     record = scores.model_record(job.store, portfolio, request.model_id)
     folder = models_of(job.cluster.files, portfolio) / request.model_id
-    saved = SavedModel.read(folder)
-
-    job.progress("Pulling the graph from Neo4j")
-    selection = request.selection or saved.study.selection
-    snapshot = pull(job.store, portfolio.name, selection=selection, tables=FIRM_TABLES)
-    horizon = saved.study.horizon_months
+    scorer = Scorer.load(folder, request.device)
+    saved = scorer.saved
+    study = saved.study.model_copy(update={"selection": request.selection or saved.study.selection})
+    snapshot = pull_firms(job, study, None)
     if request.as_of:
-        moment = pd.Timestamp(request.as_of)
-        snapshot = asof.as_of(snapshot, moment, horizon)
-        rows = observations.current(snapshot, moment, saved.types)
-    else:
-        rows = observations.observe(snapshot, horizon_months=horizon, types=saved.types)
-    rows = in_focus(snapshot, rows)
+        snapshot = asof.as_of(snapshot, pd.Timestamp(request.as_of), study.horizon_months)
+    rows = rows_to_score(snapshot, saved).drop(columns="split")
+    trained = folder.read_frame(SCORES)[["id", "date", "split"]]
+    rows = rows.merge(trained, how="left", on=["id", "date"])
 
     job.progress(f"Scoring with {request.model_id}")
-    pds = saved.predict(folder, snapshot, rows, request.device)
-    rows = rows.drop(columns="split").merge(
-        folder.read_frame("split"), how="left", on=["id", "date"]
-    )
-    table = score_table(described(snapshot, rows), pds)
+    panel = scorer.panel(snapshot, rows)
+    _, rated = scorer.rate(panel)
+    overrides = audit.overridden_grades(job.store, portfolio)
+    table = score_table(described(snapshot, rows, study), rated, overrides)
+    latest = table["latest"].to_numpy()
+    drift = saved.baseline.drift(table["pd"].to_numpy()[latest], features_of(panel, latest))
+    watched = watch_list(table, scores.scores_of(job.store, portfolio, request.model_id))
     job.files.write_frame("scores", table)
+    job.files.write_frame("watch", watched)
+
     job.progress("Writing scores to Neo4j")
-    scores.publish(job.store, portfolio, record, table, activate=request.activate)
-    return {
+    scores.publish(job.store, portfolio, record, table, request.promotion)
+    result = {
         "model_id": request.model_id,
-        "portfolio": portfolio.name,
-        "revision": snapshot.revision,
         "scores": len(table),
         "firms": table["id"].nunique(),
         "active": portfolios.find(job.store, portfolio.name).active_model == request.model_id,
+        "watched": len(watched),
+        "drift": drift,
     }
-
-
-def score_table(rows: pd.DataFrame, pds: NDArray[np.float64]) -> pd.DataFrame:
-    """The columns of `scores.csv`."""
-    table = rows.rename(columns={"moment": "as_of"}).assign(
-        pd=pds, grade=grade(pds), trained_on=rows["split"] == "train"
+    analysis = save_analysis(
+        job.store,
+        portfolio,
+        "scoring" if result["active"] else "trial_scoring",
+        revision=snapshot.revision,
+        as_of=asof.latest_date(snapshot),
+        summary=result | {"psi": drift and drift["psi"]},
+        findings={"Watch": watched},
     )
-    columns = [
-        "id",
-        "name",
-        "date",
-        "as_of",
-        "pd",
-        "grade",
-        "label",
-        "split",
-        "trained_on",
-        "latest",
-    ]
-    return table[columns].astype({"label": "Int8"})
+    return {
+        "portfolio": portfolio.name,
+        "revision": snapshot.revision,
+        "analysis": analysis,
+    } | result
+
+
+def rows_to_score(snapshot: Snapshot, saved: SavedModel) -> pd.DataFrame:
+    """Each firm on the day that the snapshot was cut at, else on each of its dates."""
+    if snapshot.moment is not None:
+        return in_focus(snapshot, observations.current(snapshot, snapshot.moment, saved.types))
+    horizon = saved.study.horizon_months
+    rows = observations.observe(snapshot, horizon_months=horizon, types=saved.types)
+    return in_focus(snapshot, rows)
+
+
+def reproduce(job: RunningJob) -> dict[str, Any]:
+    """Score the model's own revision again, and compare. Nothing is published."""
+    request = ScoreRequest.model_validate(job.request)
+    portfolio = portfolios.find(job.store, job.portfolio)
+    record = scores.model_record(job.store, portfolio, request.model_id)
+    folder = models_of(job.cluster.files, portfolio) / request.model_id
+    scorer = Scorer.load(folder, request.device)
+    study = scorer.saved.study
+    snapshot = pull_firms(job, study, study.revision)
+
+    job.progress(f"Scoring with {request.model_id}")
+    then = folder.read_frame(SCORES)
+    log_odds = scorer.log_odds(scorer.panel(snapshot, then))
+    difference = float(np.abs(scorer.saved.rating.pds(log_odds) / then["pd"] - 1).max())
+    same_data = snapshot.fingerprint() == record["fingerprint"]
+    return {
+        "model_id": request.model_id,
+        "revision": study.revision,
+        "scores": len(then),
+        "same_data": same_data,
+        "largest_relative_difference": difference,
+        "reproduced": same_data and difference <= REPRODUCED_WITHIN,
+    }

@@ -1,0 +1,85 @@
+"""How far scores and features have moved since training, by the population stability index."""
+
+from collections.abc import Iterable
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from pydantic import BaseModel
+from scipy.stats import chi2
+
+BINS = 10
+SHIFTED, DRIFTED = 0.1, 0.25
+"""The customary limits of a moderate and of a large shift."""
+MOST_LISTED = 10
+
+
+class Histogram(BaseModel):
+    """Counts in the bins (-inf, edge], (edge, edge], ..., (edge, inf), and last of gaps."""
+
+    edges: list[float]
+    counts: list[int]
+
+    @classmethod
+    def of(cls, values: ArrayLike) -> Self:
+        """Bins at the deciles."""
+        values = np.asarray(values, dtype=float)
+        known = values[~np.isnan(values)]
+        levels = np.arange(1, BINS) / BINS
+        edges = np.unique(np.quantile(known, levels, method="lower")) if len(known) else known
+        return cls(edges=edges.tolist(), counts=_counts(edges, values).tolist())
+
+    def psi(self, values: ArrayLike) -> float:
+        """The sum over bins of (now - then) * ln(now / then), in shares of the rows.
+
+        A bin that only one side fills counts half a row on the other.
+        """
+        counts = np.array([self.counts, _counts(self.edges, np.asarray(values, dtype=float))])
+        then, now = counts[:, counts.any(axis=0)].clip(0.5) / counts.sum(axis=1, keepdims=True)
+        return float((now - then) @ np.log(now / then))
+
+    def level(self, psi: float, rows: int) -> str:
+        """Stable, shifted or drifted. Few rows give a large index by chance, which is stable."""
+        freedom = max(np.count_nonzero(self.counts) - 1, 1)
+        by_chance = chi2.ppf(0.999, freedom) * (1 / rows + 1 / sum(self.counts))
+        if psi < max(SHIFTED, by_chance):
+            return "stable"
+        return "shifted" if psi < DRIFTED else "drifted"
+
+
+def _counts(edges: ArrayLike, values: NDArray[np.float64]) -> NDArray[np.int64]:
+    size = np.size(edges) + 2
+    bins = np.where(np.isnan(values), size - 1, np.searchsorted(edges, values))
+    return np.bincount(bins, minlength=size)
+
+
+class Baseline(BaseModel):
+    """What the training rows looked like."""
+
+    pd: Histogram
+    features: dict[str, Histogram]
+
+    @classmethod
+    def of(cls, pds: ArrayLike, features: Iterable[tuple[str, ArrayLike]]) -> Self:
+        histograms = {name: Histogram.of(values) for name, values in features}
+        return cls(pd=Histogram.of(pds), features=histograms)
+
+    def drift(
+        self, pds: NDArray[np.float64], features: Iterable[tuple[str, ArrayLike]]
+    ) -> dict[str, Any] | None:
+        """The index of the PDs, and the features that are not stable, most moved first."""
+        if not len(pds):
+            return None
+
+        def judged(histogram: Histogram, values: ArrayLike) -> dict[str, Any]:
+            psi = histogram.psi(values)
+            return {"psi": psi, "level": histogram.level(psi, len(pds))}
+
+        each = [{"feature": name, **judged(self.features[name], now)} for name, now in features]
+        moved = sorted((row for row in each if row["level"] != "stable"), key=lambda r: -r["psi"])
+        return judged(self.pd, pds) | {
+            "rows": len(pds),
+            "features": len(each),
+            "features_moved": len(moved),
+            "most_moved": moved[:MOST_LISTED],
+        }

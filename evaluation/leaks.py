@@ -1,0 +1,105 @@
+"""Signs that the data gives the label away. Test labels have no part in any of them."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.stats import fisher_exact, rankdata
+
+STOPS_AT, SUSPECT_FROM = 0.98, 0.95
+"""The AUC of a single feature."""
+GAP_ODDS_RATIO, GAP_P, GAP_SHARE_OF_DEFAULTS = 8.0, 1e-9, 0.1
+MOST_CODES = 25
+
+Flags = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Leak:
+    kind: str
+    message: str
+    feature: str | None = None
+    auc: float | None = None
+
+    @property
+    def stops(self) -> bool:
+        return (self.auc or 0) >= STOPS_AT
+
+
+def feature_leaks(features: Iterable[tuple[str, np.ndarray]], failed: Flags) -> list[Leak]:
+    """Features whose values, or whose gaps, nearly give the label. The worst come first."""
+    leaks = [leak for name, values in features if (leak := _of_feature(name, values, failed))]
+    return sorted(leaks, key=lambda leak: -(leak.auc or 0))
+
+
+def _of_feature(name: str, values: np.ndarray, failed: Flags) -> Leak | None:
+    gaps = np.isnan(values)
+    by_gaps, by_values = _strength(gaps, failed), _by_values(values[~gaps], failed[~gaps], failed)
+    if by_values >= max(SUSPECT_FROM, by_gaps):
+        message = f"{name} alone ranks the label with an AUC of {by_values:.3f}."
+        return Leak("feature", message, name, by_values)
+    if by_gaps >= SUSPECT_FROM or _marks_defaults(gaps, failed) or _marks_defaults(~gaps, failed):
+        message = (
+            f"Where {name} is missing, {failed[gaps].mean():.0%} of rows default, against "
+            f"{failed[~gaps].mean():.0%} where it is given (AUC {by_gaps:.3f})."
+        )
+        return Leak("gaps", message, name, by_gaps)
+    return None
+
+
+def _by_values(values: np.ndarray, failed: Flags, all_failed: Flags) -> float:
+    """On the rows that have a value, if those are most of each class."""
+    defaults, survivors = failed.sum(), (~failed).sum()
+    if 2 * defaults < all_failed.sum() or 2 * survivors < (~all_failed).sum():
+        return 0.5
+    codes, distinct = pd.factorize(values)
+    if len(distinct) <= min(MOST_CODES, min(defaults, survivors) / 2):
+        # A status code need not be in order of risk.
+        values = (np.bincount(codes, failed) / np.bincount(codes))[codes]
+    return _strength(values, failed)
+
+
+def _strength(values: np.ndarray, failed: Flags) -> float:
+    """The AUC, in whichever direction is higher."""
+    defaults = failed.sum()
+    auc = (rankdata(values)[failed].mean() - (defaults + 1) / 2) / (len(failed) - defaults)
+    return float(max(auc, 1 - auc))
+
+
+def _marks_defaults(marked: Flags, failed: Flags) -> bool:
+    """Whether the marked rows hold many of the defaults, at odds far beyond chance."""
+    if marked.all() or marked[failed].mean() < GAP_SHARE_OF_DEFAULTS:
+        return False
+    cells = np.bincount(2 * marked + failed, minlength=4).reshape(2, 2)
+    odds_ratio, p = fisher_exact(cells, alternative="greater")
+    return bool(odds_ratio >= GAP_ODDS_RATIO and p < GAP_P)
+
+
+def row_leaks(rows: pd.DataFrame, contents: NDArray[np.uint64]) -> Iterator[Leak]:
+    """Copies across splits, and labels that never change within a firm.
+
+    `rows` have `id`, `label` and `split`, and `contents` is a hash of each one's own features.
+    """
+    rows = rows.assign(content=contents)[rows["split"].notna()]
+    train, held_out = rows[rows["split"] == "train"], rows[rows["split"] != "train"]
+    # Where features are few, unrelated firms are alike. Only a rare row's copy is a sign.
+    copies = train["content"].value_counts()
+    if len(copies) > len(train) / 2:
+        copied = held_out[held_out["content"].isin(copies.index[copies <= 2])]
+        if len(copied):
+            yield Leak(
+                "duplicates",
+                f"{len(copied):,} of {len(held_out):,} validation and test rows have exactly the "
+                f"features of a training row, such as that of {copied['id'].iloc[0]}.",
+            )
+    firms = rows[rows["split"] != "test"].groupby("id")["label"].agg(["size", "min", "max"])
+    failing = firms[(firms["size"] > 2) & (firms["max"] == 1)]
+    if len(failing) >= 5 and failing["min"].mean() > 0.9:
+        yield Leak(
+            "constant label",
+            f"In {failing['min'].sum():,.0f} of {len(failing):,} failing firms, every row is "
+            "labelled 1. Such a label says that a firm fails some day, not within the horizon, and "
+            "a firm with rows in two splits gives it away.",
+        )

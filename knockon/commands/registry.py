@@ -1,0 +1,215 @@
+"""Governing models and grades: promotion, rollback, refits, overrides and their audit trail."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from graphstore.errors import InputError, KnockonError
+from knockon.commands import options
+from knockon.commands.options import Json, PortfolioName
+from knockon.commands.terminal import live_progress, show, show_json, show_table
+from knockon.services.connect import model_store, open_cluster, open_store
+
+ModelId = Annotated[str, Argument(help="A model's id, or its name for the newest of that name.")]
+Reason = Annotated[str | None, Option(help="Why, for the audit trail.")]
+
+models = typer.Typer(help="List, compare, promote, roll back, refit and verify models.")
+
+
+@models.callback(invoke_without_command=True)
+def _list_by_default(
+    context: typer.Context, portfolio: PortfolioName = None, as_json: Json = False
+) -> None:
+    if context.invoked_subcommand is None:
+        list_models(portfolio, as_json)
+    elif portfolio or as_json:
+        raise InputError(f"Put --portfolio and --json after `{context.invoked_subcommand}`.")
+
+
+@models.command("list")
+def list_models(portfolio: PortfolioName = None, as_json: Json = False) -> None:
+    """List a portfolio's trained models."""
+    from graphstore.portfolios import find
+    from workers.registry import listing
+
+    with open_store() as store:
+        (show_json if as_json else show_table)(listing(store, find(store, portfolio)))
+
+
+@models.command("show")
+def show_model(model: ModelId, portfolio: PortfolioName = None, _: Json = False) -> None:
+    """Print all that was recorded of a model, as JSON."""
+    from graphstore.portfolios import find
+    from graphstore.scores import model_record
+
+    with open_store() as store:
+        show_json(model_record(store, find(store, portfolio), model))
+
+
+@models.command()
+def compare(
+    first: ModelId, second: ModelId, portfolio: PortfolioName = None, as_json: Json = False
+) -> None:
+    """Compare two models on the test rows that they share, and on today's grades."""
+    from graphstore.portfolios import find
+    from workers import registry
+
+    with open_store() as store:
+        result = registry.compare(store, model_store(), find(store, portfolio), [first, second])
+    if as_json:
+        return show_json(result)
+    show_table(result["models"])
+    if interval := result["auc"]["interval"]:
+        show(
+            f"\nOn {result['shared_test_rows']:,} shared test rows, the first's AUC less the "
+            f"second's is {result['auc']['difference']:+.3f} (95%: {interval[0]:+.3f} to "
+            f"{interval[1]:+.3f}, p = {result['auc']['p']:.3f})."
+        )
+    else:
+        show("\nThey share too few test rows to compare their accuracy.")
+    return show(
+        f"They grade {result['regraded']:,} of {result['firms']:,} firms differently, with a rank "
+        f"correlation of {result['rank_correlation']:.3f}."
+    )
+
+
+@models.command()
+def promote(
+    model: ModelId,
+    portfolio: PortfolioName = None,
+    reason: Reason = None,
+    device: options.Device = "auto",
+    as_json: Json = False,
+) -> None:
+    """Score the portfolio with a model, and make it the active one."""
+    from knockon.commands.scoring import score_and_show
+
+    with open_cluster() as cluster:
+        promotion = options.decision(reason)
+        score_and_show(cluster, portfolio, model, as_json, device=device, promotion=promotion)
+
+
+@models.command()
+def rollback(
+    portfolio: PortfolioName = None,
+    reason: Reason = None,
+    device: options.Device = "auto",
+    as_json: Json = False,
+) -> None:
+    """Go back to the model that was active before this one."""
+    from graphstore.audit import Action
+    from graphstore.portfolios import find
+    from knockon.commands.scoring import score_and_show
+    from workers.registry import previous_model
+
+    with open_cluster() as cluster:
+        model = previous_model(cluster.store, find(cluster.store, portfolio))
+        back = options.decision(reason).model_copy(update={"action": Action.ROLLED_BACK})
+        score_and_show(cluster, portfolio, model, as_json, device=device, promotion=back)
+
+
+@models.command()
+def refit(
+    model: ModelId,
+    portfolio: PortfolioName = None,
+    promote: options.Promote = False,
+    out: Annotated[Path | None, Option(help="A folder for its scores.csv.")] = None,
+    observed_until: options.ObservedUntil = None,
+    device: options.Device = "auto",
+    as_json: Json = False,
+) -> None:
+    """Train a validated model again on all the labels that have matured, for live use."""
+    from graphstore.portfolios import find
+    from graphstore.scores import model_record
+    from knockon.commands.training import make_folder, show_trained
+    from workers.training.checks import queue_for
+    from workers.training.requests import RefitRequest
+
+    out = out and make_folder(out)
+    with open_cluster() as cluster:
+        stored = find(cluster.store, portfolio)
+        record = model_record(cluster.store, stored, model)
+        request = RefitRequest(
+            model_id=record["model_id"],
+            revision=stored.revision,
+            observed_until=observed_until,
+            device=device,
+            by=options.user(),
+            promotion=options.decision(None) if promote else None,
+        )
+        queue = queue_for(cluster, [record["model"]], device)
+        show_trained(cluster, "refit", stored.name, request, queue, out, as_json)
+
+
+@models.command()
+def verify(
+    model: ModelId,
+    portfolio: PortfolioName = None,
+    device: options.Device = "auto",
+    as_json: Json = False,
+) -> None:
+    """Check that a model still gives its original scores from the data that it was trained on."""
+    from graphstore.portfolios import find
+    from graphstore.scores import model_record
+    from workers.training.checks import queue_for
+    from workers.training.requests import ScoreRequest
+
+    with open_cluster() as cluster, live_progress() as progress:
+        stored = find(cluster.store, portfolio)
+        record = model_record(cluster.store, stored, model)
+        request = ScoreRequest(model_id=record["model_id"], device=device)
+        queue = queue_for(cluster, [record["model"]], device)
+        with cluster.run("reproduce", stored.name, request, progress, queue) as job:
+            result = job.result
+    found = (
+        f"Revision {result['revision']} {'has' if result['same_data'] else 'no longer has'} its "
+        f"fingerprint, and {result['scores']:,} PDs differ by at most "
+        f"{result['largest_relative_difference']:.1e} of themselves."
+    )
+    if not result["reproduced"]:
+        raise KnockonError(f"{result['model_id']} does not reproduce. {found}")
+    (show_json(result) if as_json else show(f"{result['model_id']} reproduces. {found}"))
+
+
+def override(
+    entity: Annotated[str, Argument(metavar="ID", help="The firm.")],
+    reason: Annotated[str, Option(help="Why, for the audit trail.")],
+    grade: Annotated[str | None, Option(help="The grade that it should have.")] = None,
+    withdraw: Annotated[
+        bool, Option("--withdraw", help="Give the grade back to the model.")
+    ] = False,
+    portfolio: PortfolioName = None,
+    as_json: Json = False,
+) -> None:
+    """Set a firm's final grade, until the override is withdrawn."""
+    from graphstore.audit import trail
+    from graphstore.portfolios import find
+    from workers import registry
+
+    if withdraw == (grade is not None):
+        raise InputError("Give either --grade or --withdraw.")
+    with open_store() as store:
+        registry.override(store, find(store, portfolio), entity, grade, options.user(), reason)
+        entry = trail(store, find(store, portfolio), entity)[-1]
+    if as_json:
+        show_json(entry)
+    else:
+        model_grade = entry["model_grade"]
+        show(
+            f"The final grade of {entity} is {grade or model_grade}. The model's is {model_grade}."
+        )
+
+
+def audit(
+    entity: Annotated[str | None, Argument(metavar="[ID]", help="Only this firm.")] = None,
+    portfolio: PortfolioName = None,
+    as_json: Json = False,
+) -> None:
+    """List who trained, promoted and overrode what, and why."""
+    from graphstore.audit import trail
+    from graphstore.portfolios import find
+
+    with open_store() as store:
+        (show_json if as_json else show_table)(trail(store, find(store, portfolio), entity))

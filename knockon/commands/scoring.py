@@ -1,0 +1,61 @@
+"""Following a scoring job, and presenting what it gives."""
+
+from pathlib import Path
+from typing import Any
+
+from graphstore.portfolios import find
+from graphstore.scores import model_record
+from graphstore.table_files import write_csv
+from knockon.commands.terminal import live_progress, show, show_json, show_table
+from knockon.commands.training import RISKIEST_SHOWN, csv_path, riskiest
+from workers.jobs import Cluster
+from workers.training.checks import queue_for
+from workers.training.requests import ScoreRequest
+
+_WATCH_COLUMNS = ["id", "name", "date", "pd_before", "pd", "grade_before", "grade", "changed"]
+
+
+def score_and_show(
+    cluster: Cluster,
+    portfolio: str | None,
+    model: str | None,
+    as_json: bool,
+    out: Path | None = None,
+    **how: Any,
+) -> None:
+    """`how` is the rest of a `ScoreRequest`."""
+    path = out and csv_path(out, "scores.csv")
+    stored = find(cluster.store, portfolio)
+    record = model_record(cluster.store, stored, model)
+    request = ScoreRequest(model_id=record["model_id"], **how)
+    queue = queue_for(cluster, [record["model"]], request.device)
+    with (
+        live_progress() as progress,
+        cluster.run("score", stored.name, request, progress, queue) as job,
+    ):
+        result, scores, watched = job.result, *map(job.files.read_frame, ("scores", "watch"))
+    if path:
+        write_csv(scores, path)
+    if path and path != out:
+        write_csv(watched, path.with_name("watchlist.csv"))
+    if as_json:
+        return show_json({**result, "riskiest": riskiest(scores), "watch_list": watched})
+    show(f"Scored {result['firms']:,} firms of {stored.name} with {result['model_id']}.")
+    if not result["active"]:
+        show("The entities keep the active model's PDs. `knockon models promote` changes that.")
+    elif stored.active_model != result["model_id"]:
+        show(f"It is now the active model, in place of {stored.active_model}.")
+    if result["drift"]:
+        show(_drift(result["drift"]))
+    show_table(riskiest(scores), "\nThe riskiest firms")
+    shown = watched.filter(_WATCH_COLUMNS).head(RISKIEST_SHOWN).dropna(axis="columns", how="all")
+    return show_table(shown, f"\nWatch list: the largest of {len(watched):,} rises")
+
+
+def _drift(drift: dict[str, Any]) -> str:
+    moved = ", ".join(f"{row['feature']} ({row['psi']:.2f})" for row in drift["most_moved"][:3])
+    return (
+        f"Against training, the PDs have a PSI of {drift['psi']:.2f} ({drift['level']}). "
+        f"{drift['features_moved']} of {drift['features']} features have moved"
+        + (f", most of all {moved}." if moved else ".")
+    )

@@ -1,0 +1,128 @@
+import json
+import re
+from html.parser import HTMLParser
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from evaluation.charts import calibration_bins
+from evaluation.pages import render
+from evaluation.plots import chart, svg
+from evaluation.report import render_report
+from evaluation.verdict import verdict
+from tests.tabular.portfolios import changed, planted
+from tests.workers.runs import economy, judged, released
+
+LEFT_OVER = r"\b(nan|None|NaT|NA)\b"
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.links, self.text = [], [], ""
+        self.feed(html)
+        self.text = " ".join(self.text.split())
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+        self.links += [value for name, value in attributes if name.endswith(("href", "src"))]
+
+    def handle_data(self, data):
+        self.text += data
+
+
+@pytest.fixture(scope="module")
+def run():
+    return judged(released(economy()))
+
+
+def test_the_page_shows_every_check_and_needs_nothing_else(run):
+    record, page = run[0], Page(render_report(*run))
+    low, high = record["test"]["auc_interval"]
+    sections = ("Gini", "Altman Z", "Jeffreys", "Migration", "By region", "By size", "Drift")
+    for expected in (f"{low:.3f} to {high:.3f}", "time budget", record["fingerprint"], *sections):
+        assert expected in page.text
+    assert page.tags.count("svg") == 6
+    assert all(link.startswith(("#", "data:")) for link in page.links)
+    assert not re.search(LEFT_OVER, page.text)
+    json.dumps(record, allow_nan=False)
+
+    scores = run[1]
+    riskiest = scores[scores["latest"]].nlargest(25, "pd", keep="all")
+    expected = riskiest.sort_values(["pd", "id"], ascending=[False, True])["id"][:25]
+    assert [word for word in page.text.split() if word in set(scores["id"])] == list(expected)
+
+
+def test_users_text_stays_text(run):
+    record, scores, _ = run
+    name = '<script>alert("温州 $x^$")</script>'
+    steps = [{"done": 1, "train_loss": 0.3, "valid_auc": None}]
+    texts = {"portfolio": name, "selection": name, "by": name, "leaks": [{"message": name}]}
+    record = record | texts | {"history": {name: steps}, "synthetic": True}
+    page = Page(render_report(record, scores.assign(name=name, reason_1=name)))
+    assert "script" not in page.tags
+    assert page.text.count(name) > 50
+    assert "Synthetic data." in page.text
+
+
+@pytest.mark.parametrize(
+    ("difference", "interval", "words"),
+    [
+        (0.04, [0.02, 0.06], "The network added 0.040"),
+        (0.01, [-0.01, 0.03], "nothing that can be told apart from chance"),
+        (-0.04, [-0.06, -0.02], "worse by 0.040"),
+    ],
+)
+def test_the_networks_gain_is_claimed_only_when_shown(run, difference, interval, words):
+    gain = {"own_auc": 0.8, "auc": 0.8 + difference, "p": 0.01, "on": "test"}
+    gain |= {"difference": difference, "interval": interval}
+    assert words in Page(render_report(run[0] | {"network_gain": gain, "history": {}}, run[1])).text
+
+
+@pytest.mark.parametrize(
+    ("test", "p", "headline"),
+    [
+        ({"defaults": 29}, 0.5, "Too few defaults"),
+        ({"defaults": 990}, 0.5, "Too few survivors"),
+        ({"auc_interval": [0.49, 0.9]}, 0.5, "Do not use"),
+        ({}, 0.01, "ranks firms well, but its PDs are too low"),
+        ({"auc": 0.91}, 0.5, "very well, and its mean PD agrees"),
+        ({"auc": 0.65}, 0.99, "weakly, and its PDs err on the high side"),
+    ],
+)
+def test_the_verdict(run, test, p, headline):
+    sound = {"n": 1000, "defaults": 50, "auc": 0.85, "auc_interval": [0.6, 0.95]}
+    validation = run[0]["validation"] | {"level": {"p": p}}
+    assert headline in verdict(run[0] | {"test": sound | test, "validation": validation}).headline
+
+
+def test_undated_nameless_firms_without_test_defaults_are_judged_on_validation_rows():
+    snapshot = planted()
+    labels = snapshot.labels.assign(split=np.resize(["train", "valid", "test"], 240))
+    labels.loc[labels["split"] == "test", "label"] = 0
+    record, scores, _ = judged(released(changed(snapshot, labels=labels)))
+    text = Page(render_report(record, scores)).text
+    assert "No test data." in text
+    assert not re.search(rf"{LEFT_OVER}|\b(Name|months|Migration|Expected loss)\b", text)
+    assert "has since defaulted" in Page(render_report(record, scores.assign(latest=False))).text
+
+
+def test_the_page_does_not_grow_with_the_rows(run):
+    record, scores, embeddings = run
+    many = pd.concat([scores] * 20, ignore_index=True)
+    assert len(render_report(record, many, np.tile(embeddings, (20, 1)))) < 250_000
+
+
+def test_calibration_bins_keep_tied_pds_together():
+    bins = calibration_bins(pd.Series([0] * 90 + [1] * 10), pd.Series([0.01] * 80 + [0.4] * 20))
+    assert bins[["pd", "rate"]].to_numpy().ravel() == pytest.approx([0.01, 0, 0.4, 0.5])
+
+
+def test_other_pages_share_the_frame_and_the_charts():
+    figure, axes = chart("Loss", "Firm")
+    axes.barh(["$a_$ <b>"], [1])
+    source = '{% extends "base.html" %}{% block content %}{{ plot }}{{ x | percent }}{% endblock %}'
+    text = Page(render(source, plot=svg(figure), x=0.1234)).text
+    assert "$a_$ <b>" in text
+    assert "12.3%" in text

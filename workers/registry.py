@@ -1,0 +1,86 @@
+"""A portfolio's models: which there are, how they compare, and which one was active before."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from evaluation.grades import grade
+from evaluation.metrics import paired_auc_test
+from graphstore import audit, scores
+from graphstore.audit import Action, Decision
+from graphstore.connection import Store
+from graphstore.errors import InputError
+from graphstore.portfolios import Portfolio
+from workers.files import Folder, models_of
+
+SCORES = "scores"
+"""In a model's folder: each row's `id`, `date`, `moment`, `label`, `split` and `pd` at training."""
+
+
+def listing(store: Store, portfolio: Portfolio) -> list[dict[str, Any]]:
+    return [_summary(record, portfolio) for record in scores.model_records(store, portfolio)]
+
+
+def _summary(record: dict[str, Any], portfolio: Portfolio) -> dict[str, Any]:
+    test = record["test"] or {}
+    return {
+        "id": record["model_id"],
+        "active": record["model_id"] == portfolio.active_model,
+        **{key: record[key] for key in ("created", "revision", "as_of", "seed", "selection")},
+        "from": record.get("validated_as") or record.get("adapted_from"),
+        "valid_auc": record["valid"]["auc"],
+        "test_auc": test.get("auc"),
+        "test_brier": test.get("brier"),
+    }
+
+
+def compare(
+    store: Store, files: Folder, portfolio: Portfolio, models: Sequence[str]
+) -> dict[str, Any]:
+    """Two models side by side: on the test rows that both held out, and on today's grades."""
+    records = [scores.model_record(store, portfolio, model) for model in models]
+    ids = [record["model_id"] for record in records]
+    first, second = ((models_of(files, portfolio) / model).read_frame(SCORES) for model in ids)
+    shared = first[first["split"] == "test"].merge(second, on=["id", "date", "label", "split"])
+    test = paired_auc_test(shared["label"], shared["pd_x"], shared["pd_y"], groups=shared["id"])
+    newest = pd.concat(
+        [scores.latest(scores.scores_of(store, portfolio, m)).set_index("id")["pd"] for m in ids],
+        axis="columns",
+        join="inner",
+        keys=["first", "second"],
+    )
+    grades = [grade(newest[column], records[0]["scale"]) for column in newest]
+    return {
+        "models": [_summary(record, portfolio) for record in records],
+        "shared_test_rows": len(shared),
+        "auc": test._asdict(),
+        "firms": len(newest),
+        "rank_correlation": newest.corr("spearman").iloc[0, 1],
+        "regraded": int((grades[0] != grades[1]).sum()),
+    }
+
+
+def previous_model(store: Store, portfolio: Portfolio) -> str:
+    """The model that a rollback goes back to."""
+    promoted = audit.promotions(store, portfolio)
+    if len(promoted) < 2:
+        raise InputError(f"{portfolio.name} has no earlier active model to roll back to.")
+    return promoted[-2]
+
+
+def override(
+    store: Store, portfolio: Portfolio, entity: str, new_grade: str | None, by: str, reason: str
+) -> None:
+    """Set a firm's final grade to one of the active scale, or with None withdraw its override."""
+    if not reason.strip():
+        raise InputError("An override needs a reason.")
+    scale = scores.model_record(store, portfolio, None)["scale"]
+    if new_grade is not None and new_grade not in scale:
+        raise InputError(f"There is no grade {new_grade!r}. The scale has {', '.join(scale)}.")
+    if new_grade is None and entity not in audit.overridden_grades(store, portfolio):
+        raise InputError(f"{entity!r} has no override to withdraw.")
+    action = Action.WITHDRAWN if new_grade is None else Action.OVERRIDDEN
+    audit.override(
+        store, portfolio, entity, new_grade, Decision(action=action, by=by, reason=reason)
+    )

@@ -1,0 +1,186 @@
+"""The figures of `metrics.json` and of the report."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.special import expit
+from sklearn.metrics import average_precision_score, brier_score_loss, roc_auc_score
+
+from evaluation import validation
+from evaluation.calibration import Calibrator
+from evaluation.horizons import judge_later_years
+from evaluation.metrics import best_f1_threshold, clustering_scores, measure, paired_auc_test
+from graphstore.tables import SPLITS
+from workers.training.dataset import features_of
+from workers.training.ensemble import OWN_FEATURES
+from workers.training.fitting import Fitted
+from workers.training.release import Release
+
+MOST_CLUSTERED_ROWS = 20_000
+ALTMAN = {"altman_z": "Altman Z", "altman_z_private": "Altman Z''"}
+Z_RANGE = (-5, 10)
+"""Z has long tails, beyond which it says nothing more."""
+SIZES = (
+    "total_assets",
+    "(total_)?revenue|(net_)?sales|turnover",
+    "employees",
+    r"regist\w*_capital",
+)
+
+
+class Judge:
+    """Judges a model on the test rows, unless those lack a class.
+
+    Outcomes come from the sample, so they are set against PDs before any base rate moved them.
+    `rows` is the score table with those PDs in `sample_pd`.
+    """
+
+    def __init__(self, release: Release) -> None:
+        self._release, self._dataset, self._ensemble = release, release.dataset, release.ensemble
+        self._pds = release.ensemble.pds
+        self.on = "test" if len(np.unique(self._dataset.labels("test"))) == 2 else "valid"
+        self.rows = release.table.assign(sample_pd=self._pds)
+        self._judged = self._dataset.part(self.on)
+        self._labels = self._dataset.labels(self.on)
+        valid = self._dataset.part("valid")
+        self._threshold = best_f1_threshold(self._dataset.labels("valid"), self._pds[valid])
+
+    def figures(
+        self, challengers: Mapping[str, NDArray[np.float64]], embeddings: np.ndarray | None
+    ) -> dict[str, Any]:
+        """`challengers` are the PDs of simpler models, on the same rows."""
+        return self._metrics() | {
+            "challengers": self._challengers(challengers),
+            "network_gain": self._network_gain(),
+            "validation": self._validation(),
+            "drift": self._drift(),
+            "clustering": None if embeddings is None else self._clustering(embeddings),
+            "candidates": self._candidates() if len(self._ensemble.candidates) > 1 else [],
+            "history": {name: fit.history for name, fit in self._ensemble.fitted.items()},
+        }
+
+    def _metrics(self) -> dict[str, Any]:
+        dataset, at_threshold = self._dataset, self._pds == self._threshold
+        return {
+            "judged_on": self.on,
+            "threshold": float(self.rows["pd"][at_threshold].min()),
+            "sample_threshold": self._threshold,
+        } | {
+            name: measure(
+                dataset.labels(name),
+                self._pds[dataset.part(name)],
+                threshold=self._threshold,
+                groups=dataset.firms(name),
+            )
+            if dataset.part(name).any()
+            else None
+            for name in SPLITS
+        }
+
+    def _validation(self) -> dict[str, Any]:
+        rows, scale = self.rows, self._release.rating.scale
+        judged = rows[self._judged].assign(pd=rows["sample_pd"])
+        current = rows.loc[rows["latest"], "grade"]
+        described = self._dataset.rows
+        segments = {name: described[name][self._judged] for name in ("region", "industry")}
+        if size := self._feature(rf"(statements|entities)\.({name})" for name in SIZES):
+            by_size = pd.Series(size[1], index=rows.index)[self._judged]
+            segments[f"size ({size[0].partition('.')[2]})"] = validation.quartiles(by_size)
+        later = self._release.rating.model_copy(update={"anchor": 0}).table(self._ensemble.log_odds)
+        return {
+            "level": validation.outcome(judged),
+            "confusion": validation.confusion(judged, self._threshold),
+            "grades": validation.by_grade(judged, current, scale),
+            "concentration": validation.concentration(current),
+            "migration": validation.migration(rows, rows["split"] == self.on, scale),
+            "segments": {
+                name: results
+                for name, segment in segments.items()
+                if (results := validation.by_segment(judged, segment))
+            },
+            "later_years": judge_later_years(described.join(later), self.on),
+        }
+
+    def _drift(self) -> dict[str, Any] | None:
+        latest = self.rows["latest"].to_numpy()
+        now = features_of(self._dataset.panel, latest)
+        return self._release.baseline.drift(self.rows["pd"].to_numpy()[latest], now)
+
+    def _challengers(self, trained: Mapping[str, NDArray[np.float64]]) -> list[dict[str, Any]]:
+        """Simple models on the same rows, each with this model's lead over it in AUC."""
+        return [
+            {
+                "model": name,
+                "auc": self._auc(pds),
+                "average_precision": average_precision_score(self._labels, pds[self._judged]),
+                "brier": brier_score_loss(self._labels, pds[self._judged]),
+                **self._lead_over(pds),
+            }
+            for name, pds in {**trained, **self._altman()}.items()
+        ]
+
+    def _network_gain(self) -> dict[str, Any] | None:
+        own = self._ensemble.fitted.get(OWN_FEATURES)
+        if own is None:
+            return None
+        aucs = {"auc": self._auc(self._pds), "own_auc": self._auc(own.log_odds)}
+        return {**aucs, **self._lead_over(own.log_odds), "on": self.on}
+
+    def _candidates(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "model": name,
+                "weight": self._ensemble.weights.get(name, 0.0),
+                "valid_auc": fit and self._auc(fit.log_odds, "valid"),
+                "test_auc": self._auc(fit.log_odds) if fit and self.on == "test" else None,
+                "seconds": fit and fit.seconds,
+                "note": _note(fit),
+            }
+            for name, fit in self._ensemble.candidates.items()
+        ]
+
+    def _clustering(self, embeddings: np.ndarray) -> dict[str, float] | None:
+        rows = np.flatnonzero(self._judged)
+        rows = rows[:: len(rows) // MOST_CLUSTERED_ROWS + 1]
+        return clustering_scores(embeddings[rows], self._dataset.rows["label"].to_numpy()[rows])
+
+    def _altman(self) -> dict[str, NDArray[np.float64]]:
+        """PDs from Z, calibrated on the validation rows. A firm without Z gets their median."""
+        valid = self._dataset.part("valid")
+        for name, title in ALTMAN.items():
+            found = self._feature([rf"(ratio|entities)\.{name}"])
+            if found and np.isfinite(found[1][valid]).mean() > 0.5:
+                z = np.nan_to_num(found[1], nan=np.nanmedian(found[1][valid])).astype(float)
+                within = z.clip(*Z_RANGE)
+                risk = -within - np.sign(z) * np.log1p(np.abs(z - within))
+                calibrator = Calibrator.fit(risk[valid], self._dataset.labels("valid"))
+                return {title: expit(calibrator.log_odds(risk))}
+        return {}
+
+    def _feature(self, patterns: Iterable[str]) -> tuple[str, np.ndarray] | None:
+        """The first feature that one of the patterns names, with its value on every row."""
+        panel = self._dataset.panel
+        for pattern in patterns:
+            for column, feature in enumerate(panel.features):
+                if re.fullmatch(pattern, feature.name):
+                    return feature.name, panel.values[panel.rows, column]
+        return None
+
+    def _auc(self, risks: np.ndarray, part: str | None = None) -> float:
+        part = part or self.on
+        return float(roc_auc_score(self._dataset.labels(part), risks[self._dataset.part(part)]))
+
+    def _lead_over(self, risks: np.ndarray) -> dict[str, Any]:
+        own, other = self._pds[self._judged], risks[self._judged]
+        firms = self._dataset.firms(self.on)
+        return paired_auc_test(self._labels, own, other, groups=firms)._asdict()
+
+
+def _note(fit: Fitted | None) -> str | None:
+    if fit is None:
+        return "skipped: the time budget was spent"
+    return "stopped early: the time budget was spent" if fit.cut_short else None

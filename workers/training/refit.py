@@ -1,0 +1,74 @@
+"""The job that trains a validated model again, on every label that has matured, for live use.
+
+Each member is trained once for each fold of the firms, which stops and calibrates it, and the
+folds are averaged. So every label is learned from, and every PD is calibrated out of sample.
+"""
+
+from typing import Any
+
+from scipy.special import logit
+
+from evaluation.calibration import Calibrator
+from evaluation.metrics import best_f1_threshold, measure
+from graphstore import audit, portfolios, scores
+from graphstore.errors import InputError
+from graphstore.timeline.splits import FOLDS
+from workers.files import models_of
+from workers.jobs import RunningJob
+from workers.training.dataset import prepare
+from workers.training.ensemble import Ensemble, fit_each, weighted
+from workers.training.release import Release
+from workers.training.requests import FitRequest, Recipe, RefitRequest
+from workers.training.saved import SavedModel
+from workers.training.screening import screen
+
+
+def refit(job: RunningJob) -> dict[str, Any]:
+    request = RefitRequest.model_validate(job.request)
+    portfolio = portfolios.find(job.store, job.portfolio)
+    parent = scores.model_record(job.store, portfolio, request.model_id)
+    if "validated_as" in parent:
+        parent = scores.model_record(job.store, portfolio, parent["validated_as"])
+    if "validation" not in parent:
+        raise InputError(
+            f"{parent['model_id']} has no validation of its own, so it is not refitted."
+        )
+    folder = models_of(job.cluster.files, portfolio) / parent["model_id"]
+    saved = SavedModel.read(folder)
+    changes = {"revision": request.revision, "observed_until": request.observed_until}
+    study = saved.study.model_copy(update=changes | {"refit": True})
+    dataset = prepare(job, study)
+    screen(dataset, study)
+
+    requests, weights = {}, {}
+    for name, member in saved.members.items():
+        settings, seed = parent["settings"][name], parent["seed"]
+        recipe = Recipe(model=member.model, settings=settings, seed=seed, device=request.device)
+        for fold in range(FOLDS):
+            requests[f"{name}.{fold}"] = FitRequest(study=study, recipe=recipe, fold=fold)
+            weights[f"{name}.{fold}"] = member.weight / FOLDS
+    fits = fit_each(job, requests)
+    unseen = {
+        name: FOLDS * fit.log_odds * dataset.part("valid", requests[name].fold)
+        for name, fit in fits.items()
+        if fit
+    }
+    out_of_fold, labels = weighted(unseen, weights)[dataset.part("train")], dataset.labels("train")
+    calibrator = Calibrator.fit(out_of_fold, labels)
+    ensemble = Ensemble(fits, weights, calibrator)
+
+    overrides = audit.overridden_grades(job.store, portfolio)
+    release = Release.of(study, dataset, ensemble, parent["base_rate"], parent["scale"], overrides)
+    pds = calibrator.probability(out_of_fold)
+    threshold = best_f1_threshold(labels, pds)
+    record = release.provenance(job.store, portfolio, parent["model"]) | {
+        "validated_as": parent["model_id"],
+        "by": request.by,
+        "seed": parent["seed"],
+        "base_rate": parent["base_rate"],
+        "threshold": float(release.rating.pds(logit(threshold))),
+        "valid": measure(labels, pds, threshold=threshold, groups=dataset.firms("train")),
+        "test": None,
+    }
+    release.publish(job, portfolio, record, folder.read("report.html"), request.promotion)
+    return record

@@ -1,0 +1,31 @@
+"""The watch list: the firms whose risk has risen most."""
+
+import numpy as np
+import pandas as pd
+
+from graphstore.scores import latest
+
+MOST_WATCHED = 200
+LEAST_RISE = 1.1
+"""A PD must have grown to this multiple of what it was."""
+PERIOD = pd.DateOffset(months=12)
+
+
+def watch_list(table: pd.DataFrame, stored: pd.DataFrame) -> pd.DataFrame:
+    """Current firms by the rise in their PD, largest first.
+
+    `table` has the new scores, and `stored` the model's scores until now. A firm is compared with
+    its score before, or, where data has no dates, with its score at the last scoring. A firm whose
+    newest score is a year old is no news.
+    """
+    now = table[table["latest"] & ~(table["as_of"] <= table["as_of"].max() - PERIOD)]
+    earlier = pd.concat([stored, table[table["as_of"].notna()]]).join(
+        now.set_index("id")["as_of"].rename("now"), on="id", how="inner"
+    )
+    before = latest(earlier[~(earlier["as_of"] >= earlier["now"])]).set_index("id")
+    before = before[["as_of", "pd", "grade"]].add_suffix("_before")
+    rows = now[["id", "name", "date", "as_of", "pd", "grade"]].join(before, on="id", how="inner")
+    rows["rise"] = rows["pd"] - rows["pd_before"]
+    risen = rows[rows["pd"] >= LEAST_RISE * rows["pd_before"]]
+    risen = risen.sort_values(["rise", "id"], ascending=[False, True]).head(MOST_WATCHED)
+    return risen.assign(rank=np.arange(len(risen)) + 1)
