@@ -87,24 +87,23 @@ class PygTransformer(nn.Module):
 
     def forward(self, block: Block, hidden: Tensor) -> Tensor:
         ours, attention = self.ours, self.ours.summarise
-        normed = ours.norm(hidden)
-        key = split_heads(attention.key(normed), attention.heads)
-        value = split_heads(attention.value(normed), attention.heads)
-        update = self.fused(block, normed, key, value, attention.edge_bias(block))
+        key = split_heads(attention.key(hidden), attention.heads)
+        value = split_heads(attention.value(hidden), attention.heads)
+        update = self.fused(block, hidden, key, value, attention.edge_bias(block))
         own = hidden[: block.targets] + ours.dropout(update)
         return own + ours.dropout(ours.feed_forward(own))
 
 
 class ByRelation(PygTransformer):
     def fused(
-        self, block: Block, normed: Tensor, key: Tensor, value: Tensor, bias: Tensor
+        self, block: Block, hidden: Tensor, key: Tensor, value: Tensor, bias: Tensor
     ) -> Tensor:
         ours, ask, project = self.ours, self.ours.summarise.query, self.ours.project
         edges, features, present = _relations(block)
         messages = []
         for relation, edge_bias in enumerate(bias.split(block.edges_per_relation)):
             weight = ask.shared + ask.offsets[relation]
-            query = torch.addmm(ask.biases[relation], normed[: block.targets], weight)
+            query = torch.addmm(ask.biases[relation], hidden[: block.targets], weight)
             query = split_heads(query, key.shape[1])
             summary = self.attend(edges[relation], query, key, value, edge_bias)
             summary = summary + ours.position(features[relation])
@@ -117,10 +116,10 @@ class ByRelation(PygTransformer):
 
 class BySlot(PygTransformer):
     def fused(
-        self, block: Block, normed: Tensor, key: Tensor, value: Tensor, bias: Tensor
+        self, block: Block, hidden: Tensor, key: Tensor, value: Tensor, bias: Tensor
     ) -> Tensor:
         ours, target, counts = self.ours, block.from_slots.target, block.slots_per_relation
-        query = ours.summarise.query(normed.index_select(0, target), counts)
+        query = ours.summarise.query(hidden.index_select(0, target), counts)
         query = split_heads(query, key.shape[1])
         summaries = self.attend(_edge_index(block, to_slots=True), query, key, value, bias)
         messages = ours.project(summaries + ours.position(block.slot_features), counts)

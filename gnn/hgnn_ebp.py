@@ -29,6 +29,7 @@ class HgnnEbpSettings(GraphSettings):
     gcn_layers: int = Field(3, ge=1, le=MAX_HOPS)
     gcn_width: int = Field(32, ge=1, le=1024)
     reconstruction: float = Field(0.5, ge=0)
+    complete_internal: bool = True
     heterogeneous: bool = True
     transformer: bool = True
     internal: bool = True
@@ -59,16 +60,16 @@ class NeighbourAttention(nn.Module):
 
 
 class RelationTransformer(nn.Module):
-    """A pre-norm Transformer layer that attends within each relation and then across them.
+    """A Transformer layer that attends within each relation and then across them.
 
     Each relation's summary is projected by its own matrix, together with the mean amount and age
     of its edges. Attention over the target's relations fuses them into one update.
+    Neighbours are not normalised first, since the size of a row says how unusual a firm is.
     """
 
     def __init__(self, relations: int, settings: HgnnEbpSettings) -> None:
         super().__init__()
         width, dropout = settings.width, settings.dropout
-        self.norm = nn.LayerNorm(width)
         self.summarise = (
             NeighbourAttention(relations, width, settings.heads, dropout)
             if settings.transformer
@@ -85,7 +86,7 @@ class RelationTransformer(nn.Module):
     def forward(self, block: Block, hidden: Tensor) -> Tensor:
         own = hidden[: block.targets]
         if block.edges:
-            summaries = self.summarise(block, self.norm(hidden))
+            summaries = self.summarise(block, hidden)
             summaries = summaries + self.position(block.slot_features)
             messages = self.project(summaries, block.slots_per_relation)
             own = own + self.dropout(fuse_slots(block, messages, self.gate))
@@ -93,7 +94,7 @@ class RelationTransformer(nn.Module):
 
 
 class ExternalTower(Tower):
-    """Completes a state's external features from its neighbours' and embeds them.
+    """Completes a state's features from its neighbours' and embeds them.
 
     It learns to complete by reconstructing observed cells that training hides from it.
     """
@@ -174,6 +175,7 @@ class HgnnEbp(GraphModel):
             "patience": 50,
             "members": 1,
             "averaging": False,
+            "complete_internal": False,
         },
         "no-heterogeneous": {"heterogeneous": False},
         "no-transformer": {"transformer": False, "reconstruction": 0.0},
@@ -186,8 +188,9 @@ class HgnnEbp(GraphModel):
 
     def towers(self, layout: Layout) -> list[Tower]:
         towers: list[Tower] = []
-        if layout.external:
-            towers.append(ExternalTower(layout.external, layout.relations, self.settings))
+        everything = self.settings.internal and self.settings.complete_internal
+        if columns := layout.columns if everything else layout.external:
+            towers.append(ExternalTower(columns, layout.relations, self.settings))
         if layout.internal and self.settings.internal:
             towers.append(InternalTower(layout.internal, self.settings))
         if not towers:

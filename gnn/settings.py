@@ -25,7 +25,7 @@ class GraphSettings(Settings):
     width: int = Field(32, ge=1, le=1024)
     heads: int = Field(2, ge=1, le=16, validate_default=True)
     dropout: float = Field(0.2, ge=0, lt=1)
-    masking: float = Field(0.1, ge=0, lt=1)
+    masking: float = Field(0.05, ge=0, lt=1)
     weight_decay: float = Field(1e-3, ge=0, le=1)
     learning_rate: float | None = Field(None, gt=0, le=1)
     learning_rate_decay: float = Field(1.0, gt=0, le=1)

@@ -1,6 +1,7 @@
 """The encoder: it learns its vocabulary from training rows, and turns any snapshot into a panel."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -57,11 +58,13 @@ class Encoder(BaseModel):
             if _varies(values)
         ]
         # Kept even where they are constant in training, since they vary among neighbours.
+        first, channels = (
+            replace(train, keys=observed[:1]),
+            channels_of(snapshot, encoder.relations),
+        )
         structural = [
             Feature(name, group)
-            for group, columns in encoder._structural(
-                train, channels_of(snapshot, encoder.relations)
-            )
+            for group, columns in encoder._structural(first, channels)
             for name, _ in columns
         ]
         if not own and not encoder.relations.types:

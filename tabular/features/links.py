@@ -96,6 +96,11 @@ class Channel:
             if in_force.any():
                 yield self._merged(state[in_force], row[in_force])
 
+    def spans(self) -> Ints:
+        """[2, relations] The keys of each relation's own party at its start, and at its end."""
+        own = np.repeat(np.arange(len(self._offsets) - 1), np.diff(self._offsets))
+        return keys.pack(own, np.stack([self._start, np.maximum(self._start, self._end)]))
+
     def _merged(self, state: Ints, row: Ints) -> Links:
         neighbour, amount = self._neighbour[row], self._amount[row]
         first = np.flatnonzero(keys.run_starts(state, neighbour))

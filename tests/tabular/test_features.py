@@ -101,6 +101,22 @@ def test_a_firm_hears_each_neighbour_at_its_latest_anchor():
     assert table(panel).loc[0, ["network.qir", "network.tir"]].tolist() == [4, 5]
 
 
+def test_the_circle_counts_each_counterparty_once_and_only_relations_in_force():
+    snapshot = snapshot_of(
+        entities="id,type\nA,enterprise\nB,enterprise\nC,enterprise\nP,person",
+        relations="""source,target,type,start,end
+            P,A,owns,,
+            P,A,guarantees,,
+            A,B,supplies,,
+            P,C,owns,2020-01-01,2021-01-01""",
+    )
+    rows = asked(("A", "2019-12-31"), ("A", "2020-01-01"), ("A", "2021-01-01"))
+    values = table(panel_of(snapshot, rows))
+    circle = [f"network.{name}" for name in ("counterparties", "persons", "firms", "roles")]
+    assert values.loc[0, circle].tolist() == [2, 1, 1, 1.5]
+    assert values["network.second_degree"].tolist() == [0, 1, 0]
+
+
 def test_calendar_year_filers_make_one_graph_a_year_chained_by_previous():
     snapshot = snapshot_of(
         statements="id,date\nA,2019-12-31\nA,2020-12-31\nB,2019-12-31\nB,2020-12-31",
