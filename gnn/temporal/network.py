@@ -1,0 +1,104 @@
+"""An ensemble of recurrent networks. The first axis of every tensor is the member.
+
+Members share no weights. Stacking them turns their many small products into a few large ones.
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import dropout, silu
+
+from gnn.temporal.sequences import Layout, Steps
+from gnn.temporal.settings import SequenceSettings
+
+
+class Dense(nn.Module):
+    """A linear layer for each member. [members, ..., inputs] -> [members, ..., outputs]"""
+
+    def __init__(self, members: int, inputs: int, outputs: int) -> None:
+        super().__init__()
+        bound = inputs**-0.5
+        self.weight = nn.Parameter(torch.empty(members, inputs, outputs).uniform_(-bound, bound))
+        self.bias = nn.Parameter(torch.zeros(members, 1, outputs))
+
+    def forward(self, values: Tensor) -> Tensor:
+        flat = torch.baddbmm(self.bias, values.flatten(1, -2), self.weight)
+        return flat.view(*values.shape[:-1], -1)
+
+
+class Gru(nn.Module):
+    """h_t = u · h_(t-1) + (1 - u) · tanh(W e_t + r · U h_(t-1)), with gates u and r.
+
+    [members, steps, rows, width], [steps, rows, 1] -> [members, rows, width]
+    """
+
+    def __init__(self, members: int, width: int) -> None:
+        super().__init__()
+        self.read, self.recall = Dense(members, width, 3 * width), Dense(members, width, 3 * width)
+
+    def forward(self, steps: Tensor, present: Tensor) -> Tensor:
+        state = torch.zeros_like(steps[:, 0])
+        for step, here in zip(self.read(steps).unbind(1), present, strict=True):
+            new, old = step.chunk(3, -1), self.recall(state).chunk(3, -1)
+            update, reset = (new[0] + old[0]).sigmoid(), (new[1] + old[1]).sigmoid()
+            state = (update * state + (1 - update) * (new[2] + reset * old[2]).tanh()) * here
+        return state
+
+
+class LongShortTerm(nn.Module):
+    """c_t = f · c_(t-1) + i · tanh(W e_t + U h_(t-1)) and h_t = o · tanh(c_t). Shapes as `Gru`."""
+
+    def __init__(self, members: int, width: int) -> None:
+        super().__init__()
+        self.read, self.recall = Dense(members, width, 4 * width), Dense(members, width, 4 * width)
+
+    def forward(self, steps: Tensor, present: Tensor) -> Tensor:
+        state = cell = torch.zeros_like(steps[:, 0])
+        for step, here in zip(self.read(steps).unbind(1), present, strict=True):
+            enter, forget, emit, news = (step + self.recall(state)).chunk(4, -1)
+            cell = (forget.sigmoid() * cell + enter.sigmoid() * news.tanh()) * here
+            state = emit.sigmoid() * cell.tanh()
+        return state
+
+
+class Network(nn.Module):
+    """e_t = silu(W · [inputs_t, Σ_r a_r · related_(r,t)]), a recurrence over e, and a small head.
+
+    The first layer is the graph convolution: `Sequences` has applied the adjacency already. The
+    head reads the recurrent state and the newest e, beside a linear term in the newest inputs.
+    """
+
+    def __init__(self, layout: Layout, settings: SequenceSettings, recurrence: nn.Module) -> None:
+        super().__init__()
+        members, width, relations = settings.members, settings.width, len(layout.relations)
+        self.members, self.inputs = members, layout.inputs + bool(relations) * layout.features
+        self.relation_gains = nn.Parameter(torch.ones(members, relations) / max(relations, 1))
+        self.convolve = Dense(members, self.inputs, width)
+        self.recurrence = recurrence
+        self.mix = Dense(members, 2 * width, width)
+        self.score = Dense(members, width, 1)
+        self.linear = Dense(members, self.inputs, 1)
+        nn.init.zeros_(self.linear.weight)
+        self._dropout = settings.dropout
+
+    def forward(self, steps: Steps, mask: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """Logits [members, rows] and states [members, rows, width].
+
+        `mask` [members, 1, rows or 1, inputs] multiplies the inputs of every step.
+        """
+        inputs = steps.inputs.expand(self.members, -1, -1, -1)
+        if len(steps.related):
+            related = torch.tensordot(self.relation_gains, steps.related, dims=1)
+            inputs = torch.cat([inputs, related], dim=-1)
+        if mask is not None:
+            inputs = inputs * mask
+        embedded = silu(self.convolve(inputs))
+        state = self.recurrence(embedded, steps.present)
+        both = dropout(torch.cat([state, embedded[:, -1]], dim=-1), self._dropout, self.training)
+        logits = self.score(silu(self.mix(both))) + self.linear(inputs[:, -1])
+        return logits.squeeze(-1).float(), state.float()
+
+    def mask(self, share: float, rows: int, generator: torch.Generator | None = None) -> Tensor:
+        """A mask that hides about `share` of the inputs, and keeps their expected sum."""
+        device = generator.device if generator else self.relation_gains.device
+        draws = torch.rand(self.members, 1, rows, self.inputs, generator=generator, device=device)
+        return draws.ge_(share).div_(1 - share).to(self.relation_gains.device)

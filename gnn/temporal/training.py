@@ -1,0 +1,119 @@
+"""Training on perturbed views of thinned examples, with early stopping."""
+
+import copy
+import math
+
+import numpy as np
+import torch
+from sklearn.metrics import log_loss, roc_auc_score
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, normalize
+
+from gnn.temporal.network import Network
+from gnn.temporal.sequences import Sequences, States
+from gnn.temporal.settings import TgcnSettings
+from graphstore.errors import NotConverged
+from tabular.contract import Examples, Monitor, Step
+from tabular.device import mixed_precision
+from tabular.sampling import thinned
+
+FEWEST_BATCHES = 4
+ROWS_AT_ONCE = 1024
+AVERAGE_OVER = 1 / 3
+"""The kept weights are a moving average over about this share of the steps so far."""
+LEAST_GAIN = 1e-4
+
+
+def info_nce(states: Tensor, perturbed: Tensor, temperature: float) -> Tensor:
+    """-log softmax_j(cos(h_i, h'_j) / τ) at j = i, averaged. Both are [members, rows, width]."""
+    similarity = normalize(states, dim=-1) / temperature @ normalize(perturbed, dim=-1).mT
+    own = torch.arange(states.shape[1], device=states.device).repeat(len(states))
+    return cross_entropy(similarity.flatten(0, 1), own)
+
+
+def log_odds(labels: np.ndarray) -> float:
+    return math.log(labels.sum() / (labels == 0).sum())
+
+
+@torch.no_grad()
+def logits_of(
+    network: Network, sequences: Sequences, states: States, masks: list[Tensor | None]
+) -> np.ndarray:
+    """[masks × members, states]"""
+    batches = []
+    for low in range(0, len(states), ROWS_AT_ONCE):
+        steps = sequences.steps(states[low : low + ROWS_AT_ONCE])
+        batches.append(torch.cat([network(steps, mask)[0] for mask in masks]))
+    return torch.cat(batches, dim=1).double().cpu().numpy()
+
+
+class Trainer:
+    """An epoch draws at most so many examples of each class, which keeps all rare failures.
+
+    A logit is learned on top of the log-odds of that draw, so it estimates the log of the
+    likelihood ratio, however the classes were thinned.
+    """
+
+    def __init__(
+        self, network: Network, sequences: Sequences, settings: TgcnSettings, device: str
+    ) -> None:
+        self._kept, self._learner = network, copy.deepcopy(network).train()
+        self._sequences, self._settings, self._device = sequences, settings, device
+        self._optimizer = torch.optim.AdamW(
+            self._learner.parameters(),
+            settings.learning_rate,
+            weight_decay=settings.weight_decay,
+            fused=True,
+        )
+        self._steps = 0
+
+    def fit(self, train: Examples, valid: Examples, seed: int, monitor: Monitor) -> None:
+        """Leave the network with the weights that did best on `valid`."""
+        settings, random = self._settings, np.random.default_rng(seed)
+        valid, _ = thinned(valid, settings.examples_per_class, seed)
+        best_merit, best_epoch, best_weights = -math.inf, 0, {}
+        for epoch in range(1, settings.epochs + 1):
+            drawn, _ = thinned(train, settings.examples_per_class, int(random.integers(2**31)))
+            count, offset = len(drawn.states), log_odds(drawn.labels)
+            batches = min(count, max(FEWEST_BATCHES, math.ceil(count / settings.batch_size)))
+            losses = [
+                self._step(drawn.states[rows], drawn.labels[rows], offset)
+                for rows in np.array_split(random.permutation(count), batches)
+            ]
+            auc, loss = self._validate(valid)
+            if auc - loss > best_merit + LEAST_GAIN:
+                best_merit, best_epoch = auc - loss, epoch
+                best_weights = copy.deepcopy(self._kept.state_dict())
+            step = Step(epoch, settings.epochs, torch.stack(losses).mean().item(), auc)
+            if not monitor(step) or epoch - best_epoch >= settings.patience:
+                break
+        self._kept.load_state_dict(best_weights)
+
+    def _step(self, states: States, labels: np.ndarray, offset: float) -> Tensor:
+        """Each view hides some inputs and cuts some edges. Both are judged by the label."""
+        settings, views = self._settings, 2 if self._settings.contrast else 1
+        steps = self._sequences.steps(np.tile(states, views), settings.edge_dropout)
+        mask = self._learner.mask(settings.masking, views * len(states))
+        with mixed_precision(self._device):
+            logits, hidden = self._learner(steps, mask)
+        targets = torch.from_numpy(np.tile(labels, views)).to(logits).expand_as(logits)
+        loss = total = binary_cross_entropy_with_logits(logits + offset, targets)
+        if settings.contrast:
+            one, other = hidden.chunk(2, dim=1)
+            total = loss + settings.contrast * info_nce(one, other, settings.temperature)
+        self._optimizer.zero_grad()
+        total.backward()
+        self._optimizer.step()
+        self._steps += 1
+        with torch.no_grad():
+            for kept, new in zip(self._kept.parameters(), self._learner.parameters(), strict=True):
+                kept.lerp_(new, 1 / (1 + AVERAGE_OVER * (self._steps - 1)))
+        return loss.detach()
+
+    def _validate(self, valid: Examples) -> tuple[float, float]:
+        """The AUC and the log loss of the members' mean logit."""
+        logits = logits_of(self._kept, self._sequences, valid.states, [None]).mean(axis=0)
+        if not np.isfinite(logits).all():
+            raise NotConverged("Training diverged. Set a lower learning_rate.")
+        risk = torch.from_numpy(logits + log_odds(valid.labels)).sigmoid()
+        return float(roc_auc_score(valid.labels, logits)), float(log_loss(valid.labels, risk))
