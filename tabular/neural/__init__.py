@@ -1,0 +1,1 @@
+"""Neural models on a table of features, for books with few failures."""
