@@ -12,6 +12,8 @@ STOPS_AT, SUSPECT_FROM = 0.98, 0.95
 """The AUC of a single feature."""
 GAP_ODDS_RATIO, GAP_P, GAP_SHARE_OF_DEFAULTS = 8.0, 1e-9, 0.1
 MOST_CODES = 25
+DISTINCT_ROWS = 0.8
+"""Where fewer training rows differ, features are so few that unrelated firms are alike."""
 
 Flags = NDArray[np.bool_]
 
@@ -80,13 +82,12 @@ def _marks_defaults(marked: Flags, failed: Flags) -> bool:
 def row_leaks(rows: pd.DataFrame, contents: NDArray[np.uint64]) -> Iterator[Leak]:
     """Copies across splits, and labels that never change within a firm.
 
-    `rows` have `id`, `label` and `split`, and `contents` is a hash of each one's own features.
+    `rows` have `id`, `label` and `split`, and `contents` is a hash of each one's features.
     """
     rows = rows.assign(content=contents)[rows["split"].notna()]
     train, held_out = rows[rows["split"] == "train"], rows[rows["split"] != "train"]
-    # Where features are few, unrelated firms are alike. Only a rare row's copy is a sign.
     copies = train["content"].value_counts()
-    if len(copies) > len(train) / 2:
+    if len(copies) > DISTINCT_ROWS * len(train):
         copied = held_out[held_out["content"].isin(copies.index[copies <= 2])]
         if len(copied):
             yield Leak(

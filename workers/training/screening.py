@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from evaluation.leaks import Leak, feature_leaks, row_leaks
 from graphstore.errors import InputError
-from tabular.panel import Group, Panel
+from tabular.panel import Panel
 from workers.training.dataset import Dataset, features_of
 from workers.training.requests import Study
 
@@ -57,8 +57,8 @@ def _features_and_categories(
 
 
 def _contents(panel: Panel) -> NDArray[np.uint64]:
-    """A hash of each row's own numbers."""
+    """A hash of each row's features."""
     hashed = np.zeros(len(panel.rows), np.uint64)
-    for column in panel.columns(Group.INTERNAL):
+    for column in range(len(panel.features)):
         hashed = pd.util.hash_array(hashed) ^ pd.util.hash_array(panel.values[panel.rows, column])
     return hashed
