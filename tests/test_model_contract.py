@@ -26,7 +26,8 @@ def fitted(name, snapshot, most_steps=20, seed=0):
 
     rows = split(observe(snapshot)).observations
     encoder, panel, train, valid = encoded(snapshot, rows)
-    model = model_class(name)(seed=seed)
+    kind = model_class(name)
+    model = kind({"members": 1} if "members" in kind.settings_type.model_fields else {}, seed=seed)
     model.fit(panel, train, valid, monitor)
 
     def score(other):
