@@ -68,7 +68,8 @@ class Reader:
     def relations(self, entities: Refs, *, incoming: bool = False) -> pd.DataFrame:
         """The relations from these entities, or to them. `source` and `target` are refs."""
         start = "b" if incoming else "a"
-        rows = self._pages("relations", entities, start, "MATCH (a)-[n]->(b)", _RELATION_ENDS)
+        expand = "MATCH (a)-[n:!SIMILAR_TO]->(b)"
+        rows = self._pages("relations", entities, start, expand, _RELATION_ENDS)
         codes, types = pd.factorize(rows["type"])
         return rows.assign(type=pd.Index([name.casefold() for name in types], dtype="str")[codes])
 

@@ -104,6 +104,17 @@ def delete_nodes(store: Store, match: str, **parameters: object) -> None:
     store.run(f"{match} CALL (n) {{ DETACH DELETE n }} {batches}", **parameters)
 
 
+def delete_unrecorded_similarities(store: Store, portfolio: Portfolio) -> None:
+    """Delete the similarity edges of days after the last one that is recorded as complete."""
+    store.run(
+        "MATCH (s:Similarity {_owner: $owner}) "
+        "MATCH (n:Entity|RetiredEntity {_owner: $owner}) MATCH (n)-[r:SIMILAR_TO]->() "
+        "WHERE s.through IS NULL OR r.as_of > s.through "
+        f"CALL (r) {{ DELETE r }} IN TRANSACTIONS OF {BATCH_ROWS} ROWS",
+        owner=portfolio.owner,
+    )
+
+
 def _repair(store: Store, name: str) -> Portfolio | None:
     # Taking the mark away first fences out a writer that has lost its lock but lives on.
     store.run(
@@ -165,6 +176,7 @@ def _undo_results(store: Store, portfolio: Portfolio) -> None:
                 owner=portfolio.owner,
                 published=portfolio.publications,
             )
+        delete_unrecorded_similarities(store, portfolio)
 
 
 def _migrate(store: Store, portfolio: Portfolio | None) -> Portfolio | None:

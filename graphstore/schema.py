@@ -39,7 +39,7 @@ RESULT_LABELS = ("Score", "Finding", "Analysis", "Model")
 OWNED_LABELS = (
     *RESULT_LABELS,
     *(label for _, label in LINKED_FACTS.values()),
-    *("Transaction", "History", "RetiredEntity", "Entity", "Revision"),
+    *("Transaction", "History", "RetiredEntity", "Entity", "Revision", "Similarity"),
 )
 """Every node of a portfolio has exactly one of these labels."""
 
