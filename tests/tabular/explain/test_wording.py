@@ -1,0 +1,86 @@
+from math import nan
+
+import pytest
+
+from graphstore.timeline.observations import observe
+from tabular.explain.neighbours import neighbour_names
+from tabular.explain.vocabulary import number, percent
+from tabular.explain.wording import wordings
+from tabular.features import Encoder
+from tests.tabular.portfolios import history
+
+
+@pytest.mark.parametrize(
+    ("name", "facts", "sentence"),
+    [
+        (
+            "ratio.total_liabilities/total_assets",
+            (0.94, nan, 0.52),
+            "Liabilities are 94% of assets; peers 52%",
+        ),
+        (
+            "ratio.ebit/interest_expense",
+            (0.4, nan, 3.2),
+            "EBIT is 0.4 times interest expense; peers 3.2 times",
+        ),
+        (
+            "change.total_liabilities/total_assets",
+            (0.14, 0.94, 0.01),
+            "Liabilities to assets rose from 80% to 94% in a year; peers +1 points",
+        ),
+        ("growth.revenue", (-1 / 3, 50, 1 / 21), "Revenue fell 50% in a year; peers +10%"),
+        ("growth.ebit", (-1, -5, 0), "EBIT turned negative; peers +0%"),
+        ("growth.ebit", (-0.5, -3, nan), "EBIT fell further below zero"),
+        ("entities.days_overdue", (45, nan, 3), "Days overdue: 45; peers 3"),
+        ("statements.cash", (nan, nan, 3), "No figure for cash"),
+        (
+            "statements.date.years_ago",
+            (1.25, nan, 0.25),
+            "Its latest statement is 15 months old; peers 3 months",
+        ),
+        ("entities.region=St. Ives", (1, nan, 0.04), "Region is St. Ives, like 4% of peers"),
+        ("events.lawsuit.last_3y", (2, nan, 0), "Has 2 lawsuits in the last 3 years; peers 0"),
+        (
+            "events.text~unpaid",
+            (0.4, nan, 0),
+            "The text of its events mentions “unpaid”; peers mostly do not",
+        ),
+        ("degree.supplies.out", (1, nan, 6), "Has 1 customer; peers 6"),
+        ("degree.audits.in", (0, nan, 1), "Has no incoming “audits” links; peers 1"),
+        (
+            "neighbours.supplies.out.failed",
+            (0.31, nan, 0),
+            "31% of its customers have defaulted; peers 0%",
+        ),
+        ("neighbours.owns.in.risk", (nan, nan, 0.3), "Has no known owners"),
+    ],
+)
+def test_sentences(name, facts, sentence):
+    assert wordings([name])[0].against_peers(*facts) == sentence
+
+
+def test_no_feature_of_the_encoder_shows_its_internal_name():
+    snapshot = history(80)
+    encoder = Encoder.fit(snapshot, observe(snapshot, horizon_months=12))
+    names = [feature.name for feature in encoder.features]
+    for wording in wordings(names + neighbour_names(encoder.relations.channels)):
+        for value in (-1, 0, 1, 2, nan):
+            for text in (wording.against_peers(value, 2, 1), wording.against_before(value, -2, 1)):
+                assert not set(text) & set("._=~/"), text
+                assert not {"nan", "nan%", "None"} & set(text.replace("None of", "").split()), text
+                assert not text.startswith("Network"), text
+
+
+def test_numbers_have_about_three_digits():
+    values = (0, 0.012345, 45.67, 99.99, -1234.5, 5_678_000, 2e9, 1e30)
+    assert [*map(number, values)] == [
+        "0",
+        "0.0123",
+        "45.7",
+        "100",
+        "-1,234",
+        "5.68m",
+        "2bn",
+        "1e+30",
+    ]
+    assert [*map(percent, (0.941, 0.021, -0.0001, 0.05))] == ["94%", "2.1%", "0%", "5%"]
