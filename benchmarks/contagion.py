@@ -25,6 +25,7 @@ from contagion.paths import Query, paths
 from contagion.rules import CreditRule, DebtRank, EisenbergNoe, Furfine, RogersVeraart, Supply
 from contagion.shocks import direct_losses
 from contagion.simulation.copula import Correlations, copula_of, draw
+from contagion.simulation.shards import Plan
 from contagion.simulation.simulate import Simulation, simulate
 from contagion.stress import stress
 from contagion.systemic import systemic
@@ -151,23 +152,28 @@ class Benchmark:
         }
 
     def simulation(self) -> dict[str, Any]:
+        """SciPy solves one scenario after each of our blocks. Its time leaves out the drawing."""
         network, rule = self.network, EisenbergNoe()
         small = Network.of(Snapshot.from_tables(generate(200)))
         simulate(small, pd.Series(0.02, small.ids), rule, Simulation())
-        settings = Simulation(scenarios=SCENARIOS)
-        ours, result = cpu(lambda: simulate(network, self.pds, rule, settings))
         plain, calm = PlainIteration(network, rule), np.zeros(network.size)
         copula = copula_of(network, np.nan_to_num(network.aligned(self.pds)), Correlations())
         drawn, seconds = np.empty(network.size, np.int64), []
-        for _ in range(SAMPLE):
-            forced = self._with_defaults(drawn[: draw(copula, self._rng, drawn)])
-            taken, expected = cpu(lambda forced=forced: plain.losses(calm, forced))
-            seconds.append(taken)
-        theirs = float(np.mean(seconds)) * SCENARIOS
+
+        def scenario() -> np.ndarray:
+            return self._with_defaults(drawn[: draw(copula, self._rng, drawn)])
+
+        def take_turn(done: int, total: int) -> None:
+            seconds.append(cpu(partial(plain.losses, calm, scenario()))[0])
+
+        settings, play = Simulation(scenarios=SCENARIOS), partial(Plan.play, progress=take_turn)
+        both, result = cpu(lambda: simulate(network, self.pds, rule, settings, play))
+        ours, theirs = both - sum(seconds), float(np.mean(seconds)) * SCENARIOS
+        forced = scenario()
         certain = pd.Series(1.0, network.ids[forced])
         replayed = simulate(network, certain, rule, Simulation(scenarios=20, confidence=0.5))
         loss = replayed.tables["scenarios"]["network_loss"][0]
-        added = expected - plain.losses(calm, network.column("in_default"))
+        added = plain.losses(calm, forced) - plain.losses(calm, network.column("in_default"))
         return {
             "seconds": ours,
             "scipy_seconds_extrapolated": theirs,
@@ -182,14 +188,14 @@ class Benchmark:
         network = self.network
         ends = network.relations[["source", "target"]].to_numpy().ravel()
         busiest = np.argsort(-np.bincount(ends, minlength=network.size))
-        firm = busiest[~network.column("lender")[busiest]][0]
+        firm, bank = (busiest[network.column("lender")[busiest] == lends][0] for lends in (0, 1))
         hung = pd.DataFrame({"source": busiest[-2:], "target": firm, "type": "supplies"})
         relations = pd.concat([network.relations, hung.assign(beneficiary=-1)], ignore_index=True)
         network = replace(network, relations=relations.astype({"type": "category"}))
-        hub, firm_hub, one, other = network.ids[[busiest[0], firm, *busiest[-2:]]]
+        hub, firm_hub, one, other = network.ids[[bank, firm, *busiest[-2:]]]
         deep = partial(Query, k=1000, max_hops=10)
         queries = {
-            "into_the_largest_hub": Query(target=hub),
+            "into_the_largest_lender": Query(target=hub),
             "out_of_the_largest_firm": Query(source=firm_hub),
             "between_them_1000_paths_of_10_hops": deep(source=firm_hub, target=hub),
             "between_two_leaves_likewise": deep(source=one, target=other),

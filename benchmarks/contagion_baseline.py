@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from contagion.arrays import Mask, Numbers
+from contagion.ledger import tie
 from contagion.network import DEFAULT_LGD, EVERYBODY, Network
 from contagion.rules import CreditRule, DebtRank, Furfine
 
@@ -43,7 +44,7 @@ class PlainIteration:
     """Every round multiplies the whole liability matrix by the vector of writeoffs."""
 
     def __init__(self, network: Network, rule: CreditRule) -> None:
-        self._network, self._rule = network, rule
+        self._network, self._rule, self._tie = network, rule, tie(network)
         size, guarantees = network.size, network.guarantees
         guarantees = guarantees.assign(limit=guarantees[["limit", "covered"]].min(axis=1))
         guarantees = guarantees[guarantees["limit"] > 0]
@@ -103,11 +104,11 @@ class PlainIteration:
         initial = network.column("equity")
         equity = initial - shock - credit - called
         if isinstance(rule, Furfine):
-            return (equity <= 0) * (1 - rule.recovery)
+            return (equity <= self._tie) * (1 - rule.recovery)
         with np.errstate(divide="ignore", invalid="ignore"):
             if isinstance(rule, DebtRank):
-                return np.where(equity <= 0, 1, np.nan_to_num(1 - equity / initial))
-            failed = np.flatnonzero(equity <= 0)
+                return np.where(equity <= self._tie, 1, np.nan_to_num(1 - equity / initial))
+            failed = np.flatnonzero(equity <= self._tie)
             external = (network.external_assets - shock)[failed]
             assets = np.minimum(external, getattr(rule, "alpha", 1) * external)
             assets += getattr(rule, "beta", 1) * (network.claims - credit)[failed]

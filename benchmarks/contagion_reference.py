@@ -32,7 +32,7 @@ def knockon(*arguments: object) -> None:
 def compare(folder: Path, options: str, expected: dict[str, Case]) -> dict[str, Any]:
     out = folder / "result.csv"
     knockon("stress", "--shock", folder / "shock.csv", "--out", out, *options.split())
-    result = pd.read_csv(out, float_precision="round_trip")
+    result = pd.read_csv(out)
     differences, same_defaults = [], True
     for name, answer in expected.items():
         rows = result[result["id"].str.startswith(name)]

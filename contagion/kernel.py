@@ -13,12 +13,15 @@ from numba import njit
 
 from contagion.arrays import Numbers, Records
 from contagion.ledger import Ledger
+from contagion.prefetch import prefetch
 
 TOLERANCE = 1e-14
 """The smallest change in a writeoff that is passed on. It is a share, so it has no currency."""
 PATIENCE = 1000
 """The rounds after which a cascade that is still moving is helped on by `contagion.leap`."""
 STANDING = -1
+AHEAD = 16
+"""How far down a list of firms their records are fetched."""
 CROWDED = 16
 """A list that holds one firm in so many is put in row order, which spares the cache."""
 
@@ -82,6 +85,12 @@ inlined = njit(cache=True, _nrt=False, forceinline=True)
 """For what runs once per debt or firm: a call would copy every array's header."""
 
 
+@inlined
+def ahead(rows: Records, index: int, length: int, steps: int = AHEAD) -> int:
+    """The firm so many steps further down a list, or its last."""
+    return rows[min(index + steps, length - 1)]
+
+
 @compiled
 def loss_of(account: Any) -> float:
     return account.shock + account.credit_loss + account.called
@@ -128,15 +137,15 @@ def mark_hit(state: State, row: int) -> None:
 def mark_changed(ledger: Ledger, state: State, row: int) -> None:
     """Note that a firm now pays less, on its own debts and on guarantees that have been called."""
     _mark_due(state, row)
-    firm = ledger.firms[row]
     if state.accounts[row].called > 0:
+        firm = ledger.firms[row]
         for index in range(firm.first_backed, firm.last_backed):
             debtor = state.accounts[ledger.backed[index]]
             if debtor.forced or debtor.writeoff > 0:
                 _mark_due(state, ledger.backed[index])
 
 
-@compiled
+@inlined
 def force(ledger: Ledger, state: State, row: int) -> None:
     """Put a firm in default whatever its equity, which caps claims on it at 1 - LGD."""
     account = state.accounts[row]
@@ -152,6 +161,7 @@ def pass_on(ledger: Ledger, state: State) -> None:
     if state.counts[DUE] * CROWDED > len(state.accounts):
         _in_row_order(state.due, state.accounts, DUE)
     for index in range(state.counts[DUE]):
+        _fetch_debts_ahead(ledger, state, index)
         row = state.due[index]
         firm, account = ledger.firms[row], state.accounts[row]
         account.is_due = False
@@ -170,6 +180,9 @@ def revalue(ledger: Ledger, valuation: Valuation, state: State) -> None:
     if state.counts[HIT] * CROWDED > len(state.accounts):
         _in_row_order(state.hit, state.accounts, HIT)
     for index in range(state.counts[HIT]):
+        coming = ahead(state.hit, index, state.counts[HIT])
+        prefetch(ledger.firms, coming)
+        prefetch(state.accounts, coming)
         row = state.hit[index]
         firm, account = ledger.firms[row], state.accounts[row]
         account.is_hit = False
@@ -200,18 +213,41 @@ def settle(ledger: Ledger, valuation: Valuation, state: State, rounds: int) -> b
 def undo(ledger: Ledger, state: State, baseline: State) -> None:
     """Go back to the baseline, at a cost that depends only on how far the cascade went."""
     for index in range(state.counts[REACHED]):
+        coming = ahead(state.reached, index, state.counts[REACHED])
+        prefetch(state.accounts, coming)
+        prefetch(baseline.accounts, coming)
         row = state.reached[index]
         firm, account = ledger.firms[row], state.accounts[row]
+        before = baseline.accounts[row]
         if account.forced or account.writeoff > 0:
+            untouched = not before.forced and before.writeoff == 0
             for debt in range(firm.first_debt, firm.last_debt):
-                state.debt_losses[debt] = baseline.debt_losses[debt]
+                state.debt_losses[debt] = 0.0 if untouched else baseline.debt_losses[debt]
             for at in range(firm.first_cover, firm.last_cover):
                 cover = ledger.covers[at]
                 for guarantee in range(cover.first_guarantee, cover.last_guarantee):
-                    state.calls[guarantee] = baseline.calls[guarantee]
-        state.accounts[row] = baseline.accounts[row]
+                    state.calls[guarantee] = 0.0 if untouched else baseline.calls[guarantee]
+        state.accounts[row] = before
     state.counts[REACHED] = 0
     state.counts[ROUND] = baseline.counts[ROUND]
+
+
+@inlined
+def _fetch_debts_ahead(ledger: Ledger, state: State, index: int) -> None:
+    """A debtor's record leads to its debts and those to its creditors, so fetch in three stages."""
+    due, length = state.due, state.counts[DUE]
+    prefetch(ledger.firms, ahead(due, index, length))
+    firm = ledger.firms[ahead(due, index, length, AHEAD // 2)]
+    prefetch(ledger.debts, firm.first_debt)
+    prefetch(ledger.debts, firm.last_debt - 1)
+    prefetch(state.debt_losses, firm.first_debt)
+    prefetch(ledger.covers, firm.first_cover)
+    firm = ledger.firms[ahead(due, index, length, AHEAD // 4)]
+    for debt in range(firm.first_debt, min(firm.last_debt, firm.first_debt + AHEAD)):
+        prefetch(state.accounts, ledger.debts[debt].creditor)
+    if firm.first_cover < firm.last_cover:
+        prefetch(ledger.guarantees, ledger.covers[firm.first_cover].first_guarantee)
+        prefetch(state.calls, ledger.covers[firm.first_cover].first_guarantee)
 
 
 @inlined

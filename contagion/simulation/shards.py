@@ -16,6 +16,7 @@ from contagion.arrays import Numbers, Positions, Records
 from contagion.cascade import Cascade
 from contagion.kernel import State, Valuation
 from contagion.ledger import Ledger
+from contagion.prefetch import prefetch
 from contagion.result import Progress, unwatched
 from contagion.simulation.copula import Copula, draw
 
@@ -162,7 +163,10 @@ def _play(
 
 @kernel.compiled
 def _default(ledger: Ledger, state: State, baseline: State, drawn: Positions, tally: Tally) -> None:
-    for row in drawn:
+    for index, row in enumerate(drawn):
+        coming = kernel.ahead(drawn, index, len(drawn))
+        prefetch(state.accounts, coming)
+        prefetch(tally.drawn, coming)
         kernel.force(ledger, state, row)
         tally.drawn[row] += 1
     kernel.pass_on(ledger, state)
@@ -179,21 +183,29 @@ def _record(
     scenario: int,
     stage: int,
 ) -> None:
-    for row in state.reached[: state.counts[kernel.REACHED]]:
+    reached = state.reached[: state.counts[kernel.REACHED]]
+    everybody = lenders = 0.0
+    for index, row in enumerate(reached):
+        coming = kernel.ahead(reached, index, len(reached))
+        prefetch(state.accounts, coming)
+        prefetch(baseline.accounts, coming)
+        prefetch(slots, coming)
         if row == len(slots):
             continue
         loss, slot = kernel.added_loss(state, baseline, row), slots[row]
-        tally.totals[scenario, stage, NETWORK] += loss
+        everybody += loss
         if state.accounts[row].failed_in > baseline.counts[kernel.ROUND]:
             tally.felled[row] += 1
         if slot >= 0:
-            tally.totals[scenario, stage, LENDERS] += loss
+            lenders += loss
             tally.moments[block, stage, slot, 0] += loss
             tally.moments[block, stage, slot, 1] += loss * loss
             _keep_if_large(tally.tails[stage, slot], loss)
+    tally.totals[scenario, stage, NETWORK] = everybody
+    tally.totals[scenario, stage, LENDERS] = lenders
 
 
-@kernel.compiled
+@kernel.inlined
 def _keep_if_large(heap: Records, loss: float) -> None:
     """Replace the least of a min-heap, if the loss is larger."""
     if loss <= heap[0]:

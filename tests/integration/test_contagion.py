@@ -86,7 +86,7 @@ def test_stress_matches_neva(knockon, store, reference, tmp_path, options, key, 
     (name, shock), out = reference, tmp_path / "result.csv"
     arguments = ["-p", name, "--shock", shock, "--out", out, "--rule", *options.split()]
     summary = knockon.json("stress", *arguments)
-    result = pd.read_csv(out, float_precision="round_trip")
+    result = pd.read_csv(out)
     for case in cases:
         rows, expected = result[result["id"].str.startswith(case)], CASES[case]["expected"][key]
         np.testing.assert_allclose(rows["equity"], expected["equity"], atol=1e-8, rtol=0)
