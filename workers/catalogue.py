@@ -14,6 +14,7 @@ MODELS = {
     "gbdt": "tabular.gbdt:Gbdt",
     "logistic": "tabular.logistic:Logistic",
     "scorecard": "tabular.scorecard:Scorecard",
+    "maml": "tabular.neural.maml:Maml",
     "hgnn-ebp": "gnn.hgnn_ebp:HgnnEbp",
     "tgcn": "gnn.temporal.models:Tgcn",
     "lstm": "gnn.temporal.models:Lstm",

@@ -1,0 +1,163 @@
+"""The model: meta-training, scoring, and adapting to confirmed cases."""
+
+import copy
+from typing import Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from safetensors import torch as safetensors
+from sklearn.metrics import roc_auc_score
+from torch import Tensor
+
+from graphstore.errors import NotConverged
+from tabular.aggregates import batches
+from tabular.contract import Examples, Files, Model, Monitor, Step, unwatched
+from tabular.neural.design import Design
+from tabular.neural.maml import learner
+from tabular.neural.maml.learner import Rows, Weights
+from tabular.neural.maml.settings import PRESETS, MamlSettings
+from tabular.neural.maml.tasks import Tasks
+from tabular.panel import Panel
+from tabular.sampling import thinned
+
+SETTINGS_FILE, WEIGHTS_FILE, MEMORY_FILE = "maml.json", "maml.safetensors", "memory.safetensors"
+MOST_PER_CLASS = 100_000
+MOST_VALID_PER_CLASS = 5_000
+REMEMBERED_PER_CLASS = 2_000
+UPDATES_PER_EPOCH = 20
+AVERAGED_UPDATES = 50
+"""The weights that are kept are a moving average over about this many updates."""
+FAILURES = {"failed": 0.5, "confirmed": 0.5}
+SOUND = {"sound": 0.75, "cleared": 0.25}
+"""How each class's share of the loss is divided between training rows and a user's cases."""
+
+
+class Maml(Model):
+    """First-order MAML (Finn et al., 2017) under class-weighted cross-entropy and L2.
+
+    It learns the start θ that minimises Σ L(θ'ᵢ, queryᵢ) + l2 / 2 · |θ|² over tasks i, where θ'ᵢ
+    is θ after a few gradient steps on the task's support rows. It scores with θ after such steps
+    on its memory: a sample of the training rows, and every case that `adapt` has been given.
+    """
+
+    settings_type = MamlSettings
+    presets = PRESETS
+
+    def fit(
+        self, panel: Panel, train: Examples, valid: Examples, monitor: Monitor = unwatched
+    ) -> None:
+        train, _ = thinned(train, MOST_PER_CLASS, self.seed)
+        valid, _ = thinned(valid, MOST_VALID_PER_CLASS, self.seed)
+        self._design = Design.fit(panel.values[train.states])
+        remembered, _ = thinned(train, REMEMBERED_PER_CLASS, self.seed)
+        self._memory = self._by_class(panel, remembered, "failed", "sound")
+        inputs = self._inputs(panel, train.states)
+        tasks = Tasks(panel, train, inputs, self.settings, self.seed)
+        start = learner.initial_weights(inputs.shape[1], self.settings.hidden, self.seed)
+        self._meta_train([w.to(self.device) for w in start], tasks, panel, valid, monitor)
+        self._weights = self._learned(self._start)
+
+    def adapt(self, panel: Panel, examples: Examples) -> Self:
+        """A new model that has also learned these cases, which may all be of one class."""
+        model = copy.copy(self)
+        model._memory = dict(self._memory)
+        for name, rows in self._by_class(panel, examples, "confirmed", "cleared").items():
+            model._memory[name] = torch.cat([self._memory.get(name, rows[:0]), rows])
+        model._weights = model._learned(self._start)
+        return model
+
+    def predict(self, panel: Panel) -> NDArray[np.float64]:
+        scores = [
+            learner.log_odds(self._weights, self._inputs(panel, batch)[None])[0].cpu().numpy()
+            for batch in batches(panel.rows)
+        ]
+        return np.concatenate([np.empty(0), *scores])
+
+    def save(self) -> Files:
+        weights = {f"{index}": w for index, w in enumerate([*self._start, *self._weights])}
+        return {
+            SETTINGS_FILE: self.settings.model_dump_json().encode(),
+            WEIGHTS_FILE: safetensors.save({name: w.clone() for name, w in weights.items()}),
+            MEMORY_FILE: safetensors.save(self._memory),
+            **self._design.save(),
+        }
+
+    @classmethod
+    def load(cls, files: Files, device: str = "cpu") -> Self:
+        settings = MamlSettings.model_validate_json(files[SETTINGS_FILE])
+        model = cls(settings.model_dump(), device=device)
+        saved, memory = (safetensors.load(files[name]) for name in (WEIGHTS_FILE, MEMORY_FILE))
+        weights = [saved[name].to(device, copy=True) for name in sorted(saved, key=int)]
+        model._start, model._weights = weights[: len(saved) // 2], weights[len(saved) // 2 :]
+        model._memory = {name: rows.to(device) for name, rows in memory.items()}
+        model._design = Design.load(files)
+        return model
+
+    def _meta_train(
+        self, weights: Weights, tasks: Tasks, panel: Panel, valid: Examples, monitor: Monitor
+    ) -> None:
+        """Keep the start that, having learned the memory, has the lowest validation loss."""
+        settings = self.settings
+        held_out = self._weighed(self._by_class(panel, valid, "failed", "sound"))
+        optimiser = torch.optim.Adam(
+            weights, settings.learning_rate, weight_decay=settings.l2, fused=True
+        )
+        average, best_loss, best_epoch = [w.clone() for w in weights], np.inf, 0
+        for epoch in range(1, settings.epochs + 1):
+            train_loss = weights[0].new_zeros(())
+            for update in range((epoch - 1) * UPDATES_PER_EPOCH, epoch * UPDATES_PER_EPOCH):
+                loss, gradients = learner.meta_gradients(
+                    weights, *tasks.draw(), settings.inner_steps, settings.inner_rate
+                )
+                for weight, gradient in zip(weights, gradients, strict=True):
+                    weight.grad = gradient
+                optimiser.step()
+                for mean, weight in zip(average, weights, strict=True):
+                    mean.lerp_(weight, max(1 / AVERAGED_UPDATES, 2 / (update + 2)))
+                train_loss += loss / UPDATES_PER_EPOCH
+            scores = learner.log_odds(self._learned(average), held_out.inputs)
+            if (valid_loss := learner.cross_entropy(scores, held_out).item()) < best_loss:
+                best_loss, best_epoch = valid_loss, epoch
+                self._start = [w.clone() for w in average]
+            auc = roc_auc_score(held_out.labels.cpu(), scores[0].cpu())
+            in_time = monitor(Step(epoch, settings.epochs, train_loss.item(), auc))
+            if not in_time or epoch - best_epoch >= settings.patience:
+                break
+
+    def _learned(self, start: Weights) -> Weights:
+        """The start after gradient steps on the memory. Confirmed cases get steps of their own."""
+        settings = self.settings
+        steps, rate = settings.inner_steps, settings.inner_rate
+        if "confirmed" in self._memory:
+            steps, rate = settings.adapt_steps, settings.adapt_rate
+        weights = learner.adapted(start, self._weighed(self._memory), steps, rate)
+        if not all(w.isfinite().all() for w in weights):
+            raise NotConverged(
+                "MAML diverged. Set a lower inner_rate, adapt_rate or learning_rate."
+            )
+        return weights
+
+    def _weighed(self, kinds: dict[str, Tensor]) -> Rows:
+        """Rows for one task. However few the cases are, each kind keeps its share of the loss."""
+        inputs, labels, shares = [], [], []
+        weight = self.settings.failure_weight
+        for label, total, parts in ((1, weight, FAILURES), (0, 1 - weight, SOUND)):
+            present = {name: part for name, part in parts.items() if len(kinds.get(name, ()))}
+            for name, part in present.items():
+                inputs.append(rows := kinds[name])
+                share = total * part / sum(present.values()) / len(rows)
+                labels.append(rows.new_full((len(rows),), label))
+                shares.append(rows.new_full((len(rows),), share))
+        return Rows(torch.cat(inputs)[None], torch.cat(labels), torch.cat(shares))
+
+    def _by_class(
+        self, panel: Panel, examples: Examples, failed: str, sound: str
+    ) -> dict[str, Tensor]:
+        return {
+            name: self._inputs(panel, examples.states[examples.labels == label])
+            for name, label in ((failed, 1), (sound, 0))
+        }
+
+    def _inputs(self, panel: Panel, states: NDArray[np.int64]) -> Tensor:
+        return torch.tensor(self._design.rows(panel.values[states]), device=self.device)
