@@ -19,10 +19,10 @@ from benchmarks.accuracy_baselines import BASELINES
 from benchmarks.harness import RESULTS, timed
 from evaluation.calibration import Calibrator
 from evaluation.metrics import clustering_scores
-from gnn.device import resolve_device
 from graphstore.inputs import ReadOptions, read_tables
 from graphstore.snapshot import Snapshot
 from tabular.blending import blend_weights
+from tabular.device import resolve_device
 from workers.catalogue import AUTO, MODELS, model_class
 from workers.training.dataset import Dataset
 from workers.training.ensemble import candidates, weighted

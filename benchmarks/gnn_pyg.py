@@ -9,13 +9,17 @@ from functools import cache
 
 import torch
 from torch import Tensor, nn
-from torch_geometric.nn import MessagePassing, SimpleConv
-from torch_geometric.utils import scatter, softmax
 
 from gnn.block import Block
 from gnn.hgnn_ebp import Convolution, RelationTransformer
 from gnn.layers import split_heads
 from gnn.network import Network
+
+# PyG 2.8 scripts some pooling classes as it is imported, and torch has since dropped TorchScript.
+torch.jit.script = lambda unchanged: unchanged
+
+from torch_geometric.nn import MessagePassing, SimpleConv  # noqa: E402
+from torch_geometric.utils import scatter, softmax  # noqa: E402
 
 
 def convert(network: Network, layout: str) -> None:

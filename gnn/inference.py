@@ -30,20 +30,20 @@ def _layer_by_layer(
     network: Network, graph: Graph, inputs: Inputs, states: States
 ) -> Iterator[Tensor]:
     """Finish each layer for all states before the next, so that no state is computed twice."""
-    outputs = [
-        _run_tower(tower, values, graph, states)
-        for tower, values in zip(network.towers, inputs.per_tower, strict=True)
-    ]
+    outputs = [_run_tower(tower, inputs, graph, states) for tower in network.towers]
     for chunk in _chunks(graph, states):
         yield network.embed(torch.cat([output[chunk] for output in outputs], 1))
 
 
-def _run_tower(tower: Tower, values: Tensor, graph: Graph, states: States) -> Tensor:
-    depth = len(tower.layers)
-    history = [torch.empty(len(values), tower.width, device=graph.device) for _ in range(depth)]
+def _run_tower(tower: Tower, inputs: Inputs, graph: Graph, states: States) -> Tensor:
+    depth, count = len(tower.layers), len(graph.in_degree)
+    history = [torch.empty(count, tower.width, device=graph.device) for _ in range(depth)]
 
     def rows(table: Tensor, wanted: States) -> Tensor:
-        return table.index_select(0, torch.as_tensor(wanted, device=graph.device)).float()
+        return table.index_select(0, torch.as_tensor(wanted, device=graph.device))
+
+    def values(wanted: States) -> Tensor:
+        return inputs.of(tower, torch.from_numpy(wanted))
 
     def advance(done: int, targets: States) -> Tensor:
         sources, block = graph.block(targets)
@@ -53,14 +53,12 @@ def _run_tower(tower: Tower, values: Tensor, graph: Graph, states: States) -> Te
         needed = graph.reach(states, depth - done)
         for chunk in _chunks(graph, needed):
             targets = needed[chunk]
-            hidden[targets] = (
-                advance(done - 1, targets) if done else tower.encode(rows(values, targets))
-            )
+            hidden[targets] = advance(done - 1, targets) if done else tower.encode(values(targets))
     output = torch.empty(len(states), tower.outputs, device=graph.device)
     for chunk in _chunks(graph, states):
         targets = states[chunk]
         earlier = [rows(hidden, targets) for hidden in history]
-        output[chunk] = tower.merge(rows(values, targets), [*earlier, advance(depth - 1, targets)])
+        output[chunk] = tower.merge(values(targets), [*earlier, advance(depth - 1, targets)])
     return output
 
 

@@ -1,10 +1,12 @@
-"""A panel's scaled features, kept where the network computes."""
+"""A panel's scaled features, put where the network computes."""
+
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
 from gnn.graph import Neighbourhood
-from gnn.network import Network
+from gnn.network import Tower
 from tabular.panel import Panel
 from tabular.scaling import Scaler
 
@@ -12,27 +14,41 @@ CHUNK_STATES = 1 << 16
 
 
 class Inputs:
-    """The columns of each of a network's towers, with NaN in the gaps.
+    """Scales rows when they are asked for, so that scoring holds no second copy of the panel.
 
-    Scaled values are of order one, so they are stored in half precision, at half the memory.
+    Scaled values are of order one, so they are kept in half precision. Gaps are NaN.
     """
 
-    def __init__(self, panel: Panel, scaler: Scaler, network: Network, device: str) -> None:
-        states = len(panel.values)
-        self._depths = [len(tower.layers) for tower in network.towers]
-        self.per_tower = [
-            torch.empty(states, len(tower.columns), dtype=torch.float16, device=device)
-            for tower in network.towers
-        ]
-        for start in range(0, states, CHUNK_STATES):
-            chunk = slice(start, start + CHUNK_STATES)
-            scaled = torch.from_numpy(scaler.transform(panel.values[chunk]))
-            for stored, tower in zip(self.per_tower, network.towers, strict=True):
-                stored[chunk] = scaled[:, tower.columns]
+    def __init__(self, panel: Panel, scaler: Scaler, towers: Sequence[Tower], device: str) -> None:
+        self._values, self._scaler, self._towers = panel.values, scaler, towers
+        self._device = device
+
+    def of(self, tower: Tower, states: Tensor) -> Tensor:
+        """[states, the tower's columns]"""
+        return self._rows(states).float()[:, tower.columns]
 
     def gather(self, around: Neighbourhood) -> list[Tensor]:
         """Each tower's values, for as much of the neighbourhood as its layers reach."""
+        rows = self._rows(around.states).float()
         return [
-            stored.index_select(0, around.states[: around.blocks[-depth].sources]).float()
-            for stored, depth in zip(self.per_tower, self._depths, strict=True)
+            rows[: around.blocks[-len(tower.layers)].sources, tower.columns]
+            for tower in self._towers
         ]
+
+    def _rows(self, states: Tensor) -> Tensor:
+        shape = len(states), self._values.shape[1]
+        rows = torch.empty(shape, dtype=torch.float16, device=self._device)
+        for part, chunk in zip(rows.split(CHUNK_STATES), states.split(CHUNK_STATES), strict=True):
+            part.copy_(torch.from_numpy(self._scaler.transform(self._values[chunk.cpu().numpy()])))
+        return rows
+
+
+class StoredInputs(Inputs):
+    """Scales every row once, for training, which reads the same rows many times."""
+
+    def __init__(self, panel: Panel, scaler: Scaler, towers: Sequence[Tower], device: str) -> None:
+        super().__init__(panel, scaler, towers, device)
+        self._stored = super()._rows(torch.arange(len(panel.values)))
+
+    def _rows(self, states: Tensor) -> Tensor:
+        return self._stored.index_select(0, states)

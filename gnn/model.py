@@ -18,7 +18,7 @@ from torch import Tensor, nn
 from gnn.batches import Batches
 from gnn.graph import Graph, States, relation_count
 from gnn.inference import embeddings
-from gnn.inputs import Inputs
+from gnn.inputs import Inputs, StoredInputs
 from gnn.network import HEAD_WIDTHS, Network, Tower
 from gnn.settings import MAX_HOPS, Plan
 from gnn.training import Trainer
@@ -78,7 +78,7 @@ class GraphModel(Model):
         first = self.network()
         self.plan = Plan.choose(self.settings, graph, train, first.hops)
         self.members = [first, *(self.network() for _ in range(1, self.plan.members))]
-        inputs = Inputs(panel, self._scaler, first, self.device)
+        inputs = StoredInputs(panel, self._scaler, first.towers, self.device)
         return (
             Trainer(self.members, inputs, self.settings, self.plan, self._log_odds, self.device),
             Batches(graph, train, self.settings, self.plan, self.seed),
@@ -141,7 +141,7 @@ class GraphModel(Model):
             none = {name: column[:0] for name, column in vars(panel.edges).items()}
             panel = replace(panel, edges=Edges(**none))
         graph = Graph(panel, self.device, self.typed)
-        inputs = Inputs(panel, self._scaler, self.members[0], self.device)
+        inputs = Inputs(panel, self._scaler, self.members[0].towers, self.device)
         return embeddings(self.members, graph, inputs, states)
 
 

@@ -10,12 +10,12 @@ from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from gnn.batches import Batch, Batches
-from gnn.device import mixed_precision
 from gnn.inputs import Inputs
 from gnn.network import Network
 from gnn.settings import GraphSettings, Plan
 from graphstore.errors import NotConverged
 from tabular.contract import Monitor, Step
+from tabular.device import mixed_precision
 
 DECAY_EVERY_EPOCHS = 10
 AVERAGING_SPAN = 4  # the average of the weights covers about the last quarter of the steps

@@ -6,9 +6,9 @@ import torch
 from sklearn.metrics import roc_auc_score
 
 from gnn import settings
-from gnn.device import mixed_precision, resolve_device
 from gnn.hgnn_ebp import HgnnEbp
 from gnn.kernels import connect
+from tabular.device import mixed_precision, resolve_device
 from tests.gnn.panels import MODELS, fitted, own_signal, random_panel
 from tests.gnn.test_kernels import attend
 

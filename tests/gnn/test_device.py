@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from gnn.device import mixed_precision, resolve_device
 from graphstore.errors import InputError, Unavailable
+from tabular.device import mixed_precision, resolve_device
 
 
 def pretend_gpus(monkeypatch, count):
