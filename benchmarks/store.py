@@ -40,11 +40,7 @@ def bare_load(store: Store, folder: Path) -> None:
             store.run(f"UNWIND $rows AS row {query}", rows=rows)
 
     def read(table: str) -> pd.DataFrame:
-        return pd.read_csv(folder / f"{table}.csv", engine="pyarrow", dtype={"id": str}).pipe(
-            lambda frame: frame.astype(
-                dict.fromkeys({"date", "available", "start", "end"} & set(frame), "str")
-            )
-        )
+        return pd.read_csv(folder / f"{table}.csv", low_memory=False)
 
     unwind(read("entities"), "CREATE (n:Bare) SET n = row")
     for table, link in (("statements", "REPORTED"), ("events", "HAD")):
