@@ -11,7 +11,7 @@ class Selection(BaseModel, frozen=True):
     regions: tuple[str, ...] = ()
     industries: tuple[str, ...] = ()
     around: str | None = None
-    hops: int = Field(2, ge=1, le=MOST_HOPS)
+    hops: int = Field(default=2, ge=1, le=MOST_HOPS)
 
     def __bool__(self) -> bool:
         return bool(self.regions or self.industries) or self.around is not None

@@ -38,8 +38,8 @@ class ImputeRequest(BaseModel):
 
 def impute(job: RunningJob) -> dict[str, Any]:
     from gnn import imputation
-    from gnn.device import resolve_device
     from tabular.contract import Step
+    from tabular.device import resolve_device
 
     def monitor(step: Step) -> bool:
         job.progress("Learning to fill gaps", step.done, step.total)

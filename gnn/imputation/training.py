@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from gnn.device import mixed_precision
 from gnn.imputation.evidence import Batch, Evidence
 from gnn.imputation.network import Reconstructor
 from gnn.imputation.rows import NO_ROW, Indices
 from tabular.contract import Monitor, Step
+from tabular.device import mixed_precision
 
 COVERAGE = 0.9
 BATCH_ROWS = 256
