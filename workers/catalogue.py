@@ -26,6 +26,8 @@ MODELS = {
 }
 AUTO = "auto"
 """Not a model of its own: a blend of those that suit the data."""
+PEER_MODEL = "tgcn"
+"""The model that reads similarity edges."""
 BUDGET_SECONDS = 1800
 """How long `auto` may spend on its candidates, unless the user says otherwise."""
 
@@ -34,9 +36,13 @@ JOBS = {
     "fit": "workers.training.fitting:fit",
     "score": "workers.training.scoring:score",
     "refit": "workers.training.refit:refit",
-    "reproduce": "workers.training.scoring:reproduce",
+    "reproduce": "workers.transactions.scoring:reproduce",
     "walk-forward": "workers.training.walk_forward:walk_forward",
-    "evaluate": "workers.training.evaluate:evaluate",
+    "evaluate": "workers.transactions.evaluate:evaluate",
+    "train-transactions": "workers.transactions.train:train",
+    "fit-transactions": "workers.transactions.fitting:fit",
+    "score-transactions": "workers.transactions.scoring:score",
+    "adapt": "workers.adapting:adapt",
     "similarity": "workers.similarity:build",
     "impute": "workers.imputing:impute",
     "stress": "workers.contagion.jobs:run_stress",

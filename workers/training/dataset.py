@@ -18,6 +18,7 @@ from tabular.contract import Examples
 from tabular.features import Encoder
 from tabular.panel import Panel
 from workers.jobs import RunningJob
+from workers.training.peers import panel_of, similarity_edges
 from workers.training.requests import Study
 from workers.training.rows import described, labelled_rows, visible
 
@@ -37,7 +38,7 @@ class Dataset:
     as_of: pd.Timestamp | None
 
     @classmethod
-    def of(cls, snapshot: Snapshot, study: Study) -> Self:
+    def of(cls, snapshot: Snapshot, study: Study, similar: pd.DataFrame | None = None) -> Self:
         divided = labelled_rows(snapshot, study)
         rows, seen = divided.observations, visible(snapshot, study)
         encoder = Encoder.fit(seen, rows[rows["split"] == "train"])
@@ -46,7 +47,7 @@ class Dataset:
             split=divided,
             types=labelled_types(snapshot),
             encoder=encoder,
-            panel=encoder.transform(seen, rows),
+            panel=panel_of(encoder, seen, rows, similar),
             fingerprint=snapshot.fingerprint(),
             as_of=latest_date(snapshot),
         )
@@ -89,6 +90,7 @@ def prepare(job: RunningJob, study: Study, snapshot: Snapshot | None = None) -> 
     if key not in _prepared:
         _prepared.clear()
         snapshot = snapshot or pull_firms(job, study, study.revision)
+        similar = similarity_edges(job, snapshot, study)
         job.progress("Building features")
-        _prepared[key] = Dataset.of(snapshot, study)
+        _prepared[key] = Dataset.of(snapshot, study, similar)
     return _prepared[key]

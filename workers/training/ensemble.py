@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from evaluation.calibration import Calibrator
+from gnn.temporal.peers import PeerPanel
 from tabular.blending import blend_weights
 from workers.broker import CPU_QUEUE
-from workers.catalogue import AUTO, uses_torch
+from workers.catalogue import AUTO, PEER_MODEL, uses_torch
 from workers.jobs import RunningJob
 from workers.training.dataset import Dataset
 from workers.training.fitting import Fitted
@@ -63,6 +64,8 @@ def candidates(recipe: Recipe, dataset: Dataset) -> dict[str, Recipe]:
     chosen = {BASELINE: of("gbdt"), "logistic": of("logistic")}
     if len(dataset.panel.edges.source):
         chosen |= {OWN_FEATURES: of("gbdt", network=False), "rgcn": of("rgcn")}
+    if isinstance(dataset.panel, PeerPanel):
+        chosen[PEER_MODEL] = of(PEER_MODEL)
     return chosen | {"hgnn-ebp": of("hgnn-ebp")}
 
 

@@ -75,6 +75,8 @@ def fit(job: RunningJob) -> dict[str, Any]:
     started = time.monotonic()
     train, valid = (dataset.examples(part, request.fold) for part in ("train", "valid"))
     model.fit(dataset.panel, train, valid, monitor)
+    if identify := getattr(model, "identify", None):
+        identify(dataset.panel, dataset.rows)
     job.progress(f"Scoring with {recipe.model}")
     raw = model.predict(dataset.panel)
     if not np.isfinite(raw).all():

@@ -17,6 +17,7 @@ from workers.files import models_of
 from workers.jobs import RunningJob
 from workers.training.dataset import prepare
 from workers.training.ensemble import Ensemble, fit_each, weighted
+from workers.training.peers import for_models
 from workers.training.release import Release
 from workers.training.requests import FitRequest, Recipe, RefitRequest
 from workers.training.saved import SavedModel
@@ -37,6 +38,7 @@ def refit(job: RunningJob) -> dict[str, Any]:
     saved = SavedModel.read(folder)
     changes = {"revision": request.revision, "observed_until": request.observed_until}
     study = saved.study.model_copy(update=changes | {"refit": True})
+    study = for_models(study, (member.model for member in saved.members.values()))
     dataset = prepare(job, study)
     screen(dataset, study)
 

@@ -14,12 +14,13 @@ from graphstore import portfolios, scores
 from graphstore.audit import Decision
 from graphstore.connection import Store
 from graphstore.portfolios import Portfolio
+from tabular.explain import Reasons
 from workers.files import models_of
 from workers.jobs import RunningJob
 from workers.training.dataset import Dataset, features_of
 from workers.training.ensemble import Ensemble
 from workers.training.requests import Study
-from workers.training.saved import SavedModel
+from workers.training.saved import REASONS, SavedModel, inside
 from workers.training.table import score_table
 
 LIBRARIES = ("knockon", "dgl", "lightgbm", "numpy", "pandas", "scikit-learn", "torch")
@@ -35,6 +36,7 @@ class Release:
     rating: Rating
     table: pd.DataFrame
     baseline: Baseline
+    reasons: Reasons | None = None
 
     @classmethod
     def of(
@@ -53,10 +55,12 @@ class Release:
             later_years=fit_later_years(dataset.rows, ensemble.log_odds) if yearly else (),
         )
         rated = rating.table(ensemble.log_odds, ensemble.spread)
-        table = score_table(dataset.rows, rated, overrides)
         train = dataset.part("train")
+        reasons = Reasons.fit(dataset.panel, ensemble.log_odds, train)
+        told = reasons.of(dataset.panel, ensemble.log_odds, dataset.rows["industry"])
+        table = score_table(dataset.rows, rated, overrides).join(told)
         baseline = Baseline.of(table["pd"][train], features_of(dataset.panel, train))
-        return cls(study, dataset, ensemble, rating, table, baseline)
+        return cls(study, dataset, ensemble, rating, table, baseline, reasons)
 
     def provenance(self, store: Store, portfolio: Portfolio, model: str) -> dict[str, Any]:
         """The start of the model's record, with a new id: what it takes to make it again."""
@@ -77,6 +81,7 @@ class Release:
             "excluded": list(study.exclude),
             "accepted_leaks": list(study.accepted_leaks),
             "split": {"method": dataset.split.method, "description": dataset.split.description},
+            "reasons_agreement": self.reasons and self.reasons.agreement,
             "scale": self.rating.scale,
             "settings": {name: fit.settings for name, fit in self.ensemble.fitted.items()},
         }
@@ -94,6 +99,7 @@ class Release:
         saved, files = SavedModel.of(
             self.study, self.dataset, self.ensemble, self.rating, self.baseline
         )
+        files |= inside(REASONS, self.reasons.save() if self.reasons else {})
         saved.write(folder, files, self.table)
         folder.write("report.html", report)
         job.files.write_frame("scores", self.table)

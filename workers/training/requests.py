@@ -1,7 +1,7 @@
 """What the training jobs are asked to do."""
 
 from datetime import date
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel
 
@@ -22,6 +22,7 @@ class Study(BaseModel, frozen=True):
     exclude: tuple[str, ...] = ()
     """Columns, and types of events or relations, that no model sees."""
     accepted_leaks: tuple[str, ...] = ()
+    peers: Literal["never", "if suited", "always"] = "never"
     test_year: int | None = None
     """Test on this year, and learn from the outcomes that were known when it began."""
     refit: bool = False

@@ -2,7 +2,8 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -16,18 +17,22 @@ from evaluation.rating import Rating
 from graphstore.errors import KnockonError
 from graphstore.snapshot import Snapshot
 from tabular.contract import Files, Model
+from tabular.explain import Reasons
 from tabular.features import Encoder
 from tabular.panel import Panel
 from workers.catalogue import model_class
 from workers.files import Folder
+from workers.jobs import RunningJob
 from workers.registry import SCORES
 from workers.training.dataset import Dataset
 from workers.training.ensemble import Ensemble, mixed_spread, weighted
 from workers.training.fitting import device_for, spread_of
+from workers.training.peers import for_models, panel_of, similarity_edges
 from workers.training.requests import Study
 from workers.training.rows import visible
 
 MANIFEST = "manifest.json"
+REASONS = "reasons"
 
 
 class Member(BaseModel):
@@ -98,6 +103,9 @@ class Scorer:
     saved: SavedModel
     encoder: Encoder
     members: Mapping[str, Model]
+    reason_files: Files = field(default_factory=dict)
+    """Empty for a model of transactions."""
+    similar: pd.DataFrame | None = None
 
     @classmethod
     def load(cls, folder: Folder, device: str) -> Self:
@@ -108,10 +116,24 @@ class Scorer:
             )
             for name, member in saved.members.items()
         }
-        return cls(saved, Encoder.load(saved.files(folder, "features")), members)
+        encoder = Encoder.load(saved.files(folder, "features"))
+        return cls(saved, encoder, members, saved.files(folder, REASONS))
+
+    @cached_property
+    def reasons(self) -> Reasons:
+        return Reasons.load(self.reason_files)
+
+    @property
+    def study(self) -> Study:
+        """The saved study, with peers only if a member that got some weight reads them."""
+        return for_models(self.saved.study, (each.model for each in self.saved.members.values()))
+
+    def among(self, job: RunningJob, snapshot: Snapshot) -> Self:
+        """The scorer with this snapshot's similarity edges, if it reads any."""
+        return replace(self, similar=similarity_edges(job, snapshot, self.study))
 
     def panel(self, snapshot: Snapshot, rows: pd.DataFrame) -> Panel:
-        return self.encoder.transform(visible(snapshot, self.saved.study), rows)
+        return panel_of(self.encoder, visible(snapshot, self.saved.study), rows, self.similar)
 
     def log_odds(self, panel: Panel) -> NDArray[np.float64]:
         """Calibrated, for each of the panel's rows. `saved.rating` turns them into PDs."""

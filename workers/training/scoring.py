@@ -17,7 +17,7 @@ from workers.training.requests import ScoreRequest
 from workers.training.rows import described, in_focus
 from workers.training.saved import SavedModel, Scorer
 from workers.training.table import score_table
-from workers.training.watch import watch_list
+from workers.training.watch import watch_list, what_changed
 
 REPRODUCED_WITHIN = 1e-4
 """The share of itself by which a PD may differ, as it does between a CPU and a GPU."""
@@ -37,15 +37,18 @@ def score(job: RunningJob) -> dict[str, Any]:
     rows = rows_to_score(snapshot, saved).drop(columns="split")
     trained = folder.read_frame(SCORES)[["id", "date", "split"]]
     rows = rows.merge(trained, how="left", on=["id", "date"])
+    rows, scorer = described(snapshot, rows, study), scorer.among(job, snapshot)
 
     job.progress(f"Scoring with {request.model_id}")
     panel = scorer.panel(snapshot, rows)
-    _, rated = scorer.rate(panel)
+    log_odds, rated = scorer.rate(panel)
     overrides = audit.overridden_grades(job.store, portfolio)
-    table = score_table(described(snapshot, rows, study), rated, overrides)
+    told = scorer.reasons.of(panel, log_odds, rows["industry"])
+    table = score_table(rows, rated, overrides).join(told)
     latest = table["latest"].to_numpy()
     drift = saved.baseline.drift(table["pd"].to_numpy()[latest], features_of(panel, latest))
     watched = watch_list(table, scores.scores_of(job.store, portfolio, request.model_id))
+    watched["changed"] = what_changed(watched, scorer, snapshot)
     job.files.write_frame("scores", table)
     job.files.write_frame("watch", watched)
 
@@ -93,6 +96,7 @@ def reproduce(job: RunningJob) -> dict[str, Any]:
     scorer = Scorer.load(folder, request.device)
     study = scorer.saved.study
     snapshot = pull_firms(job, study, study.revision)
+    scorer = scorer.among(job, snapshot)
 
     job.progress(f"Scoring with {request.model_id}")
     then = folder.read_frame(SCORES)

@@ -13,6 +13,7 @@ from workers.jobs import RunningJob
 from workers.training.dataset import prepare
 from workers.training.ensemble import Ensemble, fit_all
 from workers.training.judging import Judge
+from workers.training.peers import for_models
 from workers.training.release import Release
 from workers.training.requests import TrainRequest
 from workers.training.screening import screen
@@ -22,7 +23,8 @@ SCORECARD = "scorecard"
 
 def train(job: RunningJob) -> dict[str, Any]:
     request = TrainRequest.model_validate(job.request)
-    study, recipe, started = request.study, request.recipe, time.monotonic()
+    recipe, started = request.recipe, time.monotonic()
+    study = for_models(request.study, [recipe.model])
     portfolio = portfolios.find(job.store, job.portfolio)
     dataset = prepare(job, study)
     job.progress("Checking for leaks")

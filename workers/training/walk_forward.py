@@ -11,6 +11,7 @@ from graphstore.timeline.splits import testable_years
 from workers.jobs import RunningJob
 from workers.training.dataset import prepare, pull_firms
 from workers.training.ensemble import fit_all
+from workers.training.peers import for_models
 from workers.training.requests import EvaluateRequest
 from workers.training.rows import observations
 from workers.training.screening import screen
@@ -33,6 +34,7 @@ def walk_forward(job: RunningJob) -> dict[str, Any]:
     tested: dict[tuple[str, int], list[pd.DataFrame]] = {run: [] for run in runs}
     for year in years:
         study = request.study.model_copy(update={"test_year": year})
+        study = for_models(study, (recipe.model for recipe in recipes))
         dataset = prepare(job, study, snapshot)
         screen(dataset, study)
         test = dataset.part("test")

@@ -1,9 +1,13 @@
 """The watch list: the firms whose risk has risen most."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
 from graphstore.scores import latest
+from graphstore.snapshot import Snapshot
+from workers.training.saved import Scorer
 
 MOST_WATCHED = 200
 LEAST_RISE = 1.1
@@ -24,8 +28,19 @@ def watch_list(table: pd.DataFrame, stored: pd.DataFrame) -> pd.DataFrame:
     )
     before = latest(earlier[~(earlier["as_of"] >= earlier["now"])]).set_index("id")
     before = before[["as_of", "pd", "grade"]].add_suffix("_before")
-    rows = now[["id", "name", "date", "as_of", "pd", "grade"]].join(before, on="id", how="inner")
+    rows = now.filter(["id", "name", "date", "as_of", "pd", "grade", "reason_1"]).join(
+        before, on="id", how="inner"
+    )
     rows["rise"] = rows["pd"] - rows["pd_before"]
     risen = rows[rows["pd"] >= LEAST_RISE * rows["pd_before"]]
     risen = risen.sort_values(["rise", "id"], ascending=[False, True]).head(MOST_WATCHED)
     return risen.assign(rank=np.arange(len(risen)) + 1)
+
+
+def what_changed(watched: pd.DataFrame, scorer: Scorer, snapshot: Snapshot) -> Sequence[str | None]:
+    """For each firm, what raised its risk most. Undated data has no past to compare with."""
+    if watched.empty or watched["as_of_before"].isna().any():
+        return [None] * len(watched)
+    then, now = (watched[["id"]].assign(moment=watched[day]) for day in ("as_of_before", "as_of"))
+    panel = scorer.panel(snapshot, pd.concat([then, now], ignore_index=True))
+    return scorer.reasons.changes(panel, *np.arange(2 * len(watched)).reshape(2, -1))

@@ -1,0 +1,49 @@
+"""When a study needs similarity edges, and the panel that holds them."""
+
+from collections.abc import Iterable
+
+import pandas as pd
+
+from gnn.temporal.peers import peer_panel
+from graphstore.snapshot import Snapshot
+from tabular.features import Encoder
+from tabular.panel import Panel
+from workers.catalogue import AUTO, PEER_MODEL
+from workers.jobs import RunningJob
+from workers.similarity import peer_edges
+from workers.training.requests import Study
+from workers.training.rows import visible
+
+FEWEST_STATEMENTS_A_FIRM = 3
+MOST_STATEMENTS = 1_000_000
+"""`auto` looks for peers where firms have a history, and where that takes minutes at most."""
+
+
+def for_models(study: Study, models: Iterable[str]) -> Study:
+    names = set(models)
+    peers = "always" if PEER_MODEL in names else "if suited" if AUTO in names else "never"
+    return study.model_copy(update={"peers": peers})
+
+
+def similarity_edges(job: RunningJob, snapshot: Snapshot, study: Study) -> pd.DataFrame | None:
+    """None if the study does without."""
+    statements = snapshot.statements
+    suited = (
+        FEWEST_STATEMENTS_A_FIRM * statements["id"].nunique() <= len(statements) <= MOST_STATEMENTS
+    )
+    if statements.empty or study.peers == "never" or (study.peers == "if suited" and not suited):
+        return None
+    # The stored edges compare all items, so they would let an excluded one back in.
+    if not snapshot.features("statements").keys().isdisjoint(study.exclude):
+        from gnn.temporal import similarity
+
+        return similarity.similarity_edges(visible(snapshot, study))
+    return peer_edges(job, snapshot)
+
+
+def panel_of(
+    encoder: Encoder, snapshot: Snapshot, rows: pd.DataFrame, similar: pd.DataFrame | None
+) -> Panel:
+    if similar is None:
+        return encoder.transform(snapshot, rows)
+    return peer_panel(encoder, snapshot, rows, similar)
