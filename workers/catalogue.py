@@ -15,6 +15,8 @@ MODELS = {
     "logistic": "tabular.logistic:Logistic",
     "scorecard": "tabular.scorecard:Scorecard",
     "maml": "tabular.neural.maml:Maml",
+    "protonet": "tabular.neural.protonet:ProtoNet",
+    "ametaw": "tabular.neural.ametaw:AMetaW",
     "hgnn-ebp": "gnn.hgnn_ebp:HgnnEbp",
     "tgcn": "gnn.temporal.models:Tgcn",
     "lstm": "gnn.temporal.models:Lstm",

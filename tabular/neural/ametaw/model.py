@@ -1,0 +1,250 @@
+"""`ametaw` under the model contract."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import NDArray
+from pydantic import BaseModel
+from safetensors import numpy as numpy_files
+from safetensors import torch as torch_files
+from scipy.special import logit
+from torch import Tensor
+
+from graphstore.errors import InputError
+from tabular.contract import Examples, Files, Model, Monitor, Step, unwatched
+from tabular.gbdt import TREES_FILE
+from tabular.neural.ametaw.indicators import Indicators
+from tabular.neural.ametaw.network import Mlp
+from tabular.neural.ametaw.settings import PRESETS, AMetaWSettings
+from tabular.neural.ametaw.shapley import shapley_values
+from tabular.neural.ametaw.training import Trainer
+from tabular.neural.ametaw.trees import WeightedTrees
+from tabular.neural.design import Design
+from tabular.neural.epochs import MOST_VALID_PER_CLASS, keep_best, seeded
+from tabular.panel import Panel
+from tabular.sampling import thinned
+
+MANIFEST_FILE, NETWORK_FILE, ROWS_FILE = "ametaw.json", "mlp.safetensors", "rows.safetensors"
+MOST_PER_CLASS = 100_000
+BATCH_ROWS = 4096
+BACKGROUND_PER_CLASS = 8
+
+
+class Manifest(BaseModel):
+    settings: AMetaWSettings
+    indicators: Indicators
+    offset: float
+    """From the log-odds that the weighted classes give to those of the training rows."""
+
+
+@dataclass(frozen=True, eq=False)
+class Attributions:
+    """`base` plus a row of `values`, which has a column for each feature, is that row's score."""
+
+    base: float
+    values: pd.DataFrame
+    features: pd.DataFrame
+
+
+class AMetaW(Model):
+    """Networks that learn a weight for each training row, and boosted trees under those weights.
+
+    A row gains weight if a step on it would lower the class-balanced loss on a meta set, which
+    comes out of the training rows.
+    """
+
+    settings_type = AMetaWSettings
+    presets = PRESETS
+
+    def fit(
+        self,
+        panel: Panel,
+        train: Examples,
+        valid: Examples,
+        monitor: Monitor = unwatched,
+        trusted: NDArray[np.int64] | None = None,
+    ) -> None:
+        """`trusted` names training states whose labels are sure. They are then the meta set."""
+        settings, rate = self.settings, train.labels.mean()
+        train, _ = thinned(train, MOST_PER_CLASS, self.seed)
+        valid, _ = thinned(valid, MOST_VALID_PER_CLASS, self.seed)
+        indicators = Indicators.fit(panel, train.states, alone=settings.features == "indicators")
+        if not indicators.names and not indicators.kept:
+            raise InputError("The data has the inputs of none of the indicators. Set features=all.")
+        panel = indicators.added(panel)
+        target = rate if settings.weighting == "none" else 0.5
+        offset = logit(rate) - logit(target)
+        self._manifest = Manifest(settings=settings, indicators=indicators, offset=offset)
+        self._design = Design.fit(panel.values[train.states])
+
+        in_time = True
+
+        def watched(step: Step) -> bool:
+            nonlocal in_time
+            return (in_time := monitor(step))
+
+        meta = self._meta_sets(panel.entity[train.states], train, trusted)
+        start = target if settings.balanced_start else rate
+        factors = self._fit_networks(panel, train, valid, meta, start, watched)
+        background, _ = thinned(train, BACKGROUND_PER_CLASS, self.seed)
+        weights = factors * _class_weights(train.labels, start)
+        self._rows = {
+            "entity": panel.entity[train.states],
+            "moment": panel.moment[train.states].astype("datetime64[s]").astype(np.int64),
+            "weight": weights / weights.mean(),
+            "background": self._design.rows(panel.values[background.states]),
+        }
+        self._trees = None
+        if settings.learner != "mlp" and in_time:
+            self._trees = WeightedTrees(seed=self.seed)
+            self._trees.fit_weighted(
+                panel,
+                (train, _class_weights(train.labels, rate, factors)),
+                (valid, _class_weights(valid.labels, rate)),
+                monitor,
+            )
+
+    def predict(self, panel: Panel) -> NDArray[np.float64]:
+        panel = self._manifest.indicators.added(panel)
+        scores = [self._trees.predict(panel)] if self._trees else []
+        if self._networks_score:
+            batches = np.split(panel.rows, range(BATCH_ROWS, len(panel.rows), BATCH_ROWS))
+            logits = torch.cat([self._logits(self._inputs(panel, batch)) for batch in batches])
+            scores.append(logits.double().cpu().numpy() + self._manifest.offset)
+        return np.mean(scores, axis=0)
+
+    def weights(self, panel: Panel) -> NDArray[np.float64]:
+        """The weight of each of the rows of the training snapshot. NaN unless it was trained on."""
+        kept = self._rows
+        moment = panel.moment[panel.rows].astype("datetime64[s]").astype(np.int64)
+        known = pd.Series(kept["weight"]).groupby([kept["entity"], kept["moment"]]).mean()
+        asked = pd.MultiIndex.from_arrays([panel.entity[panel.rows], moment])
+        return known.reindex(asked).to_numpy()
+
+    def attributions(self, panel: Panel) -> Attributions:
+        """SHAP values of `predict` for each of `panel.rows`."""
+        panel = self._manifest.indicators.added(panel)
+        parts = [self._trees.contributions(panel)] if self._trees else []
+        if self._networks_score:
+            background = torch.tensor(self._rows["background"], device=self.device)
+            sources = torch.tensor(self._design.sources, device=self.device)
+            found = shapley_values(
+                self._logits, self._inputs(panel, panel.rows), background, sources
+            )
+            part = np.zeros((len(panel.rows), len(panel.features) + 1))
+            part[:, : found.shape[1]] = found.cpu().numpy()
+            part[:, -1] = self._logits(background).mean().item() + self._manifest.offset
+            parts.append(part)
+        mean, names = np.mean(parts, axis=0), [feature.name for feature in panel.features]
+        values, features = (
+            pd.DataFrame(table, columns=names) for table in (mean[:, :-1], panel.values[panel.rows])
+        )
+        return Attributions(float(mean[0, -1]), values, features)
+
+    def save(self) -> Files:
+        return {
+            MANIFEST_FILE: self._manifest.model_dump_json().encode(),
+            NETWORK_FILE: torch_files.save(self._network.state_dict()),
+            ROWS_FILE: numpy_files.save(self._rows),
+            **self._design.save(),
+            **(self._trees.save() if self._trees else {}),
+        }
+
+    @classmethod
+    def load(cls, files: Files, device: str = "cpu") -> Self:
+        manifest = Manifest.model_validate_json(files[MANIFEST_FILE])
+        model = cls(manifest.settings.model_dump(), device=device)
+        model._manifest, model._design = manifest, Design.load(files)
+        model._rows = numpy_files.load(files[ROWS_FILE])
+        model._network = model._new_network().eval()
+        model._network.load_state_dict(torch_files.load(files[NETWORK_FILE]))
+        model._trees = WeightedTrees.load(files) if TREES_FILE in files else None
+        return model
+
+    @property
+    def _networks_score(self) -> bool:
+        """They also stand in for trees that there was no time to grow."""
+        return self.settings.learner != "gbdt" or not self._trees
+
+    def _meta_sets(
+        self, firms: NDArray[np.int32], train: Examples, trusted: NDArray[np.int64] | None
+    ) -> NDArray[np.bool_]:
+        """[members, rows] Without trusted rows, each member holds out its own fold of the firms."""
+        members, labels = self.settings.members, train.labels
+        if self.settings.weighting != "learned":
+            return np.zeros((members, len(labels)), dtype=bool)
+        if trusted is None:
+            fold, folds = folds_by_firm(firms, labels, self.settings.folds, self.seed)
+            meta = fold == np.arange(members)[:, None] % folds
+        else:
+            meta = np.tile(np.isin(train.states, trusted), (members, 1))
+        if any(len(np.unique(labels[part])) < 2 for part in (*meta, *~meta)):
+            raise InputError(
+                "The meta set and the other training rows each need a failure and a survivor."
+            )
+        return meta
+
+    def _fit_networks(
+        self,
+        panel: Panel,
+        train: Examples,
+        valid: Examples,
+        meta: NDArray[np.bool_],
+        start: float,
+        monitor: Monitor,
+    ) -> NDArray[np.float64]:
+        """Returns by how much each row's weight has moved, over the members that trained on it."""
+        settings = self.settings
+        rows, held_out = (self._inputs(panel, part.states) for part in (train, valid))
+        with seeded(self.seed):
+            self._network = self._new_network()
+            shares = np.array([1 - start, start])
+            trainer = Trainer(self._network, rows, train.labels, meta, shares, settings, self.seed)
+            keep_best(
+                self._network,
+                trainer.train_epoch,
+                lambda: self._logits(held_out).cpu().numpy(),
+                valid.labels,
+                epochs=settings.epochs,
+                patience=settings.patience,
+                monitor=monitor,
+            )
+        factors = np.ma.array(trainer.factors.double().cpu().numpy(), mask=meta)
+        return factors.mean(axis=0).filled(1)
+
+    def _new_network(self) -> Mlp:
+        settings, inputs = self.settings, len(self._design.sources)
+        hidden = [settings.width] * settings.layers
+        return Mlp(settings.members, inputs, hidden, settings.dropout).to(self.device)
+
+    def _inputs(self, panel: Panel, states: NDArray[np.int64]) -> Tensor:
+        return torch.tensor(self._design.rows(panel.values[states]), device=self.device)
+
+    @torch.no_grad()
+    def _logits(self, rows: Tensor) -> Tensor:
+        return self._network(rows.expand(self.settings.members, -1, -1)).mean(0)
+
+
+def folds_by_firm(
+    firms: NDArray[np.int32], labels: NDArray[np.int8], most: int, seed: int
+) -> tuple[NDArray[np.int64], int]:
+    """Each row's fold, and their number: no more than there are firms of the rarer kind."""
+    _, firm = np.unique(firms, return_inverse=True)
+    failed = np.bincount(firm, labels) > 0
+    folds = int(
+        np.clip(min(np.bincount(firm, 1 - labels).astype(bool).sum(), failed.sum()), 2, most)
+    )
+    order = np.lexsort((np.random.default_rng(seed).random(len(failed)), failed))
+    return np.argsort(order)[firm] % folds, folds
+
+
+def _class_weights(
+    labels: NDArray[np.int8], share: float, within: NDArray[np.float64] | None = None
+) -> NDArray[np.float64]:
+    """Weights with a mean of one, of which the failures have this share."""
+    within = np.ones(len(labels)) if within is None else within
+    totals = np.bincount(labels, within).clip(min=1e-12)
+    return within * (len(labels) * np.array([1 - share, share]) / totals)[labels]
