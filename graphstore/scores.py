@@ -95,19 +95,34 @@ def publish(
         repeated = (same | scores[figures].isna().to_numpy()).all(axis=1)
         superseded = _superseded(stored, scores, earlier["_ref"], repeated)
         added = scores[~repeated]
-        publication.attach(added, "SCORED", "Score", "BY", _model_node(publication, record))
+        publication.attach(added, "SCORED", "Score", "BY", model_node(publication, record))
         with writer.together():
             _move_to_history(publication, superseded)
-            active = writer.portfolio.active_model
-            if active is None:
-                promotion = promotion or Decision(by=record["by"], reason="The first model.")
-            if promotion and active != model:
-                audit.append(publication, promotion, model=model, previous=active)
-            if promotion or active == model:
+            if becomes_active(publication, promotion, model):
+                activate(publication, record, promotion)
                 kept = stored[~stored["_ref"].isin(superseded)]
                 newest = latest(pd.concat([kept, added])).set_index("id")
                 overrides = audit.overridden_grades(store, writer.portfolio)
-                _activate(publication, model, newest[["pd", "grade"]].assign(override=overrides))
+                _rate_entities(publication, newest[["pd", "grade"]].assign(override=overrides))
+
+
+def becomes_active(publication: Publication, promotion: Decision | None, model: str) -> bool:
+    """Whether the model is the active one after this publication."""
+    return bool(promotion) or publication.writer.portfolio.active_model in (None, model)
+
+
+def activate(
+    publication: Publication, record: Mapping[str, Any], promotion: Decision | None
+) -> None:
+    model, active = record["model_id"], publication.writer.portfolio.active_model
+    if active != model:
+        decision = promotion or Decision(by=record["by"], reason="The first model.")
+        audit.append(publication, decision, model=model, previous=active)
+    publication.writer.run(
+        "MATCH (p:KnockonPortfolio {owner: $owner}) SET p.active_model = $model "
+        "WITH p MATCH (m:Model {_owner: $owner}) SET m.active = m.id = $model",
+        model=model,
+    )
 
 
 def _properties(scores: pd.DataFrame) -> pd.DataFrame:
@@ -156,23 +171,28 @@ def scores_of(store: Store, portfolio: Portfolio, model: str | None) -> pd.DataF
     return read_nodes(store, match, COLUMNS, owner=portfolio.owner, model=model)
 
 
-def _model_node(publication: Publication, record: Mapping[str, Any]) -> int:
+def model_node(publication: Publication, record: Mapping[str, Any]) -> int:
+    """The ref of the model's node, which is created, and audited, if it is new."""
     found = publication.writer.run(
         "MATCH (m:Model {_owner: $owner, id: $id}) RETURN id(m)", id=record["model_id"]
     )
     if found:
         return found[0][0]
+    parent = record.get("adapted_from")
     properties = {
         "id": record["model_id"],
         "name": record["model"],
         "active": False,
         "revision": record["revision"],
         "created": record["created"],
+        "adapted_from": parent,
         "valid_auc": record["valid"]["auc"],
         "test_auc": (record["test"] or {}).get("auc"),
         "record": json.dumps(record),
     }
-    trained = Decision(action=Action.TRAINED, by=record["by"])
+    trained = Decision(
+        action=Action.TRAINED, by=record["by"], reason=parent and f"Adapted from {parent}."
+    )
     audit.append(publication, trained, model=record["model_id"])
     return publication.create("Model", properties)
 
@@ -188,7 +208,7 @@ def _move_to_history(publication: Publication, refs: pd.Series) -> None:
     )
 
 
-def _activate(publication: Publication, model: str, newest: pd.DataFrame) -> None:
+def _rate_entities(publication: Publication, newest: pd.DataFrame) -> None:
     columns = Columns(newest.reindex(publication.nodes.index).assign(_ref=publication.nodes))
     publication.writer.for_each(
         columns,
@@ -198,9 +218,4 @@ def _activate(publication: Publication, model: str, newest: pd.DataFrame) -> Non
         "WHEN EXISTS { (e)-[:HAD]->({type: $default}) } THEN $default "
         f"ELSE coalesce({columns['override']}, e.grade) END",
         default=DEFAULT,
-    )
-    publication.writer.run(
-        "MATCH (p:KnockonPortfolio {owner: $owner}) SET p.active_model = $model "
-        "WITH p MATCH (m:Model {_owner: $owner}) SET m.active = m.id = $model",
-        model=model,
     )

@@ -1,6 +1,6 @@
 """A portfolio's models: which there are, how they compare, and which one was active before."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -16,6 +16,11 @@ from workers.files import Folder, models_of
 
 SCORES = "scores"
 """In a model's folder: each row's `id`, `date`, `moment`, `label`, `split` and `pd` at training."""
+
+
+def of_transactions(record: Mapping[str, Any]) -> bool:
+    """Whether a model scores transactions, and not firms."""
+    return record.get("target") == "transactions"
 
 
 def listing(store: Store, portfolio: Portfolio) -> list[dict[str, Any]]:
@@ -44,8 +49,14 @@ def compare(
     first, second = ((models_of(files, portfolio) / model).read_frame(SCORES) for model in ids)
     shared = first[first["split"] == "test"].merge(second, on=["id", "date", "label", "split"])
     test = paired_auc_test(shared["label"], shared["pd_x"], shared["pd_y"], groups=shared["id"])
+    # The graph holds only the active model's scores of transactions.
+    current = (
+        [first, second]
+        if of_transactions(records[0])
+        else [scores.latest(scores.scores_of(store, portfolio, model)) for model in ids]
+    )
     newest = pd.concat(
-        [scores.latest(scores.scores_of(store, portfolio, m)).set_index("id")["pd"] for m in ids],
+        [rows.set_index("id")["pd"] for rows in current],
         axis="columns",
         join="inner",
         keys=["first", "second"],
@@ -75,7 +86,10 @@ def override(
     """Set a firm's final grade to one of the active scale, or with None withdraw its override."""
     if not reason.strip():
         raise InputError("An override needs a reason.")
-    scale = scores.model_record(store, portfolio, None)["scale"]
+    active = scores.model_record(store, portfolio, None)
+    if of_transactions(active):
+        raise InputError(f"The models of {portfolio.name} score transactions: no firm has a grade.")
+    scale = active["scale"]
     if new_grade is not None and new_grade not in scale:
         raise InputError(f"There is no grade {new_grade!r}. The scale has {', '.join(scale)}.")
     if new_grade is None and entity not in audit.overridden_grades(store, portfolio):

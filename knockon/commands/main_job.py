@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from graphstore.timeline import HORIZON_MONTHS
-from knockon.commands import options
+from knockon.commands import options, transactions
 from knockon.commands.data import describe
 from knockon.commands.options import Json
 from knockon.commands.terminal import live_progress, say
@@ -35,6 +35,8 @@ def run(
     accepted_leaks: options.AcceptedLeaks = None,
     base_rate: options.BaseRate = None,
     scale: options.ScaleFile = None,
+    target: transactions.Target = None,
+    reviews: transactions.Reviews = None,
     replace: options.Replace = False,
     id_column: options.IdColumn = None,
     date_column: options.DateColumn = None,
@@ -71,7 +73,16 @@ def run(
     )
     reading = read_tables(path, how)
     say(str(reading.summary))
-    _run(reading.tables, portfolio or name_after(path), request, out, replace, as_json)
+    _run(
+        reading.tables,
+        portfolio or name_after(path),
+        request,
+        out,
+        replace,
+        as_json,
+        target,
+        reviews,
+    )
 
 
 def demo(
@@ -101,15 +112,28 @@ def _run(
     out: Path,
     replace: bool,
     as_json: bool,
+    target: str | None = None,
+    reviews: int | None = None,
 ) -> None:
     """What can be refused is checked first, so that a refused run leaves the store as it was."""
     from graphstore.loading import Mode, load
-    from knockon.commands.training import make_folder, show_trained
+    from graphstore.portfolios import head
+    from graphstore.snapshot import Snapshot
+    from knockon.commands.training import make_folder
     from workers.training.checks import check_learnable, queue_for
+    from workers.transactions.rows import split_transactions
+    from workers.transactions.target import FIRMS, labelled_in, target_of
 
-    check_learnable(tables, request.study)
+    labelled = labelled_in(tables)
+    target = target or labelled[0]
+    request = transactions.aimed(request, target, labelled, reviews)
+    if target == FIRMS:
+        check_learnable(tables, request.study)
+    else:
+        split_transactions(Snapshot.from_tables(tables), request.study)
     make_folder(out)
     with open_cluster() as cluster:
+        target_of(cluster.store, head(cluster.store, name), labelled, target)
         queue = queue_for(cluster, [request.recipe.model], request.recipe.device)
         with live_progress() as progress:
             mode = Mode.REPLACE if replace else Mode.MATCH
@@ -123,4 +147,4 @@ def _run(
         say(describe(loaded))
         request.study = request.study.at(loaded.revision)
         request.promotion = options.decision("The main job was run.")
-        show_trained(cluster, "train", name, request, queue, out, as_json)
+        transactions.train_and_show(cluster, name, request, queue, out, as_json)

@@ -8,7 +8,7 @@ from typer import Option
 
 from graphstore.errors import InputError
 from graphstore.timeline import HORIZON_MONTHS
-from knockon.commands import options
+from knockon.commands import options, transactions
 from knockon.commands.options import Json, PortfolioName
 from knockon.commands.terminal import live_progress, show, show_json, show_table
 from knockon.services.connect import open_cluster
@@ -37,6 +37,8 @@ def train(
     base_rate: options.BaseRate = None,
     scale: options.ScaleFile = None,
     promote: options.Promote = False,
+    target: transactions.Target = None,
+    reviews: transactions.Reviews = None,
     regions: options.Regions = None,
     industries: options.Industries = None,
     around: options.Around = None,
@@ -45,9 +47,10 @@ def train(
 ) -> None:
     """Train a model on a stored portfolio. The active model stays, unless you say --promote."""
     from graphstore.portfolios import find
-    from knockon.commands.training import make_folder, show_trained
+    from knockon.commands.training import make_folder
     from workers.training.checks import queue_for
     from workers.training.requests import TrainRequest
+    from workers.transactions.target import labelled_in_store, target_of
 
     selection = options.selection(regions, industries, around, hops)
     request = TrainRequest(
@@ -60,9 +63,12 @@ def train(
     out = out and make_folder(out)
     with open_cluster() as cluster:
         stored = find(cluster.store, portfolio)
+        labelled = labelled_in_store(cluster.store, stored)
+        scored = target_of(cluster.store, stored, labelled, target)
+        request = transactions.aimed(request, scored, labelled, reviews)
         request.study = request.study.at(stored.revision)
         queue = queue_for(cluster, [model], device)
-        show_trained(cluster, "train", stored.name, request, queue, out, as_json)
+        transactions.train_and_show(cluster, stored.name, request, queue, out, as_json)
 
 
 def score(

@@ -8,7 +8,9 @@ from graphstore.scores import model_record
 from graphstore.table_files import write_csv
 from knockon.commands.terminal import live_progress, show, show_json, show_table
 from knockon.commands.training import RISKIEST_SHOWN, csv_path, riskiest
+from knockon.commands.transactions import score_transactions, show_scored
 from workers.jobs import Cluster
+from workers.registry import of_transactions
 from workers.training.checks import queue_for
 from workers.training.requests import ScoreRequest
 
@@ -29,6 +31,10 @@ def score_and_show(
     record = model_record(cluster.store, stored, model)
     request = ScoreRequest(model_id=record["model_id"], **how)
     queue = queue_for(cluster, [record["model"]], request.device)
+    if of_transactions(record):
+        result = score_transactions(cluster, stored.name, request, queue, path)
+        drift = result["drift"] and _drift(result["drift"])
+        return show_json(result) if as_json else show_scored(result, drift)
     with (
         live_progress() as progress,
         cluster.run("score", stored.name, request, progress, queue) as job,

@@ -8,8 +8,8 @@ from tabular.contract import Settings
 
 
 class MamlSettings(Settings):
-    tasks: Literal["patterns", "time"] = Field(
-        "patterns", description="A task is a cluster of similar failures, or a window of time."
+    tasks: Literal["patterns", "time", "both"] = Field(
+        "both", description="A task is a cluster of similar failures, or a window of time."
     )
     segment: str | None = Field(
         None, description="A category column. Each of its values is a task, in place of `tasks`."
@@ -27,7 +27,7 @@ class MamlSettings(Settings):
     l2: float = Field(0.02, ge=0)
     epochs: int = Field(60, ge=1, description="The most epochs, of 20 updates each.")
     patience: int = Field(10, ge=1, description="Epochs without a better validation loss.")
-    adapt_steps: int = Field(5, ge=1, le=1000, description="Gradient steps on confirmed cases.")
+    adapt_steps: int = Field(30, ge=1, le=1000, description="Gradient steps on confirmed cases.")
     adapt_rate: float = Field(0.1, gt=0, le=10)
 
 

@@ -40,15 +40,17 @@ class Tasks:
         if not dated:
             time = self._shuffled_time(failed)
 
+        groups = [np.ones_like(failed)]
         if settings.segment is not None:
-            groups = _segments(panel, train, settings.segment)
-        elif settings.tasks == "patterns":
-            groups = _patterns(inputs.cpu().numpy(), failed, settings.groups, seed)
-        elif dated:
-            groups = _windows(time, failed, settings.groups)
-        else:
+            groups += _segments(panel, train, settings.segment)
+        elif settings.tasks == "time" and not dated:
             raise InputError("tasks=time needs both outcomes on several dates. Use tasks=patterns.")
-        self._index(time, failed, [np.ones_like(failed), *groups])
+        else:
+            if settings.tasks != "time":
+                groups += _patterns(inputs.cpu().numpy(), failed, settings.groups, seed)
+            if settings.tasks != "patterns" and dated:
+                groups += _windows(time, failed, settings.groups)
+        self._index(time, failed, groups)
 
         counts = np.array([1, 1, SOUND_PER_SHOT]) * settings.shots
         self._kind = np.repeat(np.arange(3), counts)

@@ -1,0 +1,140 @@
+"""What MAML does beyond the contract of every model."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from sklearn.metrics import roc_auc_score
+
+from graphstore.errors import InputError
+from graphstore.timeline.observations import observe
+from graphstore.timeline.splits import split
+from tabular.contract import Examples
+from tabular.neural.maml import Maml, learner
+from tabular.neural.maml.settings import MamlSettings
+from tabular.neural.maml.tasks import Tasks
+from tests.tabular.portfolios import encoded, planted
+from tests.transactions import payments, snapshot_of
+from workers.training.requests import Study
+from workers.transactions.dataset import transaction_dataset
+
+FRAMES, NEW_KIND = payments(2500)
+DATA = transaction_dataset(snapshot_of(FRAMES), Study())
+PANEL, TRAIN, VALID = DATA.panel, DATA.examples("train"), DATA.examples("valid")
+NEW = np.flatnonzero(DATA.rows["id"].isin(NEW_KIND))
+
+
+def fitted(device="cpu", **settings):
+    model = Maml({"epochs": 5, **settings}, device=device)
+    model.fit(PANEL, TRAIN, VALID)
+    return model
+
+
+@pytest.fixture(scope="module")
+def model():
+    return fitted()
+
+
+def cases(states, label=1):
+    return Examples(states, np.full(len(states), label, np.int8))
+
+
+def auc_on(model, frauds):
+    rows = np.concatenate([frauds, VALID.states[VALID.labels == 0]])
+    return roc_auc_score(np.isin(rows, frauds), model.predict(replace(PANEL, rows=rows)))
+
+
+def tasks_of(**settings):
+    inputs = torch.tensor(np.nan_to_num(PANEL.values[TRAIN.states]))
+    return Tasks(PANEL, TRAIN, inputs, MamlSettings(**settings), seed=0)
+
+
+@pytest.mark.parametrize("settings", [{"tasks": "patterns"}, {"tasks": "time"}, {}])
+def test_query_rows_come_after_support_rows(settings):
+    tasks = tasks_of(batch=200, **settings)
+    positions = tasks.positions()
+    support, query = PANEL.moment[TRAIN.states][positions]
+    assert (support.max(axis=1) < query.min(axis=1)).all()
+    assert (TRAIN.labels[positions] == tasks.draw()[0].labels.numpy()).all()
+
+
+def test_a_segments_task_holds_its_rows_only():
+    channel = FRAMES["transactions"].set_index("id")["channel"][DATA.rows["id"]].to_numpy()
+    web = (channel == "web")[TRAIN.states][tasks_of(batch=300, segment="channel").positions()]
+    share = np.delete(web, slice(10, 20), axis=2).mean(axis=(0, 2))  # less the older failures
+    assert min((share == 0).mean(), (share == 1).mean()) > 0.25
+
+
+def test_tasks_that_the_data_cannot_give_are_refused():
+    with pytest.raises(InputError, match="It has: channel"):
+        fitted(segment="colour")
+    snapshot = planted()
+    _, *data = encoded(snapshot, split(observe(snapshot)).observations)
+    with pytest.raises(InputError, match="several dates"):
+        Maml({"tasks": "time"}).fit(*data)
+
+
+def test_batched_gradients_are_those_of_plain_networks_trained_one_by_one():
+    support, query = tasks_of(batch=3).draw()
+    support, query = (rows._replace(inputs=rows.inputs.tanh()) for rows in (support, query))
+    start = learner.initial_weights(support.inputs.shape[2], 8, seed=0)
+
+    def backward(weights, rows, task):
+        hidden = rows.inputs[task]
+        for matrix, bias in zip(weights[:4:2], weights[1:4:2], strict=True):
+            hidden = torch.relu(hidden @ matrix + bias)
+        risk = torch.sigmoid(hidden @ weights[4] + weights[5])[:, 0]
+        (-rows.shares @ torch.where(rows.labels == 1, risk, 1 - risk).log()).backward()
+
+    expected = []
+    for task in range(3):
+        weights = [w[0].clone().requires_grad_() for w in start]
+        optimiser = torch.optim.SGD(weights, lr=0.3)
+        for _ in range(2):
+            backward(weights, support, task)
+            optimiser.step()
+            optimiser.zero_grad()
+        backward(weights, query, task)
+        expected.append([w.grad for w in weights])
+    _, found = learner.meta_gradients(start, support, query, steps=2, rate=0.3)
+    for gradient, each in zip(found, zip(*expected, strict=True), strict=True):
+        torch.testing.assert_close(gradient[0], torch.stack(each).mean(0))
+
+
+def test_ten_cases_teach_a_new_pattern_and_the_old_one_is_kept(model):
+    before, known = model.predict(PANEL), VALID.states[VALID.labels == 1]
+    adapted = model.adapt(PANEL, cases(NEW[:10]))
+    assert auc_on(model, NEW[10:]) < 0.7
+    assert auc_on(adapted, NEW[10:]) > 0.8
+    assert auc_on(adapted, known) > auc_on(model, known) - 0.06
+    np.testing.assert_array_equal(model.predict(PANEL), before)
+
+
+def test_cleared_cases_lower_the_scores_of_their_like(model):
+    assert auc_on(model.adapt(PANEL, cases(NEW[:10], 0)), NEW[10:]) < auc_on(model, NEW[10:])
+
+
+def test_cases_add_up_across_saved_versions(model):
+    first = Maml.load(model.adapt(PANEL, cases(NEW[:4])).save())
+    np.testing.assert_allclose(
+        first.adapt(PANEL, cases(NEW[4:10])).predict(PANEL),
+        model.adapt(PANEL, cases(NEW[:10])).predict(PANEL),
+        atol=1e-5,
+    )
+
+
+def test_the_papers_preset_learns():
+    assert auc_on(fitted(preset="paper"), VALID.states[VALID.labels == 1]) > 0.85
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
+def test_it_learns_and_adapts_on_a_gpu_as_on_a_cpu():
+    on_gpu = fitted("cuda:0")
+    assert auc_on(on_gpu, VALID.states[VALID.labels == 1]) > 0.85
+    on_cpu = Maml.load(on_gpu.save(), "cpu")
+    expected = on_cpu.adapt(PANEL, cases(NEW[:10])).predict(PANEL)
+    for model in (on_gpu, Maml.load(on_cpu.save(), "cuda:0")):
+        np.testing.assert_allclose(model.predict(PANEL), on_cpu.predict(PANEL), atol=1e-4)
+        scores = model.adapt(PANEL, cases(NEW[:10])).predict(PANEL)
+        np.testing.assert_allclose(scores, expected, atol=1e-3)

@@ -1,0 +1,1 @@
+"""Fraud models: the training path of firms, with transactions for rows."""

@@ -1,0 +1,40 @@
+"""A study's transactions and their features, pulled from the store once for each process."""
+
+from graphstore.pull import pull
+from graphstore.snapshot import Snapshot
+from workers.jobs import RunningJob
+from workers.training.dataset import Dataset, _prepared
+from workers.training.requests import Study
+from workers.training.rows import visible
+from workers.transactions.encoder import TransactionEncoder
+from workers.transactions.rows import split_transactions
+
+
+def transaction_dataset(snapshot: Snapshot, study: Study) -> Dataset:
+    divided, seen = split_transactions(snapshot, study), visible(snapshot, study)
+    rows = divided.observations
+    encoder = TransactionEncoder.fit(seen, rows[rows["split"] == "train"], study.exclude)
+    return Dataset(
+        rows=rows,
+        split=divided,
+        types=(),
+        encoder=encoder,
+        panel=encoder.transform(seen, rows),
+        fingerprint=snapshot.fingerprint(),
+        as_of=rows["time"].max() if rows["time"].dtype.kind == "M" else None,
+    )
+
+
+def pull_transactions(job: RunningJob, study: Study, revision: int | None) -> Snapshot:
+    job.progress("Pulling the transactions from Neo4j")
+    return pull(job.store, job.portfolio, revision=revision, selection=study.selection)
+
+
+def prepare(job: RunningJob, study: Study) -> Dataset:
+    """From now on, this is the dataset that `fit` finds for the study in this process."""
+    key = (job.portfolio, study)
+    if key not in _prepared:
+        snapshot = pull_transactions(job, study, study.revision)
+        job.progress("Building features")
+        _prepared[key] = transaction_dataset(snapshot, study)
+    return _prepared[key]

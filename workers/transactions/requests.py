@@ -1,0 +1,32 @@
+"""What the job that trains on transactions is asked to do, and what it refuses."""
+
+from evaluation.grades import MASTER_SCALE
+from graphstore.errors import InputError
+from graphstore.timeline import HORIZON_MONTHS
+from workers.catalogue import AUTO, MODELS
+from workers.training.requests import TrainRequest
+
+REVIEWS_PER_DAY = 100
+
+
+class TransactionsRequest(TrainRequest):
+    reviews_per_day: int = REVIEWS_PER_DAY
+
+
+def suits_transactions(model: str) -> bool:
+    return model == AUTO or not MODELS[model].startswith("gnn.")
+
+
+def for_transactions(request: TrainRequest, reviews_per_day: int | None) -> TransactionsRequest:
+    study, model = request.study, request.recipe.model
+    if not suits_transactions(model):
+        suited = ", ".join(filter(suits_transactions, [AUTO, *MODELS]))
+        raise InputError(f"{model} is a model of firms. For transactions, choose from {suited}.")
+    for option, given in {
+        "--horizon": study.horizon_months != HORIZON_MONTHS,
+        "--observed-until": study.observed_until,
+        "--scale": request.scale != MASTER_SCALE,
+    }.items():
+        if given:
+            raise InputError(f"{option} applies to firms, and this model scores transactions.")
+    return TransactionsRequest(**dict(request), reviews_per_day=reviews_per_day or REVIEWS_PER_DAY)

@@ -1,0 +1,88 @@
+"""The jobs that use a saved model of transactions: on today's, and on those of its training."""
+
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from graphstore import portfolios, scores, transaction_scores
+from graphstore.errors import InputError
+from graphstore.snapshot import Snapshot
+from workers.files import Folder, models_of
+from workers.jobs import RunningJob
+from workers.registry import SCORES, of_transactions
+from workers.training import scoring
+from workers.training.dataset import features_of
+from workers.training.requests import ScoreRequest
+from workers.training.saved import Scorer
+from workers.transactions.dataset import pull_transactions
+from workers.transactions.encoder import TransactionEncoder
+from workers.transactions.rows import transaction_rows
+from workers.transactions.table import transaction_table
+
+
+def load_scorer(folder: Folder, device: str) -> Scorer:
+    scorer = Scorer.load(folder, device)
+    return replace(scorer, encoder=TransactionEncoder.load(scorer.saved.files(folder, "features")))
+
+
+def rows_to_score(snapshot: Snapshot, folder: Folder) -> pd.DataFrame:
+    """Every transaction, with the `split` that it had when the model in `folder` was trained."""
+    trained = folder.read_frame(SCORES)[["id", "split"]]
+    return transaction_rows(snapshot).drop(columns="split").merge(trained, how="left", on="id")
+
+
+def score(job: RunningJob) -> dict[str, Any]:
+    request = ScoreRequest.model_validate(job.request)
+    if request.as_of or request.selection:
+        raise InputError(
+            "A model of transactions scores all of them, each as of its own time. "
+            "Leave out --as-of, --region, --industry and --around."
+        )
+    portfolio = portfolios.find(job.store, job.portfolio)
+    record = scores.model_record(job.store, portfolio, request.model_id)
+    folder = models_of(job.cluster.files, portfolio) / record["model_id"]
+    scorer = load_scorer(folder, request.device)
+    snapshot = pull_transactions(job, scorer.saved.study, None)
+
+    job.progress(f"Scoring with {request.model_id}")
+    rows = rows_to_score(snapshot, folder)
+    panel = scorer.panel(snapshot, rows)
+    pds = scorer.saved.rating.pds(scorer.log_odds(panel))
+    table = transaction_table(rows, pds, record["reviews_per_day"])
+    unseen = ~table["trained_on"].to_numpy()
+    job.files.write_frame("scores", table)
+    job.progress("Writing to Neo4j")
+    transaction_scores.publish(job.store, portfolio, record, table, request.promotion)
+    return {
+        "portfolio": portfolio.name,
+        "revision": snapshot.revision,
+        "model_id": request.model_id,
+        "scores": len(table),
+        "to_review": int(table["review"].sum()),
+        "active": portfolios.find(job.store, portfolio.name).active_model == request.model_id,
+        "drift": scorer.saved.baseline.drift(pds[unseen], features_of(panel, unseen)),
+    }
+
+
+def reproduce(job: RunningJob) -> dict[str, Any]:
+    """Score a model's own revision again, and compare. A model of firms is passed on."""
+    request, portfolio = ScoreRequest(**job.request), portfolios.find(job.store, job.portfolio)
+    record = scores.model_record(job.store, portfolio, request.model_id)
+    if not of_transactions(record):
+        return scoring.reproduce(job)
+    folder = models_of(job.cluster.files, portfolio) / record["model_id"]
+    scorer, then = load_scorer(folder, request.device), folder.read_frame(SCORES).set_index("id")
+    snapshot = pull_transactions(job, scorer.saved.study, record["revision"])
+    rows = transaction_rows(snapshot)
+    now = pd.Series(scorer.saved.rating.pds(scorer.log_odds(scorer.panel(snapshot, rows))))
+    largest = float((now.set_axis(rows["id"]) / then["pd"] - 1).abs().max())
+    unchanged = snapshot.fingerprint() == record["fingerprint"]
+    return {
+        "model_id": record["model_id"],
+        "revision": record["revision"],
+        "scores": len(rows),
+        "same_data": unchanged,
+        "largest_relative_difference": largest,
+        "reproduced": unchanged and largest <= scoring.REPRODUCED_WITHIN,
+    }

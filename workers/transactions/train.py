@@ -1,0 +1,112 @@
+"""The main job on transactions: pull, train, calibrate, save the model, and publish its scores."""
+
+import time
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+from scipy.special import logit
+from sklearn.metrics import average_precision_score
+
+from evaluation import review
+from evaluation.drift import Baseline
+from evaluation.metrics import best_f1_threshold, measure
+from evaluation.rating import Rating, anchor_for
+from evaluation.review_report import render_review
+from graphstore import portfolios, transaction_scores
+from graphstore.tables import SPLITS
+from workers.files import models_of
+from workers.jobs import RunningJob
+from workers.training.dataset import Dataset, features_of
+from workers.training.ensemble import Ensemble
+from workers.training.release import Release
+from workers.training.saved import SavedModel
+from workers.training.screening import screen
+from workers.transactions.dataset import prepare
+from workers.transactions.fitting import fit_all
+from workers.transactions.requests import TransactionsRequest
+from workers.transactions.table import as_saved, transaction_table
+from workers.transactions.target import TRANSACTIONS
+
+
+def train(job: RunningJob) -> dict[str, Any]:
+    request = TransactionsRequest.model_validate(job.request)
+    study, recipe, started = request.study, request.recipe, time.monotonic()
+    portfolio = portfolios.find(job.store, job.portfolio)
+    dataset = prepare(job, study)
+    job.progress("Checking for leaks")
+    leaks = screen(dataset, study)
+    (ensemble,) = fit_all(job, study, [recipe])
+
+    job.progress("Measuring")
+    rating = Rating(anchor=anchor_for(request.base_rate, dataset.labels("valid")))
+    table = transaction_table(dataset.rows, rating.pds(ensemble.log_odds), request.reviews_per_day)
+    learned = dataset.part("train")
+    baseline = Baseline.of(table["pd"][learned], features_of(dataset.panel, learned))
+    release = Release(study, dataset, ensemble, rating, table, baseline)
+    record = release.provenance(job.store, portfolio, recipe.model) | {
+        "target": TRANSACTIONS,
+        "horizon_months": None,
+        "by": request.by,
+        "seed": recipe.seed,
+        "base_rate": request.base_rate,
+        "reviews_per_day": request.reviews_per_day,
+        "seconds": time.monotonic() - started,
+        "leaks": [asdict(leak) for leak in leaks],
+        **_figures(release, request),
+    }
+
+    job.progress("Saving the model")
+    folder = models_of(job.cluster.files, portfolio) / record["model_id"]
+    manifest, files = SavedModel.of(study, dataset, ensemble, rating, baseline)
+    manifest.write(folder, files, as_saved(table))
+    report = render_review(record, table.assign(sample_pd=ensemble.pds))
+    folder.write("report.html", report.encode())
+    job.files.write_frame("scores", table)
+    job.progress("Writing to Neo4j")
+    transaction_scores.publish(job.store, portfolio, record, table, request.promotion)
+    return record
+
+
+def _figures(release: Release, request: TransactionsRequest) -> dict[str, Any]:
+    """Outcomes come from the sample, so they meet the probabilities that no base rate moved."""
+    dataset, pds, rate = release.dataset, release.ensemble.pds, request.base_rate
+    on = "test" if len(np.unique(dataset.labels("test"))) == 2 else "valid"
+    threshold = best_f1_threshold(dataset.labels("valid"), pds[dataset.part("valid")])
+    judged = dataset.rows.assign(pd=pds)[dataset.part(on)]
+    budgets = review.at_budgets(judged, [*review.BUDGETS, request.reviews_per_day], rate)
+    measured = {
+        name: measure(
+            dataset.labels(name), pds[rows], threshold=threshold, groups=dataset.firms(name)
+        )
+        for name in SPLITS
+        if (rows := dataset.part(name)).any()
+    }
+    return {
+        "judged_on": on,
+        "threshold": float(release.rating.pds(logit(threshold))),
+        "sample_threshold": threshold,
+        **dict.fromkeys(SPLITS) | measured,
+        "review": next(b for b in budgets if b["reviews_per_day"] == request.reviews_per_day),
+        "review_budgets": budgets,
+        "at_base_rate": rate
+        and review.at_base_rate(judged["label"], judged["pd"], threshold, rate),
+        "candidates": _candidates(dataset, release.ensemble, on),
+    }
+
+
+def _candidates(dataset: Dataset, ensemble: Ensemble, on: str) -> list[dict[str, Any]]:
+    def precision(log_odds: np.ndarray, part: str) -> float:
+        return float(average_precision_score(dataset.labels(part), log_odds[dataset.part(part)]))
+
+    return [
+        {
+            "model": name,
+            "weight": ensemble.weights.get(name, 0.0),
+            "valid_average_precision": precision(fit.log_odds, "valid"),
+            "test_average_precision": precision(fit.log_odds, on) if on == "test" else None,
+            "seconds": fit.seconds,
+            "cut_short": fit.cut_short,
+        }
+        for name, fit in ensemble.fitted.items()
+    ]
