@@ -80,8 +80,9 @@ class State(NamedTuple):
 
 # Without reference counting, which costs more than the arithmetic when tuples of arrays are
 # passed around. Such a function cannot allocate.
-compiled = njit(cache=True, _nrt=False)
-inlined = njit(cache=True, _nrt=False, forceinline=True)
+_OPTIONS: dict[str, Any] = {"cache": True, "_nrt": False}
+compiled = njit(**_OPTIONS)
+inlined = njit(**_OPTIONS, forceinline=True)
 """For what runs once per debt or firm: a call would copy every array's header."""
 
 

@@ -10,8 +10,7 @@ from numba.extending import intrinsic
 READ, KEEP_CLOSE, DATA = (ir.IntType(32)(flag) for flag in (0, 3, 1))
 
 
-@intrinsic
-def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
+def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:
     """In compiled code, start fetching `array[index]`. An index beyond the end does no harm."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
@@ -22,3 +21,6 @@ def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
         builder.call(hint, [address, READ, KEEP_CLOSE, DATA])
 
     return types.void(array, types.intp), generate
+
+
+prefetch: Any = intrinsic(_prefetch)

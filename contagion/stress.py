@@ -73,5 +73,5 @@ def _cause(network: Network, outcome: Outcome, direct: np.ndarray) -> pd.Series:
         "already insolvent": outcome.failed_before,
         "shock": (outcome.round == 0) | ((outcome.caused_by < 0) & (direct > 0)),
     }
-    spread = np.where(outcome.caused_by >= 0, outcome.channel.astype(object), None)
+    spread = np.where(outcome.caused_by >= 0, outcome.channel, np.array(None))
     return pd.Series(np.select(list(causes.values()), list(causes), spread), dtype="str")

@@ -103,7 +103,7 @@ class Plan:
         return tally
 
     def save(self) -> bytes:
-        arrays = {}
+        arrays: dict[str, Any] = {}
         for name, value in vars(self).items():
             parts = value._asdict() if isinstance(value, tuple) else {"": value}  # type: ignore[attr-defined]
             arrays |= {f"{name}.{part}": array for part, array in parts.items()}

@@ -68,8 +68,8 @@ def book(store):
         for day, pds in (("2023-06-30", 0.01), ("2024-06-30", PDS.to_numpy()))
     ]
     record = {"model_id": "gbdt-1", "model": "gbdt", "revision": 1, "created": "2024-06-30"}
-    record |= {"valid": {"auc": 0.5}, "test": None}
-    scores.publish(store, find(store, name), record, pd.concat(rows), activate=True)
+    record |= {"valid": {"auc": 0.5}, "test": None, "by": "tester"}
+    scores.publish(store, find(store, name), record, pd.concat(rows))
     return name
 
 
