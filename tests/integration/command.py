@@ -5,6 +5,12 @@ import os
 import signal
 import subprocess
 import sys
+from io import StringIO
+from unittest.mock import patch
+
+import pytest
+
+from knockon.cli import main
 
 
 class Command:
@@ -19,6 +25,7 @@ class Command:
         self.environment = inherited | own | environment
 
     def start(self, *arguments):
+        """Run the command in a process of its own."""
         return subprocess.Popen(
             [sys.executable, "-m", "knockon", *map(str, arguments)],
             env=self.environment,
@@ -31,9 +38,16 @@ class Command:
         )
 
     def run(self, *arguments, typed=""):
-        with self.start(*arguments) as process:
-            stdout, stderr = process.communicate(typed)
-        return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
+        """Run the command's `main` here, which saves importing everything anew each time."""
+        argv, stdout, stderr = ["knockon", *map(str, arguments)], StringIO(), StringIO()
+        with (
+            patch.dict(os.environ, self.environment, clear=True),
+            patch.multiple(sys, argv=argv, stdin=StringIO(typed), stdout=stdout, stderr=stderr),
+            pytest.raises(SystemExit) as ended,
+        ):
+            main()
+        code = ended.value.code or 0
+        return subprocess.CompletedProcess(argv, code, stdout.getvalue(), stderr.getvalue())
 
     def __call__(self, *arguments, typed=""):
         """Run a command that must succeed."""

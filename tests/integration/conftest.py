@@ -1,6 +1,7 @@
 """A real Neo4j, Valkey and Celery worker, shared by these tests. Each uses its own portfolio."""
 
 import re
+from pathlib import Path
 
 import pytest
 
@@ -35,4 +36,12 @@ def store(address):
 @pytest.fixture
 def name(request):
     """A portfolio name that no other test uses."""
-    return re.sub(r"\W+", "_", request.node.name.removeprefix("test_"))[-90:]
+    return re.sub(r"\W+", "_", request.node.name.partition("@")[0].removeprefix("test_"))[-90:]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One process runs all of these, so that the services start once."""
+    for item in items:
+        if item.path.parent == Path(__file__).parent:
+            item.add_marker(pytest.mark.xdist_group("services"))

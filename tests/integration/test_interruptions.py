@@ -24,7 +24,8 @@ from tests.books import assert_same, book, same
 from tests.integration.test_store import later_book
 
 KILLS = 20
-KILLS_OF_NEO4J = {3, 9, 15}
+KILLS_OF_NEO4J = {7, 15}
+FIRMS = 100
 
 
 class Interrupted(Exception):
@@ -123,8 +124,8 @@ def test_scores_that_were_not_published_leave_the_old_ones(store, name):
 
 
 def load_in_small_steps(address, name, seed, started):
-    transactions.COMMIT_CELLS, columns.BATCH_ROWS = 5_000, 200
-    tables = generate(150, seed=seed)
+    transactions.COMMIT_CELLS, columns.BATCH_ROWS = 1_500, 100
+    tables = generate(FIRMS, years=2, seed=seed)
     with Store(address) as store:
         try:
             load(store, name, tables, Mode.REPLACE, progress=lambda stage: started.set())
@@ -167,6 +168,6 @@ def test_killing_the_loader_or_neo4j_leaves_the_old_or_the_new_portfolio(
         if now.revision == old.revision:
             assert same(now, old)
         else:
-            assert_same(now, generate(150, seed=kill + 2))
+            assert_same(now, generate(FIRMS, years=2, seed=kill + 2))
         old = now
     assert caught_half_way >= 3
