@@ -33,7 +33,10 @@ class Leak:
 def feature_leaks(features: Iterable[tuple[str, np.ndarray]], failed: Flags) -> list[Leak]:
     """Features whose values, or whose gaps, nearly give the label. The worst come first."""
     leaks = [leak for name, values in features if (leak := _of_feature(name, values, failed))]
-    return sorted(leaks, key=lambda leak: -(leak.auc or 0))
+    # Features that come from one column share its gaps. The shortest name speaks for them.
+    leaks.sort(key=lambda leak: (-(leak.auc or 0), len(leak.feature or "")))
+    first = {(leak.kind, leak.auc): leak for leak in reversed(leaks)}
+    return [leak for leak in leaks if leak.stops or first[leak.kind, leak.auc] is leak]
 
 
 def _of_feature(name: str, values: np.ndarray, failed: Flags) -> Leak | None:
@@ -71,8 +74,8 @@ def _strength(values: np.ndarray, failed: Flags) -> float:
 
 
 def _marks_defaults(marked: Flags, failed: Flags) -> bool:
-    """Whether the marked rows hold many of the defaults, at odds far beyond chance."""
-    if marked.all() or marked[failed].mean() < GAP_SHARE_OF_DEFAULTS:
+    """Whether a minority of marked rows holds many of the defaults, at odds far beyond chance."""
+    if marked.mean() > 0.5 or marked[failed].mean() < GAP_SHARE_OF_DEFAULTS:
         return False
     cells = np.bincount(2 * marked + failed, minlength=4).reshape(2, 2)
     odds_ratio, p = fisher_exact(cells, alternative="greater")

@@ -61,12 +61,13 @@ def confusion(rows: pd.DataFrame, threshold: float) -> dict[str, int]:
 def migration(rows: pd.DataFrame, start: pd.Series, scale: Scale) -> dict[str, Any] | None:
     """Where the rows marked in `start` were a year on: in a grade, in default, or unrated.
 
-    `rows` also have `id` and `date`. None if no firm is rated twice, a year apart.
+    `rows` also have `id` and `date`. Those of the record's last year are left out. None if no
+    firm is rated twice, a year apart.
     """
     rows, first = rows[rows["date"].notna()], rows[start & rows["date"].notna()]
     first = first.assign(date=first["date"] + YEAR).astype({"date": rows["date"].dtype})
     pairs = pd.merge_asof(
-        first.sort_values("date"),
+        first[first["date"] <= rows["date"].max() + YEAR_TOLERANCE].sort_values("date"),
         rows[["id", "date", "grade"]].sort_values("date"),
         on="date",
         by="id",

@@ -47,8 +47,8 @@ def _concerns(record: Mapping[str, Any]) -> Iterator[str]:
         yield "The leak checks found signs that the data gives the label away."
     for other in record["challengers"]:
         if other["model"] != record["model"] and other["interval"] and other["interval"][0] <= 0:
-            compared = "worse than" if other["interval"][1] < 0 else "not clearly better than"
-            yield f"It ranks {compared} the simpler {other['model']}."
+            compared = "worse" if other["interval"][1] < 0 else "no better, beyond chance,"
+            yield f"It ranks {compared} than the simpler {other['model']}."
     # The level is shared among the grades, so that one does not fail by chance in most reports.
     tested = [row for row in validation["grades"] if row["rows"]]
     if low := [row["grade"] for row in tested if row["p"] < SIGNIFICANCE / len(tested)]:

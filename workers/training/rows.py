@@ -81,8 +81,8 @@ def described(snapshot: Snapshot, rows: pd.DataFrame, study: Study) -> pd.DataFr
         for types in ([DEFAULT, EXIT], [DEFAULT])
     )
     stale = rows["moment"] <= rows["moment"].max() - pd.DateOffset(months=STALE_MONTHS)
-    latest = newest & ~gone & ~stale
     default_day = default_days(snapshot, rows, study.horizon_months)
+    latest = newest & ~gone & ~stale & ~(default_day <= rows["moment"].max())
     firms = snapshot.entities[["name", *_SECTORS]].take(snapshot.positions(rows["id"]))
     return rows.join([firms.set_axis(rows.index), exposures(snapshot, rows[latest])]).assign(
         latest=latest,
