@@ -22,7 +22,7 @@ from tabular.neural.ametaw.settings import PRESETS, AMetaWSettings
 from tabular.neural.ametaw.shapley import shapley_values
 from tabular.neural.ametaw.training import Trainer
 from tabular.neural.ametaw.trees import WeightedTrees
-from tabular.neural.design import Design
+from tabular.neural.design import Design, Floats
 from tabular.neural.epochs import MOST_VALID_PER_CLASS, keep_best, seeded
 from tabular.panel import Panel
 from tabular.sampling import thinned
@@ -30,7 +30,7 @@ from tabular.sampling import thinned
 MANIFEST_FILE, NETWORK_FILE, ROWS_FILE = "ametaw.json", "mlp.safetensors", "rows.safetensors"
 MOST_PER_CLASS = 100_000
 BATCH_ROWS = 4096
-BACKGROUND_PER_CLASS = 8
+BACKGROUND_ROWS = 32
 
 
 class Manifest(BaseModel):
@@ -89,13 +89,12 @@ class AMetaW(Model):
         meta = self._meta_sets(panel.entity[train.states], train, trusted)
         start = target if settings.balanced_start else rate
         factors = self._fit_networks(panel, train, valid, meta, start, watched)
-        background, _ = thinned(train, BACKGROUND_PER_CLASS, self.seed)
         weights = factors * _class_weights(train.labels, start)
         self._rows = {
             "entity": panel.entity[train.states],
             "moment": panel.moment[train.states].astype("datetime64[s]").astype(np.int64),
             "weight": weights / weights.mean(),
-            "background": self._design.rows(panel.values[background.states]),
+            "background": self._background(panel, train.states),
         }
         self._trees = None
         if settings.learner != "mlp" and in_time:
@@ -108,13 +107,17 @@ class AMetaW(Model):
             )
 
     def predict(self, panel: Panel) -> NDArray[np.float64]:
+        return np.mean([*self.by_learner(panel).values()], axis=0)
+
+    def by_learner(self, panel: Panel) -> dict[str, NDArray[np.float64]]:
+        """The log-odds that `predict` averages."""
         panel = self._manifest.indicators.added(panel)
-        scores = [self._trees.predict(panel)] if self._trees else []
+        scores = {"gbdt": self._trees.predict(panel)} if self._trees else {}
         if self._networks_score:
             batches = np.split(panel.rows, range(BATCH_ROWS, len(panel.rows), BATCH_ROWS))
             logits = torch.cat([self._logits(self._inputs(panel, batch)) for batch in batches])
-            scores.append(logits.double().cpu().numpy() + self._manifest.offset)
-        return np.mean(scores, axis=0)
+            scores["mlp"] = logits.double().cpu().numpy() + self._manifest.offset
+        return scores
 
     def weights(self, panel: Panel) -> NDArray[np.float64]:
         """The weight of each of the rows of the training snapshot. NaN unless it was trained on."""
@@ -214,6 +217,12 @@ class AMetaW(Model):
             )
         factors = np.ma.array(trainer.factors.double().cpu().numpy(), mask=meta)
         return factors.mean(axis=0).filled(1)
+
+    def _background(self, panel: Panel, states: NDArray[np.int64]) -> Floats:
+        """Rows that stand for the book in SHAP values: evenly spaced from safest to riskiest."""
+        rows = self._inputs(panel, states[:: len(states) // BATCH_ROWS + 1])
+        middles = (2 * torch.arange(BACKGROUND_ROWS) + 1) * len(rows) // (2 * BACKGROUND_ROWS)
+        return rows[self._logits(rows).argsort()[middles]].cpu().numpy()
 
     def _new_network(self) -> Mlp:
         settings, inputs = self.settings, len(self._design.sources)

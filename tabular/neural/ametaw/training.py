@@ -61,13 +61,14 @@ class Trainer:
         )
 
     def train_epoch(self) -> float:
-        return torch.stack([self.step() for _ in range(self._steps)]).mean().item()
+        drawn, learned = self._draw(self._own, self._sizes), self._settings.weighting == "learned"
+        judges = self._draw(self._meta, self._meta_sizes) if learned else [None] * self._steps
+        return torch.stack([*map(self._step, drawn, judges)]).mean().item()
 
-    def step(self) -> Tensor:
-        drawn = self._draw(self._own, self._sizes)
+    def _step(self, drawn: Tensor, judges: Tensor | None) -> Tensor:
         batch = Batch(self._network, self._take(drawn), self._labels)
-        if self._settings.weighting == "learned":
-            self._reweigh(drawn, batch)
+        if judges is not None:
+            self._reweigh(drawn, batch, self._take(judges))
         weights = self._weights(drawn)
         for parameter, slope in zip(
             self._network.parameters(), batch.gradient(weights), strict=True
@@ -76,9 +77,8 @@ class Trainer:
         self._optimizer.step()
         return (weights * batch.losses).sum(1).mean()
 
-    def _reweigh(self, drawn: Tensor, batch: Batch) -> None:
+    def _reweigh(self, drawn: Tensor, batch: Batch, meta_rows: Tensor) -> None:
         """Against the meta-gradient, in units of its typical size, and never below zero."""
-        meta_rows = self._take(self._draw(self._meta, self._meta_sizes))
         slopes = batch.meta_gradient(
             self._weights(drawn), self._settings.look_ahead, meta_rows, self._meta_labels
         )
@@ -91,13 +91,13 @@ class Trainer:
         return weights / (weights.sum(1, keepdim=True) + TINY)
 
     def _draw(self, pools: list[list[NDArray[np.int64]]], sizes: NDArray[np.int64]) -> Tensor:
-        """[members, rows] with so many of each class, survivors first."""
+        """An epoch's [steps, members, rows], with so many of each class, survivors first."""
         drawn = [
-            pool[self._random.integers(len(pool), size=size)]
+            pool[self._random.integers(len(pool), size=(self._steps, size))]
             for member in pools
             for pool, size in zip(member, sizes, strict=True)
         ]
-        return self._tensor(np.concatenate(drawn).reshape(len(pools), -1))
+        return self._tensor(np.hstack(drawn).reshape(self._steps, len(pools), -1))
 
     def _take(self, drawn: Tensor) -> Tensor:
         return self._rows.index_select(0, drawn.flatten()).unflatten(0, drawn.shape)

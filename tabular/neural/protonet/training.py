@@ -55,11 +55,11 @@ class Trainer:
         )
 
     def train_epoch(self) -> float:
-        return torch.stack([self._step() for _ in range(self._steps)]).mean().item()
+        return torch.stack([*map(self._step, self._episodes())]).mean().item()
 
-    def _step(self) -> Tensor:
+    def _step(self, episodes: Tensor) -> Tensor:
         settings = self._settings
-        drawn = dropout(self._rows[self._episodes()], settings.dropout)
+        drawn = dropout(self._rows[episodes], settings.dropout)
         support, queries = self._network(
             drawn[:, :, :, : self._shots].flatten(2, 3),
             self._shares,
@@ -80,11 +80,11 @@ class Trainer:
         return metric.detach()
 
     def _episodes(self) -> Tensor:
-        """[members, tasks, class, cases] rows, none of them twice in an episode."""
-        shape = (self._settings.members, self._settings.tasks, 2, self._drawn)
+        """An epoch's [steps, members, tasks, class, cases] rows, none twice in an episode."""
+        shape = (self._steps, self._settings.members, self._settings.tasks, 2, self._drawn)
         drawn = [
             self._random.choice(rows, self._drawn, replace=False)
-            for _ in range(shape[0] * shape[1])
+            for _ in range(math.prod(shape[:3]))
             for rows in self._classes
         ]
         return torch.from_numpy(np.reshape(drawn, shape)).to(self._rows.device)

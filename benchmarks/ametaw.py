@@ -1,0 +1,154 @@
+"""AMetaW against the paper's baselines over 20 runs, on true labels and on flipped ones.
+
+    python -m benchmarks.ametaw PATH [--label COLUMN] [--only ametaw|baselines] [--runs 0 1 ...]
+
+It reads the test labels, so settle all settings first. In a run, every model gets the same rows:
+all training failures, and a draw of at most 10,000 survivors. Each takes the threshold with its
+best validation F1. Processes with different `--runs` can share the work, and a stopped one resumes.
+"""
+
+import argparse
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.stats import wilcoxon
+from sklearn.metrics import average_precision_score, f1_score, roc_auc_score
+
+from benchmarks.ametaw_baselines import BASELINES
+from benchmarks.harness import Steps
+from evaluation.metrics import best_f1_threshold
+from graphstore.inputs import ReadOptions, read_tables
+from graphstore.snapshot import Snapshot
+from graphstore.timeline.observations import observe
+from graphstore.timeline.splits import split
+from tabular.contract import Examples
+from tabular.features import Encoder
+from tabular.neural.ametaw import AMetaW
+from tabular.sampling import thinned
+
+MOST_PER_CLASS = 10_000
+FLIPPED, CLEAN = 0.2, 0.2
+Figures = dict[str, dict[str, float]]
+
+
+class Data:
+    def __init__(self, path: Path, label: str | None) -> None:
+        snapshot = Snapshot.from_tables(read_tables(path, ReadOptions(label=label)).tables)
+        self.rows = rows = split(observe(snapshot)).observations
+        self.panel = Encoder.fit(snapshot, rows[rows["split"] == "train"]).transform(snapshot, rows)
+
+    def parts(self, seed: int) -> list[Examples]:
+        """Dated data keeps its split. Undated data deals its training and test rows out anew."""
+        rows, parts = self.rows, self.rows["split"].copy()
+        if rows["date"].isna().all():
+            dealt = parts[parts.isin(["train", "test"])].groupby(rows["label"])
+            parts.update(dealt.transform(np.random.default_rng(seed).permutation))
+        return [
+            Examples(self.panel.rows[chosen], rows["label"][chosen].to_numpy(np.int8))
+            for chosen in (parts == name for name in ("train", "valid", "test"))
+        ]
+
+
+class Run:
+    def __init__(self, data: Data, seed: int, device: str) -> None:
+        self._panel, self._seed, self._device = data.panel, seed, device
+        train, self._valid, self._test = data.parts(seed)
+        self._train, _ = thinned(train, MOST_PER_CLASS, seed)
+        self._judged = np.concatenate([self._valid.states, self._test.states])
+
+    def baselines(self) -> dict[str, Callable[[], Figures]]:
+        return {name: partial(self._baseline, name) for name in BASELINES}
+
+    def ametaw(self) -> dict[str, Callable[[], Figures]]:
+        """With flipped labels, a fifth of the rows stay clean, and are AMetaW's meta set."""
+        train, random = self._train, np.random.default_rng(self._seed)
+        clean = random.random(len(train.labels)) < CLEAN
+        noisy = Examples(
+            train.states, train.labels ^ (~clean & (random.random(len(clean)) < FLIPPED))
+        )
+        trusted = Examples(train.states[clean], train.labels[clean])
+        fits = {
+            "ametaw": (None, train, None),
+            "class weights": ("class-weights", train, None),
+            "unweighted": ("unweighted", train, None),
+            "paper preset": ("paper", train, None),
+            "flipped, ametaw": (None, noisy, trusted.states),
+            "flipped, unweighted": ("unweighted", noisy, None),
+            "flipped, clean rows alone": ("unweighted", trusted, None),
+        }
+        return {name: partial(self._ametaw, name, *how) for name, how in fits.items()}
+
+    def _baseline(self, name: str) -> Figures:
+        values = self._panel.values
+        train, valid = ((values[part.states], part.labels) for part in (self._train, self._valid))
+        score = BASELINES[name](train, valid, self._seed)
+        return {name: self._figures(score(values[self._judged]))}
+
+    def _ametaw(
+        self, name: str, preset: str | None, train: Examples, trusted: np.ndarray | None
+    ) -> Figures:
+        model = AMetaW({"preset": preset}, seed=self._seed, device=self._device)
+        model.fit(self._panel, train, self._valid, trusted=trusted)
+        parts = model.by_learner(replace(self._panel, rows=self._judged))
+        found = {name: self._figures(np.mean([*parts.values()], axis=0))}
+        if len(parts) > 1:
+            found |= {f"{name} ({part})": self._figures(each) for part, each in parts.items()}
+        if trusted is not None:
+            weights = pd.Series(model.weights(replace(self._panel, rows=train.states)))
+            relative = weights / weights.groupby(train.labels).transform("mean")
+            flipped = train.labels != self._train.labels
+            found[name]["flips_found_auc"] = roc_auc_score(flipped, -relative)
+        return found
+
+    def _figures(self, scores: np.ndarray) -> dict[str, float]:
+        held_out, tested = np.split(scores.astype(float), [len(self._valid.labels)])
+        flagged, labels = (
+            tested >= best_f1_threshold(self._valid.labels, held_out),
+            self._test.labels,
+        )
+        return {
+            "valid_auc": roc_auc_score(self._valid.labels, held_out),
+            "auc": roc_auc_score(labels, tested),
+            "average_precision": average_precision_score(labels, tested),
+            "f1": f1_score(labels, flagged),
+            "accuracy": np.mean(flagged == labels),
+            "specificity": 1 - flagged[labels == 0].mean(),
+        }
+
+
+def summary(runs: pd.DataFrame) -> pd.DataFrame:
+    """Means, and how far `ametaw` leads each model: Wilcoxon's p and Cohen's d over the runs."""
+    table = runs.drop(columns="run").groupby("model", sort=False).mean()
+    for figure in ("f1", "auc") if "ametaw" in table.index else ():
+        values = runs.pivot(index="run", columns="model", values=figure)
+        gaps = values.rsub(values.pop("ametaw"), axis="index")
+        table[f"{figure}_lead"], table[f"{figure}_d"] = gaps.mean(), gaps.mean() / gaps.std()
+        table[f"{figure}_p"] = gaps.apply(lambda gap: wilcoxon(gap).pvalue)
+    return table
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("path", type=Path)
+    parser.add_argument("--label", help="the label column of a flat table")
+    parser.add_argument("--only", choices=["ametaw", "baselines"])
+    parser.add_argument("--runs", type=int, nargs="+", default=range(20))
+    parser.add_argument("--device", default="cpu")
+    arguments = parser.parse_args()
+    data, rows = Data(arguments.path, arguments.label), []
+    for seed in arguments.runs:
+        run = Run(data, seed, arguments.device)
+        for side, fits in {"ametaw": run.ametaw(), "baselines": run.baselines()}.items():
+            steps = Steps(f"{side}-{arguments.path.name}-{seed}")
+            for name, fit in fits.items() if arguments.only in (None, side) else ():
+                found = steps.run(name, fit)
+                rows += [{"model": model, "run": seed, **each} for model, each in found.items()]
+    print(summary(pd.DataFrame(rows)).to_string(float_format="%.4f", na_rep=""))
+
+
+if __name__ == "__main__":
+    main()

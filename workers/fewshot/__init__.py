@@ -1,0 +1,1 @@
+"""Jobs for the models that learn from few failures."""
