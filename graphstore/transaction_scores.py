@@ -31,21 +31,29 @@ def publish(
     """Add the model if it is new. If it is, or becomes, the active one, replace the scores."""
     with publishing(store, portfolio) as publication:
         model = scores.model_node(publication, record)
-        if scores.becomes_active(publication, promotion, record["model_id"]):
-            scoring = _write(publication, record["model_id"], table)
-            publication.writer.run(
-                "MATCH (model) WHERE id(model) = $model MATCH (new) WHERE id(new) = $scoring "
-                "CREATE (new)-[:BY]->(model) WITH new "
-                "MATCH (n:Analysis {_owner: $owner, kind: $kind}) SET n.latest = n = new",
-                model=model,
-                scoring=scoring,
-                kind=KIND,
-            )
-            scores.activate(publication, record, promotion)
-    replaced = "(old:Analysis {_owner: $owner, kind: $kind, latest: false})"
+        if not scores.becomes_active(publication, promotion, record["model_id"]):
+            return
+        publication.writer.run(
+            "MATCH (model) WHERE id(model) = $model MATCH (new) WHERE id(new) = $scoring "
+            "CREATE (new)-[:BY]->(model) WITH new "
+            "MATCH (n:Analysis {_owner: $owner, kind: $kind}) SET n.latest = n = new",
+            model=model,
+            scoring=_write(publication, record["model_id"], table),
+            kind=KIND,
+        )
+        scores.activate(publication, record, promotion)
     with recovery.locked(store, portfolio.name):
-        for match in (f"MATCH (n)-[:OF]->{replaced}", f"MATCH {replaced} WITH old AS n"):
-            recovery.delete_nodes(store, match, owner=portfolio.owner, kind=KIND)
+        for nodes in (
+            "TransactionScore {_owner: $owner}",
+            "Analysis {_owner: $owner, kind: $kind}",
+        ):
+            recovery.delete_nodes(
+                store,
+                f"MATCH (n:{nodes}) WHERE n._since < $number",
+                owner=portfolio.owner,
+                kind=KIND,
+                number=publication.number,
+            )
 
 
 def _write(publication: Publication, model: str, table: pd.DataFrame) -> int:

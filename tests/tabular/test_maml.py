@@ -111,6 +111,15 @@ def test_ten_cases_teach_a_new_pattern_and_the_old_one_is_kept(model):
     np.testing.assert_array_equal(model.predict(PANEL), before)
 
 
+def test_invented_patterns_teach_it_to_learn_in_fewer_steps_than_an_ordinary_network():
+    meta, ordinary = (
+        fitted(invented=0.3, epochs=15, adapt_steps=5),
+        fitted(inner_steps=0, epochs=15, adapt_steps=5),
+    )
+    meta, ordinary = (auc_on(m.adapt(PANEL, cases(NEW[:10])), NEW[10:]) for m in (meta, ordinary))
+    assert meta > ordinary + 0.1
+
+
 def test_cleared_cases_lower_the_scores_of_their_like(model):
     assert auc_on(model.adapt(PANEL, cases(NEW[:10], 0)), NEW[10:]) < auc_on(model, NEW[10:])
 

@@ -15,6 +15,7 @@ class MamlSettings(Settings):
         None, description="A category column. Each of its values is a task, in place of `tasks`."
     )
     groups: int = Field(8, ge=1, le=256, description="How many clusters or windows.")
+    invented: float = Field(0, ge=0, le=1, description="The share of tasks with a made-up pattern.")
     shots: int = Field(10, ge=1, le=256, description="A task's failures in its support set.")
     batch: int = Field(16, ge=1, le=1024, description="Tasks in one update.")
     hidden: int = Field(48, ge=2, le=1024)

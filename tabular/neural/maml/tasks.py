@@ -24,6 +24,10 @@ Flags = NDArray[np.bool_]
 SOUND_PER_SHOT = 3
 FEWEST_IN_PATTERN = 5
 """Failures for each cluster, on average."""
+SHIFTED_FEATURES = 3
+"""How many features set an invented pattern apart, on average."""
+SHIFT = (1.0, 3.0)
+"""By how many standard deviations."""
 
 
 class Tasks:
@@ -32,7 +36,7 @@ class Tasks:
     def __init__(
         self, panel: Panel, train: Examples, inputs: torch.Tensor, settings: MamlSettings, seed: int
     ) -> None:
-        self._inputs, self._batch = inputs, settings.batch
+        self._inputs, self._settings = inputs, settings
         self._random = np.random.default_rng(seed)
         failed, moment = train.labels == 1, panel.moment[train.states]
         time = moment.astype(np.int64)
@@ -60,18 +64,31 @@ class Tasks:
         self._shares = inputs.new_tensor(shares[self._kind])
 
     def draw(self) -> tuple[Rows, Rows]:
-        """The support rows and the query rows of a batch of tasks."""
-        inputs = self._inputs[torch.from_numpy(self.positions()).to(self._inputs.device)]
+        """The support rows and the query rows of a batch of tasks.
+
+        The failures of an invented pattern are sound rows, all shifted in the same few features.
+        """
+        positions, shots = self.positions(), self._settings.shots
+        invented = round(self._settings.invented * self._settings.batch)
+        if invented:
+            positions[:, :invented, :shots] = self.positions()[:, :invented, -shots:]
+        inputs = self._inputs[torch.from_numpy(positions).to(self._inputs.device)]
+        inputs[:, :invented, :shots] += inputs.new_tensor(self._shifts(invented))
         support, query = (Rows(side, self._labels, self._shares) for side in inputs)
         return support, query
 
     def positions(self) -> NDArray[np.int64]:
         """[support and query, tasks, rows] among the examples, drawn with replacement."""
         random = self._random
-        group = random.integers(len(self._first) - 1, size=self._batch)
+        group = random.integers(len(self._first) - 1, size=self._settings.batch)
         bounds = self._bounds[random.integers(self._first[group], self._first[group + 1])]
         start, cut, stop = bounds[:, self._kind].transpose(2, 0, 1)
         return self._pool[random.integers([start, cut], [cut, stop])]
+
+    def _shifts(self, tasks: int) -> NDArray[np.float64]:
+        random, size = self._random, (tasks, 1, self._inputs.shape[1])
+        shifted = random.random(size) < SHIFTED_FEATURES / size[2]
+        return shifted * random.uniform(*SHIFT, size) * random.choice([-1, 1], size)
 
     def _shuffled_time(self, failed: Flags) -> NDArray[np.int64]:
         """A random order, through which both outcomes are spread evenly."""

@@ -1,0 +1,111 @@
+"""An adaptation is judged only on what it did not learn."""
+
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from evaluation.calibration import Calibrator
+from evaluation.drift import Baseline
+from evaluation.rating import Rating
+from graphstore.errors import InputError
+from tests.transactions import payments, snapshot_of
+from workers.adapting import Case, Lesson, _learners, _place, cases_of
+from workers.training.requests import Study
+from workers.training.saved import Member, SavedModel, Scorer
+from workers.transactions.dataset import transaction_dataset
+
+SNAPSHOT = snapshot_of(payments(600)[0])
+DATA = transaction_dataset(SNAPSHOT, Study())
+AS_IT_IS = Calibrator(slope=1, intercept=0)
+
+
+@dataclass(frozen=True)
+class Parrot:
+    """Learns its cases by heart, and nothing from them."""
+
+    known: tuple = ()
+
+    def adapt(self, panel, examples):
+        return Parrot((*self.known, *examples.states))
+
+    def predict(self, panel):
+        signal = [feature.name for feature in panel.features].index("transactions.v0")
+        return panel.values[panel.rows, signal] + 100.0 * np.isin(panel.rows, self.known)
+
+
+def saved_with(*models):
+    return SavedModel(
+        study=Study(),
+        types=(),
+        members={m: Member(model=m, weight=1 / len(models), calibrator=AS_IT_IS) for m in models},
+        calibrator=AS_IT_IS,
+        rating=Rating(),
+        baseline=Baseline.of([0.1], []),
+    )
+
+
+def lesson_of(ids):
+    before = Scorer(saved_with("maml"), DATA.encoder, {"maml": Parrot()})
+    cases = [Case(id=id, label=1) for id in ids]
+    return Lesson.of(before, ["maml"], SNAPSHOT, DATA.rows, cases, transactions=True)
+
+
+def outcome_of(lesson):
+    return lesson.outcome(lesson.learned(lesson.is_case).log_odds(lesson.panel))
+
+
+def ids_in(split, count):
+    return DATA.rows.loc[DATA.part(split), "id"].head(count).tolist()
+
+
+def test_learning_by_heart_shows_no_gain():
+    outcome = outcome_of(lesson_of(ids_in("test", 7) + ids_in("valid", 2) + ids_in("train", 3)))
+    test_rows = f"{DATA.part('test').sum() - 7} test rows"
+    assert {row["rows"] for row in outcome["comparison"]} == {"9 bad cases", test_rows}
+    for row in outcome["comparison"]:
+        assert row["after"] == pytest.approx(row["before"])
+    assert "already learned 3" in outcome["notes"][0]
+
+
+def test_a_single_case_is_learned_but_proves_nothing():
+    outcome = outcome_of(lesson_of(ids_in("test", 1)))
+    assert all(row["rows"].endswith("test rows") for row in outcome["comparison"])
+    assert "too few new cases" in outcome["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("ids", "message"),
+    [
+        (["T?"], "not a transaction"),
+        (ids_in("test", 1) * 2, "twice"),
+        (ids_in("valid", 600), "few"),
+    ],
+)
+def test_unusable_cases_are_refused(ids, message):
+    with pytest.raises(InputError, match=message):
+        lesson_of(ids)
+
+
+@pytest.mark.parametrize(("labels", "message"), [([], "takes 1 to"), ([2.0], "must be 1")])
+def test_unusable_files_are_refused(labels, message):
+    with pytest.raises(InputError, match=message):
+        cases_of(pd.DataFrame({"label": labels}).assign(id="A", date=pd.NaT))
+
+
+def test_only_the_members_that_can_adapt_do():
+    assert _learners(saved_with("gbdt", "maml"), {}) == ["maml"]
+    with pytest.raises(InputError, match="gbdt-1 cannot adapt"):
+        _learners(saved_with("gbdt"), {"model_id": "gbdt-1"})
+
+
+def test_a_firms_case_is_its_last_row_before_its_default():
+    dates = pd.to_datetime(["2020-12-31", "2021-12-31", "2022-12-31"])
+    rows = pd.DataFrame({"id": "A", "date": dates, "moment": dates + pd.Timedelta(days=90)})
+    rows["default_day"] = pd.Timestamp("2023-02-01")
+    assert _place(Case(id="A", label=1), rows, False) == 1
+    assert _place(Case(id="A", label=0, day=date(2021, 6, 30)), rows, False) == 0
+    with pytest.raises(InputError, match="Nothing was known"):
+        _place(Case(id="A", label=1, day=date(2019, 1, 1)), rows, False)
