@@ -22,12 +22,7 @@ def generate(firms: int, *, years: int = 6, seed: int = 0) -> Tables:
 
     It has `years` yearly statements a firm, and no labels: they follow from its default events.
     """
-    _check(firms, years, seed)
-    rng = np.random.default_rng(seed)
-    calendar = Calendar.of(years)
-    people = Population.draw(rng, firms)
-    network = Network.draw(rng, people, calendar)
-    ties = Ties.of(people, network)
+    rng, calendar, people, network, ties = _structure(firms, years, seed)
     fortunes = Fortunes.draw(rng, people, calendar, ties)
     network = network.outliving(fortunes.left, fortunes.defaulted)
 
@@ -40,6 +35,26 @@ def generate(firms: int, *, years: int = 6, seed: int = 0) -> Tables:
         "events": _named(events(rng, calendar, fortunes), ids, "id"),
     }
     return Tables.of(frames, synthetic=True)
+
+
+def true_ties(firms: int, *, years: int = 6, seed: int = 0) -> pd.DataFrame:
+    """What the tables of that economy hide: the `strength`, from 0 to 1, with which a `sender`'s
+    default strains a `receiver`, if it falls between the tie's `start` and `end`.
+    """
+    _, _, people, _, ties = _structure(firms, years, seed)
+    columns = {name: values for name, values in vars(ties).items() if name != "average"}
+    return _named(pd.DataFrame(columns), people.identities()["id"], "sender", "receiver")
+
+
+def _structure(
+    firms: int, years: int, seed: int
+) -> tuple[np.random.Generator, Calendar, Population, Network, Ties]:
+    _check(firms, years, seed)
+    rng = np.random.default_rng(seed)
+    calendar = Calendar.of(years)
+    people = Population.draw(rng, firms)
+    network = Network.draw(rng, people, calendar)
+    return rng, calendar, people, network, Ties.of(people, network)
 
 
 def _check(firms: int, years: int, seed: int) -> None:
