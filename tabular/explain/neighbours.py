@@ -17,6 +17,12 @@ def neighbour_names(channels: Sequence[str]) -> list[str]:
     return [f"{PREFIX}.{channel}.{signal}" for channel in channels for signal in SIGNALS]
 
 
+def channel_of(name: str) -> str | None:
+    """The channel that a name from `neighbour_names` is about. None for any other feature."""
+    prefix, _, rest = name.partition(".")
+    return rest.rpartition(".")[0] if prefix == PREFIX else None
+
+
 class Neighbours:
     """Each signal's mean over a state's neighbours on each channel, weighted by amount."""
 

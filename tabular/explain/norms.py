@@ -22,6 +22,8 @@ class Peers(BaseModel, ser_json_inf_nan="constants"):
 
     industries: list[str]
     typical: list[list[float]]
+    scarce: list[bool]
+    """Whether most firms have no value in the column."""
 
     @classmethod
     def fit(cls, values: Floats, names: list[str], indicators: NDArray[np.bool_]) -> Self:
@@ -38,7 +40,9 @@ class Peers(BaseModel, ser_json_inf_nan="constants"):
             if rows.sum() >= FEWEST_PEERS
         }
         return cls(
-            industries=list(groups), typical=[row.tolist() for row in (overall, *groups.values())]
+            industries=list(groups),
+            typical=[row.tolist() for row in (overall, *groups.values())],
+            scarce=(np.isnan(values).mean(axis=0) > 0.5).tolist(),
         )
 
     def groups(self, industry: pd.Series) -> NDArray[np.int64]:

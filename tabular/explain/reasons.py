@@ -8,7 +8,8 @@ on nothing but what its score depends on.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -18,7 +19,7 @@ from pydantic import BaseModel
 
 from tabular.aggregates import Floats, States
 from tabular.contract import Files
-from tabular.explain.neighbours import Neighbours, neighbour_names
+from tabular.explain.neighbours import Neighbours, channel_of, neighbour_names
 from tabular.explain.norms import QUANTILES, Gradient, Peers
 from tabular.explain.surrogate import Surrogate
 from tabular.explain.wording import wordings
@@ -49,8 +50,10 @@ class Reason:
     feature: str
     effect: float
     """The topic's share of the log-odds, by the surrogate."""
-    typical: dict[int, float]
-    """The peers' value for each of the panel's columns in the topic."""
+    columns: list[int]
+    """The panel's columns that belong to the topic."""
+    channels: list[str]
+    """The channels whose neighbours belong to it."""
 
 
 class _Learnt(BaseModel, ser_json_inf_nan="constants"):
@@ -89,14 +92,15 @@ class _Surroundings(BaseModel):
         """A function from any of `states` to their features, and then their neighbours'."""
         if not self.channels:
             return lambda batch: panel.values[batch]
-        surrogate, own = Surrogate(self.trees), panel.columns(Group.INTERNAL, Group.EXTERNAL)
-
-        def risk(batch: States) -> np.ndarray:
-            rank = np.interp(surrogate.predict(panel.select(batch, own)), self.quantiles, QUANTILES)
-            return np.where(np.isin(panel.entity_type[batch], self.types), rank, np.nan)
-
-        neighbours = Neighbours(panel, self.channels, states, risk)
+        neighbours = Neighbours(panel, self.channels, states, partial(self.risk, panel))
         return lambda batch: np.hstack([panel.values[batch], *neighbours.of(batch)])
+
+    def risk(self, panel: Panel, states: States) -> NDArray[np.float64]:
+        if not self.channels or not len(states):
+            return np.full(len(states), np.nan)
+        own = panel.select(states, panel.columns(Group.INTERNAL, Group.EXTERNAL))
+        rank = np.interp(Surrogate(self.trees).predict(own), self.quantiles, QUANTILES)
+        return np.where(np.isin(panel.entity_type[states], self.types), rank, np.nan)
 
 
 class _Picks(NamedTuple):
@@ -178,12 +182,33 @@ class Reasons:
         """The same reasons as `of`, row by row, with what it takes to check them."""
         for values, groups, picks in self._batches(panel, log_odds, peers):
             texts = self._texts(values, groups, picks.columns)
-            for row, group, *ranked in zip(values, groups, texts, *picks, strict=True):
-                yield [
-                    self._reason(panel, row, group, *pick)
-                    for pick in zip(*ranked, strict=True)
-                    if pick[0]
-                ]
+            for row, *ranked in zip(values, texts, *picks, strict=True):
+                yield [self._reason(row, *pick) for pick in zip(*ranked, strict=True) if pick[0]]
+
+    def own_risk(self, panel: Panel, states: States) -> NDArray[np.float64]:
+        """The share of firms that look safer than each state, by own features alone.
+
+        NaN for a type of entity that is not scored.
+        """
+        return self._learnt.surroundings.risk(panel, states)
+
+    def as_peers(
+        self, panel: Panel, columns: list[int], neighbours: States, industry: str | None
+    ) -> Panel:
+        """A panel of one row, in which the firm has its peers' values in `columns`, and those of
+        `neighbours` that are firms have an ordinary firm's own features.
+        """
+        ordinary = np.where(self._learnt.peers.scarce, np.nan, self._usual)
+        (group,), values = self._learnt.peers.groups(pd.Series([industry])), panel.values.copy()
+        values[panel.rows[0], columns] = ordinary[group, columns]
+        firms = np.isin(panel.entity_type[neighbours], self._learnt.surroundings.types)
+        own = [
+            column
+            for column in panel.columns(Group.INTERNAL, Group.EXTERNAL)
+            if not self._learnt.names[column].startswith("entities.type=")
+        ]
+        values[np.ix_(neighbours[firms], own)] = ordinary[0, own]
+        return replace(panel, values=values)
 
     def changes(self, panel: Panel, before: ArrayLike, after: ArrayLike) -> list[str]:
         """For each pair of positions in `panel.rows`, what raised the risk most from one to the
@@ -262,13 +287,20 @@ class Reasons:
         ]
         return texts
 
-    def _reason(
-        self, panel: Panel, row: Floats, group: int, text: str, column: int, effect: float
-    ) -> Reason:
-        topic = GAPS if np.isnan(row[column]) else self._learnt.topics[column]
-        topics = np.where(np.isnan(row), GAPS, self._topics)[: len(panel.features)]
-        typical = {int(i): float(self._usual[group, i]) for i in np.flatnonzero(topics == topic)}
-        return Reason(text, topic, self._learnt.names[column], float(effect), typical)
+    def _reason(self, row: Floats, text: str, column: int, effect: float) -> Reason:
+        topics, names = np.where(np.isnan(row), GAPS, self._topics), self._learnt.names
+        members = {int(i): channel_of(names[i]) for i in np.flatnonzero(topics == topics[column])}
+        if topics[column] == GAPS:
+            # No value stands for neighbours that are not there.
+            members = {i: None for i in members if not members[i] and not members[column]}
+        return Reason(
+            text,
+            str(topics[column]),
+            names[column],
+            float(effect),
+            columns=[index for index, channel in members.items() if not channel],
+            channels=sorted({channel for channel in members.values() if channel}),
+        )
 
 
 def _explained(surrogate: Surrogate, values: Floats, log_odds: np.ndarray) -> float | None:

@@ -1,0 +1,115 @@
+"""One firm's explanation, from a real model and without any service."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from benchmarks.explanations import Trained
+from graphstore.errors import InputError
+from tests.tabular.portfolios import history, snapshot_of
+from workers.explaining import counterparties
+from workers.explaining.findings import findings
+from workers.explaining.what_if import number_typed, supposing
+
+FIRMS = 600
+MOMENT = pd.Timestamp("2020-06-30")
+
+
+@pytest.fixture(scope="module")
+def trained():
+    """Firms fail by their own leverage and that of their main customer, the next firm."""
+    random = np.random.default_rng(0)
+    ids, leverage = np.array([f"F{i:03}" for i in range(FIRMS)]), random.uniform(10, 90, FIRMS)
+    leverage[[0, 1, 2]] = 50, 89, 11
+    entities = pd.DataFrame(
+        {
+            "id": ids,
+            "region": random.choice(["North", "South"], FIRMS),
+            "total_assets": 100.0,
+            "total_liabilities": leverage,
+            "equity": 100 - leverage,
+        }
+    )
+    relations = pd.concat(
+        pd.DataFrame({"source": ids, "target": np.roll(ids, -step), "amount": amount})
+        for step, amount in ((1, 90.0), (2, 10.0))
+    ).assign(type="supplies")
+    fails = leverage + np.roll(leverage, -1) + random.normal(0, 8, FIRMS) > 120
+    labels = pd.DataFrame({"id": ids, "label": fails})
+    snapshot = snapshot_of(entities=entities, relations=relations, labels=labels)
+    return Trained.of(snapshot, ["gbdt"], rounds=200)
+
+
+@pytest.fixture(scope="module")
+def case(trained):
+    return trained.case("F000", pd.NaT)
+
+
+def test_a_weak_customer_is_the_reason_the_network_risk_and_the_counterparty(trained, case):
+    found = json.loads(json.dumps(findings(case, {}, []), allow_nan=False))
+    assert found["pd"] == pytest.approx(1 / (1 + np.exp(-trained.log_odds[0])))
+    reason, party = found["reasons"][0], found["counterparties"][0]
+    assert reason["text"].startswith("Its customers look riskier than")
+    assert reason["confirmed"]
+    assert reason["pd_as_peers"] < found["pd"] / 2
+    assert found["risk"]["network"] > found["risk"]["own"]
+    assert sum(found["risk"].values()) == pytest.approx(found["pd"])
+    assert (party["id"], party["roles"], party["amount"]) == ("F001", ["customer"], 90)
+    assert found["search"] == {"counterparties": 4, "checked": 4, "cut": False}
+    assert findings(case, {}, ["F001"])["what_if"]["pd"] == party["pd_without"]
+
+
+def test_a_cut_search_says_so_and_begins_with_the_likeliest(case, monkeypatch):
+    monkeypatch.setattr(counterparties, "WORK", 1)
+    found = findings(case, {}, [])
+    assert found["search"] == {"counterparties": 4, "checked": 3, "cut": True}
+    assert found["counterparties"][0]["id"] == "F001"
+
+
+def test_equity_and_the_pd_follow_liabilities(case):
+    scenario = findings(case, {"Total Liabilities": "-80%", "region": "south"}, [])["what_if"]
+    changes = {change["column"]: change["to"] for change in scenario["changes"]}
+    assert changes == {"total_liabilities": 10, "region": "South", "equity": 90}
+    assert scenario["pd"] < case.probability / 2
+    assert case.snapshot.entities["total_liabilities"][0] == 50
+
+
+@pytest.mark.parametrize(
+    ("what_if", "without", "message"),
+    [
+        ({"total_liability": "1"}, [], "Did you mean total_liabilities"),
+        ({"id": "F002"}, [], "There are: equity, "),
+        ({"equity": "lots"}, [], "takes a number"),
+        ({"region": "Mars"}, [], "It knows: North, South"),
+        ({}, ["F300"], "no relation with 'F300'"),
+    ],
+)
+def test_a_mistaken_scenario_is_refused(case, what_if, without, message):
+    with pytest.raises(InputError, match=message):
+        findings(case, what_if, without)
+
+
+def test_ratios_and_changes_follow_in_the_statement_that_was_known_then():
+    case = Trained.of(history(120), ["logistic"]).case("F010", MOMENT)
+    doubled, (change,) = supposing(case, {"total_liabilities": "+100%"})
+    names = [feature.name for feature in case.panel.features]
+    old, new = (pd.Series(c.panel.values[c.panel.rows[0]], names) for c in (case, doubled))
+    leverage = "total_liabilities/total_assets"
+    assert change["from"] == pytest.approx(old["statements.total_liabilities"])
+    assert new[f"ratio.{leverage}"] == pytest.approx(2 * old[f"ratio.{leverage}"])
+    assert (new - old)[f"change.{leverage}"] == pytest.approx(old[f"ratio.{leverage}"], rel=1e-4)
+    assert new["growth.total_liabilities"] > old["growth.total_liabilities"]
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        *[("1,200", 1200), ("1.200,5", 1200.5), ("1 200", 1200), ("1,5", 1.5), ("(300)", -300)],
+        *[("€2.5m", 2.5e6), ("3 BN", 3e9), ("1e3", 1000), ("12%", 0.12), ("-5", -5)],
+        *[("+20%", -40), ("-10%", -55), ("", None), ("m", None), ("nan", None), ("inf", None)],
+    ],
+)
+def test_numbers_as_people_type_them(text, value):
+    assert number_typed(text, old=-50) == pytest.approx(value)

@@ -1,0 +1,1 @@
+"""Explaining one firm's score, and asking what would change it."""

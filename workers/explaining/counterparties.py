@@ -1,0 +1,114 @@
+"""Which counterparties and relations matter to a score: each is removed, and the firm rescored."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from graphstore.errors import InputError
+from graphstore.timeline.asof import in_force
+from graphstore.timeline.observations import DEFAULT
+from tabular.aggregates import WEIGHT_RANGE
+from tabular.explain.neighbours import FAILURES
+from tabular.explain.vocabulary import parties
+from workers.explaining.case import Case, day_of, text_of
+
+MOST_CHECKS, FEWEST_CHECKS = 20, 3
+WORK = 5_000_000
+"""The states, edges and relations that all removals of counterparties may go through."""
+LEAST_CHANGE = 0.02
+"""A removal matters if it moves the PD by this share of itself."""
+
+
+class Circle:
+    """The counterparties that the model hears from at the case's moment."""
+
+    def __init__(self, case: Case) -> None:
+        self._case = case
+        relations = case.snapshot.relations
+        outgoing = relations["source"] == case.firm
+        own = relations[outgoing | (relations["target"] == case.firm)]
+        self._ties = own.assign(
+            party=own["target"].where(outgoing, own["source"]),
+            channel=own["type"] + np.where(outgoing[own.index], ".out", ".in"),
+        )
+        self.suspects = _suspects(case)
+        current = in_force(self._ties, None if pd.isna(case.moment) else case.moment)
+        seen = ~current["type"].isin(case.scorer.saved.study.exclude)
+        self._current = current[seen & current["party"].isin(self.suspects)]
+
+    @property
+    def affordable(self) -> int:
+        """How many removals to try. The larger the neighbourhood, the more each one costs."""
+        panel, snapshot = self._case.panel, self._case.snapshot
+        size = sum(map(len, (panel.entity, panel.edges.source, snapshot.relations)))
+        return int(np.clip(WORK // size, FEWEST_CHECKS, MOST_CHECKS))
+
+    def without(self, ids: Sequence[str]) -> Case:
+        """The case without any relation, past or present, between the firm and these parties."""
+        if strangers := sorted(set(ids) - set(self._ties["party"])):
+            raise InputError(f"{self._case.firm!r} has no relation with {strangers[0]!r}.")
+        return self._without(self._ties["party"].isin(ids))
+
+    def counterparties(self) -> list[dict[str, Any]]:
+        """Those that were checked and matter, from the one that adds most risk."""
+        checked = [
+            self._described(party) | self._effect(self.without([party]))
+            for party in self.suspects[: self.affordable]
+        ]
+        return self._mattering(checked)
+
+    def relations(self) -> list[dict[str, Any]]:
+        """The same for each kind of relation as a whole, such as all of the firm's customers."""
+        counts = self._current.groupby("channel")["party"].nunique()
+        checked = [
+            {"relation": parties(channel)[1], "counterparties": int(count)}
+            | self._effect(self._without(self._ties["channel"] == channel))
+            for channel, count in counts.nlargest(self.affordable).items()
+        ]
+        return self._mattering(checked)
+
+    def cut(self) -> bool:
+        return max(len(self.suspects), self._current["channel"].nunique()) > self.affordable
+
+    def _without(self, ties: pd.Series) -> Case:
+        return self._case.without(
+            ties.reindex(self._case.snapshot.relations.index, fill_value=False)
+        )
+
+    def _effect(self, reduced: Case) -> dict[str, float]:
+        without = reduced.probability
+        return {"pd_without": without, "adds": self._case.probability - without}
+
+    def _mattering(self, checked: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        least = LEAST_CHANGE * self._case.probability
+        return sorted((c for c in checked if abs(c["adds"]) >= least), key=lambda c: -c["adds"])
+
+    def _described(self, party: str) -> dict[str, Any]:
+        entities, events = self._case.snapshot.entities, self._case.snapshot.events
+        ties = self._current[self._current["party"] == party]
+        defaults = events.loc[(events["id"] == party) & (events["type"] == DEFAULT), "date"]
+        return {
+            "id": party,
+            "name": text_of(entities.loc[entities["id"] == party, "name"].iloc[0]),
+            "roles": [parties(channel)[0] for channel in sorted(ties["channel"].unique())],
+            "amount": float(ties["amount"].sum()) if ties["amount"].notna().any() else None,
+            "defaulted": day_of(defaults[~(defaults > self._case.moment)].min()),
+        }
+
+
+def _suspects(case: Case) -> list[str]:
+    """All counterparties, from the likeliest to matter: a large share of a channel, and weak."""
+    panel, rows = case.panel, case.heard
+    if not len(rows):
+        return []
+    states = panel.edges.source[rows].astype(np.int64)
+    weight = pd.Series(np.nan_to_num(panel.edges.amount[rows], nan=1).clip(*WEIGHT_RANGE))
+    share = weight / weight.groupby(panel.edges.relation[rows]).transform("sum")
+    failed = [feature.name for feature in panel.features].index(FAILURES["failed"])
+    weakness = np.nan_to_num(case.scorer.reasons.own_risk(panel, states), nan=0.5)
+    suspicion = share * (0.1 + weakness + 10 * panel.values[states, failed])
+    by_id = suspicion.groupby(case.snapshot.entities["id"].to_numpy()[panel.entity[states]]).sum()
+    ranked = by_id.sort_values(ascending=False, kind="stable").index
+    return ranked.drop(case.firm, errors="ignore").tolist()

@@ -1,0 +1,169 @@
+"""An explanation in sentences and tables, which the terminal and the HTML page both show."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from evaluation.pages import percent, render
+from graphstore.timeline.observations import DEFAULT
+from tabular.explain.vocabulary import number
+
+Explanation = dict[str, Any]
+
+PAGE = Path(__file__).parent / "page.html"
+LOOSE_AGREEMENT = 0.7
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    text: str = ""
+    rows: list[dict[str, str]] = field(default_factory=list)
+    note: str = ""
+
+
+def page(found: Explanation) -> str:
+    parts = {"title": title(found), "notices": notices(found), "sections": sections(found)}
+    return render(PAGE, found=found, pd=_pd, **parts)
+
+
+def title(found: Explanation) -> str:
+    return f"{found['name']} ({found['id']})" if found["name"] else found["id"]
+
+
+def headline(found: Explanation) -> str:
+    band = f" ({_pd(found['pd_low'])} to {_pd(found['pd_high'])})" if "pd_low" in found else ""
+    as_of = f", as of {found['as_of']}" if found["as_of"] else ""
+    return f"PD {_pd(found['pd'])}{band}, grade {found['grade']}, by {found['model_id']}{as_of}."
+
+
+def notices(found: Explanation) -> list[str]:
+    said = [
+        f"The firm {'defaulted' if kind == DEFAULT else 'exited'}{f' on {day}' if day else ''}."
+        for kind, day in found["ended"].items()
+    ]
+    if override := found["override"]:
+        said.append(
+            f"{override['by']} overrode the grade to {override['grade']} on {override['at'][:10]}:"
+            f" {override['reason']}"
+        )
+    if found["same_as_stored"] is False:
+        said.append(
+            f"The stored PD is {_pd(found['stored_pd'])}. It was scored on other data than the"
+            " portfolio holds now; `knockon score` brings it up to date."
+        )
+    if found["newer_statement"]:
+        said.append(
+            f"A statement published on {found['newer_statement']} has not been scored yet."
+            " Run `knockon score`, or explain as of that day."
+        )
+    return said
+
+
+def sections(found: Explanation) -> list[Section]:
+    parts = (_scenario, _reasons, _split, _counterparties, _relations, _precedents)
+    return [section for part in parts if (section := part(found))]
+
+
+def _scenario(found: Explanation) -> Section | None:
+    if not (scenario := found["what_if"]):
+        return None
+    steps = [
+        f"{change['column']} at {_value(change['to'])} (from {_value(change['from'])})"
+        for change in scenario["changes"]
+    ] + [f"no relation with {party}" for party in scenario["without"]]
+    return Section(
+        "What if",
+        f"With {', '.join(steps)}, the PD goes from {_pd(found['pd'])} to {_pd(scenario['pd'])},"
+        f" grade {scenario['grade']}.",
+        [{"Reasons then": reason} for reason in scenario["reasons"]],
+    )
+
+
+def _reasons(found: Explanation) -> Section:
+    if not found["reasons"]:
+        return Section("Reasons", "Nothing about this firm raises its risk against its peers'.")
+    verdicts = {True: "confirmed", False: "not confirmed", None: "cannot be checked"}
+    rows = [
+        {
+            "Reason": reason["text"],
+            "PD if like peers": _pd(reason["pd_as_peers"]),
+            "On the model": verdicts[reason["confirmed"]],
+        }
+        for reason in found["reasons"]
+    ]
+    note = "Each PD is the model's own, with the peers' values for that one topic."
+    if (found["agreement"] or 0) < LOOSE_AGREEMENT:
+        note += " The reasons follow this model only loosely, so rely on the confirmed ones."
+    return Section("Reasons", rows=rows, note=note)
+
+
+def _split(found: Explanation) -> Section | None:
+    own, network = found["risk"]["own"], found["risk"]["network"]
+    if not network:
+        return None
+    return Section(
+        "Own and network risk",
+        f"Among ordinary firms, with as many relations as its peers, its PD would be {_pd(own)}."
+        f" Its network {'adds' if network > 0 else 'takes off'} {_points(abs(network))[1:]}.",
+    )
+
+
+def _counterparties(found: Explanation) -> Section | None:
+    search = found["search"]
+    if not search["counterparties"]:
+        return None
+    rows = [
+        {
+            "Counterparty": title(party),
+            "Role": ", ".join(party["roles"]),
+            "Amount": "" if party["amount"] is None else number(party["amount"]),
+            "Its PD": f"defaulted {party['defaulted']}" if party["defaulted"] else _pd(party["pd"]),
+            **_effect(party),
+        }
+        for party in found["counterparties"]
+    ]
+    note = (
+        f"The search was cut: of {search['counterparties']:,} counterparties, the"
+        f" {search['checked']} likeliest to matter were each removed and the firm rescored."
+        if search["cut"]
+        else f"Each counterparty ({search['counterparties']}) was removed and the firm rescored."
+    )
+    return Section("Counterparties", "" if rows else "No single one moves the PD.", rows, note)
+
+
+def _relations(found: Explanation) -> Section | None:
+    rows = [
+        {"All of its": kind["relation"], "Number": f"{kind['counterparties']:,}", **_effect(kind)}
+        for kind in found["relations"]
+    ]
+    return Section("Relations", rows=rows) if rows else None
+
+
+def _precedents(found: Explanation) -> Section | None:
+    rows = [
+        {
+            "Firm": case["id"] or "",
+            "Date": case["date"] or "",
+            "Outcome": "failed" if case["failed"] else "survived",
+            "Distance": number(case["distance"]),
+        }
+        for case in found["precedents"]
+    ]
+    return Section("Nearest known cases", rows=rows) if rows else None
+
+
+def _effect(removed: dict[str, Any]) -> dict[str, str]:
+    return {"PD without": _pd(removed["pd_without"]), "Adds": _points(removed["adds"])}
+
+
+def _pd(value: float | None) -> str:
+    return percent(value, 3 if (value or 0) < 0.001 else 2)
+
+
+def _points(change: float) -> str:
+    return f"{'+' if change > 0 else '−'}{_pd(abs(change))[:-1]} points"
+
+
+def _value(value: float | str | None) -> str:
+    return f"{value:,.10g}" if isinstance(value, float) else value or "no value"
