@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from gnn.temporal.network import Gru, LongShortTerm, Network
 from gnn.temporal.sequences import Layout, Sequences, States
 from gnn.temporal.settings import SequenceSettings, TgcnSettings
-from gnn.temporal.training import Trainer, log_odds, logits_of
+from gnn.temporal.training import Trainer, log_odds, logits_of, with_foresight
 from graphstore.errors import InputError
 from tabular.contract import Examples, Files, Model, Monitor, Settings, unwatched
 from tabular.panel import Panel
@@ -33,7 +33,13 @@ class Tgcn(Model):
 
     settings_type: ClassVar[type[Settings]] = TgcnSettings
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
-        "paper": {"width": 128, "members": 1, "learning_rate": 0.003, "relations": False},
+        "paper": {
+            "width": 128,
+            "members": 1,
+            "learning_rate": 0.003,
+            "relations": False,
+            "foresight": 0,
+        },
         "no-correction": {"correction": False},
         "no-contrast": {"contrast": 0},
         "no-decomposition": {"decomposition": False},
@@ -60,6 +66,7 @@ class Tgcn(Model):
             torch.manual_seed(self.seed)
             self._network = self._untrained()
             trainer = Trainer(self._network, sequences, self.recipe, self.device)
+            train = with_foresight(panel, train, self.settings.foresight)
             trainer.fit(train, valid, self.seed, monitor)
 
     def predict(self, panel: Panel) -> NDArray[np.float64]:

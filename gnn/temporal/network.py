@@ -61,10 +61,10 @@ class LongShortTerm(nn.Module):
 
 
 class Network(nn.Module):
-    """e_t = silu(W · [inputs_t, Σ_r a_r · related_(r,t)]), a recurrence over e, and a small head.
+    """e_t = 2 · silu(W x_t) · V x_t, a recurrence over e, and a small head.
 
-    The first layer is the graph convolution: `Sequences` has applied the adjacency already. The
-    head reads the recurrent state and the newest e, beside a linear term in the newest inputs.
+    x_t = [inputs_t, Σ_r a_r · related_(r,t)], so this layer is the graph convolution: `Sequences`
+    has applied the adjacency already. The head reads the recurrent state and the newest e.
     """
 
     def __init__(self, layout: Layout, settings: SequenceSettings, recurrence: nn.Module) -> None:
@@ -72,17 +72,16 @@ class Network(nn.Module):
         members, width, relations = settings.members, settings.width, len(layout.relations)
         self.members, self.inputs = members, layout.inputs + bool(relations) * layout.features
         self.relation_gains = nn.Parameter(torch.ones(members, relations) / max(relations, 1))
-        self.convolve = Dense(members, self.inputs, width)
+        self.convolve = Dense(members, self.inputs, 2 * width)
         self.recurrence = recurrence
         self.mix = Dense(members, 2 * width, width)
-        self.score = Dense(members, width, 1)
-        self.linear = Dense(members, self.inputs, 1)
-        nn.init.zeros_(self.linear.weight)
+        self.score = Dense(members, width, 2)
         self._dropout = settings.dropout
 
     def forward(self, steps: Steps, mask: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """Logits [members, rows] and states [members, rows, width].
+        """Logits [members, rows, 2] and states [members, rows, width].
 
+        The logits are of failing within the horizon, and of failing within `foresight` more years.
         `mask` [members, 1, rows or 1, inputs] multiplies the inputs of every step.
         """
         inputs = steps.inputs.expand(self.members, -1, -1, -1)
@@ -91,11 +90,11 @@ class Network(nn.Module):
             inputs = torch.cat([inputs, related], dim=-1)
         if mask is not None:
             inputs = inputs * mask
-        embedded = silu(self.convolve(inputs))
+        gate, value = self.convolve(inputs).chunk(2, -1)
+        embedded = 2 * silu(gate) * value
         state = self.recurrence(embedded, steps.present)
         both = dropout(torch.cat([state, embedded[:, -1]], dim=-1), self._dropout, self.training)
-        logits = self.score(silu(self.mix(both))) + self.linear(inputs[:, -1])
-        return logits.squeeze(-1).float(), state.float()
+        return self.score(silu(self.mix(both))).float(), state.float()
 
     def mask(self, share: float, rows: int, generator: torch.Generator | None = None) -> Tensor:
         """A mask that hides about `share` of the inputs, and keeps their expected sum."""

@@ -24,6 +24,8 @@ States = NDArray[np.int64]
 LEVELS = ("statements.", "ratio.")
 """The features that are decomposed. Changes and ages are not series of their own."""
 PEER_SUMMARIES = 4
+MEAN_MAGNITUDE = math.sqrt(2 / math.pi)
+"""Of a normal score."""
 
 
 class Layout(BaseModel):
@@ -64,7 +66,7 @@ class Layout(BaseModel):
     @property
     def inputs(self) -> int:
         """The width of `Steps.inputs`."""
-        own = self.features + len(self.gaps) + 1 + len(self.levels)
+        own = 2 * self.features + len(self.gaps) + 1 + len(self.levels)
         return own + self.peers * (PEER_SUMMARIES + self.features)
 
 
@@ -85,9 +87,9 @@ class Steps:
 class Sequences:
     """A panel on a device, ready to be cut into `Steps` for any of the `wanted` states.
 
-    With z the scaled features, a step holds z, the marks of its gaps, the years since the step
-    before, the fast part z - z̃ of each indicator (see `multiscale`), a summary of the peers, and
-    Âz - z, where Â is the row-normalised matrix of peer weights with self-loops.
+    With z the scaled features, a step holds z and |z|, the marks of its gaps, the years since the
+    step before, the fast part z - z̃ of each indicator (see `multiscale`), a summary of the peers,
+    and Âz - z, where Â is the row-normalised matrix of peer weights with self-loops.
     """
 
     def __init__(
@@ -137,7 +139,7 @@ class Sequences:
         flat = windows.ravel()
         index = self._tensor(flat)
         own = self._features[index]
-        inputs = [own, self._extras[index]]
+        inputs = [own, own.abs() - MEAN_MAGNITUDE, self._extras[index]]
         if self._layout.peers:
             total, strength = self._hear([self._peers], flat, edge_dropout)
             inputs.append(((total - strength * own) / (1 + strength))[0])

@@ -15,6 +15,8 @@ from gnn.temporal.settings import TgcnSettings
 from graphstore.errors import NotConverged
 from tabular.contract import Examples, Monitor, Step
 from tabular.device import mixed_precision
+from tabular.features import keys
+from tabular.panel import Panel
 from tabular.sampling import thinned
 
 FEWEST_BATCHES = 4
@@ -22,6 +24,7 @@ ROWS_AT_ONCE = 1024
 AVERAGE_OVER = 1 / 3
 """The kept weights are a moving average over about this share of the steps so far."""
 LEAST_GAIN = 1e-4
+SURVIVES, FAILS, FAILS_LATER = range(3)
 
 
 def info_nce(states: Tensor, perturbed: Tensor, temperature: float) -> Tensor:
@@ -35,6 +38,22 @@ def log_odds(labels: np.ndarray) -> float:
     return math.log(labels.sum() / (labels == 0).sum())
 
 
+def with_foresight(panel: Panel, train: Examples, years: float) -> Examples:
+    """Survivors become `FAILS_LATER` if their firm has a failing example within so many years.
+
+    Firms decline for years, so these rows multiply the few failures that there are to learn from.
+    Only the training labels are read.
+    """
+    day = keys.days(panel.moment[train.states], keys.UNDATED)
+    rows = keys.pack(panel.entity[train.states], day)
+    failures = np.sort(rows[train.labels == FAILS])
+    # Half a month of slack, since a firm does not publish on the same day each year.
+    reach = np.minimum(rows + int(years * (keys.YEAR + 15)), rows | keys.UNDATED)
+    later = failures.searchsorted(reach, "right") > failures.searchsorted(rows, "right")
+    labels = np.where(later & (train.labels == SURVIVES), FAILS_LATER, train.labels)
+    return Examples(train.states, labels.astype(np.int8))
+
+
 @torch.no_grad()
 def logits_of(
     network: Network, sequences: Sequences, states: States, masks: list[Tensor | None]
@@ -43,7 +62,7 @@ def logits_of(
     batches = []
     for low in range(0, len(states), ROWS_AT_ONCE):
         steps = sequences.steps(states[low : low + ROWS_AT_ONCE])
-        batches.append(torch.cat([network(steps, mask)[0] for mask in masks]))
+        batches.append(torch.cat([network(steps, mask)[0][..., 0] for mask in masks]))
     return torch.cat(batches, dim=1).double().cpu().numpy()
 
 
@@ -51,7 +70,8 @@ class Trainer:
     """An epoch draws at most so many examples of each class, which keeps all rare failures.
 
     A logit is learned on top of the log-odds of that draw, so it estimates the log of the
-    likelihood ratio, however the classes were thinned.
+    likelihood ratio, however the classes were thinned. For that, survivors that fail later are
+    weighed down to their true share. A second output learns them as failures, in training only.
     """
 
     def __init__(
@@ -73,11 +93,16 @@ class Trainer:
         valid, _ = thinned(valid, settings.examples_per_class, seed)
         best_merit, best_epoch, best_weights = -math.inf, 0, {}
         for epoch in range(1, settings.epochs + 1):
-            drawn, _ = thinned(train, settings.examples_per_class, int(random.integers(2**31)))
-            count, offset = len(drawn.states), log_odds(drawn.labels)
+            draw = int(random.integers(2**31))
+            drawn, stands_for = thinned(train, settings.examples_per_class, draw)
+            count, failed = len(drawn.states), drawn.labels == FAILS
+            weight = np.where(failed, 1, stands_for / stands_for[~failed].max())
+            offset = math.log(failed.sum() / weight[~failed].sum())
+            targets = np.column_stack([failed, drawn.labels != SURVIVES])
+            weights = np.column_stack([weight, np.full(count, settings.foresight > 0)])
             batches = min(count, max(FEWEST_BATCHES, math.ceil(count / settings.batch_size)))
             losses = [
-                self._step(drawn.states[rows], drawn.labels[rows], offset)
+                self._step(drawn.states[rows], targets[rows], weights[rows], offset)
                 for rows in np.array_split(random.permutation(count), batches)
             ]
             auc, loss = self._validate(valid)
@@ -89,15 +114,19 @@ class Trainer:
                 break
         self._kept.load_state_dict(best_weights)
 
-    def _step(self, states: States, labels: np.ndarray, offset: float) -> Tensor:
+    def _step(
+        self, states: States, targets: np.ndarray, weights: np.ndarray, offset: float
+    ) -> Tensor:
         """Each view hides some inputs and cuts some edges. Both are judged by the label."""
         settings, views = self._settings, 2 if self._settings.contrast else 1
         steps = self._sequences.steps(np.tile(states, views), settings.edge_dropout)
         mask = self._learner.mask(settings.masking, views * len(states))
         with mixed_precision(self._device):
             logits, hidden = self._learner(steps, mask)
-        targets = torch.from_numpy(np.tile(labels, views)).to(logits).expand_as(logits)
-        loss = total = binary_cross_entropy_with_logits(logits + offset, targets)
+        target, weight = torch.from_numpy(np.tile([targets, weights], (views, 1))).to(logits)
+        loss = total = 2 * binary_cross_entropy_with_logits(
+            logits + offset, target.expand_as(logits), weight
+        )
         if settings.contrast:
             one, other = hidden.chunk(2, dim=1)
             total = loss + settings.contrast * info_nce(one, other, settings.temperature)
