@@ -1,5 +1,6 @@
 from dataclasses import replace
 from functools import cache
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 from gnn.temporal.models import Lstm, Tgcn
 from gnn.temporal.peers import PeerPanel, Peers, peer_panel
 from gnn.temporal.similarity import similarity_edges
-from gnn.temporal.training import info_nce
+from gnn.temporal.training import FAILS, FAILS_LATER, SURVIVES, info_nce, with_foresight
 from graphstore.errors import InputError
 from graphstore.timeline.asof import as_of
 from graphstore.timeline.observations import current, observe
@@ -167,3 +168,12 @@ def test_the_contrastive_loss_is_the_papers_formula():
     powers = (torch.cosine_similarity(one[0, :, None], other[0, None], dim=-1) / 0.5).exp()
     expected = -(powers.diag() / powers.sum(dim=1)).log().mean()
     torch.testing.assert_close(info_nce(one, other, 0.5), expected)
+
+
+@pytest.mark.parametrize(("years", "marked"), [(0, 0), (1, 1), (2, 2)])
+def test_foresight_marks_only_a_failing_firms_earlier_training_rows(years, marked):
+    moments = np.array([f"{year}-03-31" for year in range(2017, 2022)], "datetime64[s]")
+    panel = SimpleNamespace(entity=np.repeat([0, 1], 5), moment=np.tile(moments, 2))
+    train = Examples(np.arange(10), (np.arange(10) == 8).astype(np.int8))
+    expected = [SURVIVES] * (8 - marked) + [FAILS_LATER] * marked + [FAILS, SURVIVES]
+    assert with_foresight(panel, train, years).labels.tolist() == expected
