@@ -82,7 +82,7 @@ def _scenario(found: Explanation) -> Section | None:
 
 def _reasons(found: Explanation) -> Section:
     if not found["reasons"]:
-        return Section("Reasons", "Nothing about this firm raises its risk against its peers'.")
+        return Section("Reasons", "No figure stands out from its peers' as raising its risk.")
     verdicts = {True: "confirmed", False: "not confirmed", None: "cannot be checked"}
     rows = [
         {
