@@ -4,7 +4,7 @@
 
 from collections.abc import Mapping
 from copy import copy
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.model_selection import train_test_split
-from sklearn.utils import Tags, check_array, check_random_state
+from sklearn.utils import Tags, check_array, check_consistent_length, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
@@ -30,7 +30,7 @@ from workers.catalogue import model_class
 FEWEST_OF_CLASS = 5
 NEVER_FEATURES = ("id", "name")
 
-Table = pd.DataFrame | ArrayLike
+Table: TypeAlias = pd.DataFrame | ArrayLike
 
 
 class UnusableData(InputError, ValueError):
@@ -200,6 +200,8 @@ class AMetaWClassifier(_Classifier):
 
     def fit(self, X: Table, y: ArrayLike, trusted: ArrayLike | None = None) -> Self:
         """`trusted` marks the rows whose labels are sure, by which the others are weighed."""
+        if trusted is not None:
+            check_consistent_length(y, trusted)
         panel = self._fit(X, y, trusted)
         self.weights_ = self.model_.weights(panel)
         return self

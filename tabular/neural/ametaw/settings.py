@@ -1,6 +1,6 @@
 """The settings of `ametaw`."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -33,7 +33,7 @@ class AMetaWSettings(Settings):
     ceiling: float | None = Field(2, ge=1, description="In multiples of a row's first weight.")
 
 
-PRESETS = {
+PRESETS: dict[str, dict[str, Any]] = {
     "paper": {"learner": "mlp", "members": 1, "balanced_start": False, "ceiling": None},
     "mlp": {"learner": "mlp"},
     "gbdt": {"learner": "gbdt"},

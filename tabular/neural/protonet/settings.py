@@ -1,5 +1,7 @@
 """The settings of `protonet`."""
 
+from typing import Any
+
 from pydantic import Field
 
 from tabular.contract import Settings
@@ -27,7 +29,7 @@ class ProtoNetSettings(Settings):
     memory: float = Field(20, gt=0, description="As how many new cases the old support counts.")
 
 
-PRESETS = {
+PRESETS: dict[str, dict[str, Any]] = {
     "paper": {
         "members": 1,
         "epochs": 10,
