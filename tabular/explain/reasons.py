@@ -207,7 +207,7 @@ class Reasons:
             for column in panel.columns(Group.INTERNAL, Group.EXTERNAL)
             if not self._learnt.names[column].startswith("entities.type=")
         ]
-        values[np.ix_(neighbours[firms], own)] = ordinary[0, own]
+        values[neighbours[firms, None], own] = ordinary[0, own]
         return replace(panel, values=values)
 
     def changes(self, panel: Panel, before: ArrayLike, after: ArrayLike) -> list[str]:
@@ -273,8 +273,8 @@ class Reasons:
             speakers[:, index] = columns[merits.argmax(axis=1)]
             totals[:, index] = shares[:, columns].sum(axis=1) * (merits.max(axis=1) > -np.inf)
         order = np.argsort(-totals, axis=1, kind="stable")[:, :MOST_REASONS]
-        totals, speakers = (np.take_along_axis(each, order, axis=1) for each in (totals, speakers))
-        return _Picks(np.where(totals >= LEAST_EFFECT, speakers, -1), totals)
+        strongest, told_by = (np.take_along_axis(each, order, 1) for each in (totals, speakers))
+        return _Picks(np.where(strongest >= LEAST_EFFECT, told_by, -1), strongest)
 
     def _texts(self, values: Floats, groups: np.ndarray, columns: np.ndarray) -> np.ndarray:
         row, rank = np.nonzero(columns >= 0)

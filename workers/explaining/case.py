@@ -48,7 +48,7 @@ class Case:
         return np.flatnonzero(self.panel.edges.target == self.panel.rows[0])
 
     def changed(self, **tables: pd.DataFrame) -> Self:
-        return replace(self, snapshot=replace(self.snapshot, **tables))  # type: ignore[arg-type]
+        return replace(self, snapshot=replace(self.snapshot, **tables))
 
     def without(self, relations: pd.Series) -> Self:
         """The case as if the marked relations had never been."""

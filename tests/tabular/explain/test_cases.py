@@ -8,6 +8,7 @@ import pytest
 
 from benchmarks.explanations import Trained
 from graphstore.errors import InputError
+from knockon.economy import generate, true_ties
 from tests.tabular.portfolios import history, snapshot_of
 from workers.explaining import counterparties
 from workers.explaining.findings import findings
@@ -113,3 +114,11 @@ def test_ratios_and_changes_follow_in_the_statement_that_was_known_then():
 )
 def test_numbers_as_people_type_them(text, value):
     assert number_typed(text, old=-50) == pytest.approx(value)
+
+
+def test_the_true_ties_are_between_parties_of_that_economy():
+    ties, relations = true_ties(200, seed=3), generate(200, seed=3).relations
+    supplies = relations.loc[relations["type"] == "supplies", ["source", "target"]]
+    pairs = set(zip(ties["sender"], ties["receiver"], strict=True))
+    assert all({(a, b), (b, a)} <= pairs for a, b in supplies.to_numpy())
+    assert ties["strength"].between(0, 1).all()
