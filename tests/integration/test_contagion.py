@@ -42,8 +42,8 @@ def loaded(store, name, entities, relations):
 
 def findings(store, portfolio, analysis, label, columns):
     return store.run(
-        f"MATCH (e:Entity)-[:HAS]->(f:{label})-[:OF]->(:Analysis {{portfolio: $portfolio, id: $id}})"
-        f" RETURN {columns} ORDER BY e.id",
+        f"MATCH (e:Entity)-[:HAS]->(f:{label})-[:OF]->"
+        f"(:Analysis {{portfolio: $portfolio, id: $id}}) RETURN {columns} ORDER BY e.id",
         portfolio=portfolio,
         id=analysis,
     )
