@@ -78,11 +78,14 @@ def read_side_table(
     required: Mapping[str, Kind],
     optional: Mapping[str, Kind],
     options: ReadOptions = _NO_OPTIONS,
+    *,
+    others: bool = False,
 ) -> pd.DataFrame:
     """One table of these columns, such as a shock or a list of PDs, read like any other.
 
     The result has exactly these columns, in their dtypes; an optional one that the source lacks
-    is all missing. A `share`, `lgd` or `pd` must be from 0 to 1. Ids may repeat.
+    is all missing. A `share`, `lgd` or `pd` must be from 0 to 1. Ids may repeat. With `others`,
+    the source's other columns follow, as text.
     """
     problems, layout = Problems(), Layout(required, optional)
     finder = Finder(problems, options.encoding)
@@ -90,6 +93,10 @@ def read_side_table(
     reader = Reader(options, Headers(options, problems), finder.manifest, {}, problems)
     sheet = reader.load(candidate, FLAT, layout)
     columns = reader.headers.name(FLAT, layout, sheet)
+    if others:
+        layout = Layout(
+            required, {**dict.fromkeys(columns.keys() - required, Kind.TEXT), **optional}
+        )
     wanted = {name: column for name, column in columns.items() if name in layout.columns}
     table = reader.convert(sheet, wanted, FLAT, layout)
     reader.headers.report_unused()

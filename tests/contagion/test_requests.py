@@ -62,7 +62,11 @@ def test_a_shock_is_read_as_saved_and_reading_it_again_changes_nothing(tmp_path)
 
 @pytest.mark.parametrize(
     ("read", "text", "message"),
-    [(read_shock, "id,loss\na,30%\n", "named `share`"), (read_pds, "id,pd\n", "no rows")],
+    [
+        (read_shock, "region,Sector,share\nNorth,Retail,1\n", "industry=sector"),
+        (read_shock, "id,loss\na,30%\n", "named `share`"),
+        (read_pds, "id,pd\n", "no rows"),
+    ],
 )
 def test_a_file_that_would_understate_the_risk_is_refused(tmp_path, read, text, message):
     (tmp_path / "table.csv").write_text(text)

@@ -12,14 +12,22 @@ from graphstore.tables import Kind
 
 PD_COLUMNS = {"id": Kind.TEXT, "pd": Kind.NUMBER}
 PD_DATES = {"date": Kind.DATE, "as_of": Kind.DATE}
+REMARKS = ("name", "note", "notes", "comment", "comments", "description", "scenario")
 _NO_OPTIONS = ReadOptions()
 
 
 def read_shock(source: Path | pd.DataFrame, options: ReadOptions = _NO_OPTIONS) -> pd.DataFrame:
     """`id`, or `region` and `industry`, with `loss` or `share`."""
     shock = shocks.checked(read_side_table(source, {}, shocks.COLUMNS, options))
-    written = read_side_table(source, {}, shocks.COLUMNS | {"loss": Kind.TEXT}, options)["loss"]
-    if len(percentages := written[written.str.contains("%")]):
+    as_text = shocks.COLUMNS | {"loss": Kind.TEXT}
+    written = read_side_table(source, {}, as_text, options, others=True)
+    by_sector = written[written["id"].isna()].dropna(axis="columns", how="all")
+    if unknown := sorted(set(by_sector) - {*shocks.COLUMNS, *REMARKS}):
+        raise InputError(
+            f"The shock has a column {unknown[0]!r}, which might narrow its regions or industries."
+            f" If it does, say so, as with --map industry={unknown[0]}. If not, call it `note`."
+        )
+    if len(percentages := written["loss"][written["loss"].str.contains("%")]):
         raise InputError(
             f"The shock has a `loss` of {percentages.iloc[0]}, but a loss is an amount of money."
             " Put percentages in a column named `share`."
