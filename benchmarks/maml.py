@@ -32,19 +32,19 @@ from workers.training.requests import Study
 from workers.transactions.dataset import transaction_dataset
 from workers.transactions.fitting import CANDIDATES
 
-SEEDS, SWEEP_SEEDS = range(5), range(3)
+SEEDS, SWEEP_SEEDS = range(5), range(2)
 CLUSTERS, SHOTS, DRAWS = 5, 10, 2
 ORDINARY = {"inner_steps": 0, "tasks": "patterns", "groups": 1}
 TRAINING = {
-    "maml": [{}, {"tasks": "patterns"}, {"tasks": "patterns", "failure_weight": 0.1}],
-    "fine-tuned": [ORDINARY, ORDINARY | {"l2": 0.005}, ORDINARY | {"failure_weight": 0.1}],
-    "scratch": [{}, {"hidden": 16}, {"failure_weight": 0.1}],
+    "maml": [{}, {"tasks": "patterns"}],
+    "fine-tuned": [ORDINARY, ORDINARY | {"failure_weight": 0.1}],
+    "scratch": [{}, {"failure_weight": 0.1}],
 }
 ADAPTING = [
     {"adapt_steps": steps, "adapt_rate": rate}
     for steps, rate in product((4, 12, 36), (0.03, 0.1, 0.3))
 ]
-"""Each method chooses among its three ways to train and these nine to adapt."""
+"""Each method chooses among its two ways to train and these nine to adapt."""
 
 
 class Scratch(Maml):

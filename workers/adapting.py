@@ -103,7 +103,7 @@ def adapt(job: RunningJob) -> dict[str, Any]:
     log_odds, rated = after.rate(lesson.panel)
     name = next(iter(after.saved.members.values())).model
     known_until = lesson.rows["moment"].max() if transactions else latest_date(snapshot)
-    record = {key: parent[key] for key in INHERITED if key in parent} | {
+    record: dict[str, Any] = {key: parent[key] for key in INHERITED if key in parent} | {
         "model": name,
         "model_id": scores.new_model_id(job.store, portfolio, name),
         "adapted_from": parent["model_id"],

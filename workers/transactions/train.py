@@ -44,7 +44,7 @@ def train(job: RunningJob) -> dict[str, Any]:
     learned = dataset.part("train")
     baseline = Baseline.of(table["pd"][learned], features_of(dataset.panel, learned))
     release = Release(study, dataset, ensemble, rating, table, baseline)
-    record = release.provenance(job.store, portfolio, recipe.model) | {
+    record: dict[str, Any] = release.provenance(job.store, portfolio, recipe.model) | {
         "target": TRANSACTIONS,
         "horizon_months": None,
         "by": request.by,
