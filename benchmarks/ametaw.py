@@ -136,6 +136,7 @@ def main() -> None:
     parser.add_argument("path", type=Path)
     parser.add_argument("--label", help="the label column of a flat table")
     parser.add_argument("--only", choices=["ametaw", "baselines"])
+    parser.add_argument("--skip", nargs="+", default=[], help="models to leave out, by name")
     parser.add_argument("--runs", type=int, nargs="+", default=range(20))
     parser.add_argument("--device", default="cpu")
     arguments = parser.parse_args()
@@ -144,7 +145,9 @@ def main() -> None:
         run = Run(data, seed, arguments.device)
         for side, fits in {"ametaw": run.ametaw(), "baselines": run.baselines()}.items():
             steps = Steps(f"{side}-{arguments.path.name}-{seed}")
-            for name, fit in fits.items() if arguments.only in (None, side) else ():
+            for name, fit in fits.items():
+                if name in arguments.skip or arguments.only not in (None, side):
+                    continue
                 found = steps.run(name, fit)
                 rows += [{"model": model, "run": seed, **each} for model, each in found.items()]
     print(summary(pd.DataFrame(rows)).to_string(float_format="%.4f", na_rep=""))

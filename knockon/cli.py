@@ -7,13 +7,33 @@ from typing import Annotated
 import typer
 
 from graphstore.errors import KnockonError
-from knockon.commands import contagion, data, main_job, models, operations, registry, similar
+from knockon.commands import (
+    adapt,
+    contagion,
+    data,
+    explain,
+    fewshot,
+    main_job,
+    models,
+    operations,
+    registry,
+    similar,
+)
 from knockon.commands.terminal import say
 
 COMMANDS = {
     "The main job": [main_job.run, main_job.demo],
     "Data": [data.load, data.cypher, data.export, data.generate],
-    "Models": [models.train, models.score, models.evaluate, models.impute, similar.similar],
+    "Models": [
+        models.train,
+        models.score,
+        models.evaluate,
+        explain.explain,
+        adapt.adapt,
+        fewshot.weights,
+        models.impute,
+        similar.similar,
+    ],
     "Governance": [registry.override, registry.audit],
     "Contagion": [
         contagion.paths,
