@@ -24,7 +24,7 @@ MIRRORED = 4
 Floats = NDArray[np.float64]
 
 # Without reference counts, which would cost more than the arithmetic on windows this short.
-compiled = njit(cache=True, _nrt=False, error_model="numpy")
+compiled = njit(cache=True, _nrt=False, error_model="numpy")  # type: ignore[call-overload]
 
 
 class Scratch(NamedTuple):

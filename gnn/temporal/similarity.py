@@ -134,7 +134,8 @@ class Reports:
     def eras(self) -> Iterator[tuple[int, int]]:
         """Spans of days that share a scale. It is renewed yearly, and while the record is young."""
         days, counts = np.unique(self.day, return_counts=True)
-        starts, known_then = [], 0
+        starts: list[int] = []
+        known_then = 0
         for day, known in zip(days.tolist(), counts.cumsum(), strict=True):
             if known >= RESCALE_GROWTH * known_then or day >= starts[-1] + RESCALE_DAYS:
                 starts.append(day)
