@@ -88,7 +88,8 @@ class AMetaW(Model):
 
         meta = self._meta_sets(panel.entity[train.states], train, trusted)
         start = target if settings.balanced_start else rate
-        factors = self._fit_networks(panel, train, valid, meta, start, watched)
+        chosen = settings if trusted is None else settings.model_copy(update={"meta_loss": "log"})
+        factors = self._fit_networks(panel, train, valid, meta, start, chosen, watched)
         weights = factors * _class_weights(train.labels, start)
         self._rows = {
             "entity": panel.entity[train.states],
@@ -197,10 +198,10 @@ class AMetaW(Model):
         valid: Examples,
         meta: NDArray[np.bool_],
         start: float,
+        settings: AMetaWSettings,
         monitor: Monitor,
     ) -> NDArray[np.float64]:
         """Returns by how much each row's weight has moved, over the members that trained on it."""
-        settings = self.settings
         rows, held_out = (self._inputs(panel, part.states) for part in (train, valid))
         with seeded(self.seed):
             self._network = self._new_network()

@@ -1,6 +1,7 @@
 """The base learner, and the look-ahead through it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import pairwise
 
 import torch
@@ -11,6 +12,13 @@ from tabular.neural.members import Linear, dropout
 
 Parameters = Sequence[Tensor]
 """Each layer's weight and then its bias, as in `Mlp.parameters`."""
+
+META_LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
+    "log": partial(binary_cross_entropy_with_logits, reduction="sum"),
+    "absolute": lambda logits, labels: (logits.sigmoid() - labels).abs().sum(),
+}
+"""Under the log loss, wrong labels in the meta set speak up for wrong labels in training. The
+absolute errors of the two labels add up to one, so random flips only scale that gradient."""
 
 
 class Mlp(nn.Module):
@@ -62,7 +70,7 @@ class Batch:
         return parts
 
     def meta_gradient(
-        self, weights: Tensor, rate: float, meta_rows: Tensor, meta_labels: Tensor
+        self, weights: Tensor, rate: float, meta_rows: Tensor, meta_labels: Tensor, meta_loss: str
     ) -> Tensor:
         """The derivative by each w_i of the mean meta loss L after a trial step (eq. 5).
 
@@ -74,7 +82,7 @@ class Batch:
             for now, slope in zip(self._at, self.gradient(weights), strict=True)
         ]
         logits = _layers(meta_rows, ahead, 0)[1][-1][..., 0]
-        loss = binary_cross_entropy_with_logits(logits, meta_labels, reduction="sum")
+        loss = META_LOSSES[meta_loss](logits, meta_labels)
         direction = torch.autograd.grad(loss, ahead)
         layers = zip(self._inputs, self._slopes, direction[::2], direction[1::2], strict=True)
         agreement = [

@@ -15,6 +15,9 @@ class AMetaWSettings(Settings):
         "both", description="What the weights train. With both, the log-odds are averaged."
     )
     features: Literal["all", "indicators"] = "all"
+    meta_loss: Literal["absolute", "log"] = Field(
+        "absolute", description="On folds. A meta set of trusted rows always takes the log loss."
+    )
     balanced_start: bool = Field(True, description="False starts from equal weights for all rows.")
     folds: int = Field(5, ge=2, le=20, description="A network's meta set is one fold of the firms.")
     members: int = Field(5, ge=1, le=20, description="Networks. They take the folds in turn.")
@@ -34,7 +37,13 @@ class AMetaWSettings(Settings):
 
 
 PRESETS: dict[str, dict[str, Any]] = {
-    "paper": {"learner": "mlp", "members": 1, "balanced_start": False, "ceiling": None},
+    "paper": {
+        "learner": "mlp",
+        "members": 1,
+        "balanced_start": False,
+        "ceiling": None,
+        "meta_loss": "log",
+    },
     "mlp": {"learner": "mlp"},
     "gbdt": {"learner": "gbdt"},
     "class-weights": {"weighting": "class"},

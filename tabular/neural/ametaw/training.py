@@ -79,12 +79,13 @@ class Trainer:
 
     def _reweigh(self, drawn: Tensor, batch: Batch, meta_rows: Tensor) -> None:
         """Against the meta-gradient, in units of its typical size, and never below zero."""
+        settings, weights = self._settings, self._weights(drawn)
         slopes = batch.meta_gradient(
-            self._weights(drawn), self._settings.look_ahead, meta_rows, self._meta_labels
+            weights, settings.look_ahead, meta_rows, self._meta_labels, settings.meta_loss
         )
         slopes /= slopes.square().mean(1, keepdim=True).sqrt() + TINY
-        self.factors.scatter_add_(1, drawn, -self._settings.weight_rate * slopes)
-        self.factors.clamp_(0, self._settings.ceiling)
+        self.factors.scatter_add_(1, drawn, -settings.weight_rate * slopes)
+        self.factors.clamp_(0, settings.ceiling)
 
     def _weights(self, drawn: Tensor) -> Tensor:
         weights = self._start * self.factors.gather(1, drawn)

@@ -47,7 +47,8 @@ def test_the_weighted_gradient_is_that_of_autograd():
     torch.testing.assert_close(Batch(network, rows, labels).gradient(weights), [*expected])
 
 
-def test_meta_gradients_match_finite_differences():
+@pytest.mark.parametrize("kind", ["log", "absolute"])
+def test_meta_gradients_match_finite_differences(kind):
     network, rows, labels, weights, meta_rows, meta_labels = problem()
     rate, nudge = 0.3, 1e-6
 
@@ -55,12 +56,13 @@ def test_meta_gradients_match_finite_differences():
         ahead = copy.deepcopy(network)
         cross_entropy(ahead(rows), labels, weights, reduction="sum").backward()
         torch.optim.SGD(ahead.parameters(), rate).step()
-        return cross_entropy(ahead(meta_rows), meta_labels, reduction="none").mean(1).detach()
+        error = (ahead(meta_rows).sigmoid() - meta_labels).abs().detach()
+        return (error if kind == "absolute" else -torch.log1p(-error)).mean(1)
 
     nudges = nudge * torch.eye(6).double()
     expected = [(meta_loss(weights + by) - meta_loss(weights - by)) / (2 * nudge) for by in nudges]
-    found = Batch(network, rows, labels).meta_gradient(weights, rate, meta_rows, meta_labels)
-    assert found.abs().min() > 1e-4
+    found = Batch(network, rows, labels).meta_gradient(weights, rate, meta_rows, meta_labels, kind)
+    assert found.abs().min() > 1e-5
     torch.testing.assert_close(found, torch.stack(expected, dim=1), rtol=1e-6, atol=1e-9)
 
 
