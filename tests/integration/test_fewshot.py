@@ -1,0 +1,62 @@
+"""The episode protocol and the `weights` command, on the real services."""
+
+import json
+import os
+from unittest.mock import patch
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from graphstore.table_files import write_csv
+from knockon.commands.fewshot import show_episodes
+from tests.tabular.portfolios import planted
+from workers.fewshot.requests import EpisodesRequest, Protocol
+from workers.training.requests import Recipe, Study
+
+NAME = "few_failures"
+MARKUP = "<i>$x$</i>"
+
+
+@pytest.fixture(scope="module")
+def flipped(knockon, tmp_path_factory):
+    """Loads a portfolio, and returns the firms whose labels in it are wrong."""
+    snapshot, folder = planted(600), tmp_path_factory.mktemp(NAME)
+    wrong = np.arange(600) % 12 == 0
+    entities = snapshot.entities.replace({"region": {"south": MARKUP}}).assign(name=MARKUP)
+    write_csv(entities[["id", "name", "region", "leverage", "noise"]], folder / "entities.csv")
+    labels = snapshot.labels[["id"]].assign(label=(snapshot.labels["label"] != wrong).astype(int))
+    write_csv(labels, folder / "labels.csv")
+    knockon("load", folder, "-p", NAME)
+    return set(labels["id"][wrong])
+
+
+def test_weights_shows_shap_by_group_and_the_wrong_labels(knockon, flipped, tmp_path):
+    knockon("train", "-p", NAME, "--model", "ametaw", "--set", "width=16", "--set", "epochs=20")
+    shown = knockon("weights", "-p", NAME, "--rows", 200, "--out", tmp_path).stdout
+    assert "By region" in shown
+    shap, weights = (pd.read_csv(tmp_path / name) for name in ("shap.csv", "weights.csv"))
+    leading = shap.groupby("group")["feature"].first()
+    assert leading.to_dict() == dict.fromkeys(["(all)", "north", MARKUP], "entities.leverage")
+    assert weights["id"].head(20).isin(flipped).mean() > 0.6
+    page = (tmp_path / "weights.html").read_text()
+    assert page.count("<svg") == 4
+    assert MARKUP not in page
+    assert "leverage" in knockon.refused("weights", "-p", NAME, "--by", "colour")
+
+
+@pytest.mark.usefixtures("flipped")
+def test_episodes_compare_protonet_with_both_kinds_of_baseline(knockon, tmp_path, capsys):
+    request = EpisodesRequest(
+        study=Study(),
+        recipes={"protonet": Recipe(model="protonet", settings={"epochs": 5})},
+        seeds=[0, 1],
+        protocol=Protocol(shots=5, queries=5, episodes=10),
+    )
+    with patch.dict(os.environ, knockon.environment, clear=True):
+        show_episodes(NAME, request, tmp_path, as_json=True)
+    table = pd.DataFrame(json.loads(capsys.readouterr().out)["models"]).set_index("model")
+    assert list(table.index[:3]) == ["protonet", "gbdt", "logistic (support only)"]
+    assert table["auc"][:2].min() > 0.75
+    assert table["auc_p"][1:].between(0, 1).all()
+    assert (tmp_path / "evaluation.html").read_text().count("<svg") == 4
