@@ -11,6 +11,7 @@ from knockon.commands import (
     adapt,
     contagion,
     data,
+    evaluate,
     explain,
     fewshot,
     main_job,
@@ -27,7 +28,7 @@ COMMANDS = {
     "Models": [
         models.train,
         models.score,
-        models.evaluate,
+        evaluate.evaluate,
         explain.explain,
         adapt.adapt,
         fewshot.weights,

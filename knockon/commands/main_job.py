@@ -31,6 +31,7 @@ def run(
     budget: options.Budget = BUDGET_SECONDS,
     horizon: options.Horizon = HORIZON_MONTHS,
     observed_until: options.ObservedUntil = None,
+    crisis: options.Crisis = False,
     exclude: options.Exclude = None,
     accepted_leaks: options.AcceptedLeaks = None,
     base_rate: options.BaseRate = None,
@@ -55,7 +56,7 @@ def run(
     from workers.training.requests import TrainRequest
 
     request = TrainRequest(
-        study=options.study(horizon, observed_until, exclude, accepted_leaks),
+        study=options.study(horizon, observed_until, crisis, exclude, accepted_leaks),
         recipe=options.recipe(model, settings, seed, device, budget),
         by=options.user(),
         **options.rating(base_rate, scale),

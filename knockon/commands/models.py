@@ -1,23 +1,16 @@
-"""Training, scoring, comparing and imputing."""
+"""Training, scoring and imputing."""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
-from graphstore.errors import InputError
 from graphstore.timeline import HORIZON_MONTHS
 from knockon.commands import options, transactions
 from knockon.commands.options import Json, PortfolioName
 from knockon.commands.terminal import live_progress, show, show_json, show_table
 from knockon.services.connect import open_cluster
 from workers.catalogue import AUTO, BUDGET_SECONDS
-
-
-class Part(StrEnum):
-    VALID = "valid"
-    TEST = "test"
 
 
 def train(
@@ -32,6 +25,7 @@ def train(
     budget: options.Budget = BUDGET_SECONDS,
     horizon: options.Horizon = HORIZON_MONTHS,
     observed_until: options.ObservedUntil = None,
+    crisis: options.Crisis = False,
     exclude: options.Exclude = None,
     accepted_leaks: options.AcceptedLeaks = None,
     base_rate: options.BaseRate = None,
@@ -54,7 +48,7 @@ def train(
 
     selection = options.selection(regions, industries, around, hops)
     request = TrainRequest(
-        study=options.study(horizon, observed_until, exclude, accepted_leaks, selection),
+        study=options.study(horizon, observed_until, crisis, exclude, accepted_leaks, selection),
         recipe=options.recipe(model, settings, seed, device, budget),
         by=options.user(),
         promotion=options.decision(None) if promote else None,
@@ -95,91 +89,6 @@ def score(
         score_and_show(
             cluster, portfolio, model, as_json, out, selection=selection, as_of=as_of, device=device
         )
-
-
-def evaluate(
-    portfolio: PortfolioName = None,
-    models: Annotated[
-        list[str] | None,
-        Option(
-            "--models",
-            "--model",
-            help="Models, with commas or repeated. MODEL:PRESET names a preset. By default "
-            "logistic, gbdt and hgnn-ebp.",
-        ),
-    ] = None,
-    seeds: Annotated[
-        int | None,
-        Option(min=1, max=100, help="How many seeds, counted from 0: 5, or 1 in a walk forward."),
-    ] = None,
-    baseline: Annotated[
-        str | None, Option(help="The model to test against: gbdt, else the first.")
-    ] = None,
-    on: Annotated[
-        Part, Option(help="Use valid for as long as you are still choosing.")
-    ] = Part.TEST,
-    walk_forward: Annotated[
-        bool, Option("--walk-forward", help="Retrain for each year, and test on it.")
-    ] = False,
-    periods: Annotated[int, Option(min=1, max=50, help="How many years to walk through.")] = 5,
-    out: Annotated[Path | None, Option(help="A .csv file, or a folder for evaluation.csv.")] = None,
-    settings: options.ModelSettings = None,
-    device: options.Device = "auto",
-    budget: options.Budget = BUDGET_SECONDS,
-    horizon: options.Horizon = HORIZON_MONTHS,
-    observed_until: options.ObservedUntil = None,
-    exclude: options.Exclude = None,
-    accepted_leaks: options.AcceptedLeaks = None,
-    regions: options.Regions = None,
-    industries: options.Industries = None,
-    around: options.Around = None,
-    hops: options.Hops = 2,
-    as_json: Json = False,
-) -> None:
-    """Compare models over several seeds on one split. The graph's PDs stay as they are."""
-    from graphstore.portfolios import find
-    from graphstore.table_files import write_csv
-    from knockon.commands.training import csv_path
-    from workers.training.checks import queue_for
-    from workers.training.requests import EvaluateRequest
-
-    recipes = {}
-    for name in ",".join(models or ["logistic", "gbdt", "hgnn-ebp"]).replace(" ", "").split(","):
-        model, _, preset = name.partition(":")
-        chosen = [*(settings or []), *([f"preset={preset}"] if preset else [])]
-        recipes[name] = options.recipe(model, chosen, 0, device, budget)
-    baseline = baseline or ("gbdt" if "gbdt" in recipes else next(iter(recipes)))
-    if baseline not in recipes:
-        raise InputError(f"The baseline {baseline!r} is not among {', '.join(recipes)}.")
-    out = out and csv_path(out, "evaluation.csv")
-    selection = options.selection(regions, industries, around, hops)
-    study = options.study(horizon, observed_until, exclude, accepted_leaks, selection)
-    kind, seeds = ("walk-forward", seeds or 1) if walk_forward else ("evaluate", seeds or 5)
-    with open_cluster() as cluster, live_progress() as progress:
-        stored = find(cluster.store, portfolio)
-        request = EvaluateRequest(
-            study=study.at(stored.revision),
-            recipes=recipes,
-            seeds=list(range(seeds)),
-            baseline=baseline,
-            on=on,
-            periods=periods,
-        )
-        queue = queue_for(cluster, [recipe.model for recipe in recipes.values()], device)
-        with cluster.run(kind, stored.name, request, progress, queue) as job:
-            result, table = job.result, job.files.read_frame("comparison")
-    if out:
-        write_csv(table, out)
-    if as_json:
-        return show_json({**result, "models": table})
-    if walk_forward:
-        warning = f"among the riskiest {result['warning_share']:.0%}"
-        return show_table(table, f"Lead time is the median months {warning} before a default.")
-    show(f"{result['rows']:,} {on} rows with {result['defaults']:,} defaults. {result['split']}")
-    shown = table.drop(columns=["average_precision_sd", "brier_sd", "ks", "ks_sd"])
-    return show_table(
-        shown, f"Means over {seeds} seeds. Differences are in AUC against {baseline}."
-    )
 
 
 def impute(

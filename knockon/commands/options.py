@@ -71,6 +71,10 @@ ObservedUntil = Annotated[
     Option(formats=["%Y-%m-%d"], help="The day up to which all defaults are recorded."),
 ]
 Budget = Annotated[int, Option(min=1, help="Seconds that `auto` may spend on its candidates.")]
+Crisis = Annotated[
+    bool,
+    Option("--crisis", help="Predict any debt crisis, such as insolvency, and not only default."),
+]
 Exclude = Annotated[
     list[str] | None,
     Option(metavar="NAME", help="A column, or a type of event or relation, that no model may see."),
@@ -164,6 +168,7 @@ def selection(
 def study(
     horizon: int,
     observed_until: datetime | None,
+    crisis: bool,
     exclude: list[str] | None,
     accepted_leaks: list[str] | None,
     selection: "Selection | None" = None,
@@ -177,6 +182,7 @@ def study(
     return Study(
         horizon_months=horizon,
         observed_until=observed_until,
+        crisis=crisis,
         exclude=names(exclude),
         accepted_leaks=names(accepted_leaks),
         **{"selection": selection} if selection else {},

@@ -9,7 +9,7 @@ from workers.broker import CPU_QUEUE
 from workers.catalogue import AUTO, check_model_name, model_class, uses_torch
 from workers.jobs import Cluster
 from workers.training.requests import Recipe, Study
-from workers.training.rows import labelled_rows
+from workers.training.rows import labelled_rows, with_outcomes
 
 
 def check_recipe(recipe: Recipe) -> None:
@@ -21,7 +21,7 @@ def check_recipe(recipe: Recipe) -> None:
 
 
 def check_learnable(tables: Tables, study: Study) -> None:
-    labelled_rows(Snapshot.from_tables(tables), study)
+    labelled_rows(with_outcomes(Snapshot.from_tables(tables), study), study)
 
 
 def queue_for(cluster: Cluster, models: Iterable[str], device: str) -> str:

@@ -20,7 +20,7 @@ from tabular.panel import Panel
 from workers.jobs import RunningJob
 from workers.training.peers import panel_of, similarity_edges
 from workers.training.requests import Study
-from workers.training.rows import described, labelled_rows, visible
+from workers.training.rows import described, labelled_rows, visible, with_outcomes
 
 FIRM_TABLES = [table for table in LAYOUTS if table != "transactions"]
 
@@ -76,9 +76,10 @@ def features_of(panel: Panel, rows: NDArray[np.bool_]) -> Iterator[tuple[str, np
 
 def pull_firms(job: RunningJob, study: Study, revision: int | None) -> Snapshot:
     job.progress("Pulling the graph from Neo4j")
-    return pull(
+    snapshot = pull(
         job.store, job.portfolio, revision=revision, selection=study.selection, tables=FIRM_TABLES
     )
+    return with_outcomes(snapshot, study)
 
 
 _prepared: dict[tuple[str, Study], Dataset] = {}

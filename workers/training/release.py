@@ -77,6 +77,7 @@ class Release:
             "versions": {library: version(library) for library in LIBRARIES},
             "device": max(fit.device for fit in self.ensemble.fitted.values()),
             "horizon_months": study.horizon_months,
+            "crisis": study.crisis,
             "selection": str(study.selection) or None,
             "excluded": list(study.exclude),
             "accepted_leaks": list(study.accepted_leaks),

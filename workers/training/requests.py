@@ -19,6 +19,8 @@ class Study(BaseModel, frozen=True):
     selection: Selection = Selection()
     horizon_months: int = HORIZON_MONTHS
     observed_until: date | None = None
+    crisis: bool = False
+    """Any debt crisis counts as a default."""
     exclude: tuple[str, ...] = ()
     """Columns, and types of events or relations, that no model sees."""
     accepted_leaks: tuple[str, ...] = ()

@@ -8,6 +8,7 @@ from graphstore.errors import InputError
 from graphstore.snapshot import Snapshot
 from graphstore.tables import LAYOUTS
 from graphstore.timeline import splits
+from graphstore.timeline.crisis import with_crises
 from graphstore.timeline.observations import DEFAULT, EXIT, STALE_MONTHS, default_days, observe
 from graphstore.timeline.splits import Split
 from workers.training.exposures import exposures
@@ -16,6 +17,12 @@ from workers.training.requests import Study
 _FEATURE_TABLES = ("entities", "statements", "events")
 _TYPED_TABLES = ("events", "relations")
 _SECTORS = ("region", "industry")
+
+
+def with_outcomes(snapshot: Snapshot, study: Study) -> Snapshot:
+    """The snapshot in which what the study predicts is a default."""
+    until = study.observed_until and pd.Timestamp(study.observed_until)
+    return with_crises(snapshot, study.horizon_months, until) if study.crisis else snapshot
 
 
 def observations(snapshot: Snapshot, study: Study) -> pd.DataFrame:

@@ -1,0 +1,137 @@
+"""Comparing models: on one split, year by year, or on few-shot episodes."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from graphstore.errors import InputError
+from graphstore.timeline import HORIZON_MONTHS
+from knockon.commands import fewshot, options
+from knockon.commands.options import Json, PortfolioName
+from knockon.commands.terminal import live_progress, show, show_json, show_table
+from knockon.services.connect import open_cluster
+from workers.catalogue import BUDGET_SECONDS
+
+if TYPE_CHECKING:
+    from workers.training.requests import EvaluateRequest
+
+MODELS = ["logistic", "gbdt", "hgnn-ebp"]
+
+
+class Part(StrEnum):
+    VALID = "valid"
+    TEST = "test"
+
+
+def evaluate(
+    portfolio: PortfolioName = None,
+    models: Annotated[
+        list[str] | None,
+        Option(
+            "--models",
+            "--model",
+            help="Models, with commas or repeated. MODEL:PRESET names a preset. By default "
+            "logistic, gbdt and hgnn-ebp.",
+        ),
+    ] = None,
+    seeds: Annotated[
+        int | None,
+        Option(min=1, max=100, help="How many seeds, counted from 0: 5, or 1 in a walk forward."),
+    ] = None,
+    baseline: Annotated[
+        str | None, Option(help="The model to test against: gbdt, else the first.")
+    ] = None,
+    on: Annotated[
+        Part, Option(help="Use valid for as long as you are still choosing.")
+    ] = Part.TEST,
+    walk_forward: Annotated[
+        bool, Option("--walk-forward", help="Retrain for each year, and test on it.")
+    ] = False,
+    periods: Annotated[int, Option(min=1, max=50, help="How many years to walk through.")] = 5,
+    episodes: fewshot.Episodes = False,
+    shots: fewshot.Shots = 20,
+    queries: fewshot.Queries = 25,
+    ever_failed: fewshot.EverFailed = False,
+    out: Annotated[Path | None, Option(help="A .csv file, or a folder for evaluation.csv.")] = None,
+    settings: options.ModelSettings = None,
+    device: options.Device = "auto",
+    budget: options.Budget = BUDGET_SECONDS,
+    horizon: options.Horizon = HORIZON_MONTHS,
+    observed_until: options.ObservedUntil = None,
+    crisis: options.Crisis = False,
+    exclude: options.Exclude = None,
+    accepted_leaks: options.AcceptedLeaks = None,
+    regions: options.Regions = None,
+    industries: options.Industries = None,
+    around: options.Around = None,
+    hops: options.Hops = 2,
+    as_json: Json = False,
+) -> None:
+    """Compare models over several seeds on one split. The graph's PDs stay as they are."""
+    from workers.fewshot.requests import EpisodesRequest, Protocol
+    from workers.training.requests import EvaluateRequest
+
+    if episodes and walk_forward:
+        raise InputError("Choose one of --episodes and --walk-forward.")
+    protocol = Protocol(shots=shots, queries=queries, on=on, ever_failed=ever_failed)
+    if not episodes and protocol != Protocol(on=on):
+        raise InputError("--shots, --queries and --ever-failed belong to --episodes.")
+    recipes, names = {}, models or (fewshot.EPISODE_MODELS if episodes else MODELS)
+    for name in ",".join(names).replace(" ", "").split(","):
+        model, _, preset = name.partition(":")
+        chosen = [*(settings or []), *([f"preset={preset}"] if preset else [])]
+        recipes[name] = options.recipe(model, chosen, 0, device, budget)
+    baseline = baseline or ("gbdt" if "gbdt" in recipes and not episodes else next(iter(recipes)))
+    if baseline not in recipes:
+        raise InputError(f"The baseline {baseline!r} is not among {', '.join(recipes)}.")
+    selection = options.selection(regions, industries, around, hops)
+    study = options.study(horizon, observed_until, crisis, exclude, accepted_leaks, selection)
+    numbers = list(range(seeds or (1 if walk_forward else 5)))
+    if episodes:
+        recipes = {baseline: recipes[baseline]} | recipes
+        trial = EpisodesRequest(study=study, recipes=recipes, seeds=numbers, protocol=protocol)
+        fewshot.show_episodes(portfolio, trial, out, as_json)
+    else:
+        request = EvaluateRequest(
+            study=study, recipes=recipes, seeds=numbers, baseline=baseline, on=on, periods=periods
+        )
+        _compare(portfolio, request, walk_forward, out, as_json)
+
+
+def _compare(
+    portfolio: str | None,
+    request: "EvaluateRequest",
+    walk_forward: bool,
+    out: Path | None,
+    as_json: bool,
+) -> None:
+    from graphstore.portfolios import find
+    from graphstore.table_files import write_csv
+    from knockon.commands.training import csv_path
+    from workers.training.checks import queue_for
+
+    out, recipes = out and csv_path(out, "evaluation.csv"), list(request.recipes.values())
+    kind = "walk-forward" if walk_forward else "evaluate"
+    with open_cluster() as cluster, live_progress() as progress:
+        stored = find(cluster.store, portfolio)
+        request.study = request.study.at(stored.revision)
+        queue = queue_for(cluster, [recipe.model for recipe in recipes], recipes[0].device)
+        with cluster.run(kind, stored.name, request, progress, queue) as job:
+            result, table = job.result, job.files.read_frame("comparison")
+    if out:
+        write_csv(table, out)
+    if as_json:
+        return show_json({**result, "models": table})
+    if walk_forward:
+        warning = f"among the riskiest {result['warning_share']:.0%}"
+        return show_table(table, f"Lead time is the median months {warning} before a default.")
+    show(
+        f"{result['rows']:,} {request.on} rows with {result['defaults']:,} defaults. {result['split']}"
+    )
+    shown = table.drop(columns=["average_precision_sd", "brier_sd", "ks", "ks_sd"])
+    return show_table(
+        shown,
+        f"Means over {len(request.seeds)} seeds. Differences are in AUC against {request.baseline}.",
+    )
