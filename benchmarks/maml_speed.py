@@ -51,19 +51,14 @@ def batching():
 
 
 def scale():
-    frames, new_kind = payments(TRANSACTIONS, 30, 5000, signals=28, fraud_rate=0.00172)
+    frames, _ = payments(TRANSACTIONS, 30, 5000, signals=28, fraud_rate=0.00172)
     with tempfile.TemporaryDirectory() as name, private_stack("maml") as stack:
         folder = Path(name)
         (book := folder / folder.name).mkdir()
         for table, rows in frames.items():
             write_csv(rows, book / f"{table}.csv")
-        (folder / "cases.csv").write_text("id,label\n" + "".join(f"{i},1\n" for i in new_kind[:10]))
-        commands = {
-            "run": ("run", book, "--out", folder / "out"),
-            "adapt": ("adapt", "--labels", folder / "cases.csv", "-p", book.name),
-        }
         knockon("up")
-        return {step: watched(command, stack) for step, command in commands.items()}
+        return watched(("run", book, "--out", folder / "out"), stack)
 
 
 def watched(command, stack):
