@@ -170,7 +170,7 @@ def faithfulness(trained: Trained) -> dict[str, float]:
     fit = partial(Reasons.fit, dataset.panel, log_odds, dataset.part("train"))
     tell = partial(trained.scorer.reasons.of, dataset.panel, log_odds, dataset.rows["industry"])
     risky = dataset.rows[(log_odds >= np.quantile(log_odds, 0.9)) & ~dataset.part("train")]
-    drawn = risky.sample(CHECKED_ROWS, random_state=0)
+    drawn = risky.sample(min(CHECKED_ROWS, len(risky)), random_state=0)
     checks = pd.DataFrame(
         {"rank": rank, **case.checked(reason)}
         for case in map(trained.case, drawn["id"], drawn["moment"])
