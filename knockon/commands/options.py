@@ -73,7 +73,7 @@ ObservedUntil = Annotated[
 Budget = Annotated[int, Option(min=1, help="Seconds that `auto` may spend on its candidates.")]
 Crisis = Annotated[
     bool,
-    Option("--crisis", help="Predict any debt crisis, such as insolvency, and not only default."),
+    Option("--crisis", help="Predict any debt crisis, and not only default."),
 ]
 Exclude = Annotated[
     list[str] | None,
