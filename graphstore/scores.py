@@ -165,10 +165,17 @@ def stored_pds(store: Store, name: str | None, moment: pd.Timestamp | None = Non
     return recovery.consistently(store, name, read)
 
 
-def scores_of(store: Store, portfolio: Portfolio, model: str | None) -> pd.DataFrame:
-    """All of a model's current scores, with `COLUMNS` and their `_ref`."""
-    match = "MATCH (n:Score)-[:BY]->(:Model {_owner: $owner, id: $model})"
-    return read_nodes(store, match, COLUMNS, owner=portfolio.owner, model=model)
+def scores_of(
+    store: Store, portfolio: Portfolio, model: str | None, ids: list[str] | None = None
+) -> pd.DataFrame:
+    """A model's current scores, of all firms or of some, with `COLUMNS` and their `_ref`."""
+    firms = (
+        ""
+        if ids is None
+        else "UNWIND $ids AS id MATCH (:Entity {_owner: $owner, id: id})-[:SCORED]->(n) "
+    )
+    match = f"{firms}MATCH (n:Score)-[:BY]->(:Model {{_owner: $owner, id: $model}})"
+    return read_nodes(store, match, COLUMNS, owner=portfolio.owner, model=model, ids=ids)
 
 
 def model_node(publication: Publication, record: Mapping[str, Any]) -> int:

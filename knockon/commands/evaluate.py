@@ -127,11 +127,7 @@ def _compare(
     if walk_forward:
         warning = f"among the riskiest {result['warning_share']:.0%}"
         return show_table(table, f"Lead time is the median months {warning} before a default.")
-    show(
-        f"{result['rows']:,} {request.on} rows with {result['defaults']:,} defaults. {result['split']}"
-    )
+    show(f"{result['rows']:,} {request.on} rows with {result['defaults']:,} defaults.")
+    show(result["split"])
     shown = table.drop(columns=["average_precision_sd", "brier_sd", "ks", "ks_sd"])
-    return show_table(
-        shown,
-        f"Means over {len(request.seeds)} seeds. Differences are in AUC against {request.baseline}.",
-    )
+    return show_table(shown, f"Means over {len(request.seeds)} seeds, against {request.baseline}:")

@@ -35,7 +35,9 @@ def explain(job: RunningJob) -> dict[str, Any]:
     snapshot = _pull(job, scorer, firm)
     _check_scored(snapshot, scorer, firm)
 
-    stored = scores.scores_of(job.store, portfolio, model)
+    ties = snapshot.relations[["source", "target"]]
+    circle = {firm, *ties[(ties == firm).any(axis="columns")].to_numpy().flat}
+    stored = scores.scores_of(job.store, portfolio, model, sorted(circle))
     day = pd.Timestamp(request.as_of) if request.as_of else None
     if day:
         snapshot = asof.as_of(snapshot, day, scorer.saved.study.horizon_months)
