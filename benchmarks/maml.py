@@ -27,10 +27,9 @@ from tabular.contract import Examples
 from tabular.neural.design import Design
 from tabular.neural.maml import Maml
 from workers.catalogue import model_class
-from workers.training.ensemble import weighted
+from workers.training.ensemble import OF_TRANSACTIONS, weighted
 from workers.training.requests import Study
 from workers.transactions.dataset import transaction_dataset
-from workers.transactions.fitting import CANDIDATES
 
 SEEDS, SWEEP_SEEDS = range(5), range(2)
 CLUSTERS, SHOTS, DRAWS = 5, 10, 2
@@ -118,7 +117,7 @@ def means(rows):
 
 def accuracy(trial):
     def one(seed):
-        models = {name: model_class(name)(seed=seed) for name in CANDIDATES}
+        models = {name: model_class(name)(seed=seed) for name in OF_TRANSACTIONS}
         odds = {name: trial.log_odds(trial.fit(model)) for name, model in models.items()}
         valid = {name: scores[trial.valid] for name, scores in odds.items()}
         odds["auto"] = weighted(odds, blend_weights(valid, trial.labels[trial.valid]))

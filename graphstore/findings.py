@@ -63,10 +63,16 @@ def save_analysis(
 
 
 def _delete_earlier(store: Store, portfolio: Portfolio, kind: str) -> None:
-    earlier = "Analysis {_owner: $owner, kind: $kind, latest: false}"
     with recovery.locked(store, portfolio.name):
-        for match in (f"MATCH (n:Finding)-[:OF]->(:{earlier})", f"MATCH (n:{earlier})"):
-            recovery.delete_nodes(store, match, owner=portfolio.owner, kind=kind)
+        ((earlier,),) = store.run(
+            "MATCH (n:Analysis {_owner: $owner, kind: $kind, latest: false}) "
+            "RETURN collect(n._since)",
+            owner=portfolio.owner,
+            kind=kind,
+        )
+        for label in ("Finding", "Analysis") if earlier else ():
+            match = f"MATCH (n:{label} {{_owner: $owner}}) WHERE n._since IN $earlier"
+            recovery.delete_nodes(store, match, owner=portfolio.owner, earlier=earlier)
 
 
 def latest_findings(

@@ -98,7 +98,10 @@ def delete(store: Store, portfolio: Portfolio) -> None:
 
 
 def delete_nodes(store: Store, match: str, **parameters: object) -> None:
-    """Delete the nodes `n` of `match` in small transactions, a hub's relationships included."""
+    """Delete the nodes `n` of `match` in small transactions, a hub's relationships included.
+
+    Their relationships go first, so `match` must find them by their own properties.
+    """
     batches = f"IN TRANSACTIONS OF {BATCH_ROWS} ROWS"
     store.run(f"{match} MATCH (n)-[r]->() CALL (r) {{ DELETE r }} {batches}", **parameters)
     store.run(f"{match} CALL (n) {{ DETACH DELETE n }} {batches}", **parameters)

@@ -7,7 +7,9 @@ import pytest
 from graphstore import portfolios, recovery, schema
 from graphstore.changes import Change
 from graphstore.errors import InputError, KnockonError, NotFound, Unavailable
+from graphstore.findings import save_analysis
 from graphstore.loading import Mode, load
+from graphstore.portfolios import find
 from graphstore.pull import pull
 from graphstore.query import read_only
 from graphstore.reader import Reader
@@ -222,3 +224,13 @@ def test_a_portfolio_of_transactions_alone_loads(store, name):
     assert_same(pull(store, name), cards)
     count = "MATCH (t:Transaction {portfolio: $p}) RETURN count(t) AS n"
     assert read_only(store, count, {"p": name}) == [{"n": 2}]
+
+
+def test_an_analysis_that_replaces_another_leaves_none_of_its_findings(store, name):
+    load(store, name, book())
+    for value in (1.0, 2.0):
+        findings = {"Imputed": pd.DataFrame({"id": ["007"], "value": value})}
+        how = {"revision": 1, "as_of": None, "summary": {}, "keep_earlier": False}
+        save_analysis(store, find(store, name), "imputation", findings=findings, **how)
+    left = store.run("MATCH (:Entity {portfolio: $p})-[:HAS]->(n) RETURN n.value", p=name)
+    assert [value for (value,) in left] == [2.0]

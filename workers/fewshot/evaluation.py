@@ -15,8 +15,9 @@ from workers.fewshot.figures import comparison, figures
 from workers.fewshot.requests import EpisodesRequest
 from workers.fewshot.trial import Trial
 from workers.jobs import RunningJob
-from workers.training.dataset import prepare, pull_firms
+from workers.training.dataset import pull_firms
 from workers.training.fitting import device_for
+from workers.training.prepared import prepare
 from workers.training.requests import Recipe
 from workers.training.rows import observations, visible
 from workers.training.screening import screen

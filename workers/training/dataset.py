@@ -1,4 +1,4 @@
-"""A study's rows and features, pulled from the store once for each process."""
+"""A study's rows and features."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ from tabular.contract import Examples
 from tabular.features import Encoder
 from tabular.panel import Panel
 from workers.jobs import RunningJob
-from workers.training.peers import panel_of, similarity_edges
+from workers.training.peers import panel_of
 from workers.training.requests import Study
 from workers.training.rows import described, labelled_rows, visible, with_outcomes
 
@@ -80,18 +80,3 @@ def pull_firms(job: RunningJob, study: Study, revision: int | None) -> Snapshot:
         job.store, job.portfolio, revision=revision, selection=study.selection, tables=FIRM_TABLES
     )
     return with_outcomes(snapshot, study)
-
-
-_prepared: dict[tuple[str, Study], Dataset] = {}
-
-
-def prepare(job: RunningJob, study: Study, snapshot: Snapshot | None = None) -> Dataset:
-    """A job and those that it runs itself share one dataset."""
-    key = (job.portfolio, study)
-    if key not in _prepared:
-        _prepared.clear()
-        snapshot = snapshot or pull_firms(job, study, study.revision)
-        similar = similarity_edges(job, snapshot, study)
-        job.progress("Building features")
-        _prepared[key] = Dataset.of(snapshot, study, similar)
-    return _prepared[key]

@@ -20,6 +20,7 @@ from workers.training.fitting import Fitted
 from workers.training.requests import FitRequest, Recipe, Study
 
 BASELINE = "gbdt"
+OF_TRANSACTIONS = (BASELINE, "logistic", "maml")
 OWN_FEATURES = "gbdt-own"
 """The candidate that sees no relation, against which the network's worth is measured."""
 
@@ -61,6 +62,8 @@ def candidates(recipe: Recipe, dataset: Dataset) -> dict[str, Recipe]:
     def of(model: str, **settings: object) -> Recipe:
         return recipe.model_copy(update={"model": model, "settings": settings})
 
+    if not dataset.types:
+        return {model: of(model) for model in OF_TRANSACTIONS}
     chosen = {BASELINE: of("gbdt"), "logistic": of("logistic")}
     if len(dataset.panel.edges.source):
         chosen |= {OWN_FEATURES: of("gbdt", network=False), "rgcn": of("rgcn")}

@@ -3,17 +3,20 @@
 from typing import Any
 
 from evaluation.metrics import compare
+from graphstore import portfolios
 from graphstore.errors import InputError
 from workers.jobs import RunningJob
-from workers.training.dataset import prepare
 from workers.training.ensemble import fit_all
 from workers.training.peers import for_models
+from workers.training.prepared import prepare
 from workers.training.requests import EvaluateRequest
 from workers.training.screening import screen
+from workers.transactions.requests import suits_transactions
+from workers.transactions.target import FIRMS, labelled_in_store, target_of
 
 
 def evaluate(job: RunningJob) -> dict[str, Any]:
-    request = EvaluateRequest.model_validate(job.request)
+    request = _on_what_is_labelled(job, EvaluateRequest.model_validate(job.request))
     study = for_models(request.study, (recipe.model for recipe in request.recipes.values()))
     dataset = prepare(job, study)
     screen(dataset, study)
@@ -38,3 +41,15 @@ def evaluate(job: RunningJob) -> dict[str, Any]:
         "baseline": request.baseline,
         "split": dataset.split.description,
     }
+
+
+def _on_what_is_labelled(job: RunningJob, request: EvaluateRequest) -> EvaluateRequest:
+    """Where the portfolio's models score transactions, those of firms are left out."""
+    portfolio = portfolios.find(job.store, job.portfolio)
+    if target_of(job.store, portfolio, labelled_in_store(job.store, portfolio)) == FIRMS:
+        return request
+    recipes = {name: r for name, r in request.recipes.items() if suits_transactions(r.model)}
+    if request.baseline not in recipes:
+        raise InputError(f"{request.baseline} is a model of firms, and these are transactions.")
+    study = request.study.model_copy(update={"transactions": True})
+    return request.model_copy(update={"study": study, "recipes": recipes})

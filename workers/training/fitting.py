@@ -14,7 +14,7 @@ from tabular.panel import Panel
 from workers.catalogue import model_class, uses_torch
 from workers.files import Folder
 from workers.jobs import Finished, RunningJob
-from workers.training.dataset import prepare
+from workers.training.prepared import prepare
 from workers.training.requests import FitRequest
 
 

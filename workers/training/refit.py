@@ -15,9 +15,9 @@ from graphstore.errors import InputError
 from graphstore.timeline.splits import FOLDS
 from workers.files import models_of
 from workers.jobs import RunningJob
-from workers.training.dataset import prepare
 from workers.training.ensemble import Ensemble, fit_each, weighted
 from workers.training.peers import for_models
+from workers.training.prepared import prepare
 from workers.training.release import Release
 from workers.training.requests import FitRequest, Recipe, RefitRequest
 from workers.training.saved import SavedModel

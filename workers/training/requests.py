@@ -16,6 +16,8 @@ class Study(BaseModel, frozen=True):
     """Fixes the rows, their labels and their split, whatever is loaded while a job runs."""
 
     revision: int = 0
+    transactions: bool = False
+    """The rows are transactions, and not firms."""
     selection: Selection = Selection()
     horizon_months: int = HORIZON_MONTHS
     observed_until: date | None = None

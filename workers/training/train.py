@@ -10,10 +10,10 @@ from evaluation.report import render_report
 from graphstore import audit, portfolios
 from graphstore.findings import save_analysis
 from workers.jobs import RunningJob
-from workers.training.dataset import prepare
 from workers.training.ensemble import Ensemble, fit_all
 from workers.training.judging import Judge
 from workers.training.peers import for_models
+from workers.training.prepared import prepare
 from workers.training.release import Release
 from workers.training.requests import TrainRequest
 from workers.training.screening import screen

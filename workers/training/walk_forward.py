@@ -9,9 +9,10 @@ from evaluation.early_warning import RISKIEST, WARNING_SHARE, caught, lead_month
 from graphstore.errors import InputError
 from graphstore.timeline.splits import testable_years
 from workers.jobs import RunningJob
-from workers.training.dataset import prepare, pull_firms
+from workers.training.dataset import pull_firms
 from workers.training.ensemble import fit_all
 from workers.training.peers import for_models
+from workers.training.prepared import prepare
 from workers.training.requests import EvaluateRequest
 from workers.training.rows import observations
 from workers.training.screening import screen

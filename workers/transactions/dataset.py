@@ -1,9 +1,9 @@
-"""A study's transactions and their features, pulled from the store once for each process."""
+"""A study's transactions and their features."""
 
 from graphstore.pull import pull
 from graphstore.snapshot import Snapshot
 from workers.jobs import RunningJob
-from workers.training.dataset import Dataset, _prepared
+from workers.training.dataset import Dataset
 from workers.training.requests import Study
 from workers.training.rows import visible
 from workers.transactions.encoder import TransactionEncoder
@@ -28,13 +28,3 @@ def transaction_dataset(snapshot: Snapshot, study: Study) -> Dataset:
 def pull_transactions(job: RunningJob, study: Study, revision: int | None) -> Snapshot:
     job.progress("Pulling the transactions from Neo4j")
     return pull(job.store, job.portfolio, revision=revision, selection=study.selection)
-
-
-def prepare(job: RunningJob, study: Study) -> Dataset:
-    """From now on, this is the dataset that `fit` finds for the study in this process."""
-    key = (job.portfolio, study)
-    if key not in _prepared:
-        snapshot = pull_transactions(job, study, study.revision)
-        job.progress("Building features")
-        _prepared[key] = transaction_dataset(snapshot, study)
-    return _prepared[key]

@@ -29,4 +29,5 @@ def for_transactions(request: TrainRequest, reviews_per_day: int | None) -> Tran
     }.items():
         if given:
             raise InputError(f"{option} applies to firms, and this model scores transactions.")
-    return TransactionsRequest(**dict(request), reviews_per_day=reviews_per_day or REVIEWS_PER_DAY)
+    fields = dict(request) | {"study": study.model_copy(update={"transactions": True})}
+    return TransactionsRequest(**fields, reviews_per_day=reviews_per_day or REVIEWS_PER_DAY)

@@ -18,12 +18,11 @@ from graphstore.tables import SPLITS
 from workers.files import models_of
 from workers.jobs import RunningJob
 from workers.training.dataset import Dataset, features_of
-from workers.training.ensemble import Ensemble
+from workers.training.ensemble import Ensemble, fit_all
+from workers.training.prepared import prepare
 from workers.training.release import Release
 from workers.training.saved import SavedModel
 from workers.training.screening import screen
-from workers.transactions.dataset import prepare
-from workers.transactions.fitting import fit_all
 from workers.transactions.requests import TransactionsRequest
 from workers.transactions.table import as_saved, transaction_table
 from workers.transactions.target import TRANSACTIONS
@@ -36,7 +35,7 @@ def train(job: RunningJob) -> dict[str, Any]:
     dataset = prepare(job, study)
     job.progress("Checking for leaks")
     leaks = screen(dataset, study)
-    (ensemble,) = fit_all(job, study, [recipe])
+    (ensemble,) = fit_all(job, study, dataset, [recipe])
 
     job.progress("Measuring")
     rating = Rating(anchor=anchor_for(request.base_rate, dataset.labels("valid")))
