@@ -1,6 +1,6 @@
 """Who trained, promoted and overrode what, and why. Entries are only ever added."""
 
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from enum import StrEnum
 from typing import Any
 
@@ -65,9 +65,11 @@ def promotions(store: Store, portfolio: Portfolio) -> list[str]:
     return models
 
 
-def overridden_grades(store: Store, portfolio: Portfolio) -> pd.Series:
-    """The grades that analysts have set and not withdrawn, by id."""
-    grades = {entry["id"]: entry["grade"] for entry in trail(store, portfolio) if entry["id"]}
+def overridden_grades(store: Store, portfolio: Portfolio, day: date | None = None) -> pd.Series:
+    """The grades that analysts had set and not withdrawn by that day, or by now, by id."""
+    until = (day or date.max).isoformat()
+    entries = [entry for entry in trail(store, portfolio) if entry["at"][:10] <= until]
+    grades = {entry["id"]: entry["grade"] for entry in entries if entry["id"]}
     return pd.Series(grades, index=pd.Index(list(grades), dtype="str"), dtype="str").dropna()
 
 

@@ -45,6 +45,7 @@ def pull(
             record.kinds,
             portfolio=portfolio.name,
             revision=record.number,
+            loaded=pd.Timestamp(record.finished[:10]),
             focus=focus,
             synthetic=record.synthetic,
         )

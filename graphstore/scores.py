@@ -138,10 +138,11 @@ def _superseded(
 ) -> pd.Series:
     """The refs of the stored scores that have changed, or whose statement has been withdrawn.
 
-    A score dated on its own `as_of` belongs to that day and not to a statement, so it stays.
+    An earlier score that is dated on its own `as_of` belongs to no statement, so it stays.
     """
-    rescored = scores.loc[scores["date"] != scores["as_of"], "id"]
-    withdrawn = stored["id"].isin(rescored) & (stored["date"] != stored["as_of"])
+    newest = scores.groupby("id")["as_of"].max().reindex(stored["id"]).set_axis(stored.index)
+    of_its_day = (stored["date"] == stored["as_of"]) & (stored["as_of"] < newest)
+    withdrawn = stored["id"].isin(scores["id"]) & ~of_its_day
     outdated = withdrawn | stored["_ref"].isin(earlier)
     return stored.loc[outdated & ~stored["_ref"].isin(earlier[repeated]), "_ref"]
 

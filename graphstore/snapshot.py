@@ -1,7 +1,7 @@
 """What models and solvers see of a portfolio: typed columns, and no database."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -21,6 +21,7 @@ class Snapshot(Tables):
 
     portfolio: str = ""
     revision: int = 0
+    loaded: pd.Timestamp = field(default_factory=lambda: pd.Timestamp.today().normalize())
     moment: pd.Timestamp | None = None
     focus: pd.Index | None = None
 

@@ -159,9 +159,9 @@ def _learners(saved: SavedModel, record: dict[str, Any]) -> list[str]:
 
 def _firm_rows(snapshot: Snapshot, saved: SavedModel, folder: Folder) -> pd.DataFrame:
     """Today's rows, with the split that they had in training, and the label if they lack one."""
-    rows = scoring.rows_to_score(snapshot, saved).drop(columns="split")
-    then = folder.read_frame(SCORES)[["id", "date", "split", "label"]]
-    rows = rows.merge(then, how="left", on=["id", "date"], suffixes=("", "_then"))
+    then = folder.read_frame(SCORES)
+    rows = scoring.with_trained_split(scoring.rows_to_score(snapshot, saved), then)
+    rows = rows.merge(then[["id", "date", "label"]], "left", ["id", "date"], suffixes=("", "_then"))
     rows["label"] = rows["label"].fillna(rows.pop("label_then").astype(float))
     return described(snapshot, rows, saved.study)
 

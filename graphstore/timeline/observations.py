@@ -24,9 +24,6 @@ DEFAULT, EXIT = "default", "exit"
 STALE_MONTHS = 24
 """A firm that has stopped filing is observed for this long after its last statement's date."""
 
-YEAR_END_DRIFT = pd.Timedelta(days=31)
-"""A statement dated this soon after an anniversary is that year's, as with 53-week years."""
-
 _COLUMNS = {
     "id": Kind.TEXT,
     "date": Kind.DATE,
@@ -52,7 +49,7 @@ def observe(
     observed_until: pd.Timestamp | None = None,
     types: Sequence[str] | None = None,
 ) -> pd.DataFrame:
-    """The rows to score, sorted by id and date: at least one for every entity of `types`.
+    """The rows to score, each firm's in order of time: at least one for every entity of `types`.
 
     `types` defaults to those that are labelled. `observed_until` is the last day on which a
     default would have been recorded; it defaults to the day that the newest fact became known.
@@ -68,27 +65,36 @@ def observe(
         if observed_until is not None:
             rows.loc[rows["label_dated"] & (rows["moment"] + horizon > end), "label"] = np.nan
     elif (defaults := _first_events(snapshot, DEFAULT)).empty:
-        silent = _silent_years(snapshot, filed, end)
-        rows = _shaped(pd.concat([filed, silent]))
+        rows = _beside(filed, _silent_years(snapshot, filed, end))
     elif defaults.isna().all():
         labels = pd.DataFrame({"id": firms, "label": _among(firms, defaults.index)})
         rows = _with_labels(snapshot, filed, conform(labels, _COLUMNS), horizon)
     else:
         yearly = [_silent_years(snapshot, filed, end), _unfiled_years(snapshot, firms, filed, end)]
-        rows = _with_outcomes(_shaped(pd.concat([filed, *yearly])), defaults, horizon, end)
+        rows = _with_outcomes(_beside(filed, pd.concat(yearly)), defaults, horizon, end)
 
     rows = rows[_among(rows["id"], firms)]
     rows.loc[_has_ended(snapshot, rows), "label"] = np.nan
     rows = pd.concat([rows, _last_resort(snapshot, firms[~_among(firms, rows["id"])], rows)])
-    return rows.sort_values(["id", "date"], ignore_index=True)
+    return rows.sort_values(["id", "moment", "date"], ignore_index=True)
 
 
 def current(
     snapshot: Snapshot, moment: pd.Timestamp, types: Sequence[str] | None = None
 ) -> pd.DataFrame:
-    """An unlabelled row, dated and as of `moment`, for each entity not yet defaulted or exited."""
-    rows = _shaped(pd.DataFrame({"id": _firms(snapshot, types), "date": moment, "moment": moment}))
-    return rows[~_has_ended(snapshot, rows)].sort_values("id", ignore_index=True)
+    """An unlabelled row, dated and as of `moment`, for each entity that is alive then.
+
+    `snapshot` is as of that moment. Where firms file, a firm is alive until its statement is
+    stale, and one that has never filed once a dated relation or event shows that it exists.
+    """
+    firms = _firms(snapshot, types)
+    rows = _shaped(pd.DataFrame({"id": firms, "date": moment, "moment": moment}))
+    alive = ~_has_ended(snapshot, rows)
+    if len(filed := _filings(snapshot, firms)):
+        last = _for_each(rows, filed.groupby("id")["date"].max())
+        fresh = last + PUBLICATION_LAG + pd.DateOffset(months=STALE_MONTHS) >= moment
+        alive &= fresh | (last.isna() & _for_each(rows, _first_seen(snapshot)).notna())
+    return rows[alive].sort_values("id", ignore_index=True)
 
 
 def default_days(snapshot: Snapshot, rows: pd.DataFrame, horizon_months: int) -> pd.Series:
@@ -145,20 +151,29 @@ def _filings(snapshot: Snapshot, firms: pd.Series) -> pd.DataFrame:
     return versions.groupby(["id", "date"], as_index=False)["moment"].min()
 
 
+def _beside(filed: pd.DataFrame, yearly: pd.DataFrame) -> pd.DataFrame:
+    """Both kinds of row. Where a statement came late, the row that missed it is a day earlier."""
+    rows = _shaped(pd.concat([filed, yearly]))
+    rows.loc[rows.duplicated(["id", "date"]), "date"] -= pd.Timedelta(days=1)
+    return rows
+
+
 def _silent_years(snapshot: Snapshot, filed: pd.DataFrame, end: pd.Timestamp) -> pd.DataFrame:
-    """A row on each anniversary of a statement that no newer one has followed.
+    """A row on each anniversary of a statement that no newer one had followed by then.
 
     It is as of the day that the next was due: as late as the last one, and at least the usual lag.
     """
     lag = (filed["moment"] - filed["date"]).clip(lower=PUBLICATION_LAG)
-    following = filed.groupby("id")["date"].shift(-1)
+    newest_first = filed.iloc[::-1]
+    published = newest_first.groupby("id")["moment"].cummin()
+    followed = published.groupby(newest_first["id"]).shift().reindex(filed.index)
     years = []
     for months in range(12, STALE_MONTHS + 1, 12):
         date = filed["date"] + pd.DateOffset(months=months)
         rows = filed.assign(date=date, moment=date + lag)
-        silent = ~(following <= date + YEAR_END_DRIFT)
-        years.append(rows[silent & (rows["moment"] <= end)])
-    rows = pd.concat(years, ignore_index=True)
+        years.append(rows[~(followed <= rows["moment"]) & (rows["moment"] <= end)])
+    # A firm that skips a year and then files late would be due twice on one date.
+    rows = pd.concat(years, ignore_index=True).drop_duplicates(["id", "date"])
     return rows[~_has_ended(snapshot, rows)]
 
 
@@ -175,12 +190,12 @@ def _unfiled_years(
         first_year, seen = filed["date"].min().year, _for_each(rows, _first_seen(snapshot))
     else:
         first_year, seen = (_first_events(snapshot, DEFAULT).min() - PUBLICATION_LAG).year - 1, None
-    first_filing = _for_each(rows, filed.groupby("id")["date"].min())
+    first_filing = _for_each(rows, filed.groupby("id")["moment"].min())
     years = [filed.iloc[:0]]
     for year in range(first_year, end.year):
         date = pd.Timestamp(year, 12, 31)
         moment = date + PUBLICATION_LAG
-        due = ~(first_filing <= date + YEAR_END_DRIFT) & (moment <= end)
+        due = ~(first_filing <= moment) & (moment <= end)
         if seen is not None:
             due &= seen <= moment
         years.append(rows[due].assign(date=date, moment=moment))
@@ -211,10 +226,12 @@ def _with_labels(
     snapshot: Snapshot, filed: pd.DataFrame, labels: pd.DataFrame, horizon: pd.DateOffset
 ) -> pd.DataFrame:
     dated, undated = labels[labels["date"].notna()], labels[labels["date"].isna()]
+    placed = _placed(snapshot, filed, undated, horizon)
+    survivors = placed[~_among(placed["id"], filed["id"]) & (placed["label"] == 0)]
     rows = [
         _shaped(dated.assign(moment=moments_of(dated, snapshot.statements))),
-        _shaped(_placed(snapshot, filed, undated, horizon), label_dated=False),
-        _shaped(filed),
+        _shaped(_matched(placed, filed), label_dated=False),
+        _shaped(pd.concat([filed, survivors[["id", "date", "moment"]]])),
     ]
     return pd.concat(rows).drop_duplicates(["id", "date"], ignore_index=True)
 
@@ -237,6 +254,29 @@ def _placed(
         date=_for_each(labels, last["date"]).fillna(otherwise),
         moment=_for_each(labels, last["moment"]).fillna(otherwise),
     )
+
+
+def _matched(placed: pd.DataFrame, filed: pd.DataFrame) -> pd.DataFrame:
+    """Survivors moved back to the dates of the failures, each to one drawn by a hash of its id.
+
+    Left at the end of the record, they would stand out by their age and their many events.
+    """
+    failures = np.sort(placed.loc[placed["label"] == 1, "date"].dropna().to_numpy())
+    if not len(failures):
+        return placed
+    share = pd.util.hash_array(placed["id"].to_numpy(), hash_key="knockon-matching") / 2.0**64
+    drawn = placed.assign(date=failures[(share * len(failures)).astype(int) % len(failures)])
+    moved = drawn[(placed["label"] == 0) & (drawn["date"] < placed["date"])].sort_values("date")
+    nearest = pd.merge_asof(
+        moved[["id", "date"]],
+        filed.assign(filed=filed["date"]).astype({"date": moved["date"].dtype}).sort_values("date"),
+        on="date",
+        by="id",
+        direction="nearest",
+    ).set_axis(moved.index)
+    moved["moment"] = nearest["moment"].fillna(moved["date"])
+    moved["date"] = nearest["filed"].fillna(moved["date"])
+    return pd.concat([placed.drop(index=moved.index), moved])
 
 
 def _last_resort(snapshot: Snapshot, firms: pd.Series, rows: pd.DataFrame) -> pd.DataFrame:

@@ -53,7 +53,10 @@ def split(observations: pd.DataFrame, *, horizon_months: int = HORIZON_MONTHS) -
 
 
 def into_folds(observations: pd.DataFrame) -> Split:
-    """Every labelled row is for training, and has a `fold` that it shares with its whole firm."""
+    """Every labelled row is for training, and has a `fold` that it shares with its whole firm.
+
+    `fresh` marks those that the split which they come with did not train on.
+    """
     labelled = observations[observations["label"].notna()]
     _require_both_classes(labelled)
     failed = _shuffled_firms(labelled)
@@ -61,7 +64,9 @@ def into_folds(observations: pd.DataFrame) -> Split:
     for held_out in range(FOLDS):
         _require_enough(labelled["label"], np.where(fold == held_out, "valid", "train"))
     rows = observations.assign(
-        split=pd.Series("train", labelled.index), fold=pd.Series(fold, labelled.index)
+        fresh=observations["label"].notna() & (observations["split"] != "train"),
+        split=pd.Series("train", labelled.index),
+        fold=pd.Series(fold, labelled.index),
     )
     return Split(rows, "folds", f"All {len(labelled):,} labels, in {FOLDS} folds by firm.")
 

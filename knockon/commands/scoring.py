@@ -7,7 +7,7 @@ from graphstore.portfolios import find
 from graphstore.scores import model_record
 from graphstore.table_files import write_csv
 from knockon.commands.terminal import live_progress, show, show_json, show_table
-from knockon.commands.training import RISKIEST_SHOWN, csv_path, riskiest
+from knockon.commands.training import RISKIEST_SHOWN, csv_path, riskiest, show_reach
 from knockon.commands.transactions import score_transactions, show_scored
 from workers.jobs import Cluster
 from workers.registry import of_transactions
@@ -47,10 +47,13 @@ def score_and_show(
     if as_json:
         return show_json({**result, "riskiest": riskiest(scores), "watch_list": watched})
     show(f"Scored {result['firms']:,} firms of {stored.name} with {result['model_id']}.")
-    if not result["active"]:
+    if request.as_of:
+        show("Scores of a chosen day are not stored in the graph. --out writes them.")
+    elif not result["active"]:
         show("The entities keep the active model's PDs. `knockon models promote` changes that.")
     elif stored.active_model != result["model_id"]:
         show(f"It is now the active model, in place of {stored.active_model}.")
+        show_reach(record)
     if result["drift"]:
         show(_drift(result["drift"]))
     show_table(riskiest(scores), "\nThe riskiest firms")

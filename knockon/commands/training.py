@@ -57,8 +57,16 @@ def show_trained(
         show(f"\nThe entities keep the PDs of {portfolio.active_model}. To change that: {promote}")
     elif was_active:
         show(f"\nIt is now the active model. `knockon models rollback` goes back to {was_active}.")
+    if portfolio.active_model == record["model_id"]:
+        show_reach(record)
     command = shlex.join(["knockon", "cypher", "--portfolio", name, _QUERY_TO_TRY])
     return show(f"\nReport: {report}\nTry:    {command}")
+
+
+def show_reach(record: dict[str, Any]) -> None:
+    """Say so if the model that has just become active leaves firms without a PD."""
+    if record["selection"]:
+        show(f"Only firms {record['selection']} now have a PD, since it was trained on those.")
 
 
 def _summary(record: dict[str, Any]) -> list[str]:

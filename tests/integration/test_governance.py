@@ -70,9 +70,12 @@ def test_a_models_life(knockon, folder, store):
     assert run("models", "verify", "scorecard-1")["reproduced"]
 
     second = stored(store)
+    assert 0 < run("score", "--as-of", "2022-06-30")["firms"] < len(second)
+    assert 0 < run("score", "--region", "Capital")["firms"] < len(second)
+    assert stored(store) == second
     refitted = run("models", "refit", "scorecard-1", "--promote")
     original = json.loads((folder / "metrics.json").read_text())
-    assert refitted["valid"]["n"] > sum(original[part]["n"] for part in ("train", "valid"))
+    assert refitted["valid"]["n"] >= sum(original[part]["n"] for part in ("valid", "test"))
     assert stored(store) != second
     run("models", "rollback", "--reason", "Too jumpy")
     assert stored(store) == second

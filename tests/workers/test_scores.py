@@ -9,6 +9,7 @@ from tests.tabular.portfolios import changed, reordered, snapshot_of
 from tests.workers.runs import economy
 from workers.training.requests import Study
 from workers.training.rows import described, labelled_rows, observations
+from workers.training.scoring import with_trained_split
 from workers.training.table import score_table
 from workers.training.watch import watch_list
 
@@ -114,3 +115,19 @@ def test_a_refit_uses_every_label_in_folds_of_whole_firms(firms):
     assert (rows["split"] == "train").equals(rows["label"].notna())
     assert rows.groupby("id")["fold"].nunique().max() == 1
     assert np.ptp(rows.groupby("fold")["label"].sum()) <= 3
+
+
+def test_a_loan_counts_until_its_maturity_where_nothing_else_is_dated():
+    loans = "source,target,type,amount,end\nb,a,lends_to,100,2200-01-01\nb,a,lends_to,7,2001-01-01"
+    table = table_of(snapshot_of(relations=loans, labels="id,label\na,0\nb,1"))
+    assert table["exposure"].dropna().tolist() == [100]
+
+
+def test_an_undated_label_keeps_its_split_when_its_row_moves():
+    def rows(day):
+        return observe(
+            snapshot_of(labels="id,label\na,0\nb,1", events=f"id,type,date\na,suit,{day}")
+        )
+
+    trained = rows("2020-01-01").assign(split=["train", "test"])
+    assert with_trained_split(rows("2021-01-01"), trained)["split"].tolist() == ["train", "test"]

@@ -75,3 +75,14 @@ def test_test_labels_have_no_part_in_it():
 def test_an_unknown_name_cannot_be_excluded():
     with pytest.raises(InputError, match=r"no 'levrage' to exclude.*leverage"):
         screened(book(), exclude=["levrage"])
+
+
+def test_a_derived_feature_is_excluded_by_the_name_that_the_refusal_gives():
+    snapshot = book(
+        total_assets=np.exp(3 * NOISE),
+        total_liabilities=np.exp(3 * NOISE) * (0.5 + FAILED + LEVERAGE / 99),
+    )
+    with pytest.raises(InputError, match=r"--exclude (equity|total_liabilities)"):
+        screened(snapshot)
+    dataset = Dataset.of(snapshot, Study(exclude=["equity"]))
+    assert not [feature for feature in dataset.panel.features if "equity" in feature.name]

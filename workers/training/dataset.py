@@ -20,7 +20,7 @@ from tabular.panel import Panel
 from workers.jobs import RunningJob
 from workers.training.peers import panel_of
 from workers.training.requests import Study
-from workers.training.rows import described, labelled_rows, visible, with_outcomes
+from workers.training.rows import described, kept_features, labelled_rows, visible, with_outcomes
 
 FIRM_TABLES = [table for table in LAYOUTS if table != "transactions"]
 
@@ -41,7 +41,10 @@ class Dataset:
     def of(cls, snapshot: Snapshot, study: Study, similar: pd.DataFrame | None = None) -> Self:
         divided = labelled_rows(snapshot, study)
         rows, seen = divided.observations, visible(snapshot, study)
-        encoder = Encoder.fit(seen, rows[rows["split"] == "train"])
+        encoder = Encoder.fit(
+            seen, rows[(rows["split"] == "train") & ~rows.get("fresh", np.False_)]
+        )
+        encoder.features = kept_features(snapshot, study, encoder.features)
         return cls(
             rows=described(snapshot, rows, study),
             split=divided,
@@ -53,7 +56,9 @@ class Dataset:
         )
 
     def part(self, name: str, fold: int | None = None) -> NDArray[np.bool_]:
-        """The rows of a split. Given a fold, that one validates and the others train."""
+        """A split's rows, or a refit's fresh ones. A given fold validates, and the rest train."""
+        if name == "fresh":
+            return self.rows["fresh"].to_numpy()
         if fold is None:
             return (self.rows["split"] == name).to_numpy()
         return self.part("train") & ((self.rows["fold"] == fold).to_numpy() == (name == "valid"))

@@ -1,7 +1,8 @@
 """The job that trains a validated model again, on every label that has matured, for live use.
 
 Each member is trained once for each fold of the firms, which stops and calibrates it, and the
-folds are averaged. So every label is learned from, and every PD is calibrated out of sample.
+folds are averaged. So every label is learned from, and every PD is calibrated out of sample:
+on the rows that had no part in choosing the features, which are also the most recent.
 """
 
 from typing import Any
@@ -36,7 +37,8 @@ def refit(job: RunningJob) -> dict[str, Any]:
         )
     folder = models_of(job.cluster.files, portfolio) / parent["model_id"]
     saved = SavedModel.read(folder)
-    changes = {"revision": request.revision, "observed_until": request.observed_until}
+    until = request.observed_until or saved.study.observed_until
+    changes = {"revision": request.revision, "observed_until": until}
     study = saved.study.model_copy(update=changes | {"refit": True})
     study = for_models(study, (member.model for member in saved.members.values()))
     dataset = prepare(job, study)
@@ -55,7 +57,7 @@ def refit(job: RunningJob) -> dict[str, Any]:
         for name, fit in fits.items()
         if fit
     }
-    out_of_fold, labels = weighted(unseen, weights)[dataset.part("train")], dataset.labels("train")
+    out_of_fold, labels = weighted(unseen, weights)[dataset.part("fresh")], dataset.labels("fresh")
     calibrator = Calibrator.fit(out_of_fold, labels)
     ensemble = Ensemble(fits, weights, calibrator)
 
@@ -69,7 +71,7 @@ def refit(job: RunningJob) -> dict[str, Any]:
         "seed": parent["seed"],
         "base_rate": parent["base_rate"],
         "threshold": float(release.rating.pds(logit(threshold))),
-        "valid": measure(labels, pds, threshold=threshold, groups=dataset.firms("train")),
+        "valid": measure(labels, pds, threshold=threshold, groups=dataset.firms("fresh")),
         "test": None,
     }
     release.publish(job, portfolio, record, folder.read("report.html"), request.promotion)

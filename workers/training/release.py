@@ -50,7 +50,7 @@ class Release:
     ) -> Self:
         yearly = study.horizon_months == 12
         rating = Rating(
-            anchor=anchor_for(base_rate, dataset.labels("train" if study.refit else "valid")),
+            anchor=anchor_for(base_rate, dataset.labels("fresh" if study.refit else "valid")),
             scale=scale,
             later_years=fit_later_years(dataset.rows, ensemble.log_odds) if yearly else (),
         )

@@ -1,5 +1,7 @@
 """The rows that a study trains on and scores."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 import pandas as pd
@@ -11,6 +13,7 @@ from graphstore.timeline import splits
 from graphstore.timeline.crisis import with_crises
 from graphstore.timeline.observations import DEFAULT, EXIT, STALE_MONTHS, default_days, observe
 from graphstore.timeline.splits import Split
+from tabular.panel import Feature
 from workers.training.exposures import exposures
 from workers.training.requests import Study
 
@@ -33,15 +36,11 @@ def observations(snapshot: Snapshot, study: Study) -> pd.DataFrame:
 
 def labelled_rows(snapshot: Snapshot, study: Study) -> Split:
     """The observations with their labels and split. Refuses data that no model can learn from."""
-    known = excludable(snapshot)
-    if unknown := [name for name in study.exclude if name not in known]:
-        raise InputError(f"There is no {unknown[0]!r} to exclude. There are: {', '.join(known)}.")
     rows = observations(snapshot, study)
-    if study.refit:
-        return splits.into_folds(rows)
     if study.test_year is not None:
         return splits.up_to_year(rows, study.test_year, horizon_months=study.horizon_months)
-    return splits.split(rows, horizon_months=study.horizon_months)
+    divided = splits.split(rows, horizon_months=study.horizon_months)
+    return splits.into_folds(divided.observations) if study.refit else divided
 
 
 def in_focus(snapshot: Snapshot, rows: pd.DataFrame) -> pd.DataFrame:
@@ -57,6 +56,22 @@ def excludable(snapshot: Snapshot) -> list[str]:
     columns = [name for table in _FEATURE_TABLES for name in snapshot.features(table)]
     types = [name for table in _TYPED_TABLES for name in getattr(snapshot, table)["type"].unique()]
     return sorted({*columns, *types, *_SECTORS, "text"})
+
+
+def sources(feature: str) -> list[str]:
+    """The columns or types in a name such as `ratio.ebit/revenue` or `entities.status=closed`."""
+    return re.split(r"[.=~]", feature)[1].split("/")
+
+
+def kept_features(
+    snapshot: Snapshot, study: Study, features: Sequence[Feature]
+) -> tuple[Feature, ...]:
+    """Without those that are excluded by a name that only Knockon gives, such as `altman_z`."""
+    known = excludable(snapshot)
+    derived = set(study.exclude).difference(known)
+    if unknown := derived.difference(*(sources(feature.name) for feature in features)):
+        raise InputError(f"There is no {min(unknown)!r} to exclude. There are: {', '.join(known)}.")
+    return tuple(feature for feature in features if derived.isdisjoint(sources(feature.name)))
 
 
 def visible(snapshot: Snapshot, study: Study) -> Snapshot:

@@ -1,5 +1,6 @@
 """The jobs that use a saved model: on today's portfolio, and on the one that it was trained on."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 
 from graphstore import audit, portfolios, scores
 from graphstore.findings import save_analysis
+from graphstore.pull import pull
 from graphstore.snapshot import Snapshot
 from graphstore.timeline import asof, observations
 from workers.files import models_of
@@ -30,19 +32,23 @@ def score(job: RunningJob) -> dict[str, Any]:
     folder = models_of(job.cluster.files, portfolio) / request.model_id
     scorer = Scorer.load(folder, request.device)
     saved = scorer.saved
-    study = saved.study.model_copy(update={"selection": request.selection or saved.study.selection})
+    # A model sees as much of the graph as it was trained on, whichever firms are asked for.
+    study = saved.study
+    if study.selection and request.selection:
+        study = study.model_copy(update={"selection": request.selection})
     snapshot = pull_firms(job, study, None)
     if request.as_of:
         snapshot = asof.as_of(snapshot, pd.Timestamp(request.as_of), study.horizon_months)
-    rows = rows_to_score(snapshot, saved).drop(columns="split")
-    trained = folder.read_frame(SCORES)[["id", "date", "split"]]
-    rows = rows.merge(trained, how="left", on=["id", "date"])
+    rows = with_trained_split(rows_to_score(snapshot, saved), folder.read_frame(SCORES))
+    if request.selection:
+        asked = pull(job.store, job.portfolio, selection=request.selection, tables=[]).focus
+        rows = in_focus(replace(snapshot, focus=asked), rows)
     rows, scorer = described(snapshot, rows, study), scorer.among(job, snapshot)
 
     job.progress(f"Scoring with {request.model_id}")
     panel = scorer.panel(snapshot, rows)
     log_odds, rated = scorer.rate(panel)
-    overrides = audit.overridden_grades(job.store, portfolio)
+    overrides = audit.overridden_grades(job.store, portfolio, request.as_of)
     told = scorer.reasons.of(panel, log_odds, rows["industry"])
     table = score_table(rows, rated, overrides).join(told)
     latest = table["latest"].to_numpy()
@@ -53,7 +59,8 @@ def score(job: RunningJob) -> dict[str, Any]:
     job.files.write_frame("watch", watched)
 
     job.progress("Writing scores to Neo4j")
-    scores.publish(job.store, portfolio, record, table, request.promotion)
+    if not request.as_of:
+        scores.publish(job.store, portfolio, record, table, request.promotion)
     result = {
         "model_id": request.model_id,
         "scores": len(table),
@@ -62,10 +69,11 @@ def score(job: RunningJob) -> dict[str, Any]:
         "watched": len(watched),
         "drift": drift,
     }
+    is_whole = not (request.as_of or request.selection)
     analysis = save_analysis(
         job.store,
         portfolio,
-        "scoring" if result["active"] else "trial_scoring",
+        "scoring" if result["active"] and is_whole else "trial_scoring",
         revision=snapshot.revision,
         as_of=asof.latest_date(snapshot),
         summary=result | {"psi": drift and drift["psi"]},
@@ -82,9 +90,23 @@ def rows_to_score(snapshot: Snapshot, saved: SavedModel) -> pd.DataFrame:
     """Each firm on the day that the snapshot was cut at, else on each of its dates."""
     if snapshot.moment is not None:
         return in_focus(snapshot, observations.current(snapshot, snapshot.moment, saved.types))
-    horizon = saved.study.horizon_months
-    rows = observations.observe(snapshot, horizon_months=horizon, types=saved.types)
+    study, end = saved.study, asof.latest_date(snapshot)
+    if study.observed_until and end and pd.Timestamp(study.observed_until) > end:
+        until = pd.Timestamp(study.observed_until)
+    else:
+        until = None
+    rows = observations.observe(
+        snapshot, horizon_months=study.horizon_months, observed_until=until, types=saved.types
+    )
     return in_focus(snapshot, rows)
+
+
+def with_trained_split(rows: pd.DataFrame, trained: pd.DataFrame) -> pd.DataFrame:
+    """Rows with the `split` that they had in training. An undated label's row can have moved."""
+    used = trained.dropna(subset="split")
+    rows = rows.drop(columns="split").merge(used[["id", "date", "split"]], "left", ["id", "date"])
+    of_firm = rows["id"].map(used.groupby("id")["split"].last()).astype("str")
+    return rows.assign(split=rows["split"].where(rows["label_dated"], of_firm))
 
 
 def reproduce(job: RunningJob) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from graphstore.errors import InputError
 from tabular.panel import Panel
 from workers.training.dataset import Dataset, features_of
 from workers.training.requests import Study
+from workers.training.rows import sources
 
 MOST_ROWS = 200_000
 MOST_LISTED = 12
@@ -26,7 +27,7 @@ def screen(dataset: Dataset, study: Study) -> list[Leak]:
     leaks = feature_leaks(_features_and_categories(dataset.panel, known), failed[known])
     for leak in leaks:
         if leak.stops and leak.feature and not _accepted(leak.feature, study):
-            source = _sources(leak.feature)[0]
+            source = sources(leak.feature)[0]
             raise InputError(
                 f"{leak.message} That is too good to be true: it was probably recorded after the "
                 f"outcome. Leave it out with --exclude {source}, or, if it really is known "
@@ -35,13 +36,8 @@ def screen(dataset: Dataset, study: Study) -> list[Leak]:
     return [*leaks[:MOST_LISTED], *row_leaks(dataset.rows, _contents(dataset.panel))]
 
 
-def _sources(feature: str) -> list[str]:
-    """The columns or types in a name such as `ratio.ebit/revenue` or `entities.status=closed`."""
-    return re.split(r"[.=~]", feature)[1].split("/")
-
-
 def _accepted(feature: str, study: Study) -> bool:
-    return not {feature, *_sources(feature)}.isdisjoint(study.accepted_leaks)
+    return not {feature, *sources(feature)}.isdisjoint(study.accepted_leaks)
 
 
 def _features_and_categories(

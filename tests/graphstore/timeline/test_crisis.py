@@ -31,7 +31,7 @@ def test_a_late_statement_labels_by_its_date_and_is_known_when_published():
     late = STATEMENTS.assign(available=pd.Series({2: "2021-11-01"}))
     crises = with_crises(snapshot_of(statements=late))
     assert crises.events[["id", "date"]].to_numpy().tolist() == [["A", pd.Timestamp("2021-11-01")]]
-    assert labels_by_firm(snapshot_of(statements=late))["A"] == [0, 1]
+    assert labels_by_firm(snapshot_of(statements=late))["A"] == [0, 1, 1]
 
 
 def test_given_labels_and_splits_stay():

@@ -2,6 +2,7 @@ import pandas as pd
 import pytest
 
 from graphstore.errors import InputError
+from graphstore.timeline.asof import as_of
 from graphstore.timeline.observations import current, labelled_types, observe
 from tests.tabular.portfolios import history, reordered, snapshot_of
 
@@ -58,7 +59,7 @@ def test_a_silent_firm_is_observed_yearly_until_default_exit_or_24_stale_months(
     assert labels_of(rows, "leaves") == {"2015-12-31": 0}
     assert labels_of(rows, "fades") == {"2015-12-31": 0, "2016-12-31": 0, "2017-12-31": 0}
     assert list(labels_of(rows, "returns")) == [f"{year}-12-31" for year in range(2015, 2020)]
-    assert list(labels_of(rows, "drifts"))[:2] == ["2015-12-27", "2017-01-01"]
+    assert list(labels_of(rows, "drifts"))[:3] == ["2015-12-27", "2016-12-27", "2017-01-01"]
 
 
 def test_a_firm_that_files_late_is_not_silent_until_its_usual_day():
@@ -141,7 +142,7 @@ def test_an_undated_label_goes_on_the_last_statement_before_any_default():
     )
     rows = observe(snapshot)
     assert labels_of(rows, "A") == {"2018-12-31": 1, "2019-12-31": None}
-    assert labels_of(rows, "B") == {"2018-12-31": None, "2019-12-31": 0}
+    assert labels_of(rows, "B") == {"2018-12-31": 0, "2019-12-31": None}
     assert labels_of(rows, "C") == {"2018-06-01": 1}
     assert labels_of(rows, "D") == {"2020-03-30": 0}
     assert not rows.loc[rows["label"].notna(), "label_dated"].any()
@@ -176,3 +177,44 @@ def test_rows_are_unique_and_do_not_depend_on_the_order_of_the_input():
     rows = observe(history())
     assert not rows.duplicated(["id", "date"]).any()
     pd.testing.assert_frame_equal(rows, observe(reordered(history())))
+
+
+def test_a_statement_published_later_removes_no_earlier_row():
+    before = "id,date,available\na,2019-12-31,\nb,2022-12-31,"
+    events = "id,type,date\nb,default,2023-06-01"
+    late = observe(snapshot_of(statements=f"{before}\na,2020-12-31,2021-12-01", events=events))
+    never = observe(snapshot_of(statements=before, events=events))
+    until = [
+        set(rows.query("id == 'a' and moment < '2021-12-01'")["moment"]) for rows in (late, never)
+    ]
+    assert until[0] == until[1] == {pd.Timestamp("2020-03-30"), pd.Timestamp("2021-03-31")}
+    assert not late.duplicated(["id", "date"]).any()
+
+
+@pytest.mark.parametrize("files", [False, True])
+def test_undated_labels_put_survivors_on_the_dates_of_the_failures(files):
+    ids, years = (
+        [f"F{number}" for number in range(600)],
+        pd.date_range("2010", periods=10, freq="YE"),
+    )
+    days = pd.date_range("2012-06-30", periods=200, freq="14D")
+    tables = {
+        "labels": pd.DataFrame({"id": ids, "label": [1] * 200 + [0] * 400}),
+        "events": pd.DataFrame({"id": ids[:200], "type": "default", "date": days}),
+    }
+    if files:
+        tables["statements"] = pd.DataFrame(
+            [(i, y) for i in ids for y in years], columns=["id", "date"]
+        )
+    rows = observe(snapshot_of(**tables))
+    labelled = rows.dropna(subset="label")
+    assert sorted(labelled["id"]) == sorted(ids)
+    assert abs(labelled["label"].corr(labelled["moment"].rank())) < 0.1
+    assert rows[rows["id"].isin(ids[200:])].groupby("id")["moment"].max().nunique() == 1
+
+
+def test_only_firms_alive_on_a_day_are_scored_as_of_it():
+    day = pd.Timestamp("2018-06-30")
+    statements = "id,date\ngone,2003-12-31\nhere,2016-12-31\nunborn,2022-12-31"
+    known = as_of(snapshot_of(statements=statements), day)
+    assert current(known, day, ["enterprise"])["id"].tolist() == ["here"]
