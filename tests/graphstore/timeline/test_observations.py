@@ -144,7 +144,7 @@ def test_an_undated_label_goes_on_the_last_statement_before_any_default():
     assert labels_of(rows, "A") == {"2018-12-31": 1, "2019-12-31": None}
     assert labels_of(rows, "B") == {"2018-12-31": 0, "2019-12-31": None}
     assert labels_of(rows, "C") == {"2018-06-01": 1}
-    assert labels_of(rows, "D") == {"2020-03-30": 0}
+    assert labels_of(rows, "D") == {"2018-12-31": 0, "2020-03-30": None}
     assert not rows.loc[rows["label"].notna(), "label_dated"].any()
 
 
