@@ -25,13 +25,13 @@ class Inputs:
 
     def of(self, tower: Tower, states: Tensor) -> Tensor:
         """[states, the tower's columns]"""
-        return self._rows(states).float()[:, tower.columns]
+        return _columns(self._rows(states), tower)
 
     def gather(self, around: Neighbourhood) -> list[Tensor]:
         """Each tower's values, for as much of the neighbourhood as its layers reach."""
-        rows = self._rows(around.states).float()
+        rows = self._rows(around.states)
         return [
-            rows[: around.blocks[-len(tower.layers)].sources, tower.columns]
+            _columns(rows[: around.blocks[-len(tower.layers)].sources], tower)
             for tower in self._towers
         ]
 
@@ -52,3 +52,8 @@ class StoredInputs(Inputs):
 
     def _rows(self, states: Tensor) -> Tensor:
         return self._stored.index_select(0, states)
+
+
+def _columns(rows: Tensor, tower: Tower) -> Tensor:
+    reads_all = tower.columns == list(range(rows.shape[1]))
+    return (rows if reads_all else rows[:, tower.columns]).float()

@@ -1,15 +1,18 @@
 """The three sparse operations behind every graph layer: by DGL on a CPU, by torch on a GPU.
 
-DGL's CPU kernels never hold a vector for each edge, which makes them fast and small. Its wheel
+The CPU kernels never hold a vector for each edge, which makes them fast and small. DGL's wheel
 has no CUDA, so a GPU gathers and scatters. Both compute in float32 under mixed precision too: a
 sum over a hub's neighbours would stall in bfloat16.
 """
 
 from abc import ABC, abstractmethod
 from functools import cached_property
+from typing import Any
 
 import dgl
+import torch
 from torch import Tensor
+from torch.nn.functional import embedding_bag
 
 
 class Links(ABC):
@@ -39,18 +42,79 @@ class Links(ABC):
 
 
 class DglLinks(Links):
+    """The gradient of a sum is a sum and a dot product, and that of a dot product two sums."""
+
     @cached_property
-    def _graph(self) -> dgl.DGLGraph:
+    def graph(self) -> dgl.DGLGraph:
         return dgl.create_block((self.source, self.target), self.sources, self.targets)
 
+    @cached_property
+    def forwards(self) -> "_Bags":
+        return _Bags(self.source, self.target, self.targets)
+
+    @cached_property
+    def backwards(self) -> "_Bags":
+        return _Bags(self.target, self.source, self.sources)
+
     def sum(self, values: Tensor, weights: Tensor) -> Tensor:
-        return dgl.ops.u_mul_e_sum(self._graph, values, weights.unsqueeze(-1))
+        return _Sum.apply(self, values, weights)
 
     def dot(self, keys: Tensor, queries: Tensor) -> Tensor:
-        return dgl.ops.u_dot_v(self._graph, keys, queries).squeeze(-1)
+        return _Dot.apply(self, keys, queries)
 
     def softmax(self, scores: Tensor) -> Tensor:
-        return dgl.ops.edge_softmax(self._graph, scores)
+        return dgl.ops.edge_softmax(self.graph, scores)
+
+
+class _Bags:
+    """Weighted sums by torch's `embedding_bag`, which is vectorised where DGL's are not."""
+
+    def __init__(self, sender: Tensor, receiver: Tensor, receivers: int) -> None:
+        self._order = receiver.argsort(stable=True)
+        self._sender = sender[self._order]
+        sizes = torch.bincount(receiver, minlength=receivers)
+        self._starts = sizes.cumsum(0) - sizes
+
+    def sum(self, values: Tensor, weights: Tensor) -> Tensor:
+        heads, rows = values.shape[1], values.detach().flatten(0, 1).contiguous()
+        sums = [
+            embedding_bag(
+                self._sender * heads + head,
+                rows,
+                self._starts,
+                mode="sum",
+                per_sample_weights=weights.detach()[:, head].index_select(0, self._order),
+            )
+            for head in range(heads)
+        ]
+        return sums[0][:, None] if heads == 1 else torch.stack(sums, 1)
+
+
+class _Sum(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, links: DglLinks, values: Tensor, weights: Tensor) -> Tensor:
+        context.links = links
+        context.save_for_backward(values, weights)
+        return links.forwards.sum(values, weights)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[None, Tensor, Tensor | None]:
+        links, (values, weights) = context.links, context.saved_tensors
+        of_weights = links.dot(values, gradient) if context.needs_input_grad[2] else None
+        return None, links.backwards.sum(gradient, weights), of_weights
+
+
+class _Dot(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, links: DglLinks, keys: Tensor, queries: Tensor) -> Tensor:
+        context.links = links
+        context.save_for_backward(keys, queries)
+        return dgl.ops.u_dot_v(links.graph, keys.contiguous(), queries.contiguous()).squeeze(-1)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[None, Tensor, Tensor]:
+        links, (keys, queries) = context.links, context.saved_tensors
+        return None, links.backwards.sum(queries, gradient), links.forwards.sum(keys, gradient)
 
 
 class TorchLinks(Links):

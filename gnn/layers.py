@@ -86,7 +86,8 @@ def slot_mean(block: Block, hidden: Tensor) -> Tensor:
 
 def fuse_slots(block: Block, per_slot: Tensor, gate: Gate) -> Tensor:
     """[targets, width] Σ_r softmax_r(gate(m_r)) m_r over the relations that each target has."""
-    return sum_slots(block, per_slot * block.from_slots.softmax(gate(per_slot)))
+    weights = block.from_slots.softmax(gate(per_slot))
+    return block.from_slots.sum(per_slot[:, None], weights).flatten(1)
 
 
 def sum_slots(block: Block, per_slot: Tensor) -> Tensor:
