@@ -28,4 +28,4 @@ test: lint
 
 # Pin the versions that are installed now.
 pins:
-	$(BIN)/pip freeze --exclude-editable --exclude uv > constraints.txt
+	$(BIN)/pip freeze --exclude-editable > constraints.txt
