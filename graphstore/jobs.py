@@ -52,7 +52,8 @@ _OPEN = "job.state IN ['queued', 'running']"
 def _job(properties: dict[str, Any], silent_seconds: float) -> Job:
     fields = {name: value for name, value in properties.items() if name != "heartbeat"}
     fields |= {name: json.loads(fields[name]) for name in ("request", "result") if name in fields}
-    return Job(**fields | {"state": State(fields["state"])}, silent_seconds=silent_seconds)
+    fields["state"] = State(fields["state"])
+    return Job(**fields, silent_seconds=silent_seconds)
 
 
 def create(

@@ -43,7 +43,8 @@ class Snapshot(Tables):
             filled = sorted(rows.columns[rows.notna().any()])
             digest.update(repr((table, filled)).encode())
             if filled:
-                digest.update(np.sort(pd.util.hash_pandas_object(rows[filled], index=False)))
+                hashes = pd.util.hash_pandas_object(rows[filled], index=False)
+                digest.update(np.sort(hashes).tobytes())
         return digest.hexdigest()
 
     @cached_property
