@@ -64,7 +64,7 @@ def load(
     with recovery.locked(store, name) as portfolio:
         if portfolio is None and mode is Mode.APPEND:
             raise NotFound(f"There is no portfolio {name!r} to append to.")
-        latest = portfolio and portfolios.revision(store, portfolio)
+        latest = portfolios.revision(store, portfolio) if portfolio else None
         plan = _plan(store, portfolio, latest, tables, mode)
         if mode is Mode.MATCH:
             _refuse_to_retire_most(name, plan.changes)

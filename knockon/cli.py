@@ -1,6 +1,7 @@
 """The `knockon` command."""
 
 import sys
+from collections.abc import Callable
 from importlib.metadata import version
 from typing import Annotated
 
@@ -22,7 +23,7 @@ from knockon.commands import (
 )
 from knockon.commands.terminal import say
 
-COMMANDS = {
+COMMANDS: dict[str, list[Callable[..., None]]] = {
     "The main job": [main_job.run, main_job.demo],
     "Data": [data.load, data.cypher, data.export, data.generate],
     "Models": [

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pandas as pd
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     import networkx as nx
     import py2neo
 
-Source = str | PathLike[str] | pd.DataFrame | Mapping[str, pd.DataFrame]
+Source: TypeAlias = str | PathLike[str] | pd.DataFrame | Mapping[str, pd.DataFrame]
 
 from_py2neo = exchange.from_py2neo
 InvalidInput = problems.InvalidInput

@@ -148,7 +148,7 @@ def read_options(
         label=label_column,
         positive=positive,
         columns=pairs("--map", column_map),
-        kinds=pairs("--kind", kinds),
+        kinds=typed_pairs("--kind", kinds),
         encoding=encoding,
         decimal=decimal,
         date_order=date_order,
@@ -174,6 +174,7 @@ def study(
     selection: "Selection | None" = None,
 ) -> "Study":
     from graphstore.inputs.names import to_name
+    from graphstore.selection import Selection
     from workers.training.requests import Study
 
     def names(given: list[str] | None) -> tuple[str, ...]:
@@ -185,7 +186,7 @@ def study(
         crisis=crisis,
         exclude=names(exclude),
         accepted_leaks=names(accepted_leaks),
-        **{"selection": selection} if selection else {},
+        selection=selection or Selection(),
     )
 
 

@@ -273,7 +273,8 @@ class Reasons:
             speakers[:, index] = columns[merits.argmax(axis=1)]
             totals[:, index] = shares[:, columns].sum(axis=1) * (merits.max(axis=1) > -np.inf)
         order = np.argsort(-totals, axis=1, kind="stable")[:, :MOST_REASONS]
-        strongest, told_by = (np.take_along_axis(each, order, 1) for each in (totals, speakers))
+        strongest = np.take_along_axis(totals, order, 1)
+        told_by = np.take_along_axis(speakers, order, 1)
         return _Picks(np.where(strongest >= LEAST_EFFECT, told_by, -1), strongest)
 
     def _texts(self, values: Floats, groups: np.ndarray, columns: np.ndarray) -> np.ndarray:

@@ -41,10 +41,11 @@ class Fitted:
         """None if the model was skipped."""
         if not finished.result:
             return None
-        calibrator = Calibrator(**finished.result["calibrator"])
+        fields = dict(finished.result)
+        fields["calibrator"] = Calibrator(**fields["calibrator"])
         rows = finished.files.read_frame("predictions")
         return cls(
-            **finished.result | {"calibrator": calibrator},
+            **fields,
             log_odds=rows["log_odds"].to_numpy(),
             spread=rows["spread"].to_numpy() if rows["spread"].notna().all() else None,
             files=finished.files,

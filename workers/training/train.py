@@ -38,7 +38,7 @@ def train(job: RunningJob) -> dict[str, Any]:
     overrides = audit.overridden_grades(job.store, portfolio)
     release = Release.of(study, dataset, ensemble, request.base_rate, request.scale, overrides)
     judge, embeddings = Judge(release), _embeddings(ensemble)
-    record = release.provenance(job.store, portfolio, recipe.model) | {
+    record: dict[str, Any] = release.provenance(job.store, portfolio, recipe.model) | {
         "by": request.by,
         "seed": recipe.seed,
         "base_rate": request.base_rate,

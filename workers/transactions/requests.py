@@ -1,5 +1,7 @@
 """What the job that trains on transactions is asked to do, and what it refuses."""
 
+from typing import Any
+
 from evaluation.grades import MASTER_SCALE
 from graphstore.errors import InputError
 from graphstore.timeline import HORIZON_MONTHS
@@ -29,5 +31,7 @@ def for_transactions(request: TrainRequest, reviews_per_day: int | None) -> Tran
     }.items():
         if given:
             raise InputError(f"{option} applies to firms, and this model scores transactions.")
-    fields = dict(request) | {"study": study.model_copy(update={"transactions": True})}
+    fields: dict[str, Any] = dict(request) | {
+        "study": study.model_copy(update={"transactions": True})
+    }
     return TransactionsRequest(**fields, reviews_per_day=reviews_per_day or REVIEWS_PER_DAY)
