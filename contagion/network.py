@@ -41,11 +41,6 @@ class Network:
         if moment is not None:
             snapshot = as_of(snapshot, moment)
         moment = latest_date(snapshot)
-        if moment is None and snapshot.relations["end"].notna().any():
-            raise InputError(
-                "Some relations have an end, but no other date says which of them are still in"
-                " force. Give the day of the analysis with --as-of."
-            )
         relations = _numbered(in_force(snapshot.relations, moment), snapshot)
         entities = snapshot.entities[["id", "name", "region", "industry"]].join(books(snapshot))
         rows = entities.index

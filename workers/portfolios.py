@@ -13,6 +13,7 @@ from graphstore.inputs import Stored
 from graphstore.portfolios import Portfolio
 from graphstore.pull import pull
 from graphstore.table_files import write_csv, write_tables
+from graphstore.tables import Tables
 from workers.files import Folder, models_of
 from workers.imputing import imputed_cells
 
@@ -61,7 +62,7 @@ def export(
     if format == "graphml":
         write_graphml(snapshot, out)
     else:
-        write_tables(snapshot, out, format=format)
+        write_tables(_in_order(snapshot), out, format=format)
         imputed = imputed_cells(
             store, portfolios.find(store, snapshot.portfolio), snapshot.revision
         )
@@ -75,6 +76,12 @@ def export(
         "out": str(out),
         "rows": rows,
     }
+
+
+def _in_order(tables: Tables) -> Tables:
+    """Neo4j gives rows in no fixed order, and two exports of one revision should be the same."""
+    frames = {table: rows.sort_values(list(rows.columns)) for table, rows in tables.frames()}
+    return Tables.of(frames, tables.kinds, synthetic=tables.synthetic)
 
 
 def back_up(store: Store, files: Folder, name: str | None, path: Path) -> list[str]:

@@ -1,12 +1,15 @@
-"""Runs one claimed job in an interpreter of its own: `python -m workers.runner JOB_ID`.
+"""Runs each claimed job in a process of its own, which gives all of the job's memory back.
 
-CUDA and OpenMP do not survive a fork, and a fresh process gives all of a job's memory back.
+CUDA and OpenMP do not survive a fork once they have been used. So jobs are forked from a server
+that has only imported the large libraries, and that saves each job several seconds.
 """
 
 import logging
+import multiprocessing
 import os
-import sys
 import threading
+from multiprocessing import forkserver
+from multiprocessing.process import BaseProcess
 
 from graphstore import jobs
 from graphstore.connection import Store
@@ -15,8 +18,27 @@ from workers.files import Folder
 from workers.jobs import Cluster, RunningJob
 from workers.settings import Settings
 
+LIBRARIES = (
+    *("celery.app.base", "fsspec", "jinja2", "neo4j", "pandas", "pyarrow.parquet", "redis"),
+    *("lightgbm", "matplotlib.figure", "numba", "scipy.stats", "sklearn.cluster"),
+    *("sklearn.linear_model", "gnn", "dgl", "torch._dynamo"),
+)
 
-def main(job_id: str) -> None:
+
+def warm_up() -> None:
+    """Start the server. Jobs get the environment that this process has now."""
+    os.environ["PYTHONSAFEPATH"] = "1"  # nothing is imported from the working directory
+    forkserver.set_forkserver_preload(list(LIBRARIES))
+    forkserver.ensure_running()
+
+
+def start(job_id: str) -> BaseProcess:
+    process = multiprocessing.get_context("forkserver").Process(target=_run, args=(job_id,))
+    process.start()
+    return process
+
+
+def _run(job_id: str) -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     threading.Thread(target=_end_with_the_worker, daemon=True).start()
     settings = Settings.from_environment()
@@ -26,10 +48,6 @@ def main(job_id: str) -> None:
 
 
 def _end_with_the_worker() -> None:
-    """The worker holds the other end of standard input, so it closes when the worker dies."""
-    os.read(sys.stdin.fileno(), 1)
-    os._exit(1)
-
-
-if __name__ == "__main__":
-    main(sys.argv[1])
+    if worker := multiprocessing.parent_process():
+        worker.join()
+        os._exit(1)

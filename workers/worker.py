@@ -7,17 +7,21 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 from contextlib import suppress
+from multiprocessing.connection import wait
 
 import psutil
 
 from graphstore import jobs
 from graphstore.connection import Store
 from graphstore.errors import KnockonError, Unavailable
+from workers import runner
 from workers.broker import CPU_QUEUE, GPU_QUEUE, TASK, Broker
 from workers.settings import Settings
 
 HEARTBEAT_SECONDS = 3
+_REAPING = threading.Lock()
 
 
 def serve(settings: Settings, slots: int | None = None, threads: int | None = None) -> None:
@@ -26,13 +30,14 @@ def serve(settings: Settings, slots: int | None = None, threads: int | None = No
     slots = slots or max(2, cores // 4)
     threads = threads or int(os.environ.get("KNOCKON_THREADS") or max(1, cores // slots))
     limits = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
-    environment = {**os.environ, **settings.to_environment(), **dict.fromkeys(limits, str(threads))}
+    os.environ.update(settings.to_environment() | dict.fromkeys(limits, str(threads)))
+    runner.warm_up()
     queues = [CPU_QUEUE, GPU_QUEUE] if _has_gpu() else [CPU_QUEUE]
     broker = Broker(settings.broker_url)
     with Store(settings.neo4j) as store:
 
         def run(job_id: str) -> None:
-            _supervise(store, job_id, environment)
+            _supervise(store, job_id)
 
         broker.app.task(name=TASK)(run)
         broker.announce(queues)
@@ -60,19 +65,23 @@ def _has_gpu() -> bool:
     )
 
 
-def _supervise(store: Store, job_id: str, environment: dict[str, str]) -> None:
-    runner = secrets.token_hex(6)
-    if not jobs.claim(store, job_id, runner):
+def _supervise(store: Store, job_id: str) -> None:
+    token = secrets.token_hex(6)
+    if not jobs.claim(store, job_id, token):
         return
-    command = [sys.executable, "-P", "-m", "workers.runner", job_id]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, env=environment) as process:
-        while process.poll() is None:
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(HEARTBEAT_SECONDS)
-            with suppress(Unavailable):
-                if job_id not in jobs.beat(store, runner):
+    # Starting any process also reaps the others, so two threads must not both read an exit code.
+    with _REAPING:
+        process = runner.start(job_id)
+    running = True
+    while running:
+        running = not wait([process.sentinel], HEARTBEAT_SECONDS)
+        with suppress(Unavailable):
+            if job_id not in jobs.beat(store, token):
+                if running:
                     process.kill()
-                    return
-    killed = process.returncode == -signal.SIGKILL
+                running = False
+    with _REAPING:
+        process.join()
+    killed = process.exitcode == -signal.SIGKILL
     cause = "was killed, most likely for lack of memory" if killed else "ended without a result"
     jobs.fail(store, job_id, KnockonError(f"The job's process {cause}. The worker's log has more."))

@@ -75,7 +75,6 @@ def test_debts_beyond_the_statement_keep_equity_and_are_named():
     ("entities", "relation", "message"),
     [
         ([firm("a"), firm("b")], link("a", "lends_to", "b", -5), "negative amount"),
-        ([firm("a"), firm("b")], link("a", "lends_to", "b", 5, end="2030-01-01"), "--as-of"),
         ([firm("a", "lots", 3), firm("b")], link("a", "lends_to", "b", 5), "holds text"),
     ],
 )

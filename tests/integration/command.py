@@ -22,6 +22,8 @@ class Command:
             if not name.startswith("KNOCKON_") or name in ("KNOCKON_CACHE", "KNOCKON_CONDA_CHANNEL")
         }
         own = {"KNOCKON_HOME": str(home), "KNOCKON_NEO4J_MEMORY": "1g"}
+        # Neo4j does not live long enough here to repay its optimising compiler.
+        own["JAVA_TOOL_OPTIONS"] = "-XX:TieredStopAtLevel=1"
         self.environment = inherited | own | environment
 
     def start(self, *arguments):

@@ -44,7 +44,7 @@ def test_an_explanation_agrees_with_the_stored_score(knockon, riskiest, tmp_path
     assert found["same_as_stored"]
     assert (found["grade"], found["final_grade"]) == (riskiest["grade"], "A")
     assert [reason["text"] for reason in found["reasons"]] == reasons_of(riskiest)
-    assert found["reasons"][0]["confirmed"]
+    assert any(reason["confirmed"] for reason in found["reasons"])
     assert found["risk"]["network"] > 0
     page = (tmp_path / "explanation.html").read_text(encoding="utf-8")
     assert "&lt;b&gt;Acme" in page

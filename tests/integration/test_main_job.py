@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 import knockon as library
+from graphstore.portfolios import find
 from graphstore.query import read_only
 from graphstore.table_files import write_tables
 from tests.books import book
@@ -169,7 +170,7 @@ def test_a_flat_table_then_new_firms_without_retraining(knockon, store, tmp_path
     assert after.pop("risky") > after.pop("safe")
     assert after == before
 
-    (model_file,) = (knockon.home / "models").glob("*/gbdt-1/features/encoder.json")
+    model_file = knockon.home / "models" / find(store, name).owner / "gbdt-1/features/encoder.json"
     model_file.write_text("{}")
     assert "damaged" in knockon.refused("score", "-p", name)
     assert "Nothing was deleted" in knockon.refused("portfolios", "delete", name, typed="y\n")

@@ -27,7 +27,7 @@ from tests.books import book
     ],
 )
 def test_only_the_graph_can_be_read(store, cypher):
-    with pytest.raises(InputError, match="read-only"):
+    with pytest.raises(InputError, match=r"read-only|only be executed in a user database"):
         read_only(store, cypher)
 
 

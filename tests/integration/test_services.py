@@ -134,7 +134,7 @@ def test_a_teams_worker_with_one_slot_until_it_is_killed(own_servers, economy, t
 
             with team.start(*endless) as orphaned:
                 wait_for(orphaned, "logistic")
-                runners = psutil.Process(worker.pid).children()
+                runners = psutil.Process(worker.pid).children(recursive=True)
                 os.kill(worker.pid, signal.SIGKILL)
                 assert "No worker is running" in orphaned.communicate()[1]
         finally:
