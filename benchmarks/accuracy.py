@@ -19,6 +19,7 @@ from benchmarks.accuracy_baselines import BASELINES
 from benchmarks.harness import RESULTS, timed
 from evaluation.calibration import Calibrator
 from evaluation.metrics import clustering_scores
+from gnn.temporal.similarity import similarity_edges
 from graphstore.inputs import ReadOptions, read_tables
 from graphstore.snapshot import Snapshot
 from tabular.blending import blend_weights
@@ -26,6 +27,7 @@ from tabular.device import resolve_device
 from workers.catalogue import AUTO, MODELS, model_class
 from workers.training.dataset import Dataset
 from workers.training.ensemble import candidates, weighted
+from workers.training.peers import suits_peers
 from workers.training.requests import Recipe, Study
 
 Fit = dict[str, np.ndarray]
@@ -47,7 +49,9 @@ class Trial:
 
     def __init__(self, path: Path, label: str | None, device: str) -> None:
         tables = read_tables(path, ReadOptions(label=label)).tables
-        self.dataset = Dataset.of(Snapshot.from_tables(tables), Study(revision=1))
+        snapshot = Snapshot.from_tables(tables)
+        similar = similarity_edges(snapshot) if suits_peers(snapshot) else None
+        self.dataset = Dataset.of(snapshot, Study(), similar)
         self.recipes, self._device = recipes(self.dataset), device
         self._folder = RESULTS / "accuracy" / path.name
         self._folder.mkdir(parents=True, exist_ok=True)

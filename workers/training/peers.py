@@ -25,13 +25,15 @@ def for_models(study: Study, models: Iterable[str]) -> Study:
     return study.model_copy(update={"peers": peers})
 
 
+def suits_peers(snapshot: Snapshot) -> bool:
+    firms = snapshot.statements["id"].nunique()
+    return 0 < FEWEST_STATEMENTS_A_FIRM * firms <= len(snapshot.statements) <= MOST_STATEMENTS
+
+
 def similarity_edges(job: RunningJob, snapshot: Snapshot, study: Study) -> pd.DataFrame | None:
     """None if the study does without."""
-    statements = snapshot.statements
-    suited = (
-        FEWEST_STATEMENTS_A_FIRM * statements["id"].nunique() <= len(statements) <= MOST_STATEMENTS
-    )
-    if statements.empty or study.peers == "never" or (study.peers == "if suited" and not suited):
+    wanted = study.peers == "always" or (study.peers == "if suited" and suits_peers(snapshot))
+    if snapshot.statements.empty or not wanted:
         return None
     # The stored edges compare all items, so they would let an excluded one back in.
     if not snapshot.features("statements").keys().isdisjoint(study.exclude):
