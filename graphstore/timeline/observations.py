@@ -23,6 +23,8 @@ from graphstore.timeline.asof import PUBLICATION_LAG, latest_date, moments_of, u
 DEFAULT, EXIT = "default", "exit"
 STALE_MONTHS = 24
 """A firm that has stopped filing is observed for this long after its last statement's date."""
+QUARTER = pd.DateOffset(months=3)
+GRACE = pd.Timedelta(days=90)
 
 _COLUMNS = {
     "id": Kind.TEXT,
@@ -158,19 +160,26 @@ def _beside(filed: pd.DataFrame, yearly: pd.DataFrame) -> pd.DataFrame:
     return rows
 
 
+def _due(dates: pd.Series) -> pd.Series:
+    """When statements of these dates are due: after a quarter, and at least the usual lag."""
+    return (dates + QUARTER).clip(lower=dates + PUBLICATION_LAG)
+
+
 def _silent_years(snapshot: Snapshot, filed: pd.DataFrame, end: pd.Timestamp) -> pd.DataFrame:
     """A row on each anniversary of a statement that no newer one had followed by then.
 
-    It is as of the day that the next was due: as late as the last one, and at least the usual lag.
+    It is as of the day that the next was due. A firm that was late last time may be as late
+    again, and by some `GRACE` more, since its day of publication varies.
     """
-    lag = (filed["moment"] - filed["date"]).clip(lower=PUBLICATION_LAG)
+    was_late = filed["moment"] > _due(filed["date"])
+    lag = filed["moment"] - filed["date"] + GRACE
     newest_first = filed.iloc[::-1]
     published = newest_first.groupby("id")["moment"].cummin()
     followed = published.groupby(newest_first["id"]).shift().reindex(filed.index)
     years = []
     for months in range(12, STALE_MONTHS + 1, 12):
         date = filed["date"] + pd.DateOffset(months=months)
-        rows = filed.assign(date=date, moment=date + lag)
+        rows = filed.assign(date=date, moment=_due(date).mask(was_late, date + lag))
         years.append(rows[~(followed <= rows["moment"]) & (rows["moment"] <= end)])
     # A firm that skips a year and then files late would be due twice on one date.
     rows = pd.concat(years, ignore_index=True).drop_duplicates(["id", "date"])
@@ -194,7 +203,7 @@ def _unfiled_years(
     years = [filed.iloc[:0]]
     for year in range(first_year, end.year):
         date = pd.Timestamp(year, 12, 31)
-        moment = date + PUBLICATION_LAG
+        moment = date + QUARTER
         due = ~(first_filing <= moment) & (moment <= end)
         if seen is not None:
             due &= seen <= moment

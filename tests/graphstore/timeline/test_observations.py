@@ -67,7 +67,7 @@ def test_a_firm_that_files_late_is_not_silent_until_its_usual_day():
         statements="id,date,available\nA,2020-12-31,2021-09-30",
         events="id,type,date\nA,default,2023-01-01",
     )
-    assert observe(snapshot)["moment"].astype(str).tolist() == ["2021-09-30", "2022-09-30"]
+    assert observe(snapshot)["moment"].astype(str).tolist() == ["2021-09-30", "2022-12-29"]
 
 
 def test_a_horizon_past_the_end_of_the_record_is_unlabelled_even_for_a_firm_that_failed():
