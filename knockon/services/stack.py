@@ -18,7 +18,7 @@ from workers import settings
 from workers.broker import CPU_QUEUE, GPU_QUEUE, Broker
 from workers.settings import Settings
 
-_PORT_TRIES = 3
+_TRIES = 3
 _WORKER_PATIENCE_SECONDS = 3
 
 
@@ -106,8 +106,9 @@ class Stack:
         self, daemon: Daemon, start: Callable[[Daemon, Say], None], ready: Callable[[], object]
     ) -> None:
         with self._turn():
-            for tries_left in reversed(range(_PORT_TRIES)):
-                if not daemon.pid:
+            for tries_left in reversed(range(_TRIES)):
+                was_running = bool(daemon.pid)
+                if not was_running:
                     name = daemon.name.replace("The", "a")
                     self._say(f"Starting {name} in {self.home} (`knockon down` stops it)")
                     start(daemon, self._say)
@@ -115,7 +116,8 @@ class Stack:
                     daemon.wait_until(ready)
                     return
                 except Unavailable:
-                    if not (tries_left and daemon.lost_its_port()):
+                    was_dying = was_running and not daemon.pid
+                    if not (tries_left and (was_dying or daemon.lost_its_port())):
                         raise
 
     def _turn(self) -> FileLock:
