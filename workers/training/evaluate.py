@@ -23,8 +23,8 @@ def evaluate(job: RunningJob) -> dict[str, Any]:
     rows, labels = dataset.part(request.on), dataset.labels(request.on)
     if len(set(labels)) < 2:
         raise InputError(f"The {request.on} rows hold one class only, so they cannot rank models.")
-    runs = [(name, seed) for seed in request.seeds for name in request.recipes]
-    recipes = [request.recipes[name].model_copy(update={"seed": seed}) for name, seed in runs]
+    runs = request.runs()
+    recipes = list(runs.values())
     pds: dict[str, list[Any]] = {name: [] for name in request.recipes}
     for (name, _), ensemble in zip(runs, fit_all(job, study, dataset, recipes), strict=True):
         pds[name].append(ensemble.pds[rows])

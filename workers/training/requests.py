@@ -3,6 +3,7 @@
 from datetime import date
 from typing import Any, Literal, Self
 
+import pandas as pd
 from pydantic import BaseModel
 
 from evaluation.grades import MASTER_SCALE
@@ -31,6 +32,10 @@ class Study(BaseModel, frozen=True):
     """Test on this year, and learn from the outcomes that were known when it began."""
     refit: bool = False
     """Learn from every label. Validation is then by folds."""
+
+    @property
+    def until(self) -> pd.Timestamp | None:
+        return self.observed_until and pd.Timestamp(self.observed_until)
 
     def at(self, revision: int) -> Self:
         return self.model_copy(update={"revision": revision})
@@ -90,3 +95,11 @@ class EvaluateRequest(BaseModel):
     on: str = "test"
     periods: int = 5
     """In a walk forward, how many of the latest years are tested."""
+
+    def runs(self) -> dict[tuple[str, int], Recipe]:
+        """Each recipe under each seed, by its name and that seed."""
+        return {
+            (name, seed): recipe.model_copy(update={"seed": seed})
+            for seed in self.seeds
+            for name, recipe in self.recipes.items()
+        }

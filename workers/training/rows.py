@@ -24,13 +24,11 @@ _SECTORS = ("region", "industry")
 
 def with_outcomes(snapshot: Snapshot, study: Study) -> Snapshot:
     """The snapshot in which what the study predicts is a default."""
-    until = study.observed_until and pd.Timestamp(study.observed_until)
-    return with_crises(snapshot, study.horizon_months, until) if study.crisis else snapshot
+    return with_crises(snapshot, study.horizon_months, study.until) if study.crisis else snapshot
 
 
 def observations(snapshot: Snapshot, study: Study) -> pd.DataFrame:
-    until = study.observed_until and pd.Timestamp(study.observed_until)
-    rows = observe(snapshot, horizon_months=study.horizon_months, observed_until=until)
+    rows = observe(snapshot, horizon_months=study.horizon_months, observed_until=study.until)
     return in_focus(snapshot, rows)
 
 

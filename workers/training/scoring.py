@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from graphstore import audit, portfolios, scores
@@ -91,10 +90,7 @@ def rows_to_score(snapshot: Snapshot, saved: SavedModel) -> pd.DataFrame:
     if snapshot.moment is not None:
         return in_focus(snapshot, observations.current(snapshot, snapshot.moment, saved.types))
     study, end = saved.study, asof.latest_date(snapshot)
-    if study.observed_until and end and pd.Timestamp(study.observed_until) > end:
-        until = pd.Timestamp(study.observed_until)
-    else:
-        until = None
+    until = study.until if study.until and end and study.until > end else None
     rows = observations.observe(
         snapshot, horizon_months=study.horizon_months, observed_until=until, types=saved.types
     )
@@ -123,12 +119,19 @@ def reproduce(job: RunningJob) -> dict[str, Any]:
     job.progress(f"Scoring with {request.model_id}")
     then = folder.read_frame(SCORES)
     log_odds = scorer.log_odds(scorer.panel(snapshot, then))
-    difference = float(np.abs(scorer.saved.rating.pds(log_odds) / then["pd"] - 1).max())
+    return reproduction(record, snapshot, pd.Series(scorer.saved.rating.pds(log_odds)), then["pd"])
+
+
+def reproduction(
+    record: dict[str, Any], snapshot: Snapshot, now: pd.Series, then: pd.Series
+) -> dict[str, Any]:
+    """Whether the data is the record's, and the PDs of `now` are those of `then`."""
+    difference = float((now / then - 1).abs().max())
     same_data = snapshot.fingerprint() == record["fingerprint"]
     return {
-        "model_id": request.model_id,
-        "revision": study.revision,
-        "scores": len(then),
+        "model_id": record["model_id"],
+        "revision": record["revision"],
+        "scores": len(now),
         "same_data": same_data,
         "largest_relative_difference": difference,
         "reproduced": same_data and difference <= REPRODUCED_WITHIN,

@@ -30,8 +30,8 @@ def walk_forward(job: RunningJob) -> dict[str, Any]:
             "No year can be tested. A walk forward needs dated labels, and enough defaults and "
             "survivors whose outcome was known before the year began."
         )
-    runs = [(name, seed) for seed in request.seeds for name in request.recipes]
-    recipes = [request.recipes[name].model_copy(update={"seed": seed}) for name, seed in runs]
+    runs = request.runs()
+    recipes = list(runs.values())
     tested: dict[tuple[str, int], list[pd.DataFrame]] = {run: [] for run in runs}
     for year in years:
         study = request.study.model_copy(update={"test_year": year})

@@ -76,13 +76,4 @@ def reproduce(job: RunningJob) -> dict[str, Any]:
     snapshot = pull_transactions(job, scorer.saved.study, record["revision"])
     rows = transaction_rows(snapshot)
     now = pd.Series(scorer.saved.rating.pds(scorer.log_odds(scorer.panel(snapshot, rows))))
-    largest = float((now.set_axis(rows["id"]) / then["pd"] - 1).abs().max())
-    unchanged = snapshot.fingerprint() == record["fingerprint"]
-    return {
-        "model_id": record["model_id"],
-        "revision": record["revision"],
-        "scores": len(rows),
-        "same_data": unchanged,
-        "largest_relative_difference": largest,
-        "reproduced": unchanged and largest <= scoring.REPRODUCED_WITHIN,
-    }
+    return scoring.reproduction(record, snapshot, now.set_axis(rows["id"]), then["pd"])
