@@ -65,7 +65,7 @@ def unwrap(text: pa.Array) -> pa.Array:
     """Without the guards that keep a spreadsheet from converting text: ="007" and '007."""
     if may_contain(text, "=") or may_contain(text, "'"):
         text = pc.replace_substring_regex(text, r'^="(.*)"$', r"\1")
-        text = drop_empty(pc.replace_substring_regex(text, r"^'([=+\-@'].*|\d+)$", r"\1"))
+        text = drop_empty(pc.replace_substring_regex(text, r"(?s)^'(\s*[=+\-@].*|'.*|\d+)$", r"\1"))
     return text
 
 

@@ -111,7 +111,8 @@ class Converter:
         if self._verbatim:
             text = cell.unescape(text) if self._sheet.delimiter else cell.drop_empty(text)
         else:
-            text = cell.compose(cell.unwrap(cell.trim(text)))
+            text = cell.trim(text)
+            text = cell.compose(cell.unwrap(text) if self._sheet.delimiter else text)
             absent = cell.among(text, self._words_for_nothing(field))
             self._count_absent(field, text, absent)
             text = cell.blank(text, absent)

@@ -1,6 +1,11 @@
 import csv
+import datetime as dt
+import io
+import json
 from dataclasses import replace
 
+import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from hypothesis import example, given
@@ -8,8 +13,8 @@ from hypothesis import strategies as st
 
 from graphstore.errors import InputError
 from graphstore.inputs import read_side_table, read_tables
-from graphstore.table_files import FORMATS, write_csv, write_tables
-from graphstore.tables import Kind, Tables
+from graphstore.table_files import FORMATS, csv_bytes, write_csv, write_tables, xlsx_bytes
+from graphstore.tables import Kind, Tables, conform
 from tests.books import assert_same, book
 
 FORMULAS = ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", "\r=1", " =1"]
@@ -97,3 +102,69 @@ def test_what_cannot_be_written_or_read_gets_one_message(tmp_path):
     (tmp_path / "knockon.json").write_text("[")
     with pytest.raises(InputError, match=r"knockon\.json: cannot be read"):
         read_tables(tmp_path)
+
+
+DOWNLOADS = {"csv": csv_bytes, "xlsx": xlsx_bytes}
+LOOKALIKES = [
+    *("007", "1.50", "=1+1", "{=A1}", '="7"', "'007", "-1", "@A", "https://example.com/a", "TRUE"),
+    *("<r><t>a</t></r>", "_x000D_", "a\r\nb", "=a\nb", "2023-12-31", "Łódź 钢铁"),
+]
+
+
+def test_csv_bytes_are_what_write_csv_writes(tmp_path):
+    frame = pd.DataFrame({"id": FORMULAS, "reasons": [["a"]] * len(FORMULAS)})
+    write_csv(frame, tmp_path / "out.csv")
+    assert csv_bytes(frame) == (tmp_path / "out.csv").read_bytes()
+
+
+@pytest.mark.parametrize("format", DOWNLOADS)
+def test_downloaded_tables_load_back_equal(tmp_path, format):
+    for name, frame in book().frames():
+        (tmp_path / f"{name}.{format}").write_bytes(DOWNLOADS[format](frame))
+    assert_same(read_tables(tmp_path).tables, book())
+
+
+@pytest.mark.parametrize("format", DOWNLOADS)
+def test_a_downloaded_result_loads_back_to_the_last_digit(tmp_path, format):
+    random, count = np.random.default_rng(0), len(LOOKALIKES)
+    seconds = pd.Timestamp("2024-02-29") + pd.to_timedelta(random.integers(10**8, size=count), "s")
+    columns = {
+        "id": (Kind.TEXT, LOOKALIKES),
+        "loss": (Kind.NUMBER, [0.1 + 0.2, np.nan, *random.lognormal(0, 30, count - 2)]),
+        "day": (Kind.DATE, [pd.NaT, *seconds.normalize()[1:]]),
+        "founded": (Kind.DATE, pd.Timestamp("1871-01-18")),
+        "second": (Kind.TIMESTAMP, seconds),
+        "instant": (Kind.TIMESTAMP, seconds + pd.Timedelta(microseconds=1)),
+    }
+    kinds = {name: kind for name, (kind, _) in columns.items()}
+    frame = conform(pd.DataFrame({name: values for name, (_, values) in columns.items()}), kinds)
+    (path := tmp_path / f"result.{format}").write_bytes(DOWNLOADS[format](frame))
+    pd.testing.assert_frame_equal(read_side_table(path, {}, kinds), frame, check_exact=True)
+
+
+@pytest.mark.parametrize("format", DOWNLOADS)
+def test_lists_and_dicts_become_json_text(tmp_path, format):
+    values = [["é", 1], {"pd": np.float32(0.5), "on": dt.date(2024, 1, 2)}, np.arange(2), [], None]
+    frame = pd.DataFrame({"id": list("ABCDE"), "detail": values})
+    (path := tmp_path / f"result.{format}").write_bytes(DOWNLOADS[format](frame))
+    *texts, missing = read_side_table(path, {}, {"detail": Kind.TEXT})["detail"]
+    assert list(map(json.loads, texts)) == [["é", 1], {"pd": 0.5, "on": "2024-01-02"}, [0, 1], []]
+    assert pd.isna(missing)
+
+
+def test_a_workbook_has_typed_cells_under_a_frozen_header():
+    day = dt.datetime(2023, 12, 31)
+    frame = pd.DataFrame({"=id": LOOKALIKES, "date": day, "n": 3, "ok": True, "long": 2**60 + 1})
+    sheet = openpyxl.load_workbook(io.BytesIO(xlsx_bytes(frame))).active
+    assert sheet.freeze_panes == "A2"
+    assert [cell.value for cell in sheet[2]] == ["007", day, 3, True, str(2**60 + 1)]
+    assert {(cell.data_type, cell.hyperlink) for cell in sheet["A"]} == {("s", None)}
+
+
+@pytest.mark.parametrize(
+    ("column", "cause"),
+    [(range(2**20), "1,048,576 rows, over"), (["x" * 2**15], "32,768 characters, over")],
+)
+def test_what_a_worksheet_cannot_hold_is_refused(column, cause):
+    with pytest.raises(InputError, match=cause):
+        xlsx_bytes(pd.DataFrame({"id": column}))

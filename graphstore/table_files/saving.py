@@ -1,4 +1,4 @@
-"""Tables as files that load back equal, and CSV that a spreadsheet can open safely."""
+"""Saving tables to disk. A file appears whole or not at all."""
 
 import os
 from collections.abc import Iterator
@@ -6,21 +6,14 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
 
 from graphstore.errors import InputError
-from graphstore.inputs.cells import is_text, is_whole_days
 from graphstore.inputs.manifest import MANIFEST, Manifest
 from graphstore.inputs.names import table_named
+from graphstore.table_files.delimited import stream_csv
 from graphstore.tables import LAYOUTS, Tables
 
 FORMATS = ("csv", "parquet")
-
-_NEEDS_APOSTROPHE = r"^(\s*[=+\-@]|[\t\r'])"
-# A spreadsheet may split an unquoted cell at a semicolon or tab, and find a formula behind it.
-_NEEDS_QUOTES = r'[",;\t\r\n]'
 
 
 def write_tables(tables: Tables, folder: str | os.PathLike[str], format: str = "csv") -> None:
@@ -44,40 +37,14 @@ def write_tables(tables: Tables, folder: str | os.PathLike[str], format: str = "
 
 
 def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
-    """Write UTF-8 CSV without the index. Numbers keep every digit, and days have no time.
-
-    Text that a spreadsheet would run as a formula gets an apostrophe in front, as does text
-    that starts with one. The file appears whole or not at all.
-    """
+    """Write what `csv_bytes` gives."""
     with _writing(Path(path)), _replacing(Path(path)) as draft:
         _write_csv(frame, draft)
 
 
 def _write_csv(frame: pd.DataFrame, path: Path) -> None:
-    headers = _escaped(pa.array([str(name) for name in frame.columns], pa.string()))
-    columns = [_cells(values) for _, values in frame.items()]
-    texts = [column for column in (headers, *columns) if is_text(column)]
-    quoted = any(pc.any(pc.match_substring_regex(text, _NEEDS_QUOTES)).as_py() for text in texts)
-    options = pyarrow.csv.WriteOptions(
-        include_header=False, quoting_style="needed" if quoted else "none"
-    )
-    names = headers.to_pylist()
     with path.open("wb") as file:
-        pyarrow.csv.write_csv(pa.table([[name] for name in names], names), file, options)
-        pyarrow.csv.write_csv(pa.table(columns, names), file, options)
-
-
-def _cells(values: pd.Series) -> pa.Array | pa.ChunkedArray:
-    cells = pa.array(values, from_pandas=True)
-    if pa.types.is_dictionary(cells.type):
-        cells = cells.cast(cells.type.value_type)
-    if pa.types.is_timestamp(cells.type) and is_whole_days(cells):
-        return cells.cast(pa.date32())
-    return _escaped(cells.cast(pa.large_string())) if is_text(cells) else cells
-
-
-def _escaped(text: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
-    return pc.replace_substring_regex(text, _NEEDS_APOSTROPHE, r"'\0", max_replacements=1)
+        stream_csv(frame, file)
 
 
 def _check_replaceable(folder: Path, format: str) -> None:
