@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -33,8 +34,10 @@ class Batches:
         self._random = np.random.default_rng(seed)
         self._train = _in_order(train)
         self._whole = None if plan.sampled else self._batch(self._train)
+        self._epochs = 0
 
     def epoch(self) -> Iterator[Batch]:
+        self._epochs += 1
         if self._whole is not None:
             yield self._whole
         else:
@@ -53,6 +56,15 @@ class Batches:
         """How many survivors and failures an epoch has."""
         counts = np.bincount(self._train.labels, minlength=2).tolist()
         return _quotas(counts, self._settings.examples_per_epoch) if self._plan.sampled else counts
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"epochs": self._epochs}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Draw the earlier epochs again, since the state of DGL's sampler cannot be read or set."""
+        while self._epochs < state["epochs"]:
+            for _ in self.epoch():
+                pass
 
     def _draw(self, examples: Examples, most: int) -> Examples:
         classes = [np.flatnonzero(examples.labels == label) for label in (0, 1)]

@@ -4,7 +4,6 @@ import json
 import math
 from abc import abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from typing import Self
 
@@ -23,7 +22,8 @@ from gnn.network import HEAD_WIDTHS, Network, Tower
 from gnn.settings import MAX_HOPS, Plan
 from gnn.training import Trainer
 from graphstore.errors import InputError
-from tabular.contract import Examples, Files, Model, Monitor, unwatched
+from tabular.contract import NO_CHECKPOINT, Checkpoint, Examples, Files, Model, Monitor, unwatched
+from tabular.neural.epochs import seeded
 from tabular.panel import Edges, Group, Panel
 from tabular.scaling import MOST_ROWS, Scaler
 
@@ -53,12 +53,18 @@ class GraphModel(Model):
     def towers(self, layout: Layout) -> list[Tower]: ...
 
     def fit(
-        self, panel: Panel, train: Examples, valid: Examples, monitor: Monitor = unwatched
+        self,
+        panel: Panel,
+        train: Examples,
+        valid: Examples,
+        monitor: Monitor = unwatched,
+        checkpoint: Checkpoint = NO_CHECKPOINT,
     ) -> None:
         _require_both_outcomes(valid, "validation")
-        with _seeded(self.seed, self.device):
+        with seeded(self.seed, self.device):
+            dgl.seed(self.seed % 2**31)
             trainer, batches = self.prepare(panel, train)
-            trainer.fit(batches, batches.validation(valid), monitor)
+            trainer.fit(batches, batches.validation(valid), monitor, checkpoint)
 
     def prepare(self, panel: Panel, train: Examples) -> tuple[Trainer, Batches]:
         """Fit the scaler, choose the plan and make untrained members: `fit` up to its loop."""
@@ -148,13 +154,3 @@ class GraphModel(Model):
 def _require_both_outcomes(examples: Examples, split: str) -> None:
     if len(np.unique(examples.labels)) < 2:
         raise InputError(f"The {split} labels need both failures and survivors. Label more firms.")
-
-
-@contextmanager
-def _seeded(seed: int, device: str) -> Iterator[None]:
-    """Seed torch and DGL's sampler, and give torch's generators back as they were."""
-    gpus = [torch.device(device)] if device != "cpu" else []
-    with torch.random.fork_rng(gpus):
-        torch.manual_seed(seed)
-        dgl.seed(seed % 2**31)
-        yield

@@ -1,11 +1,11 @@
-"""The one training loop of every graph model."""
+"""How every graph model learns, and how an epoch of it is judged."""
 
 import copy
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import torch
-from sklearn.metrics import roc_auc_score
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
@@ -13,9 +13,10 @@ from gnn.batches import Batch, Batches
 from gnn.inputs import Inputs
 from gnn.network import Network
 from gnn.settings import GraphSettings, Plan
-from graphstore.errors import NotConverged
-from tabular.contract import Monitor, Step
+from tabular.contract import Checkpoint, Monitor
 from tabular.device import mixed_precision
+from tabular.neural.averaging import MovingAverage
+from tabular.neural.epochs import Stopping, Training, Verdict, valid_auc
 
 DECAY_EVERY_EPOCHS = 10
 AVERAGING_SPAN = 4  # the average of the weights covers about the last quarter of the steps
@@ -43,39 +44,46 @@ class Trainer:
         self._weighted_log_odds = log_odds / 2
         self._kept = nn.ModuleList(members).eval()
         self._learners = [copy.deepcopy(member).train() for member in members]
-        self._kept_weights = list(self._kept.parameters())
-        self._weights = [weight for member in self._learners for weight in member.parameters()]
+        self._live = nn.ModuleList(self._learners)
         self._members = members
         self._optimizer = torch.optim.Adam(
-            self._weights, plan.learning_rate, weight_decay=settings.weight_decay, fused=True
+            self._live.parameters(),
+            plan.learning_rate,
+            weight_decay=settings.weight_decay,
+            fused=True,
         )
-        self._steps = 0
+        self._schedule = torch.optim.lr_scheduler.StepLR(
+            self._optimizer, DECAY_EVERY_EPOCHS, settings.learning_rate_decay
+        )
+        self._average = MovingAverage(
+            self._kept.parameters(),
+            self._live.parameters(),
+            lambda step: AVERAGING_SPAN / (step + AVERAGING_SPAN - 1) if settings.averaging else 1,
+        )
 
-    def fit(self, batches: Batches, valid: Sequence[Batch], monitor: Monitor) -> None:
+    def fit(
+        self, batches: Batches, valid: Sequence[Batch], monitor: Monitor, checkpoint: Checkpoint
+    ) -> None:
         """Leave the members with the weights that did best on `valid`."""
-        plan = self._plan
-        schedule = torch.optim.lr_scheduler.StepLR(
-            self._optimizer, DECAY_EVERY_EPOCHS, self._settings.learning_rate_decay
-        )
-        best_merit, best_epoch, best_weights = -math.inf, 0, {}
-        for epoch in range(1, plan.epochs + 1):
-            train_loss = self.train_epoch(batches)
-            schedule.step()
-            valid_loss, valid_auc = self._validate(valid)
-            # A few failures can be ranked well by luck. The loss tells luck from learning.
-            merit = valid_auc - valid_loss
-            if merit > best_merit + LEAST_GAIN:
-                best_merit, best_epoch = merit, epoch
-                best_weights = copy.deepcopy(self._kept.state_dict())
-            go_on = monitor(Step(epoch, plan.epochs, train_loss, valid_auc))
-            if not go_on or epoch - best_epoch >= plan.patience:
-                break
-        self._kept.load_state_dict(best_weights)
+        Training(
+            kept=self._kept,
+            parts={
+                "live": self._live,
+                "optimizer": self._optimizer,
+                "schedule": self._schedule,
+                "average": self._average,
+                "batches": batches,
+            },
+            train_epoch=partial(self.train_epoch, batches),
+            validate=partial(self._validate, valid),
+            stopping=Stopping(self._plan.epochs, self._plan.patience, LEAST_GAIN),
+        ).run(monitor, checkpoint)
 
     def train_epoch(self, batches: Batches) -> float:
         """Take a step for each of an epoch's batches, and return their mean loss."""
         counts = batches.epoch_counts()
         losses = [self._step(batch, counts) for batch in batches.epoch()]
+        self._schedule.step()
         return torch.stack(losses).mean().item()
 
     def _step(self, batch: Batch, counts: Sequence[int]) -> Tensor:
@@ -90,27 +98,18 @@ class Trainer:
             (loss + side_loss).backward()
             losses.append(loss.detach())
         self._optimizer.step()
-        self._steps += 1
-        self._average_weights()
+        self._average.step()
         return torch.stack(losses).mean()
 
     @torch.no_grad()
-    def _average_weights(self) -> None:
-        span = AVERAGING_SPAN
-        share = span / (self._steps + span - 1) if self._settings.averaging else 1.0
-        for kept, weight in zip(self._kept_weights, self._weights, strict=True):
-            kept.lerp_(weight, share)
-
-    @torch.no_grad()
-    def _validate(self, valid: Sequence[Batch]) -> tuple[float, float]:
-        """The ensemble's loss and AUC."""
+    def _validate(self, valid: Sequence[Batch]) -> Verdict:
+        """A few failures can be ranked well by luck. The loss tells luck from learning."""
         logits = torch.cat([self._logits(batch) for batch in valid])
-        if not logits.isfinite().all():
-            raise NotConverged("Training diverged. Set a lower learning_rate.")
         labels = torch.cat([batch.labels for batch in valid])
         failures = int(labels.sum())
-        loss = self._loss(logits, labels, (len(labels) - failures, failures))
-        return loss.item(), float(roc_auc_score(labels.cpu(), logits.cpu()))
+        loss = self._loss(logits, labels, (len(labels) - failures, failures)).item()
+        auc = valid_auc(labels.cpu(), logits.cpu())
+        return Verdict(auc - loss, auc)
 
     def _logits(self, batch: Batch) -> Tensor:
         values = self._inputs.gather(batch.around)

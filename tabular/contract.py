@@ -3,9 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Protocol, Self, runtime_checkable
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -40,6 +41,24 @@ Monitor = Callable[[Step], bool]
 
 def unwatched(step: Step) -> bool:
     return True
+
+
+class Checkpoint:
+    """Where one run of training keeps its state, to resume from. This one keeps nothing."""
+
+    def load(self) -> bytes | None:
+        """The state last saved, if any."""
+        return None
+
+    def due(self) -> bool:
+        """Whether it is time to save. It is asked after each epoch."""
+        return False
+
+    def save(self, state: bytes) -> None:
+        """Keep `state` in place of the last."""
+
+
+NO_CHECKPOINT = Checkpoint()
 
 
 class Settings(BaseModel):
@@ -81,9 +100,18 @@ class Model(ABC):
 
     @abstractmethod
     def fit(
-        self, panel: Panel, train: Examples, valid: Examples, monitor: Monitor = unwatched
+        self,
+        panel: Panel,
+        train: Examples,
+        valid: Examples,
+        monitor: Monitor = unwatched,
+        checkpoint: Checkpoint = NO_CHECKPOINT,
     ) -> None:
-        """Learn from `train`. `valid` serves only to stop and to choose."""
+        """Learn from `train`. `valid` serves only to stop and to choose.
+
+        A network resumes from `checkpoint`, which must belong to these same arguments, and first
+        tells `monitor` of the earlier steps again. Trees and linear models start afresh.
+        """
 
     @abstractmethod
     def predict(self, panel: Panel) -> NDArray[np.float64]:
@@ -95,3 +123,33 @@ class Model(ABC):
     @classmethod
     @abstractmethod
     def load(cls, files: Files, device: str = "cpu") -> Self: ...
+
+
+# What only some models can do. Ask a model with `isinstance`, or its class with `issubclass`.
+
+
+@runtime_checkable
+class Embeds(Protocol):
+    def embed(self, panel: Panel) -> NDArray[np.float32]:
+        """A vector for each of `panel.rows`."""
+
+
+@runtime_checkable
+class StatesUncertainty(Protocol):
+    def uncertainty(self, panel: Panel) -> NDArray[np.float64]:
+        """The standard deviation of the log-odds of each of `panel.rows`."""
+
+
+@runtime_checkable
+class Adapts(Protocol):
+    def adapt(self, panel: Panel, examples: Examples) -> Self:
+        """A new model that has also learned these few cases. This one stays as it is."""
+
+
+@runtime_checkable
+class CitesPrecedents(Protocol):
+    def identify(self, panel: Panel, observations: pd.DataFrame) -> None:
+        """Name the cases just learned, from the `id` and `date` of each of `panel.rows`."""
+
+    def precedents(self, panel: Panel, count: int = ...) -> pd.DataFrame:
+        """The nearest cases of each of `panel.rows`: row, rank, id, date, label and distance."""

@@ -10,7 +10,17 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from tabular.aggregates import Aggregates, Floats, Neighbourhood, States, batches
-from tabular.contract import Examples, Files, Model, Monitor, Settings, Step, unwatched
+from tabular.contract import (
+    NO_CHECKPOINT,
+    Checkpoint,
+    Examples,
+    Files,
+    Model,
+    Monitor,
+    Settings,
+    Step,
+    unwatched,
+)
 from tabular.panel import Group, Panel
 from tabular.sampling import thinned
 
@@ -39,7 +49,12 @@ class Gbdt(Model):
     settings_type = GbdtSettings
 
     def fit(
-        self, panel: Panel, train: Examples, valid: Examples, monitor: Monitor = unwatched
+        self,
+        panel: Panel,
+        train: Examples,
+        valid: Examples,
+        monitor: Monitor = unwatched,
+        checkpoint: Checkpoint = NO_CHECKPOINT,
     ) -> None:
         train, train_weights = thinned(train, MOST_PER_CLASS, self.seed)
         valid, valid_weights = thinned(valid, MOST_PER_CLASS, self.seed)

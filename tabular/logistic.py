@@ -11,7 +11,17 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
 
 from tabular.aggregates import batches
-from tabular.contract import Examples, Files, Model, Monitor, Settings, Step, unwatched
+from tabular.contract import (
+    NO_CHECKPOINT,
+    Checkpoint,
+    Examples,
+    Files,
+    Model,
+    Monitor,
+    Settings,
+    Step,
+    unwatched,
+)
 from tabular.panel import Panel
 from tabular.sampling import thinned
 from tabular.scaling import Scaler
@@ -35,7 +45,12 @@ class Logistic(Model):
     settings_type = LogisticSettings
 
     def fit(
-        self, panel: Panel, train: Examples, valid: Examples, monitor: Monitor = unwatched
+        self,
+        panel: Panel,
+        train: Examples,
+        valid: Examples,
+        monitor: Monitor = unwatched,
+        checkpoint: Checkpoint = NO_CHECKPOINT,
     ) -> None:
         train, train_weights = thinned(train, MOST_PER_CLASS, self.seed)
         valid, valid_weights = thinned(valid, MOST_PER_CLASS, self.seed)

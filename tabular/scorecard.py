@@ -9,7 +9,17 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
 
-from tabular.contract import Examples, Files, Model, Monitor, Settings, Step, unwatched
+from tabular.contract import (
+    NO_CHECKPOINT,
+    Checkpoint,
+    Examples,
+    Files,
+    Model,
+    Monitor,
+    Settings,
+    Step,
+    unwatched,
+)
 from tabular.panel import Panel
 from tabular.sampling import thinned
 
@@ -53,7 +63,12 @@ class Scorecard(Model):
     settings_type = ScorecardSettings
 
     def fit(
-        self, panel: Panel, train: Examples, valid: Examples, monitor: Monitor = unwatched
+        self,
+        panel: Panel,
+        train: Examples,
+        valid: Examples,
+        monitor: Monitor = unwatched,
+        checkpoint: Checkpoint = NO_CHECKPOINT,
     ) -> None:
         train, weights = thinned(train, MOST_PER_CLASS, self.seed)
         valid, valid_weights = thinned(valid, MOST_PER_CLASS, self.seed)

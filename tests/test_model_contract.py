@@ -11,13 +11,15 @@ from sklearn.metrics import roc_auc_score
 from graphstore.errors import InputError
 from graphstore.timeline.observations import observe
 from graphstore.timeline.splits import split
+from tabular.contract import NO_CHECKPOINT
+from tests.tabular.checkpoints import Remembered
 from tests.tabular.portfolios import changed, encoded, history, planted, reordered
-from workers.catalogue import MODELS, model_class
+from workers.catalogue import MODELS, model_class, uses_torch
 
 pytestmark = pytest.mark.parametrize("name", MODELS)
 
 
-def fitted(name, snapshot, most_steps=20, seed=0):
+def fitted(name, snapshot, most_steps=20, seed=0, checkpoint=NO_CHECKPOINT):
     steps = []
 
     def monitor(step):
@@ -28,7 +30,7 @@ def fitted(name, snapshot, most_steps=20, seed=0):
     encoder, panel, train, valid = encoded(snapshot, rows)
     kind = model_class(name)
     model = kind({"members": 1} if "members" in kind.settings_type.model_fields else {}, seed=seed)
-    model.fit(panel, train, valid, monitor)
+    model.fit(panel, train, valid, monitor, checkpoint)
 
     def score(other):
         return model.predict(encoder.transform(other, observe(other)))
@@ -38,6 +40,7 @@ def fitted(name, snapshot, most_steps=20, seed=0):
         encoder=encoder,
         panel=panel,
         steps=steps,
+        checkpoint=checkpoint,
         scores=model.predict(panel),
         score=score,
     )
@@ -45,7 +48,7 @@ def fitted(name, snapshot, most_steps=20, seed=0):
 
 @cache
 def reference(name):
-    return fitted(name, planted())
+    return fitted(name, planted(), checkpoint=Remembered())
 
 
 def auc_on_new_firms(run, snapshot):
@@ -98,6 +101,16 @@ def test_a_saved_model_gives_the_same_scores_and_holds_no_pickle(name):
     loaded = model_class(name).load(files)
     assert loaded.settings == run.model.settings
     np.testing.assert_array_equal(loaded.predict(run.panel), run.scores)
+
+
+def test_a_network_that_resumes_ends_as_if_it_had_never_stopped(name):
+    whole = reference(name)
+    states = whole.checkpoint.saved
+    assert bool(states) == uses_torch(name)
+    resumed = fitted(name, planted(), checkpoint=Remembered(states[-3] if states else None))
+    assert resumed.checkpoint.saved == states[-2:]
+    assert resumed.steps == whole.steps
+    np.testing.assert_array_equal(resumed.scores, whole.scores)
 
 
 def test_it_scores_new_relation_types_categories_and_columns(name):

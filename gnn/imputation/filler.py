@@ -15,7 +15,7 @@ from gnn.imputation.rows import Indices
 from gnn.imputation.scale import Numbers, RankScale
 from gnn.imputation.sums import Sums
 from gnn.imputation.training import COVERAGE, predict, train
-from tabular.contract import Monitor
+from tabular.contract import Checkpoint, Monitor
 
 HELD_OUT_SHARE = 0.1
 HELD_OUT_CELLS = 16_000
@@ -57,7 +57,13 @@ class Filler:
 
 
 def fill_gaps(
-    values: Numbers, evidence: Evidence, gaps: Cells, seed: int, device: str, monitor: Monitor
+    values: Numbers,
+    evidence: Evidence,
+    gaps: Cells,
+    seed: int,
+    device: str,
+    monitor: Monitor,
+    checkpoint: Checkpoint,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The gaps' `value`, `low` and `high`, and the outcome of each cell that was checked.
 
@@ -75,7 +81,7 @@ def fill_gaps(
     values[held] = evidence.scores[held] = np.nan
     sums = Sums(values, rng)
     check = partial(_squared_error, evidence, tuning, ranks, device)
-    network = train(evidence, check, seed, device, monitor)
+    network = train(evidence, check, seed, device, monitor, checkpoint)
     values[held], evidence.scores[held] = truth, scores
 
     unsolved = np.isnan(sums.solve(values, *tuning))

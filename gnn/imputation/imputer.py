@@ -12,7 +12,8 @@ from gnn.imputation.filler import Cells, fill_gaps
 from gnn.imputation.rows import Latest, Links, Rows
 from graphstore.snapshot import Snapshot
 from graphstore.tables import TYPE_SEPARATOR, Kind, conform
-from tabular.contract import Monitor, Step, unwatched
+from tabular.contract import NO_CHECKPOINT, Checkpoint, Monitor, Step, unwatched
+from tabular.neural.resuming import stages
 
 FEWEST_REPORTED = 5
 """A column with fewer reported values is left as it is."""
@@ -49,11 +50,13 @@ def impute(
     device: str = "cpu",
     use_relations: bool = True,
     monitor: Monitor = unwatched,
+    checkpoint: Checkpoint = NO_CHECKPOINT,
 ) -> Imputation:
     """Fill the blank numeric features of entities and statements; in a subgraph, of its focus.
 
     On a CPU the same data and seed give the same result, in any order of rows. The steps that
-    `monitor` is told of have no AUC.
+    `monitor` is told of have no AUC. A run that resumes from `checkpoint` tells of its earlier
+    steps again.
     """
     tables = {
         "entities": _Table.of(snapshot, "entities", Rows.of_entities(snapshot)),
@@ -62,12 +65,12 @@ def impute(
     todo = [name for name, table in tables.items() if len(table.gaps.row)]
     links = Links(snapshot, snapshot.relations if use_relations else snapshot.relations[:0])
     cells, errors = [pd.DataFrame()], [pd.DataFrame()]
-    for turn, name in enumerate(todo):
+    for turn, (name, stage) in enumerate(stages(checkpoint, todo).items()):
         table = tables[name]
         categories = category_codes(_categories(snapshot, name, table.rows))
         evidence = Evidence(table.rows, table.scores, _profile(name, tables), categories, links)
         watch = partial(_report_turn, monitor, turn, len(todo))
-        filled, checked = fill_gaps(table.values, evidence, table.gaps, seed, device, watch)
+        filled, checked = fill_gaps(table.values, evidence, table.gaps, seed, device, watch, stage)
         cells.append(table.located(filled).assign(table=name))
         errors.append(table.errors(checked).assign(table=name))
     return Imputation(

@@ -1,9 +1,10 @@
 """Trains the network by hiding reported cells and asking for them back."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable
 from copy import deepcopy
-from itertools import islice
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,8 +15,10 @@ from torch.nn import functional
 from gnn.imputation.evidence import Batch, Evidence
 from gnn.imputation.network import Reconstructor
 from gnn.imputation.rows import NO_ROW, Indices
-from tabular.contract import Monitor, Step
+from tabular.contract import Checkpoint, Monitor
 from tabular.device import mixed_precision
+from tabular.neural.averaging import MovingAverage
+from tabular.neural.epochs import Stopping, Training, Verdict, seeded
 
 COVERAGE = 0.9
 BATCH_ROWS = 256
@@ -24,6 +27,7 @@ LEARNING_RATE = 6e-3
 WEIGHT_DECAY = 0.05
 ROUNDS = 20
 PATIENCE = 4
+AVERAGED_STEPS = 100
 MOST_EPOCHS, FEWEST_EPOCHS = 200, 1
 ROWS_SHOWN = 600_000
 """How many rows training shows the network, where the bounds on epochs allow."""
@@ -39,46 +43,56 @@ def train(
     seed: int,
     device: str,
     monitor: Monitor,
+    checkpoint: Checkpoint,
 ) -> Reconstructor:
     """The running average of the weights, from the round in which `check` was lowest."""
     rng = np.random.default_rng(seed)
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
-        network = Reconstructor(evidence).to(device)
-    average, best, least, stale = deepcopy(network), network, math.inf, 0
     usable = np.flatnonzero(~np.isnan(evidence.scores).all(axis=1))
     shown = np.clip(ROWS_SHOWN, FEWEST_EPOCHS * len(usable), MOST_EPOCHS * len(usable))
     steps = math.ceil(shown / min(BATCH_ROWS, len(usable)) / ROUNDS)
-    optimiser = torch.optim.AdamW(
-        network.parameters(), betas=(0.9, 0.98), weight_decay=WEIGHT_DECAY, fused=True
-    )
-    schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimiser,
-        LEARNING_RATE,
-        steps * ROUNDS,
-        pct_start=0.05,
-        anneal_strategy="linear",
-        cycle_momentum=False,
-    )
-    blend = torch.optim.swa_utils.get_ema_multi_avg_fn(1 - 1 / min(steps, 100))
-    batches = _shuffled(usable, rng)
-    for done in range(1, ROUNDS + 1):
-        losses = []
-        for chosen in islice(batches, steps):
-            loss = _loss(network, evidence.batch(chosen, device), rng, device)
-            optimiser.zero_grad()
+    deck = _Deck(usable, rng)
+    with seeded(seed, device):
+        network = Reconstructor(evidence).to(device)
+        kept = deepcopy(network)
+        optimizer = torch.optim.AdamW(
+            network.parameters(), betas=(0.9, 0.98), weight_decay=WEIGHT_DECAY, fused=True
+        )
+        schedule = torch.optim.lr_scheduler.OneCycleLR(
+            optimizer,
+            LEARNING_RATE,
+            steps * ROUNDS,
+            pct_start=0.05,
+            anneal_strategy="linear",
+            cycle_momentum=False,
+        )
+        average = MovingAverage(
+            kept.parameters(), network.parameters(), lambda _: 1 / min(steps, AVERAGED_STEPS)
+        )
+
+        def step() -> Tensor:
+            loss = _loss(network, evidence.batch(deck.deal(), device), rng, device)
+            optimizer.zero_grad()
             loss.backward()
-            optimiser.step()
+            optimizer.step()
             schedule.step()
-            blend(list(average.parameters()), list(network.parameters()), 0)
-            losses.append(loss.detach())
-        error, stale = check(average), stale + 1
-        if error <= least:
-            best, least, stale = deepcopy(average), error, 0
-        step = Step(done, ROUNDS, float(torch.stack(losses).mean()), math.nan)
-        if not monitor(step) or stale == PATIENCE:
-            break
-    return best
+            average.step()
+            return loss.detach()
+
+        Training(
+            kept=kept,
+            parts={
+                "network": network,
+                "optimizer": optimizer,
+                "schedule": schedule,
+                "average": average,
+                "deck": deck,
+                "random": rng,
+            },
+            train_epoch=lambda: torch.stack([step() for _ in range(steps)]).mean().item(),
+            validate=lambda: Verdict(merit=-check(kept), auc=math.nan),
+            stopping=Stopping(ROUNDS, PATIENCE),
+        ).run(monitor, checkpoint)
+    return kept
 
 
 @torch.no_grad()
@@ -102,9 +116,24 @@ def predict(
     return outputs
 
 
-def _shuffled(rows: Indices, rng: np.random.Generator) -> Iterator[Indices]:
-    while True:
-        yield from np.array_split(rng.permutation(rows), math.ceil(len(rows) / BATCH_ROWS))
+class _Deck:
+    """Deals the rows out in batches, and shuffles them whenever all have been dealt."""
+
+    def __init__(self, rows: Indices, rng: np.random.Generator) -> None:
+        self._rows, self._rng = rows, rng
+        self._batches: deque[Indices] = deque()
+
+    def deal(self) -> Indices:
+        if not self._batches:
+            count = math.ceil(len(self._rows) / BATCH_ROWS)
+            self._batches.extend(np.array_split(self._rng.permutation(self._rows), count))
+        return self._batches.popleft()
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"batches": [torch.from_numpy(batch) for batch in self._batches]}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._batches = deque(batch.numpy() for batch in state["batches"])
 
 
 def _loss(network: Reconstructor, batch: Batch, rng: np.random.Generator, device: str) -> Tensor:

@@ -16,7 +16,17 @@ from gnn.temporal.sequences import Layout, Sequences, States
 from gnn.temporal.settings import SequenceSettings, TgcnSettings
 from gnn.temporal.training import Trainer, log_odds, logits_of, with_foresight
 from graphstore.errors import InputError
-from tabular.contract import Examples, Files, Model, Monitor, Settings, unwatched
+from tabular.contract import (
+    NO_CHECKPOINT,
+    Checkpoint,
+    Examples,
+    Files,
+    Model,
+    Monitor,
+    Settings,
+    unwatched,
+)
+from tabular.neural.epochs import seeded
 from tabular.panel import Panel
 from tabular.scaling import Scaler
 
@@ -54,7 +64,12 @@ class Tgcn(Model):
         return Gru(self.settings.members, self.settings.width)
 
     def fit(
-        self, panel: Panel, train: Examples, valid: Examples, monitor: Monitor = unwatched
+        self,
+        panel: Panel,
+        train: Examples,
+        valid: Examples,
+        monitor: Monitor = unwatched,
+        checkpoint: Checkpoint = NO_CHECKPOINT,
     ) -> None:
         for split, examples in {"training": train, "validation": valid}.items():
             if examples.labels.all() or not examples.labels.any():
@@ -62,12 +77,11 @@ class Tgcn(Model):
         self._layout, self._scaler = Layout.fit(panel, train.states, self.recipe)
         self._log_odds = log_odds(train.labels)
         sequences = self._sequences(panel, np.concatenate([train.states, valid.states]))
-        with torch.random.fork_rng([] if self.device == "cpu" else [self.device]):
-            torch.manual_seed(self.seed)
+        with seeded(self.seed, self.device):
             self._network = self._untrained()
             trainer = Trainer(self._network, sequences, self.recipe, self.device)
             train = with_foresight(panel, train, self.settings.foresight)
-            trainer.fit(train, valid, self.seed, monitor)
+            trainer.fit(train, valid, self.seed, monitor, checkpoint)
 
     def predict(self, panel: Panel) -> NDArray[np.float64]:
         return self._logits(panel, [None]).mean(axis=0) + self._log_odds

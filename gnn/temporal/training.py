@@ -2,20 +2,22 @@
 
 import copy
 import math
+from functools import partial
 
 import numpy as np
 import torch
-from sklearn.metrics import log_loss, roc_auc_score
+from sklearn.metrics import log_loss
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, normalize
 
 from gnn.temporal.network import Network
 from gnn.temporal.sequences import Sequences, States
 from gnn.temporal.settings import TgcnSettings
-from graphstore.errors import NotConverged
-from tabular.contract import Examples, Monitor, Step
+from tabular.contract import Checkpoint, Examples, Monitor
 from tabular.device import mixed_precision
 from tabular.features import keys
+from tabular.neural.averaging import MovingAverage
+from tabular.neural.epochs import Stopping, Training, Verdict, valid_auc
 from tabular.panel import Panel
 from tabular.sampling import thinned
 
@@ -85,34 +87,45 @@ class Trainer:
             weight_decay=settings.weight_decay,
             fused=True,
         )
-        self._steps = 0
+        self._average = MovingAverage(
+            network.parameters(),
+            self._learner.parameters(),
+            lambda step: 1 / (1 + AVERAGE_OVER * (step - 1)),
+        )
 
-    def fit(self, train: Examples, valid: Examples, seed: int, monitor: Monitor) -> None:
+    def fit(
+        self, train: Examples, valid: Examples, seed: int, monitor: Monitor, checkpoint: Checkpoint
+    ) -> None:
         """Leave the network with the weights that did best on `valid`."""
         settings, random = self._settings, np.random.default_rng(seed)
         valid, _ = thinned(valid, settings.examples_per_class, seed)
-        best_merit, best_epoch, best_weights = -math.inf, 0, {}
-        for epoch in range(1, settings.epochs + 1):
-            draw = int(random.integers(2**31))
-            drawn, stands_for = thinned(train, settings.examples_per_class, draw)
-            count, failed = len(drawn.states), drawn.labels == FAILS
-            weight = np.where(failed, 1, stands_for / stands_for[~failed].max())
-            offset = math.log(failed.sum() / weight[~failed].sum())
-            targets = np.column_stack([failed, drawn.labels != SURVIVES])
-            weights = np.column_stack([weight, np.full(count, settings.foresight > 0)])
-            batches = min(count, max(FEWEST_BATCHES, math.ceil(count / settings.batch_size)))
-            losses = [
-                self._step(drawn.states[rows], targets[rows], weights[rows], offset)
-                for rows in np.array_split(random.permutation(count), batches)
-            ]
-            auc, loss = self._validate(valid)
-            if auc - loss > best_merit + LEAST_GAIN:
-                best_merit, best_epoch = auc - loss, epoch
-                best_weights = copy.deepcopy(self._kept.state_dict())
-            step = Step(epoch, settings.epochs, torch.stack(losses).mean().item(), auc)
-            if not monitor(step) or epoch - best_epoch >= settings.patience:
-                break
-        self._kept.load_state_dict(best_weights)
+        Training(
+            kept=self._kept,
+            parts={
+                "learner": self._learner,
+                "optimizer": self._optimizer,
+                "average": self._average,
+                "random": random,
+            },
+            train_epoch=partial(self._train_epoch, train, random),
+            validate=partial(self._validate, valid),
+            stopping=Stopping(settings.epochs, settings.patience, LEAST_GAIN),
+        ).run(monitor, checkpoint)
+
+    def _train_epoch(self, train: Examples, random: np.random.Generator) -> float:
+        settings = self._settings
+        drawn, stands_for = thinned(train, settings.examples_per_class, int(random.integers(2**31)))
+        count, failed = len(drawn.states), drawn.labels == FAILS
+        weight = np.where(failed, 1, stands_for / stands_for[~failed].max())
+        offset = math.log(failed.sum() / weight[~failed].sum())
+        targets = np.column_stack([failed, drawn.labels != SURVIVES])
+        weights = np.column_stack([weight, np.full(count, settings.foresight > 0)])
+        batches = min(count, max(FEWEST_BATCHES, math.ceil(count / settings.batch_size)))
+        losses = [
+            self._step(drawn.states[rows], targets[rows], weights[rows], offset)
+            for rows in np.array_split(random.permutation(count), batches)
+        ]
+        return torch.stack(losses).mean().item()
 
     def _step(
         self, states: States, targets: np.ndarray, weights: np.ndarray, offset: float
@@ -133,16 +146,12 @@ class Trainer:
         self._optimizer.zero_grad()
         total.backward()
         self._optimizer.step()
-        self._steps += 1
-        with torch.no_grad():
-            for kept, new in zip(self._kept.parameters(), self._learner.parameters(), strict=True):
-                kept.lerp_(new, 1 / (1 + AVERAGE_OVER * (self._steps - 1)))
+        self._average.step()
         return loss.detach()
 
-    def _validate(self, valid: Examples) -> tuple[float, float]:
-        """The AUC and the log loss of the members' mean logit."""
+    def _validate(self, valid: Examples) -> Verdict:
+        """The merit of the members' mean logit is its AUC less its log loss."""
         logits = logits_of(self._kept, self._sequences, valid.states, [None]).mean(axis=0)
-        if not np.isfinite(logits).all():
-            raise NotConverged("Training diverged. Set a lower learning_rate.")
+        auc = valid_auc(valid.labels, logits)
         risk = torch.from_numpy(logits + log_odds(valid.labels)).sigmoid()
-        return float(roc_auc_score(valid.labels, logits)), float(log_loss(valid.labels, risk))
+        return Verdict(auc - float(log_loss(valid.labels, risk)), auc)

@@ -16,6 +16,7 @@ from graphstore.snapshot import Snapshot
 from graphstore.tables import Tables
 from graphstore.timeline.asof import as_of
 from knockon.economy import generate
+from tests.tabular.checkpoints import Remembered
 
 
 @pytest.fixture(autouse=True)
@@ -180,6 +181,23 @@ def test_an_economy_is_filled_alike_in_any_row_order_and_its_equity_balances():
     expected = equity["total_assets"] - equity["total_liabilities"]
     assert len(equity) > 5
     assert equity["value"].to_numpy() == pytest.approx(expected.to_numpy(), abs=0.25)
+
+
+def test_a_run_that_resumes_in_either_table_fills_as_if_it_had_never_stopped(monkeypatch):
+    monkeypatch.setattr(training, "ROWS_SHOWN", 1500)
+    monkeypatch.setattr(training, "ROUNDS", 3)
+    economy = Snapshot.from_tables(generate(60))
+
+    def run(state):
+        steps, checkpoint = [], Remembered(state)
+        result = impute(economy, monitor=lambda s: steps.append(s) or True, checkpoint=checkpoint)
+        history = [(step.done, step.train_loss) for step in steps]
+        return result.cells.to_csv(), history, checkpoint.saved
+
+    cells, history, states = run(None)
+    assert len(states) == 6
+    for done in (1, 4):
+        assert run(states[done - 1]) == (cells, history, states[done:])
 
 
 def test_only_blank_cells_are_returned_and_the_snapshot_is_untouched():

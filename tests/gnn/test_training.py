@@ -14,6 +14,7 @@ from gnn.layers import Dropout
 from gnn.settings import GraphSettings, Plan
 from tabular.contract import Examples
 from tests.gnn.panels import fitted, halves, own_signal, random_panel, with_edges
+from tests.tabular.checkpoints import Remembered
 
 PANEL = random_panel()
 
@@ -36,6 +37,38 @@ def test_training_stops_early_and_goes_back_to_its_best_epoch():
     kept = roc_auc_score(labels[100:], model.predict(PANEL)[100:])
     assert kept == pytest.approx(steps[-5].valid_auc)
     assert kept > steps[-1].valid_auc
+
+
+def resumed(state, seed=0):
+    """The scores, steps and saved states of a short run that samples its neighbours."""
+    chosen = {"batching": "sampled", "fanout": 1, "epochs": 3, "members": 1, "width": 4}
+    model, steps, checkpoint = Gcn(chosen, seed=seed), [], Remembered(state)
+    model.fit(PANEL, *halves(own_signal(PANEL)), lambda s: steps.append(s) or True, checkpoint)
+    return model.predict(PANEL).tolist(), steps, checkpoint.saved
+
+
+def test_a_run_resumes_after_any_epoch_and_draws_the_same_neighbours():
+    scores, steps, states = resumed(None)
+    assert len(states) == 3
+    for done, state in enumerate(states, 1):
+        assert resumed(state) == (scores, steps, states[done:])
+
+
+def test_a_damaged_checkpoint_or_that_of_another_run_is_ignored():
+    whole = resumed(None)
+    state = whole[2][1]
+    flipped = state[:-9000] + bytes([state[-9000] ^ 1]) + state[-8999:]
+    for unsound in (b"", state[:20], state[:-1], flipped, resumed(None, seed=1)[2][1]):
+        assert resumed(unsound) == whole
+
+
+def test_a_run_that_resumes_out_of_time_tells_its_history_and_trains_no_further():
+    steps, checkpoint, examples = [], Remembered(), halves(own_signal(PANEL))
+    first, second = Gcn({"members": 1}), Gcn({"members": 1})
+    first.fit(PANEL, *examples, lambda step: step.done < 3, checkpoint)
+    second.fit(PANEL, *examples, lambda s: bool(steps.append(s)), Remembered(checkpoint.saved[-1]))
+    assert [step.done for step in steps] == [1, 2, 3]
+    assert second.save() == first.save()
 
 
 @pytest.mark.parametrize("batching", ["full", "sampled"])

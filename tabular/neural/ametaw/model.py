@@ -14,7 +14,16 @@ from scipy.special import logit
 from torch import Tensor
 
 from graphstore.errors import InputError
-from tabular.contract import Examples, Files, Model, Monitor, Step, unwatched
+from tabular.contract import (
+    NO_CHECKPOINT,
+    Checkpoint,
+    Examples,
+    Files,
+    Model,
+    Monitor,
+    Step,
+    unwatched,
+)
 from tabular.gbdt import TREES_FILE
 from tabular.neural.ametaw.indicators import Indicators
 from tabular.neural.ametaw.network import Mlp
@@ -23,7 +32,7 @@ from tabular.neural.ametaw.shapley import shapley_values
 from tabular.neural.ametaw.training import Trainer
 from tabular.neural.ametaw.trees import WeightedTrees
 from tabular.neural.design import Design, Floats
-from tabular.neural.epochs import MOST_VALID_PER_CLASS, keep_best, seeded
+from tabular.neural.epochs import MOST_VALID_PER_CLASS, judged_by_auc, seeded
 from tabular.panel import Panel
 from tabular.sampling import thinned
 
@@ -65,6 +74,8 @@ class AMetaW(Model):
         train: Examples,
         valid: Examples,
         monitor: Monitor = unwatched,
+        checkpoint: Checkpoint = NO_CHECKPOINT,
+        *,
         trusted: NDArray[np.int64] | None = None,
     ) -> None:
         """`trusted` names training states whose labels are sure. They are then the meta set."""
@@ -89,7 +100,7 @@ class AMetaW(Model):
         meta = self._meta_sets(panel.entity[train.states], train, trusted)
         start = target if settings.balanced_start else rate
         chosen = settings if trusted is None else settings.model_copy(update={"meta_loss": "log"})
-        factors = self._fit_networks(panel, train, valid, meta, start, chosen, watched)
+        factors = self._fit_networks(panel, train, valid, meta, start, chosen, watched, checkpoint)
         weights = factors * _class_weights(train.labels, start)
         self._rows = {
             "entity": panel.entity[train.states],
@@ -200,21 +211,18 @@ class AMetaW(Model):
         start: float,
         settings: AMetaWSettings,
         monitor: Monitor,
+        checkpoint: Checkpoint,
     ) -> NDArray[np.float64]:
         """Returns by how much each row's weight has moved, over the members that trained on it."""
         rows, held_out = (self._inputs(panel, part.states) for part in (train, valid))
-        with seeded(self.seed):
+        with seeded(self.seed, self.device):
             self._network = self._new_network()
             shares = np.array([1 - start, start])
             trainer = Trainer(self._network, rows, train.labels, meta, shares, settings, self.seed)
-            keep_best(
-                self._network,
-                trainer.train_epoch,
-                lambda: self._logits(held_out).cpu().numpy(),
-                valid.labels,
-                epochs=settings.epochs,
-                patience=settings.patience,
-                monitor=monitor,
+            trainer.fit(
+                lambda: judged_by_auc(valid.labels, self._logits(held_out).cpu()),
+                monitor,
+                checkpoint,
             )
         factors = np.ma.array(trainer.factors.double().cpu().numpy(), mask=meta)
         return factors.mean(axis=0).filled(1)

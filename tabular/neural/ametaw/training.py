@@ -1,14 +1,17 @@
 """The bilevel loop: each step first moves the weights of its rows, and then the networks."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from tabular.contract import Checkpoint, Monitor
 from tabular.neural.ametaw.network import Batch, Mlp
 from tabular.neural.ametaw.settings import AMetaWSettings
+from tabular.neural.epochs import Stopping, Training, Verdict
 
 FEWEST_STEPS = 4
 LEAST_SHARE = 0.25
@@ -59,6 +62,18 @@ class Trainer:
             weight_decay=settings.weight_decay,
             fused=True,
         )
+
+    def fit(
+        self, validate: Callable[[], Verdict], monitor: Monitor, checkpoint: Checkpoint
+    ) -> None:
+        """Leave the network with the weights that `validate` judged best."""
+        Training(
+            kept=self._network,
+            parts={"optimizer": self._optimizer, "factors": self.factors, "random": self._random},
+            train_epoch=self.train_epoch,
+            validate=validate,
+            stopping=Stopping(self._settings.epochs, self._settings.patience),
+        ).run(monitor, checkpoint)
 
     def train_epoch(self) -> float:
         drawn, learned = self._draw(self._own, self._sizes), self._settings.weighting == "learned"

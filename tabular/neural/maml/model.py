@@ -7,27 +7,24 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from safetensors import torch as safetensors
-from sklearn.metrics import roc_auc_score
 from torch import Tensor
 
 from graphstore.errors import NotConverged
 from tabular.aggregates import batches
-from tabular.contract import Examples, Files, Model, Monitor, Step, unwatched
+from tabular.contract import NO_CHECKPOINT, Checkpoint, Examples, Files, Model, Monitor, unwatched
 from tabular.neural.design import Design
+from tabular.neural.epochs import MOST_VALID_PER_CLASS, Verdict, valid_auc
 from tabular.neural.maml import learner
 from tabular.neural.maml.learner import Rows, Weights
 from tabular.neural.maml.settings import PRESETS, MamlSettings
 from tabular.neural.maml.tasks import Tasks
+from tabular.neural.maml.training import meta_train
 from tabular.panel import Panel
 from tabular.sampling import thinned
 
 SETTINGS_FILE, WEIGHTS_FILE, MEMORY_FILE = "maml.json", "maml.safetensors", "memory.safetensors"
 MOST_PER_CLASS = 100_000
-MOST_VALID_PER_CLASS = 5_000
 REMEMBERED_PER_CLASS = 2_000
-UPDATES_PER_EPOCH = 20
-AVERAGED_UPDATES = 50
-"""The weights that are kept are a moving average over about this many updates."""
 FAILURES = {"failed": 0.5, "confirmed": 0.5}
 SOUND = {"sound": 0.75, "cleared": 0.25}
 """How each class's share of the loss is divided between training rows and a user's cases."""
@@ -45,7 +42,12 @@ class Maml(Model):
     presets = PRESETS
 
     def fit(
-        self, panel: Panel, train: Examples, valid: Examples, monitor: Monitor = unwatched
+        self,
+        panel: Panel,
+        train: Examples,
+        valid: Examples,
+        monitor: Monitor = unwatched,
+        checkpoint: Checkpoint = NO_CHECKPOINT,
     ) -> None:
         train, _ = thinned(train, MOST_PER_CLASS, self.seed)
         valid, _ = thinned(valid, MOST_VALID_PER_CLASS, self.seed)
@@ -55,7 +57,8 @@ class Maml(Model):
         inputs = self._inputs(panel, train.states)
         tasks = Tasks(panel, train, inputs, self.settings, self.seed)
         start = learner.initial_weights(inputs.shape[1], self.settings.hidden, self.seed)
-        self._meta_train([w.to(self.device) for w in start], tasks, panel, valid, monitor)
+        held_out = self._weighed(self._by_class(panel, valid, "failed", "sound"))
+        self._meta_train([w.to(self.device) for w in start], tasks, held_out, monitor, checkpoint)
         self._weights = self._learned(self._start)
 
     def adapt(self, panel: Panel, examples: Examples) -> Self:
@@ -95,35 +98,16 @@ class Maml(Model):
         return model
 
     def _meta_train(
-        self, weights: Weights, tasks: Tasks, panel: Panel, valid: Examples, monitor: Monitor
+        self, start: Weights, tasks: Tasks, held_out: Rows, monitor: Monitor, checkpoint: Checkpoint
     ) -> None:
         """Keep the start that, having learned the memory, has the lowest validation loss."""
-        settings = self.settings
-        held_out = self._weighed(self._by_class(panel, valid, "failed", "sound"))
-        optimiser = torch.optim.Adam(
-            weights, settings.learning_rate, weight_decay=settings.l2, fused=True
-        )
-        average, best_loss, best_epoch = [w.clone() for w in weights], np.inf, 0
-        for epoch in range(1, settings.epochs + 1):
-            train_loss = weights[0].new_zeros(())
-            for update in range((epoch - 1) * UPDATES_PER_EPOCH, epoch * UPDATES_PER_EPOCH):
-                loss, gradients = learner.meta_gradients(
-                    weights, *tasks.draw(), settings.inner_steps, settings.inner_rate
-                )
-                for weight, gradient in zip(weights, gradients, strict=True):
-                    weight.grad = gradient
-                optimiser.step()
-                for mean, weight in zip(average, weights, strict=True):
-                    mean.lerp_(weight, max(1 / AVERAGED_UPDATES, 2 / (update + 2)))
-                train_loss += loss / UPDATES_PER_EPOCH
-            scores = learner.log_odds(self._learned(average), held_out.inputs)
-            if (valid_loss := learner.cross_entropy(scores, held_out).item()) < best_loss:
-                best_loss, best_epoch = valid_loss, epoch
-                self._start = [w.clone() for w in average]
-            auc = roc_auc_score(held_out.labels.cpu(), scores[0].cpu())
-            in_time = monitor(Step(epoch, settings.epochs, train_loss.item(), auc))
-            if not in_time or epoch - best_epoch >= settings.patience:
-                break
+
+        def validate(candidate: Weights) -> Verdict:
+            scores = learner.log_odds(self._learned(candidate), held_out.inputs)
+            loss = learner.cross_entropy(scores, held_out).item()
+            return Verdict(-loss, valid_auc(held_out.labels.cpu(), scores[0].cpu()))
+
+        self._start = meta_train(start, tasks, validate, self.settings, monitor, checkpoint)
 
     def _learned(self, start: Weights) -> Weights:
         """The start after gradient steps on the memory. Confirmed cases get steps of their own."""

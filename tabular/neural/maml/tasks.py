@@ -37,7 +37,7 @@ class Tasks:
         self, panel: Panel, train: Examples, inputs: torch.Tensor, settings: MamlSettings, seed: int
     ) -> None:
         self._inputs, self._settings = inputs, settings
-        self._random = np.random.default_rng(seed)
+        self.random = np.random.default_rng(seed)
         failed, moment = train.labels == 1, panel.moment[train.states]
         time = moment.astype(np.int64)
         dated = not np.isnat(moment).any() and len(_cuts(time, [failed, ~failed])) > 0
@@ -79,14 +79,14 @@ class Tasks:
 
     def positions(self) -> NDArray[np.int64]:
         """[support and query, tasks, rows] among the examples, drawn with replacement."""
-        random = self._random
+        random = self.random
         group = random.integers(len(self._first) - 1, size=self._settings.batch)
         bounds = self._bounds[random.integers(self._first[group], self._first[group + 1])]
         start, cut, stop = bounds[:, self._kind].transpose(2, 0, 1)
         return self._pool[random.integers([start, cut], [cut, stop])]
 
     def _shifts(self, tasks: int) -> NDArray[np.float64]:
-        random, size = self._random, (tasks, 1, self._inputs.shape[1])
+        random, size = self.random, (tasks, 1, self._inputs.shape[1])
         shifted = random.random(size) < SHIFTED_FEATURES / size[2]
         return shifted * random.uniform(*SHIFT, size) * random.choice([-1, 1], size)
 
@@ -94,7 +94,7 @@ class Tasks:
         """A random order, through which both outcomes are spread evenly."""
         time = np.empty(len(failed), np.int64)
         for rows in (failed, ~failed):
-            time[rows] = self._random.permutation(rows.sum()) * len(failed) // rows.sum()
+            time[rows] = self.random.permutation(rows.sum()) * len(failed) // rows.sum()
         return time
 
     def _index(self, time: NDArray[np.int64], failed: Flags, groups: list[Flags]) -> None:

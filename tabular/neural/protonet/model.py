@@ -14,9 +14,9 @@ from scipy.special import logit
 from torch import Tensor
 
 from graphstore.errors import InputError
-from tabular.contract import Examples, Files, Model, Monitor, unwatched
+from tabular.contract import NO_CHECKPOINT, Checkpoint, Examples, Files, Model, Monitor, unwatched
 from tabular.neural.design import Design, Floats
-from tabular.neural.epochs import MOST_VALID_PER_CLASS, keep_best, seeded
+from tabular.neural.epochs import MOST_VALID_PER_CLASS, judged_by_auc, seeded
 from tabular.neural.protonet.network import Network
 from tabular.neural.protonet.settings import PRESETS, ProtoNetSettings
 from tabular.neural.protonet.support import Support
@@ -46,7 +46,12 @@ class ProtoNet(Model):
     presets = PRESETS
 
     def fit(
-        self, panel: Panel, train: Examples, valid: Examples, monitor: Monitor = unwatched
+        self,
+        panel: Panel,
+        train: Examples,
+        valid: Examples,
+        monitor: Monitor = unwatched,
+        checkpoint: Checkpoint = NO_CHECKPOINT,
     ) -> None:
         settings = self.settings
         if np.bincount(train.labels, minlength=2).min() < 2:
@@ -59,18 +64,14 @@ class ProtoNet(Model):
         self._support = Support.of(panel, cases, self._design)
         rows = self._tensor(self._design.rows(panel.values[train.states]))
         held_out = self._design.rows(panel.values[valid.states])
-        with seeded(self.seed):
+        with seeded(self.seed, self.device):
             self._network = Network(rows.shape[1], settings).to(self.device)
             if self._network.spectral:
                 self._network.spectral.fit_basis(rows, settings.explained)
-            keep_best(
-                self._network,
-                Trainer(self._network, rows, train.labels, settings, self.seed).train_epoch,
-                lambda: self._logits(self._support, held_out),
-                valid.labels,
-                epochs=settings.epochs,
-                patience=settings.patience,
-                monitor=monitor,
+            Trainer(self._network, rows, train.labels, settings, self.seed).fit(
+                lambda: judged_by_auc(valid.labels, self._logits(self._support, held_out)),
+                monitor,
+                checkpoint,
             )
 
     def predict(self, panel: Panel) -> NDArray[np.float64]:

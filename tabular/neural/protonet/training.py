@@ -1,6 +1,7 @@
 """Episodic training."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -8,6 +9,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
+from tabular.contract import Checkpoint, Monitor
+from tabular.neural.epochs import Stopping, Training, Verdict
 from tabular.neural.members import dropout
 from tabular.neural.protonet.network import Network
 from tabular.neural.protonet.settings import ProtoNetSettings
@@ -53,6 +56,22 @@ class Trainer:
                 (step + 1) / (WARM_UP * total), (1 + math.cos(math.pi * step / total)) / 2
             ),
         )
+
+    def fit(
+        self, validate: Callable[[], Verdict], monitor: Monitor, checkpoint: Checkpoint
+    ) -> None:
+        """Leave the network with the weights that `validate` judged best."""
+        Training(
+            kept=self._network,
+            parts={
+                "optimizer": self._optimizer,
+                "schedule": self._schedule,
+                "random": self._random,
+            },
+            train_epoch=self.train_epoch,
+            validate=validate,
+            stopping=Stopping(self._settings.epochs, self._settings.patience),
+        ).run(monitor, checkpoint)
 
     def train_epoch(self) -> float:
         return torch.stack([*map(self._step, self._episodes())]).mean().item()
