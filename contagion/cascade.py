@@ -1,5 +1,6 @@
 """A ledger under one rule: settled once without a shock, then shocked from that baseline."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Self
 
@@ -7,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from contagion import kernel
-from contagion.arrays import Mask, Numbers, Records, totals
+from contagion.arrays import Mask, Numbers, Records
 from contagion.kernel import State, Valuation
 from contagion.leap import MOST_LEAPS, leap, not_converged
 from contagion.ledger import Ledger
@@ -49,26 +50,35 @@ class Cascade:
         """The round that a shock strikes in. Earlier ones belong to the baseline."""
         return int(self.baseline.counts[kernel.ROUND])
 
-    def strike(self, losses: Numbers) -> None:
-        """Go back to the baseline and take these losses."""
-        kernel.undo(self.ledger, self.state, self.baseline)
-        self.take(losses)
+    @property
+    def failed_before(self) -> Mask:
+        """The entities that have failed without any shock."""
+        return self.baseline.accounts["failed_in"][:-1] != kernel.STANDING
 
     def take(self, losses: Numbers) -> None:
         """Take these losses off the firms' external assets."""
-        _strike(self.state, losses)
+        _take(self.state, losses)
 
-    def advance(self, rounds: int) -> bool:
-        """Run at most so many rounds, and say whether the cascade has come to rest."""
-        return kernel.settle(self.ledger, self.valuation, self.state, rounds)
+    def play(self, stride: int) -> Iterator[int]:
+        """Run until the cascade comes to rest, pausing after every `stride` rounds.
+
+        Each pause gives the round, counted from the shock, whose losses have just been charged.
+        """
+        for _ in range(MOST_LEAPS):
+            for _ in range(kernel.PATIENCE // stride):
+                if kernel.settle(self.ledger, self.valuation, self.state, stride):
+                    return
+                yield self._rounds_played()
+            self._leap()
+            yield self._rounds_played()
+        raise not_converged(MOST_LEAPS * kernel.PATIENCE)
 
     def finish(self) -> None:
-        """Run until the cascade comes to rest."""
-        for _ in range(MOST_LEAPS):
-            if self.advance(kernel.PATIENCE):
-                return
-            self._leap()
-        raise not_converged(MOST_LEAPS * kernel.PATIENCE)
+        for _ in self.play(stride=kernel.PATIENCE):
+            pass
+
+    def _rounds_played(self) -> int:
+        return int(self.state.counts[kernel.ROUND]) - self.first_round
 
     def _leap(self) -> None:
         ledger, accounts = self.ledger, self.state.accounts
@@ -86,7 +96,9 @@ class Cascade:
         passed = sparse.csr_array(
             (debts["amount"][direct], (creditor[direct], debtor[direct])), (len(accounts),) * 2
         )
-        residual = np.maximum(_writeoffs(ledger, self.valuation, accounts) - writeoff, 0)
+        revalued = np.empty(len(accounts))
+        _fill_writeoffs(ledger, self.valuation, accounts, revalued)
+        residual = np.maximum(revalued - writeoff, 0)
         _write_off(ledger, self.state, leap(passed, capacity, residual, 1 - writeoff))
 
     def _capacity(self) -> Numbers:
@@ -101,11 +113,10 @@ class Cascade:
     def _guaranteed(self) -> Mask:
         """The debts on which a guarantor may take a further loss in the creditor's place."""
         covers, count = self.ledger.covers, len(self.ledger.debts) + 1
-        ones = np.ones(len(covers))
-        opened = totals(covers["first_debt"], ones, count) - totals(
-            covers["last_debt"], ones, count
+        opened, closed = (
+            np.bincount(covers[end], minlength=count) for end in ("first_debt", "last_debt")
         )
-        return np.cumsum(opened)[:-1] > 0
+        return np.cumsum(opened - closed)[:-1] > 0
 
 
 def losses(accounts: Records) -> Numbers:
@@ -141,7 +152,7 @@ def _begin(ledger: Ledger, state: State, in_default: Records) -> None:
 
 
 @kernel.compiled
-def _strike(state: State, shock: Numbers) -> None:
+def _take(state: State, shock: Numbers) -> None:
     for row in range(len(shock)):
         if shock[row] > 0:
             state.accounts[row].shock = shock[row]
@@ -156,12 +167,6 @@ def _write_off(ledger: Ledger, state: State, step: Numbers) -> None:
             account.writeoff = min(account.writeoff + step[row], 1.0)
             kernel.mark_changed(ledger, state, row)
     kernel.pass_on(ledger, state)
-
-
-def _writeoffs(ledger: Ledger, valuation: Valuation, accounts: Records) -> Numbers:
-    writeoffs = np.empty(len(accounts))
-    _fill_writeoffs(ledger, valuation, accounts, writeoffs)
-    return writeoffs
 
 
 @kernel.compiled

@@ -20,7 +20,7 @@ def hops_of(network: Network, assumed_strength: float = ASSUMED_STRENGTH) -> pd.
     held_equity = network.column("equity")[stakes["target"]]
     stake_value = stakes["amount"].fillna(stakes["share"] * np.maximum(held_equity, 0))
     at_stake = np.minimum(guarantees["limit"], guarantees["covered"])
-    promised = at_stake.where(guarantees["covered"] > 0, guarantees["amount"])
+    promised = at_stake.where(guarantees["covered"] > 0, guarantees["promised"])
     loans, credit = (debts[(debts["type"] == "lends_to") == is_loan] for is_loan in (True, False))
     financial = pd.concat(
         [

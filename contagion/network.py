@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from contagion.arrays import Mask, Numbers, Positions, totals
 from contagion.books import books
-from contagion.gaps import Gap, describe, listed
+from contagion.gaps import Gap, describe, listed, notes
 from graphstore.errors import InputError, NotFound
 from graphstore.snapshot import Snapshot
 from graphstore.tables import has_type
@@ -28,11 +28,13 @@ class Network:
 
     `entities` has `id`, `name`, `region`, `industry`, `lender`, `person` and the columns of
     `contagion.books.books`. In `relations`, `source`, `target` and `beneficiary` are its rows.
-    The row after the last, `outside`, stands for all creditors beyond the portfolio.
+    The row after the last, `outside`, stands for all creditors beyond the portfolio. `loops` are
+    the relations of an entity with itself, which are kept apart because they carry no loss.
     """
 
     entities: pd.DataFrame
     relations: pd.DataFrame
+    loops: pd.DataFrame
     moment: pd.Timestamp | None
 
     @classmethod
@@ -41,7 +43,9 @@ class Network:
         if moment is not None:
             snapshot = as_of(snapshot, moment)
         moment = latest_date(snapshot)
-        relations = _numbered(in_force(snapshot.relations, moment), snapshot)
+        numbered = _numbered(in_force(snapshot.relations, moment), snapshot)
+        is_loop = numbered["source"] == numbered["target"]
+        relations = numbered[~is_loop].reset_index(drop=True)
         entities = snapshot.entities[["id", "name", "region", "industry"]].join(books(snapshot))
         rows = entities.index
         lends = rows.isin(relations["source"][relations["type"] == "lends_to"])
@@ -51,7 +55,7 @@ class Network:
             person=has_type(snapshot.entities, "person"),
             exited=entities["exited"] & ~entities["in_default"] & ~involved,
         )
-        return cls(entities, relations, moment)
+        return cls(entities, relations, numbered[is_loop], moment)
 
     @property
     def size(self) -> int:
@@ -108,8 +112,37 @@ class Network:
             "as_of": day,
             "entities": self.size,
             "relations_left_out": idle.astype("str").value_counts().to_dict(),
-            "gaps": describe(gaps, self.ids),
+            "gaps": describe([*gaps, self._loop_gap], self.ids),
         }
+
+    def notes(self, gaps: list[Gap]) -> pd.Series:
+        """The `note` column of every table of entities: the gaps that concern each."""
+        return notes([*gaps, self._loop_gap], self.size)
+
+    def status(self, failed_before: Mask) -> pd.Series:
+        """Why a firm is out of the running before anything has happened, or a missing value."""
+        reasons = [
+            (self.column("in_default"), "already in default"),
+            (self.column("exited"), "exited"),
+            (failed_before, "already insolvent"),
+        ]
+        return pd.Series(index=self.entities.index, dtype="str").case_when(reasons)
+
+    @property
+    def _loop_gap(self) -> Gap:
+        return Gap(
+            "relation with itself",
+            "It carries no loss and is left out, except that a firm's own shares have no vote.",
+            self.loops["source"][self.loops["type"].isin(RELATION_TYPES)],
+        )
+
+    @cached_property
+    def can_default(self) -> Mask:
+        return ~self.column("in_default") & ~self.column("exited")
+
+    @cached_property
+    def is_guarantor(self) -> Mask:
+        return np.isin(np.arange(self.size), self.guarantees["guarantor"])
 
     @cached_property
     def has_sheet(self) -> Mask:
@@ -162,7 +195,8 @@ class Network:
     def guarantees(self) -> pd.DataFrame:
         """`guarantor`, `debtor`, `beneficiary`, `lgd`, the debt `covered`, and the `limit`.
 
-        The limit is the `amount`, else the `share` of the covered debt, else all of it.
+        The limit is the `amount`, else the `share` of the covered debt, else all of it. `promised`
+        is the same, but missing where the guarantee has no amount and covers no known debt.
         """
         given = self.of_type("guarantees")
         debtor, beneficiary = given["target"].to_numpy(), given["beneficiary"].to_numpy()
@@ -172,15 +206,16 @@ class Network:
             [self.liabilities[debtor], (self.liabilities - self.owed)[debtor]],
             pairs.reindex(pd.MultiIndex.from_arrays([debtor, beneficiary]), fill_value=0),
         )
+        limit = given["amount"].fillna(given["share"].fillna(1) * covered)
         return pd.DataFrame(
             {
                 "guarantor": given["source"],
                 "debtor": debtor,
                 "beneficiary": beneficiary,
                 "lgd": given["lgd"].fillna(DEFAULT_LGD),
-                "amount": given["amount"],
                 "covered": covered,
-                "limit": given["amount"].fillna(given["share"].fillna(1) * covered),
+                "limit": limit,
+                "promised": limit.where(limit > 0, given["amount"]),
             }
         )
 
@@ -200,7 +235,7 @@ class Network:
 
 
 def _numbered(relations: pd.DataFrame, snapshot: Snapshot) -> pd.DataFrame:
-    """The relations between two different entities, with rows in place of ids."""
+    """The relations, with rows in place of ids."""
     negative = relations[
         (relations["type"].isin(RELATION_TYPES) & (relations["amount"] < 0))
         | (relations["receivable"] < 0)
@@ -212,7 +247,7 @@ def _numbered(relations: pd.DataFrame, snapshot: Snapshot) -> pd.DataFrame:
         )
     named = snapshot.positions(relations["beneficiary"])
     beneficiary = np.where(named < 0, len(snapshot.entities), named)
-    numbered = relations.reindex(
+    return relations.reindex(
         columns=["type", "amount", "share", "receivable", "lgd", "essential"]
     ).assign(
         type=relations["type"].astype("category"),
@@ -220,4 +255,3 @@ def _numbered(relations: pd.DataFrame, snapshot: Snapshot) -> pd.DataFrame:
         target=snapshot.positions(relations["target"]),
         beneficiary=np.where(relations["beneficiary"].isna(), EVERYBODY, beneficiary),
     )
-    return numbered[numbered["source"] != numbered["target"]].reset_index(drop=True)

@@ -1,6 +1,7 @@
 """From the rows of a shock table to each entity's direct loss."""
 
 from collections.abc import Iterator
+from functools import partial, reduce
 
 import numpy as np
 import pandas as pd
@@ -92,14 +93,14 @@ def _require_known(network: Network, rows: Positions, exposed: Numbers, rule: Ru
 
 
 def _sectors(network: Network, shock: pd.DataFrame) -> Iterator[tuple[pd.Series, Positions]]:
+    rows_in = {sector: network.entities.groupby(sector).indices for sector in SECTORS}
     for _, row in shock.iterrows():
-        members = np.ones(network.size, bool)
-        for sector, value in row[list(SECTORS)].dropna().items():
-            known = network.entities[sector]
-            if not (known == value).any():
-                choices = listed(known.dropna().sort_values()) or "none"
+        named = row[list(SECTORS)].dropna().to_dict().items()
+        for sector, value in named:
+            if value not in rows_in[sector]:
+                choices = listed(sorted(rows_in[sector])) or "none"
                 raise NotFound(
                     f"No entity has the {sector} {value!r}. The portfolio has {choices}."
                 )
-            members &= (known == value).to_numpy()
-        yield row, np.flatnonzero(members)
+        members = [rows_in[sector][value] for sector, value in named]
+        yield row, reduce(partial(np.intersect1d, assume_unique=True), members)

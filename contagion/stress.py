@@ -3,47 +3,28 @@
 import numpy as np
 import pandas as pd
 
-from contagion.gaps import notes
+from contagion.arrays import Numbers, Positions
 from contagion.ledger import tie
 from contagion.network import Network
+from contagion.playback import main_causes, timeline, transfers
 from contagion.result import LEADERS, Result, records
 from contagion.rules import settings_of
-from contagion.rules.contract import Outcome, Rule
+from contagion.rules.contract import NEVER, Outcome, Rule
 from contagion.shocks import direct_losses
 
 
 def stress(network: Network, shock: pd.DataFrame, rule: Rule) -> Result:
-    """The table `entities` has a row for every entity, and `rounds` counts failures by round.
+    """Gives the tables `entities`, `rounds`, `timeline` and `transfers`.
 
-    Without a balance sheet `equity` and `defaulted` are missing, not zero and false.
+    `entities` has a row for every entity, and `rounds` one for each round with a failure. For the
+    other two, see `contagion.playback`.
     """
     direct, shock_gaps = direct_losses(network, shock, rule)
     outcome = rule.apply(network, direct)
     gaps = [*outcome.gaps, *shock_gaps]
-    equity = network.column("equity") - outcome.baseline - outcome.equity_loss
-    failed = outcome.failed_before | (outcome.round >= 0)
-    entities = pd.DataFrame(
-        {
-            "id": network.ids,
-            "equity": np.where(np.abs(equity) <= tie(network), 0, equity),
-            "defaulted": pd.arrays.BooleanArray(failed, ~(failed | network.has_sheet)),
-            "round": pd.arrays.IntegerArray(outcome.round, outcome.round < 0),
-            "cause": _cause(network, outcome, direct),
-            "caused_by": network.ids_at(np.where(outcome.round == 0, -1, outcome.caused_by)),
-            "direct_loss": direct,
-            "knock_on_loss": outcome.knock_on,
-            "baseline_loss": outcome.baseline,
-            "initial_equity": network.column("equity"),
-            "defaulted_before": outcome.failed_before,
-            **outcome.details,
-            "name": network.entities["name"],
-            "note": notes(gaps, network.size),
-        }
-    )
-    rounds = (
-        entities.assign(loss=direct + outcome.knock_on)
-        .groupby("round", as_index=False)
-        .agg(failures=("id", "size"), their_loss=("loss", "sum"))
+    entities = _entities(network, outcome, direct).assign(note=network.notes(gaps))
+    rounds = entities.groupby("round", as_index=False).agg(
+        failures=("id", "size"), their_loss=("loss", "sum")
     )
     hardest_hit = entities[outcome.knock_on > 0].nlargest(LEADERS, "knock_on_loss")
     summary = {
@@ -55,23 +36,57 @@ def stress(network: Network, shock: pd.DataFrame, rule: Rule) -> Result:
         "lenders_knock_on_loss": float(outcome.knock_on[network.column("lender")].sum()),
         "baseline_loss": float(outcome.baseline.sum()),
         "defaulted_before": int(outcome.failed_before.sum()),
-        "direct_failures": int((outcome.round == 0).sum()),
-        "knock_on_failures": int((outcome.round > 0).sum()),
+        "direct_failures": int((outcome.failure_round == 0).sum()),
+        "knock_on_failures": int((outcome.failure_round > 0).sum()),
         "rounds": records(rounds),
         "hardest_hit": records(
             hardest_hit[["id", "name", "knock_on_loss", "equity", "defaulted", "caused_by"]]
         ),
         **network.summary(gaps),
     }
-    return Result({"entities": entities, "rounds": rounds}, summary)
-
-
-def _cause(network: Network, outcome: Outcome, direct: np.ndarray) -> pd.Series:
-    """Why each firm failed. For a survivor, where its loss mainly came from."""
-    causes = {
-        "already in default": network.column("in_default"),
-        "already insolvent": outcome.failed_before,
-        "shock": (outcome.round == 0) | ((outcome.caused_by < 0) & (direct > 0)),
+    tables = {
+        "entities": entities,
+        "rounds": rounds,
+        "timeline": timeline(outcome, direct),
+        "transfers": transfers(outcome, network),
     }
-    spread = np.where(outcome.caused_by >= 0, outcome.channel, np.array(None))
-    return pd.Series(np.select(list(causes.values()), list(causes), spread), dtype="str")
+    return Result(tables, summary)
+
+
+def _entities(network: Network, outcome: Outcome, direct: Numbers) -> pd.DataFrame:
+    """Without a balance sheet `equity` and `defaulted` are missing, not zero and false.
+
+    The `cause` is the shock where that alone felled the firm, or nobody passed it any more.
+    """
+    equity = network.column("equity") - outcome.baseline - outcome.equity_loss
+    failed = outcome.failed_before | (outcome.failure_round != NEVER)
+    felled_by_shock = outcome.failure_round == 0
+    caused_by, channel = main_causes(outcome, network.size)
+    causes = [
+        (network.column("in_default"), "already in default"),
+        (outcome.failed_before, "already insolvent"),
+        (felled_by_shock | ((caused_by < 0) & (direct > 0)), "shock"),
+    ]
+    return pd.DataFrame(
+        {
+            "id": network.ids,
+            "equity": np.where(np.abs(equity) <= tie(network), 0, equity),
+            "defaulted": pd.arrays.BooleanArray(failed, ~(failed | network.has_sheet)),
+            "round": _or_missing(outcome.failure_round),
+            "cause": channel.case_when(causes),
+            "caused_by": network.ids_at(np.where(felled_by_shock, -1, caused_by)),
+            "direct_loss": direct,
+            "knock_on_loss": outcome.knock_on,
+            "baseline_loss": outcome.baseline,
+            "initial_equity": network.column("equity"),
+            "defaulted_before": outcome.failed_before,
+            **outcome.details,
+            "hit_round": _or_missing(outcome.hit_round),
+            "loss": direct + outcome.knock_on,
+            "name": network.entities["name"],
+        }
+    )
+
+
+def _or_missing(rounds: Positions) -> pd.arrays.IntegerArray:
+    return pd.arrays.IntegerArray(rounds, rounds == NEVER)

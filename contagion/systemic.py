@@ -6,9 +6,8 @@ import pandas as pd
 from contagion import kernel
 from contagion.arrays import Mask, Positions, Records
 from contagion.cascade import Cascade
-from contagion.gaps import notes
 from contagion.kernel import State, Valuation
-from contagion.ledger import Ledger, ledger_gaps, require_debts
+from contagion.ledger import Ledger, ledger_gaps
 from contagion.network import Network
 from contagion.result import LEADERS, Progress, Result, records, unwatched
 from contagion.rules import CreditRule, settings_of
@@ -34,14 +33,15 @@ def systemic(
     `loss` falls on the other entities, on top of the baseline. `vulnerability` is the share of its
     own equity that a firm loses, at most all of it, on average over the others' lone failures.
     """
-    require_debts(network)
-    cascade = rule.cascade(network)
-    can_fail = ~network.column("in_default") & ~network.column("exited")
-    tally = lone_failures(cascade, np.flatnonzero(can_fail), network.column("lender"), progress)
-    gaps = ledger_gaps(network)
-    standing = (cascade.baseline.accounts["failed_in"][:-1] == kernel.STANDING) & network.has_sheet
-    loss = np.where(can_fail, tally["loss"], np.nan)
+    can_fail = network.can_default
     probability = np.nan if pds is None else network.aligned(pds)
+    remedy = "Choose another --rule, or shock the firms that matter with `knockon stress`."
+    rule.require_affordable(network, int(can_fail.sum()), remedy)
+    cascade = rule.cascade(network)
+    tally = _lone_failures(cascade, np.flatnonzero(can_fail), network.column("lender"), progress)
+    gaps = ledger_gaps(network)
+    standing = ~cascade.failed_before & network.has_sheet
+    loss = np.where(can_fail, tally["loss"], np.nan)
     others = np.maximum(can_fail.sum() - can_fail, 1)
     entities = pd.DataFrame(
         {
@@ -58,9 +58,9 @@ def systemic(
             "worst_source": network.ids_at(tally["worst_source"]),
             "felled_by": pd.arrays.IntegerArray(tally["felled_by"].copy(), ~standing),
             "initial_equity": network.column("equity"),
-            "status": status(network, cascade),
+            "status": network.status(cascade.failed_before),
             "name": network.entities["name"],
-            "note": notes(gaps, network.size),
+            "note": network.notes(gaps),
         }
     ).sort_values("loss", ascending=False, kind="stable", ignore_index=True)
     exposed = entities[entities["vulnerability"] > 0].nlargest(LEADERS, "vulnerability")
@@ -79,18 +79,9 @@ def systemic(
     return Result({"entities": entities}, summary)
 
 
-def status(network: Network, cascade: Cascade) -> pd.Series:
-    """Why a firm is out of the running before anything has happened, or a missing value."""
-    reasons = {
-        "already in default": network.column("in_default"),
-        "exited": network.column("exited"),
-        "already insolvent": cascade.baseline.accounts["failed_in"][:-1] != kernel.STANDING,
-    }
-    nothing = np.full(network.size, None)
-    return pd.Series(np.select(list(reasons.values()), list(reasons), nothing), dtype="str")
-
-
-def lone_failures(cascade: Cascade, firms: Positions, lenders: Mask, progress: Progress) -> Records:
+def _lone_failures(
+    cascade: Cascade, firms: Positions, lenders: Mask, progress: Progress
+) -> Records:
     """A `TALLY` for every entity, over the lone failures of `firms`."""
     tally = np.zeros(len(lenders), TALLY)
     tally["worst_source"] = -1

@@ -1,5 +1,6 @@
 """Firms that guarantee each other, directly or round a circle, so that the cover is hollow."""
 
+from collections.abc import Iterator
 from itertools import chain, islice, pairwise
 
 import networkx as nx
@@ -13,6 +14,8 @@ from contagion.network import Network
 
 MOST_PER_WEB = 200
 SHORT = 5
+MOST_STEPS = 200_000
+"""Where the search of a crowded web for short circles ends. It may have none to find."""
 COLUMNS = {"web": "int64", "length": "int64", "firms": "object", "amount": "float64"}
 
 
@@ -24,8 +27,7 @@ def circles_of(network: Network) -> tuple[pd.DataFrame, Positions, bool]:
     all its mutual pairs and then some short circles; its membership is always complete.
     """
     guarantees, size = network.guarantees, network.size
-    known = guarantees["limit"].where(guarantees["limit"] > 0, guarantees["amount"])
-    pairs = known.groupby([guarantees["guarantor"], guarantees["debtor"]]).sum(skipna=False)
+    pairs = guarantees.groupby(["guarantor", "debtor"])["promised"].sum(skipna=False)
     guarantor, debtor = (pairs.index.get_level_values(level).to_numpy() for level in (0, 1))
     matrix = sparse.coo_array((np.ones(len(pairs)), (guarantor, debtor)), (size, size))
     _, component = connected_components(matrix, connection="strong")
@@ -51,7 +53,16 @@ def _listed(web: nx.DiGraph) -> tuple[list[tuple[int, ...]], bool]:
     crowded = len(circles) > MOST_PER_WEB
     if crowded:
         mutual = ([one, other] for one, other in web.edges if web.has_edge(other, one))
-        short = islice(nx.simple_cycles(web, length_bound=SHORT), MOST_PER_WEB)
+        steps = islice(chain.from_iterable(_steps(web, [start]) for start in web), MOST_STEPS)
+        short = islice((path for path, firm in steps if firm == path[0]), MOST_PER_WEB)
         circles = list(chain(mutual, short, [min(circles, key=len)]))
     distinct = {tuple(np.roll(circle, -np.argmin(circle)).tolist()) for circle in circles}
     return sorted(distinct, key=lambda circle: (len(circle), circle)), crowded
+
+
+def _steps(web: nx.DiGraph, path: list[int]) -> Iterator[tuple[list[int], int]]:
+    """Each short path that starts at its lowest firm, with each firm that its last one backs."""
+    for firm in web[path[-1]]:
+        yield path, firm
+        if len(path) < SHORT and firm > path[0] and firm not in path:
+            yield from _steps(web, [*path, firm])

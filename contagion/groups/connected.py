@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from contagion.arrays import Positions, totals
-from contagion.gaps import Gap, notes
+from contagion.gaps import Gap
 from contagion.groups.circles import circles_of
 from contagion.groups.control import ROUNDING, control_links, stakes_of
 from contagion.groups.dependence import dependence_links
@@ -66,7 +66,7 @@ def groups(network: Network, thresholds: Thresholds) -> Result:
             "controller": network.ids_at(controller),
             "guarantee_web": pd.arrays.IntegerArray(web_of, web_of == 0),
             "name": network.entities["name"],
-            "note": notes(gaps, network.size),
+            "note": network.notes(gaps),
         }
     )[grouped | (web_of > 0)].sort_values(
         ["group_size", "group", "id"], ascending=[False, True, True], ignore_index=True
@@ -114,8 +114,7 @@ def _exposures(
 ) -> tuple[pd.DataFrame, list[Gap]]:
     """A lender's claims on a group's members and its guarantees for them, gross of any cover."""
     guarantees = network.guarantees
-    promised = guarantees["limit"].where(guarantees["limit"] > 0, guarantees["amount"])
-    given = guarantees.assign(creditor=guarantees["guarantor"], amount=promised)
+    given = guarantees.assign(creditor=guarantees["guarantor"], amount=guarantees["promised"])
     columns = ["creditor", "debtor", "amount"]
     claims = pd.concat([network.debts[columns], given[columns]])
     claims = claims[network.column("lender")[claims["creditor"]]]

@@ -22,7 +22,9 @@ def stakes_of(network: Network) -> tuple[pd.DataFrame, list[Gap]]:
     An `amount` counts against the firm's `registered_capital`, or against all amounts in it if
     those are more. Owners with neither divide equally what the others leave.
     """
-    owns, size = network.of_type("owns"), network.size
+    own_shares = network.loops[network.loops["type"] == "owns"]
+    own_shares = own_shares.dropna(subset=["share", "amount"], how="all")
+    owns, size = pd.concat([network.of_type("owns"), own_shares], ignore_index=True), network.size
     firm = owns["target"].to_numpy()
     registered = network.column("share_capital")[firm]
     capital = np.fmax(registered, totals(firm, owns["amount"], size)[firm])
@@ -56,8 +58,8 @@ def stakes_of(network: Network) -> tuple[pd.DataFrame, list[Gap]]:
 def control_links(stakes: pd.DataFrame, size: int, threshold: float) -> pd.DataFrame:
     """Each ultimate `controller`, a `firm` that it controls, and the `share` of votes it has there.
 
-    Control needs more than `threshold` of the votes. A minority stake that a firm holds in itself
-    through its own subsidiaries does not vote.
+    Control needs more than `threshold` of the votes. A minority stake that a firm holds in itself,
+    directly or through its own subsidiaries, does not vote.
     """
     holdings: Holdings = defaultdict(list)
     for owner, firm, share in zip(*(stakes[name].tolist() for name in stakes), strict=True):
@@ -102,7 +104,8 @@ def _voting(stakes: pd.DataFrame, holdings: Holdings, size: int, threshold: floa
     graph = sparse.coo_array((stakes["share"], (stakes["owner"], stakes["firm"])), (size, size))
     _, cycle_of = connected_components(graph, connection="strong")
     everything, voting = np.ones(size), np.ones(size)
-    for firm in np.flatnonzero(np.bincount(cycle_of)[cycle_of] > 1).tolist():
+    in_cycle = (np.bincount(cycle_of)[cycle_of] > 1) | (graph.diagonal() > 0)
+    for firm in np.flatnonzero(in_cycle).tolist():
         _, own_stake = _controlled(firm, holdings, everything, threshold)
         if own_stake <= threshold:
             voting[firm] -= own_stake

@@ -5,6 +5,7 @@ from typing import Any
 
 from contagion.reports import pictures
 from contagion.result import Result, records
+from contagion.rules import setting_names
 from evaluation.pages import render
 from evaluation.plots import svg
 
@@ -30,6 +31,7 @@ def stress_page(result: Result) -> str:
         "stress",
         f"Stress test: {result.summary['rule']}",
         result,
+        settings=setting_names(result.summary["rule"]),
         failures_chart=svg(pictures.cascade_by_round(entities)) if any_failed else None,
         losses_chart=svg(pictures.losses_by_round(entities)),
         failures=records(first.head(ROWS_SHOWN)),

@@ -1,5 +1,6 @@
 """The path diagram, the cascade by round and the loss distribution."""
 
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -13,13 +14,8 @@ from evaluation.plots import BLUE, INK, MUTED, PALETTE, RED, chart
 PATHS_DRAWN = 10
 MOST_POINTS = 400
 HALF_PAGE = (5.0, 3.0)
-CAUSE_COLOURS = {
-    "shock": RED,
-    "debt": BLUE,
-    "guarantee": PALETTE[1],
-    "supplier": PALETTE[2],
-    "customer": PALETTE[3],
-}
+ROUNDS_DRAWN = 12
+"""Later rounds share the last bar."""
 BOX_WIDTH = 0.46
 """Of the distance from one firm to the next."""
 
@@ -57,17 +53,16 @@ def cascade_by_round(entities: pd.DataFrame) -> Figure:
     """Failures in each round, by what brought them about."""
     figure, axes = chart("Round (0 is the shock itself)", "Failures", HALF_PAGE)
     failed = entities.dropna(subset="round")
-    counts = pd.crosstab(failed["round"].astype(int), failed["cause"])
-    below = np.zeros(len(counts))
-    for cause, colour in CAUSE_COLOURS.items():
-        if cause in counts:
-            axes.bar(counts.index, counts[cause], 0.7, bottom=below, color=colour, label=cause)
-            below = below + counts[cause].to_numpy()
-    for failure_round, total in list(zip(counts.index, below, strict=True))[:15]:
-        axes.text(failure_round, total, f"{total:,.0f}", ha="center", va="bottom", fontsize=8)
-    axes.set(xlim=(-0.6, max(counts.index.max(), 3) + 0.6), ylim=(0, 1.12 * below.max()))
-    for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_locator(MaxNLocator(integer=True))
+    counts = pd.crosstab(failed["round"].clip(upper=ROUNDS_DRAWN), failed["cause"])
+    labels, below = counts.index.map(_round_label), np.zeros(len(counts))
+    others = cycle(colour for colour in PALETTE if colour != RED)
+    for cause, failures in counts.items():
+        colour = RED if cause == "shock" else next(others)
+        bars = axes.bar(labels, failures, 0.7, bottom=below, color=colour, label=cause)
+        below = below + failures.to_numpy()
+    axes.bar_label(bars, [f"{total:,.0f}" for total in below], fontsize=8)
+    axes.set(xlim=(-0.6, max(len(counts) - 1, 3) + 0.6), ylim=(0, 1.12 * below.max()))
+    axes.yaxis.set_major_locator(MaxNLocator(integer=True))
     axes.grid(False, axis="x")
     axes.legend(frameon=False, fontsize=8)
     return figure
@@ -76,9 +71,9 @@ def cascade_by_round(entities: pd.DataFrame) -> Figure:
 def losses_by_round(entities: pd.DataFrame) -> Figure:
     """What was lost in the end by the firms that failed in each round, and by the others."""
     figure, axes = chart("Round of failure", "Loss", HALF_PAGE)
-    latest = entities["round"].clip(upper=8).astype("float64")
+    latest = entities["round"].clip(upper=ROUNDS_DRAWN).astype("float64")
     sums = entities[["direct_loss", "knock_on_loss"]].groupby(latest, dropna=False).sum()
-    labels = ["others" if np.isnan(key) else f"{key:.0f}{'+' * (key == 8)}" for key in sums.index]
+    labels = sums.index.map(_round_label)
     axes.bar(labels, sums["direct_loss"], 0.7, color=RED, label="direct")
     axes.bar(labels, sums["knock_on_loss"], 0.7, sums["direct_loss"], color=BLUE, label="knock-on")
     axes.set_ylim(0, 1.12 * sums.sum(axis=1).max() or 1)
@@ -109,6 +104,12 @@ def loss_tail(with_contagion: pd.Series, without: pd.Series, confidence: float) 
         axes.plot(quantiles[-1], 1 - confidence, "o", color=colour, markersize=5)
     axes.legend(frameon=False, fontsize=8)
     return figure
+
+
+def _round_label(failure_round: float) -> str:
+    if np.isnan(failure_round):
+        return "others"
+    return f"{failure_round:.0f}{'+' * bool(failure_round == ROUNDS_DRAWN)}"
 
 
 def _both(with_contagion: pd.Series, without: pd.Series) -> list[tuple[pd.Series, str, str]]:

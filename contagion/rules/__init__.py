@@ -5,7 +5,11 @@ from typing import Any
 
 from contagion.gaps import listed
 from contagion.rules.contract import Rule
-from contagion.rules.credit import CreditRule, DebtRank, EisenbergNoe, Furfine, RogersVeraart
+from contagion.rules.credit import CreditRule
+from contagion.rules.debtrank import DebtRank
+from contagion.rules.eisenberg_noe import EisenbergNoe
+from contagion.rules.furfine import Furfine
+from contagion.rules.rogers_veraart import RogersVeraart
 from contagion.rules.supply import Supply
 from graphstore.errors import InputError
 
@@ -19,9 +23,9 @@ def rule_named(name: str, **settings: float | None) -> Rule:
     if name not in RULES:
         raise InputError(f"There is no rule {name!r}. Choose one of {listed(RULES)}.")
     given = {setting: value for setting, value in settings.items() if value is not None}
-    for setting in given.keys() - {field.name for field in fields(RULES[name])}:
+    if foreign := sorted(given.keys() - set(setting_names(name))):
         raise InputError(
-            f"--{setting.replace('_', '-')} has no meaning under the rule {name}. Leave it out,"
+            f"--{foreign[0].replace('_', '-')} has no meaning under the rule {name}. Leave it out,"
             " or choose another --rule."
         )
     return RULES[name](**given)
@@ -34,6 +38,10 @@ def credit_rule_named(name: str, **settings: float | None) -> CreditRule:
         choices = [other for other, kind in RULES.items() if issubclass(kind, CreditRule)]
         raise InputError(f"The rule {name} values no debts. Choose one of {listed(choices)}.")
     return rule
+
+
+def setting_names(name: str) -> list[str]:
+    return [field.name for field in fields(RULES[name])]
 
 
 def settings_of(rule: Rule) -> dict[str, Any]:

@@ -3,31 +3,44 @@
 from dataclasses import dataclass
 from typing import ClassVar, Protocol
 
-import numpy as np
+import pandas as pd
 
 from contagion.arrays import Mask, Numbers, Positions
 from contagion.gaps import Gap
 from contagion.network import Network
 from graphstore.errors import InputError
 
+NEVER = -1
+"""The round of what did not happen. Round 0 is the shock itself."""
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Outcome:
-    """An array over the entities for each of a rule's answers.
+    """A rule's answers. Arrays run over the entities, and tables name entities by their rows.
 
-    `knock_on` is in the rule's `measure`, while the other two losses are of equity. `baseline`
-    is lost without any shock, and `equity_loss` on top of it. `round` is when the shock made
-    a firm fail, or -1. `caused_by` is the counterparty that had cost it most by then, or by the
-    end if it survives, and `channel` says how.
+    knock_on           what other firms passed on, in the rule's `measure`
+    knock_on_by_round  the same, summed over entities, for each round from 0
+    baseline           the equity lost without any shock
+    equity_loss        the equity lost on top of that
+    failed_before      in default or insolvent without any shock
+    hit_round          when the shock first cost it anything, or `NEVER`
+    failure_round      when the shock made it fail, or `NEVER`
+    transfers          `sender`, `receiver`, `channel`, `loss` and the `round` it began in; each
+                       receiver's losses add up to its `knock_on`
+    blame              the same without `round`, as it stood when each receiver failed: in a
+                       circle, final losses would blame a failure on its own consequence
+    details            further columns for the table of entities
     """
 
     knock_on: Numbers
+    knock_on_by_round: Numbers
     baseline: Numbers
     equity_loss: Numbers
     failed_before: Mask
-    round: Positions
-    caused_by: Positions
-    channel: np.ndarray
+    hit_round: Positions
+    failure_round: Positions
+    transfers: pd.DataFrame
+    blame: pd.DataFrame
     details: dict[str, Numbers]
     gaps: list[Gap]
 

@@ -10,20 +10,21 @@ and the firm loses max(down, up). Each essential input is a group that it needs 
 other inputs form one group, whose `need` is the firm's whole cost.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from contagion.arrays import Mask, Numbers, Positions, spans, strongest
+from contagion.arrays import Mask, Numbers, Positions, spans
 from contagion.gaps import Gap, listed
 from contagion.kernel import PATIENCE, TOLERANCE
 from contagion.leap import MOST_LEAPS, leap, not_converged
 from contagion.ledger import tie
 from contagion.network import Network
-from contagion.rules.contract import Outcome, require_fraction
+from contagion.rules.contract import NEVER, Outcome, require_fraction
 from graphstore.errors import InputError
 
 FLAGS = {"1": 1, "1.0": 1, "true": 1, "yes": 1, "0": 0, "0.0": 0, "false": 0, "no": 0}
@@ -50,27 +51,46 @@ class Supply:
 
     def apply(self, network: Network, direct: Numbers) -> Outcome:
         size, output = network.size, self.exposed(network)
-        shock = np.minimum(_ratio(direct, output), 1)
+        known_output, shock = np.nan_to_num(output), np.minimum(_ratio(direct, output), 1)
         dependence = _Dependence.of(network, output, self.essential_share)
-        margin = np.maximum(np.nan_to_num(output) - network.purchases, 0)
+        margin = np.maximum(known_output - network.purchases, 0)
         headroom = network.column("equity") - tie(network)
         failed_before = network.column("in_default") | (headroom <= 0)
-        fatal_share = np.where(failed_before | (margin == 0), np.inf, _ratio(headroom, margin))
-        fatal_share[~network.has_sheet] = np.inf
-        lost, rounds = dependence.spread(np.tile(shock, 2), fatal_share)
-        down, up = lost[:size], lost[size:]
-        share = np.maximum(down, up)
-        binding = np.arange(size) + np.where(up > down, size, 0)
-        source = dependence.main_sources(lost)[binding]
+        can_fail = network.has_sheet & ~failed_before & (margin > 0)
+        fatal_share = np.where(can_fail, _ratio(headroom, margin), np.inf)
+
+        hit_round, failure_round = np.full(size, NEVER), np.full(size, NEVER)
+        moved_in, before = np.full(2 * size, NEVER), np.zeros(2 * size)
+        running_total, blame = [], []
+        for this_round, lost in enumerate(dependence.spread(np.tile(shock, 2))):
+            share = np.maximum(lost[:size], lost[size:])
+            moved_in[(moved_in == NEVER) & (lost > 0)] = this_round
+            hit_round[(hit_round == NEVER) & (share > 0)] = this_round
+            felled = (failure_round == NEVER) & (share >= fatal_share)
+            if felled.any():
+                failure_round[felled] = this_round
+                blame.append(dependence.inflows(before, _worse_side(lost)[felled]))
+            running_total.append((share - shock) @ known_output)
+            before = lost
+
+        knock_on = (share - shock) * known_output
+        inflows = dependence.inflows(lost, _worse_side(lost)[knock_on > 0])
+        receiver, pressure = inflows["receiver"], inflows["loss"]
+        transfers = inflows.assign(
+            loss=knock_on[receiver] * pressure / pressure.groupby(receiver).transform("sum"),
+            round=moved_in[inflows["position"]] + 1,
+        )
         return Outcome(
-            knock_on=(share - shock) * np.nan_to_num(output),
+            knock_on=knock_on,
+            knock_on_by_round=np.diff(running_total, prepend=0),
             baseline=np.zeros(size),
             equity_loss=share * margin,
             failed_before=failed_before,
-            round=rounds,
-            caused_by=np.where((share > shock) & (source >= 0), source % size, -1),
-            channel=np.where(up > down, "customer", "supplier"),
-            details={"output": output, "inputs_lost": down, "orders_lost": up},
+            hit_round=np.where(direct > 0, 0, hit_round),
+            failure_round=failure_round,
+            transfers=transfers,
+            blame=pd.concat([*blame, inflows[failure_round[receiver] == NEVER]]),
+            details={"output": output, "inputs_lost": lost[:size], "orders_lost": lost[size:]},
             gaps=_gaps(network, output),
         )
 
@@ -87,7 +107,7 @@ class _Dependence:
     owner: Positions
 
     @classmethod
-    def of(cls, network: Network, output: Numbers, essential_share: float) -> "_Dependence":
+    def of(cls, network: Network, output: Numbers, essential_share: float) -> Self:
         links = network.of_type("supplies")
         links = links[links["amount"] > 0]
         if links.empty:
@@ -111,38 +131,55 @@ class _Dependence:
         )
         return cls(weights, distinct // stride)
 
-    def spread(self, shock: Numbers, fatal_share: Numbers) -> tuple[Numbers, Positions]:
-        """The shares lost in the end, and the round in which each firm reached its fatal one."""
-        size = len(fatal_share)
-        starts, _ = spans(self.owner, 2 * size)
-        lost, rounds = shock, np.full(size, -1)
-        for this_round in range(MOST_LEAPS * PATIENCE):
-            share = np.maximum(lost[:size], lost[size:])
-            rounds[(rounds < 0) & (share >= fatal_share)] = this_round
+    def spread(self, shock: Numbers) -> Iterator[Numbers]:
+        """The shares lost by each round, from the shock until nothing moves."""
+        starts, _ = spans(self.owner, len(shock))
+        lost = shock
+        for this_round in range(1, MOST_LEAPS * PATIENCE + 1):
+            yield lost
             pressure = np.maximum.reduceat(self.weights @ lost, starts)
             residual = np.clip(pressure, lost, 1) - lost
             if residual.max() <= TOLERANCE:
-                return lost, rounds
-            if (this_round + 1) % PATIENCE == 0:
+                return
+            if this_round % PATIENCE == 0:
                 residual = np.maximum(residual, self._leap(lost, pressure, residual))
             lost = lost + residual
         raise not_converged(MOST_LEAPS * PATIENCE)
 
-    def main_sources(self, lost: Numbers) -> Positions:
-        """The position that contributes most to each position's tightest group."""
-        binding = self._binding(lost).tocoo()
-        rows, columns = binding.row.astype(np.int64), binding.col.astype(np.int64)
-        return strongest(rows, binding.data * lost[columns], columns, len(lost))
+    def inflows(self, lost: Numbers, positions: Positions) -> pd.DataFrame:
+        """The share of output (`loss`) that each partner in their tightest groups costs them."""
+        size, groups = len(lost) // 2, self._tightest(lost, positions)
+        links = self.weights[groups].tocoo()
+        partner = links.col.astype(np.int64)
+        inflows = pd.DataFrame(
+            {
+                "position": partner,
+                "sender": partner % size,
+                "receiver": self.owner[groups][links.row] % size,
+                "channel": pd.Categorical.from_codes(partner // size, ["supplier", "customer"]),
+                "loss": links.data * lost[partner],
+            }
+        )
+        return inflows[inflows["loss"] > 0]
 
-    def _binding(self, lost: Numbers) -> sparse.csr_array:
-        _, stops = spans(self.owner, len(lost))
-        return self.weights[np.lexsort((self.weights @ lost, self.owner))[stops - 1]]
+    def _tightest(self, lost: Numbers, positions: Positions) -> Positions:
+        """For each of the positions, in ascending order, the group that limits it most."""
+        groups = np.flatnonzero(np.isin(self.owner, positions))
+        ranked = groups[np.lexsort((self.weights[groups] @ lost, self.owner[groups]))]
+        return ranked[np.diff(self.owner[ranked], append=-1) != 0]
 
     def _leap(self, lost: Numbers, pressure: Numbers, residual: Numbers) -> Numbers:
         follows = (pressure >= lost - TOLERANCE) & (lost < 1)
-        passed = sparse.csr_array(self._binding(lost).multiply(follows[:, None]))
+        binding = self.weights[self._tightest(lost, np.arange(len(lost)))]
+        passed = sparse.csr_array(binding.multiply(follows[:, None]))
         passed.eliminate_zeros()
         return leap(passed, np.ones(len(lost)), residual, 1 - lost)
+
+
+def _worse_side(lost: Numbers) -> Positions:
+    """Each firm's position in (down, up) on the side where it has lost more."""
+    size = len(lost) // 2
+    return np.arange(size) + size * (lost[size:] > lost[:size])
 
 
 def _input_groups(
@@ -191,6 +228,12 @@ def _gaps(network: Network, output: Numbers) -> list[Gap]:
             "Its trade within the network is taken as all its trade, which overstates its"
             " dependence and understates its output.",
             np.flatnonzero(trades & np.isnan(network.column("revenue"))),
+        ),
+        Gap(
+            "no costs",
+            "What it buys within the network is taken as all its costs, which overstates its"
+            " dependence on those suppliers and the margin that it loses.",
+            np.flatnonzero(trades & np.isnan(network.column("costs"))),
         ),
         Gap(
             "supply without an amount",

@@ -10,19 +10,19 @@ import pandas as pd
 
 from contagion.arrays import Numbers
 from contagion.cascade import Cascade, losses
-from contagion.gaps import Gap, notes
-from contagion.ledger import ledger_gaps, require_debts
+from contagion.gaps import Gap
+from contagion.ledger import ledger_gaps
 from contagion.network import Network
 from contagion.result import LEADERS, Result, records
 from contagion.rules import CreditRule, settings_of
 from contagion.simulation.copula import Correlations, copula_of
 from contagion.simulation.measures import risk_measures, tail_length
 from contagion.simulation.shards import LENDERS, NETWORK, WITH, WITHOUT, Plan, Tally
-from contagion.systemic import status
 from graphstore.errors import InputError
 
 MOST_SCENARIOS = 1_000_000
 FEWEST_IN_TAIL = 10
+HIGHEST_CONFIDENCE = 1 - FEWEST_IN_TAIL / MOST_SCENARIOS
 MOST_TAIL_LOSSES = 20_000_000
 PILOT_SCENARIOS = 2000
 PILOT_PASSES = 2
@@ -40,12 +40,12 @@ class Simulation:
     total_pds: bool = False
 
     def __post_init__(self) -> None:
-        if not 0.5 <= self.confidence < 1:
+        if not 0.5 <= self.confidence <= HIGHEST_CONFIDENCE:
             raise InputError(
-                f"--confidence must be at least 0.5 and below 1, not {self.confidence}."
-                " Write 99% as 0.99."
+                f"--confidence must be between 0.5 and {HIGHEST_CONFIDENCE}, not"
+                f" {self.confidence}. Write 99% as 0.99."
             )
-        fewest = math.ceil(round(FEWEST_IN_TAIL / (1 - self.confidence), 6))
+        fewest = math.ceil(round(FEWEST_IN_TAIL / (1 - self.confidence), 3))
         if not fewest <= self.scenarios <= MOST_SCENARIOS:
             raise InputError(
                 f"--scenarios must be between {fewest:,} and {MOST_SCENARIOS:,} at a --confidence"
@@ -66,12 +66,13 @@ def simulate(
 
     `pds` are indexed by id. `play` turns a plan into its whole tally, here or on other machines.
     """
-    require_debts(network)
     given = network.aligned(pds)
-    can_fail = ~network.column("in_default") & ~network.column("exited")
+    can_fail = network.can_default
     drawn_at = np.where(can_fail, np.nan_to_num(given), 0)
     if np.isnan(given[can_fail]).all():
         raise InputError("No firm that is still standing has a PD, so there is nothing to draw.")
+    cascades = simulation.scenarios + simulation.total_pds * PILOT_PASSES * PILOT_SCENARIOS
+    rule.require_affordable(network, cascades, "Choose another --rule, or lower --scenarios.")
     cascade = rule.cascade(network, failure_forces=simulation.total_pds)
     plan = _plan(network, cascade, drawn_at, simulation)
     if simulation.total_pds:
@@ -81,11 +82,11 @@ def simulate(
     unrated = Gap(
         "no PD",
         "It has debts or guarantees but no PD, so it fails only if the cascade brings it down.",
-        np.flatnonzero(np.isnan(given) & can_fail & _is_obligor(network)),
+        np.flatnonzero(np.isnan(given) & can_fail & ((network.owed > 0) | network.is_guarantor)),
     )
     gaps = [unrated, *ledger_gaps(network)]
     entities = _entities(network, cascade, given, drawn_at, tally, simulation)
-    entities["note"] = notes(gaps, network.size)
+    entities["note"] = network.notes(gaps)
     lenders = _lenders(network, cascade, tally, simulation, entities)
     leading = ["id", "name", "exposure", "expected_loss", "var", "es", "es_without_contagion"]
     summary = {
@@ -158,10 +159,6 @@ def _plan(network: Network, cascade: Cascade, pds: Numbers, simulation: Simulati
     )
 
 
-def _is_obligor(network: Network) -> np.ndarray:
-    return (network.owed > 0) | np.isin(np.arange(network.size), network.guarantees["guarantor"])
-
-
 def _felled_rate(tally: Tally, scenarios: int) -> tuple[Numbers, Numbers]:
     """How often the cascade fells each firm when it is not drawn, and the standard error."""
     spared = np.maximum(scenarios - tally.drawn, 1)
@@ -178,9 +175,9 @@ def _entities(
     simulation: Simulation,
 ) -> pd.DataFrame:
     rate, error = _felled_rate(tally, simulation.scenarios)
-    knock_on, standing = (1 - own) * rate, status(network, cascade)
+    knock_on, status = (1 - own) * rate, network.status(cascade.failed_before)
     adjusted = np.where(network.column("exited"), np.nan, np.maximum(own + knock_on, given))
-    can_be_felled = network.has_sheet & standing.isna().to_numpy()
+    can_be_felled = network.has_sheet & status.isna().to_numpy()
     return pd.DataFrame(
         {
             "id": network.ids,
@@ -189,7 +186,7 @@ def _entities(
             "own_pd": np.where(np.isnan(given), np.nan, own),
             "knock_on_pd": np.where(can_be_felled, knock_on, np.nan),
             "knock_on_pd_error": np.where(can_be_felled, (1 - own) * error, np.nan),
-            "status": standing,
+            "status": status,
             "name": network.entities["name"],
         }
     )

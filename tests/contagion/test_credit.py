@@ -64,19 +64,34 @@ def test_equity_of_exactly_zero_is_a_default_in_any_currency(unit):
     assert result.loc["b", "knock_on_loss"] == pytest.approx(0.5 * unit)
 
 
-def test_a_failure_is_blamed_on_what_came_before_it():
+def test_a_cascade_is_played_back_round_by_round():
+    """`a` pays 90%. That fells `b`, which then pays 99%, and `g` makes up part of the rest."""
     network = network_of(
-        [firm("a", 100, 95), firm("b", 100, 95), firm("c", 100, 95)],
+        [firm("a", 110, 100), firm("b", 104, 100), firm("c", 900, 0), firm("g", 900, 0)],
         [
-            link("b", "lends_to", "a", 6),
-            link("c", "lends_to", "b", 6),
-            link("b", "lends_to", "c", 50),
+            link("b", "lends_to", "a", 20),
+            link("b", "lends_to", "a", 30),
+            link("c", "lends_to", "b", 80),
+            link("g", "guarantees", "b", 0.3, beneficiary="c"),
         ],
     )
-    result = by_id(stress(network, shock(a=10), Furfine(0)))
-    assert result["round"].tolist() == [0, 1, 2]
-    assert result["cause"].tolist() == ["shock", "debt", "debt"]
-    assert result["caused_by"].tolist()[1:] == ["a", "b"]
+    result = stress(network, shock(a=20), EisenbergNoe())
+    assert result.main["hit_round"].tolist() == [0, 1, 2, 2]
+    assert result.main["cause"].tolist() == ["shock", "debt", "debt", "guarantee"]
+    assert result.tables["transfers"].round(9).to_numpy().tolist() == [
+        ["a", "b", "debt", 1, 5],
+        ["b", "c", "debt", 2, 0.5],
+        ["b", "g", "guarantee", 2, 0.3],
+    ]
+    assert result.tables["timeline"].round(9).to_dict("list") == {
+        "round": [0, 1, 2],
+        "hit": [1, 1, 2],
+        "failures": [1, 1, 0],
+        "loss": [20, 5, 0.8],
+        "total_hit": [1, 2, 4],
+        "total_failures": [1, 2, 2],
+        "total_loss": [20, 25, 25.8],
+    }
 
 
 def test_losses_to_a_firm_that_started_insolvent_are_not_the_shocks():

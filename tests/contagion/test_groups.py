@@ -42,6 +42,8 @@ def stakes(**shares):
         ({"ab": 0.4, "ac": 0.3, "bc": 0.3}, []),
         ({"ab": 0.6, "ba": 0.6, "ca": 0.3}, ["ab"]),
         ({"ab": 0.4, "bc": 1.0, "cb": 0.3}, ["abc"]),
+        ({"ab": 0.4, "bb": 0.3}, ["ab"]),
+        ({"ab": 0.3, "bb": 0.3}, []),
         ({"ab": None}, ["ab"]),
         ({"ab": None, "cb": 0.7}, ["bc"]),
     ],
@@ -107,6 +109,14 @@ def test_a_dense_web_is_cut_but_keeps_every_mutual_pair():
     result = analysed(web)
     assert (result.summary["circles_cut"], result.summary["mutual_guarantees"]) == (True, 120)
     assert result.tables["circles"]["amount"].isna().all()
+
+
+def test_the_search_for_short_circles_ends_in_a_large_web_that_has_few():
+    size = 3000
+    pairs = [(n, (n + step) % size) for n in range(size) for step in (1, 7)] + [(3, 0)]
+    result = analysed([link(f"F{one:04}", "guarantees", f"F{other:04}") for one, other in pairs])
+    assert (result.summary["circles_cut"], len(result.main)) == (True, size)
+    assert sorted(result.tables["circles"]["firms"][0]) == ["F0000", "F0001", "F0002", "F0003"]
 
 
 def test_names_and_currency_change_no_group():

@@ -13,6 +13,8 @@ from contagion.stress import stress
 from graphstore.errors import InputError
 from tests.contagion.networks import (
     by_id,
+    firm,
+    link,
     network_of,
     new_id,
     random_frames,
@@ -56,6 +58,43 @@ def test_names_row_order_and_currency_change_nothing(rule, seed, unit):
     other = run(*(relabelled(rescaled(frame, unit)) for frame in frames), rule).loc[plain.index]
     np.testing.assert_allclose(other[AMOUNTS] / unit, plain[AMOUNTS], atol=1e-9)
     pd.testing.assert_frame_equal(other[VERDICTS], plain[VERDICTS])
+
+
+@every_rule
+@few
+@given(seed=seeds)
+def test_the_playback_adds_up_to_the_result(rule, seed):
+    entities, relations = random_frames(seed)
+    result = stress(network_of(entities, relations), random_shock(seed, entities), rule)
+    firms, timeline, transfers = by_id(result), *map(result.tables.get, ("timeline", "transfers"))
+    received = transfers.groupby("receiver")["loss"].sum().reindex(firms.index, fill_value=0)
+    np.testing.assert_allclose(received, firms["knock_on_loss"], atol=1e-9)
+    assert (transfers["round"] >= transfers["receiver"].map(firms["hit_round"])).all(skipna=False)
+    assert transfers["round"].isin(timeline["round"][1:]).all()
+    assert firms["hit_round"][firms["loss"] > 0].notna().all()
+    assert (firms["hit_round"] <= firms["round"]).all()
+    for column, rounds in (("hit", "hit_round"), ("failures", "round")):
+        assert timeline[column].tolist() == [(firms[rounds] == n).sum() for n in timeline["round"]]
+    assert timeline["loss"][0] == pytest.approx(firms["direct_loss"].sum())
+    assert timeline["total_loss"].iloc[-1] == pytest.approx(firms["loss"].sum())
+
+
+@every_rule
+def test_a_failure_is_blamed_on_what_came_before_it(rule):
+    """`a` fells `b`, which fells `c`, which then costs `b` far more than `a` did."""
+    entities = [firm(id, 100, 99.9, revenue=200, cost_of_goods_sold=100) for id in "abc"]
+    entities[2] |= {"cost_of_goods_sold": 10}
+    relations = [
+        link("b", "lends_to", "a", 6),
+        link("c", "lends_to", "b", 6),
+        link("b", "lends_to", "c", 90),
+        link("a", "supplies", "b", 6),
+        link("b", "supplies", "c", 9),
+        link("c", "supplies", "b", 90),
+    ]
+    firms = run(entities, relations, pd.DataFrame({"id": ["a"], "share": [1]}), rule)
+    assert firms["hit_round"].tolist() == firms["round"].tolist() == [0, 1, 2]
+    assert firms["caused_by"].tolist()[1:] == ["a", "b"]
 
 
 @every_rule

@@ -175,6 +175,8 @@ def test_a_slow_circle_is_finished_in_every_scenario():
         (pd.Series({"F00": np.nan}), {}, "nothing to draw"),
         (PDS, {"scenarios": 999}, "between 1,000 and"),
         (PDS, {"scenarios": 10**9}, "between 1,000 and"),
+        (PDS, {"confidence": 0.999999}, "between 0.5 and 0.99999,"),
+        (PDS, {"confidence": 0.99999}, "between 1,000,000 and 1,000,000"),
         (PDS, {"confidence": 99}, "0.99"),
     ],
 )

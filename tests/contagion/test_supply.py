@@ -52,6 +52,11 @@ def test_the_relation_says_what_is_essential_before_its_size_does(flag, essentia
     assert result.loc["cars", "inputs_lost"] == pytest.approx(lost)
 
 
+def test_firms_whose_costs_are_assumed_are_named():
+    notes = halved(mill(), "mill")["note"]
+    assert notes.index[notes.str.contains("no costs")].tolist() == ["ore", "rival"]
+
+
 def test_an_unreadable_flag_is_refused():
     with pytest.raises(InputError, match="'perhaps'"):
         halved(mill(essential="perhaps"), "mill")

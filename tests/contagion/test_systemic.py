@@ -6,6 +6,7 @@ import pytest
 
 from benchmarks.contagion_baseline import PlainIteration
 from contagion.rules import DebtRank, EisenbergNoe, Furfine, RogersVeraart
+from contagion.simulation.simulate import Simulation, simulate
 from contagion.systemic import systemic
 from graphstore.errors import InputError
 from tests.contagion.networks import by_id, firm, link, network_of, random_frames
@@ -64,6 +65,18 @@ def test_a_slow_circle_is_finished_and_the_sweep_goes_on():
     table = by_id(systemic(network, EisenbergNoe()))
     assert table.loc[["c", "d"], "loss"].tolist() == pytest.approx([10_001.2, 0.045])
     assert table.loc["c", "direct_loss"] == pytest.approx(1.2)
+
+
+def test_debtrank_is_refused_only_where_too_many_debts_relay_a_loss():
+    ids = [f"F{index}" for index in range(25_000)]
+    entities, pds = [firm("bank", 1e6, 0), *(firm(id, 9, 5) for id in ids)], pd.Series(0.01, ids)
+    book = network_of(entities, [link("bank", "lends_to", id, 1) for id in ids])
+    assert systemic(book, DebtRank()).main["loss"].sum() == pytest.approx(0.45 * 25_000)
+    ring = network_of(entities, [link(ids[n - 1], "lends_to", id, 1) for n, id in enumerate(ids)])
+    with pytest.raises(InputError, match=r"along 25,000 debts.*needs 25,001.*knockon stress"):
+        systemic(ring, DebtRank())
+    with pytest.raises(InputError, match=r"needs 14,000.*lower --scenarios"):
+        simulate(ring, pds, DebtRank(), Simulation(total_pds=True))
 
 
 def test_a_network_without_debts_is_refused():

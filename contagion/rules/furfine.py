@@ -1,0 +1,23 @@
+"""A cascade of defaults with a fixed recovery. Furfine (2003)."""
+
+from dataclasses import dataclass
+
+from contagion.kernel import FIXED_RECOVERY, Valuation
+from contagion.network import DEFAULT_LGD
+from contagion.rules.contract import require_fraction
+from contagion.rules.credit import CreditRule
+
+
+@dataclass(frozen=True)
+class Furfine(CreditRule):
+    """Claims on a failed firm are worth V = `recovery`, however it failed."""
+
+    name = "furfine"
+    recovery: float = 1 - DEFAULT_LGD
+
+    def __post_init__(self) -> None:
+        require_fraction("recovery", self.recovery)
+
+    @property
+    def valuation(self) -> Valuation:
+        return Valuation(FIXED_RECOVERY, recovery=float(self.recovery))
