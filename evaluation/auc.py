@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.stats import norm, rankdata
 
 Z_95 = float(norm.ppf(0.975))
+FEWEST_OF_A_CLASS = 5
 
 
 class PairedTest(NamedTuple):
@@ -43,6 +44,18 @@ def paired_auc_test(
 
 def has_both_classes(failed: NDArray[np.bool_]) -> bool:
     return bool(0 < failed.sum() < len(failed))
+
+
+def has_enough(labels: ArrayLike) -> bool:
+    """Whether there are enough defaults, and enough survivors, to estimate anything from."""
+    failed = np.asarray(labels) == 1
+    return bool(min(failed.sum(), (~failed).sum()) >= FEWEST_OF_A_CLASS)
+
+
+def area(labels: ArrayLike, scores: ArrayLike) -> float:
+    """The AUC alone, with ties counted as half."""
+    failed = np.asarray(labels) == 1
+    return float((rankdata(scores)[failed].mean() - (failed.sum() + 1) / 2) / (~failed).sum())
 
 
 def influences(failed: NDArray[np.bool_], scores: ArrayLike) -> tuple[float, NDArray[np.float64]]:

@@ -22,11 +22,16 @@ class Histogram(BaseModel):
 
     @classmethod
     def of(cls, values: ArrayLike) -> Self:
-        """Bins at the deciles."""
+        """Bins at the deciles. A value that is two of them gets a bin to itself.
+
+        Otherwise a flag that is nearly always 1 would share one bin with its zeros.
+        """
         values = np.asarray(values, dtype=float)
         known = values[~np.isnan(values)]
         levels = np.arange(1, BINS) / BINS
-        edges = np.unique(np.quantile(known, levels, method="lower")) if len(known) else known
+        deciles = np.quantile(known, levels, method="lower") if len(known) else known
+        repeated = deciles[1:][np.diff(deciles) == 0]
+        edges = np.union1d(deciles, np.nextafter(repeated, -np.inf))
         return cls(edges=edges.tolist(), counts=_counts(edges, values).tolist())
 
     def psi(self, values: ArrayLike) -> float:

@@ -8,13 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.metrics import roc_auc_score
 
+from evaluation.auc import area, has_enough
 from evaluation.calibration import Calibrator
 
 YEARS = 3
-FEWEST = 5
-"""Rows of each outcome, without which a year's hazard cannot be estimated."""
 
 
 def fit_later_years(rows: pd.DataFrame, log_odds: NDArray[np.float64]) -> tuple[Calibrator, ...]:
@@ -30,7 +28,7 @@ def fit_later_years(rows: pd.DataFrame, log_odds: NDArray[np.float64]) -> tuple[
     for year in range(2, YEARS + 1):
         outcome = _defaults_within(rows, year, known_until)
         at_risk = outcome.notna() & (_defaults_within(rows, year - 1, known_until) == 0) & ~is_test
-        if _has_enough(outcome[at_risk]):
+        if has_enough(outcome[at_risk]):
             hazards.append(Calibrator.fit(log_odds[at_risk], outcome[at_risk]))
         else:
             hazards += hazards[-1:]
@@ -48,7 +46,7 @@ def judge_later_years(rows: pd.DataFrame, part: str) -> list[dict[str, Any]]:
         outcome = _defaults_within(rows, year, _record_end(rows))[rows["split"] == part].dropna()
         pds = rows.loc[outcome.index, column]
         result = {"years": year, "rows": len(outcome), "defaults": int(outcome.sum())}
-        auc = float(roc_auc_score(outcome, pds)) if _has_enough(outcome) else None
+        auc = area(outcome, pds) if has_enough(outcome) else None
         results.append(result | {"pd": float(pds.mean()) if len(pds) else None, "auc": auc})
     return results
 
@@ -62,7 +60,3 @@ def _defaults_within(rows: pd.DataFrame, years: int, known_until: pd.Timestamp) 
     closes = rows["moment"] + pd.DateOffset(years=years)
     known = rows["label"].notna() & (closes <= known_until)
     return ((rows["label"] == 1) | (rows["default_day"] <= closes)).astype(float).where(known)
-
-
-def _has_enough(outcome: pd.Series) -> bool:
-    return min((outcome == 1).sum(), (outcome == 0).sum()) >= FEWEST

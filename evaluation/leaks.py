@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.stats import fisher_exact, rankdata
+from scipy.stats import fisher_exact
+
+from evaluation.auc import area
 
 STOPS_AT, SUSPECT_FROM = 0.98, 0.95
 """The AUC of a single feature."""
@@ -68,9 +70,8 @@ def _by_values(values: np.ndarray, failed: Flags, all_failed: Flags) -> float:
 
 def _strength(values: np.ndarray, failed: Flags) -> float:
     """The AUC, in whichever direction is higher."""
-    defaults = failed.sum()
-    auc = (rankdata(values)[failed].mean() - (defaults + 1) / 2) / (len(failed) - defaults)
-    return float(max(auc, 1 - auc))
+    auc = area(failed, values)
+    return max(auc, 1 - auc)
 
 
 def _marks_defaults(marked: Flags, failed: Flags) -> bool:

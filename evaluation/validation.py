@@ -11,7 +11,6 @@ from evaluation.grades import DEFAULTED, Scale
 
 SIGNIFICANCE = 0.05
 MOST_SEGMENTS = 12
-FEWEST_FOR_AUC = 5
 OTHERS, UNKNOWN = "(others)", "(not given)"
 YEAR = pd.Timedelta(days=365)
 YEAR_TOLERANCE = pd.Timedelta(days=45)
@@ -99,9 +98,7 @@ def by_segment(rows: pd.DataFrame, segment: pd.Series) -> list[dict[str, Any]]:
     results = []
     for name in [*sorted(largest), OTHERS, UNKNOWN]:
         if len(part := rows[named == name]):
-            failed = (part["label"] == 1).to_numpy()
-            enough = min(failed.sum(), (~failed).sum()) >= FEWEST_FOR_AUC
-            area = auc.influences(failed, part["pd"])[0] if enough else None
+            area = auc.area(part["label"], part["pd"]) if auc.has_enough(part["label"]) else None
             results.append({"segment": name, **outcome(part), "auc": area})
     return results
 

@@ -87,6 +87,13 @@ def test_psi_is_the_symmetric_divergence_of_the_shares_gaps_included():
     assert Histogram.of(then).psi(now) == pytest.approx(expected)
 
 
+@pytest.mark.parametrize(("usual", "rare"), [(1, 0), (0, 1), (0, -1)])
+def test_a_flag_that_turns_is_seen_whichever_value_was_the_usual_one(usual, rare):
+    saved = Histogram.of([usual] * 95 + [rare] * 5).model_dump_json()
+    psi = Histogram.model_validate_json(saved).psi([usual] * 40 + [rare] * 60)
+    assert psi == pytest.approx(entropy([95, 5], [40, 60]) + entropy([40, 60], [95, 5]))
+
+
 def test_drift_names_what_moved_and_not_the_noise_of_a_few_rows():
     random = np.random.default_rng(0)
     baseline = Baseline.of(random.random(5000), [(n, random.normal(size=5000)) for n in "ab"])
