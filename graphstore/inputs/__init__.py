@@ -1,8 +1,8 @@
 """Users' files and DataFrames in, validated `Tables` out.
 
 `sources` finds the tables; `delimited`, `workbooks` and `typed_sources` read each as a `Sheet` of
-cells; `headers` names its columns; `conversion` types them; `checks` and `references` validate
-the rows. `reading` runs these steps in turn.
+cells; `margins` drops what frames it; `headers` names its columns; `conversion` and `settling` type
+them; `checks` and `references` validate the rows. `reading` runs these steps in turn.
 """
 
 from graphstore.inputs.options import ReadOptions, Stored

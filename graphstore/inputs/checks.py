@@ -4,12 +4,21 @@ import difflib
 from collections.abc import Callable
 
 from graphstore.inputs import limits
-from graphstore.inputs.problems import quote
+from graphstore.inputs.names import split_unit
+from graphstore.inputs.problems import listing, quote
 from graphstore.inputs.table import Table
-from graphstore.tables import RESERVED_RELATIONS
+from graphstore.tables import LAYOUTS, RESERVED_RELATIONS
+
+YEARS = range(1700, 2200)
+"""One mistyped year would move the end of the record, and with it every label."""
 
 
 def check(name: str, table: Table) -> None:
+    for column in ("date", "available", "start"):
+        if column in table and column in LAYOUTS[name].columns:
+            years = table[column].dt.year
+            message = f"is not between the years {YEARS[0]} and {YEARS[-1]}. Correct it."
+            table.reject((years < YEARS[0]) | (years > YEARS[-1]), column, message)
     _CHECKS[name](table)
 
 
@@ -37,6 +46,7 @@ def _check_relations(table: Table) -> None:
         table.reject(
             table[name] < 0, name, "is negative. Swap source and target to turn a relation round."
         )
+    _same_unit(table, ["amount", "receivable"])
     if "source" in table and "target" in table:
         table.reject(
             table["source"] == table["target"],
@@ -93,6 +103,14 @@ def _unique(table: Table, needed: list[str], optional: list[str], message: str) 
 def _ordered(table: Table, earlier: str, later: str, message: str) -> None:
     if earlier in table and later in table:
         table.reject(table[later] < table[earlier], later, f"{message} Correct one of the two.")
+
+
+def _same_unit(table: Table, names: list[str]) -> None:
+    headers = [table.headers[name] for name in names if name in table]
+    units = {split_unit(header)[1].replace(" ", "").casefold() for header in headers}
+    if len(units - {""}) > 1:
+        message = f"has {listing(headers)} in different units. Convert them to one."
+        table.problems.add(table.origin, message)
 
 
 def _note_near_misses(table: Table, meaningful: list[str]) -> None:

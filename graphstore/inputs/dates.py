@@ -5,9 +5,10 @@ import datetime as dt
 import re
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
-from graphstore.inputs.cells import Distinct, matches
+from graphstore.inputs.cells import Distinct, matches, to_series
 from graphstore.inputs.conventions import Readings
 from graphstore.tables import Kind
 
@@ -45,13 +46,15 @@ _FORMS = [
     )
 ]
 _TIME = re.compile(
-    r"(?:t|,? )(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))? ?(?P<half>[ap]m)?"
+    r"(?:t|,? |(?<=\d{4}):)(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)"
+    r"(?::(?P<second>[0-5]\d(?:[.,]\d+)?))? ?(?P<half>[ap]m)?"
     r" ?(?:z|utc|gmt)?(?:(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?$"
 )
 SERIAL = r"^[2-6]\d{4}(\.\d+)?$"
 """A day as Excel counts them, from 1954 to 2091."""
 
 _SERIAL = re.compile(SERIAL)
+_THREE_PAIRS = r"^\d\d[-/.]\d\d[-/.]\d\d$"
 _EXCEL_EPOCH = dt.datetime(1899, 12, 30)
 _LAST_SHORT_YEAR = 68
 _PROBE = 200
@@ -88,6 +91,18 @@ def looks_like_dates(text: pa.Array) -> bool:
     return bool(2 * np.count_nonzero(dated) > len(probe))
 
 
+def may_be_year_first(text: pa.Array) -> bool:
+    """Whether all cells are like 23-12-31, or like 23/12/31 where that makes them month ends."""
+    values = text.drop_null()
+    if not len(values) or not all(matches(v, _THREE_PAIRS).all() for v in (values[:1], values)):
+        return False
+    written = to_series(values.unique())
+    days = pd.to_datetime(
+        written.str.replace("[/.]", "-", regex=True), format="%y-%m-%d", errors="coerce"
+    )
+    return bool(days.notna().all() and (written.str.contains("-") | days.dt.is_month_end).all())
+
+
 def _read(value: str, kind: Kind) -> tuple[dt.datetime | None, dt.datetime | None]:
     text = " ".join(value.lower().split())
     if _SERIAL.match(text):
@@ -96,8 +111,6 @@ def _read(value: str, kind: Kind) -> tuple[dt.datetime | None, dt.datetime | Non
         return moment, moment
     clock = dt.timedelta()
     if time := _TIME.search(text):
-        if int(time["hour"]) > 23 or int(time["minute"]) > 59:
-            return None, None
         text = text[: time.start()]
         if kind is Kind.TIMESTAMP:
             clock = _since_utc_midnight(time)

@@ -1,14 +1,17 @@
 """A table that holds more than its own: features, with labels and descriptions of each firm."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 
 import pandas as pd
 
 from graphstore.inputs.problems import counted, listing, quote
+from graphstore.inputs.sheet import Column
 from graphstore.inputs.table import Table
 from graphstore.tables import LAYOUTS, Kind, Layout
 
+_FIGURE = re.compile(r"-?\d[\d.,/-]*%?")
 _OUTCOME = {"label": Kind.NUMBER, "split": Kind.CATEGORY}
 _DESCRIPTION = dict(LAYOUTS["entities"].optional)
 
@@ -29,17 +32,17 @@ def flat_layout(names: set[str]) -> tuple[str, Layout]:
     return table, Layout(required, {**LAYOUTS[table].optional, **_DESCRIPTION, **_OUTCOME})
 
 
-def lacks_header(headers: list[str]) -> bool:
-    """Whether a first row is data: it has figures with decimals, or nothing but figures."""
-    figures = [header for header in headers if re.fullmatch(r"-?\d+([.,]\d+)?", header.strip())]
-    return len(figures) == len(headers) or not all(f.strip().isdigit() for f in figures)
+def lacks_header(columns: Mapping[str, Column]) -> bool:
+    """Whether the first row is data: it has figures, and none of its words is a column of ours."""
+    figures = {name for name, column in columns.items() if _FIGURE.fullmatch(column.header.strip())}
+    return bool(figures) and (columns.keys() - figures).isdisjoint(FLAT_LAYOUT.columns)
 
 
 def numbered(table: Table) -> Table:
     """A table without ids, with each row as a firm of its own."""
     table.notes.append("There is no id column, so the rows are numbered from 1. See --id.")
     ids = pd.Series(range(1, len(table.frame) + 1), table.frame.index).astype("str")
-    return replace(table, frame=table.frame.assign(id=ids), kinds={"id": Kind.TEXT, **table.kinds})
+    return replace(table.with_values("id", ids), kinds={"id": Kind.TEXT, **table.kinds})
 
 
 def take_labels(name: str, tables: dict[str, Table]) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from graphstore.inputs import limits
 from graphstore.inputs.margins import has_value
-from graphstore.inputs.names import squash, to_name
+from graphstore.inputs.names import split_unit, squash, to_name
 from graphstore.inputs.options import ReadOptions, scoped
 from graphstore.inputs.problems import Problems, listing, quote
 from graphstore.inputs.sheet import Column, Sheet
@@ -15,7 +15,6 @@ from graphstore.tables import INPUT_PREFIX, LAYOUTS, RESERVED_COLUMNS, Kind, Lay
 _NAMED = {name for layout in LAYOUTS.values() for name in layout.columns}
 _ALIASES = {"startdate": "start", "enddate": "end", "availabledate": "available"}
 _UNNAMED = re.compile(r"(Unnamed: \d+)?")
-_UNIT = re.compile(r"\s*[(\[].*[)\]]$")
 _NEVER_FEATURES = ("id", "key", "label", "split", "name")
 
 
@@ -50,11 +49,11 @@ class Headers:
         ]
 
     def is_header(self, table: str, layout: Layout, cells: Sequence[str]) -> bool:
-        """Whether these cells name every required column, or with none required, an id or a map."""
+        """Whether these cells name every required column, or failing any, an id, label or map."""
         present = set(map(squash, cells))
         mapped = {m.value for m in self._maps_for(table, layout) if squash(m.header) in present}
         if not layout.required:
-            return bool(mapped) or "id" in present
+            return bool(mapped) or not present.isdisjoint(("id", "label"))
         return all(name in mapped or squash(name) in present for name in layout.required)
 
     def name(self, table: str, layout: Layout, sheet: Sheet) -> dict[str, Column]:
@@ -77,7 +76,7 @@ class Headers:
             if _UNNAMED.fullmatch(header) and column is columns[0]:
                 unnamed_first = column
                 continue
-            bare = squash(_UNIT.sub("", header))
+            bare = squash(split_unit(header)[0])
             near = spelled.get(_ALIASES.get(bare, bare))
             name = spelled.get(squash(header)) or (near if near not in present else None)
             name = name or to_name(header)

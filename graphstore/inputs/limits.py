@@ -12,8 +12,18 @@ PACKING_ALLOWANCE_BYTES = 100_000_000
 ROWS = 20_000_000
 COLUMNS = 2_000
 CELLS = 400_000_000
-WORKSHEET_CELLS = 30_000_000
 CELL_CHARACTERS = 100_000
+
+ROW_CHARACTERS = 4_000_000
+RAGGED_ROWS = 1_000
+"""A text file is read no further once this many of its rows do not fit the header."""
+
+WORKBOOK_CELLS = 30_000_000
+SPAN_RATIO = 50
+SPAN_ALLOWANCE_CELLS = 2_000_000
+"""A workbook's sheets may span the allowance, or the ratio times their filled cells."""
+
+MANIFEST_BYTES = 10_000_000
 
 ID_BYTES = 1_000
 """Of an id or key in UTF-8. An entry of a Neo4j index holds about 8,000 bytes."""
@@ -57,10 +67,12 @@ def check_shape(origin: str, rows: int, columns: int) -> None:
             )
 
 
-def check_worksheet(origin: str, rows: int, columns: int) -> None:
-    if rows * columns > WORKSHEET_CELLS:
+def check_span(origin: str, spanned: int, filled: int) -> None:
+    """A worksheet spans all cells up to its last filled row and column."""
+    limit = min(WORKBOOK_CELLS, max(SPAN_ALLOWANCE_CELLS, SPAN_RATIO * filled))
+    if spanned > limit:
         raise refusal(
             origin,
-            f"has a sheet that spans {rows * columns:,} cells, over the limit of "
-            f"{WORKSHEET_CELLS:,}. Delete stray cells far from the table, or save it as CSV.",
+            f"spans {spanned:,} cells, over the limit of {limit:,} for a workbook with "
+            f"{filled:,} filled. Delete stray cells far from the tables, or save them as CSV.",
         )

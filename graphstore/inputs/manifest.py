@@ -4,6 +4,7 @@ import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from graphstore.inputs import limits
 from graphstore.inputs.problems import refusal
 from graphstore.tables import Kind, Kinds
 
@@ -21,14 +22,15 @@ class Manifest:
     @classmethod
     def read(cls, folder: Path) -> "Manifest":
         try:
-            content = json.loads((folder / MANIFEST).read_bytes())
+            with (folder / MANIFEST).open("rb") as file:
+                content = json.loads(file.read(limits.MANIFEST_BYTES))
             kinds = {
                 table: {column: Kind(kind) for column, kind in columns.items()}
                 for table, columns in content.get("kinds", {}).items()
             }
-        except (OSError, ValueError, AttributeError) as error:
+        except (OSError, ValueError, AttributeError, RecursionError):
             raise refusal(
-                MANIFEST, f"cannot be read ({error}). Export the tables again, or delete it."
+                MANIFEST, "cannot be read as Knockon wrote it. Export again, or delete it."
             ) from None
         return cls(kinds, content.get("escaped") is True, content.get("synthetic") is True)
 

@@ -1,10 +1,12 @@
 """Rows that frame a table without being part of it: gaps, units, totals and footnotes."""
 
 import re
+from itertools import dropwhile
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from graphstore.inputs.cells import (
     NO_VALUE,
@@ -17,16 +19,22 @@ from graphstore.inputs.cells import (
     to_text,
     trim,
 )
+from graphstore.inputs.inference import is_numeric
 from graphstore.inputs.numbers import CURRENCY, read_numbers
 from graphstore.inputs.problems import Mask, counted, listing, quote
 from graphstore.inputs.sheet import Column, Sheet, spell
 
-_TOTAL = re.compile(
-    r"((grand )?totals?|sum|summe|gesamt|razem|celkem|spolu|合计|总计) ?[:：]?", re.IGNORECASE
+_SUMMARY = re.compile(
+    r"((grand )?totals?|sum|summe|gesamt|razem|celkem|spolu|合计|总计|(?P<mean>average|mean|平均))"
+    r"( \(.*\))? ?[:：]?",
+    re.IGNORECASE,
 )
+_SUBTOTAL = r"(?i)^\s*(sub[- ]?total|zwischensumme|小计)([\s:：]|$)"
 _FOOTNOTE = re.compile(r"(sources?|notes?) ?:|[#*] |\(?\d+ (rows?|records?)\b", re.IGNORECASE)
 _UNIT = rf"^(-|%|[(\[]\D+[)\]]|(in )?[kmM]?({CURRENCY}) ?([kmM]|mn|bn|'?000s?)?)$"
 _FOOTER_ROWS = 20
+_SUMMARY_ROWS = 3
+_ROUNDING = 0.005
 
 
 def drop_empty_rows(sheet: Sheet) -> Sheet:
@@ -43,17 +51,22 @@ def has_value(column: Column) -> Mask:
 
 
 def drop_margins(sheet: Sheet) -> Sheet:
-    """The sheet, already without empty rows, less units, repeated headers and what follows."""
-    repeats = np.full(len(sheet.rows), len(sheet.columns) > 1)
-    for column in sheet.columns:
-        if column.header and repeats.any():
-            repeats &= is_text(column.cells) and flags(
-                pc.equal(to_text(column.cells), column.header)
-            )
-    sheet = sheet.without(repeats, f"Skipped {counted(repeats.sum(), 'repeat')} of the header.")
-    if len(sheet.columns) > 1:
-        sheet = _drop_total(_drop_footnotes(_drop_units(sheet)))
+    """The sheet, already without empty rows, less units, repeated headers, totals and notes."""
+    if len(_columns(sheet)) < 2:
+        return sheet
+    for drop in (_drop_repeats, _drop_units, _drop_subtotals, _drop_footnotes, _drop_totals):
+        sheet = drop(sheet)
     return sheet
+
+
+def _drop_repeats(sheet: Sheet) -> Sheet:
+    named = [column for column in sheet.columns if column.header]
+    repeats = np.full(len(sheet.rows), bool(named))
+    for column in named:
+        if repeats.any():
+            cells = column.cells
+            repeats &= is_text(cells) and flags(pc.equal(to_text(cells), column.header))
+    return sheet.without(repeats, f"Skipped {counted(repeats.sum(), 'repeat')} of the header.")
 
 
 def _drop_units(sheet: Sheet) -> Sheet:
@@ -67,6 +80,14 @@ def _drop_units(sheet: Sheet) -> Sheet:
     return sheet.without(sheet.rows == sheet.rows[0], note)
 
 
+def _drop_subtotals(sheet: Sheet) -> Sheet:
+    cells = _columns(sheet)[0].cells
+    if not is_text(cells):
+        return sheet
+    subtotals = matches(to_text(cells), _SUBTOTAL)
+    return sheet.without(subtotals, f"Skipped {counted(subtotals.sum(), 'subtotal')}.")
+
+
 def _drop_footnotes(sheet: Sheet) -> Sheet:
     """Closing rows with one cell are notes if they say so, or are sentences below a gap."""
     count = len(sheet.rows)
@@ -76,7 +97,7 @@ def _drop_footnotes(sheet: Sheet) -> Sheet:
         if any(rest):
             break
         after_gap = sheet.rows[at] - sheet.rows[at - 1] > 1
-        if _FOOTNOTE.match(first) or (after_gap and len(first.split()) > 2):
+        if _FOOTNOTE.match(first) or (after_gap and _is_sentence(sheet, at)):
             start = at
     if start == count:
         return sheet
@@ -84,31 +105,67 @@ def _drop_footnotes(sheet: Sheet) -> Sheet:
     return sheet.without(np.arange(count) >= start, note)
 
 
-def _drop_total(sheet: Sheet) -> Sheet:
-    """A firm may be called Total, so the last row must also add up, or have no figure at all."""
-    last = len(sheet.rows) - 1
-    if last < 1:
-        return sheet
-    cells = [(c, cell) for c, cell in zip(sheet.columns, _row(sheet, last), strict=True) if cell]
-    if not cells or not _TOTAL.fullmatch(cells[0][1]):
-        return sheet
-    if cells[1:] and not any(_adds_up(column) for column, _ in cells[1:]):
-        note = f"Row {sheet.rows[last]}, {quote(cells[0][1])}, adds up no column, so it is data."
-        sheet.notes.append(note)
-        return sheet
-    return sheet.without(
-        np.arange(last + 1) == last, f"Skipped the total in row {sheet.rows[last]}."
-    )
+def _is_sentence(sheet: Sheet, at: int) -> bool:
+    """Whether a row starts with more words than those above it, which may be names of firms."""
+    above = (len(_row(sheet, i)[0].split()) for i in range(max(0, at - _FOOTER_ROWS), at))
+    return len(_row(sheet, at)[0].split()) > max(2, *above)
 
 
-def _adds_up(column: Column) -> bool:
+def _drop_totals(sheet: Sheet) -> Sheet:
+    """A firm may be called Total, so a closing row must also add up, or have no figure at all.
+
+    A last row without a caption is a total if all its cells add up.
+    """
+    count = len(sheet.rows)
+    start = count
+    while start > max(1, count - _SUMMARY_ROWS) and _SUMMARY.fullmatch(_caption(sheet, start - 1)):
+        start -= 1
+    totals = np.zeros(count, dtype=bool)
+    for at in range(start, count):
+        figures = _filled_columns(sheet, at)[1:]
+        mean = bool((caption := _SUMMARY.fullmatch(_caption(sheet, at))) and caption["mean"])
+        totals[at] = not figures or any(_sums_up(column, start, at, mean) for column in figures)
+        if not totals[at]:
+            row = f"Row {sheet.rows[at]}, {quote(_caption(sheet, at))},"
+            sheet.notes.append(f"{row} adds up no column, so it is data.")
+    if start == count > 2 and not _row(sheet, last := count - 1)[0]:
+        figures = _filled_columns(sheet, last)
+        totals[last] = bool(figures) and all(_sums_up(column, last, last) for column in figures)
+    rows = " and ".join(f"row {row}" for row in sheet.rows[totals])
+    return sheet.without(totals, f"Skipped the total in {rows}.")
+
+
+def _sums_up(column: Column, data_rows: int, at: int, mean: bool = False) -> bool:
+    """Whether the cell in row `at` is the sum, or the mean, of the column's first rows."""
+    if not is_text(column.cells) and not is_numeric(column.cells):
+        return False
     text = trim(to_text(column.array()))
-    readings = read_numbers(blank(text, among(text, NO_VALUE)))
-    return any(
-        values[-1] != 0 and np.isclose(np.nansum(values[:-1]), values[-1], rtol=0.005)
-        for values in readings.by_convention.values()
+    readings = read_numbers(blank(text, among(text, NO_VALUE))).by_convention.values()
+    return any(_is_summary(values[at], values[:data_rows], mean) for values in readings)
+
+
+def _is_summary(figure: float, parts: NDArray[np.float64], mean: bool) -> bool:
+    """A 0, or a 1 below a single other 1, proves nothing: it may be a label."""
+    parts = parts[np.isfinite(parts)]
+    if not len(parts) or figure == 0 or (figure == 1 and np.count_nonzero(parts) == 1):
+        return False
+    return bool(np.isclose(parts.mean() if mean else parts.sum(), figure, rtol=_ROUNDING))
+
+
+def _columns(sheet: Sheet) -> list[Column]:
+    """The columns, without empty ones to the left of the table."""
+    return list(
+        dropwhile(lambda c: not c.header and c.cells.null_count == len(c.cells), sheet.columns)
     )
 
 
 def _row(sheet: Sheet, at: int) -> list[str]:
-    return [(spell(column.cells[at].as_py()) or "").strip() for column in sheet.columns]
+    return [(spell(column.cells[at].as_py()) or "").strip() for column in _columns(sheet)]
+
+
+def _caption(sheet: Sheet, at: int) -> str:
+    return next(filter(None, _row(sheet, at)), "")
+
+
+def _filled_columns(sheet: Sheet, at: int) -> list[Column]:
+    return [column for column, cell in zip(_columns(sheet), _row(sheet, at), strict=True) if cell]

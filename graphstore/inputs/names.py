@@ -7,7 +7,8 @@ import unicodedata
 from graphstore.tables import LAYOUTS
 
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
-_WORD = re.compile(r"[^\W_]+")
+_BRACKET = re.compile(r"[(\[]")
+_DOTTED_I = "İ".casefold()
 
 _TABLES = {
     **{table: table for table in LAYOUTS},
@@ -21,7 +22,22 @@ _TABLES = {
 def to_name(text: str) -> str:
     """Case-folded words joined by underscores: "Total Assets" and "TotalAssets" are the same."""
     spaced = _HUMP.sub(" ", unicodedata.normalize("NFKC", text))
-    return "_".join(_WORD.findall(unicodedata.normalize("NFKC", spaced.casefold())))
+    folded = unicodedata.normalize("NFKC", spaced.casefold()).replace(_DOTTED_I, "i")
+    gaps = {ord(sign): " " for sign in set(folded) if not _is_part_of_words(sign)}
+    return "_".join(folded.translate(gaps).split())
+
+
+def _is_part_of_words(sign: str) -> bool:
+    """Letters, digits, and the marks that are the vowels of scripts such as Hindi and Thai."""
+    return unicodedata.category(sign)[0] in "LNM"
+
+
+def split_unit(header: str) -> tuple[str, str]:
+    """The name and the unit of a header such as "Amount (EUR m)". Most have no unit."""
+    header = header.strip()
+    if header.endswith((")", "]")) and (bracket := _BRACKET.search(header)):
+        return header[: bracket.start()], header[bracket.end() : -1]
+    return header, ""
 
 
 def squash(text: str) -> str:

@@ -75,9 +75,11 @@ def _cast(text: pa.Array, mark: str) -> NDArray[np.float64] | None:
     if mark == ",":
         text = pc.replace_substring(text, ",", ".")
     try:
-        return text.cast(pa.float64()).to_numpy(zero_copy_only=False)
+        numbers = text.cast(pa.float64())
     except pa.ArrowInvalid:
         return None
+    # Arrow reads "nan" as a number, and then nobody would be told that the cell is missing.
+    return None if flags(pc.is_nan(numbers)).any() else numbers.to_numpy(zero_copy_only=False)
 
 
 def _undecorate(text: pa.Array) -> pa.Array:

@@ -150,7 +150,7 @@ class Problems:
 def quote(value: object) -> str:
     """A user's value, made short and free of control characters."""
     if isinstance(value, pd.Timestamp):
-        return str(value.date())
+        return value.isoformat().partition("T")[0]
     if isinstance(value, float):
         return f"{value:.15g}"
     text = str(value)

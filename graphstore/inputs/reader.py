@@ -12,8 +12,8 @@ from graphstore.inputs.headers import Headers
 from graphstore.inputs.manifest import Manifest
 from graphstore.inputs.margins import drop_empty_rows, drop_margins
 from graphstore.inputs.options import ReadOptions
-from graphstore.inputs.problems import Problems, counted, listing
-from graphstore.inputs.sheet import Column, Sheet, extent
+from graphstore.inputs.problems import Problems, listing
+from graphstore.inputs.sheet import Column, Sheet, extent, ragged_message
 from graphstore.inputs.sources import Candidate
 from graphstore.inputs.table import Table
 from graphstore.tables import Kind, Kinds, Layout
@@ -33,13 +33,8 @@ class Reader:
         if not self.manifest.escaped:
             sheet = drop_margins(sheet)
         if len(ragged := sheet.rows[np.isin(sheet.rows, sheet.ragged)]):
-            width = extent([column.header for column in sheet.columns])
-            self.problems.add_garbled(
-                sheet.origin,
-                ragged,
-                f"does not have the header's {counted(width, 'cell')}. Add what is missing, or put "
-                f"quotes around a cell that contains {sheet.delimiter!r}.",
-            )
+            message = ragged_message(extent(sheet.headers), sheet.delimiter)
+            self.problems.add_garbled(sheet.origin, ragged, message)
         return sheet
 
     def convert(
@@ -47,7 +42,7 @@ class Reader:
     ) -> Table:
         for name in layout.required:
             if name not in columns:
-                headers = listing([column.header for column in sheet.columns], most=30)
+                headers = listing(sheet.headers, most=30)
                 self.problems.add(
                     sheet.origin,
                     f"has no {name!r} column. Its headers are {headers}. "

@@ -11,9 +11,8 @@ from graphstore.inputs.checks import check
 from graphstore.inputs.headers import Headers
 from graphstore.inputs.names import squash, table_resembled
 from graphstore.inputs.options import ReadOptions, Stored
-from graphstore.inputs.problems import Problems, counted, refusal
+from graphstore.inputs.problems import Problems, counted, listing, refusal
 from graphstore.inputs.reader import Reader
-from graphstore.inputs.sheet import Sheet
 from graphstore.inputs.sources import FLAT, Candidate, Finder, Source
 from graphstore.inputs.summary import Summary
 from graphstore.inputs.table import Table
@@ -108,13 +107,17 @@ def _read(reader: Reader, candidate: Candidate, name: str, appending: bool) -> t
     """The table, under the name of the one that it turned out to be."""
     layout = flat.FLAT_LAYOUT if name == FLAT else flat.widened(name)
     sheet = reader.load(candidate, name, layout)
-    if name == FLAT and (meant := _table_meant(reader.headers, candidate.title, _titles(sheet))):
+    if name == FLAT and (meant := _table_meant(reader.headers, candidate.title, sheet.headers)):
         name, layout = meant, LAYOUTS[meant]
     columns = reader.headers.name(name, layout, sheet)
     if name != FLAT:
         return name, reader.convert(sheet, columns, name, layout)
-    if sheet.delimiter and flat.lacks_header(_titles(sheet)):
-        raise refusal(sheet.origin, "starts with numbers. Add a row that names the columns.")
+    if not sheet.typed and flat.lacks_header(columns):
+        raise refusal(
+            sheet.origin,
+            f"seems to start with data: {listing(sheet.headers, most=6)}. Add a row that names "
+            "the columns, with one name for each. If these are the names, give --id or --label.",
+        )
     name, layout = flat.flat_layout(set(columns))
     table = reader.convert(sheet, columns, name, layout)
     if "id" not in table and appending:
@@ -134,10 +137,6 @@ def _table_meant(headers: Headers, title: str, titles: list[str]) -> str | None:
     }
     fitting = (name for name in possible if headers.is_header(name, LAYOUTS[name], titles))
     return next((name for name in fitting if possible[name]), None)
-
-
-def _titles(sheet: Sheet) -> list[str]:
-    return [column.header for column in sheet.columns]
 
 
 def _regroup(tables: dict[str, Table], is_flat: bool) -> Table | None:

@@ -32,9 +32,7 @@ def clear_placeholders(tables: dict[str, Table], stored: pd.Index | None) -> Non
             if empty.any():
                 named = [t[c] for n, t in tables.items() for c in _required_ids(n) if c in t]
                 empty &= ~_is_in(table[column], _arrow([*named, stored]))
-                tables[name] = replace(
-                    table, frame=table.frame.assign(**{column: table[column].mask(empty)})
-                )
+                tables[name] = table.with_values(column, table[column].mask(empty))
                 table.notes.append(f"Read {counted(empty.sum(), 'cell')} of {column} as missing.")
 
 
@@ -76,7 +74,7 @@ def with_default_type(entities: Table, stored: pd.Index | None) -> Table:
     untyped = types.isna() & ~_is_in(entities["id"], _arrow([stored]))
     if "type" in entities and untyped.any():
         entities.notes.append(f"{counted(untyped.sum(), 'row')} without a type: {ENTITY_TYPES[0]}.")
-    return replace(entities, frame=entities.frame.assign(type=types.mask(untyped, ENTITY_TYPES[0])))
+    return entities.with_values("type", types.mask(untyped, ENTITY_TYPES[0]))
 
 
 def _required_ids(table: str) -> list[str]:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from graphstore.inputs.cells import filled, matches, to_text
 from graphstore.inputs.conventions import Readings
-from graphstore.inputs.dates import SERIAL
+from graphstore.inputs.dates import SERIAL, may_be_year_first
 from graphstore.inputs.fields import Field
 from graphstore.inputs.numbers import currencies
 from graphstore.inputs.options import ReadOptions
@@ -62,6 +62,11 @@ def settle(sheet: Sheet, columns: list[Spelled], options: ReadOptions) -> dict[s
                 _refuse_ambiguous(column)
                 values[column.field.name] = np.full_like(next(iter(readings.values())), None)
                 continue
+        if not given and not column.numeric and may_be_year_first(column.text):
+            column.field.refuse(
+                "has two-digit years, which may come first or last. Write the years in full, or "
+                "if they come last, give --date-order."
+            )
         if convention and (convention != "." or evidence[column] is None) and not given:
             worth_a_note[convention].append(column.field.header)
         check = _checked_numbers if column.numeric else _checked_dates

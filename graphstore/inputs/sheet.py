@@ -15,6 +15,7 @@ from graphstore.inputs.problems import Mask, Rows, counted, quote
 
 STRING = pa.large_string()
 HEADER_SEARCH_ROWS = 60
+NO_HEADER = "has no header row. A table starts with the names of its columns."
 
 HeaderTest = Callable[[Sequence[str]], bool]
 """Whether a row of cells has the headers that the table needs."""
@@ -44,7 +45,10 @@ class Column:
 
 @dataclass(frozen=True, eq=False)
 class Sheet:
-    """`rows` numbers each row as the user sees it; `ragged` lists those of the wrong length."""
+    """`rows` numbers each row as the user sees it; `ragged` lists those of the wrong length.
+
+    A `typed` source names its columns itself, so no header row had to be found.
+    """
 
     origin: str
     columns: list[Column]
@@ -53,6 +57,11 @@ class Sheet:
     encoding: str | None = None
     delimiter: str | None = None
     ragged: Sequence[int] = ()
+    typed: bool = False
+
+    @property
+    def headers(self) -> list[str]:
+        return [column.header for column in self.columns]
 
     def without(self, drop: Mask, note: str) -> "Sheet":
         if not drop.any():
@@ -79,6 +88,13 @@ def _is_number(value: object) -> bool:
 def extent(cells: Sequence[str]) -> int:
     """The length of a row without its trailing empty cells."""
     return next((i for i in range(len(cells), 0, -1) if cells[i - 1].strip()), 0)
+
+
+def ragged_message(width: int, delimiter: str | None) -> str:
+    return (
+        f"does not have the header's {counted(width, 'cell')}. Add the cell or header that is "
+        f"missing, or put quotes around a cell that contains {delimiter!r}."
+    )
 
 
 def find_header(rows: Sequence[Sequence[str]], is_header: HeaderTest) -> int | None:

@@ -1,7 +1,8 @@
 """Which file, sheet or DataFrame is which table."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -26,10 +27,14 @@ FLAT = "flat"
 """Stands for a table's name where one table holds everything."""
 
 _TEXT = {".csv", ".tsv", ".tab", ".txt", ".gz"}
-_WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+_WORKBOOKS = {".xlsx", ".xlsm"}
+_OTHER_WORKBOOKS = {".xls", ".xlsb", ".ods", ".numbers"}
+"""Refused, since their size in memory is not known until they are open."""
 _PARQUET = {".parquet", ".pq"}
+_MAY_HOLD_TABLES = _TEXT | _WORKBOOKS | _OTHER_WORKBOOKS | _PARQUET
 _PROSE = {"readme", "license", "licence", "notes", "note", "about", "info", "cover", "legend"}
-_FORMATS = "CSV, TSV, gzip, Excel or Parquet"
+_FORMATS = "CSV, TSV, gzip, XLSX or Parquet"
+_NOTES_SHOWN = 6
 _TABLE_NAMES = ", ".join(LAYOUTS)
 
 
@@ -62,18 +67,16 @@ class Finder:
             candidates = self._in_single(source)
         tables = self._assign(candidates)
         if not tables and not self.problems:
-            held = f"It holds {listing([c.origin for c in candidates])}. " if candidates else ""
-            raise refusal(
-                "" if isinstance(source, Mapping) else str(source),
-                f"No table was found. {held}Give one flat table, or {_FORMATS} files or sheets "
-                f"named {_TABLE_NAMES}.",
-            )
+            advice = f"Give one flat table, or {_FORMATS} files or sheets named {_TABLE_NAMES}."
+            raise refusal("", " ".join(["No table was found.", *self.notes[:_NOTES_SHOWN], advice]))
         return tables
 
     def only_table(self, source: str | os.PathLike[str] | pd.DataFrame) -> Candidate:
         candidates = self._in_single(source)
         if len(candidates) != 1:
-            raise refusal(str(source), f"has {len(candidates)} filled sheets, and needs one.")
+            raise refusal(
+                _path(source).name, f"has {len(candidates)} filled sheets, and needs one."
+            )
         return candidates[0]
 
     def _in_single(self, source: str | os.PathLike[str] | pd.DataFrame) -> list[Candidate]:
@@ -81,7 +84,7 @@ class Finder:
             return [_in_frame("", source)]
         path = _path(source)
         if path.is_dir():
-            raise refusal(str(path), f"is a folder. Give one {_FORMATS} file.")
+            raise refusal(path.name, f"is a folder. Give one {_FORMATS} file.")
         if (path.parent / MANIFEST).is_file() and table_named(_title(path)):
             self.manifest = Manifest.read(path.parent)
         return self._in_file(path)
@@ -89,14 +92,16 @@ class Finder:
     def _in_folder(self, folder: Path) -> list[Candidate]:
         if (folder / MANIFEST).is_file():
             self.manifest = Manifest.read(folder)
+        with _opening(folder):
+            paths = sorted(folder.iterdir())
         candidates = []
-        for path in sorted(folder.iterdir()):
+        for path in paths:
             title = _title(path)
             if path.name == MANIFEST or path.name.startswith((".", "~$")):
                 continue
             if squash(title) == "imputed":
                 self.notes.append(f"{path.name} was not read: it holds estimates, not facts.")
-            elif path.suffix.lower() in _TEXT | _WORKBOOKS | _PARQUET and not path.is_dir():
+            elif path.suffix.lower() in _MAY_HOLD_TABLES and not path.is_dir():
                 if squash(title) in _PROSE:
                     self.notes.append(f"{path.name} was not read.")
                     continue
@@ -113,11 +118,8 @@ class Finder:
         return candidates
 
     def _in_file(self, path: Path) -> list[Candidate]:
-        try:
+        with _opening(path), path.open("rb"):
             limits.check_stored(path.name, path.stat().st_size)
-            path.open("rb").close()
-        except OSError as error:
-            raise refusal(path.name, f"cannot be opened: {error.strerror}.") from None
         if path.suffix.lower() in _WORKBOOKS:
             return self._in_workbook(path)
         if path.suffix.lower() in _PARQUET:
@@ -185,6 +187,14 @@ def _path(source: object) -> Path:
     if not os.fspath(source) or not path.exists():
         raise refusal(str(source), "There is no such file or folder.")
     return path
+
+
+@contextmanager
+def _opening(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise refusal(path.name, f"cannot be opened: {error.strerror}.") from None
 
 
 def _title(path: Path) -> str:

@@ -34,6 +34,10 @@ class Table:
         kinds = {name: self.kinds[name] for name in names if name in self}
         return replace(self, frame=self.frame[list(kinds)], kinds=kinds)
 
+    def with_values(self, name: str, values: pd.Series) -> "Table":
+        """Unlike `DataFrame.assign`, this does not warn about a frame of many columns."""
+        return replace(self, frame=pd.DataFrame({**self.frame, name: values}, copy=False))
+
     def reject(self, where: pd.Series | Mask, name: str, message: str) -> None:
         """Report these cells of a column. The message follows each one's value."""
         if where.any():

@@ -1,6 +1,7 @@
 """DataFrames and Parquet files, whose columns come with types."""
 
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from graphstore.inputs import limits
-from graphstore.inputs.problems import listing, refusal
+from graphstore.inputs.problems import listing, quote, refusal
 from graphstore.inputs.sheet import Column, Sheet
 
 
@@ -17,40 +18,49 @@ def read_frame(origin: str, frame: pd.DataFrame) -> Sheet:
     """A named index is a column. Any other that is not a plain range is an unnamed first one."""
     limits.check_shape(origin, *frame.shape)
     index = frame.index
-    columns = [
-        _column("" if name is None else str(name), index.get_level_values(level).to_series())
+    levels = [
+        ("" if name is None else name, index.get_level_values(level).to_series())
         for level, name in enumerate(index.names)
         if (name not in frame.columns if name is not None else _is_labelled(index))
     ]
-    columns += [_column(str(header), values) for header, values in frame.items()]
-    return Sheet(origin, columns, np.arange(len(frame)) + 1)
+    columns = []
+    for header, values in (*levels, *frame.items()):
+        try:
+            columns.append(_column(str(header), values))
+        except (UnicodeError, OverflowError) as error:
+            message = f"has a value in {quote(header)} that cannot be stored ({error}). Correct it."
+            raise refusal(origin, message) from None
+    return Sheet(origin, columns, np.arange(len(frame)) + 1, typed=True)
 
 
 def read_parquet(path: Path) -> Sheet:
     try:
-        frame = _unpack(path).to_pandas(integer_object_nulls=True, date_as_object=False)
-    except (pa.ArrowException, OSError) as error:
+        with path.open("rb") as file:
+            table = _unpack(path.name, file, path.stat().st_size)
+        frame = table.to_pandas(integer_object_nulls=True, date_as_object=False)
+    except (pa.ArrowException, OSError, LookupError, ValueError) as error:
         raise refusal(path.name, f"cannot be read as Parquet ({error}). Save it again.") from None
     return read_frame(path.name, frame)
 
 
-def _unpack(path: Path) -> pa.Table:
-    """Parquet stores a repeated text once, so it is measured before it is written out."""
-    metadata, schema = pq.read_metadata(path), pq.read_schema(path)
-    limits.check_shape(path.name, metadata.num_rows, metadata.num_columns)
+def _unpack(origin: str, file: BinaryIO, packed: int) -> pa.Table:
+    """Parquet stores a repeated value once, so it is measured before it is written out."""
+    metadata, schema = pq.read_metadata(file), pq.read_schema(file)
+    limits.check_shape(origin, metadata.num_rows, metadata.num_columns)
     groups = map(metadata.row_group, range(metadata.num_row_groups))
-    limits.check_unpacked(path.name, path.stat().st_size, sum(g.total_byte_size for g in groups))
+    limits.check_unpacked(origin, packed, sum(group.total_byte_size for group in groups))
+    least_row_bytes = sum(max(1, column.length) for column in metadata.schema)
+    limits.check_unpacked(origin, packed, metadata.num_rows * least_row_bytes)
     if nested := [field.name for field in schema if pa.types.is_nested(field.type)]:
-        raise refusal(path.name, f"has lists or records in {listing(nested)}. Flatten them.")
-    with pq.ParquetFile(path, read_dictionary=range(metadata.num_columns)) as file:
-        table = file.read()
+        raise refusal(origin, f"has lists or records in {listing(nested)}. Flatten them.")
+    table = pq.ParquetFile(file, read_dictionary=range(metadata.num_columns)).read()
     text_bytes = sum(
         pc.sum(pc.binary_length(chunk.dictionary).take(chunk.indices), min_count=0).as_py()
         for column in table.columns
         for chunk in column.chunks
         if pa.types.is_dictionary(chunk.type)
     )
-    limits.check_stored(path.name, text_bytes)
+    limits.check_unpacked(origin, packed, text_bytes)
     return table.cast(schema)
 
 

@@ -79,7 +79,7 @@ def _check_shape(rows: int, columns: int) -> None:
     for count, limit, unit in (
         (rows, SHEET_ROWS, "rows"),
         (columns, limits.COLUMNS, "columns"),
-        ((rows + 1) * columns, limits.WORKSHEET_CELLS, "cells"),
+        ((rows + 1) * columns, limits.WORKBOOK_CELLS, "cells"),
     ):
         if count > limit:
             raise InputError(

@@ -49,6 +49,12 @@ SAVED = {
     "empty rows": HEADER + "\n,,,,\n  \n".join(ROWS) + "\n\n",
     "repeated header": HEADER.join(["", *ROWS]),
     "total": CLEAN + "Total,,,3412,1175.25\n",
+    "total with a remark": CLEAN + "Total (3 firms),,,3412,1175.25\n",
+    "total without a caption": CLEAN + ",,,3412,1175.25\n",
+    "total and average": CLEAN + "Total,,,3412,1175.25\nAverage,,,1706,391.75\n",
+    "subtotal": f"{HEADER}{ROWS[0]}Subtotal NA,,,12,1200.5\n{ROWS[1]}{ROWS[2]}Total,,,3412,\n",
+    "sentence below": CLEAN + "\nPrinted by the risk team\n",
+    "left margin": "".join(f",{row}\n" for row in CLEAN.splitlines()) + ",Source: us,,,,\n",
     "footnote": CLEAN + "\nSource: the register\n",
     "guarded id": CLEAN.replace("007", '"=""007"""'),
     "index column": f",{HEADER}" + "".join(f"{i},{row}" for i, row in enumerate(ROWS)),
@@ -98,9 +104,21 @@ def test_a_given_encoding_is_obeyed_or_refused_by_row(read, problems):
     assert (problem.row, problem.message[:17]) == (3, "is not utf-8 text")
 
 
-def test_a_firm_called_total_is_kept(read):
-    entities = read(entities="id,staff\nShell,90\nBP,70\nTotal,100\n").tables.entities
-    assert entities["id"].tolist() == ["Shell", "BP", "Total"]
+@pytest.mark.parametrize(
+    ("text", "last"),
+    [
+        ("id,staff\nShell,90\nBP,70\nTotal,100\n", "Total"),
+        ("id,staff,label\nShell,90,1\nBP,70,0\nTotal,100,1\n", "Total"),
+        ("id,staff\nRoyal Dutch Shell,90\nBP,70\n\nAcme Steel Ltd,\n", "Acme Steel Ltd"),
+    ],
+)
+def test_a_last_firm_is_not_taken_for_a_total_or_a_note(read, text, last):
+    assert read(entities=text).tables.entities["id"].tolist()[2:] == [last]
+
+
+def test_many_commas_in_a_cell_are_not_columns(read):
+    entities = read(entities=f"id;name\nA;{'a,' * 3000}\n").tables.entities
+    assert entities["name"].tolist() == ["a," * 3000]
 
 
 def test_rows_are_numbered_as_an_editor_shows_them(problems):
@@ -115,6 +133,9 @@ def test_rows_are_numbered_as_an_editor_shows_them(problems):
         ("id,name,staff\nA,a,1\nB,b,2\nC,c", "row 4: does not have the header's 3"),
         ('id,name\nA,"open\nB,b\nC,c\n', "row 2: opens a quote"),
         ('id,name\nA,"open\nB,b\nC,"c"\nD,d\n', "row 2: opens a quote"),
+        ('id,name\nA,a\nB,"cut o', "row 3: opens a quote"),
+        ('id,name\n\nB,"open\n', "row 3: opens a quote"),
+        ('id,"name\nA,a\nB,b\n', "row 1: opens a quote"),
         ("id,staff,Staff\nA,1,2\n", "would both be staff"),
         ("id,,staff\nA,1,2\n", "Column 2 has values but no name"),
         ("id,staff\n", "no rows"),

@@ -3,6 +3,7 @@
 import datetime as dt
 import gzip
 from decimal import Decimal
+from functools import partial
 
 import openpyxl
 import pandas as pd
@@ -82,6 +83,30 @@ def test_a_worksheet_mixes_stored_and_typed_values(tmp_path):
         read_tables(save_workbook(path, statements=[*rows, ["B", "soon", 1]]))
 
 
+def test_a_table_away_from_the_corner_keeps_its_rows_and_columns(tmp_path):
+    rows = [[], [], [None, "id", None, "x"], [None, "A", 1, 2], [None, "#REF!", 1, 2]]
+    with pytest.raises(InvalidInput, match=r"(?s)Column 3 has values.*row 5.*has spoiled"):
+        read_tables(save_workbook(tmp_path / "book.xlsx", entities=rows))
+
+
+def test_an_error_cell_is_noted_as_missing(tmp_path):
+    rows = [["id", "x"], ["A", 1], ["B", "#DIV/0!"]]
+    summary = read_tables(save_workbook(tmp_path / "book.xlsx", entities=rows)).summary
+    assert "Read '#DIV/0!' as missing" in str(summary)
+
+
+def test_merged_words_hold_for_each_row_and_merged_numbers_are_refused(tmp_path):
+    rows = [[], ["id", "region", "x"], ["A", "east", 1], ["B", None, 2], ["C", None, 3]]
+    workbook = openpyxl.load_workbook(path := save_workbook(tmp_path / "book.xlsx", entities=rows))
+    workbook["entities"].merge_cells("B3:B4")
+    workbook.save(path)
+    assert read_tables(path).tables.entities["region"].fillna("").tolist() == ["east", "east", ""]
+    workbook["entities"].merge_cells("C4:C5")
+    workbook.save(path)
+    with pytest.raises(InvalidInput, match="row 4: has the number 2 in a cell that is merged"):
+        read_tables(path)
+
+
 def test_a_formula_without_its_result_is_not_read_as_an_empty_cell(tmp_path):
     rows = [["source", "target", "type", "amount"], ["A", "B", "lends_to", "=2*50"]]
     with pytest.raises(InvalidInput, match="formula without a saved result, in cell D2"):
@@ -149,6 +174,9 @@ def test_a_lone_file_is_the_table_that_it_holds(tmp_path, name, text, filled):
         ("relations.json", b"[]", "looks like the relations table but is not"),
         ("Entity.tsv", b"id\nA\n", "is a second entities table"),
         ("relations.xlsx", b"id\nA\n", "cannot be opened as a workbook"),
+        ("loans.xls", b"", "loans.xls: is not a CSV, TSV, gzip, XLSX or Parquet file"),
+        ("relations.ods", b"", "relations.ods: is not a CSV"),
+        ("knockon.json", b"[" * 10_000, "knockon.json: cannot be read"),
         ("relations.parquet", b"id\nA\n", "cannot be read as Parquet"),
         ("relations.csv.gz", gzip.compress(b"id\nA\n", mtime=0)[:-9], "not a whole gzip file"),
     ],
@@ -156,8 +184,21 @@ def test_a_lone_file_is_the_table_that_it_holds(tmp_path, name, text, filled):
 def test_a_file_that_may_be_a_table_is_never_passed_over(tmp_path, name, content, cause):
     save(tmp_path / "entities.csv", "id\nA\n")
     (tmp_path / name).write_bytes(content)
-    with pytest.raises(InvalidInput, match=cause):
+    with pytest.raises(InvalidInput, match=cause) as refused:
         read_tables(tmp_path)
+    assert tmp_path.name not in str(refused.value)
+
+
+def test_messages_name_a_file_without_its_folder(tmp_path):
+    path = save_workbook(tmp_path / "book.xlsx", one=[["id"], ["A"]], two=[["id"], ["B"]])
+    for reading in (
+        partial(read_tables, tmp_path),
+        partial(read_tables, path),
+        partial(shock, path),
+    ):
+        with pytest.raises(InvalidInput, match=r"book\.xlsx") as refused:
+            reading()
+        assert tmp_path.name not in str(refused.value)
 
 
 def test_other_files_are_listed_as_not_read(tmp_path):
@@ -173,6 +214,10 @@ def test_sources_without_tables(tmp_path):
         (tmp_path, "No table was found"),
         (tmp_path / "typo", "no such file"),
         (save(tmp_path / ".headless.csv", "A,0.5\nB,1.5\n"), "Add a row that names the columns"),
+        (save(tmp_path / ".whole.csv", "A,1,0\nB,2,1\n"), "seems to start with data"),
+        (save_workbook(tmp_path / ".a.xlsx", a=[["A", 1.5], ["B", 2]]), "seems to start with data"),
+        (save(tmp_path / ".short.csv", "x,label\nA,1,0\nB,2,1\n"), "the header's 2 cells"),
+        (pd.DataFrame({"id": ["A", 10**400]}), "a value in 'id' that cannot be stored"),
         ({"loans": pd.DataFrame()}, "No table is called 'loans'"),
         ({"entities": [1]}, "must be a pandas DataFrame"),
     ]:
@@ -184,6 +229,10 @@ def test_headers_take_one_spelling_and_outputs_keep_their_names(read):
     reading = read(statements="ID,Date,TotalAssets, net  income,PD\nA,2023,1,2,0.1\n")
     assert list(reading.tables.features("statements")) == ["total_assets", "net_income", "input_pd"]
     assert "total_assets (from 'TotalAssets')" in str(reading.summary)
+
+
+def test_names_keep_the_vowels_of_every_script(read):
+    assert list(read(entities="İD,कुल,कल\nA,1,2\n").tables.features("entities")) == ["कुल", "कल"]
 
 
 def test_maps_apply_to_one_table_or_to_all(read):

@@ -125,6 +125,7 @@ DATES = {
         *("2023-12-31", "2023/12/31", "20231231", "31.12.2023", "31/12/23", "12/31/2023"),
         *("2023", "FY2023", "2023Q4", "Q4 2023", "4Q23", "2023H2", "2023-12", "Dec-23", "45291"),
         *("31 Dec 2023", "December 31st, 2023", "2023年12月31日", "2023-12-31T23:30:00-05:00"),
+        "31DEC2023:00:00:00",
     ],
     "2024-02-29": ["2024-02", "Feb 2024"],
     "2024-02-01": ["01.02.2024"],
@@ -147,7 +148,9 @@ def test_an_ambiguous_date_is_refused_until_something_settles_it(read, problems)
     assert first(["01/02/2024", "13/02/2024"]) == pd.Timestamp("2024-02-01")
 
 
-@pytest.mark.parametrize("cell", ["2023-02-30", "2023Q5", "soon", "12/31/2023"])
+@pytest.mark.parametrize(
+    "cell", ["2023-02-30", "2023Q5", "soon", "12/31/2023", "2023-01-01 10:00:99"]
+)
 def test_what_is_no_date_is_named(problems, cell):
     (problem,) = problems(statements=column("date", ["30/06/2023", "31/03/2023", cell]))
     assert problem.row == 4
@@ -168,6 +171,31 @@ def test_times(read, cell, options, time):
     assert (
         read(transactions=column("time", [cell]), **options).tables.transactions["time"][0] == time
     )
+
+
+@pytest.mark.parametrize("cells", [["23-12-31", "22-06-15"], ["23/12/31", "22/06/30"]])
+def test_a_short_year_that_may_come_first_is_refused(read, problems, cells):
+    (problem,) = problems(statements=column("date", cells))
+    assert "two-digit years, which may come first or last" in problem.message
+    dates = read(statements=column("date", cells), date_order="dmy").tables.statements["date"]
+    assert dates[0] == pd.Timestamp("2031-12-23")
+
+
+@pytest.mark.parametrize("cell", ["0023-12-31", "2203-12-31", "9999-12-31"])
+def test_a_mistyped_year_is_refused_but_a_relation_may_never_end(read, problems, cell):
+    (problem,) = problems(statements=column("date", [cell]))
+    assert problem.message.startswith(f"{cell} is not between the years")
+    relations = read(relations="source,target,type,end\nA,B,owns,9999-12-31\n").tables.relations
+    assert relations["end"].dt.year.tolist() == [9999]
+
+
+def test_amounts_and_receivables_in_different_units_are_refused(problems):
+    text = "source,target,type,Amount (EUR m),Receivable (EUR k)\nA,B,supplies,1,200\n"
+    assert "in different units" in problems(relations=text)[0].message
+
+
+def test_nan_among_bare_numbers_is_noted_as_missing(read):
+    assert "Read 'nan' as missing" in str(read(entities=column("x", ["1", "nan"])).summary)
 
 
 def test_times_that_may_be_spreadsheet_days_are_refused(problems):
