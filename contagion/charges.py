@@ -3,14 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from contagion import kernel
-from contagion.arrays import Numbers, Records, totals
+from contagion.arrays import Numbers
 from contagion.cascade import Cascade
-
-CHARGE = np.dtype(
-    [(name, "f8") for name in ("before", "loss", "blame")]
-    + [(name, "i8") for name in ("sender", "receiver", "round")]
-)
 
 
 def traced_charges(cascade: Cascade) -> tuple[pd.DataFrame, Numbers]:
@@ -20,46 +14,33 @@ def traced_charges(cascade: Cascade) -> tuple[pd.DataFrame, Numbers]:
     debtor (`sender`) to the creditor or guarantor (`receiver`). `round` is when it began, and
     `blame` how large it had grown when the receiver failed. The outside world's are left out.
     """
-    ledger, state = cascade.ledger, cascade.state
-    debts, guarantees = ledger.debts, ledger.guarantees
-    charges = np.zeros(len(debts) + len(guarantees), CHARGE)
-    charges["before"] = seen = np.concatenate([state.debt_losses, state.calls])
-    charges["sender"] = np.concatenate([debts["debtor"], guarantees["debtor"]])
-    charges["receiver"] = np.concatenate([debts["creditor"], guarantees["guarantor"]])
-    on_debts, on_calls = slice(len(debts)), slice(len(debts), None)
-    rounds, added = [0], [0.0]
+    debts, guarantees, state = cascade.ledger.debts, cascade.ledger.guarantees, cascade.state
+    sender = np.concatenate([debts["debtor"], guarantees["debtor"]], dtype=np.int64)
+    receiver = np.concatenate([debts["creditor"], guarantees["guarantor"]], dtype=np.int64)
+    inside = receiver < len(state.accounts) - 1
+    before = np.concatenate([state.debt_losses, state.calls])
+    loss, blame = np.zeros(len(before)), np.zeros(len(before))
+    began, waiting = np.zeros(len(before), np.int64), inside.copy()
+    failed, running_total = np.zeros(len(state.accounts), bool), {0: 0.0}
     for this_round in cascade.play(stride=1):
-        moment = (state.accounts, cascade.first_round, this_round)
-        rounds.append(this_round)
-        added.append(
-            _note(state.debt_losses, seen[on_debts], charges[on_debts], *moment)
-            + _note(state.calls, seen[on_calls], charges[on_calls], *moment)
-        )
-    kept = np.flatnonzero(charges["loss"] > 0)
-    channel = pd.Categorical.from_codes((kept >= len(debts)).astype(int), ["debt", "guarantee"])
-    table = pd.DataFrame(charges[kept]).drop(columns="before").assign(channel=channel)
-    return table, totals(rounds, added, rounds[-1] + 1)
-
-
-@kernel.compiled
-def _note(
-    now: Numbers,
-    seen: Numbers,
-    charges: Records,
-    accounts: Records,
-    first_round: int,
-    this_round: int,
-) -> float:
-    """Bring the charges up to date, and give the sum of what they have grown by."""
-    added, outside = 0.0, len(accounts) - 1
-    for index in range(len(now)):
-        if now[index] == seen[index] or charges[index].receiver == outside:
-            continue
-        charge = charges[index]
-        added += now[index] - seen[index]
-        seen[index] = now[index]
-        charge.loss = now[index] - charge.before
-        charge.round = charge.round or this_round
-        if accounts[charge.receiver].failed_in < first_round:
-            charge.blame = charge.loss
-    return added
+        felled = (state.accounts["failed_in"] >= cascade.first_round) & ~failed
+        if felled.any():
+            np.copyto(blame, loss, where=felled[receiver])
+            failed |= felled
+        np.concatenate([state.debt_losses, state.calls], out=loss)
+        loss -= before
+        begun = np.flatnonzero(waiting & (loss > 0))
+        began[begun], waiting[begun] = this_round, False
+        running_total[this_round] = loss.sum(where=inside)
+    is_call = np.arange(len(loss)) >= len(debts)
+    charges = pd.DataFrame(
+        {
+            "sender": sender,
+            "receiver": receiver,
+            "channel": pd.Categorical.from_codes(is_call.astype(int), ["debt", "guarantee"]),
+            "round": began,
+            "loss": loss,
+            "blame": np.where(failed[receiver], blame, loss),
+        }
+    )
+    return charges[inside & (loss > 0)], np.diff(list(running_total.values()), prepend=0)

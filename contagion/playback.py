@@ -24,7 +24,7 @@ def timeline(outcome: Outcome, direct: Numbers) -> pd.DataFrame:
         outcome.failure_round.max(),
         outcome.transfers["round"].to_numpy().max(initial=0),
     )
-    loss = totals(np.arange(len(by_round)).clip(max=last), by_round, last + 1)
+    loss = totals(np.arange(len(by_round)).clip(max=last), by_round, int(last) + 1)
     loss[0] += direct.sum()
     hit, failures = (
         np.bincount(rounds[rounds != NEVER], minlength=last + 1)

@@ -14,7 +14,7 @@ from evaluation.plots import BLUE, INK, MUTED, PALETTE, RED, chart
 PATHS_DRAWN = 10
 MOST_POINTS = 400
 HALF_PAGE = (5.0, 3.0)
-ROUNDS_DRAWN = 12
+ROUNDS_DRAWN = 8
 """Later rounds share the last bar."""
 BOX_WIDTH = 0.46
 """Of the distance from one firm to the next."""

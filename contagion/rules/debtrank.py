@@ -36,4 +36,4 @@ def _relaying_debts(network: Network) -> int:
     """The debts of firms that have equity to lose, and claims or guarantees to lose it on."""
     can_relay = network.has_sheet & ((network.claims > 0) | network.is_guarantor)
     debts = network.debts
-    return np.count_nonzero(can_relay[debts["debtor"]] & (debts["amount"] > 0))
+    return int(np.count_nonzero(can_relay[debts["debtor"]] & (debts["amount"] > 0)))
