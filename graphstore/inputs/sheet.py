@@ -16,6 +16,8 @@ from graphstore.inputs.problems import Mask, Rows, counted, quote
 STRING = pa.large_string()
 HEADER_SEARCH_ROWS = 60
 NO_HEADER = "has no header row. A table starts with the names of its columns."
+_FLOATS = (float, np.floating)
+_NUMBERS = (float, int, np.number, Decimal)
 
 HeaderTest = Callable[[Sequence[str]], bool]
 """Whether a row of cells has the headers that the table needs."""
@@ -31,6 +33,8 @@ class Column:
 
     @classmethod
     def of_objects(cls, header: str, values: Sequence[object]) -> "Column":
+        if set(map(type, values)) <= {str}:
+            return cls(header, pa.array([value or None for value in values], STRING))
         numbers = [float(v) if _is_number(v) else np.nan for v in values]  # type: ignore[arg-type]
         return cls(header, pa.array(map(spell, values), STRING), np.array(numbers, dtype=float))
 
@@ -74,7 +78,7 @@ def spell(value: object) -> str | None:
     """A cell as a spreadsheet shows it: 7.0 is "7"."""
     if value is None or value is pd.NaT or value is pd.NA:
         return None
-    if isinstance(value, float | np.floating):
+    if isinstance(value, _FLOATS):
         return None if np.isnan(value) else f"{value:.15g}"
     if isinstance(value, dt.date):
         return value.isoformat()
@@ -82,7 +86,7 @@ def spell(value: object) -> str | None:
 
 
 def _is_number(value: object) -> bool:
-    return isinstance(value, int | float | np.number | Decimal) and not isinstance(value, bool)
+    return isinstance(value, _NUMBERS) and not isinstance(value, bool)
 
 
 def extent(cells: Sequence[str]) -> int:

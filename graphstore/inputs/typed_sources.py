@@ -61,6 +61,7 @@ def _unpack(origin: str, file: BinaryIO, packed: int) -> pa.Table:
         if pa.types.is_dictionary(chunk.type)
     )
     limits.check_unpacked(origin, packed, text_bytes)
+    table.validate(full=True)
     return table.cast(schema)
 
 

@@ -90,8 +90,10 @@ class _Survey:
             row, self._column = int(address[len(letters) :]), _column_number(letters)
         if self._has_value:
             self.filled_cells += 1
-            self._last_row = max(self._last_row, row)
-            self._last_column = max(self._last_column, self._column)
+            if row > self._last_row:
+                self._last_row = row
+            if self._column > self._last_column:
+                self._last_column = self._column
         elif self._has_formula and self._cell.get("t") != "str":
             raise refusal(
                 self._origin,

@@ -23,6 +23,7 @@ from graphstore.timeline.asof import PUBLICATION_LAG, latest_date, moments_of, u
 DEFAULT, EXIT = "default", "exit"
 STALE_MONTHS = 24
 """A firm that has stopped filing is observed for this long after its last statement's date."""
+LONGEST_HORIZON_MONTHS = 120
 QUARTER = pd.DateOffset(months=3)
 GRACE = pd.Timedelta(days=90)
 
@@ -56,8 +57,11 @@ def observe(
     `types` defaults to those that are labelled. `observed_until` is the last day on which a
     default would have been recorded; it defaults to the day that the newest fact became known.
     """
-    if horizon_months < 1:
-        raise InputError(f"The horizon must be at least one month, not {horizon_months}.")
+    if not 1 <= horizon_months <= LONGEST_HORIZON_MONTHS:
+        raise InputError(
+            f"The horizon must be at least one month and at most {LONGEST_HORIZON_MONTHS}, "
+            f"not {horizon_months}."
+        )
     firms = _firms(snapshot, types)
     end = pd.Timestamp(latest_date(snapshot) if observed_until is None else observed_until)
     horizon = pd.DateOffset(months=horizon_months)

@@ -189,6 +189,13 @@ def test_a_file_that_may_be_a_table_is_never_passed_over(tmp_path, name, content
     assert tmp_path.name not in str(refused.value)
 
 
+def test_parquet_with_damaged_text_is_refused(tmp_path):
+    data = pd.DataFrame({"id": ["A"], "name": ["Acme"]}).to_parquet(compression=None)
+    (tmp_path / "entities.parquet").write_bytes(data.replace(b"Acme", b"Ac\xffe"))
+    with pytest.raises(InvalidInput, match="cannot be read as Parquet"):
+        read_tables(tmp_path)
+
+
 def test_messages_name_a_file_without_its_folder(tmp_path):
     path = save_workbook(tmp_path / "book.xlsx", one=[["id"], ["A"]], two=[["id"], ["B"]])
     for reading in (

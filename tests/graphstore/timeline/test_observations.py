@@ -218,3 +218,9 @@ def test_only_firms_alive_on_a_day_are_scored_as_of_it():
     statements = "id,date\ngone,2003-12-31\nhere,2016-12-31\nunborn,2022-12-31"
     known = as_of(snapshot_of(statements=statements), day)
     assert current(known, day, ["enterprise"])["id"].tolist() == ["here"]
+
+
+@pytest.mark.parametrize("months", [0, 121])
+def test_a_horizon_out_of_range_is_refused(months):
+    with pytest.raises(InputError, match=f"at most 120, not {months}"):
+        observe(snapshot_of(labels="id,label\nA,1"), horizon_months=months)
