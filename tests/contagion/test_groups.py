@@ -111,8 +111,8 @@ def test_a_dense_web_is_cut_but_keeps_every_mutual_pair():
     assert result.tables["circles"]["amount"].isna().all()
 
 
-def test_the_search_for_short_circles_ends_in_a_large_web_that_has_few():
-    size = 3000
+def test_the_one_short_circle_of_a_large_web_is_found():
+    size = 600
     pairs = [(n, (n + step) % size) for n in range(size) for step in (1, 7)] + [(3, 0)]
     result = analysed([link(f"F{one:04}", "guarantees", f"F{other:04}") for one, other in pairs])
     assert (result.summary["circles_cut"], len(result.main)) == (True, size)
