@@ -10,9 +10,7 @@ from numpy.typing import NDArray
 
 from gnn.block import Block
 from graphstore.tables import ENTITY_TYPES
-from tabular.panel import Panel
-
-States = NDArray[np.int64]
+from tabular.panel import Panel, States
 
 EVERY_NEIGHBOUR = -1
 

@@ -20,13 +20,14 @@ from gnn.layers import (
 )
 from gnn.model import GraphModel, Layout
 from gnn.network import Tower
-from gnn.settings import MAX_HOPS, GraphSettings
+from gnn.settings import GraphSettings
 from graphstore.errors import InputError
+from tabular.panel import HOPS
 
 
 class HgnnEbpSettings(GraphSettings):
-    transformer_layers: int = Field(2, ge=1, le=MAX_HOPS)
-    gcn_layers: int = Field(3, ge=1, le=MAX_HOPS)
+    transformer_layers: int = Field(2, ge=1, le=HOPS)
+    gcn_layers: int = Field(3, ge=1, le=HOPS)
     gcn_width: int = Field(32, ge=1, le=1024)
     reconstruction: float = Field(0.5, ge=0)
     complete_internal: bool = True

@@ -1,7 +1,6 @@
 """The model contract, kept once for every graph network."""
 
 import json
-import math
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
@@ -15,16 +14,26 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from gnn.batches import Batches
-from gnn.graph import Graph, States, relation_count
+from gnn.graph import Graph, relation_count
 from gnn.inference import embeddings
 from gnn.inputs import Inputs, StoredInputs
 from gnn.network import HEAD_WIDTHS, Network, Tower
-from gnn.settings import MAX_HOPS, Plan
+from gnn.settings import Plan
 from gnn.training import Trainer
 from graphstore.errors import InputError
-from tabular.contract import NO_CHECKPOINT, Checkpoint, Examples, Files, Model, Monitor, unwatched
+from tabular.contract import (
+    NO_CHECKPOINT,
+    Checkpoint,
+    Examples,
+    Files,
+    Model,
+    Monitor,
+    require_both_outcomes,
+    unwatched,
+)
 from tabular.neural.epochs import seeded
-from tabular.panel import Edges, Group, Panel
+from tabular.panel import HOPS, Edges, Group, Panel, States
+from tabular.sampling import evenly_spaced
 from tabular.scaling import MOST_ROWS, Scaler
 
 
@@ -60,7 +69,7 @@ class GraphModel(Model):
         monitor: Monitor = unwatched,
         checkpoint: Checkpoint = NO_CHECKPOINT,
     ) -> None:
-        _require_both_outcomes(valid, "validation")
+        require_both_outcomes(train, valid)
         with seeded(self.seed, self.device):
             dgl.seed(self.seed % 2**31)
             trainer, batches = self.prepare(panel, train)
@@ -68,14 +77,13 @@ class GraphModel(Model):
 
     def prepare(self, panel: Panel, train: Examples) -> tuple[Trainer, Batches]:
         """Fit the scaler, choose the plan and make untrained members: `fit` up to its loop."""
-        _require_both_outcomes(train, "training")
         if not panel.features:
             raise InputError("The data has no features to learn from.")
         graph = Graph(panel, self.device, self.typed)
         # Neighbours need scaling too, and those that training hears from are never later than it.
-        seen = graph.reach(train.states, MAX_HOPS)
-        self._scaler = Scaler.fit(panel.values[seen[:: math.ceil(len(seen) / MOST_ROWS)]])
-        self._log_odds = math.log(train.labels.sum() / (train.labels == 0).sum())
+        seen = graph.reach(train.states, HOPS)
+        self._scaler = Scaler.fit(panel.values[evenly_spaced(seen, MOST_ROWS)])
+        self._log_odds = train.log_odds
         self._layout = Layout(
             internal=panel.columns(Group.INTERNAL),
             external=panel.columns(Group.EXTERNAL, Group.NETWORK),
@@ -149,8 +157,3 @@ class GraphModel(Model):
         graph = Graph(panel, self.device, self.typed)
         inputs = Inputs(panel, self._scaler, self.members[0].towers, self.device)
         return embeddings(self.members, graph, inputs, states)
-
-
-def _require_both_outcomes(examples: Examples, split: str) -> None:
-    if len(np.unique(examples.labels)) < 2:
-        raise InputError(f"The {split} labels need both failures and survivors. Label more firms.")

@@ -4,6 +4,7 @@ Spelling the shape out lets one trainer run any network on sampled blocks, and o
 a layer at a time.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 import torch
@@ -15,7 +16,7 @@ from gnn.layers import Dropout, coin_flips
 HEAD_WIDTHS = (128, 64)
 
 
-class Tower(nn.Module):
+class Tower(nn.Module, ABC):
     """Reads some columns of the scaled features and passes them through its `layers`.
 
     A layer is called with a block and [sources, width], and returns [targets, width].
@@ -36,9 +37,9 @@ class Tower(nn.Module):
         known = self.read_values(values.nan_to_num())
         return torch.addmm(known, values.isnan().to(known.dtype), self.read_gaps)
 
+    @abstractmethod
     def merge(self, values: Tensor, history: Sequence[Tensor]) -> Tensor:
         """[states, outputs], from the states' values and their rows before and after each layer."""
-        raise NotImplementedError
 
     def side_loss(self, history: Sequence[Tensor], shown: Tensor, truth: Tensor) -> Tensor:
         """What the tower adds to the training loss. `shown` is `truth` with cells hidden."""

@@ -8,8 +8,6 @@ from pydantic import Field, ValidationInfo, field_validator
 from gnn.graph import EVERY_NEIGHBOUR, Graph
 from tabular.contract import Examples, Settings
 
-MAX_HOPS = 3  # as far as a panel is complete
-
 WHOLE_GRAPH_LIMIT = {"cpu": 400_000, "cuda": 4_000_000}
 """The most states and edges that are passed through a network at once, without sampling."""
 

@@ -40,8 +40,8 @@ class UnusableData(InputError, ValueError):
 class _Classifier(ClassifierMixin, BaseEstimator):
     """A model of the catalogue on one table, with a row for each firm.
 
-    Columns may be numbers, categories or dates, and may have gaps. Items with standard names give
-    the standard ratios. The greater of the two classes is the failing one.
+    Columns may be numbers, categories, dates or durations, and may have gaps. Items with standard
+    names give the standard ratios. The greater of the two classes is the failing one.
 
     `settings` are the model's own, such as {"preset": "paper"}. A stratified
     `validation_fraction` of the rows is held out, to stop training and to calibrate.
@@ -138,7 +138,8 @@ class _Classifier(ClassifierMixin, BaseEstimator):
             names = pd.Series([to_name(str(name)) for name in frame.columns])
             names = names.mask(names == "type", INPUT_PREFIX + names)
             self._names = list(names.mask(names.duplicated(), names + "#" + names.index.map(str)))
-        frame = frame.set_axis(self._names, axis="columns")
+        frame = frame.set_axis(self._names, axis="columns").reset_index(drop=True)
+        frame = pd.DataFrame({name: _plain_time(column) for name, column in frame.items()})
         return frame.drop(columns=list(NEVER_FEATURES), errors="ignore")
 
     def _snapshot(self, frame: pd.DataFrame) -> tuple[Snapshot, pd.DataFrame]:
@@ -216,6 +217,13 @@ class AMetaWClassifier(_Classifier):
 
 def _index(X: Table, panel: Panel) -> pd.Index:
     return X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(panel.rows))
+
+
+def _plain_time(column: pd.Series) -> pd.Series:
+    """Times with a zone as UTC, and durations as days."""
+    if isinstance(column.dtype, pd.DatetimeTZDtype):
+        return column.dt.tz_convert(None)
+    return column / pd.Timedelta(days=1) if pd.api.types.is_timedelta64_dtype(column) else column
 
 
 def _kind(column: pd.Series) -> Kind:

@@ -21,18 +21,15 @@ from scipy import sparse
 
 from tabular.contract import Files
 from tabular.features.keys import spread
-from tabular.panel import Panel
+from tabular.panel import Floats, Panel, States
+from tabular.sampling import batches
 from tabular.scaling import Scaler
-
-Floats = NDArray[np.float32]
-States = NDArray[np.int64]
 
 FILE = "aggregates.json"
 MOST_COLUMNS = 16
 MOST_BY_RELATION = 6
 MOST_MARKERS = 6
 WEIGHT_RANGE = (1e-3, 1e3)
-BATCH_STATES = 50_000
 
 _CHOICES = TypeAdapter(dict[str, list[int]])
 
@@ -108,10 +105,6 @@ class Neighbourhood:
                 _mean(*(matrix @ self._near for matrix in matrices)),
             ]
         )
-
-
-def batches(states: States) -> Iterator[States]:
-    return (states[start : start + BATCH_STATES] for start in range(0, len(states), BATCH_STATES))
 
 
 def _adjacencies(panel: Panel, states: States) -> Iterator[sparse.csr_array]:

@@ -1,5 +1,6 @@
 """The contract that every model keeps: fit, predict, save, load."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -11,7 +12,9 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from graphstore.errors import InputError
-from tabular.panel import Panel
+from tabular.panel import Panel, States
+
+LAST_SEED = 2**32 - 1
 
 Files = dict[str, bytes]
 """A saved model, by file name: JSON, safetensors or LightGBM text. Never a pickle."""
@@ -21,8 +24,23 @@ Files = dict[str, bytes]
 class Examples:
     """Labelled states of a panel."""
 
-    states: NDArray[np.int64]
+    states: States
     labels: NDArray[np.int8]
+
+    @property
+    def log_odds(self) -> float:
+        """Of failure."""
+        return math.log(self.labels.sum() / (self.labels == 0).sum())
+
+
+def require_both_outcomes(train: Examples, valid: Examples, fewest_to_train: int = 1) -> None:
+    for split, examples, fewest in (("training", train, fewest_to_train), ("validation", valid, 1)):
+        survivors, failures = np.bincount(examples.labels, minlength=2)
+        if min(survivors, failures) < fewest:
+            raise InputError(
+                f"The {split} labels need both failures and survivors, at least {fewest} of each."
+                f" They have {failures} and {survivors}. Label more firms."
+            )
 
 
 @dataclass(frozen=True)
@@ -95,6 +113,8 @@ class Model(ABC):
             raise InputError(
                 f"Setting {name}={problem['input']!r}: {problem['msg']}. The settings are {known}."
             ) from None
+        if not 0 <= seed <= LAST_SEED:
+            raise InputError(f"The seed must be from 0 to {LAST_SEED}, not {seed}.")
         self.seed = seed
         self.device = device
 

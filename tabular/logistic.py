@@ -10,7 +10,6 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
 
-from tabular.aggregates import batches
 from tabular.contract import (
     NO_CHECKPOINT,
     Checkpoint,
@@ -20,11 +19,12 @@ from tabular.contract import (
     Monitor,
     Settings,
     Step,
+    require_both_outcomes,
     unwatched,
 )
 from tabular.panel import Panel
-from tabular.sampling import thinned
-from tabular.scaling import Scaler
+from tabular.sampling import batches, thinned
+from tabular.scaling import Scaler, gap_marks
 
 SETTINGS_FILE, WEIGHTS_FILE = "logistic.json", "logistic.safetensors"
 PENALTIES = (1000.0, 300.0, 100.0, 30.0, 10.0, 3.0, 1.0, 0.3)
@@ -52,20 +52,16 @@ class Logistic(Model):
         monitor: Monitor = unwatched,
         checkpoint: Checkpoint = NO_CHECKPOINT,
     ) -> None:
+        require_both_outcomes(train, valid)
         train, train_weights = thinned(train, MOST_PER_CLASS, self.seed)
         valid, valid_weights = thinned(valid, MOST_PER_CLASS, self.seed)
         values = panel.values[train.states]
-        self._scaler = Scaler.fit(values)
-        # Features that are missing together, as a statement's are, share one mark.
-        patterns, first = np.unique(np.packbits(np.isnan(values), 0), axis=1, return_index=True)
-        self._gaps = np.sort(first[patterns.any(axis=0)])
+        self._scaler, self._gaps = Scaler.fit(values), gap_marks(values)
         rows, held_out = self._design(values), self._design(panel.values[valid.states])
 
         penalties = PENALTIES if self.settings.l2 is None else (self.settings.l2,)
-        regression, best_loss = (
-            LogisticRegression(solver="newton-cholesky", warm_start=True),
-            np.inf,
-        )
+        regression = LogisticRegression(solver="newton-cholesky", warm_start=True)
+        best_loss = np.inf
         for done, penalty in enumerate(penalties, 1):
             regression.set_params(C=1 / penalty).fit(rows, train.labels, train_weights)
             risk = expit(regression.decision_function(held_out))
@@ -75,9 +71,8 @@ class Logistic(Model):
                 self._weights = np.concatenate([regression.intercept_, regression.coef_[0]])
             fitted = expit(regression.decision_function(rows))
             train_loss = log_loss(train.labels, fitted, sample_weight=train_weights)
-            if not monitor(
-                Step(done, len(penalties), train_loss, roc_auc_score(valid.labels, risk))
-            ):
+            valid_auc = roc_auc_score(valid.labels, risk)
+            if not monitor(Step(done, len(penalties), train_loss, valid_auc)):
                 break
 
     def predict(self, panel: Panel) -> NDArray[np.float64]:

@@ -11,6 +11,10 @@ from enum import StrEnum
 import numpy as np
 from numpy.typing import NDArray
 
+States = NDArray[np.int64]
+"""Positions among a panel's states."""
+Floats = NDArray[np.float32]
+
 HOPS = 3
 """A panel holds every state within this many edges of an observed state or of its `previous`
 chain. A model that looks further would score a state by what else happens to be in the panel."""
@@ -58,16 +62,16 @@ class Panel:
     entity_type: NDArray[np.int8]  # [states] index into ENTITY_TYPES of the entity's first type
     moment: NDArray[np.datetime64]  # [states] NaT in undated data
     previous: NDArray[np.int32]  # [states] the same entity at its statement before, or -1
-    values: NDArray[np.float32]  # [states, features] unscaled, finite or NaN
+    values: Floats  # [states, features] unscaled, finite or NaN
     features: tuple[Feature, ...]
     edges: Edges
     relations: tuple[str, ...]
-    rows: NDArray[np.int64]  # [observations] the state of each observation that was asked for
+    rows: States  # [observations] the state of each observation that was asked for
 
     def columns(self, *groups: Group) -> list[int]:
         """The columns of `values` that belong to these groups."""
         return [index for index, feature in enumerate(self.features) if feature.group in groups]
 
-    def select(self, states: NDArray[np.int64], columns: list[int]) -> NDArray[np.float32]:
+    def select(self, states: States, columns: list[int]) -> Floats:
         """[states, columns] of `values`, without copying whole rows."""
         return self.values[states[:, None], np.array(columns, dtype=np.int64)]

@@ -1,15 +1,24 @@
-"""A bound on the rows that a model fits, at little cost since the rare class is kept whole."""
+"""Bounds on how many rows are worked on at once."""
+
+import math
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tabular.contract import Examples
+from tabular.panel import States
+
+BATCH_STATES = 50_000
 
 
 def thinned(
     examples: Examples, most_per_class: int, seed: int
 ) -> tuple[Examples, NDArray[np.float64]]:
-    """At most so many examples of each class, sorted by state, and how many each stands for."""
+    """At most so many examples of each class, sorted by state, and how many each stands for.
+
+    Little is lost, since a rare class is kept whole.
+    """
     order = np.lexsort((examples.labels, examples.states))
     states, labels = examples.states[order], examples.labels[order]
     random, weights = np.random.default_rng(seed), np.zeros(len(states))
@@ -19,3 +28,12 @@ def thinned(
         weights[kept] = len(rows) / len(kept)
     chosen = weights > 0
     return Examples(states[chosen], labels[chosen]), weights[chosen]
+
+
+def evenly_spaced(rows: np.ndarray, most: int) -> np.ndarray:
+    """Every n-th row, for the least n that leaves no more than `most`."""
+    return rows[:: math.ceil(len(rows) / most)]
+
+
+def batches(states: States) -> Iterator[States]:
+    return (states[start : start + BATCH_STATES] for start in range(0, len(states), BATCH_STATES))

@@ -9,6 +9,8 @@ from safetensors import numpy as safetensors
 from scipy.special import ndtri
 
 from tabular.contract import Files
+from tabular.panel import Floats
+from tabular.sampling import evenly_spaced
 
 FILE = "scaler.safetensors"
 KNOTS = 65
@@ -29,16 +31,16 @@ class Scaler:
     scores: NDArray[np.float64]  # [features, KNOTS]
 
     @classmethod
-    def fit(cls, values: NDArray[np.float32]) -> Self:
+    def fit(cls, values: Floats) -> Self:
         """`values` is [training states, features]."""
-        sample = values[:: -(-len(values) // MOST_ROWS)]
+        sample = evenly_spaced(values, MOST_ROWS)
         knots, scores = np.empty((2, values.shape[1], KNOTS))
         for index, column in enumerate(sample.T):
             curve = _curve(np.sort(column[~np.isnan(column)]).astype(np.float64))
             knots[index], scores[index] = (np.pad(a, (0, KNOTS - len(a)), "edge") for a in curve)
         return cls(knots, scores)
 
-    def transform(self, values: NDArray[np.float32]) -> NDArray[np.float32]:
+    def transform(self, values: Floats) -> Floats:
         scaled = np.empty(values.shape, dtype=np.float32)
         used = (self.knots < self.knots[:, -1:]).sum(axis=1) + 1
         for start in range(0, len(values), BATCH_ROWS):
@@ -54,6 +56,12 @@ class Scaler:
     @classmethod
     def load(cls, files: Files) -> Self:
         return cls(**safetensors.load(files[FILE]))
+
+
+def gap_marks(values: Floats) -> NDArray[np.int64]:
+    """One column of each set that goes missing together, as the items of a statement do."""
+    patterns, first = np.unique(np.packbits(np.isnan(values), axis=0), axis=1, return_index=True)
+    return np.sort(first[patterns.any(axis=0)])
 
 
 def _curve(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -18,6 +18,7 @@ from tabular.contract import (
     Monitor,
     Settings,
     Step,
+    require_both_outcomes,
     unwatched,
 )
 from tabular.panel import Panel
@@ -70,6 +71,7 @@ class Scorecard(Model):
         monitor: Monitor = unwatched,
         checkpoint: Checkpoint = NO_CHECKPOINT,
     ) -> None:
+        require_both_outcomes(train, valid)
         train, weights = thinned(train, MOST_PER_CLASS, self.seed)
         valid, valid_weights = thinned(valid, MOST_PER_CLASS, self.seed)
         shortlist = self._shortlist(panel, train)
@@ -89,9 +91,8 @@ class Scorecard(Model):
             risk, valid_risk = (
                 expit(regression.decision_function(part[:, chosen])) for part in (rows, held_out)
             )
-            if (
-                loss := log_loss(valid.labels, valid_risk, sample_weight=valid_weights)
-            ) < best_loss:
+            loss = log_loss(valid.labels, valid_risk, sample_weight=valid_weights)
+            if loss < best_loss:
                 best_loss, self.card = loss, self._card(regression, [shortlist[i] for i in chosen])
             train_loss = log_loss(train.labels, risk, sample_weight=weights)
             valid_auc = roc_auc_score(valid.labels, valid_risk)

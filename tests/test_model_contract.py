@@ -1,17 +1,19 @@
 """What every model in the catalogue must do."""
 
+from dataclasses import replace
 from functools import cache
 from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from sklearn.metrics import roc_auc_score
 
 from graphstore.errors import InputError
 from graphstore.timeline.observations import observe
 from graphstore.timeline.splits import split
-from tabular.contract import NO_CHECKPOINT
+from tabular.contract import NO_CHECKPOINT, Embeds, Examples
 from tests.tabular.checkpoints import Remembered
 from tests.tabular.portfolios import changed, encoded, history, planted, reordered
 from workers.catalogue import MODELS, model_class, uses_torch
@@ -107,6 +109,7 @@ def test_a_network_that_resumes_ends_as_if_it_had_never_stopped(name):
     whole = reference(name)
     states = whole.checkpoint.saved
     assert bool(states) == uses_torch(name)
+    torch.rand(1)  # what else the process has drawn must not matter
     resumed = fitted(name, planted(), checkpoint=Remembered(states[-3] if states else None))
     assert resumed.checkpoint.saved == states[-2:]
     assert resumed.steps == whole.steps
@@ -135,6 +138,28 @@ def test_it_stops_when_the_monitor_says_so(name):
     [step] = run.steps
     assert 0 < step.done < step.total
     assert np.isfinite([step.train_loss, step.valid_auc, *run.scores]).all()
+
+
+def test_no_rows_have_no_scores_and_no_embeddings(name):
+    run = reference(name)
+    none = replace(run.panel, rows=run.panel.rows[:0])
+    assert run.model.predict(none).shape == (0,)
+    if isinstance(run.model, Embeds):
+        assert run.model.embed(none).shape == (0, run.model.embed(run.panel).shape[1])
+
+
+def test_labels_of_one_outcome_are_refused(name):
+    panel = reference(name).panel
+    both, one = (Examples(panel.rows[:4], np.int8(y)) for y in ([0, 0, 1, 1], [0, 0, 0, 0]))
+    for part, examples in {"training": (one, both), "validation": (both, one)}.items():
+        with pytest.raises(InputError, match=f"The {part} labels .* They have 0 and 4"):
+            model_class(name)().fit(panel, *examples)
+
+
+@pytest.mark.parametrize("seed", [-1, 2**32])
+def test_a_seed_out_of_range_is_refused(name, seed):
+    with pytest.raises(InputError, match="seed must be from 0 to 4294967295"):
+        model_class(name)(seed=seed)
 
 
 @pytest.mark.parametrize("settings", [{"no_such_setting": 1}, {"preset": "no_such_preset"}])

@@ -9,11 +9,12 @@ from torch import Tensor, nn
 
 from gnn.model import GraphModel, Layout
 from gnn.network import Tower
-from gnn.settings import MAX_HOPS, GraphSettings
+from gnn.settings import GraphSettings
+from tabular.panel import HOPS
 
 
 class BaselineSettings(GraphSettings):
-    layers: int = Field(2, ge=1, le=MAX_HOPS)
+    layers: int = Field(2, ge=1, le=HOPS)
 
 
 class Stack(Tower):

@@ -12,10 +12,9 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from gnn.temporal.network import Gru, LongShortTerm, Network
-from gnn.temporal.sequences import Layout, Sequences, States
+from gnn.temporal.sequences import Layout, Sequences
 from gnn.temporal.settings import SequenceSettings, TgcnSettings
-from gnn.temporal.training import Trainer, log_odds, logits_of, with_foresight
-from graphstore.errors import InputError
+from gnn.temporal.training import Trainer, logits_of, with_foresight
 from tabular.contract import (
     NO_CHECKPOINT,
     Checkpoint,
@@ -24,10 +23,11 @@ from tabular.contract import (
     Model,
     Monitor,
     Settings,
+    require_both_outcomes,
     unwatched,
 )
 from tabular.neural.epochs import seeded
-from tabular.panel import Panel
+from tabular.panel import Panel, States
 from tabular.scaling import Scaler
 
 DESCRIPTION_FILE, WEIGHTS_FILE = "sequence.json", "sequence.safetensors"
@@ -71,11 +71,9 @@ class Tgcn(Model):
         monitor: Monitor = unwatched,
         checkpoint: Checkpoint = NO_CHECKPOINT,
     ) -> None:
-        for split, examples in {"training": train, "validation": valid}.items():
-            if examples.labels.all() or not examples.labels.any():
-                raise InputError(f"The {split} labels need both failures and survivors.")
+        require_both_outcomes(train, valid)
         self._layout, self._scaler = Layout.fit(panel, train.states, self.recipe)
-        self._log_odds = log_odds(train.labels)
+        self._log_odds = train.log_odds
         sequences = self._sequences(panel, np.concatenate([train.states, valid.states]))
         with seeded(self.seed, self.device):
             self._network = self._untrained()

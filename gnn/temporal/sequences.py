@@ -16,10 +16,9 @@ from gnn.temporal.peers import PeerPanel
 from gnn.temporal.settings import TgcnSettings
 from gnn.temporal.similarity import PEERS, WINDOW
 from tabular.features import keys
-from tabular.panel import Panel
-from tabular.scaling import MOST_ROWS, Scaler
-
-States = NDArray[np.int64]
+from tabular.panel import Floats, Panel, States
+from tabular.sampling import evenly_spaced
+from tabular.scaling import MOST_ROWS, Scaler, gap_marks
 
 LEVELS = ("statements.", "ratio.")
 """The features that are decomposed. Changes and ages are not series of their own."""
@@ -45,12 +44,11 @@ class Layout(BaseModel):
         seen[windows[windows >= 0]] = True
         heard = seen[panel.edges.target] & settings.relations
         peers = isinstance(panel, PeerPanel) and bool(seen[panel.peers.target].any())
-        missing = np.isnan(panel.values[_sample(seen)])
-        patterns, first = np.unique(np.packbits(missing, axis=0), axis=1, return_index=True)
+        gaps = gap_marks(_sample(panel, seen))
         seen[panel.edges.source[heard]] = True
         layout = cls(
             features=len(panel.features),
-            gaps=sorted(first[patterns.any(axis=0)].tolist()),
+            gaps=gaps.tolist(),
             levels=[
                 column
                 for column, feature in enumerate(panel.features)
@@ -61,7 +59,7 @@ class Layout(BaseModel):
             relations=np.unique(panel.edges.relation[heard]).tolist(),
             peers=peers and settings.peers,
         )
-        return layout, Scaler.fit(panel.values[_sample(seen)])
+        return layout, Scaler.fit(_sample(panel, seen))
 
     @property
     def inputs(self) -> int:
@@ -70,9 +68,8 @@ class Layout(BaseModel):
         return own + self.peers * (PEER_SUMMARIES + self.features)
 
 
-def _sample(chosen: NDArray[np.bool_]) -> States:
-    states = np.flatnonzero(chosen)
-    return states[:: math.ceil(len(states) / MOST_ROWS)]
+def _sample(panel: Panel, chosen: NDArray[np.bool_]) -> Floats:
+    return panel.values[evenly_spaced(np.flatnonzero(chosen), MOST_ROWS)]
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,14 +11,14 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, normalize
 
 from gnn.temporal.network import Network
-from gnn.temporal.sequences import Sequences, States
+from gnn.temporal.sequences import Sequences
 from gnn.temporal.settings import TgcnSettings
 from tabular.contract import Checkpoint, Examples, Monitor
 from tabular.device import mixed_precision
 from tabular.features import keys
 from tabular.neural.averaging import MovingAverage
 from tabular.neural.epochs import Stopping, Training, Verdict, valid_auc
-from tabular.panel import Panel
+from tabular.panel import Panel, States
 from tabular.sampling import thinned
 
 FEWEST_BATCHES = 4
@@ -34,10 +34,6 @@ def info_nce(states: Tensor, perturbed: Tensor, temperature: float) -> Tensor:
     similarity = normalize(states, dim=-1) / temperature @ normalize(perturbed, dim=-1).mT
     own = torch.arange(states.shape[1], device=states.device).repeat(len(states))
     return cross_entropy(similarity.flatten(0, 1), own)
-
-
-def log_odds(labels: np.ndarray) -> float:
-    return math.log(labels.sum() / (labels == 0).sum())
 
 
 def with_foresight(panel: Panel, train: Examples, years: float) -> Examples:
@@ -153,5 +149,5 @@ class Trainer:
         """The merit of the members' mean logit is its AUC less its log loss."""
         logits = logits_of(self._kept, self._sequences, valid.states, [None]).mean(axis=0)
         auc = valid_auc(valid.labels, logits)
-        risk = torch.from_numpy(logits + log_odds(valid.labels)).sigmoid()
+        risk = torch.from_numpy(logits + valid.log_odds).sigmoid()
         return Verdict(auc - float(log_loss(valid.labels, risk)), auc)

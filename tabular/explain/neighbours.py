@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy import sparse
 
-from tabular.aggregates import WEIGHT_RANGE, Floats, States, batches
-from tabular.panel import Panel
+from tabular.aggregates import WEIGHT_RANGE
+from tabular.panel import Floats, Panel, States
+from tabular.sampling import batches
 
 PREFIX = "neighbours"
 FAILURES = {"failed": "events.default.happened", "failed_1y": "events.default.last_1y"}

@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from tabular.aggregates import Floats
+from tabular.panel import Floats
 
 INDUSTRY = "entities.industry="
 FEWEST_PEERS = 30

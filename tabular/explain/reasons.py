@@ -7,9 +7,8 @@ more risk than the peers' value does. Everything is fixed at `fit`, so that a ro
 on nothing but what its score depends on.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -17,13 +16,14 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from pydantic import BaseModel
 
-from tabular.aggregates import Floats, States
 from tabular.contract import Files
-from tabular.explain.neighbours import Neighbours, channel_of, neighbour_names
-from tabular.explain.norms import QUANTILES, Gradient, Peers
+from tabular.explain.neighbours import channel_of, neighbour_names
+from tabular.explain.norms import Gradient, Peers
+from tabular.explain.phrasebook import wordings
 from tabular.explain.surrogate import Surrogate
-from tabular.explain.wording import wordings
-from tabular.panel import Group, Panel
+from tabular.explain.surroundings import OWN, Surroundings
+from tabular.panel import Floats, Panel, States
+from tabular.sampling import evenly_spaced
 
 FILE = "reasons.json"
 MOST_REASONS = 4
@@ -34,11 +34,12 @@ LEAST_EFFECT = 0.05
 LEAST_DIFFERENCE = 0.1
 """A value within this share of the peers' value is not worth quoting against it."""
 MOST_ROWS = 20_000
-TREES, OWN_RISK_TREES = 150, 30
+TREES = 150
 HELD_OUT = 10
 """One firm in so many is kept from the surrogate, to measure its agreement with the model."""
 SAME_THING = 0.85
 """Topics are merged if their leading features have this rank correlation."""
+MOST_CORRELATED_ROWS = 2000
 GAPS = "missing data"
 BATCH_ROWS = 20_000
 
@@ -63,44 +64,7 @@ class _Learnt(BaseModel, ser_json_inf_nan="constants"):
     gradients: list[Gradient]
     trees: str
     agreement: float | None
-    surroundings: "_Surroundings"
-
-
-class _Surroundings(BaseModel):
-    """How to judge neighbours, which need not be among the scored rows: by their own features."""
-
-    channels: list[str] = []
-    trees: str = ""
-    quantiles: list[float] = []
-    types: list[int] = []
-
-    @classmethod
-    def fit(cls, panel: Panel, states: States, log_odds: NDArray[np.float64]) -> Self:
-        heard = np.unique(panel.edges.relation[np.isin(panel.edges.target, states)])
-        if not len(heard):
-            return cls()
-        own = panel.select(states, panel.columns(Group.INTERNAL, Group.EXTERNAL))
-        surrogate = Surrogate.fit(own, log_odds, OWN_RISK_TREES)
-        return cls(
-            channels=[panel.relations[relation] for relation in heard],
-            trees=surrogate.text,
-            quantiles=np.quantile(surrogate.predict(own), QUANTILES).tolist(),
-            types=np.unique(panel.entity_type[states]).tolist(),
-        )
-
-    def design(self, panel: Panel, states: States) -> Callable[[States], Floats]:
-        """A function from any of `states` to their features, and then their neighbours'."""
-        if not self.channels:
-            return lambda batch: panel.values[batch]
-        neighbours = Neighbours(panel, self.channels, states, partial(self.risk, panel))
-        return lambda batch: np.hstack([panel.values[batch], *neighbours.of(batch)])
-
-    def risk(self, panel: Panel, states: States) -> NDArray[np.float64]:
-        if not self.channels or not len(states):
-            return np.full(len(states), np.nan)
-        own = panel.select(states, panel.columns(Group.INTERNAL, Group.EXTERNAL))
-        rank = np.interp(Surrogate(self.trees).predict(own), self.quantiles, QUANTILES)
-        return np.where(np.isin(panel.entity_type[states], self.types), rank, np.nan)
+    surroundings: Surroundings
 
 
 class _Picks(NamedTuple):
@@ -119,9 +83,7 @@ class Reasons:
         self._usual = np.where(self._indicators, self._typical.round(), self._typical)
         self._topics = np.array(learnt.topics)
         position = {name: index for index, name in enumerate(learnt.names)}
-        self._companions = np.array(
-            [position.get(each.companion or "", index) for index, each in enumerate(self._wordings)]
-        )
+        self._companions = np.array([position.get(w.companion or "", -1) for w in self._wordings])
 
     @classmethod
     def fit(cls, panel: Panel, log_odds: NDArray[np.float64], reference: ArrayLike) -> Self:
@@ -133,7 +95,7 @@ class Reasons:
 
         firm = np.unique(panel.entity[states], return_inverse=True)[1]
         held = firm % HELD_OUT == HELD_OUT - 1
-        surroundings = _Surroundings.fit(panel, states[~held], target[~held])
+        surroundings = Surroundings.fit(panel, states[~held], target[~held])
         values = surroundings.design(panel, states)(states)
         surrogate = Surrogate.fit(values[~held], target[~held], TREES)
         names = [feature.name for feature in panel.features]
@@ -204,7 +166,7 @@ class Reasons:
         firms = np.isin(panel.entity_type[neighbours], self._learnt.surroundings.types)
         own = [
             column
-            for column in panel.columns(Group.INTERNAL, Group.EXTERNAL)
+            for column in panel.columns(*OWN)
             if not self._learnt.names[column].startswith("entities.type=")
         ]
         values[neighbours[firms, None], own] = ordinary[0, own]
@@ -224,12 +186,14 @@ class Reasons:
         return [
             ". ".join(
                 self._wordings[column].against_before(
-                    float(now[column]), float(now[self._companions[column]]), float(then[column])
+                    float(now[column]), float(beside[column]), float(then[column])
                 )
                 for column in columns
                 if column >= 0
             )
-            for now, then, columns in zip(new, old, picks.columns[:, :MOST_CHANGES], strict=True)
+            for now, beside, then, columns in zip(
+                new, self._beside(new), old, picks.columns[:, :MOST_CHANGES], strict=True
+            )
         ]
 
     def _batches(
@@ -277,10 +241,14 @@ class Reasons:
         told_by = np.take_along_axis(speakers, order, 1)
         return _Picks(np.where(strongest >= LEAST_EFFECT, told_by, -1), strongest)
 
+    def _beside(self, values: Floats) -> Floats:
+        """In each column the value of its companion, or NaN if training did not keep that."""
+        return np.where(self._companions >= 0, values[:, self._companions], np.nan)
+
     def _texts(self, values: Floats, groups: np.ndarray, columns: np.ndarray) -> np.ndarray:
         row, rank = np.nonzero(columns >= 0)
         column, texts = columns[row, rank], np.full(columns.shape, None, dtype=object)
-        own, companion = values[row, column], values[row, self._companions[column]]
+        own, companion = values[row, column], self._beside(values)[row, column]
         facts = (each.tolist() for each in (own, companion, self._typical[groups[row], column]))
         texts[row, rank] = [
             self._wordings[index].against_peers(*fact)
@@ -312,7 +280,7 @@ def _explained(surrogate: Surrogate, values: Floats, log_odds: np.ndarray) -> fl
 
 def _merged(topics: list[str], values: Floats, surrogate: Surrogate) -> list[str]:
     """Each column's topic, once those that move with a more important one have joined it."""
-    sample = values[:: -(-len(values) // 2000)]
+    sample = evenly_spaced(values, MOST_CORRELATED_ROWS)
     importance = pd.Series(np.abs(surrogate.effects(sample)[0]).mean(axis=0))
     by_topic = importance.groupby(np.array(topics))
     leaders = by_topic.idxmax()[by_topic.sum().sort_values(ascending=False, kind="stable").index]

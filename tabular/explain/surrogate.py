@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from tabular.aggregates import Floats
+from tabular.panel import Floats
 
 LEAVES = 16
 PARAMETERS = {

@@ -91,6 +91,11 @@ def number(value: float) -> str:
     return f"{value:.{2 - floor(log10(size))}f}".rstrip("0").rstrip(".")
 
 
+def span(years: float) -> str:
+    count, unit = (round(years * 12), "month") if abs(years) < 2 else (round(years), "year")
+    return f"{count} {unit}{'' if count == 1 else 's'}" if count else "less than a month"
+
+
 def percent(value: float) -> str:
     digits = 0 if abs(value) >= 0.0995 else 1
     return f"{round(100 * value, digits) + 0:,.{digits}f}".removesuffix(".0") + "%"

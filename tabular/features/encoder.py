@@ -58,10 +58,8 @@ class Encoder(BaseModel):
             if _varies(values)
         ]
         # Kept even where they are constant in training, since they vary among neighbours.
-        first, channels = (
-            replace(train, keys=observed[:1]),
-            channels_of(snapshot, encoder.relations),
-        )
+        first = replace(train, keys=observed[:1])
+        channels = channels_of(snapshot, encoder.relations)
         structural = [
             Feature(name, group)
             for group, columns in encoder._structural(first, channels)

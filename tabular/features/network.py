@@ -19,8 +19,6 @@ def network_columns(states: States, known: RelationTypes, channels: Sequence[Cha
     QIR(v) = sum over types r of degree_r(v) / |R|. TIR(v) = sum of v's weights / typical weight,
     where each type has its own typical weight and a relation without one counts as typical.
     """
-    if not channels:
-        return
     degrees, weights = np.zeros(len(states)), np.zeros(len(states))
     for index, (name, channel) in enumerate(zip(known.channels, channels, strict=True)):
         degree, amount, unmeasured = np.zeros((3, len(states)))

@@ -6,6 +6,7 @@ that it knows. A term's weight is (1 + log count) * idf, and each document has l
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 from typing import Self
 
@@ -20,6 +21,7 @@ from tabular.features.categories import FEWEST_FIRMS
 from tabular.features.events import History
 from tabular.features.numbers import columns_of
 from tabular.features.states import Columns, States
+from tabular.sampling import evenly_spaced
 
 MOST_TERMS = 24
 MOST_DOCUMENTS = 50_000
@@ -48,8 +50,8 @@ class Text(BaseModel):
     @classmethod
     def fit(cls, train: States, labels: np.ndarray) -> Self:
         """Keep the terms that best tell the training labels apart; the commonest say little."""
-        step = -(-len(train) // MOST_DOCUMENTS)
-        train, labels = States(train.snapshot, train.filings, train.keys[::step]), labels[::step]
+        train = replace(train, keys=evenly_spaced(train.keys, MOST_DOCUMENTS))
+        labels = evenly_spaced(labels, MOST_DOCUMENTS)
         idf = {}
         for name, column, cells in _documents(train):
             counts, terms = _count(column, cells, None)

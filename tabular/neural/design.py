@@ -1,5 +1,6 @@
 """From a panel's values to the rows that a network reads."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -7,11 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors import numpy as safetensors
 
+from graphstore.errors import InputError
 from tabular.contract import Files
-from tabular.scaling import Scaler
+from tabular.panel import Floats, Panel
+from tabular.scaling import Scaler, gap_marks
 
 FILE = "design.safetensors"
-Floats = NDArray[np.float32]
+BATCH_ROWS = 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,10 +31,11 @@ class Design:
 
     @classmethod
     def fit(cls, values: Floats) -> Self:
-        scaler, gaps = Scaler.fit(values), np.isnan(values)
-        patterns, first = np.unique(np.packbits(gaps, axis=0), axis=1, return_index=True)
         varies = np.fmax.reduce(values) > np.fmin.reduce(values)
-        return cls(scaler, np.flatnonzero(varies), np.sort(first[patterns.any(axis=0)]))
+        design = cls(Scaler.fit(values), np.flatnonzero(varies), gap_marks(values))
+        if not len(design.sources):
+            raise InputError("There is nothing to learn from: the training rows are all alike.")
+        return design
 
     @property
     def sources(self) -> NDArray[np.int64]:
@@ -41,6 +45,11 @@ class Design:
     def rows(self, values: Floats) -> Floats:
         scores = np.nan_to_num(self.scaler.transform(values)[:, self.used])
         return np.ascontiguousarray(np.hstack([scores, np.isnan(values[:, self.marked])]))
+
+    def batches(self, panel: Panel) -> Iterator[Floats]:
+        """The rows of `panel.rows`. Without any, one empty batch gives a result its shape."""
+        for states in np.split(panel.rows, range(BATCH_ROWS, len(panel.rows), BATCH_ROWS)):
+            yield self.rows(panel.values[states])
 
     def save(self) -> Files:
         return {

@@ -49,7 +49,10 @@ class Training:
     stopping: Stopping
 
     def run(self, monitor: Monitor, checkpoint: Checkpoint) -> None:
-        """Leave `kept` as it was after its best epoch, ready to score."""
+        """Leave `kept` as it was after its best epoch, ready to score.
+
+        Call it under `seeded`: a checkpoint is known by how its run began, generators included.
+        """
         kept, stopping, progress = self.kept, self.stopping, _Progress()
         state = RunState(
             {**self.parts, **_generators(kept), "kept": kept, "progress": progress}, checkpoint

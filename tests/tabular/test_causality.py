@@ -130,6 +130,6 @@ def test_batches_do_not_change_the_panel_or_the_scores(monkeypatch):
     encoder, panel, model = trained(snapshot, rows)
     scores = model.predict(panel)
     monkeypatch.setattr("tabular.features.links.BATCH_LINKS", 7)
-    monkeypatch.setattr("tabular.aggregates.BATCH_STATES", 50)
+    monkeypatch.setattr("tabular.sampling.BATCH_STATES", 50)
     assert_same_panel(encoder.transform(snapshot, rows), panel)
     np.testing.assert_array_equal(model.predict(panel), scores)

@@ -147,3 +147,14 @@ def test_it_learns_and_adapts_on_a_gpu_as_on_a_cpu():
         np.testing.assert_allclose(model.predict(PANEL), on_cpu.predict(PANEL), atol=1e-4)
         scores = model.adapt(PANEL, cases(NEW[:10])).predict(PANEL)
         np.testing.assert_allclose(scores, expected, atol=1e-3)
+
+
+def test_one_failure_is_too_few_for_a_support_and_a_query():
+    kept = (TRAIN.labels == 0) | (TRAIN.labels.cumsum() == 1)
+    with pytest.raises(InputError, match=r"at least 2 of each\. They have 1 and"):
+        Maml().fit(PANEL, Examples(TRAIN.states[kept], TRAIN.labels[kept]), VALID)
+
+
+def test_rows_that_are_all_alike_are_refused():
+    with pytest.raises(InputError, match="all alike"):
+        Maml().fit(replace(PANEL, values=np.ones_like(PANEL.values)), TRAIN, VALID)

@@ -16,7 +16,7 @@ from scipy.sparse import csr_array
 
 from tabular.features.numbers import LARGEST
 from tabular.features.ratios import ALIASES
-from tabular.panel import Feature, Group, Panel
+from tabular.panel import Feature, Group, Panel, States
 
 PREFIX = "indicator."
 INDUSTRY = "entities.industry="
@@ -32,7 +32,7 @@ class Indicators(BaseModel):
     """Each industry's Herfindahl index of the training firms' revenue, by its first year in use."""
 
     @classmethod
-    def fit(cls, panel: Panel, states: NDArray[np.int64], *, alone: bool) -> Self:
+    def fit(cls, panel: Panel, states: States, *, alone: bool) -> Self:
         """A feature that only repeats an indicator is left out, and with `alone` every one is."""
         concentration = _concentration(_Items(panel), states)
         found = {
@@ -209,7 +209,7 @@ def _years(panel: Panel) -> NDArray[np.int64]:
     return np.where(np.isnat(panel.moment), 0, years)
 
 
-def _concentration(items: _Items, states: NDArray[np.int64]) -> dict[str, dict[int, float]]:
+def _concentration(items: _Items, states: States) -> dict[str, dict[int, float]]:
     """A year's index is in use from the next year on, when all its revenues were known."""
     panel, years = items.panel, _years(items.panel)
     firms = pd.DataFrame(

@@ -14,6 +14,7 @@ from scipy.special import logit
 from torch import Tensor
 
 from graphstore.errors import InputError
+from tabular.boosting import TREES_FILE, GbdtSettings, Trees, WeightedRows
 from tabular.contract import (
     NO_CHECKPOINT,
     Checkpoint,
@@ -22,24 +23,23 @@ from tabular.contract import (
     Model,
     Monitor,
     Step,
+    require_both_outcomes,
     unwatched,
 )
-from tabular.gbdt import TREES_FILE
 from tabular.neural.ametaw.indicators import Indicators
+from tabular.neural.ametaw.meta_sets import meta_sets
 from tabular.neural.ametaw.network import Mlp
 from tabular.neural.ametaw.settings import PRESETS, AMetaWSettings
 from tabular.neural.ametaw.shapley import shapley_values
 from tabular.neural.ametaw.training import Trainer
-from tabular.neural.ametaw.trees import WeightedTrees
-from tabular.neural.design import Design, Floats
+from tabular.neural.design import Design
 from tabular.neural.epochs import MOST_VALID_PER_CLASS, judged_by_auc, seeded
-from tabular.panel import Panel
-from tabular.sampling import thinned
+from tabular.panel import Floats, Panel, States
+from tabular.sampling import batches, thinned
 
 MANIFEST_FILE, NETWORK_FILE, ROWS_FILE = "ametaw.json", "mlp.safetensors", "rows.safetensors"
 MOST_PER_CLASS = 100_000
-BATCH_ROWS = 4096
-BACKGROUND_ROWS = 32
+BACKGROUND_ROWS, BACKGROUND_POOL = 32, 4096
 
 
 class Manifest(BaseModel):
@@ -76,9 +76,10 @@ class AMetaW(Model):
         monitor: Monitor = unwatched,
         checkpoint: Checkpoint = NO_CHECKPOINT,
         *,
-        trusted: NDArray[np.int64] | None = None,
+        trusted: States | None = None,
     ) -> None:
         """`trusted` names training states whose labels are sure. They are then the meta set."""
+        require_both_outcomes(train, valid)
         settings, rate = self.settings, train.labels.mean()
         train, _ = thinned(train, MOST_PER_CLASS, self.seed)
         valid, _ = thinned(valid, MOST_VALID_PER_CLASS, self.seed)
@@ -97,7 +98,7 @@ class AMetaW(Model):
             nonlocal in_time
             return (in_time := monitor(step))
 
-        meta = self._meta_sets(panel.entity[train.states], train, trusted)
+        meta = meta_sets(panel, train, trusted, settings, self.seed)
         start = target if settings.balanced_start else rate
         chosen = settings if trusted is None else settings.model_copy(update={"meta_loss": "log"})
         factors = self._fit_networks(panel, train, valid, meta, start, chosen, watched, checkpoint)
@@ -110,11 +111,11 @@ class AMetaW(Model):
         }
         self._trees = None
         if settings.learner != "mlp" and in_time:
-            self._trees = WeightedTrees(seed=self.seed)
-            self._trees.fit_weighted(
-                panel,
-                (train, _class_weights(train.labels, rate, factors)),
-                (valid, _class_weights(valid.labels, rate)),
+            self._trees = Trees.grow(
+                _weighted(panel, train, _class_weights(train.labels, rate, factors)),
+                _weighted(panel, valid, _class_weights(valid.labels, rate)),
+                GbdtSettings(),
+                self.seed,
                 monitor,
             )
 
@@ -124,10 +125,13 @@ class AMetaW(Model):
     def by_learner(self, panel: Panel) -> dict[str, NDArray[np.float64]]:
         """The log-odds that `predict` averages."""
         panel = self._manifest.indicators.added(panel)
-        scores = {"gbdt": self._trees.predict(panel)} if self._trees else {}
+        scores = {}
+        if self._trees:
+            parts = [self._trees.log_odds(panel.values[batch]) for batch in batches(panel.rows)]
+            scores["gbdt"] = np.concatenate([np.empty(0), *parts])
         if self._networks_score:
-            batches = np.split(panel.rows, range(BATCH_ROWS, len(panel.rows), BATCH_ROWS))
-            logits = torch.cat([self._logits(self._inputs(panel, batch)) for batch in batches])
+            inputs = (torch.tensor(r, device=self.device) for r in self._design.batches(panel))
+            logits = torch.cat([self._logits(rows) for rows in inputs])
             scores["mlp"] = logits.double().cpu().numpy() + self._manifest.offset
         return scores
 
@@ -141,8 +145,10 @@ class AMetaW(Model):
 
     def attributions(self, panel: Panel) -> Attributions:
         """SHAP values of `predict` for each of `panel.rows`."""
+        if not len(panel.rows):
+            raise InputError("There are no rows to explain.")
         panel = self._manifest.indicators.added(panel)
-        parts = [self._trees.contributions(panel)] if self._trees else []
+        parts = [self._trees.contributions(panel.values[panel.rows])] if self._trees else []
         if self._networks_score:
             background = torch.tensor(self._rows["background"], device=self.device)
             sources = torch.tensor(self._design.sources, device=self.device)
@@ -176,31 +182,13 @@ class AMetaW(Model):
         model._rows = numpy_files.load(files[ROWS_FILE])
         model._network = model._new_network().eval()
         model._network.load_state_dict(torch_files.load(files[NETWORK_FILE]))
-        model._trees = WeightedTrees.load(files) if TREES_FILE in files else None
+        model._trees = Trees.load(files) if TREES_FILE in files else None
         return model
 
     @property
     def _networks_score(self) -> bool:
         """They also stand in for trees that there was no time to grow."""
         return self.settings.learner != "gbdt" or not self._trees
-
-    def _meta_sets(
-        self, firms: NDArray[np.int32], train: Examples, trusted: NDArray[np.int64] | None
-    ) -> NDArray[np.bool_]:
-        """[members, rows] Without trusted rows, each member holds out its own fold of the firms."""
-        members, labels = self.settings.members, train.labels
-        if self.settings.weighting != "learned":
-            return np.zeros((members, len(labels)), dtype=bool)
-        if trusted is None:
-            fold, folds = folds_by_firm(firms, labels, self.settings.folds, self.seed)
-            meta = fold == np.arange(members)[:, None] % folds
-        else:
-            meta = np.tile(np.isin(train.states, trusted), (members, 1))
-        if any(len(np.unique(labels[part])) < 2 for part in (*meta, *~meta)):
-            raise InputError(
-                "The meta set and the other training rows each need a failure and a survivor."
-            )
-        return meta
 
     def _fit_networks(
         self,
@@ -227,9 +215,9 @@ class AMetaW(Model):
         factors = np.ma.array(trainer.factors.double().cpu().numpy(), mask=meta)
         return factors.mean(axis=0).filled(1)
 
-    def _background(self, panel: Panel, states: NDArray[np.int64]) -> Floats:
+    def _background(self, panel: Panel, states: States) -> Floats:
         """Rows that stand for the book in SHAP values: evenly spaced from safest to riskiest."""
-        rows = self._inputs(panel, states[:: len(states) // BATCH_ROWS + 1])
+        rows = self._inputs(panel, states[:: len(states) // BACKGROUND_POOL + 1])
         middles = (2 * torch.arange(BACKGROUND_ROWS) + 1) * len(rows) // (2 * BACKGROUND_ROWS)
         return rows[self._logits(rows).argsort()[middles]].cpu().numpy()
 
@@ -238,7 +226,7 @@ class AMetaW(Model):
         hidden = [settings.width] * settings.layers
         return Mlp(settings.members, inputs, hidden, settings.dropout).to(self.device)
 
-    def _inputs(self, panel: Panel, states: NDArray[np.int64]) -> Tensor:
+    def _inputs(self, panel: Panel, states: States) -> Tensor:
         return torch.tensor(self._design.rows(panel.values[states]), device=self.device)
 
     @torch.no_grad()
@@ -246,17 +234,9 @@ class AMetaW(Model):
         return self._network(rows.expand(self.settings.members, -1, -1)).mean(0)
 
 
-def folds_by_firm(
-    firms: NDArray[np.int32], labels: NDArray[np.int8], most: int, seed: int
-) -> tuple[NDArray[np.int64], int]:
-    """Each row's fold, and their number: no more than there are firms of the rarer kind."""
-    _, firm = np.unique(firms, return_inverse=True)
-    failed = np.bincount(firm, labels) > 0
-    folds = int(
-        np.clip(min(np.bincount(firm, 1 - labels).astype(bool).sum(), failed.sum()), 2, most)
-    )
-    order = np.lexsort((np.random.default_rng(seed).random(len(failed)), failed))
-    return np.argsort(order)[firm] % folds, folds
+def _weighted(panel: Panel, examples: Examples, weights: NDArray[np.float64]) -> WeightedRows:
+    """The panel's own columns, so that each input of the trees is one feature."""
+    return WeightedRows(panel.values[examples.states], examples.labels, weights)
 
 
 def _class_weights(

@@ -10,17 +10,25 @@ from safetensors import torch as safetensors
 from torch import Tensor
 
 from graphstore.errors import NotConverged
-from tabular.aggregates import batches
-from tabular.contract import NO_CHECKPOINT, Checkpoint, Examples, Files, Model, Monitor, unwatched
+from tabular.contract import (
+    NO_CHECKPOINT,
+    Checkpoint,
+    Examples,
+    Files,
+    Model,
+    Monitor,
+    require_both_outcomes,
+    unwatched,
+)
 from tabular.neural.design import Design
-from tabular.neural.epochs import MOST_VALID_PER_CLASS, Verdict, valid_auc
+from tabular.neural.epochs import MOST_VALID_PER_CLASS, Verdict, seeded, valid_auc
 from tabular.neural.maml import learner
 from tabular.neural.maml.learner import Rows, Weights
 from tabular.neural.maml.settings import PRESETS, MamlSettings
 from tabular.neural.maml.tasks import Tasks
 from tabular.neural.maml.training import meta_train
-from tabular.panel import Panel
-from tabular.sampling import thinned
+from tabular.panel import Panel, States
+from tabular.sampling import batches, thinned
 
 SETTINGS_FILE, WEIGHTS_FILE, MEMORY_FILE = "maml.json", "maml.safetensors", "memory.safetensors"
 MOST_PER_CLASS = 100_000
@@ -49,6 +57,7 @@ class Maml(Model):
         monitor: Monitor = unwatched,
         checkpoint: Checkpoint = NO_CHECKPOINT,
     ) -> None:
+        require_both_outcomes(train, valid, fewest_to_train=2)
         train, _ = thinned(train, MOST_PER_CLASS, self.seed)
         valid, _ = thinned(valid, MOST_VALID_PER_CLASS, self.seed)
         self._design = Design.fit(panel.values[train.states])
@@ -107,10 +116,11 @@ class Maml(Model):
             loss = learner.cross_entropy(scores, held_out).item()
             return Verdict(-loss, valid_auc(held_out.labels.cpu(), scores[0].cpu()))
 
-        self._start = meta_train(start, tasks, validate, self.settings, monitor, checkpoint)
+        with seeded(self.seed, self.device):
+            self._start = meta_train(start, tasks, validate, self.settings, monitor, checkpoint)
 
     def _learned(self, start: Weights) -> Weights:
-        """The start after gradient steps on the memory. Confirmed cases get steps of their own."""
+        """The start after gradient steps on the memory. Once adapted, it takes `adapt_steps`."""
         settings = self.settings
         steps, rate = settings.inner_steps, settings.inner_rate
         if "confirmed" in self._memory:
@@ -143,5 +153,5 @@ class Maml(Model):
             for name, label in ((failed, 1), (sound, 0))
         }
 
-    def _inputs(self, panel: Panel, states: NDArray[np.int64]) -> Tensor:
+    def _inputs(self, panel: Panel, states: States) -> Tensor:
         return torch.tensor(self._design.rows(panel.values[states]), device=self.device)

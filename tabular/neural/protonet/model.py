@@ -1,7 +1,6 @@
 """`protonet` under the model contract."""
 
 import copy
-from collections.abc import Iterator
 from typing import Self
 
 import numpy as np
@@ -14,19 +13,27 @@ from scipy.special import logit
 from torch import Tensor
 
 from graphstore.errors import InputError
-from tabular.contract import NO_CHECKPOINT, Checkpoint, Examples, Files, Model, Monitor, unwatched
-from tabular.neural.design import Design, Floats
+from tabular.contract import (
+    NO_CHECKPOINT,
+    Checkpoint,
+    Examples,
+    Files,
+    Model,
+    Monitor,
+    require_both_outcomes,
+    unwatched,
+)
+from tabular.neural.design import Design
 from tabular.neural.epochs import MOST_VALID_PER_CLASS, judged_by_auc, seeded
 from tabular.neural.protonet.network import Network
 from tabular.neural.protonet.settings import PRESETS, ProtoNetSettings
 from tabular.neural.protonet.support import Support
 from tabular.neural.protonet.training import Trainer
-from tabular.panel import Panel
+from tabular.panel import Floats, Panel, States
 from tabular.sampling import thinned
 
 MANIFEST_FILE, WEIGHTS_FILE = "protonet.json", "protonet.safetensors"
 MOST_PER_CLASS = 100_000
-BATCH_ROWS = 4096
 PRECEDENTS = 5
 
 
@@ -53,9 +60,8 @@ class ProtoNet(Model):
         monitor: Monitor = unwatched,
         checkpoint: Checkpoint = NO_CHECKPOINT,
     ) -> None:
+        require_both_outcomes(train, valid, fewest_to_train=2)
         settings = self.settings
-        if np.bincount(train.labels, minlength=2).min() < 2:
-            raise InputError("An episode needs at least two training rows of each class.")
         self._base_log_odds = float(logit(train.labels.mean()))
         train, _ = thinned(train, MOST_PER_CLASS, self.seed)
         valid, _ = thinned(valid, MOST_VALID_PER_CLASS, self.seed)
@@ -75,12 +81,10 @@ class ProtoNet(Model):
             )
 
     def predict(self, panel: Panel) -> NDArray[np.float64]:
-        logits = [self._logits(self._support, rows) for rows in self._batches(panel)]
-        return self._base_log_odds + np.concatenate([np.empty(0), *logits])
+        logits = [self._logits(self._support, rows) for rows in self._design.batches(panel)]
+        return self._base_log_odds + np.concatenate(logits)
 
-    def episode(
-        self, panel: Panel, support: Examples, queries: NDArray[np.int64]
-    ) -> NDArray[np.float64]:
+    def episode(self, panel: Panel, support: Examples, queries: States) -> NDArray[np.float64]:
         """The balanced log-odds of these states, with prototypes from `support` alone."""
         rows = self._design.rows(panel.values[queries])
         return self._logits(Support.of(panel, support, self._design), rows)
@@ -103,7 +107,9 @@ class ProtoNet(Model):
 
     def embed(self, panel: Panel) -> Floats:
         """[rows, members * width] The space in which distances are Euclidean."""
-        return np.vstack([self._points(rows)[1].cpu().numpy() for rows in self._batches(panel)])
+        return np.vstack(
+            [self._points(rows)[1].cpu().numpy() for rows in self._design.batches(panel)]
+        )
 
     def precedents(self, panel: Panel, count: int = PRECEDENTS) -> pd.DataFrame:
         """The nearest support cases of each of `panel.rows`, nearest first.
@@ -113,7 +119,7 @@ class ProtoNet(Model):
         """
         cases = self._support.table()
         count, nearest = min(count, len(cases)), []
-        for rows in self._batches(panel):
+        for rows in self._design.batches(panel):
             known, asked = self._points(rows)
             nearest.append(torch.cdist(asked.double(), known.double()).topk(count, largest=False))
         distance, case = (torch.cat(part).flatten().cpu() for part in zip(*nearest, strict=True))
@@ -139,10 +145,6 @@ class ProtoNet(Model):
         model._network = Network(len(model._design.sources), model.settings).to(device).eval()
         model._network.load_state_dict(safetensors.load(files[WEIGHTS_FILE]))
         return model
-
-    def _batches(self, panel: Panel) -> Iterator[Floats]:
-        for start in range(0, len(panel.rows), BATCH_ROWS):
-            yield self._design.rows(panel.values[panel.rows[start : start + BATCH_ROWS]])
 
     def _tensor(self, rows: Floats) -> Tensor:
         return torch.tensor(rows, device=self.device)

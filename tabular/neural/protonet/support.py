@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from safetensors import numpy as safetensors
 
 from tabular.contract import Examples, Files
-from tabular.neural.design import Design, Floats
-from tabular.panel import Panel
+from tabular.neural.design import Design
+from tabular.panel import Floats, Panel, States
 
 ARRAYS_FILE, NAMES_FILE = "support.safetensors", "support.json"
 
@@ -21,7 +21,7 @@ class Support:
     rows: Floats  # [cases, inputs]
     labels: NDArray[np.int8]
     weights: NDArray[np.float64]  # within its class
-    states: NDArray[np.int64]  # in the panel that the case came from
+    states: States  # in the panel that the case came from
     names: list[tuple[str, str | None] | None]  # the firm's id and the row's date, once known
 
     @classmethod

@@ -4,8 +4,8 @@ import pytest
 
 from graphstore.timeline.observations import observe
 from tabular.explain.neighbours import neighbour_names
+from tabular.explain.phrasebook import wordings
 from tabular.explain.vocabulary import number, percent
-from tabular.explain.wording import wordings
 from tabular.features import Encoder
 from tests.tabular.portfolios import history
 
@@ -26,7 +26,7 @@ from tests.tabular.portfolios import history
         (
             "change.total_liabilities/total_assets",
             (0.14, 0.94, 0.01),
-            "Liabilities to assets rose from 80% to 94% in a year; peers +1 points",
+            "Liabilities to assets rose from 80% to 94% in a year; peers +1 point",
         ),
         ("growth.revenue", (-1 / 3, 50, 1 / 21), "Revenue fell 50% in a year; peers +10%"),
         ("growth.ebit", (-1, -5, 0), "EBIT turned negative; peers +0%"),
@@ -39,19 +39,45 @@ from tests.tabular.portfolios import history
             "Its latest statement is 15 months old; peers 3 months",
         ),
         ("entities.region=St. Ives", (1, nan, 0.04), "Region is St. Ives, like 4% of peers"),
-        ("events.lawsuit.last_3y", (2, nan, 0), "Has 2 lawsuits in the last 3 years; peers 0"),
+        (
+            "events.lawsuit.last_3y",
+            (2, nan, 0),
+            "Has 2 lawsuits in the last 3 years; most peers have none",
+        ),
         (
             "events.text~unpaid",
             (0.4, nan, 0),
             "The text of its events mentions “unpaid”; peers mostly do not",
         ),
-        ("degree.supplies.out", (1, nan, 6), "Has 1 customer; peers 6"),
-        ("degree.audits.in", (0, nan, 1), "Has no incoming “audits” links; peers 1"),
+        ("degree.supplies.out", (1, nan, 6), "Has 1 customer; peers typically have 6"),
+        ("degree.audits.in", (0, nan, 1), "Has no incoming “audits” links; peers typically have 1"),
         (
             "neighbours.supplies.out.failed",
             (0.31, nan, 0),
-            "31% of its customers have defaulted; peers 0%",
+            "31% of its customers have defaulted; for peers, typically none",
         ),
+        ("degree.owns.in", (5, nan, 1.5), "Has 5 owners; peers typically have 1 or 2"),
+        ("amount.guarantees.out", (2e6, nan, 0), "Guarantees given: 2m; most peers have none"),
+        (
+            "network.roles",
+            (1, nan, 1.2),
+            "Relations with each counterparty, on average: 1; peers 1.2",
+        ),
+        (
+            "events.lawsuit.years_ago",
+            (0.02, nan, 3),
+            "Its latest lawsuit was less than a month ago; peers 3 years",
+        ),
+        ("events.cause=loan.share", (1, 1, nan), "Its only event has cause “loan”"),
+        ("events.cause=loan.share", (1, 5, nan), "All 5 of its events have cause “loan”"),
+        ("events.cause=loan.share", (0.3, nan, nan), "30% of its events have cause “loan”"),
+        (
+            "events.cause=loan.share",
+            (0.75, 3, 0),
+            "3 of its 4 events have cause “loan”; for peers with events, typically none",
+        ),
+        ("growth.cash", (-1 / 3, nan, nan), "Cash fell 50% in a year"),
+        ("neighbours.owns.in.failed", (1, nan, nan), "All of its owners have defaulted"),
         ("neighbours.owns.in.risk", (nan, nan, 0.3), "Has no known owners"),
     ],
 )

@@ -13,7 +13,7 @@ from graphstore.timeline.observations import observe
 from graphstore.timeline.splits import split
 from tabular.contract import Examples
 from tabular.neural.ametaw import AMetaW
-from tabular.neural.ametaw.model import folds_by_firm
+from tabular.neural.ametaw.meta_sets import folds_by_firm
 from tabular.neural.ametaw.network import Batch, Mlp
 from tabular.neural.ametaw.shapley import shapley_values
 from tests.tabular.portfolios import encoded, planted

@@ -147,3 +147,9 @@ def test_a_model_trained_on_a_gpu_scores_alike_on_a_cpu():
         np.testing.assert_allclose(model.predict(PANEL), on_cpu.predict(PANEL), atol=1e-4)
         found, expected = (each.precedents(PANEL)["distance"] for each in (model, on_cpu))
         np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
+def test_no_rows_have_no_precedents(model):
+    found = model.precedents(replace(PANEL, rows=PANEL.rows[:0]))
+    assert found.empty
+    assert list(found) == list(model.precedents(PANEL))
