@@ -20,14 +20,16 @@ SCOUT_ROUNDS = 40
 
 
 class GbdtSettings(Settings):
-    network: bool = Field(True, description="False leaves out degrees and neighbours.")
-    rounds: int = Field(3000, ge=1, description="The most trees to grow.")
-    patience: int = Field(120, ge=1, description="Rounds without a better validation loss.")
-    learning_rate: float = Field(0.04, gt=0, le=1)
-    leaves: int = Field(16, ge=2, le=1024)
-    feature_fraction: float = Field(0.4, gt=0, le=1)
-    l2: float = Field(10.0, ge=0)
-    random_thresholds: bool = Field(True, description="Smoother, which suits rare defaults.")
+    network: bool = Field(default=True, description="False leaves out degrees and neighbours.")
+    rounds: int = Field(default=3000, ge=1, description="The most trees to grow.")
+    patience: int = Field(default=120, ge=1, description="Rounds without a better validation loss.")
+    learning_rate: float = Field(default=0.04, gt=0, le=1)
+    leaves: int = Field(default=16, ge=2, le=1024)
+    feature_fraction: float = Field(default=0.4, gt=0, le=1)
+    l2: float = Field(default=10.0, ge=0)
+    random_thresholds: bool = Field(
+        default=True, description="Smoother, which suits rare defaults."
+    )
 
 
 class WeightedRows(NamedTuple):
