@@ -91,7 +91,7 @@ def override(
         cause = "has defaulted" if has_defaulted else "has no grade from the active model"
         raise InputError(f"{entity!r} {cause}, so there is no grade to override.")
     with publishing(store, portfolio) as publication:
-        model = publication.writer.portfolio.active_model
+        model = publication.portfolio.active_model
         details = {"model": model, "id": entity, "grade": grade, "model_grade": model_grade}
         publication.writer.run(
             "MATCH (e:Entity {_owner: $owner, id: $id}) MATCH (n) WHERE id(n) = $entry "

@@ -122,7 +122,7 @@ def restore(
                 with writing(store, portfolio, "facts") as writer:
                     _restore_graph(writer, archive, index)
                     save_models(portfolio, dict(_entries(archive, f"{index}/models/")))
-                    head = replace(saved, owner=portfolio.owner, loads=1)
+                    head = replace(saved, owner=portfolio.owner, loads=1, load_asked=0)
                     writer.run(
                         "MATCH (p:KnockonPortfolio {owner: $owner}) SET p += $head",
                         head={

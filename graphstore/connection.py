@@ -1,5 +1,6 @@
 """The connection to Neo4j. Make one in each process; its threads may share it."""
 
+import copy
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,10 +10,13 @@ from typing import Any, Self
 import neo4j
 from neo4j.exceptions import AuthError, ClientError, DriverError, TransientError
 
-from graphstore.errors import Unavailable
+from graphstore.errors import Transient, Unavailable
 
 # The driver logs each failed attempt. Its failures reach the user once, as `Unavailable`.
 logging.getLogger("neo4j").addHandler(logging.NullHandler())
+
+TAG = "knockon_runner"
+_ENDED_FROM_OUTSIDE = ("Terminated", "LockClientStopped")
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,7 @@ class Store:
 
     def __init__(self, address: Address) -> None:
         self.address = address
+        self._metadata: dict[str, str] = {}
         try:
             self._driver = neo4j.GraphDatabase.driver(
                 address.uri,
@@ -48,6 +53,12 @@ class Store:
     def __exit__(self, *exception: object) -> None:
         self._driver.close()
 
+    def tagged(self, runner: str) -> Self:
+        """The same connections, whose transactions say who runs them: see `graphstore.leases`."""
+        tagged = copy.copy(self)
+        tagged._metadata = {TAG: runner}
+        return tagged
+
     @contextmanager
     def session(self, *, read_only: bool = False) -> Iterator[neo4j.Session]:
         mode = neo4j.READ_ACCESS if read_only else neo4j.WRITE_ACCESS
@@ -63,24 +74,38 @@ class Store:
                 "Check KNOCKON_NEO4J_USER and KNOCKON_NEO4J_PASSWORD."
             ) from None
         except TransientError as error:
-            raise Unavailable(f"Neo4j at {uri} cannot go on: {error.message}") from error
+            raise Transient(f"Neo4j at {uri} cannot go on: {error.message}") from error
         except DriverError as error:
             cause = str(error).splitlines()[-1]
-            raise Unavailable(f"Cannot reach Neo4j at {uri}: {cause}") from error
+            raise Transient(f"Cannot reach Neo4j at {uri}: {cause}") from error
         except ClientError as error:
+            if error.code.endswith(_ENDED_FROM_OUTSIDE):
+                raise Transient(f"Neo4j at {uri} ended a transaction: {error.message}") from error
             if error.code.startswith(("Neo.ClientError.Security", "Neo.ClientError.Database")):
                 raise Unavailable(f"Neo4j at {uri} refused: {error.message}") from error
             raise
 
+    def begin(self, session: neo4j.Session, timeout: float | None = None) -> neo4j.Transaction:
+        return session.begin_transaction(self._metadata, timeout)
+
     def run(self, query: str, /, **parameters: Any) -> list[neo4j.Record]:
         """Run one query in a transaction of its own."""
         with self.session() as session:
-            return list(session.run(query, parameters))
+            return list(session.run(neo4j.Query(query, self._metadata), parameters))
 
     def update(self, query: str, /, **parameters: Any) -> list[neo4j.Record]:
         """Run a small write that is safe to repeat, and repeat it after a deadlock."""
+
+        @neo4j.unit_of_work(self._metadata)
+        def write(transaction: neo4j.ManagedTransaction) -> list[neo4j.Record]:
+            return list(transaction.run(query, parameters))
+
         with self.session() as session:
-            return session.execute_write(lambda work: list(work.run(query, parameters)))
+            return session.execute_write(write)
+
+    def now(self) -> int:
+        """Milliseconds since 1970, by the one clock that all machines share."""
+        return self.run("RETURN timestamp()")[0][0]
 
 
 def ping(address: Address) -> bool:

@@ -19,3 +19,15 @@ class NotConverged(KnockonError):
 
 class Unavailable(KnockonError):
     """Neo4j, the broker, a worker or a device cannot be reached or started."""
+
+
+class Transient(Unavailable):
+    """A connection broke, or another write came between. A second try may well succeed."""
+
+
+class Stopped(KnockonError):
+    """A job was cancelled, or given to another worker, while it ran."""
+
+
+class Conflict(InputError):
+    """What was asked for is at odds with something that happened first."""

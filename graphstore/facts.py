@@ -16,6 +16,7 @@ from graphstore.tables import ENTITY_TYPES, TYPE_SEPARATOR
 from graphstore.transactions import Writer
 
 _OWNED = ["_owner: $owner", "portfolio: $portfolio"]
+_RATING = ("pd", "grade", "final_grade", "_live", "_exposure", "_expected_loss")
 _ENTITY_LABELS = ":".join(["Entity", *map(str.capitalize, ENTITY_TYPES)])
 
 
@@ -63,7 +64,7 @@ def _add_entities(writer: Writer, rows: pd.DataFrame, nodes: pd.Series) -> None:
         if revived:
             columns = Columns(group.assign(_ref=group["id"].map(nodes)))
             entries = columns.properties(without=["_ref"])
-            rating = (f"{name}: n.{name}" for name in ("pd", "grade", "final_grade"))
+            rating = (f"{name}: n.{name}" for name in _RATING)
             values = _map(*_OWNED, *entries, *rating)
             query = f"{node_at('n', columns, '_ref')} REMOVE n:RetiredEntity "
             query += f"SET n = {values}, n:{labels}"

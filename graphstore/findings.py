@@ -1,7 +1,7 @@
 """The results of analyses: `(:Entity)-[:HAS]->(:Finding)-[:OF]->(:Analysis)`."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
@@ -11,14 +11,13 @@ from graphstore import recovery
 from graphstore.connection import Store
 from graphstore.portfolios import Portfolio
 from graphstore.reader import read_nodes
-from graphstore.results import publishing
+from graphstore.results import Publication
 from graphstore.schema import quote
 from graphstore.tables import Kind
 
 
-def save_analysis(
-    store: Store,
-    portfolio: Portfolio,
+def add_analysis(
+    publication: Publication,
     kind: str,
     *,
     revision: int,
@@ -26,53 +25,74 @@ def save_analysis(
     summary: Mapping[str, Any],
     findings: Mapping[str, pd.DataFrame],
     keep_earlier: bool = True,
+    asked: int | None = None,
 ) -> str:
-    """Store an analysis and return its id, such as `stress-4`.
+    """Add an analysis and return its id, such as `stress-4`.
 
     Each frame of `findings` gives nodes with that label, linked to the entity in its `id` column
     if it has one. A cell may hold a flat list. Scalars of `summary` become properties of the
-    `:Analysis`, and the whole of it a JSON property. The newest of each kind has `latest: true`.
+    `:Analysis`, and the whole of it a JSON property.
     """
-    with publishing(store, portfolio) as publication:
-        analysis = f"{kind}-{publication.number}"
-        scalars = {
-            key: value for key, value in summary.items() if isinstance(value, str | int | float)
-        }
-        parent = publication.create(
-            "Analysis",
-            {
-                **scalars,
-                "id": analysis,
-                "kind": kind,
-                "revision": revision,
-                "as_of": None if as_of is None else as_of.date(),
-                "created": datetime.now(UTC).isoformat(timespec="seconds"),
-                "summary": json.dumps(summary),
-            },
-        )
-        for label, rows in findings.items():
-            publication.attach(rows, "HAS", f"Finding:{quote(label)}", "OF", parent)
-        publication.writer.run(
-            "MATCH (n:Analysis {_owner: $owner, kind: $kind}) SET n.latest = n.id = $id",
-            kind=kind,
-            id=analysis,
-        )
+    scalars = {key: value for key, value in summary.items() if isinstance(value, str | int | float)}
+    properties = {"as_of": None if as_of is None else as_of.date(), "summary": json.dumps(summary)}
+    parent = create_analysis(publication, kind, revision, scalars | properties, asked)
+    for label, rows in findings.items():
+        publication.attach(rows, "HAS", f"Finding:{quote(label)}", "OF", parent)
     if not keep_earlier:
-        _delete_earlier(store, portfolio, kind)
-    return analysis
+        delete_all_but_the_latest(publication, kind, findings)
+    return _id(publication, kind)
 
 
-def _delete_earlier(store: Store, portfolio: Portfolio, kind: str) -> None:
-    with recovery.locked(store, portfolio.name):
+def create_analysis(
+    publication: Publication,
+    kind: str,
+    revision: int,
+    properties: Mapping[str, Any],
+    asked: int | None = None,
+) -> int:
+    """Returns its ref. Of each kind, the `latest` is the last asked for on the newest revision."""
+    publication.in_the_switch.append(
+        lambda: publication.writer.run(
+            "MATCH (n:Analysis {_owner: $owner, kind: $kind}) "
+            "WITH n ORDER BY coalesce(n.revision, 0) DESC, coalesce(n._asked, 0) DESC, "
+            "n._since DESC WITH collect(n) AS ranked UNWIND ranked AS n "
+            "WITH n, n = ranked[0] AS latest WHERE n.latest <> latest SET n.latest = latest",
+            kind=kind,
+        )
+    )
+    own = {
+        "id": _id(publication, kind),
+        "kind": kind,
+        "revision": revision,
+        "created": datetime.now(UTC).isoformat(timespec="seconds"),
+        "latest": False,
+        "_asked": asked or publication.asked,
+    }
+    return publication.create("Analysis", {**properties, **own})
+
+
+def _id(publication: Publication, kind: str) -> str:
+    return f"{kind}-{publication.number}"
+
+
+def delete_all_but_the_latest(publication: Publication, kind: str, labels: Iterable[str]) -> None:
+    """Once published. `labels` are those of this kind's findings."""
+    store, owner = publication.store, publication.portfolio.owner
+
+    def delete() -> None:
         ((earlier,),) = store.run(
             "MATCH (n:Analysis {_owner: $owner, kind: $kind, latest: false}) "
-            "RETURN collect(n._since)",
-            owner=portfolio.owner,
+            "WHERE n._since <= $number RETURN collect(n._since)",
+            owner=owner,
             kind=kind,
+            number=publication.number,
         )
-        for label in ("Finding", "Analysis") if earlier else ():
-            match = f"MATCH (n:{label} {{_owner: $owner}}) WHERE n._since IN $earlier"
-            recovery.delete_nodes(store, match, owner=portfolio.owner, earlier=earlier)
+        matches = [f"Finding:{quote(label)} {{_owner: $owner}}" for label in labels]
+        for nodes in [*matches, "Analysis {_owner: $owner, kind: $kind}"] if earlier else ():
+            match = f"MATCH (n:{nodes}) WHERE n._since IN $earlier"
+            recovery.delete_nodes(store, match, owner=owner, kind=kind, earlier=earlier)
+
+    publication.afterwards.append(delete)
 
 
 def latest_findings(

@@ -1,13 +1,20 @@
-"""Job records. They live in Neo4j, so they outlast the broker, the worker and the command."""
+"""Job records. They live in Neo4j, so they outlast the broker, the worker and the command.
+
+    queued -> running -> done | failed | cancelled
+       ^---------'       if its runner is lost, until it has been tried `MOST_TRIES` times
+
+A job is run under a lease: see `graphstore.leases`. Once it has a `result` it has taken effect,
+and can only end as done.
+"""
 
 import json
-import secrets
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
+from graphstore import schema
 from graphstore.connection import Store
-from graphstore.errors import NotFound
+from graphstore.errors import KnockonError, NotFound
 
 
 class State(StrEnum):
@@ -18,22 +25,39 @@ class State(StrEnum):
     CANCELLED = "cancelled"
 
 
-@dataclass(frozen=True)
-class Job:
+@dataclass(frozen=True, kw_only=True)
+class NewJob:
     id: str
     kind: str
     portfolio: str
     queue: str
     request: dict[str, Any]
-    state: State
-    created: str
-    silent_seconds: float
-    """Since the job was queued or its worker last gave a sign of life, by the server's clock."""
+    folder: str
+    """In the model store. A job shares it with those that it starts."""
     parent: str | None = None
+    fingerprint: str | None = None
+    """Of what was sent with an idempotency key."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job(NewJob):
+    """Times are milliseconds since 1970 by Neo4j's clock, the one that all machines share."""
+
+    state: State
+    submitted: int
+    read_at: int
+    due: int
+    """By when a worker will have renewed its lease or, while it is queued, its message."""
+    ended_at: int | None = None
+    attempt: int = 0
+    """Counts the times that it was started."""
+    failures: int = 0
     runner: str | None = None
     stage: str = ""
     done: int | None = None
     total: int | None = None
+    drafts: tuple[str, ...] = ()
+    """Folders that it wrote to the model store and has not published."""
     result: dict[str, Any] | None = None
     error: str | None = None
     error_type: str | None = None
@@ -42,121 +66,139 @@ class Job:
     def ended(self) -> bool:
         return self.state not in (State.QUEUED, State.RUNNING)
 
+    @property
+    def overdue(self) -> bool:
+        return not self.ended and self.due < self.read_at
 
-_RETURN = "RETURN properties(job), (timestamp() - job.heartbeat) / 1000.0"
+    @property
+    def seconds(self) -> float:
+        """From its submission to its end, or to now."""
+        return ((self.ended_at or self.read_at) - self.submitted) / 1000
+
+
+TIME_TO_SEND_MS = 2_000
+
+RETURN = "RETURN job{.*, read_at: timestamp()}"
 # Writing first takes the node's lock, so that what is read next cannot change before the commit.
-_LOCK = "SET job.heartbeat = job.heartbeat WITH job"
+LOCK = "SET job.id = job.id WITH job"
 _OPEN = "job.state IN ['queued', 'running']"
 
 
-def _job(properties: dict[str, Any], silent_seconds: float) -> Job:
-    fields = {name: value for name, value in properties.items() if name != "heartbeat"}
+def from_record(properties: dict[str, Any]) -> Job:
+    fields = {name: properties[name] for name in Job.__dataclass_fields__.keys() & properties}
     fields |= {name: json.loads(fields[name]) for name in ("request", "result") if name in fields}
-    fields["state"] = State(fields["state"])
-    return Job(**fields, silent_seconds=silent_seconds)
+    fields |= {"state": State(fields["state"]), "drafts": tuple(fields["drafts"])}
+    return Job(**fields)
 
 
-def create(
-    store: Store,
-    kind: str,
-    portfolio: str,
-    request: dict[str, Any],
-    queue: str,
-    parent: str | None = None,
-) -> Job:
-    (record,) = store.run(
-        "CREATE (job:KnockonJob {id: $id, kind: $kind, portfolio: $portfolio, queue: $queue, "
-        "request: $request, parent: $parent, state: 'queued', created: toString(datetime()), "
-        f"heartbeat: timestamp()}}) {_RETURN}",
-        id=secrets.token_hex(6),
-        kind=kind,
-        portfolio=portfolio,
-        queue=queue,
-        request=json.dumps(request),
-        parent=parent,
+def create(store: Store, new: list[NewJob]) -> list[Job]:
+    """Queue these jobs. One whose id is taken comes back as it stands."""
+    schema.install(store)
+    found = store.update(
+        "UNWIND $jobs AS new MERGE (job:KnockonJob {id: new.id}) "
+        "ON CREATE SET job += new, job.state = 'queued', job.submitted = timestamp(), "
+        "job.attempt = 0, job.failures = 0, job.drafts = [], "
+        f"job.due = timestamp() + {TIME_TO_SEND_MS} {RETURN}",
+        jobs=[vars(job) | {"request": json.dumps(job.request)} for job in new],
     )
-    return _job(*record)
+    return [from_record(record[0]) for record in found]
+
+
+def find(store: Store, job_id: str) -> Job | None:
+    found = store.run(f"MATCH (job:KnockonJob {{id: $id}}) {RETURN}", id=job_id)
+    return from_record(found[0][0]) if found else None
 
 
 def get(store: Store, job_id: str) -> Job:
-    found = store.run(f"MATCH (job:KnockonJob {{id: $id}}) {_RETURN}", id=job_id)
-    if not found:
-        raise NotFound(f"There is no job {job_id!r}.")
-    return _job(*found[0])
+    if job := find(store, job_id):
+        return job
+    raise NotFound(f"There is no job {job_id!r}.")
 
 
-def recent(store: Store, portfolio: str | None, limit: int) -> list[Job]:
+def children(store: Store, parent: str) -> dict[str, Job]:
+    found = store.run(f"MATCH (job:KnockonJob {{parent: $parent}}) {RETURN}", parent=parent)
+    return {record[0]["id"]: from_record(record[0]) for record in found}
+
+
+def recent(
+    store: Store, portfolio: str | None, limit: int, offset: int = 0, kind: str | None = None
+) -> tuple[list[Job], int]:
+    """Submitted jobs, newest first and without their results, and how many there are."""
+    match = (
+        "MATCH (job:KnockonJob) WHERE job.parent IS NULL AND job.submitted IS NOT NULL "
+        "AND job.portfolio = coalesce($portfolio, job.portfolio) "
+        "AND job.kind = coalesce($kind, job.kind)"
+    )
+    which = {"portfolio": portfolio, "kind": kind}
     found = store.run(
-        "MATCH (job:KnockonJob) WHERE job.parent IS NULL AND job.portfolio = "
-        f"coalesce($portfolio, job.portfolio) {_RETURN} ORDER BY job.created DESC LIMIT $limit",
-        portfolio=portfolio,
+        f"{match} WITH job ORDER BY job.submitted DESC, job.id SKIP $offset LIMIT $limit "
+        "RETURN job{.*, read_at: timestamp(), result: 'null'}",
+        **which,
+        offset=offset,
         limit=limit,
     )
-    return [_job(*record) for record in found]
+    total = store.run(f"{match} RETURN count(job)", **which)[0][0]
+    return [from_record(record[0]) for record in found], total
 
 
-def claim(store: Store, job_id: str, runner: str) -> bool:
-    """Start a queued job. Of all who try, one succeeds, however often its message is delivered."""
-    return bool(
-        store.update(
-            f"MATCH (job:KnockonJob {{id: $id}}) {_LOCK} "
-            "WHERE job.state = 'queued' OR (job.state = 'running' AND job.runner = $runner) "
-            "SET job.state = 'running', job.runner = $runner, job.heartbeat = timestamp() RETURN 1",
-            id=job_id,
-            runner=runner,
-        )
-    )
+def of_portfolio(store: Store, name: str) -> list[Job]:
+    return recent(store, name, limit=2**31)[0]
 
 
-def report(store: Store, job_id: str, stage: str, done: int | None, total: int | None) -> bool:
-    """Record progress. False if the job is no longer running, and its work should stop."""
-    return bool(
-        store.update(
-            f"MATCH (job:KnockonJob {{id: $id}}) {_LOCK} WHERE job.state = 'running' "
-            "SET job.stage = $stage, job.done = $done, job.total = $total RETURN 1",
-            id=job_id,
-            stage=stage,
-            done=done,
-            total=total,
-        )
-    )
+def count_queued(store: Store) -> int:
+    query = "MATCH (job:KnockonJob {state: 'queued'}) WHERE job.parent IS NULL RETURN count(job)"
+    return store.run(query)[0][0]
 
 
-def beat(store: Store, runner: str) -> list[str]:
-    """Give a sign of life for the jobs that `runner` is running. Returns their ids."""
-    found = store.update(
-        "MATCH (job:KnockonJob {runner: $runner, state: 'running'}) "
-        "SET job.heartbeat = timestamp() RETURN job.id",
-        runner=runner,
-    )
-    return [job_id for (job_id,) in found]
+def counts(store: Store) -> list[tuple[str, str, int]]:
+    """How many submitted jobs there are of each kind and state."""
+    query = "MATCH (job:KnockonJob) WHERE job.parent IS NULL RETURN job.kind, job.state, count(*)"
+    return [(kind, state, count) for kind, state, count in store.run(query)]
 
 
-def finish(store: Store, job_id: str, result: dict[str, Any]) -> None:
-    store.update(
-        f"MATCH (job:KnockonJob {{id: $id}}) {_LOCK} WHERE job.state = 'running' "
-        "SET job.state = 'done', job.result = $result",
-        id=job_id,
-        result=json.dumps(result),
-    )
-
-
-def fail(store: Store, job_id: str, error: Exception) -> None:
-    _stop(store, job_id, state=State.FAILED, error=str(error), error_type=type(error).__name__)
+def fail(store: Store, job_id: str, error: KnockonError, runner: str | None = None) -> None:
+    """With a `runner`, only if that still holds the job."""
+    kind = next(base for base in type(error).__mro__ if base.__module__ == KnockonError.__module__)
+    outcome = {"state": "failed", "error": str(error), "error_type": kind.__name__}
+    _stop(store, job_id, outcome, runner)
 
 
 def cancel(store: Store, job_id: str) -> None:
-    _stop(store, job_id, state=State.CANCELLED, error="The job was cancelled.")
+    _stop(store, job_id, {"state": "cancelled", "error": "The job was cancelled."}, None)
 
 
-def _stop(store: Store, job_id: str, **outcome: str) -> None:
-    """End a job, unless it has ended, and cancel those that it started."""
+def _stop(store: Store, job_id: str, outcome: dict[str, str], runner: str | None) -> None:
     store.update(
-        f"MATCH (job:KnockonJob {{id: $id}}) {_LOCK} WHERE {_OPEN} SET job += $outcome",
+        f"MATCH (job:KnockonJob {{id: $id}}) {LOCK} WHERE {_OPEN} AND job.result IS NULL "
+        "AND ($runner IS NULL OR job.runner = $runner) "
+        "SET job += $outcome, job.ended_at = timestamp()",
         id=job_id,
-        outcome={name: str(value) for name, value in outcome.items()},
+        outcome=outcome,
+        runner=runner,
     )
+    cancel_orphans(store)
+
+
+def cancel_orphans(store: Store) -> None:
+    """Cancel the jobs whose parent has ended."""
     store.update(
-        f"MATCH (job:KnockonJob {{parent: $id}}) {_LOCK} WHERE {_OPEN} SET job.state = 'cancelled'",
-        id=job_id,
+        f"MATCH (job:KnockonJob) WHERE {_OPEN} AND job.parent IS NOT NULL AND NOT EXISTS {{ "
+        "(parent:KnockonJob {id: job.parent} WHERE parent.state IN ['queued', 'running']) } "
+        f"{LOCK} WHERE {_OPEN} SET job.state = 'cancelled', job.ended_at = timestamp()"
+    )
+
+
+def ended_before(store: Store, seconds_ago: float) -> list[Job]:
+    found = store.run(
+        "MATCH (job:KnockonJob) WHERE job.parent IS NULL AND job.ended_at < timestamp() - $age "
+        f"WITH job LIMIT 1000 {RETURN}",
+        age=seconds_ago * 1000,
+    )
+    return [from_record(record[0]) for record in found]
+
+
+def delete(store: Store, job_id: str) -> None:
+    """Forget a job and those that it started. Whoever runs them has then lost the lease."""
+    store.update(
+        "MATCH (job:KnockonJob) WHERE job.id = $id OR job.parent = $id DELETE job", id=job_id
     )

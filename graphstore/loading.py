@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from enum import StrEnum
 
 import pandas as pd
@@ -11,12 +11,14 @@ from graphstore import facts, portfolios, recovery
 from graphstore.appending import merge
 from graphstore.changes import Change, difference, end_superseded
 from graphstore.connection import Store
-from graphstore.errors import InputError, NotFound
+from graphstore.errors import Conflict, InputError, NotFound
 from graphstore.portfolios import Portfolio, Revision
 from graphstore.pull import Frames, check_complete, current_rows
 from graphstore.reader import Reader
+from graphstore.snapshot import Snapshot
 from graphstore.tables import Kinds, Tables, conform
-from graphstore.transactions import writing
+from graphstore.timeline.asof import latest_date
+from graphstore.transactions import Writer, writing
 
 _ENTITY_COLUMNS = {
     "statements": ["id"],
@@ -25,6 +27,7 @@ _ENTITY_COLUMNS = {
     "labels": ["id"],
     "transactions": ["entity"],
 }
+_MARK_ASKED = "MATCH (p:KnockonPortfolio {owner: $owner}) SET p.load_asked = $asked"
 
 
 class Mode(StrEnum):
@@ -47,6 +50,7 @@ class _Plan:
     to_add: Frames
     changes: dict[str, Change]
     revision: Revision
+    as_of: str
 
 
 def load(
@@ -57,8 +61,14 @@ def load(
     *,
     dry_run: bool = False,
     progress: Callable[[str], None] = lambda stage: None,
+    asked: int | None = None,
+    conclude: Callable[[Writer, Loaded], None] = lambda writer, loaded: None,
 ) -> Loaded:
-    """Store `tables`. A second load of the same portfolio waits for the first."""
+    """Store `tables`. A second load of the same portfolio waits for the first.
+
+    A load that was `asked` for at some earlier time never undoes one that was asked for after it.
+    `conclude` runs in the transaction that finishes a new revision.
+    """
     portfolios.check_name(name)
     progress("Comparing with the stored portfolio")
     with recovery.locked(store, name) as portfolio:
@@ -68,11 +78,23 @@ def load(
         plan = _plan(store, portfolio, latest, tables, mode)
         if mode is Mode.MATCH:
             _refuse_to_retire_most(name, plan.changes)
-        if latest and _changes_nothing(plan, latest):
-            return Loaded(name, latest.number, plan.changes)
-        if not dry_run:
-            _write(store, portfolio or recovery.create(store, name), plan, progress)
-        return Loaded(name, plan.revision.number, plan.changes)
+        asked = asked or max(store.now(), portfolio.load_asked if portfolio else 0)
+        if portfolio and portfolio.load_asked > asked and any(map(len, plan.to_retire.values())):
+            raise Conflict(f"A later load of {name} came first, and this one would undo it.")
+        unchanged = latest and _changes_nothing(plan, latest)
+        loaded = Loaded(name, plan.revision.number - bool(unchanged), plan.changes)
+        if dry_run:
+            return loaded
+        portfolio = portfolio or recovery.create(store, name)
+        mark = {"owner": portfolio.owner, "asked": max(asked, portfolio.load_asked)}
+        if unchanged:
+            store.update(_MARK_ASKED, **mark)
+            return loaded
+        with writing(store, portfolio, "facts") as writer:
+            _write(writer, plan, progress)
+            writer.run(_MARK_ASKED, **mark)
+            conclude(writer, loaded)
+        return loaded
 
 
 def _plan(
@@ -114,7 +136,18 @@ def _plan(
         rows=rows,
         filled=filled,
     )
-    return _Plan(to_retire, to_add, changes, revision)
+    before = portfolio.as_of if portfolio and mode is Mode.APPEND else None
+    return _Plan(to_retire, to_add, changes, revision, _as_of(wanted, kinds, before))
+
+
+def _as_of(wanted: Frames, kinds: Kinds, before: str | None) -> str:
+    """When the newest fact became known. Data without dates speaks of today."""
+    dated = {
+        table: wanted[table] for table in wanted.keys() & {"statements", "relations", "events"}
+    }
+    day = latest_date(Snapshot.of(dated, kinds))
+    days = [text for text in (day and day.date().isoformat(), before) if text]
+    return max(days, default=date.today().isoformat())
 
 
 def _merged_kinds(latest: Revision, appended: Tables) -> Kinds:
@@ -163,23 +196,22 @@ def _changes_nothing(plan: _Plan, latest: Revision) -> bool:
     )
 
 
-def _write(
-    store: Store, portfolio: Portfolio, plan: _Plan, progress: Callable[[str], None]
-) -> None:
+def _write(writer: Writer, plan: _Plan, progress: Callable[[str], None]) -> None:
     number = plan.revision.number
-    with writing(store, portfolio, "facts") as writer:
-        for table, rows in reversed(plan.to_retire.items()):
-            facts.retire(writer, table, rows, number)
-        nodes = facts.entity_refs(writer)
-        for table, rows in plan.to_add.items():
-            if len(rows):
-                progress(f"Writing {len(rows):,} {table}")
-                facts.add(writer, table, rows.assign(_since=number), nodes)
-            if table == "entities":
-                nodes = facts.entity_refs(writer)
-        finished = datetime.now(UTC).isoformat(timespec="seconds")
-        writer.run(
-            "MATCH (p:KnockonPortfolio {owner: $owner}) SET p.revision = $revision.number "
-            "CREATE (r:Revision {_owner: $owner, portfolio: $portfolio}) SET r += $revision",
-            revision=replace(plan.revision, finished=finished).properties(),
-        )
+    for table, rows in reversed(plan.to_retire.items()):
+        facts.retire(writer, table, rows, number)
+    nodes = facts.entity_refs(writer)
+    for table, rows in plan.to_add.items():
+        if len(rows):
+            progress(f"Writing {len(rows):,} {table}")
+            facts.add(writer, table, rows.assign(_since=number), nodes)
+        if table == "entities":
+            nodes = facts.entity_refs(writer)
+    finished = datetime.now(UTC).isoformat(timespec="seconds")
+    writer.run(
+        "MATCH (p:KnockonPortfolio {owner: $owner}) SET p.revision = $revision.number, "
+        "p.as_of = $as_of "
+        "CREATE (r:Revision {_owner: $owner, portfolio: $portfolio}) SET r += $revision",
+        revision=replace(plan.revision, finished=finished).properties(),
+        as_of=plan.as_of,
+    )

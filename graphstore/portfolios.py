@@ -19,16 +19,27 @@ class Portfolio:
     owner: str
     format: int
     revision: int = 0
+    as_of: str | None = None
+    """The day that the latest revision speaks of, which says what relations are in force."""
     loads: int = 0
     """Counts the loads that were started. A read during which it changed is not to be trusted."""
     publications: int = 0
     """Counts the finished writes of results. A result's `_since` is the one that added it."""
+    scorings: int = 0
+    """Goes up as a write of scores begins, and again before its switch."""
     writer: str | None = None
     """The token of a write that is under way, or that was interrupted."""
     writing: str | None = None
+    """What that write is at: `facts`, `results`, or the `switch` from old scores to new."""
     active_model: str | None = None
     models: int = 0
     """Counts the model ids that were handed out."""
+    load_asked: int = 0
+    """When the newest load was asked for, in milliseconds since 1970."""
+    schedule: str | None = None
+    """When to rescore, as a crontab line in UTC."""
+    schedule_checked: int = 0
+    """The schedule has been served up to this time."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +85,24 @@ def find(store: Store, name: str | None) -> Portfolio:
         problem = problem if name else "There is no portfolio yet"
         raise NotFound(f"{problem}. Load one with `knockon load PATH`.")
     raise NotFound(f"{problem}. The portfolios are: {', '.join(portfolios)}.")
+
+
+def set_schedule(store: Store, portfolio: Portfolio, schedule: str | None) -> None:
+    store.update(
+        "MATCH (p:KnockonPortfolio {owner: $owner}) "
+        "SET p.schedule = $schedule, p.schedule_checked = timestamp()",
+        owner=portfolio.owner,
+        schedule=schedule,
+    )
+
+
+def mark_schedule_served(store: Store, portfolio: Portfolio, until: int) -> None:
+    store.update(
+        "MATCH (p:KnockonPortfolio {owner: $owner}) WHERE p.schedule_checked < $until "
+        "SET p.schedule_checked = $until",
+        owner=portfolio.owner,
+        until=until,
+    )
 
 
 def revision(store: Store, portfolio: Portfolio, number: int | None = None) -> Revision:

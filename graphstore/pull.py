@@ -53,6 +53,17 @@ def pull(
     return consistently(store, name, read)
 
 
+def selected_ids(store: Store, name: str, revision: int, selection: Selection) -> pd.Index:
+    """The ids of the entities that a selection picks."""
+
+    def read(portfolio: Portfolio) -> pd.Index:
+        reader = Reader(store, portfolio, portfolios.revision(store, portfolio, revision))
+        past = {table: reader.past(table) for table in ("entities", "relations")}
+        return _Subgraph(reader, past).pick(selection)
+
+    return consistently(store, name, read)
+
+
 def current_rows(reader: Reader, revision: Revision, tables: Iterable[str]) -> Frames:
     """The entities, and the other tables asked for, as the graph holds them now."""
     refs = reader.entity_refs()
@@ -103,7 +114,7 @@ class _Subgraph:
         self._past = past
 
     def read(self, selection: Selection, tables: Iterable[str]) -> tuple[pd.Index, Frames]:
-        focus = self._pick(selection)
+        focus = self.pick(selection)
         relations = self._relations(focus)
         members = focus.union(_ends(relations))
         refs = self._refs(members)
@@ -117,11 +128,11 @@ class _Subgraph:
             frames[table] = _joined(current, past[owner.isin(members)])
         return focus, frames
 
-    def _pick(self, selection: Selection) -> pd.Index:
+    def pick(self, selection: Selection) -> pd.Index:
         conditions = {"region": selection.regions, "industry": selection.industries}
         conditions = {column: values for column, values in conditions.items() if values}
-        if selection.around is not None:
-            conditions["id"] = tuple(self._around(selection.around, selection.hops))
+        if selection.centres:
+            conditions["id"] = tuple(self._around(selection.centres, selection.hops))
         picked = self._entities(conditions)
         if picked.empty:
             raise NotFound(f"No entity is {selection}.")
@@ -135,10 +146,10 @@ class _Subgraph:
         past = past[past[list(conditions)].isin(conditions).all(axis="columns")]
         return pd.Index(current["id"]).union(pd.Index(past["id"]))
 
-    def _around(self, centre: str, hops: int) -> pd.Index:
-        reached = frontier = self._entities({"id": (centre,)})
-        if reached.empty:
-            raise NotFound(f"There is no entity {centre!r}.")
+    def _around(self, centres: tuple[str, ...], hops: int) -> pd.Index:
+        reached = frontier = self._entities({"id": centres})
+        if unknown := set(centres).difference(reached):
+            raise NotFound(f"There is no entity {min(unknown)!r}.")
         for _ in range(hops):
             frontier = _ends(self._relations(frontier)).difference(reached)
             reached = reached.union(frontier)

@@ -4,57 +4,170 @@ Neo4j's read mode alone would let `LOAD CSV` fetch files and URLs, and let admin
 and procedures through. So the query is planned first, and judged by what Neo4j says it would do.
 """
 
+import json
 import re
-from collections.abc import Iterator, Mapping
-from itertools import islice
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import neo4j
-from neo4j.exceptions import ClientError, DatabaseError
+from neo4j.exceptions import ClientError, DatabaseError, TransientError
 from neo4j.graph import Node, Path, Relationship
 from neo4j.spatial import Point
 from neo4j.time import Date, DateTime, Duration, Time
 
-from graphstore import recovery
+from graphstore import portfolios, recovery
 from graphstore.connection import Store
-from graphstore.errors import InputError
+from graphstore.errors import InputError, Transient
 
 LONGEST_QUERY = 100_000
-MOST_ROWS = 1_000_000
-TIMEOUT_SECONDS = 120
 
 _REFUSED_OPERATORS = re.compile(r"LoadCSV|Show|Terminate|Administration|Procedure")
 _SCHEMA_PROCEDURES = re.compile(r"db\.(labels|relationshipTypes|propertyKeys|schema\.\w+)\(")
 
 
+@dataclass(frozen=True)
+class Limits:
+    """`bytes` counts the answer as JSON. `patience` is how long to wait for a write to end."""
+
+    rows: int = 1_000_000
+    bytes: int = 256 * 2**20
+    seconds: float = 120
+    patience: float | None = None
+
+
+_WIDEST = Limits()
+
+
+@dataclass
+class Answer:
+    """Values fit JSON: dates as ISO text, and nodes and relationships as their properties.
+
+    `nodes` and `relationships` are those that the rows hold, once each, for drawing.
+    """
+
+    columns: list[str]
+    rows: list[list[Any]] = field(default_factory=list)
+    nodes: dict[str, dict[str, Any]] = field(default_factory=dict)
+    relationships: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+    def records(self) -> list[dict[str, Any]]:
+        return [dict(zip(self.columns, row, strict=True)) for row in self.rows]
+
+    def plain(self, value: Any) -> Any:
+        match value:
+            case Node():
+                drawn = {"labels": sorted(value.labels), "properties": public(value)}
+                self.nodes[value.element_id] = {"key": value.element_id, **drawn}
+                return drawn["properties"]
+            case Relationship():
+                source, target = (getattr(node, "element_id", None) for node in value.nodes)
+                drawn = {"type": value.type, "properties": public(value)}
+                self.relationships[value.element_id] = {"source": source, "target": target, **drawn}
+                return drawn["properties"]
+            case Path():
+                steps = [self.plain(value.start_node)]
+                for hop, node in zip(value.relationships, value.nodes[1:], strict=True):
+                    self.plain(hop)
+                    steps += [hop.type, self.plain(node)]
+                return steps
+            case dict():
+                return {key: self.plain(item) for key, item in value.items()}
+            case list():
+                return [self.plain(item) for item in value]
+        return _plain_property(value)
+
+
+def public(properties: Mapping[str, Any] | Node | Relationship) -> dict[str, Any]:
+    """Properties as plain values, without Knockon's own."""
+    return {key: _plain_property(item) for key, item in properties.items() if key[:1] != "_"}
+
+
+def _plain_property(value: Any) -> Any:
+    match value:
+        case Date() | DateTime() | Time() | Duration():
+            return value.iso_format()
+        case list() | bytes() | bytearray() | Point():
+            return [_plain_property(item) for item in value]
+    return value
+
+
 def read_only(
-    store: Store, query: str, parameters: Mapping[str, Any] | None = None
-) -> list[dict[str, Any]]:
-    """Rows that fit JSON: dates as ISO text, nodes and relationships as their properties."""
+    store: Store,
+    query: str,
+    parameters: Mapping[str, Any] | None = None,
+    limits: Limits = _WIDEST,
+) -> Answer:
+    """The answer from a try that no load and no write of scores overlapped."""
     if len(query) > LONGEST_QUERY:
         raise InputError(f"A query has at most {LONGEST_QUERY:,} characters.")
-    recovery.settle_all(store)
-    try:
-        with store.session(read_only=True) as session:
-            _check_plan(store, session.run(f"EXPLAIN\n{query}", dict(parameters or {})).consume())
-            with session.begin_transaction(timeout=TIMEOUT_SECONDS) as transaction:
-                result = transaction.run(query, dict(parameters or {}))
-                rows = [_plain(dict(record)) for record in islice(result, MOST_ROWS + 1)]
-                if len(rows) > MOST_ROWS:
-                    raise InputError(f"The query gives over {MOST_ROWS:,} rows. Add a LIMIT.")
-                return rows
-    except (ClientError, DatabaseError) as error:
-        if error.code == "Neo.ClientError.Statement.AccessMode":
-            raise _refusal("changes the store") from None
-        if "TransactionTimedOut" in error.code:
-            raise InputError(f"The query was stopped after {TIMEOUT_SECONDS} seconds.") from None
-        # Positions in the message count the line that EXPLAIN stands on.
-        message = re.sub(r"\(line (\d+), (column \d+).*?\)\)", _own_position, error.message or "")
-        raise InputError(f"Neo4j refused the query: {message}") from None
+    deadline = time.monotonic() + limits.seconds
+    while True:
+        before = recovery.settle_all(store, limits.patience)
+        answer = _ask(store, query, dict(parameters or {}), limits)
+        if _versions(portfolios.heads(store)) <= _versions(before):
+            return answer
+        if time.monotonic() > deadline:
+            raise Transient("Portfolios kept changing while the query ran. Try again.")
+
+
+def _versions(heads: Iterable[portfolios.Portfolio]) -> set[tuple[str, int, int]]:
+    return {(head.owner, head.loads, head.scorings) for head in heads}
+
+
+def _ask(store: Store, query: str, parameters: dict[str, Any], limits: Limits) -> Answer:
+    plugins = store.run("SHOW USER DEFINED FUNCTIONS YIELD name RETURN collect(name)")[0][0]
+    check_names(query, plugins)
+    with store.session(read_only=True) as session:
+        try:
+            explaining = neo4j.Query(f"EXPLAIN\n{query}", timeout=limits.seconds)
+            _check_plan(store, session.run(explaining, parameters).consume())
+            with session.begin_transaction(timeout=limits.seconds) as transaction:
+                return _gather(transaction.run(query, parameters), limits)
+        except (ClientError, DatabaseError, TransientError) as error:
+            if error.code.startswith("Neo.ClientError.Security.Unauth") or (
+                isinstance(error, TransientError) and not re.search("Memory|Stack", error.code)
+            ):
+                raise
+            raise _explained(error.code, error.message or "", limits) from None
+        except (OverflowError, RecursionError, ValueError) as error:
+            raise InputError(f"A value cannot pass to or from Neo4j: {error}") from None
+
+
+def _gather(result: neo4j.Result, limits: Limits) -> Answer:
+    answer, size = Answer(list(result.keys())), 0
+    for record in result:
+        answer.rows.append([answer.plain(value) for value in record])
+        size += len(json.dumps(answer.rows[-1]))
+        if len(answer.rows) > limits.rows:
+            raise InputError(f"The query gives over {limits.rows:,} rows. Add a LIMIT.")
+        if size > limits.bytes:
+            raise InputError(f"The query gives over {limits.bytes:,} bytes. Ask for less.")
+    return answer
+
+
+def _explained(code: str, message: str, limits: Limits) -> InputError:
+    if code == "Neo.ClientError.Statement.AccessMode":
+        return _refusal("changes the store")
+    if "TransactionTimedOut" in code:
+        return InputError(f"The query was stopped after {limits.seconds:g} seconds.")
+    # Positions in the message count the line that EXPLAIN stands on.
+    message = re.sub(r"\(line (\d+), (column \d+).*?\)\)", _own_position, message)
+    return InputError(f"Neo4j refused the query: {message}")
 
 
 def _own_position(match: re.Match[str]) -> str:
     return f"(line {int(match[1]) - 1}, {match[2]})"
+
+
+def check_names(query: str, plugin_functions: Iterable[str]) -> None:
+    """A plugin's function can run Cypher of its own, and no plan shows that."""
+    unescaped = re.sub(r"\\u+([0-9a-fA-F]{4})", lambda code: chr(int(code[1], 16)), query)
+    words = set(re.findall(r"\w+", unescaped.casefold()))
+    for function in plugin_functions:
+        if words.issuperset(re.findall(r"\w+", function.casefold())):
+            raise _refusal(f"names {function}, which belongs to a plugin")
 
 
 def _check_plan(store: Store, summary: neo4j.ResultSummary) -> None:
@@ -78,20 +191,3 @@ def _steps(plan: Mapping[str, Any]) -> Iterator[Mapping[str, Any]]:
 
 def _refusal(reason: str) -> InputError:
     return InputError(f"Cypher is read-only here, for the graph alone, and this query {reason}.")
-
-
-def _plain(value: Any) -> Any:
-    match value:
-        case Node() | Relationship():
-            return {key: _plain(item) for key, item in value.items() if not key.startswith("_")}
-        case Path():
-            hops = zip(value.relationships, value.nodes[1:], strict=True)
-            rest = [part for hop, node in hops for part in (hop.type, node)]
-            return _plain([value.start_node, *rest])
-        case Date() | DateTime() | Time() | Duration():
-            return value.iso_format()
-        case dict():
-            return {key: _plain(item) for key, item in value.items()}
-        case list() | Point():
-            return [_plain(item) for item in value]
-    return value

@@ -6,15 +6,20 @@ from contextlib import contextmanager
 from dataclasses import asdict, replace
 from typing import TypeVar
 
+from neo4j.exceptions import ClientError
+
 from graphstore import facts, portfolios, schema
 from graphstore.columns import BATCH_ROWS
 from graphstore.connection import Address, Store
+from graphstore.errors import Transient
 from graphstore.portfolios import Portfolio
 from graphstore.reader import Reader
 from graphstore.tables import LAYOUTS, Kind
 from graphstore.transactions import writing
 
 T = TypeVar("T")
+
+_TAKE_THE_LOCK = "CREATE (:KnockonLock {portfolio: $name})"
 
 
 @contextmanager
@@ -38,46 +43,74 @@ def locked(store: Store, name: str) -> Iterator[Portfolio | None]:
     """
     schema.install(store)
     with store.session() as session:
-        lock = session.begin_transaction(timeout=0)
-        lock.run("CREATE (:KnockonLock {portfolio: $name})", name=name).consume()
+        store.begin(session, timeout=0).run(_TAKE_THE_LOCK, name=name).consume()
         yield _migrate(store, _repair(store, name))
 
 
-def settle(store: Store, name: str) -> None:
-    """Wait for the write that is under way, or undo the one that was interrupted."""
+def settle(store: Store, name: str, patience: float | None = None) -> None:
+    """Wait for the write that is under way, or undo the one that was interrupted.
+
+    With `patience`, a write that goes on for longer than so many seconds is `Transient`.
+    """
+    if patience:
+        try:
+            with store.session() as session:
+                store.begin(session, patience).run(_TAKE_THE_LOCK, name=name).consume()
+        except (ClientError, Transient):
+            raise Transient(f"{name} is being written. Try again in a moment.") from None
     with locked(store, name):
         pass
 
 
-def settle_all(store: Store) -> None:
-    for portfolio in portfolios.heads(store):
-        if portfolio.writer is not None or not portfolio.revision:
-            settle(store, portfolio.name)
+def settle_all(store: Store, patience: float | None = None) -> list[Portfolio]:
+    """Returns the heads of a moment at which none was being written."""
+    while True:
+        heads = portfolios.heads(store)
+        unsettled = [head for head in heads if head.writer is not None or not head.revision]
+        if not unsettled:
+            return heads
+        for head in unsettled:
+            settle(store, head.name, patience)
 
 
-def consistently(store: Store, name: str | None, read: Callable[[Portfolio], T]) -> T:
-    """The result of `read`, from a try that no load overlapped.
+def consistently(
+    store: Store,
+    name: str | None,
+    read: Callable[[Portfolio], T],
+    *,
+    scores: bool = False,
+    patience: float | None = None,
+) -> T:
+    """The result of `read`, from a try that no load overlapped, nor a switch of `scores`.
 
     Neo4j's reads see other transactions' commits as they come, so this cannot be left to it.
+    Results that are still being written can be told by their `_since`.
     """
     while True:
         before = portfolios.find(store, name)
-        if before.writer is not None:
-            settle(store, before.name)
+        if is_unsteady(before, scores):
+            settle(store, before.name, patience)
             continue
         try:
             result = read(before)
         except Exception:
-            if _undisturbed(store, before):
+            if is_undisturbed(before, portfolios.head(store, before.name), scores):
                 raise
         else:
-            if _undisturbed(store, before):
+            if is_undisturbed(before, portfolios.head(store, before.name), scores):
                 return result
 
 
-def _undisturbed(store: Store, before: Portfolio) -> bool:
-    after = portfolios.head(store, before.name)
-    return after is not None and (after.owner, after.loads) == (before.owner, before.loads)
+def is_unsteady(head: Portfolio, scores: bool) -> bool:
+    return head.writing == "facts" or (scores and head.writing == "switch")
+
+
+def is_undisturbed(before: Portfolio, after: Portfolio | None, scores: bool) -> bool:
+    return (
+        after is not None
+        and (after.owner, after.loads) == (before.owner, before.loads)
+        and not (scores and after.scorings != before.scorings)
+    )
 
 
 def create(store: Store, name: str, format: int | None = None) -> Portfolio:
@@ -171,13 +204,14 @@ def _undo_load(store: Store, portfolio: Portfolio) -> None:
 
 def _undo_results(store: Store, portfolio: Portfolio) -> None:
     """Delete the results of a write that was not published."""
-    with writing(store, portfolio, "results"):
+    with writing(store, portfolio, "results") as writer:
         for label in schema.RESULT_LABELS:
             delete_nodes(
                 store,
-                f"MATCH (n:{label} {{_owner: $owner}}) WHERE n._since > $published",
+                "MATCH (p:KnockonPortfolio {owner: $owner, writer: $token}) "
+                f"MATCH (n:{label} {{_owner: $owner}}) WHERE n._since > p.publications",
                 owner=portfolio.owner,
-                published=portfolio.publications,
+                token=writer.token,
             )
         delete_unrecorded_similarities(store, portfolio)
 

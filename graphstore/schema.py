@@ -52,11 +52,13 @@ _UNIQUE = {
     "Model": "n._owner, n.id",
     "Revision": "n._owner, n.number",
 }
-_INDEXED = {
-    "Entity": "n.portfolio, n.id",
-    "RetiredEntity": "n._owner",
-    "Transaction": "n._owner",
-    "History": "n._owner",
+_INDEXES = {
+    "entity": "(n:Entity) ON (n.portfolio, n.id)",
+    "retiredentity": "(n:RetiredEntity) ON (n._owner)",
+    "transaction": "(n:Transaction) ON (n._owner)",
+    "history": "(n:History) ON (n._owner)",
+    "job_state": "(n:KnockonJob) ON (n.state)",
+    "job_parent": "(n:KnockonJob) ON (n.parent)",
 }
 
 
@@ -85,17 +87,21 @@ def stored_format(store: Store) -> int | None:
 
 
 def install(store: Store) -> None:
-    """Create the constraints and indexes, unless the store has this format already."""
-    if stored_format(store) == FORMAT:
+    """Create the constraints and indexes, unless the store has them already."""
+    found = store.run("MATCH (store:KnockonStore) RETURN store.format, store.indexes")
+    if [tuple(record) for record in found] == [(FORMAT, list(_INDEXES))]:
         return
+    stored_format(store)
     for label, properties in _UNIQUE.items():
         store.update(
             f"CREATE CONSTRAINT knockon_{label.lower()}_key IF NOT EXISTS "
             f"FOR (n:{label}) REQUIRE ({properties}) IS UNIQUE"
         )
-    for label, properties in _INDEXED.items():
-        store.update(
-            f"CREATE INDEX knockon_{label.lower()} IF NOT EXISTS FOR (n:{label}) ON ({properties})"
-        )
+    for name, index in _INDEXES.items():
+        store.update(f"CREATE INDEX knockon_{name} IF NOT EXISTS FOR {index}")
     store.run("CALL db.awaitIndexes()")
-    store.update("MERGE (n:KnockonStore {name: 'knockon'}) SET n.format = $format", format=FORMAT)
+    store.update(
+        "MERGE (n:KnockonStore {name: 'knockon'}) SET n.format = $format, n.indexes = $indexes",
+        format=FORMAT,
+        indexes=list(_INDEXES),
+    )

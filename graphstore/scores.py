@@ -1,21 +1,20 @@
-"""Models and their scores: `(:Entity)-[:SCORED]->(:Score)-[:BY]->(:Model)`."""
+"""Models' scores: `(:Entity)-[:SCORED]->(:Score)-[:BY]->(:Model)`."""
 
-import json
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from graphstore import audit, facts, recovery
-from graphstore.audit import Action, Decision
+from graphstore import audit, facts, models, recovery
+from graphstore.audit import Decision
 from graphstore.changes import partners
 from graphstore.columns import Columns
 from graphstore.connection import Store
-from graphstore.errors import NotFound
 from graphstore.portfolios import Portfolio
 from graphstore.reader import read_nodes
-from graphstore.results import Publication, publishing
+from graphstore.results import Publication
 from graphstore.tables import Kind, conform
 from graphstore.timeline.observations import DEFAULT
 
@@ -30,99 +29,47 @@ COLUMNS = {
 }
 DETAILS = r"pd_(low|high|\d+y)"
 """Columns that a score has if the model and the data give them."""
+STANDING = {"latest": "_live", "exposure": "_exposure", "expected_loss": "_expected_loss"}
+"""What an entity keeps of its last scoring, so that the book can be totalled without its scores."""
 SAME_PD = 1e-6
 """Scoring again on another device or in other batches can move a PD by this share of itself."""
 
 
-def new_model_id(store: Store, portfolio: Portfolio, model: str) -> str:
-    """An id such as `gbdt-3` that the portfolio has never used."""
-    with recovery.locked(store, portfolio.name):
-        found = store.run(
-            "MATCH (p:KnockonPortfolio {owner: $owner}) SET p.models = p.models + 1 "
-            "RETURN p.models",
-            owner=portfolio.owner,
-        )
-    if not found:
-        raise NotFound(f"The portfolio {portfolio.name!r} has been deleted.")
-    return f"{model}-{found[0][0]}"
-
-
-def model_records(store: Store, portfolio: Portfolio) -> list[dict[str, Any]]:
-    """What was recorded of each published model, oldest first."""
-    found = store.run(
-        "MATCH (m:Model {_owner: $owner}) WHERE m._since <= $published "
-        "RETURN m.record ORDER BY m._since",
-        owner=portfolio.owner,
-        published=portfolio.publications,
-    )
-    return [json.loads(record) for (record,) in found]
-
-
-def model_record(store: Store, portfolio: Portfolio, model: str | None) -> dict[str, Any]:
-    """The model with that id, else the newest of that name. By default, the active one."""
-    records = model_records(store, portfolio)
-    if not records:
-        raise NotFound(f"{portfolio.name} has no model yet. Train one with `knockon train`.")
-    for record in reversed(records):
-        if (model or portfolio.active_model) in (record["model_id"], record["model"]):
-            return record
-    known = ", ".join(record["model_id"] for record in records)
-    raise NotFound(f"{portfolio.name} has no model {model!r}. Its models are: {known}.")
-
-
-def publish(
-    store: Store,
-    portfolio: Portfolio,
+def add_scores(
+    publication: Publication,
     record: Mapping[str, Any],
     scores: pd.DataFrame,
+    revision: int,
     promotion: Decision | None = None,
-) -> None:
-    """Add a model's scores, and the model itself if it is new.
+    stored: pd.DataFrame | None = None,
+) -> bool:
+    """Add a model's scores, and the model itself if it is new. True if it is now the active one.
 
     A score that the model has given before is not doubled; one that has changed goes to history.
     Entities carry the active model's latest `pd` and `grade`, and all of them change at once.
-    A model becomes the active one by `promotion`, or by being the first.
+    A caller that has read the model's `stored` scores within this publication may pass them.
     """
-    model = record["model_id"]
+    store, portfolio = publication.store, publication.portfolio
+    model, active = models.scoring_with(publication, record, revision, promotion)
+    if stored is None:
+        stored = scores_of(store, portfolio, record["model_id"])
+    standing = latest(scores).set_index("id").reindex(columns=list(STANDING))
     scores = _properties(scores)
-    with publishing(store, portfolio) as publication:
-        writer = publication.writer
-        stored = scores_of(store, portfolio, model)
-        earlier = stored.reindex(partners(scores, stored, ["id", "date", "as_of"]))
-        figures = ["pd", "exposure", "expected_loss"]
-        same = np.isclose(scores[figures], earlier[figures], rtol=SAME_PD, atol=0)
-        # Only a firm's newest row has an exposure. An older score keeps the one of its day.
-        repeated = (same | scores[figures].isna().to_numpy()).all(axis=1)
-        superseded = _superseded(stored, scores, earlier["_ref"], repeated)
-        added = scores[~repeated]
-        publication.attach(added, "SCORED", "Score", "BY", model_node(publication, record))
-        with writer.together():
-            _move_to_history(publication, superseded)
-            if becomes_active(publication, promotion, model):
-                activate(publication, record, promotion)
-                kept = stored[~stored["_ref"].isin(superseded)]
-                newest = latest(pd.concat([kept, added])).set_index("id")
-                overrides = audit.overridden_grades(store, writer.portfolio)
-                _rate_entities(publication, newest[["pd", "grade"]].assign(override=overrides))
-
-
-def becomes_active(publication: Publication, promotion: Decision | None, model: str) -> bool:
-    """Whether the model is the active one after this publication."""
-    return bool(promotion) or publication.writer.portfolio.active_model in (None, model)
-
-
-def activate(
-    publication: Publication, record: Mapping[str, Any], promotion: Decision | None
-) -> None:
-    model, active = record["model_id"], publication.writer.portfolio.active_model
-    if active != model:
-        decision = promotion or Decision(by=record["by"], reason="The first model.")
-        audit.append(publication, decision, model=model, previous=active)
-    publication.writer.run(
-        "MATCH (p:KnockonPortfolio {owner: $owner}) SET p.active_model = $model "
-        "WITH p MATCH (m:Model {_owner: $owner}) SET m.active = m.id = $model",
-        model=model,
-    )
+    earlier = stored.reindex(partners(scores, stored, ["id", "date", "as_of"]))
+    figures = ["pd", "exposure", "expected_loss"]
+    same = np.isclose(scores[figures], earlier[figures], rtol=SAME_PD, atol=0)
+    # Only a firm's newest row has an exposure. An older score keeps the one of its day.
+    repeated = (same | scores[figures].isna().to_numpy()).all(axis=1)
+    superseded = _superseded(stored, scores, earlier["_ref"], repeated)
+    added = scores[~repeated]
+    publication.attach(added, "SCORED", "Score", "BY", model)
+    publication.in_the_switch.append(partial(_move_to_history, publication, superseded))
+    if active:
+        newest = latest(pd.concat([stored[~stored["_ref"].isin(superseded)], added]))
+        rating = newest.set_index("id")[["pd", "grade"]].join(standing)
+        rating["override"] = audit.overridden_grades(store, portfolio)
+        publication.in_the_switch.append(partial(_rate_entities, publication, rating))
+    return active
 
 
 def _properties(scores: pd.DataFrame) -> pd.DataFrame:
@@ -163,7 +110,7 @@ def stored_pds(store: Store, name: str | None, moment: pd.Timestamp | None = Non
             scores = scores[~(scores["as_of"] > moment)]
         return latest(scores).set_index("id")["pd"].sort_index()
 
-    return recovery.consistently(store, name, read)
+    return recovery.consistently(store, name, read, scores=True)
 
 
 def scores_of(
@@ -175,34 +122,12 @@ def scores_of(
         if ids is None
         else "UNWIND $ids AS id MATCH (:Entity {_owner: $owner, id: id})-[:SCORED]->(n) "
     )
-    match = f"{firms}MATCH (n:Score)-[:BY]->(:Model {{_owner: $owner, id: $model}})"
+    match = (
+        "MATCH (p:KnockonPortfolio {owner: $owner}) WITH p.publications AS published "
+        f"{firms}MATCH (n:Score)-[:BY]->(:Model {{_owner: $owner, id: $model}}) "
+        "WHERE n._since <= published"
+    )
     return read_nodes(store, match, COLUMNS, owner=portfolio.owner, model=model, ids=ids)
-
-
-def model_node(publication: Publication, record: Mapping[str, Any]) -> int:
-    """The ref of the model's node, which is created, and audited, if it is new."""
-    found = publication.writer.run(
-        "MATCH (m:Model {_owner: $owner, id: $id}) RETURN id(m)", id=record["model_id"]
-    )
-    if found:
-        return found[0][0]
-    parent = record.get("adapted_from")
-    properties = {
-        "id": record["model_id"],
-        "name": record["model"],
-        "active": False,
-        "revision": record["revision"],
-        "created": record["created"],
-        "adapted_from": parent,
-        "valid_auc": record["valid"]["auc"],
-        "test_auc": (record["test"] or {}).get("auc"),
-        "record": json.dumps(record),
-    }
-    trained = Decision(
-        action=Action.TRAINED, by=record["by"], reason=parent and f"Adapted from {parent}."
-    )
-    audit.append(publication, trained, model=record["model_id"])
-    return publication.create("Model", properties)
 
 
 def _move_to_history(publication: Publication, refs: pd.Series) -> None:
@@ -218,10 +143,14 @@ def _move_to_history(publication: Publication, refs: pd.Series) -> None:
 
 def _rate_entities(publication: Publication, newest: pd.DataFrame) -> None:
     columns = Columns(newest.reindex(publication.nodes.index).assign(_ref=publication.nodes))
+    standing = ", ".join(
+        f"e.{name} = CASE WHEN {columns['latest']} IS NULL THEN e.{name} ELSE {columns[column]} END"
+        for column, name in STANDING.items()
+    )
     publication.writer.for_each(
         columns,
         f"{facts.node_at('e', columns, '_ref')} "
-        f"SET e.pd = {columns['pd']}, e.grade = {columns['grade']} "
+        f"SET e.pd = {columns['pd']}, e.grade = {columns['grade']}, {standing} "
         "SET e.final_grade = CASE WHEN e.grade IS NULL THEN null "
         "WHEN EXISTS { (e)-[:HAD]->({type: $default}) } THEN $default "
         f"ELSE coalesce({columns['override']}, e.grade) END",

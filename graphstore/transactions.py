@@ -9,7 +9,7 @@ import neo4j
 
 from graphstore.columns import EACH_ROW, Columns
 from graphstore.connection import Store
-from graphstore.errors import Unavailable
+from graphstore.errors import Transient
 from graphstore.portfolios import Portfolio
 
 COMMIT_CELLS = 1_000_000
@@ -24,8 +24,12 @@ class Writer:
     so a writer that has lost the lock can change nothing.
     """
 
-    def __init__(self, session: neo4j.Session, portfolio: Portfolio, token: str) -> None:
+    def __init__(
+        self, store: Store, session: neo4j.Session, portfolio: Portfolio, token: str
+    ) -> None:
         self.portfolio = portfolio
+        self.token = token
+        self._store = store
         self._session = session
         self._fixed = {"owner": portfolio.owner, "portfolio": portfolio.name, "write": token}
         self._transaction: neo4j.Transaction | None = None
@@ -62,7 +66,7 @@ class Writer:
         self._transaction, self._cells = None, 0
 
     def _begin(self) -> neo4j.Transaction:
-        transaction = self._session.begin_transaction()
+        transaction = self._store.begin(self._session)
         # Writing to the head locks it, so that the token cannot change before the commit.
         marked = transaction.run(
             "MATCH (p:KnockonPortfolio {owner: $owner}) SET p.loads = p.loads "
@@ -70,8 +74,12 @@ class Writer:
             self._fixed,
         ).value()
         if marked != [True]:
-            raise Unavailable(f"Another write took {self.portfolio.name} over. Try again.")
+            raise _taken_over(self.portfolio)
         return transaction
+
+
+def _taken_over(portfolio: Portfolio) -> Transient:
+    return Transient(f"Another write took {portfolio.name} over. Try again.")
 
 
 @contextmanager
@@ -81,18 +89,28 @@ def writing(
     """Mark the portfolio as being written, and clear the mark once all is committed.
 
     The caller holds the portfolio's lock. A mark that is left behind tells the next holder to
-    undo the write: see `graphstore.recovery`.
+    undo the write: see `graphstore.recovery`. A caller that has lost the lock unawares is
+    refused if the head is no longer the one that it read.
     """
     token = secrets.token_hex(6)
-    store.run(
-        "MATCH (p:KnockonPortfolio {owner: $owner}) "
-        "SET p.writer = $token, p.writing = $what, p.loads = p.loads + toInteger($what = 'facts')",
+    marked = store.run(
+        "MATCH (p:KnockonPortfolio {owner: $owner}) SET p.loads = p.loads "
+        "WITH p WHERE [p.revision, p.publications, coalesce(p.writer, false)] = $head "
+        "SET p.writer = $token, p.writing = $what, p.loads = p.loads + toInteger($what = 'facts') "
+        "RETURN 1",
         owner=portfolio.owner,
+        head=[
+            portfolio.revision,
+            portfolio.publications,
+            portfolio.writer is not None and portfolio.writer,
+        ],
         token=token,
         what=what,
     )
+    if not marked:
+        raise _taken_over(portfolio)
     with store.session() as session:
-        writer = Writer(session, portfolio, token)
+        writer = Writer(store, session, portfolio, token)
         yield writer
         writer.commit()
         # Readers can see a commit half applied, so the mark goes in a transaction after it.

@@ -6,8 +6,29 @@ from typing import TYPE_CHECKING, Any
 from graphstore.errors import InputError, KnockonError, Unavailable
 
 if TYPE_CHECKING:
+    from knockon.analysis import (
+        Result,
+        Trained,
+        explain,
+        groups,
+        paths,
+        run,
+        score,
+        simulate,
+        stress,
+        systemic,
+        train,
+    )
     from knockon.estimators import AMetaWClassifier, MamlClassifier, ProtoNetClassifier
-    from knockon.library import InvalidInput, from_py2neo, load, tables, to_networkx, to_py2neo
+    from knockon.library import (
+        InvalidInput,
+        cypher,
+        from_py2neo,
+        load,
+        tables,
+        to_networkx,
+        to_py2neo,
+    )
 
 __all__ = [
     "AMetaWClassifier",
@@ -16,18 +37,30 @@ __all__ = [
     "KnockonError",
     "MamlClassifier",
     "ProtoNetClassifier",
+    "Result",
+    "Trained",
     "Unavailable",
+    "cypher",
+    "explain",
     "from_py2neo",
+    "groups",
     "load",
+    "paths",
+    "run",
+    "score",
+    "simulate",
+    "stress",
+    "systemic",
     "tables",
     "to_networkx",
     "to_py2neo",
+    "train",
 ]
 
 
 def __getattr__(name: str) -> Any:
     """Import the library on first use, so that the command line starts without pandas."""
-    if name not in __all__:
-        raise AttributeError(f"module 'knockon' has no attribute {name!r}")
-    module = "estimators" if name.endswith("Classifier") else "library"
-    return getattr(import_module(f"knockon.{module}"), name)
+    for module in ("library", "analysis", "estimators") if name in __all__ else ():
+        if found := getattr(import_module(f"knockon.{module}"), name, None):
+            return found
+    raise AttributeError(f"module 'knockon' has no attribute {name!r}")

@@ -15,16 +15,18 @@ from knockon.commands import (
     evaluate,
     explain,
     fewshot,
+    jobs,
     main_job,
     models,
     operations,
     registry,
+    serve,
     similar,
 )
 from knockon.commands.terminal import say
 
 COMMANDS: dict[str, list[Callable[..., None]]] = {
-    "The main job": [main_job.run, main_job.demo],
+    "The main job": [main_job.run, main_job.demo, serve.serve],
     "Data": [data.load, data.cypher, data.export, data.generate],
     "Models": [
         models.train,
@@ -49,7 +51,7 @@ COMMANDS: dict[str, list[Callable[..., None]]] = {
         operations.down,
         operations.status,
         operations.worker,
-        operations.jobs,
+        jobs.schedule,
         operations.backup,
         operations.restore,
     ],
@@ -60,6 +62,7 @@ for panel, commands in COMMANDS.items():
     for command in commands:
         app.command(rich_help_panel=panel)(command)
 app.add_typer(data.portfolios, name="portfolios", rich_help_panel="Data")
+app.add_typer(jobs.jobs, name="jobs", rich_help_panel="Operations")
 app.add_typer(registry.models, name="models", rich_help_panel="Governance")
 
 

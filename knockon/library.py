@@ -1,20 +1,21 @@
-"""Knockon from Python. These functions use the same services as the command line."""
+"""Knockon from Python: data in and out. These functions use the same services as the commands."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from os import PathLike
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pandas as pd
 
 from graphstore import exchange, loading
-from graphstore.errors import InputError
-from graphstore.inputs import ReadOptions, Summary, problems, read_tables
-from graphstore.loading import Loaded, Mode
+from graphstore.inputs import Summary, problems, read_tables
+from graphstore.loading import Loaded
 from graphstore.pull import pull
+from graphstore.query import read_only
 from graphstore.snapshot import Snapshot
 from graphstore.timeline import asof
 from knockon.services.connect import open_store
-from workers.portfolios import what_is_stored
+from workers.jobs import Progress, unwatched
+from workers.loading import LoadOptions, what_is_stored
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -26,48 +27,40 @@ from_py2neo = exchange.from_py2neo
 InvalidInput = problems.InvalidInput
 
 
-def load(
-    source: Source,
-    portfolio: str,
-    *,
-    append: bool = False,
-    replace: bool = False,
-    dry_run: bool = False,
-    **options: Any,
-) -> Loaded:
+def load(source: Source, portfolio: str, **options: Any) -> Loaded:
     """Load a path, DataFrames by table name, or one flat DataFrame, as `knockon load` does.
 
-    `options` say how to read it: `id`, `date`, `label`, `positive`, `columns`, `kinds`,
-    `encoding`, `decimal` and `date_order`.
+    `options` are `append`, `replace` and `dry_run`, and those that say how to read it: `id`,
+    `date`, `label`, `positive`, `columns`, `kinds`, `encoding`, `decimal` and `date_order`.
     """
-    reading = ReadOptions(**options)
-    _, loaded = load_source(
-        source, portfolio, reading, append=append, replace=replace, dry_run=dry_run
-    )
-    return loaded
+    return load_source(source, portfolio, LoadOptions.of(**options))[1]
 
 
 def load_source(
-    source: Source,
-    portfolio: str,
-    options: ReadOptions,
-    *,
-    append: bool,
-    replace: bool,
-    dry_run: bool,
-    say: Callable[[str], None] = lambda stage: None,
+    source: Source, portfolio: str, options: LoadOptions, progress: Progress = unwatched
 ) -> tuple[Summary, Loaded]:
-    if append and replace:
-        raise InputError("Choose one: --append merges, and --replace makes the portfolio equal.")
     stored = None
-    if append:
+    if options.append:
         with open_store() as store:
             stored = what_is_stored(store, portfolio)
-    reading = read_tables(source, options, stored)
-    mode = Mode.APPEND if append else Mode.REPLACE if replace else Mode.MATCH
+    reading = read_tables(source, options.reading(), stored)
     with open_store() as store:
-        loaded = loading.load(store, portfolio, reading.tables, mode, dry_run=dry_run, progress=say)
+        loaded = loading.load(
+            store,
+            portfolio,
+            reading.tables,
+            options.mode,
+            dry_run=options.dry_run,
+            progress=lambda stage: progress(stage, None, None),
+        )
     return reading.summary, loaded
+
+
+def cypher(query: str, /, **parameters: Any) -> pd.DataFrame:
+    """The rows of a query that only reads. Dates come as ISO text."""
+    with open_store() as store:
+        answer = read_only(store, query, parameters)
+    return pd.DataFrame(answer.rows, columns=answer.columns)
 
 
 def tables(

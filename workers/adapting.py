@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -15,27 +15,29 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from evaluation.calibration import Calibrator
 from evaluation.metrics import best_f1_threshold, measure
 from evaluation.review_report import render_adaptation
-from graphstore import audit, portfolios, scores, transaction_scores
+from graphstore import audit, portfolios
 from graphstore.audit import Decision
 from graphstore.errors import InputError
+from graphstore.models import model_record, new_model_id
 from graphstore.snapshot import Snapshot
 from graphstore.timeline.asof import latest_date
-from tabular.contract import Examples
+from tabular.contract import Adapts, CitesPrecedents, Examples
 from tabular.explain import Reasons
 from tabular.panel import Panel
 from workers.catalogue import model_class
 from workers.files import Folder, models_of
-from workers.jobs import RunningJob
-from workers.registry import SCORES, of_transactions
-from workers.training import scoring
+from workers.registry import REPORT, SCORES, of_transactions
+from workers.running import RunningJob
 from workers.training.dataset import pull_firms
 from workers.training.ensemble import weighted
+from workers.training.partitions import rows_to_score, with_trained_split
+from workers.training.publishing import publish_model
 from workers.training.rows import described
 from workers.training.saved import REASONS, Member, SavedModel, Scorer, inside
 from workers.training.table import score_table
 from workers.transactions import scoring as transaction_scoring
 from workers.transactions.dataset import pull_transactions
-from workers.transactions.table import as_saved, transaction_table
+from workers.transactions.table import transaction_table
 
 MOST_CASES = 2_000
 FOLDS = 5
@@ -82,7 +84,7 @@ def cases_of(table: pd.DataFrame) -> list[Case]:
 def adapt(job: RunningJob) -> dict[str, Any]:
     request = AdaptRequest.model_validate(job.request)
     portfolio = portfolios.find(job.store, job.portfolio)
-    parent = scores.model_record(job.store, portfolio, request.model_id)
+    parent = model_record(job.store, portfolio, request.model_id)
     models = models_of(job.cluster.files, portfolio)
     source, transactions = models / parent["model_id"], of_transactions(parent)
     saved = SavedModel.read(source)
@@ -105,7 +107,7 @@ def adapt(job: RunningJob) -> dict[str, Any]:
     known_until = lesson.rows["moment"].max() if transactions else latest_date(snapshot)
     record: dict[str, Any] = {key: parent[key] for key in INHERITED if key in parent} | {
         "model": name,
-        "model_id": scores.new_model_id(job.store, portfolio, name),
+        "model_id": new_model_id(job.store, portfolio, name),
         "adapted_from": parent["model_id"],
         "revision": study.revision,
         "fingerprint": snapshot.fingerprint(),
@@ -118,7 +120,6 @@ def adapt(job: RunningJob) -> dict[str, Any]:
         **lesson.figures(log_odds),
     }
 
-    job.progress("Saving the model")
     files = inside("features", saved.files(source, "features"))
     if transactions:
         table = transaction_table(rows, rated["pd"].to_numpy(), parent["reviews_per_day"])
@@ -126,24 +127,19 @@ def adapt(job: RunningJob) -> dict[str, Any]:
         reasons = Reasons.fit(lesson.panel, log_odds, (rows["split"] == "train").to_numpy())
         files |= inside(REASONS, reasons.save())
         record["reasons_agreement"] = reasons.agreement
-        table = score_table(rows, rated, audit.overridden_grades(job.store, portfolio))
-        table = table.join(reasons.of(lesson.panel, log_odds, rows["industry"]))
+        told = reasons.of(lesson.panel, log_odds, rows["industry"])
+        table = score_table(rows, rated.join(told), audit.overridden_grades(job.store, portfolio))
     for member, model in after.members.items():
         files |= inside(member, model.save())
-    folder = models / record["model_id"]
+    files[REPORT] = render_adaptation(record).encode()
     manifest = after.saved.model_copy(update={"study": study})
-    manifest.write(folder, files, as_saved(table) if transactions else table)
-    folder.write("report.html", render_adaptation(record).encode())
-    job.files.write_frame("scores", table)
-    publish = transaction_scores.publish if transactions else scores.publish
-    publish(job.store, portfolio, record, table, request.promotion)
-    return record
+    return publish_model(job, portfolio, record, manifest, files, table, request.promotion)
 
 
 def _learners(saved: SavedModel, record: dict[str, Any]) -> list[str]:
     """The members that can adapt."""
     members = saved.members.items()
-    learners = [name for name, member in members if hasattr(model_class(member.model), "adapt")]
+    learners = [name for name, member in members if issubclass(model_class(member.model), Adapts)]
     if not learners:
         raise InputError(
             f"{record['model_id']} cannot adapt: it is made of {', '.join(saved.members)}. "
@@ -160,7 +156,7 @@ def _learners(saved: SavedModel, record: dict[str, Any]) -> list[str]:
 def _firm_rows(snapshot: Snapshot, saved: SavedModel, folder: Folder) -> pd.DataFrame:
     """Today's rows, with the split that they had in training, and the label if they lack one."""
     then = folder.read_frame(SCORES)
-    rows = scoring.with_trained_split(scoring.rows_to_score(snapshot, saved), then)
+    rows = with_trained_split(rows_to_score(snapshot, saved), then)
     rows = rows.merge(then[["id", "date", "label"]], "left", ["id", "date"], suffixes=("", "_then"))
     rows["label"] = rows["label"].fillna(rows.pop("label_then").astype(float))
     return described(snapshot, rows, saved.study)
@@ -232,8 +228,8 @@ class Lesson:
         total = sum(saved.members[name].weight for name in self.learners)
         models, members, each = {}, {}, {}
         for name in self.learners:
-            model = models[name] = self.before.members[name].adapt(self.panel, examples)  # type: ignore[attr-defined]
-            if hasattr(model, "identify"):
+            model = models[name] = cast(Any, self.before.members[name]).adapt(self.panel, examples)
+            if isinstance(model, CitesPrecedents):
                 model.identify(self.panel, self.rows)
             raw = model.predict(self._panel_of(valid))
             members[name] = Member(

@@ -3,6 +3,7 @@
 A message holds nothing but a job's id. The request, state and result are in Neo4j.
 """
 
+import json
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -15,7 +16,7 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from graphstore.errors import Unavailable
+from graphstore.errors import Transient, Unavailable
 
 if TYPE_CHECKING:
     from celery import Celery
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 TASK = "knockon.run"
 CPU_QUEUE = "knockon"
 GPU_QUEUE = "knockon-gpu"
+QUICK_QUEUE = "knockon-quick"
 TIMEOUT_SECONDS = 5
 
 
@@ -52,7 +54,11 @@ class Broker:
         app.conf.update(
             broker_url=self._url,
             broker_connection_max_retries=None,
-            broker_transport_options={"socket_connect_timeout": TIMEOUT_SECONDS},
+            broker_transport_options={
+                "socket_connect_timeout": TIMEOUT_SECONDS,
+                "socket_timeout": TIMEOUT_SECONDS,
+            },
+            worker_cancel_long_running_tasks_on_connection_loss=False,
             accept_content=["json"],
             task_ignore_result=True,
             # A worker takes a message only when it has a free slot. One that is delivered
@@ -67,8 +73,8 @@ class Broker:
         from kombu.exceptions import OperationalError
 
         try:
-            self.app.send_task(TASK, args=[job_id], queue=queue)
-        except OperationalError as error:
+            self.app.send_task(TASK, args=[job_id], task_id=job_id, queue=queue, retry=False)
+        except (OperationalError, redis.RedisError) as error:
             raise self._unreachable(error) from error
 
     def workers(self, queue: str) -> int:
@@ -76,29 +82,35 @@ class Broker:
         with self._explained():
             return self._redis.pubsub_numsub(self._presence(queue))[0][1]
 
-    def backlog(self, queue: str) -> int:
-        """How many messages wait for a free worker."""
-        with self._explained():
-            return self._redis.llen(queue)
+    def slots(self, queue: str) -> int:
+        """How many of its jobs they can run at once."""
+        return self.workers(f"{queue}.slots")
 
-    def announce(self, queues: Sequence[str]) -> None:
-        """Count as a worker of these queues for as long as this process lives.
+    def waiting(self, queue: str) -> set[str]:
+        """The ids of the jobs that wait for a free worker."""
+        with self._explained():
+            messages = self._redis.lrange(queue, 0, -1)
+        return {json.loads(message)["headers"]["id"] for message in messages}
+
+    def announce(self, queues: Sequence[str], slots: int) -> None:
+        """Count as a worker of these queues, with so many slots, for as long as this process lives.
 
         A subscription ends with its connection, so a killed worker stops counting at once, and
         a busy one need not answer in time as it must for Celery's ping.
         """
 
-        def stay_subscribed() -> None:
+        def stay_subscribed(names: Sequence[str]) -> None:
             while True:
                 try:
                     with self._redis.pubsub() as subscription:
-                        subscription.subscribe(*map(self._presence, queues))
+                        subscription.subscribe(*map(self._presence, names))
                         while True:
                             subscription.get_message(timeout=TIMEOUT_SECONDS)
                 except redis.RedisError:
                     time.sleep(1)
 
-        threading.Thread(target=stay_subscribed, daemon=True).start()
+        for names in [*[[f"{queue}.slots" for queue in queues]] * slots, queues]:
+            threading.Thread(target=stay_subscribed, args=[names], daemon=True).start()
 
     def _presence(self, queue: str) -> str:
         # Unlike keys, channels are shared by all of a server's databases.
@@ -111,5 +123,5 @@ class Broker:
         except redis.RedisError as error:
             raise self._unreachable(error) from error
 
-    def _unreachable(self, error: Exception) -> Unavailable:
-        return Unavailable(f"Cannot reach the broker at {self.location}: {error}")
+    def _unreachable(self, error: Exception) -> Transient:
+        return Transient(f"Cannot reach the broker at {self.location}: {error}")

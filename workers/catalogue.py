@@ -8,7 +8,7 @@ from graphstore.errors import InputError
 
 if TYPE_CHECKING:
     from tabular.contract import Model
-    from workers.jobs import RunningJob
+    from workers.running import RunningJob
 
 MODELS = {
     "gbdt": "tabular.gbdt:Gbdt",
@@ -32,17 +32,23 @@ PEER_MODEL = "tgcn"
 """The model that reads similarity edges."""
 BUDGET_SECONDS = 1800
 """How long `auto` may spend on its candidates, unless the user says otherwise."""
+MOST_PARTITIONS = 64
 
 JOBS = {
+    "load": "workers.loading:load",
     "train": "workers.training.train:train",
     "fit": "workers.training.fitting:fit",
     "score": "workers.training.scoring:score",
+    "score-partition": "workers.training.partitions:score_partition",
+    "applicant": "workers.applicants:score_applicant",
     "refit": "workers.training.refit:refit",
-    "reproduce": "workers.transactions.scoring:reproduce",
+    "reproduce": "workers.training.scoring:reproduce",
     "walk-forward": "workers.training.walk_forward:walk_forward",
     "evaluate": "workers.training.evaluate:evaluate",
     "train-transactions": "workers.transactions.train:train",
     "score-transactions": "workers.transactions.scoring:score",
+    "reproduce-transactions": "workers.transactions.scoring:reproduce",
+    "new-transactions": "workers.applicants:score_transactions",
     "adapt": "workers.adapting:adapt",
     "similarity": "workers.similarity:build",
     "explain": "workers.explaining.job:explain",
@@ -50,6 +56,9 @@ JOBS = {
     "episodes-of-seed": "workers.fewshot.evaluation:evaluate_seed",
     "weights": "workers.fewshot.weights:weights",
     "impute": "workers.imputing:impute",
+    "paths": "workers.contagion.jobs:find_paths",
+    "trace": "workers.contagion.jobs:trace_paths",
+    "groups": "workers.contagion.jobs:find_groups",
     "stress": "workers.contagion.jobs:run_stress",
     "systemic": "workers.contagion.jobs:run_systemic",
     "simulate": "workers.contagion.jobs:run_simulation",

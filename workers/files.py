@@ -1,14 +1,16 @@
 """Files under the model store's URL: saved models, and what jobs hand back."""
 
 import io
+import secrets
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Self
 
 import fsspec
 import pandas as pd
+from pyarrow import ArrowException
 
-from graphstore.errors import Unavailable
+from graphstore.errors import KnockonError, Unavailable
 from graphstore.portfolios import Portfolio
 
 
@@ -18,7 +20,7 @@ class Folder:
     def __init__(self, url: str) -> None:
         self.url = url.rstrip("/")
         try:
-            self._system, self._path = fsspec.url_to_fs(self.url)
+            self._system, self._path = fsspec.url_to_fs(self.url, use_listings_cache=False)
         except (ValueError, ImportError) as error:
             raise Unavailable(f"KNOCKON_MODEL_URL cannot be used: {error}") from None
 
@@ -31,6 +33,17 @@ class Folder:
             self._system.makedirs(path.rpartition("/")[0], exist_ok=True)
             self._system.pipe_file(path, content)
 
+    def replace(self, name: str, content: bytes) -> None:
+        """Write a file that is, at every moment, either the old one or the new."""
+        draft = f"{name}.{secrets.token_hex(4)}"
+        self.write(draft, content)
+        with self._explained():
+            self._system.mv(f"{self._path}/{draft}", f"{self._path}/{name}")
+
+    def has(self, name: str) -> bool:
+        with self._explained():
+            return self._system.exists(f"{self._path}/{name}")
+
     def read(self, name: str) -> bytes:
         with self._explained():
             return self._system.cat_file(f"{self._path}/{name}")
@@ -39,32 +52,59 @@ class Folder:
         for name, content in files.items():
             self.write(name, content)
 
-    def read_all(self) -> dict[str, bytes]:
+    def names(self) -> list[str]:
         """Every file in the folder, however deep, by its path from here."""
         with self._explained():
-            names = [path.removeprefix(f"{self._path}/") for path in self._system.find(self._path)]
-        return {name: self.read(name) for name in names}
+            return [path.removeprefix(f"{self._path}/") for path in self._system.find(self._path)]
+
+    def read_all(self) -> dict[str, bytes]:
+        return {name: self.read(name) for name in self.names()}
 
     def write_frame(self, name: str, frame: pd.DataFrame) -> None:
-        self.write(f"{name}.parquet", frame.to_parquet(index=False))
+        self.write(f"{name}.parquet", as_parquet(frame))
 
     def read_frame(self, name: str) -> pd.DataFrame:
-        return pd.read_parquet(io.BytesIO(self.read(f"{name}.parquet")))
+        content = io.BytesIO(self.read(f"{name}.parquet"))
+        try:
+            return pd.read_parquet(content, page_checksum_verification=True)
+        except (ArrowException, OSError, ValueError):
+            raise damaged(f"{name}.parquet") from None
+
+    def frame_names(self) -> list[str]:
+        return [name.removesuffix(".parquet") for name in self.names() if name.endswith(".parquet")]
 
     def delete(self) -> None:
-        with self._explained():
-            if self._system.exists(self._path):
-                self._system.rm(self._path, recursive=True)
+        with self._explained(), suppress(FileNotFoundError):
+            self._system.rm(self._path, recursive=True)
+
+    @contextmanager
+    def deleted_on_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:
+            with suppress(Unavailable):
+                self.delete()
+            raise
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except OSError as error:
+        except Exception as error:  # each file system has its own kinds
             raise Unavailable(
                 f"The model store failed: {error}. Commands and workers must all reach the same "
                 "KNOCKON_MODEL_URL."
             ) from error
+
+
+def as_parquet(frame: pd.DataFrame) -> bytes:
+    return frame.to_parquet(index=False, write_page_checksum=True)
+
+
+def damaged(name: str) -> KnockonError:
+    return KnockonError(
+        f"The file {name} in the model store is damaged. Restore a backup, or train again."
+    )
 
 
 def models_of(files: Folder, portfolio: Portfolio) -> Folder:

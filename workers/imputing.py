@@ -9,13 +9,14 @@ from pydantic import BaseModel
 
 from graphstore import portfolios
 from graphstore.connection import Store
-from graphstore.findings import latest_findings, save_analysis
+from graphstore.findings import add_analysis, latest_findings
 from graphstore.portfolios import Portfolio
 from graphstore.pull import pull
+from graphstore.results import Publication
 from graphstore.selection import Selection
 from graphstore.tables import Kind, conform
 from graphstore.timeline.asof import as_of
-from workers.jobs import RunningJob
+from workers.running import RunningJob
 
 KIND = "imputation"
 COLUMNS = {
@@ -53,23 +54,29 @@ def impute(job: RunningJob) -> dict[str, Any]:
     snapshot = pull(job.store, portfolio.name, selection=request.selection, tables=tables)
     if request.as_of:
         snapshot = as_of(snapshot, pd.Timestamp(request.as_of))
-    filled = imputation.impute(snapshot, seed=request.seed, device=device, monitor=monitor)
+    checkpoint = job.checkpoint(of=f"-revision-{snapshot.revision}")
+    filled = imputation.impute(
+        snapshot, seed=request.seed, device=device, monitor=monitor, checkpoint=checkpoint
+    )
     cells = conform(filled.cells, COLUMNS)
     errors = json.loads(filled.errors.to_json(orient="records", double_precision=4))
     summary = {"cells": len(cells), "device": device, "errors": errors}
     job.files.write_frame("cells", cells)
     job.progress("Writing imputed values to Neo4j")
-    analysis = save_analysis(
-        job.store,
-        portfolio,
-        KIND,
-        revision=snapshot.revision,
-        as_of=snapshot.moment,
-        summary=summary,
-        findings={"Imputed": cells},
-        keep_earlier=False,
-    )
-    return {"analysis": analysis, **summary}
+
+    def write(publication: Publication) -> dict[str, Any]:
+        analysis = add_analysis(
+            publication,
+            KIND,
+            revision=snapshot.revision,
+            as_of=snapshot.moment,
+            summary=summary,
+            findings={"Imputed": cells},
+            keep_earlier=False,
+        )
+        return {"analysis": analysis, **summary}
+
+    return job.publish(portfolio, write)
 
 
 def imputed_cells(store: Store, portfolio: Portfolio, revision: int) -> pd.DataFrame:

@@ -1,41 +1,59 @@
-"""Submitting a job and following it, and what a job can do while it runs.
+"""Submitting a job and following it. `workers.running` is the other side."""
 
-A kind of job is a function from a `RunningJob` to a result that fits JSON, with a line in
-`workers.catalogue.JOBS`. Tables and other large results go into the job's `files`.
-"""
-
-import logging
+import hashlib
 import re
+import secrets
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Self
 
+import pandas as pd
 from pydantic import BaseModel
 
 from graphstore import errors, jobs
 from graphstore.connection import Store
-from graphstore.errors import InputError, KnockonError, Unavailable
-from graphstore.jobs import Job, State
+from graphstore.errors import Conflict, InputError, KnockonError, Transient, Unavailable
+from graphstore.jobs import Job, NewJob, State
 from workers.broker import CPU_QUEUE, GPU_QUEUE, Broker
-from workers.catalogue import job_function
 from workers.files import Folder
+from workers.settings import Settings, lease_seconds
 
-POLL_SECONDS = 0.25
-NO_WORKER_SECONDS = 15
-"""How long a job may be without any worker, for instance while one restarts."""
-SILENCE_SECONDS = 90
-"""How long a job may be neither in the queue nor giving signs of life."""
+POLL_SECONDS = 0.1
+PATIENCE_IN_LEASES = 3
+"""How long a waiting caller puts up with a lost service, or with having no worker."""
 
 Progress = Callable[[str, int | None, int | None], None]
 """Told the stage and, where that can be counted, how much of how much is done."""
 
-logger = logging.getLogger(__name__)
+
+def unwatched(stage: str, done: int | None, total: int | None) -> None:
+    """The progress that nobody follows."""
 
 
-class Stopped(KnockonError):
-    """The job was cancelled, or given up on, while it ran."""
+@dataclass(frozen=True)
+class Order:
+    """A job that is yet to be submitted. Each use case has a function that makes its order."""
+
+    kind: str
+    portfolio: str
+    request: BaseModel
+    queue: str = CPU_QUEUE
+    inputs: Mapping[str, bytes] = field(default_factory=dict)
+    """Files that are too large to travel in the request."""
+
+
+@dataclass(frozen=True)
+class Once:
+    """An idempotency key, and the fingerprint of what was sent with it."""
+
+    key: str
+    fingerprint: str = ""
+
+    @property
+    def job_id(self) -> str:
+        return hashlib.sha256(self.key.encode()).hexdigest()[:24]
 
 
 @dataclass(frozen=True)
@@ -43,18 +61,32 @@ class Finished:
     result: dict[str, Any]
     files: Folder
 
+    def table(self, name: str) -> pd.DataFrame:
+        return self.files.read_frame(name)
+
 
 @dataclass(frozen=True)
 class Cluster:
-    """What commands and workers share: Neo4j, the broker and the model store."""
+    """What front doors and workers share: Neo4j, the broker and the model store.
+
+    A job's folder holds its `inputs`, the `work` of its parts and checkpoints, and the `results`
+    of each attempt. Attempts write apart, so a late one cannot spoil the one that counts.
+    """
 
     store: Store
     broker: Broker
     files: Folder
+    revive: Callable[[], object] = lambda: None
+    """Starts again those services that have died, if they are ours to start."""
+
+    @classmethod
+    def of(cls, store: Store, settings: Settings, **more: Any) -> Self:
+        return cls(store, Broker(settings.broker_url), Folder(settings.model_url), **more)
 
     def require_worker(self, queue: str = CPU_QUEUE) -> None:
         if not self.broker.workers(queue):
-            raise _no_worker(queue)
+            which = "worker with a GPU" if queue == GPU_QUEUE else "worker"
+            raise Transient(f"No {which} is running on this broker. Start `knockon worker`.")
 
     def queue_for(self, device: str) -> str:
         """The queue for torch work on that device. With `auto`, a GPU's if a worker has one."""
@@ -63,137 +95,128 @@ class Cluster:
         has_gpu = device == "auto" and self.broker.workers(GPU_QUEUE)
         return GPU_QUEUE if has_gpu or device.startswith("cuda") else CPU_QUEUE
 
+    def submit(self, order: Order, once: Once | None = None) -> Job:
+        """Once this returns, the job will end. With `once`, a repeat gives the first job again."""
+        self.require_worker(order.queue)
+        new = NewJob(
+            id=once.job_id if once else secrets.token_hex(6),
+            kind=order.kind,
+            portfolio=order.portfolio,
+            queue=order.queue,
+            request=order.request.model_dump(mode="json"),
+            folder=f"jobs/{secrets.token_hex(8)}",
+            fingerprint=once.fingerprint if once else None,
+        )
+        folder = self.files / new.folder
+        with folder.deleted_on_failure():
+            (folder / "inputs").write_all(order.inputs)
+        (job,) = jobs.create(self.store, [new])
+        if job.folder == new.folder:
+            self.send(job)
+        else:
+            folder.delete()
+        return _checked(job, once) if once else job
+
+    def submitted(self, once: Once) -> Job | None:
+        job = jobs.find(self.store, once.job_id)
+        return job and _checked(job, once)
+
+    def send(self, job: Job) -> None:
+        """A message that does not get through is sent again by `workers.upkeep`."""
+        with suppress(Transient):
+            self.broker.send(job.id, job.queue)
+
     @contextmanager
-    def run(
-        self,
-        kind: str,
-        portfolio: str,
-        request: BaseModel,
-        progress: Progress,
-        queue: str = CPU_QUEUE,
-    ) -> Iterator[Finished]:
+    def run(self, order: Order, progress: Progress = unwatched) -> Iterator[Finished]:
         """Run a job on a worker and wait for it. Its files last until the block ends.
 
         The job's failure is raised here. Interrupting the wait cancels the job.
         """
-        self.require_worker(queue)
-        job = jobs.create(self.store, kind, portfolio, request.model_dump(mode="json"), queue)
+        job = self.submit(order)
         try:
-            self.send(job)
-            yield self.wait(job, progress)
-        except BaseException:
+            job = self.wait(job, progress)
+        except KeyboardInterrupt:
             with suppress(Unavailable):
-                jobs.cancel(self.store, job.id)
+                self.cancel(job.id)
             raise
-        finally:
-            (self.files / f"jobs/{job.id}").delete()
-
-    def send(self, job: Job) -> None:
         try:
-            self.broker.send(job.id, job.queue)
-        except Unavailable as error:
-            jobs.fail(self.store, job.id, error)
-            raise
+            yield self.outcome(job)
+        finally:
+            (self.files / job.folder / "results").delete()
 
-    def wait(self, job: Job, progress: Progress) -> Finished:
-        """Follow a job to its end. One that no worker will ever finish is failed."""
-        served = queued = time.monotonic()
-        while not (job := jobs.get(self.store, job.id)).ended:
-            waiting = job.state is State.QUEUED
-            progress("Waiting for a worker" if waiting else job.stage, job.done, job.total)
-            now = time.monotonic()
-            if self.broker.workers(job.queue):
-                served = now
-            if waiting and self.broker.backlog(job.queue):
-                queued = now
-            silent = now - queued if waiting else job.silent_seconds
-            if now - served > NO_WORKER_SECONDS and (waiting or silent > NO_WORKER_SECONDS):
-                jobs.fail(self.store, job.id, _no_worker(job.queue))
-            elif silent > SILENCE_SECONDS:
-                jobs.fail(
-                    self.store, job.id, Unavailable(_NEVER_STARTED if waiting else _WENT_SILENT)
-                )
+    def wait(self, job: Job, progress: Progress = unwatched) -> Job:
+        """Follow a job to its end, through a restart of any service. One left untended fails."""
+        patience, last_well = PATIENCE_IN_LEASES * lease_seconds(), time.monotonic()
+        while not job.ended:
             time.sleep(POLL_SECONDS)
+            try:
+                job = self._tended(job.id)
+            except Transient as trouble:
+                if time.monotonic() - last_well > patience:
+                    return self._give_up(job, trouble)
+                if self.revive():
+                    last_well = time.monotonic()
+            else:
+                last_well = time.monotonic()
+                waiting = job.state is State.QUEUED
+                progress("Waiting for a worker" if waiting else job.stage, job.done, job.total)
+        return job
+
+    def _tended(self, job_id: str) -> Job:
+        """The job, unless nobody is there to run it."""
+        job = jobs.get(self.store, job_id)
+        if job.state is State.QUEUED or job.overdue:
+            self.require_worker(job.queue)
+        if job.overdue:
+            raise Transient(
+                "No worker is tending the job. Check that the workers are answering, and that "
+                "they use the same Neo4j as this command."
+            )
+        return job
+
+    def _give_up(self, job: Job, trouble: Transient) -> Job:
+        try:
+            jobs.fail(self.store, job.id, trouble)
+            return jobs.get(self.store, job.id)
+        except Unavailable as error:
+            raise Unavailable(
+                f"{error} Job {job.id} will go on once it is back, unless you then run "
+                f"`knockon jobs cancel {job.id}`."
+            ) from None
+
+    def outcome(self, job: Job) -> Finished:
+        """What an ended job gave. Its failure is raised."""
         if job.result is None:
             raise getattr(errors, job.error_type or "", KnockonError)(job.error or "Cancelled.")
-        return Finished(job.result, self.files_of(job))
+        return Finished(job.result, self.results_of(job))
 
-    def files_of(self, job: Job) -> Folder:
-        return self.files / "jobs" / (f"{job.parent}/{job.id}" if job.parent else job.id)
+    def results_of(self, job: Job) -> Folder:
+        place = f"work/{job.id}" if job.parent else "results"
+        return self.files / f"{job.folder}/{place}/{job.attempt}"
+
+    def cancel(self, job_id: str) -> Job:
+        """A job that has ended, or has published its result, stays as it is."""
+        jobs.cancel(self.store, job_id)
+        job = jobs.get(self.store, job_id)
+        self.tidy(job)
+        return job
+
+    def tidy(self, job: Job) -> None:
+        """Delete the files that a job no longer needs once it has ended."""
+        if job.ended and not job.parent:
+            for folder in (f"{job.folder}/inputs", f"{job.folder}/work", *job.drafts):
+                (self.files / folder).delete()
 
 
-_NEVER_STARTED = (
-    "The job left the queue but never started. Check that the workers use the same Neo4j as "
-    "this command."
-)
-_WENT_SILENT = "The job's worker has stopped answering. Run the command again."
+def _checked(job: Job, once: Once) -> Job:
+    if job.fingerprint != once.fingerprint:
+        raise Conflict("This idempotency key was used before, for another request.")
+    return job
 
 
-def _no_worker(queue: str) -> Unavailable:
-    if queue == GPU_QUEUE:
-        return Unavailable("No worker with a GPU is running. Start one, or use --device cpu.")
-    return Unavailable("No worker is running on this broker. Start one with `knockon worker`.")
-
-
-class RunningJob:
-    """A claimed job, as its function sees it."""
-
-    def __init__(self, cluster: Cluster, job: Job, parent: "RunningJob | None" = None) -> None:
-        self.cluster = cluster
-        self.store = cluster.store
-        self.portfolio = job.portfolio
-        self.queue = job.queue
-        self.request = job.request
-        self.files = cluster.files_of(job)
-        self._job = job
-        self._parent = parent
-        self._reported = ("", 0.0)
-
-    def progress(self, stage: str, done: int | None = None, total: int | None = None) -> None:
-        """Tell the user where the job is, as often as suits. Raises `Stopped` once cancelled."""
-        if self._parent:
-            self._parent.progress(stage, done, total)
-        if stage == self._reported[0] and time.monotonic() - self._reported[1] < 2 * POLL_SECONDS:
-            return
-        self._reported = (stage, time.monotonic())
-        if not jobs.report(self.store, self._job.id, stage, done, total):
-            raise Stopped("The job was cancelled.")
-
-    def fan_out(
-        self, kind: str, requests: Sequence[BaseModel], queues: Sequence[str] | None = None
-    ) -> list[Finished]:
-        """Run a job for each request, on all free workers, and return the results in order.
-
-        This job runs the ones that no other worker takes, so it never waits for a slot that it
-        holds itself. It takes them from the front, and other workers from the back.
-        `queues` says which of them go to this job's own queue instead of the CPU's.
-        """
-        own = self._job
-        children = [
-            jobs.create(
-                self.store, kind, own.portfolio, request.model_dump(mode="json"), queue, own.id
-            )
-            for request, queue in zip(requests, queues or [CPU_QUEUE] * len(requests), strict=True)
-        ]
-        for child in reversed(children[1:]):
-            self.cluster.send(child)
-        for child in children:
-            if jobs.claim(self.store, child.id, own.runner or ""):
-                RunningJob(self.cluster, jobs.get(self.store, child.id), self).execute()
-                self.cluster.wait(child, self.progress)  # raises at once if it failed
-        return [self.cluster.wait(child, self.progress) for child in children]
-
-    def execute(self) -> None:
-        """Run the job's function, and record how it ended."""
-        job = self._job
-        try:
-            jobs.finish(self.store, job.id, job_function(job.kind)(self))
-        except KnockonError as error:
-            jobs.fail(self.store, job.id, error)
-        except Exception as error:
-            logger.exception("Job %s (%s) failed", job.id, job.kind)
-            cause = f"{type(error).__name__}: {error}"
-            failure = KnockonError(
-                f"The {job.kind} job failed with {cause}. The worker's log has more."
-            )
-            jobs.fail(self.store, job.id, failure)
+def forget(store: Store, files: Folder, job: Job) -> None:
+    """Stop a job, and delete its files and its record."""
+    jobs.cancel(store, job.id)
+    for folder in (job.folder, *jobs.get(store, job.id).drafts):
+        (files / folder).delete()
+    jobs.delete(store, job.id)

@@ -3,19 +3,19 @@
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
-from graphstore import backup, portfolios, recovery
+from graphstore import backup, jobs, portfolios, recovery, views
 from graphstore.connection import Store
 from graphstore.errors import InputError
 from graphstore.exchange import write_graphml
-from graphstore.inputs import Stored
+from graphstore.models import model_record
 from graphstore.portfolios import Portfolio
 from graphstore.pull import pull
 from graphstore.table_files import write_csv, write_tables
 from graphstore.tables import Tables
 from workers.files import Folder, models_of
 from workers.imputing import imputed_cells
+from workers.jobs import forget
+from workers.registry import model_summary
 
 
 def name_after(path: Path) -> str:
@@ -24,31 +24,48 @@ def name_after(path: Path) -> str:
     return path.name if path.is_dir() else Path(path.name.removesuffix(".gz")).stem
 
 
-def what_is_stored(store: Store, name: str | None) -> Stored:
-    """What input that is appended to a portfolio is checked against."""
-    snapshot = pull(store, name, tables=["entities"])
-    return Stored(pd.Index(snapshot.entities["id"]), snapshot.kinds)
-
-
 def listing(store: Store) -> list[dict[str, Any]]:
-    rows = []
-    for portfolio in portfolios.heads(store):
-        if portfolio.revision:
-            latest = portfolios.revision(store, portfolio)
-            rows.append(
-                {
-                    "name": portfolio.name,
-                    "revision": latest.number,
-                    "loaded": latest.finished,
-                    **latest.rows,
-                    "model": portfolio.active_model,
-                    "synthetic": latest.synthetic,
-                }
-            )
-    return rows
+    return [summary(store, head) for head in portfolios.heads(store) if head.revision]
+
+
+def summary(store: Store, portfolio: Portfolio) -> dict[str, Any]:
+    latest = portfolios.revision(store, portfolio)
+    return {
+        "name": portfolio.name,
+        "revision": latest.number,
+        "loaded": latest.finished,
+        "as_of": portfolio.as_of,
+        **latest.rows,
+        "model": portfolio.active_model,
+        "schedule": portfolio.schedule,
+        "synthetic": latest.synthetic,
+    }
+
+
+def overview(store: Store, name: str) -> dict[str, Any]:
+    """The book by grade, industry and region, with the model that graded it."""
+    totals = views.totals(store, name)
+    portfolio = portfolios.find(store, name)
+    record = totals["model"] and model_record(store, portfolio, totals["model"])
+    scale = record["scale"] if record else {}
+    nothing = {"firms": 0, "mean_pd": None, "exposure": 0, "expected_loss": 0}
+    found = {row["name"]: row for row in totals["grades"]}
+    grades = [found.get(grade, {"name": grade, **nothing}) for grade in {**scale, **found}]
+    book = {key: sum(row[key] for row in grades) for key in ("firms", "exposure", "expected_loss")}
+    risk = sum(row["firms"] * row["mean_pd"] for row in found.values())
+    return totals | {
+        "portfolio": summary(store, portfolio),
+        "model": record and model_summary(record, portfolio),
+        "scale": scale,
+        "grades": grades,
+        "book": {"name": None, "mean_pd": risk / book["firms"] if found else None, **book},
+    }
 
 
 def delete(store: Store, files: Folder, portfolio: Portfolio) -> None:
+    """Its jobs go too, since their results hold its data."""
+    for job in jobs.of_portfolio(store, portfolio.name):
+        forget(store, files, job)
     recovery.delete(store, portfolio)
     models_of(files, portfolio).delete()
 

@@ -11,9 +11,11 @@ from graphstore import audit, scores
 from graphstore.audit import Action, Decision
 from graphstore.connection import Store
 from graphstore.errors import InputError
+from graphstore.models import model_record, model_records
 from graphstore.portfolios import Portfolio
 from workers.files import Folder, models_of
 
+REPORT = "report.html"
 SCORES = "scores"
 """In a model's folder: each row's `id`, `date`, `moment`, `label`, `split` and `pd` at training."""
 
@@ -24,13 +26,14 @@ def of_transactions(record: Mapping[str, Any]) -> bool:
 
 
 def listing(store: Store, portfolio: Portfolio) -> list[dict[str, Any]]:
-    return [_summary(record, portfolio) for record in scores.model_records(store, portfolio)]
+    return [model_summary(record, portfolio) for record in model_records(store, portfolio)]
 
 
-def _summary(record: dict[str, Any], portfolio: Portfolio) -> dict[str, Any]:
+def model_summary(record: dict[str, Any], portfolio: Portfolio) -> dict[str, Any]:
     test = record["test"] or {}
     return {
         "id": record["model_id"],
+        "target": record.get("target", "firms"),
         "active": record["model_id"] == portfolio.active_model,
         **{key: record[key] for key in ("created", "revision", "as_of", "seed", "selection")},
         "from": record.get("validated_as") or record.get("adapted_from"),
@@ -44,7 +47,7 @@ def compare(
     store: Store, files: Folder, portfolio: Portfolio, models: Sequence[str]
 ) -> dict[str, Any]:
     """Two models side by side: on the test rows that both held out, and on today's grades."""
-    records = [scores.model_record(store, portfolio, model) for model in models]
+    records = [model_record(store, portfolio, model) for model in models]
     ids = [record["model_id"] for record in records]
     first, second = ((models_of(files, portfolio) / model).read_frame(SCORES) for model in ids)
     shared = first[first["split"] == "test"].merge(second, on=["id", "date", "label", "split"])
@@ -63,7 +66,7 @@ def compare(
     )
     grades = [grade(newest[column], records[0]["scale"]) for column in newest]
     return {
-        "models": [_summary(record, portfolio) for record in records],
+        "models": [model_summary(record, portfolio) for record in records],
         "shared_test_rows": len(shared),
         "auc": test._asdict(),
         "firms": len(newest),
@@ -86,7 +89,7 @@ def override(
     """Set a firm's final grade to one of the active scale, or with None withdraw its override."""
     if not reason.strip():
         raise InputError("An override needs a reason.")
-    active = scores.model_record(store, portfolio, None)
+    active = model_record(store, portfolio, None)
     if of_transactions(active):
         raise InputError(f"The models of {portfolio.name} score transactions: no firm has a grade.")
     scale = active["scale"]

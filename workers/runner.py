@@ -7,17 +7,26 @@ that has only imported the large libraries, and that saves each job several seco
 import logging
 import multiprocessing
 import os
+import sys
 import threading
+from contextlib import suppress
 from multiprocessing import forkserver
 from multiprocessing.process import BaseProcess
 
-from graphstore import jobs
+from threadpoolctl import threadpool_limits
+
+from graphstore import leases
 from graphstore.connection import Store
-from workers.broker import Broker
-from workers.files import Folder
-from workers.jobs import Cluster, RunningJob
+from graphstore.errors import Transient
+from graphstore.jobs import Job
+from workers.broker import QUICK_QUEUE
+from workers.jobs import Cluster
+from workers.running import RunningJob
 from workers.settings import Settings
 
+LOG_FORMAT = "%(asctime)s %(levelname)s %(message)s"
+LOST_CONNECTION = os.EX_TEMPFAIL
+NICENESS_OF_LONG_JOBS = 5
 LIBRARIES = (
     *("celery.app.base", "fsspec", "jinja2", "neo4j", "pandas", "pyarrow.parquet", "redis"),
     *("lightgbm", "matplotlib.figure", "numba", "scipy.stats", "sklearn.cluster"),
@@ -32,19 +41,30 @@ def warm_up() -> None:
     forkserver.ensure_running()
 
 
-def start(job_id: str) -> BaseProcess:
-    process = multiprocessing.get_context("forkserver").Process(target=_run, args=(job_id,))
+def start(job: Job) -> BaseProcess:
+    process = multiprocessing.get_context("forkserver").Process(target=_run, args=(job,))
     process.start()
     return process
 
 
-def _run(job_id: str) -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+def _run(job: Job) -> None:
+    logging.basicConfig(format=LOG_FORMAT)
     threading.Thread(target=_end_with_the_worker, daemon=True).start()
-    settings = Settings.from_environment()
+    # Quick jobs have no cores set aside for them. They take one, ahead of the long jobs.
+    if job.queue == QUICK_QUEUE:
+        threadpool_limits(1)
+    else:
+        os.nice(NICENESS_OF_LONG_JOBS)
+    settings, runner = Settings.from_environment(), str(job.runner)
     with Store(settings.neo4j) as store:
-        cluster = Cluster(store, Broker(settings.broker_url), Folder(settings.model_url))
-        RunningJob(cluster, jobs.get(store, job_id)).execute()
+        cluster = Cluster.of(store.tagged(runner), settings)
+        try:
+            RunningJob(cluster, job).execute()
+        except Transient as error:
+            logging.warning("Job %s (%s) was interrupted: %s", job.id, job.kind, error)
+            with suppress(Transient):
+                leases.release(cluster.store, runner, str(error))
+            sys.exit(LOST_CONNECTION)
 
 
 def _end_with_the_worker() -> None:

@@ -34,6 +34,14 @@ def own_broker() -> str | None:
     return os.environ.get("KNOCKON_BROKER_URL") or None
 
 
+def lease_seconds() -> float:
+    """How long a worker may be silent before its jobs go to another."""
+    text = os.environ.get("KNOCKON_LEASE_SECONDS") or "20"
+    if not text.isdecimal() or int(text) < 2:
+        raise InputError(f"KNOCKON_LEASE_SECONDS is a whole number from 2 up, not {text!r}.")
+    return int(text)
+
+
 def model_url() -> str:
     return os.environ.get("KNOCKON_MODEL_URL") or str(home() / "models")
 

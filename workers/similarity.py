@@ -13,7 +13,8 @@ from graphstore.pull import pull
 from graphstore.snapshot import Snapshot
 from graphstore.timeline import asof
 from graphstore.timeline.observations import DEFAULT, EXIT
-from workers.jobs import Cluster, Progress, RunningJob
+from workers.jobs import Cluster, Order, Progress
+from workers.running import RunningJob
 
 KIND = "similarity"
 SILENT_AFTER = pd.Timedelta(days=366) + asof.PUBLICATION_LAG
@@ -48,6 +49,11 @@ def peer_edges(job: RunningJob, snapshot: Snapshot) -> pd.DataFrame:
     job.progress("Writing similarity edges to Neo4j")
     similarity.extend(job.store, portfolio, snapshot, stored, added)
     return pd.concat([edges, added], ignore_index=True)
+
+
+def building(cluster: Cluster, name: str | None) -> Order:
+    portfolio = portfolios.find(cluster.store, name)
+    return Order(KIND, portfolio.name, SimilarityRequest(revision=portfolio.revision))
 
 
 def build(job: RunningJob) -> dict[str, Any]:
@@ -86,8 +92,8 @@ def similar(
     stored, edges = similarity.read_valid(cluster.store, portfolio, fingerprints(snapshot), firm)
     if not stored.complete:
         request = SimilarityRequest(revision=snapshot.revision, as_of=day)
-        with cluster.run(KIND, portfolio.name, request, progress) as job:
-            edges = job.files.read_frame("edges")
+        with cluster.run(Order(KIND, portfolio.name, request), progress) as job:
+            edges = job.table("edges")
     edges = edges[edges["source"] == firm]
     if edges.empty:
         raise InputError(

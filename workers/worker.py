@@ -1,60 +1,103 @@
-"""The Celery worker. Its threads only claim jobs and watch over the processes that run them."""
+"""The Celery worker. Its threads only claim jobs and watch over the processes that run them.
 
+It has two lanes, each a Celery consumer with slots of its own, so that a quick job never waits
+behind training. Beside them run Celery beat and `workers.upkeep`.
+"""
+
+import logging
 import os
-import secrets
 import shutil
-import signal
 import socket
 import subprocess
 import sys
 import threading
-from contextlib import suppress
-from multiprocessing.connection import wait
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
-import psutil
+import joblib
+from celery import Celery, signals
+from celery.beat import Service
 
-from graphstore import jobs
 from graphstore.connection import Store
-from graphstore.errors import KnockonError, Unavailable
-from workers import runner
-from workers.broker import CPU_QUEUE, GPU_QUEUE, TASK, Broker
-from workers.settings import Settings
+from graphstore.errors import Unavailable
+from workers import runner, schedules, upkeep
+from workers.broker import CPU_QUEUE, GPU_QUEUE, QUICK_QUEUE, TASK, Broker
+from workers.jobs import Cluster
+from workers.settings import Settings, lease_seconds
+from workers.supervisor import Supervisor
 
-HEARTBEAT_SECONDS = 3
-_REAPING = threading.Lock()
+QUICK_SLOTS = 2
+TICK = "knockon.tick"
+THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
+
+logger = logging.getLogger(__name__)
+
+
+def share_out(cores: int, slots: int | None, threads: int | None) -> tuple[int, int]:
+    """The slots and threads that were not chosen, such that together they fit the cores."""
+    if slots is None:
+        slots = max(1, cores // threads) if threads else min(cores, max(2, cores // 4))
+    return slots, threads or max(1, cores // slots)
 
 
 def serve(settings: Settings, slots: int | None = None, threads: int | None = None) -> None:
-    """Take jobs until told to stop. `slots` jobs run at once, with `threads` threads each."""
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else psutil.cpu_count() or 1
-    slots = slots or max(2, cores // 4)
-    threads = threads or int(os.environ.get("KNOCKON_THREADS") or max(1, cores // slots))
-    limits = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
-    os.environ.update(settings.to_environment() | dict.fromkeys(limits, str(threads)))
+    """Take jobs until told to stop. `slots` long jobs run at once, with `threads` threads each."""
+    threads = threads or int(os.environ.get("KNOCKON_THREADS") or 0) or None
+    slots, threads = share_out(joblib.cpu_count(), slots, threads)  # heeds a container's quota
+    os.environ.update(settings.to_environment() | dict.fromkeys(THREAD_LIMITS, str(threads)))
     runner.warm_up()
     queues = [CPU_QUEUE, GPU_QUEUE] if _has_gpu() else [CPU_QUEUE]
-    broker = Broker(settings.broker_url)
-    with Store(settings.neo4j) as store:
+    cluster = Cluster.of(Store(settings.neo4j).tagged("upkeep"), settings)
+    supervisor = Supervisor(cluster)
+    signals.worker_shutting_down.connect(lambda **_: supervisor.stop(), weak=False)
 
-        def run(job_id: str) -> None:
-            _supervise(store, job_id)
+    def run(job_id: str) -> None:
+        supervisor.run(job_id)
 
-        broker.app.task(name=TASK)(run)
-        broker.announce(queues)
-        broker.app.worker_main(
-            [
-                "--quiet",
-                "worker",
-                "--pool=threads",
-                f"--concurrency={slots}",
-                f"--queues={','.join(queues)}",
-                f"--hostname=knockon-{os.getpid()}@{socket.gethostname()}",
-                "--loglevel=INFO",
-                "--without-gossip",
-                "--without-mingle",
-                "--without-heartbeat",
-            ]
+    def tick() -> None:
+        try:
+            schedules.submit_due(cluster)
+            upkeep.forget_old_jobs(cluster)
+        except Unavailable as error:
+            logger.warning("Schedules cannot be checked: %s", error)
+
+    def lane(name: str) -> tuple[Celery, dict[str, Any]]:
+        app = Broker(settings.broker_url).app
+        app.task(name=TASK, shared=False)(run)
+        app.task(name=TICK, shared=False)(tick)
+        alone = dict.fromkeys(("without_gossip", "without_mingle", "without_heartbeat"), True)
+        hostname = f"{name}-{os.getpid()}@{socket.gethostname()}"
+        return app, {"pool_cls": "threads", "hostname": hostname, "use_eventloop": False, **alone}
+
+    def start_the_rest(**_: object) -> None:
+        app, options = lane("quick")
+        _in_background(
+            app.WorkController(queues=[QUICK_QUEUE], concurrency=QUICK_SLOTS, **options).start
         )
+        _in_background(_beat(Broker(settings.broker_url).app).start)
+        _in_background(partial(upkeep.tend_jobs_forever, cluster))
+        cluster.broker.announce([QUICK_QUEUE], QUICK_SLOTS)
+        cluster.broker.announce(queues, slots)
+
+    signals.worker_ready.connect(start_the_rest, weak=False)
+    logging.getLogger("celery").setLevel(logging.WARNING)
+    logging.basicConfig(format=runner.LOG_FORMAT, level=logging.INFO)
+    signals.setup_logging.connect(lambda **_: None, weak=False)  # else Celery sets up its own
+    logger.info("A worker with %d slots of %d threads is getting ready", slots, threads)
+    app, options = lane("knockon")
+    app.Worker(queues=queues, concurrency=slots, quiet=True, **options).start()
+
+
+def _beat(app: Celery) -> Service:
+    seconds = lease_seconds()
+    options = {"queue": QUICK_QUEUE, "expires": seconds}
+    app.conf.beat_schedule = {TICK: {"task": TICK, "schedule": seconds, "options": options}}
+    return Service(app, scheduler_cls="celery.beat:Scheduler")
+
+
+def _in_background(work: Callable[[], object]) -> None:
+    threading.Thread(target=work, daemon=True).start()
 
 
 def _has_gpu() -> bool:
@@ -63,25 +106,3 @@ def _has_gpu() -> bool:
     return bool(shutil.which("nvidia-smi")) and not subprocess.call(
         [sys.executable, "-P", "-c", probe]
     )
-
-
-def _supervise(store: Store, job_id: str) -> None:
-    token = secrets.token_hex(6)
-    if not jobs.claim(store, job_id, token):
-        return
-    # Starting any process also reaps the others, so two threads must not both read an exit code.
-    with _REAPING:
-        process = runner.start(job_id)
-    running = True
-    while running:
-        running = not wait([process.sentinel], HEARTBEAT_SECONDS)
-        with suppress(Unavailable):
-            if job_id not in jobs.beat(store, token):
-                if running:
-                    process.kill()
-                running = False
-    with _REAPING:
-        process.join()
-    killed = process.exitcode == -signal.SIGKILL
-    cause = "was killed, most likely for lack of memory" if killed else "ended without a result"
-    jobs.fail(store, job_id, KnockonError(f"The job's process {cause}. The worker's log has more."))

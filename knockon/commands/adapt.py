@@ -29,21 +29,18 @@ def adapt(
 ) -> None:
     """Make a new version of a maml or protonet model from a few confirmed cases."""
     from graphstore.inputs import read_side_table
-    from graphstore.portfolios import find
-    from graphstore.scores import model_record
     from graphstore.table_files import write_csv
     from graphstore.tables import Kind
     from knockon.commands.training import csv_path
     from workers.adapting import AdaptRequest, cases_of
-    from workers.training.checks import queue_for
+    from workers.training.orders import chosen_model, using
 
     columns = {"id": Kind.TEXT, "label": Kind.NUMBER}
     cases = cases_of(read_side_table(labels, columns, {"date": Kind.DATE}))
     promotion = options.decision("It was adapted to confirmed cases.") if promote else None
     out = out and csv_path(out, "scores.csv")
     with open_cluster() as cluster, live_progress() as progress:
-        stored = find(cluster.store, portfolio)
-        old = model_record(cluster.store, stored, model)
+        stored, old = chosen_model(cluster, portfolio, model)
         request = AdaptRequest(
             model_id=old["model_id"],
             cases=cases,
@@ -51,11 +48,10 @@ def adapt(
             by=options.user(),
             promotion=promotion,
         )
-        queue = queue_for(cluster, [old["model"]], device)
-        with cluster.run("adapt", stored.name, request, progress, queue) as job:
+        with cluster.run(using(cluster, "adapt", old, stored, request), progress) as job:
             new = job.result
             if out:
-                write_csv(job.files.read_frame("scores"), out)
+                write_csv(job.table("scores"), out)
     if as_json:
         return show_json(new | {"active": promote})
     outcome = new["adaptation"]

@@ -8,10 +8,13 @@ from typer import Argument, Option
 from knockon.commands import options
 from knockon.commands.options import AsOf, Json, PortfolioName
 from knockon.commands.terminal import live_progress
-from knockon.services.connect import open_cluster, open_store
+from knockon.services.connect import open_cluster
 
 if TYPE_CHECKING:
-    from graphstore.inputs import ReadOptions
+    from collections.abc import Callable
+
+    from contagion.result import Result
+    from workers.jobs import Order
 
 CREDIT_RULES = "eisenberg-noe, furfine, rogers-veraart or debtrank"
 
@@ -52,10 +55,10 @@ def paths(
 ) -> None:
     """Show the strongest routes by which distress reaches a firm, or leaves it."""
     from knockon.commands.contagion_output import Delivery
-    from workers.contagion.analyses import find_paths
+    from workers.contagion import orders
     from workers.contagion.requests import PathsRequest
 
-    request = PathsRequest(
+    request = PathsRequest.of(
         as_of=as_of,
         id=id,
         direction=direction,
@@ -65,8 +68,7 @@ def paths(
         assumed_strength=assumed_strength,
     )
     delivery = Delivery.prepare("paths", out, report, as_json)
-    with open_store() as store:
-        delivery.of(find_paths(store, portfolio, request))
+    delivery.of(_analysed(orders.paths, portfolio, request))
 
 
 def groups(
@@ -82,13 +84,12 @@ def groups(
 ) -> None:
     """Find connected clients, lenders' exposures to them, and guarantee circles."""
     from knockon.commands.contagion_output import Delivery
-    from workers.contagion.analyses import find_groups
+    from workers.contagion import orders
     from workers.contagion.requests import GroupsRequest
 
-    request = GroupsRequest(as_of=as_of, control=control, dependence=dependence, limit=limit)
+    request = GroupsRequest.of(as_of=as_of, control=control, dependence=dependence, limit=limit)
     delivery = Delivery.prepare("groups", out, None, as_json)
-    with open_store() as store:
-        delivery.of(find_groups(store, portfolio, request))
+    delivery.of(_analysed(orders.groups, portfolio, request))
 
 
 def stress(
@@ -115,11 +116,11 @@ def stress(
 ) -> None:
     """Spread a shock through the network: who loses what, who fails, and because of whom."""
     from knockon.commands.contagion_output import Delivery
-    from workers.contagion.analyses import stress_test
+    from workers.contagion import orders
     from workers.contagion.inputs import read_shock
     from workers.contagion.requests import StressRequest
 
-    request = StressRequest(
+    request = StressRequest.of(
         as_of=as_of,
         rule=rule,
         recovery=recovery,
@@ -127,11 +128,11 @@ def stress(
         beta=beta,
         essential_share=essential_share,
     )
-    table = read_shock(shock, _reading(column_map, encoding, decimal))
+    table = read_shock(
+        shock, options.load_options(column_map, encoding=encoding, decimal=decimal).reading()
+    )
     delivery = Delivery.prepare("stress", out, report, as_json)
-    with open_cluster() as cluster, live_progress() as progress:
-        result = stress_test(cluster, portfolio, request, table, progress)
-    delivery.of(result)
+    delivery.of(_analysed(orders.stress, portfolio, request, table))
 
 
 def systemic(
@@ -146,14 +147,12 @@ def systemic(
 ) -> None:
     """Rank firms by the loss that their lone failure would cause, and by their vulnerability."""
     from knockon.commands.contagion_output import Delivery
-    from workers.contagion.analyses import rank_systemic
+    from workers.contagion import orders
     from workers.contagion.requests import SystemicRequest
 
-    request = SystemicRequest(as_of=as_of, rule=rule, recovery=recovery, alpha=alpha, beta=beta)
+    request = SystemicRequest.of(as_of=as_of, rule=rule, recovery=recovery, alpha=alpha, beta=beta)
     delivery = Delivery.prepare("systemic", out, None, as_json)
-    with open_cluster() as cluster, live_progress() as progress:
-        result = rank_systemic(cluster, portfolio, request, progress)
-    delivery.of(result)
+    delivery.of(_analysed(orders.systemic, portfolio, request))
 
 
 def simulate(
@@ -193,11 +192,11 @@ def simulate(
 ) -> None:
     """Draw correlated defaults, run the cascade, and give each lender's loss distribution."""
     from knockon.commands.contagion_output import Delivery
-    from workers.contagion.analyses import simulate_losses
+    from workers.contagion import orders
     from workers.contagion.inputs import read_pds
     from workers.contagion.requests import SimulateRequest
 
-    request = SimulateRequest(
+    request = SimulateRequest.of(
         as_of=as_of,
         rule=rule,
         recovery=recovery,
@@ -212,21 +211,16 @@ def simulate(
         total_pds=total_pds,
         shards=shards,
     )
-    reading = _reading(column_map, encoding, decimal, date_order)
-    pds = read_pds(pd_file, reading) if pd_file else None
+    how = options.load_options(
+        column_map, encoding=encoding, decimal=decimal, date_order=date_order
+    )
+    pds = read_pds(pd_file, how.reading()) if pd_file else None
     delivery = Delivery.prepare("simulate", out, report, as_json)
+    delivery.of(_analysed(orders.simulate, portfolio, request, pds))
+
+
+def _analysed(order: "Callable[..., Order]", *arguments: object) -> "Result":
+    from workers.contagion.orders import analyse
+
     with open_cluster() as cluster, live_progress() as progress:
-        result = simulate_losses(cluster, portfolio, request, pds, progress)
-    delivery.of(result)
-
-
-def _reading(
-    column_map: list[str] | None,
-    encoding: str | None,
-    decimal: str | None,
-    date_order: str | None = None,
-) -> "ReadOptions":
-    from graphstore.inputs import ReadOptions
-
-    columns = options.pairs("--map", column_map)
-    return ReadOptions(columns=columns, encoding=encoding, decimal=decimal, date_order=date_order)
+        return analyse(cluster, order(cluster, *arguments), progress)

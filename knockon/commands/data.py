@@ -50,27 +50,22 @@ def load(
     from knockon.library import load_source
     from workers.portfolios import name_after
 
-    reading = options.read_options(
-        id_column,
-        date_column,
-        label_column,
-        positive,
+    how = options.load_options(
         column_map,
         kinds,
-        encoding,
-        decimal,
-        date_order,
+        append=append,
+        replace=replace,
+        dry_run=dry_run,
+        id=id_column,
+        date=date_column,
+        label=label_column,
+        positive=positive,
+        encoding=encoding,
+        decimal=decimal,
+        date_order=date_order,
     )
     with live_progress() as progress:
-        summary, loaded = load_source(
-            path,
-            portfolio or name_after(path),
-            reading,
-            append=append,
-            replace=replace,
-            dry_run=dry_run,
-            say=lambda stage: progress(stage, None, None),
-        )
+        summary, loaded = load_source(path, portfolio or name_after(path), how, progress)
     if as_json:
         return show_json({**asdict(loaded), "dry_run": dry_run, "read": summary.to_dict()})
     show(f"{summary}\n")
@@ -97,16 +92,17 @@ def cypher(
     portfolio: Annotated[
         str | None, Option("--portfolio", "-p", help="The value of $portfolio.")
     ] = None,
+    timeout: Annotated[int, Option(min=1, max=3600, help="Seconds that it may run.")] = 120,
     as_json: Json = False,
 ) -> None:
     """Ask the graph a question in Cypher."""
-    from graphstore.query import read_only
+    from graphstore.query import Limits, read_only
 
     values = options.typed_pairs("--param", parameters) | (
         {"portfolio": portfolio} if portfolio else {}
     )
     with open_store() as store:
-        rows = read_only(store, query, values)
+        rows = read_only(store, query, values, Limits(seconds=timeout)).records()
     (show_json if as_json else show_table)(rows)
 
 

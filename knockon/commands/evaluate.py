@@ -71,6 +71,7 @@ def evaluate(
 ) -> None:
     """Compare models over several seeds on one split. The graph's PDs stay as they are."""
     from workers.fewshot.requests import EpisodesRequest, Protocol
+    from workers.training.options import StudyOptions
     from workers.training.requests import EvaluateRequest
 
     if episodes and walk_forward:
@@ -82,12 +83,23 @@ def evaluate(
     for name in ",".join(names).replace(" ", "").split(","):
         model, _, preset = name.partition(":")
         chosen = [*(settings or []), *([f"preset={preset}"] if preset else [])]
-        recipes[name] = options.recipe(model, chosen, 0, device, budget)
+        recipes[name] = options.train_options(
+            chosen, None, None, model=model, device=device, budget=budget
+        ).recipe
     baseline = baseline or ("gbdt" if "gbdt" in recipes and not episodes else next(iter(recipes)))
     if baseline not in recipes:
         raise InputError(f"The baseline {baseline!r} is not among {', '.join(recipes)}.")
-    selection = options.selection(regions, industries, around, hops)
-    study = options.study(horizon, observed_until, crisis, exclude, accepted_leaks, selection)
+    study = StudyOptions.of(
+        horizon=horizon,
+        observed_until=observed_until,
+        crisis=crisis,
+        exclude=exclude,
+        accepted_leaks=accepted_leaks,
+        regions=regions,
+        industries=industries,
+        around=around,
+        hops=hops,
+    ).study
     numbers = list(range(seeds or (1 if walk_forward else 5)))
     if episodes:
         recipes = {baseline: recipes[baseline]} | recipes
@@ -107,19 +119,18 @@ def _compare(
     out: Path | None,
     as_json: bool,
 ) -> None:
-    from graphstore.portfolios import find
     from graphstore.table_files import write_csv
     from knockon.commands.training import csv_path
-    from workers.training.checks import queue_for
+    from workers.training.orders import comparing
 
-    out, recipes = out and csv_path(out, "evaluation.csv"), list(request.recipes.values())
+    out = out and csv_path(out, "evaluation.csv")
     kind = "walk-forward" if walk_forward else "evaluate"
-    with open_cluster() as cluster, live_progress() as progress:
-        stored = find(cluster.store, portfolio)
-        request.study = request.study.at(stored.revision)
-        queue = queue_for(cluster, [recipe.model for recipe in recipes], recipes[0].device)
-        with cluster.run(kind, stored.name, request, progress, queue) as job:
-            result, table = job.result, job.files.read_frame("comparison")
+    with (
+        open_cluster() as cluster,
+        live_progress() as progress,
+        cluster.run(comparing(cluster, portfolio, kind, request), progress) as job,
+    ):
+        result, table = job.result, job.table("comparison")
     if out:
         write_csv(table, out)
     if as_json:
@@ -129,5 +140,7 @@ def _compare(
         return show_table(table, f"Lead time is the median months {warning} before a default.")
     show(f"{result['rows']:,} {request.on} rows with {result['defaults']:,} defaults.")
     show(result["split"])
+    if result["left_out"]:
+        show(f"Left out, since they do not score transactions: {', '.join(result['left_out'])}.")
     shown = table.drop(columns=["average_precision_sd", "brier_sd", "ks", "ks_sd"])
     return show_table(shown, f"Means over {len(request.seeds)} seeds, against {request.baseline}:")

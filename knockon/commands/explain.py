@@ -6,9 +6,10 @@ from typing import Annotated
 from typer import Argument, Option
 
 from graphstore.errors import InputError
-from knockon.commands.options import AsOf, Device, Json, PortfolioName, pairs
+from knockon.commands.options import AsOf, Device, Json, PortfolioName
 from knockon.commands.terminal import live_progress, say, show, show_json, show_table
 from knockon.services.connect import open_cluster
+from workers.options import pairs
 
 WhatIf = Annotated[
     list[str] | None,
@@ -32,19 +33,23 @@ def explain(
 ) -> None:
     """Explain a firm's PD: its reasons, its network, and what would change it."""
     from workers.explaining import story
-    from workers.explaining.requests import ExplainRequest, explanation
+    from workers.explaining.requests import ExplainRequest, explaining
 
-    request = ExplainRequest(
+    request = ExplainRequest.of(
         firm=firm,
         model=model,
         as_of=as_of and as_of.date(),
         what_if=pairs("--what-if", what_if),
-        without=without or [],
+        without=without,
         device=device,
     )
     path = out and _page_path(out)
-    with open_cluster() as cluster, live_progress() as progress:
-        found = explanation(cluster, portfolio, request, progress)
+    with (
+        open_cluster() as cluster,
+        live_progress() as progress,
+        cluster.run(explaining(cluster, portfolio, request), progress) as job,
+    ):
+        found = job.result
     if path:
         path.write_text(story.page(found), encoding="utf-8")
         say(f"Wrote {path}")

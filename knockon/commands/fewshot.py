@@ -41,21 +41,20 @@ def show_episodes(
     portfolio: str | None, request: "EpisodesRequest", out: Path | None, as_json: bool
 ) -> None:
     """Run the episode protocol on the portfolio as it is now. The page goes beside the table."""
-    from graphstore.portfolios import find
     from graphstore.table_files import write_csv
     from knockon.commands.training import csv_path
-    from workers.training.checks import queue_for
+    from workers.training.orders import comparing
 
-    out, recipes = out and csv_path(out, "evaluation.csv"), list(request.recipes.values())
-    with open_cluster() as cluster, live_progress() as progress:
-        stored = find(cluster.store, portfolio)
-        request = request.model_copy(update={"study": request.study.at(stored.revision)})
-        queue = queue_for(cluster, [recipe.model for recipe in recipes], recipes[0].device)
-        with cluster.run("episodes", stored.name, request, progress, queue) as job:
-            result, table = job.result, job.files.read_frame("comparison")
-            if out:
-                write_csv(table, out)
-                out.with_suffix(".html").write_bytes(job.files.read("episodes.html"))
+    out = out and csv_path(out, "evaluation.csv")
+    with (
+        open_cluster() as cluster,
+        live_progress() as progress,
+        cluster.run(comparing(cluster, portfolio, "episodes", request), progress) as job,
+    ):
+        result, table = job.result, job.table("comparison")
+        if out:
+            write_csv(table, out)
+            out.with_suffix(".html").write_bytes(job.files.read("episodes.html"))
     if as_json:
         return show_json({**result, "models": table})
     show(
@@ -86,26 +85,22 @@ def weights(
 ) -> None:
     """Show what an ametaw model relies on, overall and by group, and which labels it doubts."""
     from graphstore.inputs.names import to_name
-    from graphstore.portfolios import find
-    from graphstore.scores import model_record
     from graphstore.table_files import write_csv
     from knockon.commands.training import make_folder
     from workers.fewshot.requests import WeightsRequest
     from workers.registry import of_transactions
-    from workers.training.checks import queue_for
+    from workers.training.orders import chosen_model, using
 
     out = out and make_folder(out)
     with open_cluster() as cluster, live_progress() as progress:
-        stored = find(cluster.store, portfolio)
-        record = model_record(cluster.store, stored, model)
+        stored, record = chosen_model(cluster, portfolio, model)
         if of_transactions(record):
             raise InputError(f"{record['model_id']} scores transactions. This needs one of firms.")
         request = WeightsRequest(
             model_id=record["model_id"], by=by and to_name(by), rows=rows, device=device
         )
-        queue = queue_for(cluster, [record["model"]], device)
-        with cluster.run("weights", stored.name, request, progress, queue) as job:
-            result, shap, doubted = job.result, *map(job.files.read_frame, ("shap", "weights"))
+        with cluster.run(using(cluster, "weights", record, stored, request), progress) as job:
+            result, shap, doubted = job.result, *map(job.table, ("shap", "weights"))
             if out:
                 write_csv(shap, out / "shap.csv")
                 write_csv(doubted, out / "weights.csv")

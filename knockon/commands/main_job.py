@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from graphstore.timeline import HORIZON_MONTHS
-from knockon.commands import options, transactions
+from knockon.commands import options
 from knockon.commands.data import describe
 from knockon.commands.options import Json
 from knockon.commands.terminal import live_progress, say
@@ -15,7 +15,7 @@ from workers.catalogue import AUTO, BUDGET_SECONDS
 
 if TYPE_CHECKING:
     from graphstore.tables import Tables
-    from workers.training.requests import TrainRequest
+    from workers.training.options import TrainOptions
 
 Out = Annotated[Path, Option(help="A folder for scores.csv, metrics.json and report.html.")]
 
@@ -36,8 +36,8 @@ def run(
     accepted_leaks: options.AcceptedLeaks = None,
     base_rate: options.BaseRate = None,
     scale: options.ScaleFile = None,
-    target: transactions.Target = None,
-    reviews: transactions.Reviews = None,
+    target: options.Target = None,
+    reviews: options.Reviews = None,
     replace: options.Replace = False,
     id_column: options.IdColumn = None,
     date_column: options.DateColumn = None,
@@ -53,37 +53,37 @@ def run(
     """Load tables, train the active model in the worker, and write PDs, metrics and a report."""
     from graphstore.inputs import read_tables
     from workers.portfolios import name_after
-    from workers.training.requests import TrainRequest
 
-    request = TrainRequest(
-        study=options.study(horizon, observed_until, crisis, exclude, accepted_leaks),
-        recipe=options.recipe(model, settings, seed, device, budget),
-        by=options.user(),
-        **options.rating(base_rate, scale),
+    training = options.train_options(
+        settings,
+        base_rate,
+        scale,
+        model=model,
+        seed=seed,
+        device=device,
+        budget=budget,
+        horizon=horizon,
+        observed_until=observed_until,
+        crisis=crisis,
+        exclude=exclude,
+        accepted_leaks=accepted_leaks,
+        target=target,
+        reviews=reviews,
     )
-    how = options.read_options(
-        id_column,
-        date_column,
-        label_column,
-        positive,
+    how = options.load_options(
         column_map,
         kinds,
-        encoding,
-        decimal,
-        date_order,
+        id=id_column,
+        date=date_column,
+        label=label_column,
+        positive=positive,
+        encoding=encoding,
+        decimal=decimal,
+        date_order=date_order,
     )
-    reading = read_tables(path, how)
+    reading = read_tables(path, how.reading())
     say(str(reading.summary))
-    _run(
-        reading.tables,
-        portfolio or name_after(path),
-        request,
-        out,
-        replace,
-        as_json,
-        target,
-        reviews,
-    )
+    _run(reading.tables, portfolio or name_after(path), training, out, replace, as_json)
 
 
 def demo(
@@ -98,54 +98,31 @@ def demo(
 ) -> None:
     """Run the main job on a synthetic economy."""
     from knockon.economy import generate
-    from workers.training.requests import Study, TrainRequest
 
-    recipe = options.recipe(model, None, seed, device, BUDGET_SECONDS)
-    request = TrainRequest(study=Study(), recipe=recipe, by=options.user())
+    training = options.train_options(None, None, None, model=model, seed=seed, device=device)
     say(f"Generating a synthetic economy of {firms:,} firms")
-    _run(generate(firms, seed=seed), portfolio, request, out, replace, as_json)
+    _run(generate(firms, seed=seed), portfolio, training, out, replace, as_json)
 
 
 def _run(
-    tables: "Tables",
-    name: str,
-    request: "TrainRequest",
-    out: Path,
-    replace: bool,
-    as_json: bool,
-    target: str | None = None,
-    reviews: int | None = None,
+    tables: "Tables", name: str, training: "TrainOptions", out: Path, replace: bool, as_json: bool
 ) -> None:
-    """What can be refused is checked first, so that a refused run leaves the store as it was."""
-    from graphstore.loading import Mode, load
-    from graphstore.portfolios import head
-    from graphstore.snapshot import Snapshot
-    from knockon.commands.training import make_folder
-    from workers.training.checks import check_learnable, queue_for
-    from workers.transactions.rows import split_transactions
-    from workers.transactions.target import FIRMS, labelled_in, target_of
+    from graphstore.loading import Mode
+    from knockon.commands.training import make_folder, train_and_show
+    from workers.training.main_job import MainJob
 
-    labelled = labelled_in(tables)
-    target = target or labelled[0]
-    request = transactions.aimed(request, target, labelled, reviews)
-    if target == FIRMS:
-        check_learnable(tables, request.study)
-    else:
-        split_transactions(Snapshot.from_tables(tables), request.study)
+    job = MainJob.checked(tables, training, options.user())
+    if len(job.labelled) > 1:
+        (other,) = set(job.labelled) - {job.target}
+        say(
+            f"Both firms and transactions have labels. This model scores {job.target}. For the "
+            f"{other}, use `knockon run --target {other}` with another --portfolio."
+        )
     make_folder(out)
     with open_cluster() as cluster:
-        target_of(cluster.store, head(cluster.store, name), labelled, target)
-        queue = queue_for(cluster, [request.recipe.model], request.recipe.device)
         with live_progress() as progress:
-            mode = Mode.REPLACE if replace else Mode.MATCH
-            loaded = load(
-                cluster.store,
-                name,
-                tables,
-                mode,
-                progress=lambda stage: progress(stage, None, None),
+            loaded, order = job.load(
+                cluster, name, Mode.REPLACE if replace else Mode.MATCH, progress
             )
         say(describe(loaded))
-        request.study = request.study.at(loaded.revision)
-        request.promotion = options.decision("The main job was run.")
-        transactions.train_and_show(cluster, name, request, queue, out, as_json)
+        train_and_show(cluster, order, out, as_json)

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from graphstore.timeline import HORIZON_MONTHS
-from knockon.commands import options, transactions
+from knockon.commands import options
 from knockon.commands.options import Json, PortfolioName
 from knockon.commands.terminal import live_progress, show, show_json, show_table
 from knockon.services.connect import open_cluster
@@ -31,8 +31,8 @@ def train(
     base_rate: options.BaseRate = None,
     scale: options.ScaleFile = None,
     promote: options.Promote = False,
-    target: transactions.Target = None,
-    reviews: transactions.Reviews = None,
+    target: options.Target = None,
+    reviews: options.Reviews = None,
     regions: options.Regions = None,
     industries: options.Industries = None,
     around: options.Around = None,
@@ -40,29 +40,33 @@ def train(
     as_json: Json = False,
 ) -> None:
     """Train a model on a stored portfolio. The active model stays, unless you say --promote."""
-    from graphstore.portfolios import find
-    from knockon.commands.training import make_folder
-    from workers.training.checks import queue_for
-    from workers.training.requests import TrainRequest
-    from workers.transactions.target import labelled_in_store, target_of
+    from knockon.commands.training import make_folder, train_and_show
+    from workers.training.orders import training
 
-    selection = options.selection(regions, industries, around, hops)
-    request = TrainRequest(
-        study=options.study(horizon, observed_until, crisis, exclude, accepted_leaks, selection),
-        recipe=options.recipe(model, settings, seed, device, budget),
-        by=options.user(),
-        promotion=options.decision(None) if promote else None,
-        **options.rating(base_rate, scale),
+    chosen = options.train_options(
+        settings,
+        base_rate,
+        scale,
+        model=model,
+        seed=seed,
+        device=device,
+        budget=budget,
+        horizon=horizon,
+        observed_until=observed_until,
+        crisis=crisis,
+        exclude=exclude,
+        accepted_leaks=accepted_leaks,
+        promote=promote,
+        target=target,
+        reviews=reviews,
+        regions=regions,
+        industries=industries,
+        around=around,
+        hops=hops,
     )
     out = out and make_folder(out)
     with open_cluster() as cluster:
-        stored = find(cluster.store, portfolio)
-        labelled = labelled_in_store(cluster.store, stored)
-        scored = target_of(cluster.store, stored, labelled, target)
-        request = transactions.aimed(request, scored, labelled, reviews)
-        request.study = request.study.at(stored.revision)
-        queue = queue_for(cluster, [model], device)
-        transactions.train_and_show(cluster, stored.name, request, queue, out, as_json)
+        train_and_show(cluster, training(cluster, portfolio, chosen, options.user()), out, as_json)
 
 
 def score(
@@ -74,6 +78,9 @@ def score(
         Path | None, Option(help="A .csv file, or a folder for scores.csv and watchlist.csv.")
     ] = None,
     as_of: options.AsOf = None,
+    partitions: Annotated[
+        int | None, Option(help="Jobs to share the work. The result is the same.")
+    ] = None,
     device: options.Device = "auto",
     regions: options.Regions = None,
     industries: options.Industries = None,
@@ -83,12 +90,21 @@ def score(
 ) -> None:
     """Score the portfolio as it is now with a saved model, and list the firms to watch."""
     from knockon.commands.scoring import score_and_show
+    from workers.training.options import ScoreOptions
+    from workers.training.orders import scoring
 
-    selection = options.selection(regions, industries, around, hops)
+    chosen = ScoreOptions.of(
+        model=model,
+        as_of=as_of,
+        partitions=partitions,
+        device=device,
+        regions=regions,
+        industries=industries,
+        around=around,
+        hops=hops,
+    )
     with open_cluster() as cluster:
-        score_and_show(
-            cluster, portfolio, model, as_json, out, selection=selection, as_of=as_of, device=device
-        )
+        score_and_show(cluster, scoring(cluster, portfolio, chosen), as_json, out)
 
 
 def impute(
@@ -108,14 +124,17 @@ def impute(
     from graphstore.table_files import write_csv
     from knockon.commands.training import csv_path
     from workers.imputing import ImputeRequest
+    from workers.jobs import Order
+    from workers.training.options import Subgraph
 
-    selection = options.selection(regions, industries, around, hops)
-    request = ImputeRequest(selection=selection, as_of=as_of, seed=seed, device=device)
+    part = Subgraph.of(regions=regions, industries=industries, around=around, hops=hops)
+    request = ImputeRequest(selection=part.selection, as_of=as_of, seed=seed, device=device)
     out = out and csv_path(out, "imputed.csv")
     with open_cluster() as cluster, live_progress() as progress:
         name = find(cluster.store, portfolio).name
-        with cluster.run("impute", name, request, progress, cluster.queue_for(device)) as job:
-            result, cells = job.result, job.files.read_frame("cells")
+        order = Order("impute", name, request, cluster.queue_for(device))
+        with cluster.run(order, progress) as job:
+            result, cells = job.result, job.table("cells")
     if out:
         write_csv(cells, out)
     if as_json:

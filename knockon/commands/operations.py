@@ -1,15 +1,13 @@
 """Running the services, and keeping their data safe."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
-from knockon.commands.options import Json
+from knockon.commands.options import Json, OnePortfolio
 from knockon.commands.terminal import live_progress, say, show, show_json, show_table
 from knockon.services.connect import model_store, open_cluster, open_store
-
-OnePortfolio = Annotated[str | None, Option("--portfolio", "-p", help="Only this portfolio.")]
 
 
 def up(as_json: Json = False) -> None:
@@ -51,7 +49,7 @@ def status(as_json: Json = False) -> None:
 
 def worker(
     slots: Annotated[
-        int | None, Option(min=1, help="Jobs at once. By default one per 4 cores, and at least 2.")
+        int | None, Option(min=1, help="Long jobs at once. By default one per 4 cores, or 2.")
     ] = None,
     threads: Annotated[
         int | None, Option(min=1, help="Threads per job. By default cores / slots.")
@@ -62,30 +60,6 @@ def worker(
     from workers.worker import serve
 
     serve(Stack(say).start_servers(), slots, threads)
-
-
-def jobs(
-    portfolio: OnePortfolio = None,
-    limit: Annotated[int, Option(min=1, max=10_000, help="How many, newest first.")] = 20,
-    as_json: Json = False,
-) -> None:
-    """List jobs and their state."""
-    from graphstore.jobs import recent
-
-    with open_store() as store:
-        found = recent(store, portfolio, limit)
-    rows: list[dict[str, Any]] = [
-        {
-            "id": job.id,
-            "kind": job.kind,
-            "portfolio": job.portfolio,
-            "created": job.created,
-            "state": job.state,
-            "detail": job.error if job.ended else job.stage,
-        }
-        for job in found
-    ]
-    (show_json if as_json else show_table)(rows)
 
 
 def backup(

@@ -5,18 +5,18 @@ import json
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
 from graphstore.errors import InputError
 from workers.catalogue import AUTO, MODELS
+from workers.options import pairs
 
 if TYPE_CHECKING:
     from graphstore.audit import Decision
-    from graphstore.inputs import ReadOptions
-    from graphstore.selection import Selection
-    from workers.training.requests import Recipe, Study
+    from workers.loading import LoadOptions
+    from workers.training.options import TrainOptions
 
 DEMO_FIRMS = 2_000
 
@@ -24,6 +24,7 @@ Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 PortfolioName = Annotated[
     str | None, Option("--portfolio", "-p", help="The portfolio. Not needed if there is only one.")
 ]
+OnePortfolio = Annotated[str | None, Option("--portfolio", "-p", help="Only this portfolio.")]
 AsOf = Annotated[
     datetime | None, Option(formats=["%Y-%m-%d"], help="Use only what was known on this day.")
 ]
@@ -91,6 +92,19 @@ ScaleFile = Annotated[
     Path | None, Option("--scale", help="Your master scale: each `grade` with its highest `pd`.")
 ]
 Promote = Annotated[bool, Option("--promote", help="Make this the active model.")]
+Target = Annotated[
+    Literal["firms", "transactions"] | None,
+    Option(help="What to score, where both have labels.", rich_help_panel="Transactions"),
+]
+Reviews = Annotated[
+    int | None,
+    Option(
+        min=1,
+        max=10**9,
+        help="How many transactions your team reviews a day. By default 100.",
+        rich_help_panel="Transactions",
+    ),
+]
 
 Regions = Annotated[
     list[str] | None,
@@ -109,14 +123,6 @@ Hops = Annotated[
 ]
 
 
-def pairs(option: str, given: list[str] | None) -> dict[str, str]:
-    """Repeated NAME=VALUE options as a dictionary."""
-    for item in given or []:
-        if "=" not in item:
-            raise InputError(f"{option} takes NAME=VALUE, not {item!r}.")
-    return {name.strip(): value for name, value in (item.split("=", 1) for item in given or [])}
-
-
 def typed_pairs(option: str, given: list[str] | None) -> dict[str, Any]:
     """The same, with each value read as JSON if it is JSON, else as text."""
 
@@ -129,80 +135,31 @@ def typed_pairs(option: str, given: list[str] | None) -> dict[str, Any]:
     return {name: typed(value) for name, value in pairs(option, given).items()}
 
 
-def read_options(
-    id_column: str | None,
-    date_column: str | None,
-    label_column: str | None,
-    positive: str | None,
-    column_map: list[str] | None,
-    kinds: list[str] | None,
-    encoding: str | None,
-    decimal: str | None,
-    date_order: str | None,
-) -> "ReadOptions":
-    from graphstore.inputs import ReadOptions
+def load_options(
+    column_map: list[str] | None, kinds: list[str] | None = None, **given: Any
+) -> "LoadOptions":
+    from workers.loading import LoadOptions
 
-    return ReadOptions(
-        id=id_column,
-        date=date_column,
-        label=label_column,
-        positive=positive,
-        columns=pairs("--map", column_map),
-        kinds=typed_pairs("--kind", kinds),
-        encoding=encoding,
-        decimal=decimal,
-        date_order=date_order,
-    )
+    return LoadOptions.of(columns=pairs("--map", column_map), kinds=pairs("--kind", kinds), **given)
 
 
-def selection(
-    regions: list[str] | None, industries: list[str] | None, around: str | None, hops: int
-) -> "Selection":
-    from graphstore.selection import Selection
-
-    return Selection(
-        regions=tuple(regions or ()), industries=tuple(industries or ()), around=around, hops=hops
-    )
-
-
-def study(
-    horizon: int,
-    observed_until: datetime | None,
-    crisis: bool,
-    exclude: list[str] | None,
-    accepted_leaks: list[str] | None,
-    selection: "Selection | None" = None,
-) -> "Study":
-    from graphstore.inputs.names import to_name
-    from graphstore.selection import Selection
-    from workers.training.requests import Study
-
-    def names(given: list[str] | None) -> tuple[str, ...]:
-        return tuple(to_name(name) for item in given or [] for name in item.split(","))
-
-    return Study(
-        horizon_months=horizon,
-        observed_until=observed_until,
-        crisis=crisis,
-        exclude=names(exclude),
-        accepted_leaks=names(accepted_leaks),
-        selection=selection or Selection(),
-    )
-
-
-def rating(base_rate: str | None, scale: Path | None) -> dict[str, Any]:
-    """The part of a `TrainRequest` that says how PDs are anchored and graded."""
+def train_options(
+    settings: list[str] | None, base_rate: str | None, scale: Path | None, **given: Any
+) -> "TrainOptions":
     from evaluation.grades import scale_of
     from graphstore.inputs import read_side_table
     from graphstore.tables import Kind
+    from workers.training.options import TrainOptions
+    from workers.training.orders import check_recipe
 
-    chosen: dict[str, Any] = {}
-    if base_rate is not None:
-        chosen["base_rate"] = _rate(base_rate)
-    if scale is not None:
-        chosen["scale"] = scale_of(
-            read_side_table(scale, {"grade": Kind.TEXT, "pd": Kind.NUMBER}, {})
-        )
+    grades = scale and read_side_table(scale, {"grade": Kind.TEXT, "pd": Kind.NUMBER}, {})
+    chosen = TrainOptions.of(
+        settings=typed_pairs("--set", settings),
+        base_rate=None if base_rate is None else _rate(base_rate),
+        scale=None if grades is None else scale_of(grades),
+        **given,
+    )
+    check_recipe(chosen.recipe)
     return chosen
 
 
@@ -223,13 +180,3 @@ def decision(reason: str | None) -> "Decision":
     from graphstore.audit import Decision
 
     return Decision(by=user(), reason=reason)
-
-
-def recipe(model: str, settings: list[str] | None, seed: int, device: str, budget: int) -> "Recipe":
-    from workers.training.checks import check_recipe
-    from workers.training.requests import Recipe
-
-    values = typed_pairs("--set", settings)
-    chosen = Recipe(model=model, settings=values, seed=seed, device=device, budget_seconds=budget)
-    check_recipe(chosen)
-    return chosen

@@ -41,8 +41,8 @@ def list_models(portfolio: PortfolioName = None, as_json: Json = False) -> None:
 @models.command("show")
 def show_model(model: ModelId, portfolio: PortfolioName = None, _: Json = False) -> None:
     """Print all that was recorded of a model, as JSON."""
+    from graphstore.models import model_record
     from graphstore.portfolios import find
-    from graphstore.scores import model_record
 
     with open_store() as store:
         show_json(model_record(store, find(store, portfolio), model))
@@ -85,10 +85,13 @@ def promote(
 ) -> None:
     """Score the portfolio with a model, and make it the active one."""
     from knockon.commands.scoring import score_and_show
+    from workers.training.options import ScoreOptions
+    from workers.training.orders import scoring
 
     with open_cluster() as cluster:
-        promotion = options.decision(reason)
-        score_and_show(cluster, portfolio, model, as_json, device=device, promotion=promotion)
+        chosen = ScoreOptions.of(model=model, device=device)
+        order = scoring(cluster, portfolio, chosen, options.decision(reason))
+        score_and_show(cluster, order, as_json)
 
 
 @models.command()
@@ -99,15 +102,12 @@ def rollback(
     as_json: Json = False,
 ) -> None:
     """Go back to the model that was active before this one."""
-    from graphstore.audit import Action
-    from graphstore.portfolios import find
     from knockon.commands.scoring import score_and_show
-    from workers.registry import previous_model
+    from workers.training import orders
 
     with open_cluster() as cluster:
-        model = previous_model(cluster.store, find(cluster.store, portfolio))
-        back = options.decision(reason).model_copy(update={"action": Action.ROLLED_BACK})
-        score_and_show(cluster, portfolio, model, as_json, device=device, promotion=back)
+        order = orders.rollback(cluster, portfolio, device, options.decision(reason))
+        score_and_show(cluster, order, as_json)
 
 
 @models.command()
@@ -121,26 +121,21 @@ def refit(
     as_json: Json = False,
 ) -> None:
     """Train a validated model again on all the labels that have matured, for live use."""
-    from graphstore.portfolios import find
-    from graphstore.scores import model_record
-    from knockon.commands.training import make_folder, show_trained
-    from workers.training.checks import queue_for
-    from workers.training.requests import RefitRequest
+    from knockon.commands.training import make_folder, train_and_show
+    from workers.training.orders import refitting
 
     out = out and make_folder(out)
     with open_cluster() as cluster:
-        stored = find(cluster.store, portfolio)
-        record = model_record(cluster.store, stored, model)
-        request = RefitRequest(
-            model_id=record["model_id"],
-            revision=stored.revision,
+        order = refitting(
+            cluster,
+            portfolio,
+            model,
             observed_until=observed_until,
             device=device,
             by=options.user(),
             promotion=options.decision(None) if promote else None,
         )
-        queue = queue_for(cluster, [record["model"]], device)
-        show_trained(cluster, "refit", stored.name, request, queue, out, as_json)
+        train_and_show(cluster, order, out, as_json)
 
 
 @models.command()
@@ -151,18 +146,14 @@ def verify(
     as_json: Json = False,
 ) -> None:
     """Check that a model still gives its original scores from the data that it was trained on."""
-    from graphstore.portfolios import find
-    from graphstore.scores import model_record
-    from workers.training.checks import queue_for
-    from workers.training.requests import ScoreRequest
+    from workers.training.orders import reproducing
 
-    with open_cluster() as cluster, live_progress() as progress:
-        stored = find(cluster.store, portfolio)
-        record = model_record(cluster.store, stored, model)
-        request = ScoreRequest(model_id=record["model_id"], device=device)
-        queue = queue_for(cluster, [record["model"]], device)
-        with cluster.run("reproduce", stored.name, request, progress, queue) as job:
-            result = job.result
+    with (
+        open_cluster() as cluster,
+        live_progress() as progress,
+        cluster.run(reproducing(cluster, portfolio, model, device), progress) as job,
+    ):
+        result = job.result
     found = (
         f"Revision {result['revision']} {'has' if result['same_data'] else 'no longer has'} its "
         f"fingerprint, and {result['scores']:,} PDs differ by at most "

@@ -3,45 +3,31 @@
 from pathlib import Path
 from typing import Any
 
-from graphstore.portfolios import find
-from graphstore.scores import model_record
 from graphstore.table_files import write_csv
 from knockon.commands.terminal import live_progress, show, show_json, show_table
 from knockon.commands.training import RISKIEST_SHOWN, csv_path, riskiest, show_reach
-from knockon.commands.transactions import score_transactions, show_scored
-from workers.jobs import Cluster
+from knockon.commands.transactions import show_scored, suspects
+from workers.jobs import Cluster, Order
 from workers.registry import of_transactions
-from workers.training.checks import queue_for
+from workers.training.orders import chosen_model
 from workers.training.requests import ScoreRequest
 
 _WATCH_COLUMNS = ["id", "name", "date", "pd_before", "pd", "grade_before", "grade", "changed"]
 
 
-def score_and_show(
-    cluster: Cluster,
-    portfolio: str | None,
-    model: str | None,
-    as_json: bool,
-    out: Path | None = None,
-    **how: Any,
-) -> None:
-    """`how` is the rest of a `ScoreRequest`."""
+def score_and_show(cluster: Cluster, order: Order, as_json: bool, out: Path | None = None) -> None:
     path = out and csv_path(out, "scores.csv")
-    stored = find(cluster.store, portfolio)
-    record = model_record(cluster.store, stored, model)
-    request = ScoreRequest(model_id=record["model_id"], **how)
-    queue = queue_for(cluster, [record["model"]], request.device)
-    if of_transactions(record):
-        result = score_transactions(cluster, stored.name, request, queue, path)
-        drift = result["drift"] and _drift(result["drift"])
-        return show_json(result) if as_json else show_scored(result, drift)
-    with (
-        live_progress() as progress,
-        cluster.run("score", stored.name, request, progress, queue) as job,
-    ):
-        result, scores, watched = job.result, *map(job.files.read_frame, ("scores", "watch"))
+    request = ScoreRequest.model_validate(order.request)
+    stored, record = chosen_model(cluster, order.portfolio, request.model_id)
+    with live_progress() as progress, cluster.run(order, progress) as job:
+        result, scores = job.result, job.table("scores")
+        watched = None if of_transactions(record) else job.table("watch")
     if path:
         write_csv(scores, path)
+    if watched is None:
+        result["riskiest"] = suspects(scores)
+        drift = result["drift"] and _drift(result["drift"])
+        return show_json(result) if as_json else show_scored(result, drift)
     if path and path != out:
         write_csv(watched, path.with_name("watchlist.csv"))
     if as_json:

@@ -1,19 +1,19 @@
 """Results to standard output, progress to standard error. Users' text is never markup."""
 
 import json
-import math
 import re
 import sys
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from datetime import date
 from typing import TYPE_CHECKING, Any
 
 from rich import box, progress
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
+
+from workers.plain import json_ready
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,17 +31,17 @@ def say(message: str) -> None:
 
 
 def show(text: str = "") -> None:
-    print(_harmless(text))
+    print(_harmless(text), flush=True)
 
 
 def show_json(value: Any) -> None:
-    print(json.dumps(_json_ready(value), indent=2, ensure_ascii=False))
+    print(json.dumps(json_ready(value), indent=2, ensure_ascii=False), flush=True)
 
 
 def show_table(
     rows: "pd.DataFrame | Sequence[Mapping[str, Any]]", title: str | None = None
 ) -> None:
-    records = _records(rows)
+    records = json_ready(rows)
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for column in records[0] if records else ():
         numeric = any(isinstance(record[column], int | float) for record in records)
@@ -81,24 +81,6 @@ def live_progress() -> "Iterator[Progress]":
             last_stage, last_time = stage, time.monotonic()
 
     yield log
-
-
-def _records(rows: Any) -> list[dict[str, Any]]:
-    return _json_ready(rows.to_dict("records") if hasattr(rows, "to_dict") else list(rows))
-
-
-def _json_ready(value: Any) -> Any:
-    """Frames as lists of rows, dates as ISO text, and what JSON has no number for as null."""
-    if hasattr(value, "columns"):
-        return _records(value)
-    if isinstance(value, Mapping):
-        return {str(key): _json_ready(item) for key, item in value.items()}
-    if isinstance(value, Iterable) and not isinstance(value, str):
-        return [_json_ready(item) for item in value]
-    if isinstance(value, date):
-        return None if value != value else value.isoformat().removesuffix("T00:00:00")
-    value = value.item() if hasattr(value, "item") else value
-    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def _cell(value: Any) -> str:

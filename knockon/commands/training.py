@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from pydantic import BaseModel
 
-from graphstore.portfolios import find
+from graphstore.portfolios import Portfolio, find
 from graphstore.table_files import write_csv
+from knockon.commands import transactions
 from knockon.commands.terminal import live_progress, show, show_json, show_table
 from workers.files import models_of
-from workers.jobs import Cluster
+from workers.jobs import Cluster, Order
+from workers.registry import REPORT, of_transactions
 
 RISKIEST_SHOWN = 10
 _QUERY_TO_TRY = (
@@ -22,30 +23,36 @@ _QUERY_TO_TRY = (
 )
 
 
-def show_trained(
-    cluster: Cluster,
-    kind: str,
-    name: str,
-    request: BaseModel,
-    queue: str,
-    out: Path | None,
-    as_json: bool,
-) -> None:
-    """Run a job that makes a model."""
-    was_active = find(cluster.store, name).active_model
-    with live_progress() as progress, cluster.run(kind, name, request, progress, queue) as job:
-        record, scores = job.result, job.files.read_frame("scores")
-    portfolio = find(cluster.store, name)
-    folder = models_of(cluster.files, portfolio) / record["model_id"]
-    report = f"{folder.url}/report.html"
+def train_and_show(cluster: Cluster, order: Order, out: Path | None, as_json: bool) -> None:
+    """Run a job that makes a model, of firms or of transactions."""
+    was_active = find(cluster.store, order.portfolio).active_model
+    with live_progress() as progress, cluster.run(order, progress) as job:
+        record, scores, page = job.result, job.table("scores"), job.files.read(REPORT)
+    portfolio = find(cluster.store, order.portfolio)
+    report = f"{models_of(cluster.files, portfolio).url}/{record['model_id']}/{REPORT}"
     if out:
         write_csv(scores, out / "scores.csv")
         (out / "metrics.json").write_text(json.dumps(record, indent=2))
-        (out / "report.html").write_bytes(folder.read("report.html"))
-        report = str(out.resolve() / "report.html")
+        (out / REPORT).write_bytes(page)
+        report = str(out.resolve() / REPORT)
     if as_json:
         brief = {key: value for key, value in record.items() if key != "history"}
-        return show_json({**brief, "report": report, "riskiest": riskiest(scores)})
+        worst = transactions.suspects if of_transactions(record) else riskiest
+        show_json({**brief, "report": report, "riskiest": worst(scores)})
+    elif of_transactions(record):
+        transactions.show_trained(record, scores, portfolio, report)
+    else:
+        _show_trained(record, scores, portfolio, report, was_active)
+
+
+def _show_trained(
+    record: dict[str, Any],
+    scores: pd.DataFrame,
+    portfolio: Portfolio,
+    report: str,
+    was_active: str | None,
+) -> None:
+    name = portfolio.name
     show("\n".join(_summary(record)))
     if record.get("candidates"):
         show_table(
@@ -60,7 +67,7 @@ def show_trained(
     if portfolio.active_model == record["model_id"]:
         show_reach(record)
     command = shlex.join(["knockon", "cypher", "--portfolio", name, _QUERY_TO_TRY])
-    return show(f"\nReport: {report}\nTry:    {command}")
+    show(f"\nReport: {report}\nTry:    {command}")
 
 
 def show_reach(record: dict[str, Any]) -> None:

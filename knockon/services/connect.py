@@ -23,18 +23,18 @@ def open_store() -> "Iterator[Store]":
 
 
 @contextmanager
-def open_cluster() -> "Iterator[Cluster]":
-    """Neo4j, the broker and the model store, with a live worker."""
+def open_cluster(*, needs_worker: bool = True) -> "Iterator[Cluster]":
+    """Neo4j, the broker and the model store, by default with a live worker."""
     from graphstore.recovery import opened
     from knockon.services.stack import Stack
-    from workers.broker import Broker
-    from workers.files import Folder
     from workers.jobs import Cluster
 
-    settings = Stack(say).start_all()
+    stack = Stack(say)
+    settings = stack.start_all()
     with opened(settings.neo4j) as store:
-        cluster = Cluster(store, Broker(settings.broker_url), Folder(settings.model_url))
-        cluster.require_worker()
+        cluster = Cluster.of(store, settings, revive=stack.revive)
+        if needs_worker:
+            cluster.require_worker()
         yield cluster
 
 

@@ -47,6 +47,11 @@ class Daemon:
         return None
 
     @property
+    def has_died(self) -> bool:
+        """Whether it ended without being told to."""
+        return bool(self.read("pid")) and not self.pid
+
+    @property
     def port(self) -> int:
         return int(self.read("port") or 0)
 
@@ -120,15 +125,19 @@ class Daemon:
     def stop(self, patience: float = STOP_SECONDS) -> bool:
         """Ask the process to end, then insist. False if it was not running."""
         pid = self.pid
-        if pid is None:
-            return False
+        if pid is not None:
+            self._end(pid, patience)
+        self._pid_file.unlink(missing_ok=True)
+        return pid is not None
+
+    def _end(self, pid: int, patience: float) -> None:
         for request, seconds in ((signal.SIGTERM, patience), (signal.SIGKILL, STOP_SECONDS)):
             with suppress(ProcessLookupError):
                 os.killpg(pid, request)
             deadline = time.monotonic() + seconds
             while time.monotonic() < deadline:
                 if not self.pid:
-                    return True
+                    return
                 time.sleep(0.1)
         raise Unavailable(f"{self.name} (pid {pid}) does not stop.")
 

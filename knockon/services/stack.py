@@ -67,6 +67,17 @@ class Stack:
         )
         return chosen
 
+    def revive(self) -> bool:
+        """Start again if a local service has died. One that was told to stop stays stopped."""
+        own = {self.neo4j: settings.own_neo4j(), self.valkey: settings.own_broker()}
+        local = [daemon for daemon, theirs in own.items() if not theirs]
+        local += [] if settings.own_broker() else [self.worker]
+        if not any(daemon.has_died for daemon in local):
+            return False
+        with self._turn():  # waits for a `down` that is under way
+            has_died = any(daemon.has_died for daemon in local)
+        return has_died and bool(self.start_all())
+
     def stop(self) -> list[str]:
         """Stop the local services, and name those that were running. Their data stays."""
         with self._turn():

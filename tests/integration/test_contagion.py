@@ -6,11 +6,10 @@ import pytest
 
 from contagion.rules import EisenbergNoe
 from contagion.simulation.simulate import Simulation, simulate
-from graphstore import scores
 from graphstore.loading import Mode, load
-from graphstore.portfolios import find
 from graphstore.tables import Tables
 from tests.contagion.networks import NEVA_CASES, firm, link, network_of, neva_frames
+from tests.integration.results import publish_scores, record_of
 
 CASES = {case["name"]: case for case in NEVA_CASES}
 HOSTILE = "<script>alert(1)</script> $x$"
@@ -67,9 +66,7 @@ def book(store):
         pd.DataFrame({"id": PDS.index, "pd": pds, "date": day, "as_of": day})
         for day, pds in (("2023-06-30", 0.01), ("2024-06-30", PDS.to_numpy()))
     ]
-    record = {"model_id": "gbdt-1", "model": "gbdt", "revision": 1, "created": "2024-06-30"}
-    record |= {"valid": {"auc": 0.5}, "test": None, "by": "tester"}
-    scores.publish(store, find(store, name), record, pd.concat(rows))
+    publish_scores(store, name, record_of("gbdt-1"), pd.concat(rows))
     return name
 
 

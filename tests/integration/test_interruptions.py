@@ -21,6 +21,7 @@ from graphstore.query import read_only
 from graphstore.transactions import Writer
 from knockon.economy import generate
 from tests.books import assert_same, book, same
+from tests.integration.results import publish_scores, record_of
 from tests.integration.test_store import later_book
 
 KILLS = 20
@@ -52,7 +53,8 @@ def census(store, name):
     """What plain Cypher sees."""
     nodes = "MATCH (n {portfolio: $p}) RETURN labels(n) AS labels, COUNT { (n)--() } AS links"
     return sorted(
-        (sorted(row["labels"]), row["links"]) for row in read_only(store, nodes, {"p": name})
+        (sorted(row["labels"]), row["links"])
+        for row in read_only(store, nodes, {"p": name}).records()
     )
 
 
@@ -97,17 +99,8 @@ def test_a_writer_that_lost_its_lock_can_write_no_more(store, name):
 
 def test_scores_that_were_not_published_leave_the_old_ones(store, name):
     def publish(model, risk):
-        record = {
-            "model_id": model,
-            "model": "gbdt",
-            "revision": 1,
-            "created": "",
-            "by": "kim",
-            "valid": {"auc": 1},
-            "test": None,
-        }
         rows = pd.DataFrame({"id": ["007", "7"], "pd": risk, "grade": "A"})
-        scores.publish(store, portfolios.find(store, name), record, rows, Decision(by="kim"))
+        publish_scores(store, name, record_of(model), rows, Decision(by="kim"))
 
     load(store, name, book())
     publish("old", 0.1)
@@ -164,7 +157,7 @@ def test_killing_the_loader_or_neo4j_leaves_the_old_or_the_new_portfolio(
             caught_half_way += portfolios.head(fresh, name).writer is not None
             now = pull(fresh, name)
             statements = "MATCH (s:Statement {portfolio: $p}) RETURN count(s) AS n"
-            assert read_only(fresh, statements, {"p": name}) == [{"n": len(now.statements)}]
+            assert read_only(fresh, statements, {"p": name}).rows == [[len(now.statements)]]
         if now.revision == old.revision:
             assert same(now, old)
         else:

@@ -81,10 +81,10 @@ def test_every_query_of_the_cookbook_finds_something(demo, store):
         "MATCH (:Lender {portfolio: $p})-[:LENDS_TO]->(e:Enterprise)<-[:SUPPLIES]-() "
         "WHERE EXISTS { (e)<-[:OWNS]-() } RETURN min(e.id) AS id",
         {"p": NAME},
-    )[0]["id"]
+    ).rows[0][0]
     assert len(queries) >= 12
     for query in queries:
-        assert read_only(store, query, {"portfolio": NAME, "id": firm}), query
+        assert read_only(store, query, {"portfolio": NAME, "id": firm}).rows, query
 
 
 def test_a_backup_restores_a_model_that_gives_the_same_scores(knockon, demo, out, store, tmp_path):

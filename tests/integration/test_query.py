@@ -2,10 +2,9 @@ import socket
 
 import pytest
 
-from graphstore import query
 from graphstore.errors import InputError
 from graphstore.loading import load
-from graphstore.query import read_only
+from graphstore.query import Limits, check_names, read_only
 from tests.books import book
 
 
@@ -43,8 +42,8 @@ def test_load_csv_reaches_no_server(store):
 
 def test_words_in_text_and_schema_procedures_are_allowed(store, name):
     load(store, name, book())
-    assert read_only(store, "RETURN 'LOAD CSV; CREATE' AS text") == [{"text": "LOAD CSV; CREATE"}]
-    assert {"label": "Entity"} in read_only(store, "CALL db.labels()")
+    assert read_only(store, "RETURN 'LOAD CSV; CREATE' AS text").rows == [["LOAD CSV; CREATE"]]
+    assert ["Entity"] in read_only(store, "CALL db.labels()").rows
 
 
 def test_graph_values_come_back_as_json(knockon, store, name):
@@ -60,12 +59,28 @@ def test_a_syntax_error_points_into_the_users_query(store):
         read_only(store, "MATCH (n) RETRUN n")
 
 
-def test_limits_on_rows_and_time(store, monkeypatch):
-    monkeypatch.setattr(query, "MOST_ROWS", 10)
-    monkeypatch.setattr(query, "TIMEOUT_SECONDS", 0.5)
-    with pytest.raises(InputError, match="over 10 rows"):
-        read_only(store, "UNWIND range(1, 1000000000) AS n RETURN n")
-    with pytest.raises(InputError, match="was stopped"):
-        read_only(
-            store, "UNWIND range(1, 100000) AS a UNWIND range(1, 1000000) AS b RETURN max(a * b)"
-        )
+@pytest.mark.parametrize(
+    ("cypher", "message"),
+    [
+        ("UNWIND range(1, 1000000000) AS n RETURN n", "over 10 rows"),
+        ("UNWIND range(1, 5) AS n RETURN range(1, 100)", "over 1,000 bytes"),
+        ("UNWIND range(1, 100000) AS a UNWIND range(1, 1000000) AS b RETURN max(a * b)", "stopped"),
+    ],
+)
+def test_limits_on_rows_bytes_and_time(store, cypher, message):
+    with pytest.raises(InputError, match=message):
+        read_only(store, cypher, limits=Limits(rows=10, bytes=1_000, seconds=0.5))
+
+
+def test_a_parameter_that_neo4j_cannot_hold_is_refused(store):
+    with pytest.raises(InputError, match="cannot pass"):
+        read_only(store, "RETURN $n", {"n": 2**70})
+
+
+@pytest.mark.parametrize(
+    "call", ["apoc.cypher.run", "`APOC` . cypher/**/.run", r"\u0061poc.cypher.run"]
+)
+def test_a_plugins_function_is_refused_however_it_is_written(call):
+    check_names("MATCH (run) RETURN run.cypher", ["apoc.cypher.run"])
+    with pytest.raises(InputError, match="plugin"):
+        check_names(f"RETURN {call}('x')", ["apoc.cypher.run"])

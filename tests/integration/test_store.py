@@ -7,12 +7,13 @@ import pytest
 from graphstore import portfolios, recovery, schema
 from graphstore.changes import Change
 from graphstore.errors import InputError, KnockonError, NotFound, Unavailable
-from graphstore.findings import save_analysis
+from graphstore.findings import add_analysis
 from graphstore.loading import Mode, load
 from graphstore.portfolios import find
 from graphstore.pull import pull
 from graphstore.query import read_only
 from graphstore.reader import Reader
+from graphstore.results import publishing
 from graphstore.selection import Selection
 from graphstore.tables import Kind, Tables
 from tests.books import ENTITIES, RELATIONS, STATEMENTS, assert_same, book, same, tables
@@ -223,7 +224,7 @@ def test_a_portfolio_of_transactions_alone_loads(store, name):
     load(store, name, cards)
     assert_same(pull(store, name), cards)
     count = "MATCH (t:Transaction {portfolio: $p}) RETURN count(t) AS n"
-    assert read_only(store, count, {"p": name}) == [{"n": 2}]
+    assert read_only(store, count, {"p": name}).rows == [[2]]
 
 
 def test_an_analysis_that_replaces_another_leaves_none_of_its_findings(store, name):
@@ -231,6 +232,7 @@ def test_an_analysis_that_replaces_another_leaves_none_of_its_findings(store, na
     for value in (1.0, 2.0):
         findings = {"Imputed": pd.DataFrame({"id": ["007"], "value": value})}
         how = {"revision": 1, "as_of": None, "summary": {}, "keep_earlier": False}
-        save_analysis(store, find(store, name), "imputation", findings=findings, **how)
+        with publishing(store, find(store, name)) as publication:
+            add_analysis(publication, "imputation", findings=findings, **how)
     left = store.run("MATCH (:Entity {portfolio: $p})-[:HAS]->(n) RETURN n.value", p=name)
     assert [value for (value,) in left] == [2.0]

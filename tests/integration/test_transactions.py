@@ -5,8 +5,11 @@ import json
 import pandas as pd
 import pytest
 
-from graphstore import portfolios, recovery, scores, transaction_scores
+from graphstore import portfolios, recovery, scores
+from graphstore.models import model_record
+from graphstore.results import publishing
 from graphstore.table_files import write_csv, write_tables
+from graphstore.transaction_scores import add_transaction_scores
 from tests.tabular.portfolios import planted
 from tests.transactions import payments
 
@@ -60,20 +63,20 @@ def test_a_run_scores_every_transaction(folder, store):
     assert "&lt;b&gt;T" in report
 
 
-def test_an_interrupted_scoring_leaves_the_last_one(folder, store, monkeypatch):
+def test_an_interrupted_scoring_leaves_the_last_one(folder, store):
     before, portfolio = stored(store), portfolios.find(store, NAME)
     table = pd.DataFrame({"id": list(before), "pd": 0.5, "review": False})
-    write = transaction_scores._write
 
-    def interrupted(publication, *rest):
-        write(publication, *rest)
-        publication.writer.commit()
-        raise KeyboardInterrupt
+    def interrupted():
+        with publishing(store, portfolio) as publication:
+            record = model_record(store, portfolio, None)
+            add_transaction_scores(publication, record, table, portfolio.revision)
+            publication.writer.commit()
+            raise KeyboardInterrupt
 
-    monkeypatch.setattr(transaction_scores, "_write", interrupted)
-    record = scores.model_record(store, portfolio, None)
     with pytest.raises(KeyboardInterrupt):
-        transaction_scores.publish(store, portfolio, record, table)
+        interrupted()
+    assert stored(store) == before
     recovery.settle(store, NAME)
     assert stored(store) == before
 

@@ -7,9 +7,9 @@ import pytest
 from graphstore.timeline.observations import observe
 from tests.tabular.portfolios import changed, reordered, snapshot_of
 from tests.workers.runs import economy
+from workers.training.partitions import with_trained_split
 from workers.training.requests import Study
 from workers.training.rows import described, labelled_rows, observations
-from workers.training.scoring import with_trained_split
 from workers.training.table import score_table
 from workers.training.watch import watch_list
 

@@ -1,14 +1,14 @@
-"""What a worker does for `stress`, `systemic` and `simulate`."""
+"""What a worker does for each of the contagion analyses."""
 
+import hashlib
 import math
-from collections.abc import Mapping
 from functools import partial, reduce
 from typing import Any
 
-import pandas as pd
 from scipy.special import ndtr
 
-from contagion.result import Result
+from contagion.groups.connected import groups
+from contagion.paths import paths
 from contagion.simulation.shards import BLOCKS, Plan, Tally
 from contagion.simulation.simulate import simulate
 from contagion.stress import stress
@@ -17,45 +17,82 @@ from graphstore.errors import InputError
 from workers.broker import CPU_QUEUE
 from workers.contagion.inputs import newest_pds
 from workers.contagion.requests import (
-    Request,
+    GroupsRequest,
+    PathsRequest,
     ShardRequest,
     SimulateRequest,
     StressRequest,
-    Submission,
     SystemicRequest,
 )
 from workers.contagion.stored import StoredNetwork
-from workers.files import Folder
-from workers.jobs import RunningJob
+from workers.running import RunningJob
 
+LARGE_EXPOSURE = 0.1
+"""The share of capital from which an exposure to a lone client is stored too."""
 DEFAULTS_PER_SHARD = 5_000_000
 """About as much work as starting a job costs."""
-SHARDS_PER_WORKER = 4
+SHARDS_PER_SLOT = 4
+
+
+def find_paths(job: RunningJob, *, keep: bool = True) -> dict[str, Any]:
+    request = PathsRequest.model_validate(job.request)
+    stored = StoredNetwork.pull(job, request.as_of)
+    pds = stored.pds()
+    job.progress("Following the routes")
+    result = paths(stored.network, request.query(), pds)
+    hops = result.main.drop(columns=["sender_name", "receiver_name"])
+    findings = {"Hop": hops.assign(id=hops["receiver"])} if keep else None
+    return stored.finish(
+        result, findings, pds=None if pds is None else stored.portfolio.active_model
+    )
+
+
+def trace_paths(job: RunningJob) -> dict[str, Any]:
+    return find_paths(job, keep=False)
+
+
+def find_groups(job: RunningJob) -> dict[str, Any]:
+    request = GroupsRequest.model_validate(job.request)
+    stored = StoredNetwork.pull(job, request.as_of)
+    job.progress("Finding groups")
+    result = groups(stored.network, request.thresholds())
+    members, exposures, links, circles = result.tables.values()
+    notable = (
+        (exposures["group_size"] > 1)
+        | (exposures["share_of_capital"] >= LARGE_EXPOSURE)
+        | exposures["breach"].fillna(False)
+    )
+    findings = {
+        "GroupMember": members,
+        "GroupExposure": exposures[notable].rename(columns={"lender": "id"}),
+        "GroupLink": links,
+        "GuaranteeCircle": circles,
+    }
+    return stored.finish(result, findings)
 
 
 def run_stress(job: RunningJob) -> dict[str, Any]:
-    submission = Submission[StressRequest].model_validate(job.request)
-    stored = _pull(job, submission.request)
+    request = StressRequest.model_validate(job.request)
+    stored = StoredNetwork.pull(job, request.as_of)
     job.progress("Spreading the shock")
-    result = stress(stored.network, _uploaded(submission), submission.request.stress_rule())
-    return _finish(job, stored, "stress", result, {"Stress": result.main})
+    result = stress(stored.network, job.inputs.read_frame("shock"), request.stress_rule())
+    return stored.finish(result, {"Stress": result.main})
 
 
 def run_systemic(job: RunningJob) -> dict[str, Any]:
-    request = Submission[SystemicRequest].model_validate(job.request).request
-    stored = _pull(job, request)
+    request = SystemicRequest.model_validate(job.request)
+    stored = StoredNetwork.pull(job, request.as_of)
     pds, progress = stored.pds(), partial(job.progress, "Failing each firm in turn")
     progress()
     result = systemic(stored.network, request.credit_rule(), pds, progress)
     model = None if pds is None else stored.portfolio.active_model
-    return _finish(job, stored, "systemic", result, {"Systemic": result.main}, pds=model)
+    return stored.finish(result, {"Systemic": result.main}, pds=model)
 
 
 def run_simulation(job: RunningJob) -> dict[str, Any]:
-    submission = Submission[SimulateRequest].model_validate(job.request)
-    request, from_model = submission.request, submission.upload is None
-    stored = _pull(job, request)
-    pds = stored.pds() if from_model else newest_pds(_uploaded(submission), request.as_of)
+    request = SimulateRequest.model_validate(job.request)
+    stored, from_model = StoredNetwork.pull(job, request.as_of), not job.inputs.frame_names()
+    pds = stored.pds() if from_model else newest_pds(job.inputs.read_frame("pds"), request.as_of)
     if pds is None:
         by_then = f" as of {request.as_of}" if request.as_of else ""
         raise InputError(
@@ -67,12 +104,12 @@ def run_simulation(job: RunningJob) -> dict[str, Any]:
     result = simulate(stored.network, pds, request.credit_rule(), simulation, play)
     findings = {"LenderLoss": result.main, "AdjustedPd": result.tables["entities"]}
     source = stored.portfolio.active_model if from_model else "as given"
-    return _finish(job, stored, "simulate", result, findings, pds=source)
+    return stored.finish(result, findings, pds=source)
 
 
 def run_shard(job: RunningJob) -> dict[str, Any]:
     request = ShardRequest.model_validate(job.request)
-    plan = Plan.load(Folder(request.folder).read("plan.npz"))
+    plan = Plan.load(job.shared.read(request.plan))
     stage = _stage(plan) + f", shard {request.shard + 1} of {request.shards}"
     tally = plan.play(request.shard, request.shards, partial(job.progress, stage))
     job.files.write("tally.npz", tally.save())
@@ -84,38 +121,17 @@ def _play(job: RunningJob, shards: int | None, plan: Plan) -> Tally:
     job.progress(_stage(plan))
     if shards is None:
         worth = math.ceil(plan.scenarios * ndtr(plan.copula.thresholds).sum() / DEFAULTS_PER_SHARD)
-        shards = min(worth, SHARDS_PER_WORKER * job.cluster.broker.workers(CPU_QUEUE), BLOCKS)
+        shards = min(worth, SHARDS_PER_SLOT * job.cluster.broker.slots(CPU_QUEUE), BLOCKS)
     if shards <= 1:
         return plan.play(progress=partial(job.progress, _stage(plan)))
-    job.files.write("plan.npz", plan.save())
-    requests = [ShardRequest(folder=job.files.url, shard=n, shards=shards) for n in range(shards)]
+    # Named by its content, so that a resumed job keeps only the shards of this very plan.
+    content = plan.save()
+    name = f"{hashlib.sha256(content).hexdigest()}.npz"
+    job.shared.replace(name, content)
+    requests = [ShardRequest(plan=name, shard=n, shards=shards) for n in range(shards)]
     finished = job.fan_out("scenarios", requests)
     return reduce(Tally.then, (Tally.load(shard.files.read("tally.npz")) for shard in finished))
 
 
 def _stage(plan: Plan) -> str:
     return "Taking contagion out of the PDs" if plan.key[1] else "Playing scenarios"
-
-
-def _uploaded(submission: Submission[Any]) -> pd.DataFrame:
-    return Folder(str(submission.upload)).read_frame("table")
-
-
-def _pull(job: RunningJob, request: Request) -> StoredNetwork:
-    job.progress("Pulling the graph from Neo4j")
-    return StoredNetwork.pull(job.store, job.portfolio, request.as_of)
-
-
-def _finish(
-    job: RunningJob,
-    stored: StoredNetwork,
-    kind: str,
-    result: Result,
-    findings: Mapping[str, pd.DataFrame],
-    **inputs: Any,
-) -> dict[str, Any]:
-    for name, table in result.tables.items():
-        job.files.write_frame(name, table)
-    job.progress("Writing results to Neo4j")
-    saved = stored.save(kind, result, findings, **inputs)
-    return {"summary": saved.summary, "tables": list(result.tables)}

@@ -1,9 +1,9 @@
 """What each analysis can be asked. A request that cannot be met raises `InputError` when made."""
 
 from datetime import date
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Literal
 
-from pydantic import BaseModel, SerializeAsAny
+from pydantic import BaseModel
 
 from contagion.groups.connected import Thresholds
 from contagion.paths import Query
@@ -13,9 +13,10 @@ from contagion.simulation.copula import Correlations
 from contagion.simulation.shards import BLOCKS
 from contagion.simulation.simulate import Simulation
 from graphstore.errors import InputError
+from workers.options import Options, Seed
 
 
-class Request(BaseModel, frozen=True, extra="forbid"):
+class Request(Options, frozen=True):
     """Without `as_of`, all that is stored counts."""
 
     as_of: date | None = None
@@ -95,7 +96,7 @@ class SimulateRequest(RuleRequest, frozen=True):
     """Without `shards`, there are as many as the work is worth and the workers can use."""
 
     scenarios: int = Simulation.scenarios
-    seed: int = Simulation.seed
+    seed: Seed = Simulation.seed
     confidence: float = Simulation.confidence
     correlation: float = Correlations.economy
     industry_correlation: float = Correlations.industry
@@ -121,17 +122,7 @@ class SimulateRequest(RuleRequest, frozen=True):
         )
 
 
-Asked = TypeVar("Asked", bound=Request)
-
-
-class Submission(BaseModel, Generic[Asked]):
-    """A job's request. `upload` is the URL of a shock or of PDs, too large to travel in it."""
-
-    request: SerializeAsAny[Asked]
-    upload: str | None = None
-
-
 class ShardRequest(BaseModel):
-    folder: str
+    plan: str
     shard: int
     shards: int

@@ -9,53 +9,69 @@ import pandas as pd
 
 from contagion.network import Network
 from contagion.result import Result
-from graphstore.connection import Store
-from graphstore.findings import save_analysis
+from graphstore.findings import add_analysis
 from graphstore.portfolios import Portfolio, find
 from graphstore.pull import pull
+from graphstore.results import Publication
 from graphstore.scores import stored_pds
+from workers.running import RunningJob
 
 
 @dataclass(frozen=True, eq=False)
 class StoredNetwork:
     """`as_of` is the day that the user asked for. Without one, all that is stored counts."""
 
-    store: Store
+    job: RunningJob
     portfolio: Portfolio
     network: Network
     as_of: pd.Timestamp | None
     synthetic: bool
 
     @classmethod
-    def pull(cls, store: Store, name: str | None, day: date | None) -> Self:
-        portfolio, as_of = find(store, name), None if day is None else pd.Timestamp(day)
+    def pull(cls, job: RunningJob, day: date | None) -> Self:
+        job.progress("Pulling the graph from Neo4j")
+        portfolio = find(job.store, job.portfolio)
+        as_of = None if day is None else pd.Timestamp(day)
         tables = ["statements", "relations", "events"]
-        snapshot = pull(store, portfolio.name, revision=portfolio.revision, tables=tables)
-        return cls(store, portfolio, Network.of(snapshot, as_of), as_of, snapshot.synthetic)
+        snapshot = pull(job.store, portfolio.name, revision=portfolio.revision, tables=tables)
+        return cls(job, portfolio, Network.of(snapshot, as_of), as_of, snapshot.synthetic)
 
     def pds(self) -> pd.Series | None:
         """The active model's newest PDs as of that day, if it had given any by then."""
-        pds = stored_pds(self.store, self.portfolio.name, self.as_of)
+        pds = stored_pds(self.job.store, self.portfolio.name, self.as_of)
         pds = pds[self.network.ids.get_indexer(pds.index) >= 0]
         return pds if len(pds) else None
 
-    def save(
-        self, kind: str, result: Result, findings: Mapping[str, pd.DataFrame], **inputs: Any
-    ) -> Result:
-        """Store the findings under their labels. The summary gains where it came from and went."""
-        portfolio = self.portfolio
+    def finish(
+        self, result: Result, findings: Mapping[str, pd.DataFrame] | None, **inputs: Any
+    ) -> dict[str, Any]:
+        """Hand the tables back, and store the findings, if there are any, under their labels."""
+        job, portfolio = self.job, self.portfolio
+        for name, table in result.tables.items():
+            job.files.write_frame(name, table)
         summary = {**result.summary, **inputs, "synthetic": self.synthetic}
-        analysis = save_analysis(
-            self.store,
-            portfolio,
-            kind,
-            revision=portfolio.revision,
-            as_of=self.network.moment,
-            summary=summary,
-            findings={
-                label: rows.drop(columns="name", errors="ignore")
-                for label, rows in findings.items()
-            },
-        )
-        origin = {"analysis": analysis, "portfolio": portfolio.name, "revision": portfolio.revision}
-        return Result(result.tables, origin | summary)
+
+        def outcome(analysis: str | None) -> dict[str, Any]:
+            origin = {"portfolio": portfolio.name, "revision": portfolio.revision}
+            whole = {"analysis": analysis, **origin, **summary}
+            return {"summary": whole, "tables": list(result.tables)}
+
+        if findings is None:
+            return outcome(None)
+        nameless = {
+            key: rows.drop(columns="name", errors="ignore") for key, rows in findings.items()
+        }
+
+        def write(publication: Publication) -> dict[str, Any]:
+            analysis = add_analysis(
+                publication,
+                job.record.kind,
+                revision=portfolio.revision,
+                as_of=self.network.moment,
+                summary=summary,
+                findings=nameless,
+            )
+            return outcome(analysis)
+
+        job.progress("Writing results to Neo4j")
+        return job.publish(portfolio, write)

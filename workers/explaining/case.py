@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from graphstore.snapshot import Snapshot
+from tabular.contract import CitesPrecedents
 from tabular.explain import Reason
 from tabular.panel import HOPS, Group, Panel
 from workers.training.saved import Scorer
@@ -104,7 +105,7 @@ class Case:
             {"id": text_of(case.id), "date": day_of(case.date)}
             | {"failed": bool(case.label), "distance": float(case.distance)}
             for member in self.scorer.members.values()
-            if hasattr(member, "precedents")
+            if isinstance(member, CitesPrecedents)
             for case in member.precedents(self.panel).itertuples()
         ]
 

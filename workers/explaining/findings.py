@@ -8,7 +8,9 @@ from workers.explaining.counterparties import Circle
 from workers.explaining.what_if import supposing
 
 
-def findings(case: Case, what_if: Mapping[str, str], without: Sequence[str]) -> dict[str, Any]:
+def findings(
+    case: Case, what_if: Mapping[str, str | float], without: Sequence[str]
+) -> dict[str, Any]:
     circle = Circle(case)
     # First, so that a mistyped scenario is refused before the slow checks.
     scenario = _scenario(circle, what_if, without) if what_if or without else None
@@ -29,7 +31,9 @@ def findings(case: Case, what_if: Mapping[str, str], without: Sequence[str]) -> 
     }
 
 
-def _scenario(circle: Circle, what_if: Mapping[str, str], without: Sequence[str]) -> dict[str, Any]:
+def _scenario(
+    circle: Circle, what_if: Mapping[str, str | float], without: Sequence[str]
+) -> dict[str, Any]:
     changed, changes = supposing(circle.without(without), what_if)
     rated = changed.scorer.saved.rating.table(changed.log_odds)
     return {

@@ -9,6 +9,7 @@ import pandas as pd
 from evaluation.grades import DEFAULTED
 from graphstore import audit, portfolios, scores
 from graphstore.errors import InputError, NotFound
+from graphstore.models import model_record
 from graphstore.portfolios import Portfolio
 from graphstore.selection import Selection
 from graphstore.snapshot import Snapshot
@@ -20,7 +21,7 @@ from workers.explaining.case import Case, day_of, text_of
 from workers.explaining.findings import findings
 from workers.explaining.requests import ExplainRequest
 from workers.files import models_of
-from workers.jobs import RunningJob
+from workers.running import RunningJob
 from workers.training.dataset import pull_firms
 from workers.training.saved import Scorer
 from workers.training.scoring import REPRODUCED_WITHIN
@@ -29,7 +30,7 @@ from workers.training.scoring import REPRODUCED_WITHIN
 def explain(job: RunningJob) -> dict[str, Any]:
     request = ExplainRequest.model_validate(job.request)
     firm, portfolio = request.firm, portfolios.find(job.store, job.portfolio)
-    record = scores.model_record(job.store, portfolio, request.model)
+    record = model_record(job.store, portfolio, request.model)
     model = record["model_id"]
     scorer = Scorer.load(models_of(job.cluster.files, portfolio) / model, request.device)
     snapshot = _pull(job, scorer, firm)

@@ -1,39 +1,36 @@
-"""What an explanation is asked for, and how a front door gets one."""
+"""What an explanation is asked for, and its order."""
 
 from datetime import date
-from typing import Any
 
-from pydantic import BaseModel
+from pydantic import Field
 
-from graphstore import portfolios, scores
 from graphstore.errors import InputError
-from workers.jobs import Cluster, Progress
+from workers.broker import QUICK_QUEUE
+from workers.jobs import Cluster, Order
+from workers.options import Options
 from workers.registry import of_transactions
-from workers.training.checks import queue_for
+from workers.training.options import Device
+from workers.training.orders import chosen_model, using
 
 
-class ExplainRequest(BaseModel):
+class ExplainRequest(Options, frozen=True):
     firm: str
-    model: str | None = None
-    """A model's id, or its name for the newest of that name. By default, the active one."""
-    as_of: date | None = None
-    """By default, the day of the firm's newest score."""
-    what_if: dict[str, str] = {}
-    """New values for the firm's columns, as typed."""
-    without: list[str] = []
-    """Counterparties whose relations with the firm are taken away."""
-    device: str = "auto"
+    model: str | None = Field(None, description="An id or a name. By default, the active one.")
+    as_of: date | None = Field(None, description="By default, the day of the firm's newest score.")
+    what_if: dict[str, str | float] = Field(
+        {}, description="New values for the firm's columns: 1200, 2.5m or +20%."
+    )
+    without: tuple[str, ...] = Field((), description="Counterparties to take away.")
+    device: Device = "auto"
 
 
-def explanation(
-    cluster: Cluster, name: str | None, request: ExplainRequest, progress: Progress
-) -> dict[str, Any]:
-    """Have a worker explain the score. The result fits JSON, and nothing is stored."""
-    portfolio = portfolios.find(cluster.store, name)
-    record = scores.model_record(cluster.store, portfolio, request.model)
+def explaining(cluster: Cluster, name: str | None, request: ExplainRequest) -> Order:
+    """Nothing is stored. It is a quick job on a CPU, unless a GPU is asked for by name."""
+    portfolio, record = chosen_model(cluster, name, request.model)
     if of_transactions(record):
         raise InputError(f"{record['model_id']} scores transactions. Only firms are explained.")
     request = request.model_copy(update={"model": record["model_id"]})
-    queue = queue_for(cluster, [record["model"]], request.device)
-    with cluster.run("explain", portfolio.name, request, progress, queue) as job:
-        return job.result
+    if request.device not in ("auto", "cpu"):
+        return using(cluster, "explain", record, portfolio, request)
+    on_a_cpu = request.model_copy(update={"device": "cpu"})
+    return Order("explain", portfolio.name, on_a_cpu, QUICK_QUEUE)

@@ -21,14 +21,15 @@ _MULTIPLES = {"k": 1e3, "m": 1e6, "mn": 1e6, "b": 1e9, "bn": 1e9}
 _BALANCE = {"total_assets": 1, "total_liabilities": -1}
 
 
-def supposing(case: Case, typed: Mapping[str, str]) -> tuple[Case, list[dict[str, Any]]]:
+def supposing(case: Case, typed: Mapping[str, str | float]) -> tuple[Case, list[dict[str, Any]]]:
     """The case with these values, and each change as its `column`, `from` and `to`.
 
     A statement's column is changed in the newest statement that the case knows. Reported equity
     follows assets and liabilities, unless it is given too.
     """
     editor = _Editor(case)
-    for name, text in typed.items():
+    for name, value in typed.items():
+        text = value if isinstance(value, str) else np.format_float_positional(value, trim="-")
         editor.type_in(to_name(name), text.strip())
     editor.balance()
     return case.changed(**editor.tables), list(editor.changes.values())

@@ -14,7 +14,7 @@ from workers.fewshot.episode_page import episode_page
 from workers.fewshot.figures import comparison, figures
 from workers.fewshot.requests import EpisodesRequest
 from workers.fewshot.trial import Trial
-from workers.jobs import RunningJob
+from workers.running import RunningJob
 from workers.training.dataset import pull_firms
 from workers.training.fitting import device_for
 from workers.training.prepared import prepare

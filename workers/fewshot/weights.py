@@ -13,8 +13,8 @@ from tabular.neural.ametaw import AMetaW
 from workers.fewshot.requests import WeightsRequest
 from workers.fewshot.weights_page import OVERALL, weights_page
 from workers.files import models_of
-from workers.jobs import RunningJob
 from workers.registry import SCORES
+from workers.running import RunningJob
 from workers.training.dataset import pull_firms
 from workers.training.saved import Scorer
 

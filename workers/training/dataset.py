@@ -17,7 +17,7 @@ from graphstore.timeline.splits import Split
 from tabular.contract import Examples
 from tabular.features import Encoder
 from tabular.panel import Panel
-from workers.jobs import RunningJob
+from workers.running import RunningJob
 from workers.training.peers import panel_of
 from workers.training.requests import Study
 from workers.training.rows import described, kept_features, labelled_rows, visible, with_outcomes

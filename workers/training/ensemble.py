@@ -1,6 +1,5 @@
 """From a recipe to calibrated PDs. A single model is an ensemble of one, and `auto` of several."""
 
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,7 +13,7 @@ from gnn.temporal.peers import PeerPanel
 from tabular.blending import blend_weights
 from workers.broker import CPU_QUEUE
 from workers.catalogue import AUTO, PEER_MODEL, uses_torch
-from workers.jobs import RunningJob
+from workers.running import RunningJob
 from workers.training.dataset import Dataset
 from workers.training.fitting import Fitted
 from workers.training.requests import FitRequest, Recipe, Study
@@ -86,17 +85,17 @@ def fit_all(
     is always a sound model.
     """
     plans = [candidates(recipe, dataset) for recipe in recipes]
-    deadline = time.time() + sum(r.budget_seconds for r in recipes if r.model == AUTO)
+    budget = sum(r.budget_seconds for r in recipes if r.model == AUTO)
     requests: dict[str, FitRequest] = {}
     for recipe, plan in zip(recipes, plans, strict=True):
         for name, candidate in plan.items():
             request = requests.setdefault(
                 candidate.model_dump_json(),
-                FitRequest(study=study, recipe=candidate, deadline=deadline),
+                FitRequest(study=study, recipe=candidate, budget_seconds=budget),
             )
             request.embed = embed and name in (recipe.model, "hgnn-ebp")
             if name in (recipe.model, BASELINE):
-                request.deadline = None
+                request.budget_seconds = None
     fits = fit_each(job, requests)
     return [
         _blend(

@@ -5,7 +5,7 @@ from typing import Any
 from evaluation.metrics import compare
 from graphstore import portfolios
 from graphstore.errors import InputError
-from workers.jobs import RunningJob
+from workers.running import RunningJob
 from workers.training.ensemble import fit_all
 from workers.training.peers import for_models
 from workers.training.prepared import prepare
@@ -16,7 +16,8 @@ from workers.transactions.target import FIRMS, labelled_in_store, target_of
 
 
 def evaluate(job: RunningJob) -> dict[str, Any]:
-    request = _on_what_is_labelled(job, EvaluateRequest.model_validate(job.request))
+    asked = EvaluateRequest.model_validate(job.request)
+    request = _on_what_is_labelled(job, asked)
     study = for_models(request.study, (recipe.model for recipe in request.recipes.values()))
     dataset = prepare(job, study)
     screen(dataset, study)
@@ -39,6 +40,7 @@ def evaluate(job: RunningJob) -> dict[str, Any]:
         "defaults": int(labels.sum()),
         "seeds": request.seeds,
         "baseline": request.baseline,
+        "left_out": [name for name in asked.recipes if name not in request.recipes],
         "split": dataset.split.description,
     }
 

@@ -1,5 +1,6 @@
 """The job that trains and calibrates one model with one seed."""
 
+import math
 import time
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -9,11 +10,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from evaluation.calibration import Calibrator
-from tabular.contract import Model, Step
+from tabular.contract import CitesPrecedents, Embeds, Model, StatesUncertainty, Step
 from tabular.panel import Panel
 from workers.catalogue import model_class, uses_torch
 from workers.files import Folder
-from workers.jobs import Finished, RunningJob
+from workers.jobs import Finished
+from workers.running import RunningJob
 from workers.training.prepared import prepare
 from workers.training.requests import FitRequest
 
@@ -43,7 +45,7 @@ class Fitted:
             return None
         fields = dict(finished.result)
         fields["calibrator"] = Calibrator(**fields["calibrator"])
-        rows = finished.files.read_frame("predictions")
+        rows = finished.table("predictions")
         return cls(
             **fields,
             log_odds=rows["log_odds"].to_numpy(),
@@ -55,10 +57,10 @@ class Fitted:
 def fit(job: RunningJob) -> dict[str, Any]:
     request = FitRequest.model_validate(job.request)
     recipe, history = request.recipe, []
-    cut_short = False
+    cut_short, submitted = False, time.monotonic() - job.record.seconds
 
     def out_of_time() -> bool:
-        return request.deadline is not None and time.time() > request.deadline
+        return time.monotonic() - submitted > (request.budget_seconds or math.inf)
 
     def monitor(step: Step) -> bool:
         nonlocal cut_short
@@ -75,9 +77,9 @@ def fit(job: RunningJob) -> dict[str, Any]:
     job.progress(f"Training {recipe.model}")
     started = time.monotonic()
     train, valid = (dataset.examples(part, request.fold) for part in ("train", "valid"))
-    model.fit(dataset.panel, train, valid, monitor)
-    if identify := getattr(model, "identify", None):
-        identify(dataset.panel, dataset.rows)
+    model.fit(dataset.panel, train, valid, monitor, job.checkpoint())
+    if isinstance(model, CitesPrecedents):
+        model.identify(dataset.panel, dataset.rows)
     job.progress(f"Scoring with {recipe.model}")
     raw = model.predict(dataset.panel)
     if not np.isfinite(raw).all():
@@ -87,9 +89,9 @@ def fit(job: RunningJob) -> dict[str, Any]:
     spread = spread_of(model, dataset.panel, calibrator)
     predictions = pd.DataFrame({"log_odds": calibrator.log_odds(raw), "spread": spread})
     job.files.write_frame("predictions", predictions)
-    embed = getattr(model, "embed", None) if request.embed else None
-    if embed:
-        job.files.write_frame("embeddings", pd.DataFrame(embed(dataset.panel)).rename(columns=str))
+    vectors = model.embed(dataset.panel) if request.embed and isinstance(model, Embeds) else None
+    if vectors is not None:
+        job.files.write_frame("embeddings", pd.DataFrame(vectors).rename(columns=str))
     return {
         "model": recipe.model,
         "settings": model.settings.model_dump(mode="json"),
@@ -97,15 +99,16 @@ def fit(job: RunningJob) -> dict[str, Any]:
         "seconds": time.monotonic() - started,
         "history": history,
         "cut_short": cut_short,
-        "embedded": embed is not None,
+        "embedded": vectors is not None,
         "calibrator": calibrator.model_dump(),
     }
 
 
 def spread_of(model: Model, panel: Panel, calibrator: Calibrator) -> NDArray[np.float64] | None:
     """The standard deviation of each row's calibrated log-odds, if the model has one."""
-    uncertainty = getattr(model, "uncertainty", None)
-    return uncertainty and calibrator.slope * uncertainty(panel)
+    if isinstance(model, StatesUncertainty):
+        return calibrator.slope * model.uncertainty(panel)
+    return None
 
 
 def device_for(models: list[str], wanted: str) -> str:

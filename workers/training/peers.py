@@ -9,7 +9,7 @@ from graphstore.snapshot import Snapshot
 from tabular.features import Encoder
 from tabular.panel import Panel
 from workers.catalogue import AUTO, PEER_MODEL
-from workers.jobs import RunningJob
+from workers.running import RunningJob
 from workers.similarity import peer_edges
 from workers.training.requests import Study
 from workers.training.rows import visible

@@ -1,7 +1,7 @@
 """A study's dataset, pulled from the store once for each process."""
 
 from graphstore.snapshot import Snapshot
-from workers.jobs import RunningJob
+from workers.running import RunningJob
 from workers.training.dataset import Dataset, pull_firms
 from workers.training.peers import similarity_edges
 from workers.training.requests import Study

@@ -11,11 +11,13 @@ from scipy.special import logit
 
 from evaluation.calibration import Calibrator
 from evaluation.metrics import best_f1_threshold, measure
-from graphstore import audit, portfolios, scores
+from graphstore import audit, portfolios
 from graphstore.errors import InputError
+from graphstore.models import model_record
 from graphstore.timeline.splits import FOLDS
 from workers.files import models_of
-from workers.jobs import RunningJob
+from workers.registry import REPORT
+from workers.running import RunningJob
 from workers.training.ensemble import Ensemble, fit_each, weighted
 from workers.training.peers import for_models
 from workers.training.prepared import prepare
@@ -28,9 +30,9 @@ from workers.training.screening import screen
 def refit(job: RunningJob) -> dict[str, Any]:
     request = RefitRequest.model_validate(job.request)
     portfolio = portfolios.find(job.store, job.portfolio)
-    parent = scores.model_record(job.store, portfolio, request.model_id)
+    parent = model_record(job.store, portfolio, request.model_id)
     if "validated_as" in parent:
-        parent = scores.model_record(job.store, portfolio, parent["validated_as"])
+        parent = model_record(job.store, portfolio, parent["validated_as"])
     if "validation" not in parent:
         raise InputError(
             f"{parent['model_id']} has no validation of its own, so it is not refitted."
@@ -74,5 +76,4 @@ def refit(job: RunningJob) -> dict[str, Any]:
         "valid": measure(labels, pds, threshold=threshold, groups=dataset.firms("fresh")),
         "test": None,
     }
-    release.publish(job, portfolio, record, folder.read("report.html"), request.promotion)
-    return record
+    return release.publish(job, portfolio, record, folder.read(REPORT), request.promotion)

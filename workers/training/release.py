@@ -1,27 +1,33 @@
-"""The end of every training run: rate the rows, save the model, and publish its scores."""
+"""A model that has just been trained: its rated rows, its record and its findings."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
 from evaluation.drift import Baseline
 from evaluation.horizons import fit_later_years
 from evaluation.rating import Rating, anchor_for
-from graphstore import portfolios, scores
+from graphstore import portfolios
 from graphstore.audit import Decision
 from graphstore.connection import Store
+from graphstore.findings import add_analysis
+from graphstore.models import new_model_id
 from graphstore.portfolios import Portfolio
+from graphstore.results import Publication
 from tabular.explain import Reasons
-from workers.files import models_of
-from workers.jobs import RunningJob
+from workers.registry import REPORT
+from workers.running import RunningJob
 from workers.training.dataset import Dataset, features_of
 from workers.training.ensemble import Ensemble
+from workers.training.publishing import publish_model
 from workers.training.requests import Study
 from workers.training.saved import REASONS, SavedModel, inside
 from workers.training.table import score_table
+from workers.training.watch import add_watch_list, watch_list
 
 LIBRARIES = ("knockon", "dgl", "lightgbm", "numpy", "pandas", "scikit-learn", "torch")
 
@@ -58,7 +64,7 @@ class Release:
         train = dataset.part("train")
         reasons = Reasons.fit(dataset.panel, ensemble.log_odds, train)
         told = reasons.of(dataset.panel, ensemble.log_odds, dataset.rows["industry"])
-        table = score_table(dataset.rows, rated, overrides).join(told)
+        table = score_table(dataset.rows, rated.join(told), overrides)
         baseline = Baseline.of(table["pd"][train], features_of(dataset.panel, train))
         return cls(study, dataset, ensemble, rating, table, baseline, reasons)
 
@@ -67,7 +73,7 @@ class Release:
         study, dataset = self.study, self.dataset
         return {
             "model": model,
-            "model_id": scores.new_model_id(store, portfolio, model),
+            "model_id": new_model_id(store, portfolio, model),
             "portfolio": portfolio.name,
             "revision": study.revision,
             "fingerprint": dataset.fingerprint,
@@ -94,15 +100,47 @@ class Release:
         record: dict[str, Any],
         report: bytes,
         promotion: Decision | None,
-    ) -> None:
-        job.progress("Saving the model")
-        folder = models_of(job.cluster.files, portfolio) / record["model_id"]
+        embeddings: np.ndarray | None = None,
+    ) -> dict[str, Any]:
         saved, files = SavedModel.of(
             self.study, self.dataset, self.ensemble, self.rating, self.baseline
         )
-        files |= inside(REASONS, self.reasons.save() if self.reasons else {})
-        saved.write(folder, files, self.table)
-        folder.write("report.html", report)
-        job.files.write_frame("scores", self.table)
-        job.progress("Writing scores to Neo4j")
-        scores.publish(job.store, portfolio, record, self.table, promotion)
+        files |= inside(REASONS, self.reasons.save() if self.reasons else {}) | {REPORT: report}
+        watched = self._watched(self.reasons) if self.reasons else None
+
+        def findings(publication: Publication, active: bool) -> None:
+            if active and watched is not None:
+                summary = {"model_id": record["model_id"], "watched": len(watched)}
+                add_watch_list(
+                    publication, watched, summary, self.study.revision, self.dataset.as_of
+                )
+            if embeddings is not None:
+                self._add_embeddings(publication, record, embeddings)
+
+        return publish_model(job, portfolio, record, saved, files, self.table, promotion, findings)
+
+    def _watched(self, reasons: Reasons) -> pd.DataFrame:
+        """A new model has no earlier scoring, so firms are compared with their own earlier rows."""
+        watched = watch_list(self.table, self.table.iloc[:0])
+        places = self.table[["id", "as_of"]].reset_index().groupby(["id", "as_of"])["index"].last()
+        before, now = (
+            places.reindex(pd.MultiIndex.from_frame(watched[["id", day]])).to_numpy("int64")
+            for day in ("as_of_before", "as_of")
+        )
+        changes = reasons.changes(self.dataset.panel, before, now) if len(watched) else []
+        return watched.assign(changed=changes)
+
+    def _add_embeddings(
+        self, publication: Publication, record: dict[str, Any], embeddings: np.ndarray
+    ) -> None:
+        newest = ~self.table["id"].duplicated(keep="last").to_numpy()
+        vectors = self.table.loc[newest, ["id", "date"]].assign(vector=list(embeddings[newest]))
+        add_analysis(
+            publication,
+            "embedding",
+            revision=self.study.revision,
+            as_of=None,
+            summary={"model": record["model_id"], **(record["clustering"] or {})},
+            findings={"Embedding": vectors},
+            keep_earlier=False,
+        )

@@ -73,8 +73,8 @@ class RefitRequest(BaseModel):
 class FitRequest(BaseModel):
     study: Study
     recipe: Recipe
-    deadline: float | None = None
-    """In seconds since the epoch. The model stops then, and is skipped if it has not begun."""
+    budget_seconds: int | None = None
+    """From the submission of this job. The model stops then, and is skipped if it has not begun."""
     embed: bool = False
     fold: int | None = None
 
@@ -84,7 +84,16 @@ class ScoreRequest(BaseModel):
     selection: Selection = Selection()
     as_of: date | None = None
     device: str = "auto"
+    partitions: int | None = None
+    """By default, as many as the rows are worth and the workers can use."""
     promotion: Decision | None = None
+
+
+class PartitionRequest(BaseModel):
+    scoring: ScoreRequest
+    revision: int
+    part: int
+    parts: int
 
 
 class EvaluateRequest(BaseModel):

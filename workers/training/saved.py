@@ -9,21 +9,20 @@ from typing import Self
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from evaluation.calibration import Calibrator
 from evaluation.drift import Baseline
 from evaluation.rating import Rating
-from graphstore.errors import KnockonError
 from graphstore.snapshot import Snapshot
 from tabular.contract import Files, Model
 from tabular.explain import Reasons
 from tabular.features import Encoder
 from tabular.panel import Panel
 from workers.catalogue import model_class
-from workers.files import Folder
-from workers.jobs import RunningJob
+from workers.files import Folder, damaged
 from workers.registry import SCORES
+from workers.running import RunningJob
 from workers.training.dataset import Dataset
 from workers.training.ensemble import Ensemble, mixed_spread, weighted
 from workers.training.fitting import device_for, spread_of
@@ -32,6 +31,7 @@ from workers.training.requests import Study
 from workers.training.rows import visible
 
 MANIFEST = "manifest.json"
+SEAL = "manifest.sha256"
 REASONS = "reasons"
 
 
@@ -74,16 +74,17 @@ class SavedModel(BaseModel):
 
     def write(self, folder: Folder, files: Files, scores: pd.DataFrame) -> None:
         self.checksums = {path: _checksum(content) for path, content in files.items()}
-        folder.write_all(files | {MANIFEST: self.model_dump_json().encode()})
+        manifest = self.model_dump_json().encode()
+        folder.write_all(files | {MANIFEST: manifest, SEAL: _checksum(manifest).encode()})
         kept = scores[["id", "date", "label", "split", "pd"]]
         folder.write_frame(SCORES, kept.assign(moment=scores["as_of"]))
 
     @classmethod
     def read(cls, folder: Folder) -> Self:
-        try:
-            return cls.model_validate_json(folder.read(MANIFEST))
-        except ValidationError:
-            raise _damaged(MANIFEST) from None
+        manifest = folder.read(MANIFEST)
+        if folder.has(SEAL) and folder.read(SEAL) != _checksum(manifest).encode():
+            raise damaged(MANIFEST)
+        return cls.model_validate_json(manifest)
 
     def files(self, folder: Folder, part: str) -> Files:
         """The files of one part, such as a member, once they are known to be whole."""
@@ -92,7 +93,7 @@ class SavedModel(BaseModel):
             if path.startswith(f"{part}/"):
                 content = files[path.removeprefix(f"{part}/")] = folder.read(path)
                 if _checksum(content) != checksum:
-                    raise _damaged(path)
+                    raise damaged(path)
         return files
 
 
@@ -170,7 +171,3 @@ def inside(part: str, files: Files) -> Files:
 
 def _checksum(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
-
-
-def _damaged(path: str) -> KnockonError:
-    return KnockonError(f"The model file {path} is damaged. Restore a backup, or train again.")

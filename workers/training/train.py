@@ -8,8 +8,7 @@ import numpy as np
 
 from evaluation.report import render_report
 from graphstore import audit, portfolios
-from graphstore.findings import save_analysis
-from workers.jobs import RunningJob
+from workers.running import RunningJob
 from workers.training.ensemble import Ensemble, fit_all
 from workers.training.judging import Judge
 from workers.training.peers import for_models
@@ -47,22 +46,7 @@ def train(job: RunningJob) -> dict[str, Any]:
         **judge.figures({SCORECARD: scorecard.pds}, embeddings),
     }
     report = render_report(record, judge.rows, embeddings)
-    release.publish(job, portfolio, record, report.encode(), request.promotion)
-    if embeddings is not None:
-        job.progress("Writing embeddings to Neo4j")
-        newest = ~release.table["id"].duplicated(keep="last").to_numpy()
-        vectors = release.table.loc[newest, ["id", "date"]].assign(vector=list(embeddings[newest]))
-        save_analysis(
-            job.store,
-            portfolio,
-            "embedding",
-            revision=study.revision,
-            as_of=None,
-            summary={"model": record["model_id"], **(record["clustering"] or {})},
-            findings={"Embedding": vectors},
-            keep_earlier=False,
-        )
-    return record
+    return release.publish(job, portfolio, record, report.encode(), request.promotion, embeddings)
 
 
 def _embeddings(ensemble: Ensemble) -> np.ndarray | None:

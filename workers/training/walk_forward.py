@@ -8,7 +8,7 @@ from sklearn.metrics import average_precision_score, brier_score_loss, roc_auc_s
 from evaluation.early_warning import RISKIEST, WARNING_SHARE, caught, lead_months
 from graphstore.errors import InputError
 from graphstore.timeline.splits import testable_years
-from workers.jobs import RunningJob
+from workers.running import RunningJob
 from workers.training.dataset import pull_firms
 from workers.training.ensemble import fit_all
 from workers.training.peers import for_models

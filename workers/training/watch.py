@@ -1,10 +1,13 @@
 """The watch list: the firms whose risk has risen most."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from graphstore.findings import add_analysis
+from graphstore.results import Publication
 from graphstore.scores import latest
 from graphstore.snapshot import Snapshot
 from workers.training.saved import Scorer
@@ -35,6 +38,27 @@ def watch_list(table: pd.DataFrame, stored: pd.DataFrame) -> pd.DataFrame:
     risen = rows[rows["pd"] >= LEAST_RISE * rows["pd_before"]]
     risen = risen.sort_values(["rise", "id"], ascending=[False, True]).head(MOST_WATCHED)
     return risen.assign(rank=np.arange(len(risen)) + 1)
+
+
+def add_watch_list(
+    publication: Publication,
+    watched: pd.DataFrame,
+    summary: Mapping[str, Any],
+    revision: int,
+    as_of: pd.Timestamp | None,
+    *,
+    trial: bool = False,
+) -> str:
+    """The latest is that of the scores on the entities, whenever those were asked for."""
+    return add_analysis(
+        publication,
+        "trial_scoring" if trial else "scoring",
+        revision=revision,
+        as_of=as_of,
+        summary=summary,
+        findings={"Watch": watched},
+        asked=publication.store.now(),
+    )
 
 
 def what_changed(watched: pd.DataFrame, scorer: Scorer, snapshot: Snapshot) -> Sequence[str | None]:

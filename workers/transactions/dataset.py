@@ -2,7 +2,7 @@
 
 from graphstore.pull import pull
 from graphstore.snapshot import Snapshot
-from workers.jobs import RunningJob
+from workers.running import RunningJob
 from workers.training.dataset import Dataset
 from workers.training.requests import Study
 from workers.training.rows import visible

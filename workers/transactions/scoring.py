@@ -5,12 +5,14 @@ from typing import Any
 
 import pandas as pd
 
-from graphstore import portfolios, scores, transaction_scores
-from graphstore.errors import InputError
+from graphstore import portfolios
+from graphstore.models import model_record
+from graphstore.results import Publication
 from graphstore.snapshot import Snapshot
+from graphstore.transaction_scores import add_transaction_scores
 from workers.files import Folder, models_of
-from workers.jobs import RunningJob
-from workers.registry import SCORES, of_transactions
+from workers.registry import SCORES
+from workers.running import RunningJob
 from workers.training import scoring
 from workers.training.dataset import features_of
 from workers.training.requests import ScoreRequest
@@ -34,13 +36,8 @@ def rows_to_score(snapshot: Snapshot, folder: Folder) -> pd.DataFrame:
 
 def score(job: RunningJob) -> dict[str, Any]:
     request = ScoreRequest.model_validate(job.request)
-    if request.as_of or request.selection:
-        raise InputError(
-            "A model of transactions scores all of them, each as of its own time. "
-            "Leave out --as-of, --region, --industry and --around."
-        )
     portfolio = portfolios.find(job.store, job.portfolio)
-    record = scores.model_record(job.store, portfolio, request.model_id)
+    record = model_record(job.store, portfolio, request.model_id)
     folder = models_of(job.cluster.files, portfolio) / record["model_id"]
     scorer = load_scorer(folder, request.device)
     snapshot = pull_transactions(job, scorer.saved.study, None)
@@ -52,25 +49,29 @@ def score(job: RunningJob) -> dict[str, Any]:
     table = transaction_table(rows, pds, record["reviews_per_day"])
     unseen = ~table["trained_on"].to_numpy()
     job.files.write_frame("scores", table)
-    job.progress("Writing to Neo4j")
-    transaction_scores.publish(job.store, portfolio, record, table, request.promotion)
-    return {
+    job.progress("Writing scores to Neo4j")
+    result = {
         "portfolio": portfolio.name,
         "revision": snapshot.revision,
         "model_id": request.model_id,
         "scores": len(table),
         "to_review": int(table["review"].sum()),
-        "active": portfolios.find(job.store, portfolio.name).active_model == request.model_id,
         "drift": scorer.saved.baseline.drift(pds[unseen], features_of(panel, unseen)),
     }
 
+    def write(publication: Publication) -> dict[str, Any]:
+        revision, promotion = snapshot.revision, request.promotion
+        active = add_transaction_scores(publication, record, table, revision, promotion)
+        return result | {"active": active}
+
+    return job.publish(portfolio, write)
+
 
 def reproduce(job: RunningJob) -> dict[str, Any]:
-    """Score a model's own revision again, and compare. A model of firms is passed on."""
-    request, portfolio = ScoreRequest(**job.request), portfolios.find(job.store, job.portfolio)
-    record = scores.model_record(job.store, portfolio, request.model_id)
-    if not of_transactions(record):
-        return scoring.reproduce(job)
+    """Score a model's own revision again, and compare."""
+    request = ScoreRequest.model_validate(job.request)
+    portfolio = portfolios.find(job.store, job.portfolio)
+    record = model_record(job.store, portfolio, request.model_id)
     folder = models_of(job.cluster.files, portfolio) / record["model_id"]
     scorer, then = load_scorer(folder, request.device), folder.read_frame(SCORES).set_index("id")
     snapshot = pull_transactions(job, scorer.saved.study, record["revision"])

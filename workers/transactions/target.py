@@ -1,8 +1,9 @@
 """Whether a portfolio's models score firms or transactions. All of them score the same."""
 
-from graphstore import portfolios, scores
+from graphstore import portfolios
 from graphstore.connection import Store
 from graphstore.errors import InputError
+from graphstore.models import model_records
 from graphstore.portfolios import Portfolio
 from graphstore.pull import pull
 from graphstore.tables import Tables
@@ -32,7 +33,7 @@ def target_of(
     store: Store, portfolio: Portfolio | None, labelled: list[str], wanted: str | None = None
 ) -> str:
     """What was asked for, else what the portfolio's models score, else the first with labels."""
-    records = scores.model_records(store, portfolio) if portfolio else []
+    records = model_records(store, portfolio) if portfolio else []
     if not portfolio or not records:
         return wanted or labelled[0]
     settled = TRANSACTIONS if of_transactions(records[0]) else FIRMS

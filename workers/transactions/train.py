@@ -13,18 +13,16 @@ from evaluation.drift import Baseline
 from evaluation.metrics import best_f1_threshold, measure
 from evaluation.rating import Rating, anchor_for
 from evaluation.review_report import render_review
-from graphstore import portfolios, transaction_scores
+from graphstore import portfolios
 from graphstore.tables import SPLITS
-from workers.files import models_of
-from workers.jobs import RunningJob
+from workers.running import RunningJob
 from workers.training.dataset import Dataset, features_of
 from workers.training.ensemble import Ensemble, fit_all
 from workers.training.prepared import prepare
 from workers.training.release import Release
-from workers.training.saved import SavedModel
 from workers.training.screening import screen
 from workers.transactions.requests import TransactionsRequest
-from workers.transactions.table import as_saved, transaction_table
+from workers.transactions.table import transaction_table
 from workers.transactions.target import TRANSACTIONS
 
 
@@ -55,16 +53,8 @@ def train(job: RunningJob) -> dict[str, Any]:
         **_figures(release, request),
     }
 
-    job.progress("Saving the model")
-    folder = models_of(job.cluster.files, portfolio) / record["model_id"]
-    manifest, files = SavedModel.of(study, dataset, ensemble, rating, baseline)
-    manifest.write(folder, files, as_saved(table))
     report = render_review(record, table.assign(sample_pd=ensemble.pds))
-    folder.write("report.html", report.encode())
-    job.files.write_frame("scores", table)
-    job.progress("Writing to Neo4j")
-    transaction_scores.publish(job.store, portfolio, record, table, request.promotion)
-    return record
+    return release.publish(job, portfolio, record, report.encode(), request.promotion)
 
 
 def _figures(release: Release, request: TransactionsRequest) -> dict[str, Any]:

@@ -1,0 +1,55 @@
+"""What Prometheus is told: of this server's requests, and of the cluster's jobs and workers."""
+
+from collections.abc import Iterator
+
+from prometheus_client import CollectorRegistry, Histogram, Metric, generate_latest
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from graphstore import jobs
+from graphstore.errors import Unavailable
+from workers.broker import CPU_QUEUE, GPU_QUEUE, QUICK_QUEUE
+from workers.jobs import Cluster
+
+REQUEST_SECONDS = Histogram(
+    "knockon_http_request_seconds", "Time to answer.", ["method", "route", "status"], registry=None
+)
+
+
+class _ClusterCollector(Collector):
+    """A service that is down shows as such, and takes only its own figures with it."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+
+    def collect(self) -> Iterator[Metric]:
+        up = GaugeMetricFamily("knockon_up", "Whether a service answers.", labels=["service"])
+        for service, figures in (("neo4j", self._of_jobs), ("broker", self._of_queues)):
+            try:
+                yield from figures()
+                up.add_metric([service], 1)
+            except Unavailable:
+                up.add_metric([service], 0)
+        yield up
+
+    def _of_jobs(self) -> list[Metric]:
+        counts = GaugeMetricFamily("knockon_jobs", "Jobs on record.", labels=["kind", "state"])
+        for kind, state, count in jobs.counts(self._cluster.store):
+            counts.add_metric([kind, state], count)
+        return [counts]
+
+    def _of_queues(self) -> list[Metric]:
+        broker = self._cluster.broker
+        workers = GaugeMetricFamily("knockon_workers", "Live workers.", labels=["queue"])
+        waiting = GaugeMetricFamily("knockon_queue_length", "Waiting messages.", labels=["queue"])
+        for queue in (CPU_QUEUE, GPU_QUEUE, QUICK_QUEUE):
+            workers.add_metric([queue], broker.workers(queue))
+            waiting.add_metric([queue], len(broker.waiting(queue)))
+        return [workers, waiting]
+
+
+def exposition(cluster: Cluster) -> bytes:
+    registry = CollectorRegistry()
+    registry.register(REQUEST_SECONDS)
+    registry.register(_ClusterCollector(cluster))
+    return generate_latest(registry)

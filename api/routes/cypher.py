@@ -1,0 +1,65 @@
+"""A user's own Cypher."""
+
+from typing import Any
+
+import pandas as pd
+from fastapi import HTTPException, Request
+from pydantic import BaseModel, Field, JsonValue
+
+from api import routing
+from api.lists import Format, download
+from api.parameters import Services
+from graphstore.query import LONGEST_QUERY, Limits, read_only
+from graphstore.views import PATIENCE_SECONDS
+from workers.options import Options
+
+MOST_ROWS = 100_000
+MOST_BYTES = 16 * 2**20
+
+router = routing.router("Cypher")
+
+
+class Question(Options, frozen=True):
+    query: str = Field(max_length=LONGEST_QUERY, examples=["MATCH (e:Entity) RETURN count(e)"])
+    parameters: dict[str, JsonValue] = Field({})
+    timeout: int = Field(30, ge=1, le=120, description="In seconds.")
+
+
+class Node(BaseModel):
+    key: str
+    labels: list[str]
+    properties: dict[str, Any]
+
+
+class Relationship(BaseModel):
+    source: str = Field(description="A node's `key`. The node need not be in the answer.")
+    target: str
+    type: str
+    properties: dict[str, Any]
+
+
+class Answer(BaseModel):
+    """In `rows`, a node or a relationship is its properties."""
+
+    columns: list[str]
+    rows: list[list[Any]]
+    nodes: list[Node]
+    relationships: list[Relationship]
+
+
+@router.post("/cypher", response_model=Answer, openapi_extra=routing.STORES_NOTHING)
+def cypher(body: Question, request: Request, cluster: Services, format: Format = "json") -> Any:
+    """Run a query that only reads the graph."""
+    turns = request.app.state.query_turns
+    if not turns.acquire(blocking=False):
+        raise HTTPException(429, "Too many queries are running. Try again when one has ended.")
+    try:
+        limits = Limits(MOST_ROWS, MOST_BYTES, body.timeout, PATIENCE_SECONDS)
+        answer = read_only(cluster.store, body.query, body.parameters, limits)
+    finally:
+        turns.release()
+    if format != "json":
+        rows = pd.DataFrame(answer.rows, columns=answer.columns, dtype=object)
+        return download(rows.convert_dtypes(), "cypher", format)
+    drawn = {"nodes": answer.nodes.values(), "relationships": answer.relationships.values()}
+    return vars(answer) | {name: list(values) for name, values in drawn.items()}

@@ -1,0 +1,98 @@
+"""Firms: finding them, and what is stored about each."""
+
+from typing import Annotated, Any
+
+from fastapi import Query
+
+from api import routing
+from api.lists import Limit, Listing, Offset, Paged
+from api.parameters import FirmId, PortfolioName, Services
+from api.schemas import Firm, FirmBrief, Job, Neighbourhood, Peer, Score
+from api.submitting import ACCEPTED, Submit
+from graphstore import views
+from graphstore.views import FIRM_COLUMNS, Span
+from workers import similarity
+
+router = routing.portfolio_router("Firms")
+
+
+@router.get("/firms", response_model=Paged[FirmBrief])
+def list_firms(
+    portfolio: PortfolioName,
+    cluster: Services,
+    wanted: Listing,
+    q: Annotated[str | None, Query(max_length=200, description="In the id or the name.")] = None,
+    type: str | None = None,
+    grade: Annotated[str | None, Query(description="The final grade.")] = None,
+    region: str | None = None,
+    industry: str | None = None,
+    live: bool | None = None,
+    order: views.Order = "pd",
+) -> Any:
+    """Entities with their current PD and grade."""
+    page = views.firms(
+        cluster.store,
+        portfolio,
+        wanted.span,
+        text=q.strip() if q else None,
+        type=type,
+        grade=grade,
+        region=region,
+        industry=industry,
+        live=live,
+        order=order,
+    )
+    return wanted.of_page(page, f"{portfolio} firms", FIRM_COLUMNS)
+
+
+@router.get("/firms/{firm}", response_model=Firm)
+def get_firm(portfolio: PortfolioName, firm: FirmId, cluster: Services) -> Any:
+    return views.firm(cluster.store, portfolio, firm)
+
+
+@router.get("/firms/{firm}/neighbourhood", response_model=Neighbourhood)
+def neighbourhood(
+    portfolio: PortfolioName,
+    firm: FirmId,
+    cluster: Services,
+    offset: Offset = 0,
+    limit: Limit = 25,
+    ended: Annotated[bool, Query(description="Also count relations that have ended.")] = False,
+) -> Any:
+    """Its counterparties, by the amount between them and then by risk."""
+    span = Span(offset, limit)
+    return views.neighbourhood(cluster.store, portfolio, firm, span, ended=ended) | vars(span)
+
+
+@router.get("/firms/{firm}/scores", response_model=Paged[Score])
+def score_history(
+    portfolio: PortfolioName, firm: FirmId, cluster: Services, wanted: Listing
+) -> Any:
+    """Its scores from the active model, newest first."""
+    page = views.score_history(cluster.store, portfolio, firm, wanted.span)
+    return wanted.of_page(page, f"{firm} scores", list(Score.model_fields))
+
+
+@router.get("/firms/{firm}/statements", response_model=Paged[dict[str, Any]])
+def statements(portfolio: PortfolioName, firm: FirmId, cluster: Services, wanted: Listing) -> Any:
+    page = views.facts(cluster.store, portfolio, firm, "statements", wanted.span)
+    return wanted.of_page(page, f"{firm} statements", ["date"])
+
+
+@router.get("/firms/{firm}/events", response_model=Paged[dict[str, Any]])
+def events(portfolio: PortfolioName, firm: FirmId, cluster: Services, wanted: Listing) -> Any:
+    page = views.facts(cluster.store, portfolio, firm, "events", wanted.span)
+    return wanted.of_page(page, f"{firm} events", ["date", "type"])
+
+
+@router.get("/firms/{firm}/peers", response_model=Paged[Peer])
+def peers(portfolio: PortfolioName, firm: FirmId, cluster: Services, wanted: Listing) -> Any:
+    """The firms whose statements most resemble its own. Empty until `similarity` has been run."""
+    page = views.peers(cluster.store, portfolio, firm, wanted.span)
+    return wanted.of_page(page, f"{firm} peers", list(Peer.model_fields))
+
+
+@router.post("/similarity", **ACCEPTED)
+def find_peers(portfolio: PortfolioName, submit: Submit) -> Job:
+    """Bring every firm's peers up to date."""
+    return submit.of(lambda cluster: similarity.building(cluster, portfolio))

@@ -1,0 +1,119 @@
+"""Following jobs, cancelling them, and fetching what they made."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from typing import Annotated, Any
+
+from fastapi import Query
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import StreamingResponse
+
+from api import routing
+from api.lists import Limit, Listing, Offset, Paged
+from api.parameters import JobId, Services
+from api.schemas import Job
+from api.submitting import described
+from graphstore import jobs
+from graphstore.errors import InputError, KnockonError, NotFound
+from workers.jobs import Cluster
+
+POLL_SECONDS = 0.2
+LONGEST_WAIT_SECONDS = 60
+KEEP_ALIVE_SECONDS = 10
+
+router = routing.router("Jobs", "/jobs")
+
+
+@router.get("", response_model=Paged[Job])
+def list_jobs(
+    cluster: Services,
+    portfolio: str | None = None,
+    kind: str | None = None,
+    offset: Offset = 0,
+    limit: Limit = 50,
+) -> Any:
+    """Newest first."""
+    found, total = jobs.recent(cluster.store, portfolio, limit, offset, kind)
+    return {"items": list(map(Job.of, found)), "total": total, "offset": offset, "limit": limit}
+
+
+@router.get("/{job}")
+async def get_job(
+    job: JobId,
+    cluster: Services,
+    wait: Annotated[
+        float, Query(ge=0, le=LONGEST_WAIT_SECONDS, description="Seconds to wait for its end.")
+    ] = 0,
+) -> Job:
+    deadline = time.monotonic() + wait
+    while True:
+        now = await run_in_threadpool(jobs.get, cluster.store, job)
+        if now.ended or time.monotonic() >= deadline:
+            return await run_in_threadpool(described, cluster, now)
+        await asyncio.sleep(POLL_SECONDS)
+
+
+@router.get(
+    "/{job}/events",
+    response_class=StreamingResponse,
+    responses={200: {"content": {"text/event-stream": {}}}},
+)
+async def follow(job: JobId, cluster: Services) -> Any:
+    """Server-sent events: the job, each time that it changes, until it ends."""
+    first = await run_in_threadpool(jobs.get, cluster.store, job)
+    return StreamingResponse(_changes(cluster, first), media_type="text/event-stream")
+
+
+async def _changes(cluster: Cluster, job: jobs.Job) -> AsyncIterator[str]:
+    """The stream ends early if a service is lost. Asking again then gives the cause."""
+    last, sent = None, 0.0
+    try:
+        while True:
+            now = (job.state, job.attempt, job.stage, job.done)
+            if now != last or time.monotonic() - sent > KEEP_ALIVE_SECONDS:
+                event = await run_in_threadpool(described, cluster, job)
+                yield f"data: {event.model_dump_json()}\n\n"
+                last, sent = now, time.monotonic()
+            if job.ended:
+                return
+            await asyncio.sleep(POLL_SECONDS)
+            job = await run_in_threadpool(jobs.get, cluster.store, job.id)
+    except KnockonError:
+        return
+
+
+@router.post("/{job}/cancel")
+def cancel(job: JobId, cluster: Services) -> Job:
+    """A job that has ended, or has published its result, stays as it is."""
+    return described(cluster, cluster.cancel(job))
+
+
+@router.get("/{job}/tables/{table}", response_model=Paged[dict[str, Any]])
+def table(
+    job: JobId,
+    table: str,
+    cluster: Services,
+    wanted: Listing,
+    order: Annotated[str | None, Query(description="A column; with a `-`, descending.")] = None,
+    having: Annotated[
+        str | None, Query(description="Only rows that have a value in this column.")
+    ] = None,
+) -> Any:
+    found = jobs.get(cluster.store, job)
+    if table not in described(cluster, found).tables:
+        raise NotFound(f"Job {found.id} has no table {table!r}.")
+    rows = cluster.results_of(found).read_frame(table)
+    for column in filter(None, (order and order.removeprefix("-"), having)):
+        if column not in rows:
+            raise InputError(f"There is no column {column!r}. There are: {', '.join(rows)}.")
+    if having:
+        rows = rows[rows[having].notna()]
+    if order and order != "-":
+        try:
+            rows = rows.sort_values(
+                order.removeprefix("-"), ascending=order[0] != "-", kind="stable"
+            )
+        except (TypeError, ValueError):
+            raise InputError(f"The values of {order!r} have no order.") from None
+    return wanted.of_frame(rows, f"{found.portfolio} {found.kind} {table}")

@@ -1,0 +1,122 @@
+"""Portfolios, and how data gets into them."""
+
+from typing import Annotated, Any
+
+from fastapi import File, Form, UploadFile
+from pydantic import BaseModel, Field
+
+from api import routing
+from api.lists import Listing, Paged
+from api.parameters import PortfolioName, Services
+from api.schemas import Job, Overview, Portfolio
+from api.submitting import ACCEPTED, Submit
+from graphstore import audit, views
+from graphstore.errors import InputError
+from graphstore.portfolios import find
+from workers import loading, portfolios, schedules
+from workers.loading import LoadOptions
+from workers.options import Options, pairs
+
+MOST_FILES = 20
+
+router = routing.router("Portfolios", "/portfolios")
+
+Flag = Annotated[bool, Form()]
+Text = Annotated[str | None, Form()]
+
+
+class Schedule(Options, frozen=True):
+    schedule: str | None = Field(
+        max_length=200, description="A crontab line in UTC, or null.", examples=["30 5 * * mon-fri"]
+    )
+
+
+class Scheduled(BaseModel):
+    portfolio: str
+    schedule: str | None
+    next: Any
+
+
+@router.get("", response_model=Paged[Portfolio])
+def list_portfolios(cluster: Services, wanted: Listing) -> Any:
+    return wanted.of_rows(portfolios.listing(cluster.store), "portfolios")
+
+
+@router.get("/{portfolio}", response_model=Portfolio)
+def get_portfolio(portfolio: PortfolioName, cluster: Services) -> Any:
+    return portfolios.summary(cluster.store, find(cluster.store, portfolio))
+
+
+@router.delete("/{portfolio}", status_code=204)
+def delete_portfolio(portfolio: PortfolioName, cluster: Services) -> None:
+    """With its history, scores, models and jobs."""
+    portfolios.delete(cluster.store, cluster.files, find(cluster.store, portfolio))
+
+
+@router.post("/{portfolio}/uploads", **ACCEPTED, openapi_extra=routing.TAKES_FILES)
+def upload(
+    portfolio: PortfolioName,
+    submit: Submit,
+    files: Annotated[list[UploadFile], File(description="A workbook, a flat table, or tables.")],
+    append: Flag = False,
+    replace: Flag = False,
+    dry_run: Flag = False,
+    id: Text = None,
+    date: Text = None,
+    label: Text = None,
+    positive: Text = None,
+    map: Annotated[list[str] | None, Form(description="NAME=HEADER")] = None,
+    kind: Annotated[list[str] | None, Form(description="COLUMN=KIND")] = None,
+    encoding: Text = None,
+    decimal: Text = None,
+    date_order: Text = None,
+) -> Job:
+    """Load files as `knockon load` does. If they have faults, the job's `problems` lists each."""
+    options = LoadOptions.of(
+        append=append,
+        replace=replace,
+        dry_run=dry_run,
+        id=id,
+        date=date,
+        label=label,
+        positive=positive,
+        columns=pairs("map", map),
+        kinds=pairs("kind", kind),
+        encoding=encoding,
+        decimal=decimal,
+        date_order=date_order,
+    )
+    contents = {file.filename or "": file.file.read() for file in files}
+    if not len(contents) == len(files) <= MOST_FILES:
+        raise InputError(f"Upload up to {MOST_FILES} files, each with a name of its own.")
+    order = loading.upload(portfolio, contents, options)
+    sent = [part for name in sorted(contents) for part in (name.encode(), contents[name])]
+    return submit.of(lambda _: order, options, *sent)
+
+
+@router.get("/{portfolio}/overview", response_model=Overview)
+def overview(portfolio: PortfolioName, cluster: Services) -> Any:
+    return portfolios.overview(cluster.store, portfolio)
+
+
+@router.get("/{portfolio}/watchlist", response_model=Paged[dict[str, Any]])
+def watch_list(portfolio: PortfolioName, cluster: Services, wanted: Listing) -> Any:
+    """The firms whose PD rose most, at the active model's last scoring."""
+    page = views.watch_list(cluster.store, portfolio, wanted.span)
+    first = ("rank", "id", "name", "date", "pd_before", "pd", "grade_before", "grade", "changed")
+    return wanted.of_page(page, f"{portfolio} watch list", first)
+
+
+@router.get("/{portfolio}/audit", response_model=Paged[dict[str, Any]])
+def audit_trail(
+    portfolio: PortfolioName, cluster: Services, wanted: Listing, firm: str | None = None
+) -> Any:
+    """Who trained, promoted and overrode what, newest first."""
+    entries = audit.trail(cluster.store, find(cluster.store, portfolio), firm)
+    return wanted.of_rows(entries[::-1], f"{portfolio} audit")
+
+
+@router.put("/{portfolio}/schedule", response_model=Scheduled)
+def set_schedule(portfolio: PortfolioName, body: Schedule, cluster: Services) -> Any:
+    """When the workers rescore it with the active model."""
+    return schedules.set_schedule(cluster.store, portfolio, body.schedule)

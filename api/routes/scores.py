@@ -1,0 +1,56 @@
+"""Scores: the stored ones, new ones, and their explanations."""
+
+from typing import Any
+
+from api import routing
+from api.lists import Listing, Paged
+from api.parameters import PortfolioName, Services
+from api.routing import STORES_NOTHING
+from api.schemas import Job, Score
+from api.submitting import ACCEPTED, Submit
+from graphstore import views
+from workers.applicants import Applicant, NewTransactions, assessing
+from workers.explaining.requests import ExplainRequest, explaining
+from workers.training.options import ScoreOptions
+from workers.training.orders import scoring
+
+router = routing.portfolio_router("Scores")
+
+
+@router.get("/scores", response_model=Paged[Score])
+def list_scores(portfolio: PortfolioName, cluster: Services, wanted: Listing) -> Any:
+    """All of the active model's scores, by firm and date."""
+    page = views.scores(cluster.store, portfolio, wanted.span)
+    return wanted.of_page(page, f"{portfolio} scores", list(Score.model_fields))
+
+
+@router.get("/transactions", response_model=Paged[dict[str, Any]])
+def list_transactions(portfolio: PortfolioName, cluster: Services, wanted: Listing) -> Any:
+    """The transactions that the active model has scored, most suspicious first."""
+    page = views.suspect_transactions(cluster.store, portfolio, wanted.span)
+    first = ("id", "time", "entity", "amount", "pd", "review", "label")
+    return wanted.of_page(page, f"{portfolio} transactions", first)
+
+
+@router.post("/scorings", **ACCEPTED)
+def score(portfolio: PortfolioName, body: ScoreOptions, submit: Submit) -> Job:
+    """Score the portfolio as it is now."""
+    return submit.of(lambda cluster: scoring(cluster, portfolio, body), body)
+
+
+@router.post("/explanations", **ACCEPTED, openapi_extra=STORES_NOTHING)
+def explain(portfolio: PortfolioName, body: ExplainRequest, submit: Submit) -> Job:
+    """Why a firm has its PD, and what would change it."""
+    return submit.of(lambda cluster: explaining(cluster, portfolio, body), body)
+
+
+@router.post("/applicants", **ACCEPTED, openapi_extra=STORES_NOTHING)
+def score_applicant(portfolio: PortfolioName, body: Applicant, submit: Submit) -> Job:
+    """Score and explain a new firm with its relations. It is not added to the portfolio."""
+    return submit.of(lambda cluster: assessing(cluster, portfolio, body), body)
+
+
+@router.post("/transaction-scores", **ACCEPTED, openapi_extra=STORES_NOTHING)
+def score_transactions(portfolio: PortfolioName, body: NewTransactions, submit: Submit) -> Job:
+    """Score new transactions against their firms' history. They are not added to it."""
+    return submit.of(lambda cluster: assessing(cluster, portfolio, body), body)

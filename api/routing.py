@@ -1,0 +1,87 @@
+"""What holds for every route: who may call it, how much it reads, and that it is measured."""
+
+import time
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.routing import APIRoute
+from starlette.exceptions import HTTPException
+from starlette.types import Message
+
+from api.errors import Failure, status_of
+from api.gate import PREFIX, Role
+from api.metrics import REQUEST_SECONDS
+
+STORES_NOTHING = {"x-stores-nothing": True}
+"""As a route's `openapi_extra`, this opens a POST to read-only tokens."""
+TAKES_FILES = {"x-takes-files": True}
+"""As a route's `openapi_extra`, this lets its body be as large as an upload."""
+
+
+class GuardedRoute(APIRoute):
+    """The checks come before the body is read."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle, marks = super().get_route_handler(), (self.openapi_extra or {}).keys()
+        writes = self.methods != {"GET"} and not marks >= STORES_NOTHING.keys()
+
+        async def guarded(request: Request) -> Response:
+            if writes and request.state.role is not Role.WRITE:
+                raise HTTPException(403, "This token is read-only.")
+            settings = request.app.state.settings
+            most = settings.upload_bytes if marks >= TAKES_FILES.keys() else settings.json_bytes
+            return await handle(_limited(request, most))
+
+        async def measured(request: Request) -> Response:
+            began, status = time.perf_counter(), 500
+            try:
+                response = await guarded(request)
+                status = response.status_code
+                return response
+            except Exception as error:
+                status = _status_of(error)
+                raise
+            finally:
+                labels = (request.method, self.path, str(status))
+                REQUEST_SECONDS.labels(*labels).observe(time.perf_counter() - began)
+
+        return measured
+
+
+def _status_of(error: Exception) -> int:
+    if isinstance(error, HTTPException):
+        return error.status_code
+    return 422 if isinstance(error, RequestValidationError) else int(status_of(type(error)))
+
+
+def _limited(request: Request, most: int) -> Request:
+    def check(size: int) -> None:
+        if size > most:
+            raise HTTPException(413, f"This request may have {most / 2**20:g} MB at most.")
+
+    check(int(request.headers.get("content-length", 0)))
+    received = 0
+
+    async def receive() -> Message:
+        nonlocal received
+        message = await request.receive()
+        received += len(message.get("body", b""))
+        check(received)
+        return message
+
+    return Request(request.scope, receive)
+
+
+def router(tag: str, prefix: str = "") -> APIRouter:
+    return APIRouter(
+        prefix=PREFIX + prefix,
+        tags=[tag],
+        route_class=GuardedRoute,
+        responses={kind: {"model": Failure, "description": "An error."} for kind in ("4XX", "5XX")},
+    )
+
+
+def portfolio_router(tag: str) -> APIRouter:
+    return router(tag, "/portfolios/{portfolio}")

@@ -1,0 +1,140 @@
+"""What the API answers with. What it is asked with are the use cases' own options."""
+
+from datetime import UTC, datetime
+from typing import Any, Self
+
+from pydantic import BaseModel, Field
+
+from api.errors import Error, code_of, status_of
+from graphstore import errors, jobs
+from graphstore.jobs import State
+
+
+class Portfolio(BaseModel):
+    name: str
+    revision: int
+    loaded: str
+    as_of: str | None = Field(description="When its newest fact became known.")
+    entities: int
+    statements: int
+    relations: int
+    events: int
+    labels: int
+    transactions: int
+    model: str | None = Field(description="The active one.")
+    schedule: str | None
+    synthetic: bool
+
+
+class FirmBrief(BaseModel):
+    id: str
+    name: str | None
+    type: str | None = Field(description="enterprise, supplier, lender or person; or several.")
+    region: str | None
+    industry: str | None
+    pd: float | None
+    grade: str | None = Field(description="The model's.")
+    final_grade: str | None = Field(description="`default`, else an override, else `grade`.")
+    live: bool | None = Field(
+        description="When last scored, it had not failed, left or gone quiet."
+    )
+    exposure: float | None
+    expected_loss: float | None
+
+
+class Score(BaseModel):
+    id: str
+    date: str | None
+    as_of: str | None
+    pd: float
+    pd_low: float | None
+    pd_high: float | None
+    grade: str | None
+    reasons: list[str] | None
+    exposure: float | None
+    expected_loss: float | None
+
+
+class Firm(FirmBrief):
+    attributes: dict[str, Any] = Field(description="Its other columns.")
+    model: str | None
+    score: Score | None
+
+
+class Relation(BaseModel):
+    type: str
+    source: str
+    target: str
+    count: int = Field(description="How many relations of this type and direction it stands for.")
+    amount: float | None = Field(description="Their sum.")
+    share: float | None = Field(description="The largest of theirs.")
+
+
+class Neighbour(FirmBrief):
+    relations: list[Relation]
+
+
+class Neighbourhood(BaseModel):
+    firm: FirmBrief
+    items: list[Neighbour]
+    total: int
+    offset: int
+    limit: int
+
+
+class Peer(FirmBrief):
+    weight: float
+    uncertainty: float | None
+    date: str | None
+
+
+class Total(BaseModel):
+    name: str | None
+    firms: int
+    mean_pd: float | None
+    exposure: float
+    expected_loss: float
+
+
+class Overview(BaseModel):
+    """Totals are over the live firms."""
+
+    portfolio: Portfolio
+    model: dict[str, Any] | None
+    scale: dict[str, float] = Field(description="The highest PD of each grade, safest first.")
+    book: Total
+    defaulted: int
+    grades: list[Total]
+    industries: list[Total]
+    regions: list[Total]
+
+
+class Job(BaseModel):
+    id: str
+    kind: str
+    portfolio: str
+    state: State
+    submitted: datetime
+    seconds: float = Field(description="From its submission to its end, or to now.")
+    attempts: int
+    stage: str
+    done: int | None
+    total: int | None
+    request: dict[str, Any]
+    error: Error | None
+    result: dict[str, Any] | None = Field(description="Left out of lists.")
+    tables: list[str] = Field(description="What can be fetched from its `tables`, once it ends.")
+
+    @classmethod
+    def of(cls, job: jobs.Job, tables: list[str] | None = None) -> Self:
+        same = ("id", "kind", "portfolio", "state", "seconds", "stage", "done", "total", "request")
+        status = status_of(getattr(errors, job.error_type or "", Exception))
+        code = "cancelled" if job.state is State.CANCELLED else code_of(status)
+        return cls(
+            **{name: getattr(job, name) for name in same},
+            submitted=datetime.fromtimestamp(job.submitted / 1000, UTC),
+            attempts=job.attempt,
+            error=Error(code=code, message=job.error) if job.error else None,
+            result=job.result if job.ended else None,
+            tables=tables or [],
+        )

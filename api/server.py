@@ -1,0 +1,81 @@
+"""The application, and the server that runs it."""
+
+import logging
+import socket
+import threading
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import uvicorn
+from fastapi import FastAPI
+from starlette.responses import FileResponse
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+from starlette.types import ASGIApp
+
+from api.errors import handle_errors
+from api.gate import PREFIX, Gate
+from api.routes import contagion, cypher, firms, jobs, models, portfolios, scores, service
+from api.settings import ApiSettings
+from graphstore.errors import Unavailable
+from workers.jobs import Cluster
+
+WEB = Path(__file__).parent / "web"
+SHUTDOWN_SECONDS = 3
+
+
+class Api(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        """`api.gate` asks for the token, so no route declares it."""
+        schema = super().openapi()
+        schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        return schema | {"security": [{"token": []}]}
+
+
+def application(cluster: Cluster, settings: ApiSettings) -> ASGIApp:
+    app = Api(
+        title="Knockon",
+        summary="Which firms are likely to fail, why, and who gets hit when they do.",
+        version=version("knockon"),
+        openapi_url=f"{PREFIX}/openapi.json",
+        docs_url=None,  # those pages would load their scripts from elsewhere
+        redoc_url=None,
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.cluster, app.state.settings = cluster, settings
+    app.state.query_turns = threading.BoundedSemaphore(settings.queries_at_once)
+    handle_errors(app)
+    for subject in (firms, portfolios, scores, models, contagion, jobs, cypher, service):
+        app.include_router(subject.router)
+    app.routes.append(Route("/", lambda request: FileResponse(WEB / "index.html")))
+    app.routes.append(Mount("/web", StaticFiles(directory=WEB)))
+    return Gate(app, settings)
+
+
+def listen(host: str, port: int) -> socket.socket:
+    """Bound before the services start, so that a port in use costs no wait."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family, backlog=1024)
+    except OSError as error:
+        raise Unavailable(
+            f"Cannot listen on {host}, port {port}: {error.strerror}. Choose another --port."
+        ) from None
+
+
+def run(cluster: Cluster, settings: ApiSettings, listener: socket.socket) -> None:
+    """There is no access log, since a path or a query may name a client's firm."""
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    config = uvicorn.Config(
+        application(cluster, settings),
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        proxy_headers=False,
+        lifespan="off",
+        ws="none",
+        timeout_graceful_shutdown=SHUTDOWN_SECONDS,
+    )
+    uvicorn.Server(config).run([listener])

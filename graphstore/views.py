@@ -1,0 +1,280 @@
+"""What an analyst looks at: firms, their neighbours and scores, and the book as a whole.
+
+Each view is of one moment, with all of the old scores or all of the new, and fits JSON. Its
+Cypher is an expression, in which `p` is the portfolio's head and `today` the day that it speaks of.
+"""
+
+import json
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from neo4j.exceptions import Neo4jError
+
+from graphstore import recovery
+from graphstore.connection import Store
+from graphstore.errors import NotFound
+from graphstore.portfolios import Portfolio
+from graphstore.query import public
+
+PATIENCE_SECONDS = 8
+"""How long a view waits for a load, or for the switch to new scores."""
+
+Row = dict[str, Any]
+Order = Literal["pd", "exposure", "expected_loss", "name", "id"]
+
+FIRM_COLUMNS = (
+    *("id", "name", "type", "region", "industry"),
+    *("pd", "grade", "final_grade", "live", "exposure", "expected_loss"),
+)
+
+_FIRMS = "MATCH (e:Entity {_owner: p.owner}) WHERE e.id IS NOT NULL"
+_ACTIVE = "-[:BY]->(:Model {id: p.active_model}) WHERE s._since <= p.publications"
+_SCORE = (
+    "s{.id, .pd, .pd_low, .pd_high, .grade, .reasons, .exposure, .expected_loss, "
+    "date: toString(s.date), as_of: toString(s.as_of)}"
+)
+_IN_FORCE = "($ended OR (coalesce(r.start <= today, true) AND coalesce(r.end > today, true)))"
+_PAGE = "SKIP $offset LIMIT $limit"
+_ORDERS = {
+    "pd": "coalesce(e.pd, -1) DESC",
+    "exposure": "coalesce(e._exposure, -1) DESC",
+    "expected_loss": "coalesce(e._expected_loss, -1) DESC",
+    "name": "toLower(coalesce(e.name, e.id))",
+    "id": "e.id",
+}
+
+
+@dataclass(frozen=True)
+class Span:
+    """A page of a list."""
+
+    offset: int
+    limit: int
+
+
+@dataclass(frozen=True)
+class Page:
+    items: list[Row]
+    total: int
+
+
+def _brief(node: str) -> str:
+    """The `FIRM_COLUMNS` of an entity."""
+    return (
+        f"{node}{{.id, .name, .type, .region, .industry, .pd, .grade, .final_grade, "
+        f"live: {node}._live, exposure: {node}._exposure, expected_loss: {node}._expected_loss}}"
+    )
+
+
+def _look(store: Store, name: str, expression: str, match: str = "", **parameters: Any) -> Any:
+    """The head is read before and after in the same query, which usually saves two round trips."""
+    query = (
+        "MATCH (p:KnockonPortfolio {name: $name}) WHERE p.revision > 0 "
+        "WITH p, properties(p) AS before, date(p.as_of) AS today "
+        f"{match} WITH p, before, {expression} AS found "
+        "RETURN before, found, properties(p) = before"
+    )
+    with suppress(Neo4jError):  # as when a load deletes a node that is being read
+        for before, found, unchanged in store.run(query, name=name, **parameters):
+            if unchanged and not recovery.is_unsteady(Portfolio(**before), scores=True):
+                return found
+    return recovery.consistently(
+        store,
+        name,
+        lambda _: store.run(query, name=name, **parameters)[0][1],
+        scores=True,
+        patience=PATIENCE_SECONDS,
+    )
+
+
+def _of_firm(store: Store, name: str, firm: str, expression: str, **parameters: Any) -> Any:
+    """An expression in which `e` is the firm."""
+    match = "OPTIONAL MATCH (e:Entity {_owner: p.owner, id: $id})"
+    exists, found = _look(
+        store, name, f"[e IS NOT NULL, {expression}]", match, id=firm, **parameters
+    )
+    if not exists:
+        raise NotFound(f"There is no entity {firm!r} in {name}.")
+    return found
+
+
+def _paged(match: str, order: str, item: str) -> str:
+    items = f"COLLECT {{ {match} WITH * ORDER BY {order} {_PAGE} RETURN {item} }}"
+    return f"[{items}, COUNT {{ {match} }}]"
+
+
+def firm(store: Store, name: str, firm_id: str) -> Row:
+    """The firm, with its other columns as `attributes` and its newest `score`."""
+    brief, properties, model, newest = _of_firm(
+        store,
+        name,
+        firm_id,
+        f"[{_brief('e')}, properties(e), p.active_model, COLLECT {{ MATCH (e)-[:SCORED]->(s:Score)"
+        f"{_ACTIVE} WITH s ORDER BY s.as_of DESC, s.date DESC LIMIT 1 RETURN {_SCORE} }}]",
+    )
+    named = ("portfolio", *FIRM_COLUMNS[: FIRM_COLUMNS.index("live")])
+    attributes = {key: value for key, value in public(properties).items() if key not in named}
+    return brief | {"attributes": attributes, "model": model, "score": next(iter(newest), None)}
+
+
+def firms(
+    store: Store,
+    name: str,
+    span: Span,
+    *,
+    text: str | None = None,
+    type: str | None = None,
+    grade: str | None = None,
+    region: str | None = None,
+    industry: str | None = None,
+    live: bool | None = None,
+    order: Order = "pd",
+) -> Page:
+    """`text` is sought in ids and names, and a firm that has it as its id comes first."""
+    conditions = {
+        "text": "any(part IN [e.id, e.name] WHERE toLower(part) CONTAINS toLower($text))",
+        "type": "$type IN split(e.type, ';')",
+        "grade": "e.final_grade = $grade",
+        "region": "e.region = $region",
+        "industry": "e.industry = $industry",
+        "live": "coalesce(e._live, false) = $live",
+    }
+    given = dict(zip(conditions, (text, type, grade, region, industry, live), strict=True))
+    match = " AND ".join([_FIRMS, *(conditions[key] for key in given if given[key] is not None)])
+    exact = "e.id = $text DESC, " * (text is not None)
+    expression = _paged(match, f"{exact}{_ORDERS[order]}, e.id", _brief("e"))
+    return Page(*_look(store, name, expression, **given, **vars(span)))
+
+
+def scores(store: Store, name: str, span: Span) -> Page:
+    """All of the active model's scores, by firm and date."""
+    match = f"{_FIRMS} MATCH (e)-[:SCORED]->(s:Score){_ACTIVE}"
+    return Page(*_look(store, name, _paged(match, "e.id, s.as_of", _SCORE), **vars(span)))
+
+
+def score_history(store: Store, name: str, firm_id: str, span: Span) -> Page:
+    """The firm's scores from the active model, newest first."""
+    match = f"MATCH (e)-[:SCORED]->(s:Score){_ACTIVE}"
+    expression = _paged(match, "s.as_of DESC, s.date DESC", _SCORE)
+    return Page(*_of_firm(store, name, firm_id, expression, **vars(span)))
+
+
+def facts(
+    store: Store, name: str, firm_id: str, table: Literal["statements", "events"], span: Span
+) -> Page:
+    """Newest first."""
+    link = {"statements": "REPORTED", "events": "HAD"}[table]
+    order = "n.date DESC, n.available DESC, elementId(n)"
+    expression = _paged(f"MATCH (e)-[:{link}]->(n)", order, "properties(n)")
+    rows, total = _of_firm(store, name, firm_id, expression, **vars(span))
+    return Page([_without(public(row), "portfolio", "id") for row in rows], total)
+
+
+def neighbourhood(store: Store, name: str, firm_id: str, span: Span, *, ended: bool) -> Row:
+    """The firm's counterparties, by the amount between them and then by risk.
+
+    Relations of one type and direction between two parties count as one.
+    """
+    match = f"MATCH (e)-[r:!SIMILAR_TO]-(n:Entity) WHERE {_IN_FORCE}"
+    centre, items, total = _of_firm(
+        store,
+        name,
+        firm_id,
+        f"[{_brief('e')}, COLLECT {{ {match} "
+        "WITH n, collect(DISTINCT r) AS held, sum(r.amount) AS weight "
+        f"ORDER BY weight DESC, coalesce(n.pd, -1) DESC, n.id {_PAGE} "
+        f"RETURN [{_brief('n')}, [r IN held | [type(r), endNode(r) = n, r.amount, r.share]]] }}, "
+        f"COUNT {{ {match} RETURN DISTINCT n }}]",
+        ended=ended,
+        **vars(span),
+    )
+    neighbours = [
+        brief | {"relations": _merged(held, firm_id, brief["id"])} for brief, held in items
+    ]
+    return {"firm": centre, "items": neighbours, "total": total}
+
+
+def _merged(held: list[list[Any]], firm_id: str, other: str) -> list[Row]:
+    merged: dict[tuple[str, bool], Row] = {}
+    for kind, outward, amount, share in held:
+        source, target = (firm_id, other) if outward else (other, firm_id)
+        blank = {"count": 0, "amount": None, "share": None}
+        row = merged.setdefault(
+            (kind, outward), {"type": kind.casefold(), "source": source, "target": target, **blank}
+        )
+        row["count"] += 1
+        if amount is not None:
+            row["amount"] = amount + (row["amount"] or 0)
+        if share is not None:
+            row["share"] = max(share, row["share"] or 0)
+    return [merged[key] for key in sorted(merged)]
+
+
+def peers(store: Store, name: str, firm_id: str, span: Span) -> Page:
+    """The firms that its newest compared statement resembles, once similarity edges are built."""
+    match = (
+        "MATCH (e)-[r:SIMILAR_TO]->(n:Entity) WHERE r.as_of = head(COLLECT { "
+        "MATCH (built:Similarity {_owner: p.owner}) MATCH (e)-[each:SIMILAR_TO]->() "
+        "WHERE each.as_of <= built.through RETURN each.as_of ORDER BY each.as_of DESC LIMIT 1 })"
+    )
+    item = f"[{_brief('n')}, r{{.weight, .uncertainty, date: toString(r.date)}}]"
+    rows, total = _of_firm(store, name, firm_id, _paged(match, "r.weight DESC", item), **vars(span))
+    return Page([brief | edge for brief, edge in rows], total)
+
+
+def totals(store: Store, name: str) -> Row:
+    """The firms that are still there, by `grade`, `industry` and `region`; and those in default."""
+
+    def by(column: str) -> str:
+        return (
+            f"COLLECT {{ {_FIRMS} AND e._live AND e.pd IS NOT NULL "
+            f"WITH e.{column} AS name, count(*) AS firms, avg(e.pd) AS pd, "
+            "sum(e._exposure) AS exposure, sum(e._expected_loss) AS loss "
+            "ORDER BY loss DESC, firms * pd DESC LIMIT 50 "
+            "RETURN {name: name, firms: firms, mean_pd: pd, exposure: exposure, "
+            "expected_loss: loss} }"
+        )
+
+    return _look(
+        store,
+        name,
+        f"{{grades: {by('final_grade')}, industries: {by('industry')}, regions: {by('region')}, "
+        f"defaulted: COUNT {{ {_FIRMS} AND e.final_grade = 'default' }}, model: p.active_model}}",
+    )
+
+
+def watch_list(store: Store, name: str, span: Span) -> Page:
+    """That of the active model's last scoring."""
+    match = (
+        "MATCH (n:Watch)-[:OF]->(:Analysis "
+        "{_owner: p.owner, kind: 'scoring', latest: true, model_id: p.active_model})"
+    )
+    rows, total = _look(store, name, _paged(match, "n.rank", "properties(n)"), **vars(span))
+    return Page([_without(public(row), "portfolio") for row in rows], total)
+
+
+def suspect_transactions(store: Store, name: str, span: Span) -> Page:
+    """The active model's scores of transactions, highest first."""
+    match = (
+        "MATCH (t:Transaction)-[:SCORED]->(s:TransactionScore)-[:OF]->"
+        "(:Analysis {_owner: p.owner, kind: 'transaction_scoring', latest: true})"
+    )
+    item = "t{.id, .time, .entity, .amount, .label, pd: s.pd, review: s.review}"
+    rows, total = _look(store, name, _paged(match, "s.pd DESC, t.id", item), **vars(span))
+    return Page([public(row) for row in rows], total)
+
+
+def analyses(store: Store, name: str, kind: str | None, span: Span) -> Page:
+    """The stored analyses, newest first, each with its summary."""
+    match = (
+        "MATCH (n:Analysis {_owner: p.owner}) "
+        "WHERE n._since <= p.publications AND n.kind = coalesce($kind, n.kind)"
+    )
+    item = "n{.id, .kind, .revision, .created, .latest, .summary, as_of: toString(n.as_of)}"
+    rows, total = _look(store, name, _paged(match, "n._since DESC", item), kind=kind, **vars(span))
+    return Page([row | {"summary": json.loads(row["summary"] or "{}")} for row in rows], total)
+
+
+def _without(row: Row, *keys: str) -> Row:
+    return {key: value for key, value in row.items() if key not in keys}

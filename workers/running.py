@@ -1,0 +1,167 @@
+"""What a job can do while it runs.
+
+A kind of job is a function from a `RunningJob` to a result that fits JSON, with a line in
+`workers.catalogue.JOBS`. Tables and other large results go into the job's `files`.
+
+The function may be run again from its start, by another worker. What it did through `fan_out` and
+`checkpoint` is then not lost, and what it does through `publish` happens once.
+"""
+
+import hashlib
+import logging
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any
+
+from pydantic import BaseModel
+
+from graphstore import jobs, leases
+from graphstore.errors import KnockonError, Transient
+from graphstore.jobs import Job, NewJob, State
+from graphstore.portfolios import Portfolio
+from graphstore.results import Publication, publishing
+from graphstore.transactions import Writer
+from tabular.contract import Checkpoint
+from workers.broker import CPU_QUEUE
+from workers.catalogue import job_function
+from workers.files import Folder, models_of
+from workers.jobs import POLL_SECONDS, Cluster, Finished
+from workers.settings import lease_seconds
+
+REPORT_EVERY_SECONDS = 0.5
+
+Result = dict[str, Any]
+
+logger = logging.getLogger(__name__)
+
+
+class RunningJob:
+    """A claimed job, as its function sees it."""
+
+    def __init__(self, cluster: Cluster, job: Job, parent: "RunningJob | None" = None) -> None:
+        self.cluster = cluster
+        self.store = cluster.store
+        self.record = job
+        self.portfolio = job.portfolio
+        self.queue = job.queue
+        self.request = job.request
+        self.files = cluster.results_of(job)
+        self.inputs = cluster.files / f"{job.folder}/inputs"
+        self.shared = cluster.files / f"{job.folder}/work"
+        """For what the job hands to its parts."""
+        self._parent = parent
+        self._draft: str | None = None
+        self._reported = ("", 0.0)
+
+    def progress(self, stage: str, done: int | None = None, total: int | None = None) -> None:
+        """Tell the user where the job is, as often as suits. Raises `Stopped` once cancelled."""
+        if self._parent:
+            self._parent.progress(stage, done, total)
+        last_stage, then = self._reported
+        if stage != last_stage or time.monotonic() - then > REPORT_EVERY_SECONDS:
+            with suppress(Transient):  # work that needs no database goes on without it
+                leases.report(self.store, self.record, stage, done, total)
+            self._reported = (stage, time.monotonic())
+
+    def checkpoint(self, of: str = "") -> Checkpoint:
+        """Where training keeps its state. `of` tells apart the data that attempts may meet."""
+        return _StoredCheckpoint(self.shared / self.record.id, f"checkpoint{of}")
+
+    def fan_out(
+        self, kind: str, requests: Sequence[BaseModel], queues: Sequence[str] | None = None
+    ) -> list[Finished]:
+        """Run a job for each request, on all free workers, and return the results in order.
+
+        This job runs the ones that no other worker takes, so it never waits for a slot that it
+        holds itself. It takes them from the front, and other workers from the back.
+        `queues` says which of them go to this job's own queue instead of the CPU's.
+        """
+        queues = queues or [CPU_QUEUE] * len(requests)
+        wanted = [self._part(kind, *each) for each in zip(requests, queues, strict=True)]
+        parts = jobs.create(self.store, wanted)
+        for part in reversed([part for part in parts if part.state is State.QUEUED][1:]):
+            self.cluster.send(part)
+        while True:
+            finished = [self.cluster.outcome(part) for part in parts if part.ended]
+            if len(finished) == len(parts):
+                return finished
+            self._work_on([part for part in parts if not part.ended])
+            now = jobs.children(self.store, self.record.id)
+            parts = [now[part.id] for part in parts]
+
+    def _part(self, kind: str, request: BaseModel, queue: str) -> NewJob:
+        """Its id follows from its request, so that a later attempt finds it again."""
+        own = self.record
+        identity = f"{own.id} {kind} {request.model_dump_json()}"
+        return NewJob(
+            id=hashlib.sha256(identity.encode()).hexdigest()[:24],
+            kind=kind,
+            portfolio=own.portfolio,
+            queue=queue,
+            request=request.model_dump(mode="json"),
+            folder=own.folder,
+            parent=own.id,
+        )
+
+    def _work_on(self, parts: Sequence[Job]) -> None:
+        """Run the first part that is free, or else wait a moment for the others."""
+        runner = str(self.record.runner)
+        for part in (part for part in parts if part.state is State.QUEUED):
+            if claimed := leases.claim(self.store, part.id, runner, lease_seconds()):
+                RunningJob(self.cluster, claimed, self).execute()
+                return
+        self.progress(parts[0].stage, parts[0].done, parts[0].total)
+        time.sleep(POLL_SECONDS)
+
+    def model_folder(self, portfolio: Portfolio, model_id: str) -> Folder:
+        """For a new model's files. It is deleted again unless the job gets to publish."""
+        folder = models_of(self.cluster.files, portfolio) / model_id
+        self._draft = folder.url.removeprefix(f"{self.cluster.files.url}/")
+        leases.add_draft(self.store, self.record, self._draft)
+        return folder
+
+    def publish(self, portfolio: Portfolio, write: Callable[[Publication], Result]) -> Result:
+        """The job's last step: `write` its findings, which count together with its result."""
+        with publishing(self.store, portfolio, self.record.submitted) as publication:
+            result = write(publication)
+            publication.in_the_switch.append(lambda: self.conclude(publication.writer, result))
+        return result
+
+    def conclude(self, writer: Writer, result: Result) -> None:
+        leases.conclude(writer, self.record, result, self._draft)
+
+    def execute(self) -> None:
+        """Run the job's function, and record how it ended. A `Transient` failure is raised."""
+        job = self.record
+        try:
+            leases.finish(self.store, job, job_function(job.kind)(self))
+        except Transient:
+            raise
+        except KnockonError as error:
+            jobs.fail(self.store, job.id, error, job.runner)
+        except Exception as error:
+            logger.exception("Job %s (%s) failed", job.id, job.kind)
+            failure = KnockonError(
+                f"The {job.kind} job failed with {type(error).__name__}: {error}. "
+                "The worker's log has more."
+            )
+            jobs.fail(self.store, job.id, failure, job.runner)
+
+
+class _StoredCheckpoint(Checkpoint):
+    """Due once a lease's time has passed, so that a lost worker costs about as much again."""
+
+    def __init__(self, folder: Folder, name: str) -> None:
+        self._folder, self._name = folder, name
+        self._saved = time.monotonic()
+
+    def load(self) -> bytes | None:
+        return self._folder.read(self._name) if self._folder.has(self._name) else None
+
+    def due(self) -> bool:
+        return time.monotonic() - self._saved > lease_seconds()
+
+    def save(self, state: bytes) -> None:
+        self._folder.replace(self._name, state)
+        self._saved = time.monotonic()

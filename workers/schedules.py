@@ -1,0 +1,62 @@
+"""Rescoring a portfolio at set times. Celery beat has every worker look for those that are due."""
+
+import logging
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from celery.schedules import ParseException, crontab
+
+from graphstore import portfolios
+from graphstore.connection import Store
+from graphstore.errors import InputError, KnockonError
+from graphstore.models import model_record
+from graphstore.portfolios import Portfolio
+from workers.jobs import Cluster, Once
+
+logger = logging.getLogger(__name__)
+
+
+def set_schedule(store: Store, name: str | None, schedule: str | None) -> dict[str, Any]:
+    """Rescore with the active model at the times of a crontab line, or with None, never."""
+    portfolio = portfolios.find(store, name)
+    if schedule is not None:
+        schedule = " ".join(schedule.split())
+        next_time(schedule, store.now())
+        model_record(store, portfolio, None)
+    portfolios.set_schedule(store, portfolio, schedule)
+    return schedule_of(portfolios.find(store, portfolio.name))
+
+
+def schedule_of(portfolio: Portfolio) -> dict[str, Any]:
+    due = portfolio.schedule and next_time(portfolio.schedule, portfolio.schedule_checked)
+    return {"portfolio": portfolio.name, "schedule": portfolio.schedule, "next": due}
+
+
+def next_time(schedule: str, after: int) -> datetime:
+    """The first time of a crontab line that follows so many milliseconds since 1970."""
+    start = datetime.fromtimestamp(after // 60_000 * 60, UTC)
+    try:
+        times = crontab.from_string(schedule)
+        times.nowfun = lambda: start
+        return start + max(times.remaining_estimate(start), timedelta(minutes=1))
+    except (ValueError, ParseException, RuntimeError):
+        raise InputError(
+            f"{schedule!r} is not a schedule. Give the minute, hour, day of the month, month and "
+            "day of the week, in UTC: '30 5 * * mon-fri' is 05:30 on working days."
+        ) from None
+
+
+def submit_due(cluster: Cluster) -> None:
+    """Times that were missed are made up for by one job, however many workers notice."""
+    now = cluster.store.now()
+    for portfolio in portfolios.heads(cluster.store):
+        due = schedule_of(portfolio)["next"]
+        if due and due.timestamp() * 1000 <= now:
+            from workers.training.orders import scoring
+
+            try:
+                order = scoring(cluster, portfolio.name)
+                cluster.submit(order, Once(f"schedule {portfolio.owner} {due}"))
+                portfolios.mark_schedule_served(cluster.store, portfolio, now)
+            except KnockonError as error:
+                logger.warning("%s cannot be rescored yet: %s", portfolio.name, error)

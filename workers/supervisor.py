@@ -1,0 +1,85 @@
+"""Watching over the process that runs a job: renewing its lease, and noticing how it ends."""
+
+import logging
+import secrets
+import signal
+import threading
+import time
+from contextlib import suppress
+from multiprocessing.connection import wait
+from multiprocessing.process import BaseProcess
+
+from graphstore import jobs, leases
+from graphstore.connection import Store
+from graphstore.errors import Transient, Unavailable
+from graphstore.jobs import Job
+from workers import runner
+from workers.jobs import Cluster
+from workers.settings import lease_seconds
+
+RENEWALS_PER_LEASE = 6
+_NOTICE_SECONDS = 0.25
+
+logger = logging.getLogger(__name__)
+
+
+class Supervisor:
+    """One for each worker. Each of the worker's slots calls `run`."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._stopping = threading.Event()
+        # Starting any process also reaps the others, so threads take turns to read exit codes.
+        self._reaping = threading.Lock()
+
+    def stop(self) -> None:
+        """Hand the running jobs back for another worker to resume, and take no more."""
+        self._stopping.set()
+
+    def run(self, job_id: str) -> None:
+        """What an outage keeps this from recording is made good when the lease runs out."""
+        token = secrets.token_hex(6)
+        store = self._cluster.store.tagged(token)
+        try:
+            job = not self._stopping.is_set() and leases.claim(
+                store, job_id, token, lease_seconds()
+            )
+            if not job:
+                return
+            logger.info("Job %s (%s) began its attempt %d", job.id, job.kind, job.attempt)
+            leases.release(store, token, self._see_through(store, job, token))
+            if now := jobs.find(store, job.id):
+                logger.info("Job %s (%s) is %s", job.id, job.kind, now.state)
+                self._cluster.tidy(now)
+        except Unavailable as error:
+            logger.warning("Job %s: %s", job_id, error)
+
+    def _see_through(self, store: Store, job: Job, token: str) -> str | None:
+        """Returns what to hold against the job if its process left it unfinished."""
+        with self._reaping:
+            process = runner.start(job)
+        ended_by_itself = self._watch(process, store, job, token)
+        with self._reaping:
+            if not ended_by_itself:
+                process.kill()
+            process.join()
+        if self._stopping.is_set() or not ended_by_itself:
+            return None
+        if process.exitcode == -signal.SIGKILL:
+            return "Its process was killed, most likely for lack of memory."
+        if process.exitcode == runner.LOST_CONNECTION:
+            return "It lost its connection to Neo4j."
+        return f"Its process ended with status {process.exitcode}. The worker's log has more."
+
+    def _watch(self, process: BaseProcess, store: Store, job: Job, token: str) -> bool:
+        """True once the process ends, and False if it should: the job is no longer its to run."""
+        renewed = time.monotonic()
+        while not wait([process.sentinel], _NOTICE_SECONDS):
+            if self._stopping.is_set():
+                return False
+            if time.monotonic() - renewed > lease_seconds() / RENEWALS_PER_LEASE:
+                with suppress(Transient):
+                    if job.id not in leases.renew(store, token, lease_seconds()):
+                        return False
+                renewed = time.monotonic()
+        return True
