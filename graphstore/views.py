@@ -88,9 +88,11 @@ def _look(store: Store, name: str, expression: str, match: str = "", **parameter
     )
 
 
-def _of_firm(store: Store, name: str, firm: str, expression: str, **parameters: Any) -> Any:
-    """An expression in which `e` is the firm."""
-    match = "OPTIONAL MATCH (e:Entity {_owner: p.owner, id: $id})"
+def _of_firm(
+    store: Store, name: str, firm: str, expression: str, call: str = "", **parameters: Any
+) -> Any:
+    """An expression in which `e` is the firm. It may use what a subquery's `call` returns."""
+    match = f"OPTIONAL MATCH (e:Entity {{_owner: p.owner, id: $id}}) {call}"
     exists, found = _look(
         store, name, f"[e IS NOT NULL, {expression}]", match, id=firm, **parameters
     )
@@ -176,16 +178,17 @@ def neighbourhood(store: Store, name: str, firm_id: str, span: Span, *, ended: b
 
     Relations of one type and direction between two parties count as one.
     """
-    match = f"MATCH (e)-[r:!SIMILAR_TO]-(n:Entity) WHERE {_IN_FORCE}"
     centre, items, total = _of_firm(
         store,
         name,
         firm_id,
-        f"[{_brief('e')}, COLLECT {{ {match} "
-        "WITH n, collect(DISTINCT r) AS held, sum(r.amount) AS weight "
-        f"ORDER BY weight DESC, coalesce(n.pd, -1) DESC, n.id {_PAGE} "
-        f"RETURN [{_brief('n')}, [r IN held | [type(r), endNode(r) = n, r.amount, r.share]]] }}, "
-        f"COUNT {{ {match} RETURN DISTINCT n }}]",
+        f"[{_brief('e')}, page, size(ranked)]",
+        f"CALL (e, today) {{ MATCH (e)-[r:!SIMILAR_TO]-(n:Entity) WHERE {_IN_FORCE} "
+        "WITH n, collect(r) AS held, sum(r.amount) AS amount "
+        "ORDER BY amount DESC, coalesce(n.pd, -1) DESC, n.id RETURN collect([n, held]) AS ranked } "
+        "CALL (ranked) { UNWIND ranked[$offset..$offset + $limit] AS pair "
+        f"WITH pair[0] AS n, pair[1] AS held RETURN collect([{_brief('n')}, "
+        "[r IN held | [type(r), endNode(r) = n, r.amount, r.share]]]) AS page }",
         ended=ended,
         **vars(span),
     )
