@@ -26,14 +26,14 @@ class Command:
         own["JAVA_TOOL_OPTIONS"] = "-XX:TieredStopAtLevel=1"
         self.environment = inherited | own | environment
 
-    def start(self, *arguments):
+    def start(self, *arguments, stderr=subprocess.PIPE):
         """Run the command in a process of its own."""
         return subprocess.Popen(
             [sys.executable, "-m", "knockon", *map(str, arguments)],
             env=self.environment,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
+            stderr=stderr,
             text=True,
             # A shell starts background jobs deaf to Ctrl-C, and their children inherit that.
             preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),

@@ -9,6 +9,7 @@ from graphstore.recovery import opened
 from knockon.services.daemon import Daemon
 from knockon.services.servers import neo4j_address
 from tests.integration.command import Command
+from tests.integration.server import Client, serving
 
 
 @pytest.fixture(scope="session")
@@ -31,6 +32,20 @@ def address(knockon):
 def store(address):
     with opened(address) as store:
         yield store
+
+
+@pytest.fixture(scope="session")
+def server(knockon, tmp_path_factory):
+    log = tmp_path_factory.mktemp("serve") / "log"
+    with serving(knockon, log, "--requests-per-second", 10_000, "--upload-megabytes", 16) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def http(server):
+    """A client with the read-write token."""
+    with Client(server.url, server.token) as client:
+        yield client
 
 
 @pytest.fixture
