@@ -1,11 +1,12 @@
 PYTHON ?= python3.11
+ROUNDS ?= 50
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
 # Libraries are compiled as they are first imported. Without that, each command takes thrice as long.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test lint pins
+.PHONY: install demo test faults lint pins
 
 install: $(INSTALLED)
 
@@ -27,6 +28,9 @@ lint: $(INSTALLED)
 
 test: lint
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup
+
+faults: $(INSTALLED)
+	KNOCKON_FAULT_ROUNDS=$(ROUNDS) OMP_NUM_THREADS=1 $(BIN)/pytest --verbose tests/faults
 
 # Pin the versions that are installed now.
 pins:

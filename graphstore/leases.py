@@ -31,6 +31,7 @@ def claim(store: Store, job_id: str, runner: str, seconds: float) -> Job | None:
         f"MATCH (job:KnockonJob {{id: $id}}) {LOCK} "
         "WHERE job.state = 'queued' OR (job.state = 'running' AND job.runner = $runner) "
         "SET job.attempt = job.attempt + toInteger(job.state = 'queued') "
+        "REMOVE job.stage, job.done, job.total "
         f"SET job.state = 'running', job.runner = $runner, job.due = timestamp() + $span {RETURN}",
         id=job_id,
         runner=runner,

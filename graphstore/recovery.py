@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import asdict, replace
 from typing import TypeVar
 
-from neo4j.exceptions import ClientError
+from neo4j.exceptions import ClientError, TransientError
 
 from graphstore import facts, portfolios, schema
 from graphstore.columns import BATCH_ROWS
@@ -52,14 +52,27 @@ def settle(store: Store, name: str, patience: float | None = None) -> None:
 
     With `patience`, a write that goes on for longer than so many seconds is `Transient`.
     """
-    if patience:
-        try:
-            with store.session() as session:
-                store.begin(session, patience).run(_TAKE_THE_LOCK, name=name).consume()
-        except (ClientError, Transient):
-            raise Transient(f"{name} is being written. Try again in a moment.") from None
+    if patience and not is_unlocked(store, name, patience):
+        raise Transient(f"{name} is being written. Try again in a moment.")
     with locked(store, name):
         pass
+
+
+def is_unlocked(store: Store, name: str, patience: float) -> bool:
+    """Whether the lock is free within so many seconds. Neo4j may take two more to say no."""
+    with store.session() as session:
+        try:
+            store.begin(session, patience).run(_TAKE_THE_LOCK, name=name).consume()
+        except (ClientError, TransientError):
+            return False
+    return True
+
+
+def abandoned(store: Store) -> list[Portfolio]:
+    """The portfolios with a write that nobody is left to finish."""
+    marked = [head for head in portfolios.heads(store) if head.writer is not None]
+    free = [head for head in marked if is_unlocked(store, head.name, patience=0.5)]
+    return [head for head in free if portfolios.head(store, head.name) == head]
 
 
 def settle_all(store: Store, patience: float | None = None) -> list[Portfolio]:

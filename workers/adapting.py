@@ -26,7 +26,7 @@ from tabular.explain import Reasons
 from tabular.panel import Panel
 from workers.catalogue import model_class
 from workers.files import Folder, models_of
-from workers.registry import REPORT, SCORES, of_transactions
+from workers.registry import REPORT, of_transactions
 from workers.running import RunningJob
 from workers.training.dataset import pull_firms
 from workers.training.ensemble import weighted
@@ -93,7 +93,7 @@ def adapt(job: RunningJob) -> dict[str, Any]:
     if transactions:
         snapshot = pull_transactions(job, study, study.revision)
         before = transaction_scoring.load_scorer(source, request.device)
-        rows = transaction_scoring.rows_to_score(snapshot, source)
+        rows = transaction_scoring.rows_to_score(snapshot, saved.scores(source))
     else:
         snapshot = pull_firms(job, study, study.revision)
         before = Scorer.load(source, request.device).among(job, snapshot)
@@ -155,7 +155,7 @@ def _learners(saved: SavedModel, record: dict[str, Any]) -> list[str]:
 
 def _firm_rows(snapshot: Snapshot, saved: SavedModel, folder: Folder) -> pd.DataFrame:
     """Today's rows, with the split that they had in training, and the label if they lack one."""
-    then = folder.read_frame(SCORES)
+    then = saved.scores(folder)
     rows = with_trained_split(rows_to_score(snapshot, saved), then)
     rows = rows.merge(then[["id", "date", "label"]], "left", ["id", "date"], suffixes=("", "_then"))
     rows["label"] = rows["label"].fillna(rows.pop("label_then").astype(float))

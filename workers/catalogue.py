@@ -36,6 +36,7 @@ MOST_PARTITIONS = 64
 
 JOBS = {
     "load": "workers.loading:load",
+    "repair": "workers.upkeep:repair",
     "train": "workers.training.train:train",
     "fit": "workers.training.fitting:fit",
     "score": "workers.training.scoring:score",

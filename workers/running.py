@@ -157,7 +157,10 @@ class _StoredCheckpoint(Checkpoint):
         self._saved = time.monotonic()
 
     def load(self) -> bytes | None:
-        return self._folder.read(self._name) if self._folder.has(self._name) else None
+        if not self._folder.has(self._name):
+            return None
+        logger.warning("Training resumes from its checkpoint")
+        return self._folder.read(self._name)
 
     def due(self) -> bool:
         return time.monotonic() - self._saved > lease_seconds()

@@ -2,10 +2,14 @@
 
 import logging
 import time
+from typing import Any
 
-from graphstore import jobs, leases
+from graphstore import jobs, leases, recovery
 from graphstore.errors import Unavailable
-from workers.jobs import Cluster, forget
+from workers.broker import QUICK_QUEUE
+from workers.jobs import Cluster, Once, Order, forget
+from workers.options import Options
+from workers.running import RunningJob
 from workers.settings import lease_seconds
 
 ROUNDS_PER_LEASE = 6
@@ -49,6 +53,18 @@ def _resend(cluster: Cluster, unclaimed: list[tuple[str, str]]) -> None:
                 cluster.broker.send(job_id, queue)
     except Unavailable as error:
         logger.warning("Jobs cannot be sent: %s", error)
+
+
+def order_repairs(cluster: Cluster) -> None:
+    """Knockon's readers pass over half a write, but another Bolt client would see it."""
+    for head in recovery.abandoned(cluster.store):
+        cluster.submit(Order("repair", head.name, Options(), QUICK_QUEUE), Once(repr(head)))
+
+
+def repair(job: RunningJob) -> dict[str, Any]:
+    job.progress("Undoing an interrupted write")
+    recovery.settle(job.store, job.portfolio)
+    return {}
 
 
 def forget_old_jobs(cluster: Cluster) -> None:

@@ -58,6 +58,7 @@ def serve(settings: Settings, slots: int | None = None, threads: int | None = No
     def tick() -> None:
         try:
             schedules.submit_due(cluster)
+            upkeep.order_repairs(cluster)
             upkeep.forget_old_jobs(cluster)
         except Unavailable as error:
             logger.warning("Schedules cannot be checked: %s", error)
@@ -79,12 +80,13 @@ def serve(settings: Settings, slots: int | None = None, threads: int | None = No
         _in_background(partial(upkeep.tend_jobs_forever, cluster))
         cluster.broker.announce([QUICK_QUEUE], QUICK_SLOTS)
         cluster.broker.announce(queues, slots)
+        logger.info("The worker is ready. Slots: %d. Threads for each: %d", slots, threads)
 
     signals.worker_ready.connect(start_the_rest, weak=False)
     logging.getLogger("celery").setLevel(logging.WARNING)
+    logging.getLogger("neo4j").setLevel(logging.ERROR)
     logging.basicConfig(format=runner.LOG_FORMAT, level=logging.INFO)
     signals.setup_logging.connect(lambda **_: None, weak=False)  # else Celery sets up its own
-    logger.info("A worker with %d slots of %d threads is getting ready", slots, threads)
     app, options = lane("knockon")
     app.Worker(queues=queues, concurrency=slots, quiet=True, **options).start()
 

@@ -38,8 +38,8 @@ class Client(httpx.Client):
 class Server:
     url: str
     link: str
-    read_only_link: str
     log: Path
+    read_only_link: str = ""
 
     @property
     def token(self):

@@ -114,11 +114,11 @@ def wait_for(process, text):
 
 
 def test_a_teams_worker_with_one_slot_until_it_is_killed(own_servers, economy, tmp_path, name):
-    team = Command(tmp_path / "home", **own_servers)
+    team = Command(tmp_path / "home", **own_servers, KNOCKON_LEASE_SECONDS="3")
     endless = ("evaluate", "-p", name, "--models", "logistic", "--seeds", 100)
     with team.start("worker", "--slots", 1) as worker:
         try:
-            wait_for(worker, "ready")
+            wait_for(worker, "is ready")
             team("load", economy, "-p", name)
             assert (
                 len(

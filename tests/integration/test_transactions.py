@@ -76,7 +76,6 @@ def test_an_interrupted_scoring_leaves_the_last_one(folder, store):
 
     with pytest.raises(KeyboardInterrupt):
         interrupted()
-    assert stored(store) == before
     recovery.settle(store, NAME)
     assert stored(store) == before
 

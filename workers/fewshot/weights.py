@@ -13,7 +13,6 @@ from tabular.neural.ametaw import AMetaW
 from workers.fewshot.requests import WeightsRequest
 from workers.fewshot.weights_page import OVERALL, weights_page
 from workers.files import models_of
-from workers.registry import SCORES
 from workers.running import RunningJob
 from workers.training.dataset import pull_firms
 from workers.training.saved import Scorer
@@ -34,7 +33,7 @@ def weights(job: RunningJob) -> dict[str, Any]:
         )
     study = scorer.saved.study
     snapshot = pull_firms(job, study, study.revision)
-    rows = folder.read_frame(SCORES).query("split == 'train'").reset_index(drop=True)
+    rows = scorer.saved.scores(folder).query("split == 'train'").reset_index(drop=True)
     by = request.by or ("region" if snapshot.entities["region"].notna().any() else None)
     rows["group"] = groups_of(snapshot, rows, by) if by else OVERALL
     rows["weight"] = model.weights(scorer.panel(snapshot, rows))

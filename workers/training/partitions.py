@@ -18,7 +18,6 @@ from graphstore.timeline import asof, observations
 from workers.broker import CPU_QUEUE
 from workers.catalogue import MOST_PARTITIONS
 from workers.files import models_of
-from workers.registry import SCORES
 from workers.running import RunningJob
 from workers.training.dataset import features_of, pull_firms
 from workers.training.requests import PartitionRequest, ScoreRequest
@@ -57,7 +56,9 @@ class Scoring:
         snapshot = pull_firms(job, study, revision)
         if request.as_of:
             snapshot = asof.as_of(snapshot, pd.Timestamp(request.as_of), study.horizon_months)
-        rows = with_trained_split(rows_to_score(snapshot, scorer.saved), folder.read_frame(SCORES))
+        rows = with_trained_split(
+            rows_to_score(snapshot, scorer.saved), scorer.saved.scores(folder)
+        )
         if request.selection:
             asked = selected_ids(job.store, job.portfolio, revision, request.selection)
             rows = in_focus(replace(snapshot, focus=asked), rows)

@@ -1,6 +1,7 @@
 """A trained model in the model store: its encoder, its members, their calibration and its scale."""
 
 import hashlib
+import io
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -20,7 +21,7 @@ from tabular.explain import Reasons
 from tabular.features import Encoder
 from tabular.panel import Panel
 from workers.catalogue import model_class
-from workers.files import Folder, damaged
+from workers.files import Folder, as_parquet, damaged
 from workers.registry import SCORES
 from workers.running import RunningJob
 from workers.training.dataset import Dataset
@@ -33,6 +34,7 @@ from workers.training.rows import visible
 MANIFEST = "manifest.json"
 SEAL = "manifest.sha256"
 REASONS = "reasons"
+_SCORES_FILE = f"{SCORES}.parquet"
 
 
 class Member(BaseModel):
@@ -73,11 +75,11 @@ class SavedModel(BaseModel):
         return saved, files
 
     def write(self, folder: Folder, files: Files, scores: pd.DataFrame) -> None:
+        kept = scores[["id", "date", "label", "split", "pd"]].assign(moment=scores["as_of"])
+        files = files | {_SCORES_FILE: as_parquet(kept)}
         self.checksums = {path: _checksum(content) for path, content in files.items()}
         manifest = self.model_dump_json().encode()
         folder.write_all(files | {MANIFEST: manifest, SEAL: _checksum(manifest).encode()})
-        kept = scores[["id", "date", "label", "split", "pd"]]
-        folder.write_frame(SCORES, kept.assign(moment=scores["as_of"]))
 
     @classmethod
     def read(cls, folder: Folder) -> Self:
@@ -87,14 +89,19 @@ class SavedModel(BaseModel):
         return cls.model_validate_json(manifest)
 
     def files(self, folder: Folder, part: str) -> Files:
-        """The files of one part, such as a member, once they are known to be whole."""
-        files = {}
-        for path, checksum in self.checksums.items():
-            if path.startswith(f"{part}/"):
-                content = files[path.removeprefix(f"{part}/")] = folder.read(path)
-                if _checksum(content) != checksum:
-                    raise damaged(path)
-        return files
+        """The files of one part, such as a member."""
+        paths = [path for path in self.checksums if path.startswith(f"{part}/")]
+        return {path.removeprefix(f"{part}/"): self._whole(folder, path) for path in paths}
+
+    def scores(self, folder: Folder) -> pd.DataFrame:
+        """The `SCORES` that it gave when it was trained."""
+        return pd.read_parquet(io.BytesIO(self._whole(folder, _SCORES_FILE)))
+
+    def _whole(self, folder: Folder, path: str) -> bytes:
+        content = folder.read(path)
+        if path in self.checksums and _checksum(content) != self.checksums[path]:
+            raise damaged(path)
+        return content
 
 
 @dataclass(frozen=True, eq=False)

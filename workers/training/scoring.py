@@ -10,7 +10,6 @@ from graphstore.results import Publication
 from graphstore.snapshot import Snapshot
 from graphstore.timeline import asof
 from workers.files import models_of
-from workers.registry import SCORES
 from workers.running import RunningJob
 from workers.training.dataset import pull_firms
 from workers.training.partitions import Scoring
@@ -81,7 +80,7 @@ def reproduce(job: RunningJob) -> dict[str, Any]:
     scorer = scorer.among(job, snapshot)
 
     job.progress(f"Scoring with {request.model_id}")
-    then = folder.read_frame(SCORES)
+    then = scorer.saved.scores(folder)
     log_odds = scorer.log_odds(scorer.panel(snapshot, then))
     return reproduction(record, snapshot, pd.Series(scorer.saved.rating.pds(log_odds)), then["pd"])
 

@@ -11,7 +11,6 @@ from graphstore.results import Publication
 from graphstore.snapshot import Snapshot
 from graphstore.transaction_scores import add_transaction_scores
 from workers.files import Folder, models_of
-from workers.registry import SCORES
 from workers.running import RunningJob
 from workers.training import scoring
 from workers.training.dataset import features_of
@@ -28,10 +27,10 @@ def load_scorer(folder: Folder, device: str) -> Scorer:
     return replace(scorer, encoder=TransactionEncoder.load(scorer.saved.files(folder, "features")))
 
 
-def rows_to_score(snapshot: Snapshot, folder: Folder) -> pd.DataFrame:
-    """Every transaction, with the `split` that it had when the model in `folder` was trained."""
-    trained = folder.read_frame(SCORES)[["id", "split"]]
-    return transaction_rows(snapshot).drop(columns="split").merge(trained, how="left", on="id")
+def rows_to_score(snapshot: Snapshot, trained: pd.DataFrame) -> pd.DataFrame:
+    """Every transaction, with the `split` that it had in a model's training."""
+    rows = transaction_rows(snapshot).drop(columns="split")
+    return rows.merge(trained[["id", "split"]], how="left", on="id")
 
 
 def score(job: RunningJob) -> dict[str, Any]:
@@ -43,7 +42,7 @@ def score(job: RunningJob) -> dict[str, Any]:
     snapshot = pull_transactions(job, scorer.saved.study, None)
 
     job.progress(f"Scoring with {request.model_id}")
-    rows = rows_to_score(snapshot, folder)
+    rows = rows_to_score(snapshot, scorer.saved.scores(folder))
     panel = scorer.panel(snapshot, rows)
     pds = scorer.saved.rating.pds(scorer.log_odds(panel))
     table = transaction_table(rows, pds, record["reviews_per_day"])
@@ -73,7 +72,8 @@ def reproduce(job: RunningJob) -> dict[str, Any]:
     portfolio = portfolios.find(job.store, job.portfolio)
     record = model_record(job.store, portfolio, request.model_id)
     folder = models_of(job.cluster.files, portfolio) / record["model_id"]
-    scorer, then = load_scorer(folder, request.device), folder.read_frame(SCORES).set_index("id")
+    scorer = load_scorer(folder, request.device)
+    then = scorer.saved.scores(folder).set_index("id")
     snapshot = pull_transactions(job, scorer.saved.study, record["revision"])
     rows = transaction_rows(snapshot)
     now = pd.Series(scorer.saved.rating.pds(scorer.log_odds(scorer.panel(snapshot, rows))))

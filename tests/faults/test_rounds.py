@@ -1,0 +1,159 @@
+"""Seeded rounds of one fault each: KNOCKON_FAULT_ROUNDS of them, or else one of each kind."""
+
+import os
+import random
+import signal
+import time
+from contextlib import suppress
+from itertools import cycle, islice
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.faults.book import Book
+from tests.faults.rig import LEASE_SECONDS, until
+from workers.jobs import Once
+from workers.training.orders import scoring
+
+PHASES = ("publishing", "loading", "training")
+
+
+def kill_the_worker(rig, job, chance):
+    for worker, _ in rig.running():
+        rig.kill(worker)
+
+
+def kill_the_jobs_process(rig, job, chance):
+    for _, process in rig.running():
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+
+
+def kill_the_broker(rig, job, chance):
+    """The job loses its process too, so that it needs the broker again."""
+    rig.kill_server(rig.stack.valkey, with_its_data=chance.random() < 0.5)
+    kill_the_jobs_process(rig, job, chance)
+    time.sleep(chance.uniform(0, LEASE_SECONDS))
+
+
+def kill_neo4j(rig, job, chance):
+    rig.kill_server(rig.stack.neo4j)
+
+
+def pause_the_worker(rig, job, chance):
+    """It wakes while another worker has the job, or after that one has finished."""
+    paused = {worker for worker, _ in rig.running()}
+    for worker in paused:
+        rig.send(worker, signal.SIGSTOP)
+    try:
+        until(lambda: (now := rig.job(job)).ended or now.attempt > 1)
+        rig.ended(job) if chance.random() < 0.5 else time.sleep(chance.uniform(0, 3))
+    finally:
+        for worker in paused:
+            rig.send(worker, signal.SIGCONT)
+
+
+def interrupted(fault, phase):
+    def play(rig, book, chance):
+        order = book.loading() if phase == "loading" else book.training()
+        once = Once(f"{chance.random()}")
+        job = rig.cluster.submit(order, once)
+        assert rig.cluster.submit(order, once).id == job.id
+        rig.cluster.send(job)  # a message that is delivered twice
+
+        def has_begun():
+            if phase == "training":
+                return rig.job(job).stage.startswith("Training")
+            return book.head.writing or rig.job(job).ended
+
+        def strike():
+            until(has_begun, pause=0.01)
+            time.sleep(chance.uniform(0, 0.5))
+            fault(rig, job, chance)
+            rig.restore()
+            return rig.ended(job)
+
+        if phase == "loading":
+            ended = strike()
+        else:
+            with book.read_meanwhile():
+                ended = strike()
+        assert ended.state == "done", ended.error
+        (book.loaded if phase == "loading" else book.trained)(rig.cluster.outcome(ended))
+        return ended.attempt
+
+    return f"{fault.__name__}_during_{phase}", play
+
+
+def fill_the_model_store(rig, book, chance):
+    before = book.pds()
+    rig.limit_files(chance.randrange(2_000, 60_000))
+    try:
+        job = rig.ended(rig.cluster.submit(book.training()))
+    finally:
+        rig.limit_files(psutil.RLIM_INFINITY)
+    assert job.state == "failed"
+    assert "The model store failed" in job.error
+    assert book.pds() == before
+    book.check()
+
+
+def corrupt_a_model_file(rig, book, chance):
+    folder, before = book.folder / book.head.active_model, book.pds()
+    needed = sorted(set(folder.names()) - {"report.html"})
+    path = Path(folder.url, chance.choice(needed))
+    whole = path.read_bytes()
+    place = chance.randrange(len(whole))
+    flipped = whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :]
+    path.write_bytes(chance.choice([whole[:place], flipped]))
+    try:
+        job = rig.ended(rig.cluster.submit(scoring(rig.cluster, book.name)))
+    finally:
+        path.write_bytes(whole)
+    assert job.state == "failed"
+    assert f"{path.name} in the model store is damaged" in job.error
+    assert book.pds() == before
+    book.check()
+
+
+FAULTS = (pause_the_worker, kill_the_worker, kill_the_broker, kill_neo4j, kill_the_jobs_process)
+OF_FILES = [(play.__name__, play) for play in (fill_the_model_store, corrupt_a_model_file)]
+SCENARIOS = [
+    scenario
+    for shift in range(len(PHASES))
+    for scenario in [
+        *(interrupted(fault, PHASES[(n + shift) % len(PHASES)]) for n, fault in enumerate(FAULTS)),
+        *OF_FILES,
+    ]
+]
+ROUNDS = int(os.environ.get("KNOCKON_FAULT_ROUNDS") or len(FAULTS) + len(OF_FILES))
+
+
+@pytest.fixture(scope="module")
+def book(_rig):
+    _rig.restore()
+    book = Book(_rig, "rounds")
+    book.trained(_rig.done(book.training()))
+    return book
+
+
+@pytest.fixture(scope="module")
+def attempts():
+    """A fault that comes after its job has ended proves nothing, so most must have hit."""
+    each = []
+    yield each
+    assert sum(count > 1 for count in each) >= len(each) / 2, each
+
+
+@pytest.mark.parametrize(
+    ("seed", "play"),
+    [
+        pytest.param(seed, play, id=f"{seed}-{name}")
+        for seed, (name, play) in enumerate(islice(cycle(SCENARIOS), ROUNDS))
+    ],
+)
+def test_round(rig, book, attempts, seed, play, record_property):
+    if count := play(rig, book, random.Random(seed)):
+        attempts.append(count)
+        record_property("attempts", count)

@@ -1,0 +1,125 @@
+"""A job takes effect once, and never over a newer result. These tests play the workers' part."""
+
+import secrets
+
+import pandas as pd
+import pytest
+
+from graphstore import jobs, leases, portfolios, recovery, views
+from graphstore.audit import Decision
+from graphstore.errors import Conflict, KnockonError, Stopped, Transient
+from graphstore.findings import add_analysis
+from graphstore.jobs import NewJob
+from graphstore.loading import Mode, load
+from graphstore.results import publishing
+from graphstore.scores import add_scores, stored_pds
+from tests.books import ENTITIES, book
+from tests.integration.results import publish_scores, record_of
+
+KIM = Decision(by="kim")
+LONG = 600
+
+
+@pytest.fixture
+def job(store, name):
+    """No worker serves its queue."""
+    load(store, name, book())
+    key = secrets.token_hex(6)
+    new = NewJob(
+        id=key, kind="test", portfolio=name, queue="none", request={}, folder=f"jobs/{key}"
+    )
+    yield jobs.create(store, [new])[0]
+    jobs.delete(store, key)
+
+
+def risks(pd_):
+    return pd.DataFrame({"id": ["007", "7"], "pd": pd_, "grade": "A"})
+
+
+def publish_as(store, job, model, pd_):
+    with publishing(store, portfolios.find(store, job.portfolio)) as publication:
+        rows = risks(pd_).assign(date=pd.NaT, as_of=pd.NaT)
+        add_scores(publication, record_of(model), rows, 1, KIM)
+        publication.in_the_switch.append(
+            lambda: leases.conclude(publication.writer, job, {"model": model}, None)
+        )
+
+
+def test_a_worker_that_comes_back_late_changes_nothing(store, name, job):
+    late = leases.claim(store, job.id, "late", LONG)
+    assert leases.claim(store, job.id, "other", LONG) is None
+    leases.release(store, "late", "It was silent.")
+    second = leases.claim(store, job.id, "other", LONG)
+    publish_as(store, second, "second", 0.2)
+
+    with pytest.raises(Stopped):
+        publish_as(store, late, "late", 0.9)
+    leases.finish(store, late, {"model": "late"})
+    jobs.fail(store, job.id, KnockonError("late"), late.runner)
+    assert leases.renew(store, "late", LONG) == []
+    assert stored_pds(store, name).tolist() == [0.2, 0.2]
+    assert jobs.get(store, job.id).result == {"model": "second"}
+
+
+def test_a_job_that_has_published_is_done_whatever_follows(store, job):
+    publish_as(store, leases.claim(store, job.id, "runner", LONG), "first", 0.2)
+    jobs.cancel(store, job.id)
+    (released,) = leases.release(store, "runner", "It died.")
+    assert (released.state, released.result) == ("done", {"model": "first"})
+    assert leases.claim(store, job.id, "other", LONG) is None
+
+
+def test_a_cancelled_job_cannot_publish(store, name, job):
+    claimed = leases.claim(store, job.id, "runner", LONG)
+    jobs.cancel(store, job.id)
+    with pytest.raises(Stopped):
+        publish_as(store, claimed, "first", 0.2)
+    assert stored_pds(store, name).empty
+    assert views.firm(store, name, "7")["score"] is None
+
+
+def test_an_earlier_promotion_that_lands_later_does_not_take_over(store, name):
+    load(store, name, book())
+    assert publish_scores(store, name, record_of("first"), risks(0.1), KIM, asked=1_000)
+    assert publish_scores(store, name, record_of("third"), risks(0.3), KIM, asked=3_000)
+    assert not publish_scores(store, name, record_of("second"), risks(0.2), KIM, asked=2_000)
+    assert portfolios.find(store, name).active_model == "third"
+    assert views.firm(store, name, "7")["pd"] == 0.3
+
+
+def test_scores_of_an_older_revision_do_not_replace_newer_ones(store, name):
+    load(store, name, book())
+    publish_scores(store, name, record_of("only"), risks(0.2), revision=2)
+    with pytest.raises(Transient, match="revision 2"):
+        publish_scores(store, name, record_of("only"), risks(0.1), revision=1)
+    assert stored_pds(store, name).tolist() == [0.2, 0.2]
+
+
+def test_the_latest_analysis_is_the_one_last_asked_for(store, name):
+    load(store, name, book())
+    for asked in (2_000, 1_000):
+        with publishing(store, portfolios.find(store, name), asked) as publication:
+            how = {"revision": 1, "as_of": None, "summary": {"asked": asked}, "findings": {}}
+            add_analysis(publication, "stress", **how)
+    found = views.analyses(store, name, "stress", views.Span(0, 10)).items
+    assert [row["summary"]["asked"] for row in found if row["latest"]] == [2_000]
+
+
+def test_an_earlier_load_that_lands_later_undoes_nothing(store, name):
+    load(store, name, book(), asked=2_000)
+    with pytest.raises(Conflict, match="later load"):
+        load(store, name, book(entities=ENTITIES.replace("3000", "5")), Mode.REPLACE, asked=1_000)
+    assert portfolios.find(store, name).revision == 1
+
+
+def test_a_reader_sees_the_old_scores_and_does_not_wait_while_new_ones_are_written(store, name):
+    load(store, name, book())
+    publish_scores(store, name, record_of("only"), risks(0.1))
+    with publishing(store, portfolios.find(store, name)) as publication:
+        add_scores(publication, record_of("only"), risks(0.2).assign(date=pd.NaT, as_of=pd.NaT), 1)
+        publication.writer.commit()
+        assert stored_pds(store, name).tolist() == [0.1, 0.1]
+        assert views.firm(store, name, "7")["score"]["pd"] == 0.1
+        with pytest.raises(Transient, match="being written"):
+            recovery.settle(store, name, patience=0.1)
+    assert views.firm(store, name, "7")["score"]["pd"] == 0.2
