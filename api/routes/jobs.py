@@ -99,6 +99,9 @@ def table(
     having: Annotated[
         str | None, Query(description="Only rows that have a value in this column.")
     ] = None,
+    equal: Annotated[
+        str | None, Query(description="With `having`: only rows where that value is this text.")
+    ] = None,
 ) -> Any:
     found = jobs.get(cluster.store, job)
     if table not in described(cluster, found).tables:
@@ -109,6 +112,8 @@ def table(
             raise InputError(f"There is no column {column!r}. There are: {', '.join(rows)}.")
     if having:
         rows = rows[rows[having].notna()]
+    if having and equal is not None:
+        rows = rows[rows[having].map(str) == equal]
     if order and order != "-":
         try:
             rows = rows.sort_values(
