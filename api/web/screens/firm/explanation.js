@@ -1,0 +1,91 @@
+/** Asks the model why a firm has its PD, and what would change it. */
+
+import * as api from "../../core/api.js";
+import { fill, html } from "../../core/dom.js";
+import * as format from "../../core/format.js";
+import { inPortfolio } from "../../core/session.js";
+import { button, iconButton, primary, submitButton } from "../../ui/buttons.js";
+import { field, form, input, select, valuesOf } from "../../ui/forms.js";
+import { hint, row, section } from "../../ui/layout.js";
+import { jobRunner } from "../../ui/progress.js";
+import { later } from "../../ui/states.js";
+import { findings, scenario } from "./findings.js";
+
+export function explanation(firm) {
+  const asking = (supposed) =>
+    api.submission(inPortfolio("explanations"), { firm: firm.id, ...supposed });
+  const whatIf = jobRunner((job) => scenario(job.result));
+  const suppose = (supposed) => whatIf.start(asking(supposed));
+  const full = jobRunner((job) => findings(job.result));
+  fill(
+    full.element,
+    row(
+      primary(button("Explain in full", () => full.start(asking()))),
+      hint("Checks each reason on the model, and finds the counterparties that move the PD."),
+    ),
+  );
+  return [
+    full.element,
+    section(
+      "What if…",
+      later(async () => whatIfForm(firm, suppose)),
+      whatIf.element,
+    ),
+  ];
+}
+
+async function whatIfForm(firm, suppose) {
+  const [newest, neighbours] = await Promise.all([
+    api.get(inPortfolio("firms", firm.id, "statements"), { limit: 1 }),
+    api.get(inPortfolio("firms", firm.id, "neighbourhood"), { limit: 100 }),
+  ]);
+  const { date, available, ...items } = newest.items[0] ?? {};
+  const figures = Object.entries({ ...firm.attributes, ...items })
+    .map(([key, value]) => [
+      key,
+      `${format.title(key)} (now ${format.shortened(format.anything(value), 20)})`,
+    ])
+    .sort(([a], [b]) => a.localeCompare(b, "en", { numeric: true }));
+  const parties = neighbours.items.map((party) => [party.id, format.nameOf(party)]);
+  const changes = html("div.stack");
+
+  function addChange() {
+    const remove = () =>
+      fill(
+        changes,
+        [...changes.children].filter((other) => other !== change),
+      );
+    const change = html(
+      "div.row.inline",
+      field("Figure", select("column", figures)),
+      field("New value", input("value", { placeholder: "1200, 2.5m or +20%" })),
+      changes.hasChildNodes() && iconButton("remove", "Remove this change", remove),
+    );
+    return changes.appendChild(change);
+  }
+
+  function submit({ without }) {
+    const typed = [...changes.children].map(valuesOf).filter(({ value }) => value);
+    const what_if = Object.fromEntries(typed.map(({ column, value }) => [column, value]));
+    if (typed.length || without) suppose({ what_if, without: without ? [without] : [] });
+    else element.querySelector("input, select")?.focus();
+  }
+
+  if (!figures.length && !parties.length) return hint("It has nothing that could be changed.");
+  if (figures.length) addChange();
+  const element = form(
+    submit,
+    changes,
+    parties.length > 0 &&
+      html(
+        "div.row.inline",
+        field("Without its relations to", select("without", [["", "Nobody"], ...parties])),
+      ),
+    row(
+      submitButton("Work out the PD"),
+      figures.length > 0 &&
+        button("Change another figure", () => addChange().querySelector("select").focus()),
+    ),
+  );
+  return element;
+}

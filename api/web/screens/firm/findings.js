@@ -1,0 +1,139 @@
+/** The result of an explanation, in sentences and tables. */
+
+import { html } from "../../core/dom.js";
+import * as format from "../../core/format.js";
+import * as column from "../../ui/columns.js";
+import { bullets, hint, section } from "../../ui/layout.js";
+import { gradeBadge } from "../../ui/risk.js";
+import { notice } from "../../ui/states.js";
+import { table } from "../../ui/table.js";
+
+const LOOSE_AGREEMENT = 0.7;
+const EFFECT = [
+  column.pd("PD without", "pd_without"),
+  column.number("Adds", "adds", format.points),
+];
+
+const tableSection = (title, columns, rows, note) =>
+  section(title, rows.length > 0 && table(title, columns, rows), note && hint(note));
+
+export const findings = (found) => [
+  cautions(found),
+  summary(found),
+  found.reasons.length > 0 && reasons(found),
+  found.search.counterparties > 0 && counterparties(found),
+  found.relations.length > 0 && relations(found),
+  found.precedents.length > 0 && precedents(found),
+];
+
+function cautions({ ended, override, same_as_stored, stored_pd, newer_statement }) {
+  const said = [
+    ...Object.entries(ended).map(
+      ([kind, day]) =>
+        `The firm ${kind === "exit" ? "exited" : "defaulted"}${day ? ` on ${day}` : ""}.`,
+    ),
+    override && `${override.by} overrode the grade to ${override.grade}: ${override.reason}`,
+    same_as_stored === false &&
+      `The stored PD, ${format.pd(stored_pd)}, is from other data. Score again under Models.`,
+    newer_statement && `A statement published on ${newer_statement} has not been scored yet.`,
+  ].filter(Boolean);
+  return (
+    said.length > 0 &&
+    notice(
+      "warning",
+      null,
+      said.map((text) => html("p", text)),
+    )
+  );
+}
+
+function summary({ pd, pd_2y, pd_3y, model_id, risk }) {
+  const sentences = [
+    `${model_id} gives it a PD of ${format.pd(pd)}.`,
+    pd_3y != null &&
+      `Over two years it is ${format.pd(pd_2y)}, and over three ${format.pd(pd_3y)}.`,
+    risk.network &&
+      `Among ordinary firms it would be ${format.pd(risk.own)}, so its network ` +
+        `${risk.network > 0 ? "adds" : "takes off"} ${format.points(risk.network).slice(1)}.`,
+  ];
+  return html("p", sentences.filter(Boolean).join(" "));
+}
+
+function reasons({ reasons, agreement }) {
+  const verdicts = { true: "Confirmed", false: "Not confirmed", null: "Cannot be checked" };
+  const loosely = " The reasons follow this model only loosely, so rely on the confirmed ones.";
+  return tableSection(
+    "Reasons",
+    [
+      column.sentence("Reason", "text"),
+      column.pd("PD if like peers", "pd_as_peers"),
+      column.token("On the model", "verdict"),
+    ],
+    reasons.map((reason) => ({ ...reason, verdict: verdicts[reason.confirmed] })),
+    "Each PD is the model's own, with the peers' values for that one topic." +
+      (agreement < LOOSE_AGREEMENT ? loosely : ""),
+  );
+}
+
+function counterparties({ counterparties, search }) {
+  const checked = search.cut
+    ? `Of ${format.count(search.counterparties)}, the ${search.checked} likeliest to matter were`
+    : "They were";
+  return tableSection(
+    "Counterparties that move its PD",
+    [
+      column.firm("Counterparty"),
+      column.text("Role", "roles", format.list),
+      column.amount("Amount", "amount"),
+      column.pd("Its PD"),
+      column.token("Defaulted", "defaulted"),
+      ...EFFECT,
+    ],
+    counterparties,
+    `${checked} removed one by one, and the firm rescored.` +
+      (counterparties.length ? "" : " No single one moves the PD."),
+  );
+}
+
+const relations = (found) =>
+  tableSection(
+    "Kinds of relation",
+    [column.text("All of its", "relation"), column.count("Number", "counterparties"), ...EFFECT],
+    found.relations,
+  );
+
+const precedents = (found) =>
+  tableSection(
+    "Nearest known cases",
+    [
+      column.firm(),
+      column.token("Date", "date"),
+      column.text("Outcome", "failed", (failed) => (failed ? "Failed" : "Survived")),
+      column.number("Distance", "distance", format.decimal),
+    ],
+    found.precedents,
+  );
+
+export function scenario({ pd, grade, what_if }) {
+  const changed = ({ column, from, to }) =>
+    `${format.words(column)} at ${format.anything(to)} (from ${format.anything(from)})`;
+  const steps = [
+    ...what_if.changes.map(changed),
+    ...what_if.without.map((id) => `no relation with ${id}`),
+  ];
+  return notice(
+    "info",
+    [
+      `The PD goes from ${format.pd(pd)} `,
+      gradeBadge(grade),
+      ` to ${format.pd(what_if.pd)} `,
+      gradeBadge(what_if.grade),
+    ],
+    html(
+      "p",
+      `With ${format.list(steps)}.`,
+      what_if.reasons.length > 0 && " Its reasons are then:",
+    ),
+    bullets(what_if.reasons),
+  );
+}

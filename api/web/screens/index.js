@@ -1,0 +1,34 @@
+/**
+ * Every screen, by the name in its address. `render` gets the address's parameters. A screen is in
+ * the menu if it has a `title`, and else is `under` one that is. Most need an open portfolio, but
+ * some work `anywhere`.
+ */
+
+import { cypher } from "./cypher/page.js";
+import { firm } from "./firm/page.js";
+import { firms } from "./firms.js";
+import { groups } from "./groups.js";
+import { job, jobs } from "./jobs.js";
+import { models } from "./models/page.js";
+import { report } from "./models/report.js";
+import { network } from "./network/page.js";
+import { overview } from "./overview.js";
+import { stress } from "./stress/page.js";
+import { upload } from "./upload/page.js";
+
+export const SCREENS = new Map(
+  Object.entries({
+    overview: { render: overview, title: "Overview", group: "Portfolio" },
+    firms: { render: firms, title: "Firms", group: "Portfolio" },
+    firm: { render: firm, under: "firms" },
+    network: { render: network, title: "Network", group: "Contagion" },
+    stress: { render: stress, title: "Stress test", group: "Contagion" },
+    groups: { render: groups, title: "Groups", group: "Contagion" },
+    upload: { render: upload, title: "Upload", group: "Work", anywhere: true },
+    models: { render: models, title: "Models", group: "Work" },
+    report: { render: report, under: "models" },
+    jobs: { render: jobs, title: "Jobs", group: "Work", anywhere: true },
+    job: { render: job, under: "jobs", anywhere: true },
+    cypher: { render: cypher, title: "Cypher", group: "Work", anywhere: true },
+  }),
+);

@@ -1,0 +1,83 @@
+/** The form that trains a model. */
+
+import { session } from "../../core/session.js";
+import { submitButton, writing } from "../../ui/buttons.js";
+import {
+  choice,
+  field,
+  fields,
+  form,
+  input,
+  numberInput,
+  percentInput,
+  select,
+} from "../../ui/forms.js";
+import { disclosure, row } from "../../ui/layout.js";
+
+const MERITS = {
+  auto: "blends the best, in minutes",
+  gbdt: "boosted trees, in seconds",
+  logistic: "simple and quick",
+  scorecard: "can be checked by hand",
+  tgcn: "reads years of statements",
+  "hgnn-ebp": "learns from the network",
+};
+const TARGETS = [
+  ["", "Whichever has labels"],
+  ["firms", "Firms"],
+  ["transactions", "Transactions"],
+];
+
+const whole = (name, placeholder, min = 1) => numberInput(name, { step: 1, min, placeholder });
+
+export function trainingForm(train) {
+  const models = session.server.models.map((name) => [
+    name,
+    MERITS[name] ? `${name}: ${MERITS[name]}` : name,
+  ]);
+
+  function submit({ exclude, accepted_leaks, ...options }) {
+    train({
+      ...options,
+      exclude: exclude && [exclude],
+      accepted_leaks: accepted_leaks && [accepted_leaks],
+    });
+  }
+
+  return form(
+    submit,
+    fields(
+      field("Model", select("model", models), { option: "--model" }),
+      field("Horizon, months", whole("horizon", 12), { option: "--horizon" }),
+      field("Leave out", input("exclude"), {
+        option: "--exclude",
+        hint: "Columns or types, with commas between.",
+      }),
+    ),
+    disclosure("More options", fields(furtherFields())),
+    session.model &&
+      choice("Make it the active model", { name: "promote" }, { option: "--promote" }),
+    row(writing(submitButton("Train"))),
+  );
+}
+
+const furtherFields = () => [
+  field("Base rate, %", percentInput("base_rate"), {
+    option: "--base-rate",
+    hint: "The long-run default rate, if the data's differs.",
+  }),
+  field("Observed until", input("observed_until", { type: "date" }), {
+    option: "--observed-until",
+    hint: "All defaults are recorded up to this day.",
+  }),
+  field("Accepted leaks", input("accepted_leaks"), {
+    option: "--accept-leak",
+    hint: "Columns to keep, though they seem to give the outcome.",
+  }),
+  field("Seconds for auto", whole("budget", 1800), { option: "--budget" }),
+  field("Seed", whole("seed", 0, 0), { option: "--seed" }),
+  session.portfolio.transactions > 0 && [
+    field("What to score", select("target", TARGETS), { option: "--target" }),
+    field("Reviews a day", whole("reviews"), { option: "--reviews" }),
+  ],
+];

@@ -1,0 +1,160 @@
+/** The portfolio at a glance. */
+
+import * as api from "../core/api.js";
+import { fill, html } from "../core/dom.js";
+import * as format from "../core/format.js";
+import { href } from "../core/route.js";
+import { inPortfolio, scoresFirms, session } from "../core/session.js";
+import { linkButton, primary } from "../ui/buttons.js";
+import { bar, gradeChart } from "../ui/charts.js";
+import * as column from "../ui/columns.js";
+import { select } from "../ui/forms.js";
+import { card, columns, figures, pageHead } from "../ui/layout.js";
+import { DEFAULTED, gradeBadge } from "../ui/risk.js";
+import { empty } from "../ui/states.js";
+import { localTable, remoteTable } from "../ui/table.js";
+
+const TABLES = ["entities", "statements", "relations", "events", "labels", "transactions"];
+
+export async function overview() {
+  const { portfolio, model } = session;
+  const subtitle = [
+    portfolio.as_of && `Data as of ${portfolio.as_of}`,
+    `Revision ${portfolio.revision}, loaded ${format.moment(portfolio.loaded)}`,
+    model && `Scored by ${portfolio.model}`,
+  ];
+  const report = model && linkButton("Validation report", "report", { model: portfolio.model });
+  const head = pageHead(portfolio.name, subtitle.filter(Boolean).join(" · "), report);
+  if (scoresFirms()) return [head, book(await api.get(inPortfolio("overview")))];
+  const held = TABLES.filter((table) => portfolio[table]);
+  const sizes = held.map((table) => [format.title(table), format.count(portfolio[table])]);
+  return [head, figures(...sizes), model ? transactions() : nextStep()];
+}
+
+const nextStep = () =>
+  card(
+    "Next: train a model",
+    empty(
+      "The data is in, but nothing is scored yet",
+      "A model gives each firm a PD, a grade and reasons. You can explore the network without one.",
+      primary(linkButton("Train a model", "models")),
+      linkButton("Browse the firms", "firms"),
+    ),
+  );
+
+function book({ book, defaulted, grades, industries, regions }) {
+  const hasLoans = book.exposure > 0;
+  const lossRate = `${format.share(book.expected_loss / book.exposure)} of the exposure`;
+  const sectors = [
+    bySector("industry", industries, hasLoans),
+    bySector("region", regions, hasLoans),
+  ].filter(Boolean);
+  return [
+    figures(
+      ["Live firms", format.count(book.firms), "Scored, and still in business"],
+      ["Mean PD", format.pd(book.mean_pd), "Probability of default"],
+      hasLoans && ["Exposure", format.shortAmount(book.exposure), "Lent to live firms"],
+      hasLoans && ["Expected loss", format.shortAmount(book.expected_loss), lossRate],
+      [
+        "In default",
+        html("a", { href: ofGrade(DEFAULTED) }, format.count(defaulted)),
+        "Not counted in the totals",
+      ],
+    ),
+    byGrade(grades, hasLoans),
+    sectors.length > 0 && columns(sectors),
+    watchList(),
+  ];
+}
+
+const ofGrade = (grade) => href("firms", { grade, live: grade === DEFAULTED ? null : true });
+
+function byGrade(grades, hasLoans) {
+  const chart = html("div");
+  const measures = ["firms", "exposure", "expected_loss"].map((key) => [key, format.title(key)]);
+  const measure = Object.assign(select("measure", measures), {
+    ariaLabel: "Measure",
+    onchange: draw,
+  });
+
+  function draw() {
+    const toBar = ({ name, [measure.value]: value }) => ({
+      grade: name,
+      value,
+      text: format.shortAmount(value),
+      href: ofGrade(name),
+    });
+    fill(chart, gradeChart(grades.map(toBar)));
+  }
+
+  draw();
+  const note = "From the safest to the riskiest. Choose a grade to list its firms.";
+  return card({ title: "By grade", note, actions: hasLoans && measure }, chart);
+}
+
+function bySector(sector, totals, hasLoans) {
+  if (!totals.some(({ name }) => name != null)) return null;
+  const rows = totals.map((total) => ({ ...total, label: total.name ?? "Not given" }));
+  const largest = Math.max(...rows.map((row) => row.expected_loss));
+  const link = (label, { name }) =>
+    name == null
+      ? label
+      : html("a", { href: href("firms", { [sector]: name, live: true }) }, label);
+  const loss = (value) => bar(value, largest, format.amount(value));
+  const ofLoans = [
+    column.amount("Exposure", "exposure"),
+    column.number("Expected loss", "expected_loss", loss),
+  ];
+  const label = `By ${sector}`;
+  const shown = [
+    column.text(format.title(sector), "label", link),
+    column.count("Firms", "firms"),
+    column.pd("Mean PD", "mean_pd"),
+    ...(hasLoans ? ofLoans : []),
+  ];
+  return card(label, localTable({ label, rows, columns: shown, size: 6 }));
+}
+
+const watchList = () =>
+  card(
+    { title: "Watch list", note: "The firms whose PD has risen most since their score before." },
+    remoteTable({
+      label: "Watch list",
+      path: inPortfolio("watchlist"),
+      columns: [
+        column.firm(),
+        column.token("Grade", "grade", (grade, row) => [
+          gradeBadge(row.grade_before),
+          " → ",
+          gradeBadge(grade),
+        ]),
+        column.pd("PD before", "pd_before"),
+        column.pd("PD now"),
+        column.sentence("What changed", "changed"),
+      ],
+      nothing: empty(
+        "No PD has risen markedly",
+        "Firms appear here when a new score is well above their last one.",
+        linkButton("See the riskiest firms", "firms", { live: true }),
+      ),
+    }),
+  );
+
+const transactions = () =>
+  card(
+    { title: "The most suspicious transactions", note: "By their probability of fraud." },
+    remoteTable({
+      label: "Transactions",
+      path: inPortfolio("transactions"),
+      size: 20,
+      columns: [
+        column.token("Transaction", "id"),
+        column.token("Time (UTC)", "time", (time) => String(time).slice(0, 19).replace("T", " ")),
+        column.firm("Firm", "entity"),
+        column.amount("Amount", "amount"),
+        column.pd("Probability"),
+        column.text("Review", "review", (review) => (review ? "Yes" : "No")),
+        column.text("Known to be", "label", (label) => (label ? "Fraud" : "Genuine")),
+      ],
+    }),
+  );

@@ -1,0 +1,111 @@
+/** A picture of a cascade: a column for each round, and lines along which losses pass. */
+
+import { html, prefersStillness, svg } from "../../core/dom.js";
+import * as format from "../../core/format.js";
+import { href } from "../../core/route.js";
+
+const BOX = { width: 212, height: 44 };
+const GAP = { x: 84, y: 8 };
+const TOP = 28;
+const MOST_IN_A_COLUMN = 7;
+const WIDEST_LINE = 14;
+
+const fails = (firm) => firm.round != null;
+
+/** A firm stands in the round in which it fails, or else in which it is first hit. */
+const roundOf = (firm) => firm.round ?? firm.hit_round;
+
+/** Goes from the last round back, so that whoever caused a loss that is shown is shown too. */
+function chosen(firms) {
+  const distinct = new Map(firms.map((firm) => [firm.id, firm])).values();
+  const rounds = [...Map.groupBy(distinct, roundOf)].sort(([a], [b]) => b - a);
+  const causes = new Set();
+  const weight = (firm) => 2 * causes.has(firm.id) + fails(firm);
+  const columns = rounds.map(([round, all]) => {
+    const shown = all
+      .sort((a, b) => weight(b) - weight(a) || b.loss - a.loss)
+      .slice(0, MOST_IN_A_COLUMN);
+    shown.forEach((firm) => causes.add(firm.caused_by));
+    return { round, shown, isCut: all.length > shown.length };
+  });
+  return columns.reverse();
+}
+
+const left = (column) => 2 + column * (BOX.width + GAP.x);
+const top = (row) => TOP + row * (BOX.height + GAP.y);
+
+function box(firm, { x, y }) {
+  const name = format.nameOf(firm);
+  const outcome = `${fails(firm) ? "✕ Fails, and loses" : "Loses"} ${format.amount(firm.loss)}`;
+  return svg(
+    `a.box${fails(firm) ? ".fails" : ""}`,
+    { href: href("firm", { id: firm.id }), "aria-label": `${name}: ${outcome}` },
+    svg("title", name),
+    svg("rect", { x, y, ...BOX, rx: 6 }),
+    svg("text.name", { x: x + 10, y: y + 18 }, format.shortened(name, 26)),
+    svg("text", { x: x + 10, y: y + 35 }, outcome),
+  );
+}
+
+function flow({ sender, receiver, channel, loss }, from, to, largest) {
+  const [start, middle] = [from.x + BOX.width, to.x - GAP.x / 2];
+  const [y1, y2] = [from.y + BOX.height / 2, to.y + BOX.height / 2];
+  return svg(
+    "path.flow",
+    {
+      d: `M${start} ${y1}C${start + GAP.x / 2} ${y1} ${middle} ${y2} ${to.x} ${y2}`,
+      "stroke-width": 1 + WIDEST_LINE * Math.sqrt(loss / largest),
+    },
+    svg("title", `${sender} to ${receiver}, ${channel}: ${format.amount(loss)}`),
+  );
+}
+
+/** `transfers` come largest first. `showRound` reveals all up to a round. */
+export function cascade(firms, transfers) {
+  const columns = chosen(firms);
+  const places = new Map(
+    columns.flatMap(({ round, shown }, column) =>
+      shown.map((firm, row) => [firm.id, { round, x: left(column), y: top(row) }]),
+    ),
+  );
+  const flows = transfers.flatMap((transfer) => {
+    const [from, to] = [places.get(transfer.sender), places.get(transfer.receiver)];
+    if (!(from?.x < to?.x)) return [];
+    return {
+      round: Math.max(transfer.round, to.round),
+      mark: flow(transfer, from, to, transfers[0].loss),
+    };
+  });
+  const stages = columns.map(({ round, shown, isCut }, column) => ({
+    round,
+    mark: svg(
+      "g.round",
+      svg("text.heading", { x: left(column), y: 14 }, round ? `Round ${round}` : "The shock"),
+      shown.map((firm) => box(firm, places.get(firm.id))),
+      isCut && svg("text.others", { x: left(column), y: top(shown.length) + 10 }, "and others"),
+    ),
+  }));
+  const rows = Math.max(0, ...columns.map(({ shown }) => shown.length));
+  const size = { width: Math.max(0, left(columns.length) - GAP.x + 2), height: top(rows) + 18 };
+  const parts = [...flows, ...stages];
+  const element = html(
+    "div.cascade",
+    svg(
+      "svg",
+      size,
+      parts.map(({ mark }) => mark),
+    ),
+  );
+
+  function showRound(now) {
+    for (const { round, mark } of parts) {
+      mark.classList.toggle("future", round > now);
+      mark.classList.toggle("present", round === now);
+    }
+    const reached = columns.filter(({ round }) => round <= now).length;
+    const behavior = prefersStillness() ? "auto" : "smooth";
+    element.scrollTo({ left: left(reached) - element.clientWidth, behavior });
+  }
+
+  return { element, showRound };
+}

@@ -1,0 +1,74 @@
+/** The stress test. A result has an address of its own: that of its job. */
+
+import * as api from "../../core/api.js";
+import { html, scrollToShow } from "../../core/dom.js";
+import * as format from "../../core/format.js";
+import { go, href, remember } from "../../core/route.js";
+import { inPortfolio, session } from "../../core/session.js";
+import { button, linkButton, writing } from "../../ui/buttons.js";
+import * as column from "../../ui/columns.js";
+import { card, pageHead } from "../../ui/layout.js";
+import { following, jobRunner, jobWithId, recentJobs } from "../../ui/progress.js";
+import { table } from "../../ui/table.js";
+import { stressResult } from "./result.js";
+import { stressForm } from "./setup.js";
+
+const SUBTITLE = "Strike some firms, and see who loses what as the losses spread.";
+
+/** Set by a click and never by an address, so that opening a link starts no job. */
+let requested;
+
+/** One click to a test in which this firm loses all that it has. */
+export function failureButton(firm) {
+  function run() {
+    requested = api.submission(inPortfolio("stress-tests"), { shock: [{ id: firm, share: 1 }] });
+    go("stress", { firm });
+  }
+  return writing(button("What if it fails?", run));
+}
+
+export async function stress({ job, firm: id }) {
+  const getJob = job ? jobWithId(job) : requested;
+  requested = null;
+  const firm = id && (await api.get(inPortfolio("firms", id)));
+  return getJob ? outcome(getJob, firm) : setup(firm);
+}
+
+function outcome(getJob, firm) {
+  async function addressed() {
+    const job = await getJob();
+    remember({ job: job.id, firm: firm?.id });
+    return job;
+  }
+  const head = firm
+    ? pageHead(
+        `If ${format.nameOf(firm)} fails`,
+        "It loses all of its external assets, and its creditors bear what it cannot pay.",
+        linkButton("Back to the firm", "firm", { id: firm.id }),
+        linkButton("Change the shock", "stress", { firm: firm.id }),
+      )
+    : pageHead("Stress test", SUBTITLE, linkButton("New stress test", "stress"));
+  return [head, following(addressed, stressResult)];
+}
+
+async function setup(firm) {
+  const runner = jobRunner((job) => {
+    remember({ job: job.id });
+    return stressResult(job).finally(() => setTimeout(() => scrollToShow(runner.element, "start")));
+  });
+  const run = (body) => runner.start(api.submission(inPortfolio("stress-tests"), body));
+  const [form, recent] = await Promise.all([stressForm(firm, run), earlier()]);
+  return [pageHead("Stress test", SUBTITLE), form, runner.element, recent];
+}
+
+async function earlier() {
+  const jobs = await recentJobs(session.portfolio.name, "stress", 5);
+  const done = jobs.filter((job) => job.state === "done");
+  const link = (when, job) =>
+    html("a", { href: href("stress", { job: job.id }) }, format.moment(when));
+  const columns = [
+    column.text("Run", "submitted", link),
+    column.text("Rule", "request", ({ rule }) => rule),
+  ];
+  return done.length > 0 && card("Earlier tests", table("Earlier tests", columns, done));
+}

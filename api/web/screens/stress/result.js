@@ -1,0 +1,151 @@
+/** What a stress test found. */
+
+import * as api from "../../core/api.js";
+import { html } from "../../core/dom.js";
+import * as format from "../../core/format.js";
+import { inPortfolio } from "../../core/session.js";
+import { bar } from "../../ui/charts.js";
+import * as column from "../../ui/columns.js";
+import { dataGaps } from "../../ui/gaps.js";
+import { card, figures, hint, tabs } from "../../ui/layout.js";
+import { tableOf } from "../../ui/progress.js";
+import { empty } from "../../ui/states.js";
+import { downloads, localTable, remoteTable } from "../../ui/table.js";
+import { cascade } from "./cascade.js";
+import { player } from "./player.js";
+import { ruleNamed } from "./rules.js";
+
+const outcome = (_, { round, defaulted, defaulted_before }) => {
+  if (round != null) return html("strong.bad", `✕ Fails in round ${round}`);
+  if (defaulted_before) return "Had failed before";
+  return defaulted == null ? "No balance sheet" : "Survives";
+};
+const END_STATE = [
+  column.amount("Equity before", "initial_equity"),
+  column.amount("Equity after", "equity"),
+  column.token("Outcome", "id", outcome),
+  column.firm("Mostly because of", "caused_by"),
+];
+
+export async function stressResult(job) {
+  const { summary } = job.result;
+  const largest = (table, by, having) =>
+    api.get(tableOf(job, table), { order: `-${by}`, having, limit: api.LONGEST_PAGE });
+  const [timeline, failed, struck, reached, transfers, lenders] = await Promise.all([
+    api.getAll(tableOf(job, "timeline")),
+    largest("entities", "loss", "round"),
+    largest("entities", "loss", "hit_round"),
+    largest("entities", "knock_on_loss", "hit_round"),
+    largest("transfers", "loss"),
+    api.getAll(inPortfolio("firms"), { type: "lender", order: "id" }),
+  ]);
+  const picture = cascade(
+    [failed, struck, reached].flatMap(({ items }) => items),
+    transfers.items,
+  );
+  const note =
+    "The largest failures and losses of each round, with what each firm loses in the end.";
+  return [
+    headline(summary),
+    dataGaps(summary),
+    card(
+      { title: "Round by round", note },
+      player(timeline, picture.showRound),
+      picture.element,
+      basis(summary),
+    ),
+    lenders.length > 0 && lendersLosses(reached, new Set(lenders.map(({ id }) => id))),
+    card("All results", tables(job, timeline)),
+  ];
+}
+
+const headline = (summary) =>
+  figures(
+    [
+      "Direct loss",
+      format.shortAmount(summary.direct_loss),
+      `Of ${summary.measure}, at ${format.counted(summary.shocked, "firm")}`,
+    ],
+    ["Knock-on loss", format.shortAmount(summary.knock_on_loss), "Passed on to others"],
+    [
+      "Lenders' knock-on loss",
+      format.shortAmount(summary.lenders_knock_on_loss),
+      "Their part of that",
+    ],
+    [
+      "Failures",
+      format.count(summary.direct_failures + summary.knock_on_failures),
+      `${format.count(summary.direct_failures)} from the shock, ${format.count(summary.knock_on_failures)} knocked on`,
+    ],
+  );
+
+const basis = ({ rule, as_of, defaulted_before, baseline_loss }) =>
+  hint(
+    `Under the ${ruleNamed(rule).title} rule${as_of ? `, as of ${as_of}` : ""}.`,
+    defaulted_before > 0 &&
+      ` Not counted: ${format.counted(defaulted_before, "firm")} that had failed before, and the ` +
+        `${format.amount(baseline_loss)} that this had already cost others.`,
+  );
+
+function lendersLosses({ items, total }, lenders) {
+  const rows = items.filter(({ id, knock_on_loss }) => lenders.has(id) && knock_on_loss > 0);
+  const loss = (value) => bar(value, rows[0].knock_on_loss, format.amount(value));
+  const isCut = total > items.length && items.at(-1).knock_on_loss > 0;
+  const note = isCut && `Among the ${format.count(items.length)} largest. The downloads have all.`;
+  const label = "What lenders lose";
+  return card(
+    { title: label, note: note || null },
+    localTable({
+      label,
+      rows,
+      columns: [
+        column.firm("Lender"),
+        column.number("Knock-on loss", "knock_on_loss", loss),
+        ...END_STATE,
+      ],
+      nothing: empty("No loss is passed on to a lender"),
+    }),
+  );
+}
+
+const tables = (job, timeline) =>
+  tabs("Results", {
+    "Firms hit": () =>
+      remoteTable({
+        label: "Firms hit",
+        path: tableOf(job, "entities"),
+        query: { having: "hit_round", order: "-loss" },
+        columns: [
+          column.firm(),
+          column.amount("Direct loss", "direct_loss"),
+          column.amount("Knock-on loss", "knock_on_loss"),
+          ...END_STATE,
+          column.text("Data gap", "note"),
+        ],
+      }),
+    "Losses passed on": () =>
+      remoteTable({
+        label: "Losses passed on",
+        path: tableOf(job, "transfers"),
+        columns: [
+          column.count("Round", "round"),
+          column.firm("From", "sender"),
+          column.firm("To", "receiver"),
+          column.text("Through", "channel"),
+          column.amount("Loss", "loss"),
+        ],
+      }),
+    Rounds: () =>
+      localTable({
+        label: "Rounds",
+        rows: timeline,
+        actions: downloads("Rounds", tableOf(job, "timeline")),
+        columns: [
+          column.count("Round", "round"),
+          column.count("First hit", "hit"),
+          column.count("Failures", "failures"),
+          column.amount("Loss", "loss"),
+          column.amount("Loss so far", "total_loss"),
+        ],
+      }),
+  });

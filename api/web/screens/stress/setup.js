@@ -1,0 +1,173 @@
+/** The form of a stress test: who is struck and how hard, and the rule. */
+
+import * as api from "../../core/api.js";
+import { announce, fill, html } from "../../core/dom.js";
+import * as format from "../../core/format.js";
+import { inPortfolio, sectors, session } from "../../core/session.js";
+import { button, iconButton, submitButton, writing } from "../../ui/buttons.js";
+import {
+  field,
+  fields,
+  form,
+  input,
+  numberInput,
+  percentInput,
+  select,
+  valuesOf,
+} from "../../ui/forms.js";
+import { card, columns, hint, row, tabs } from "../../ui/layout.js";
+import { firmSearch } from "../../ui/search.js";
+import { failure, notice } from "../../ui/states.js";
+import { ruleNamed } from "./rules.js";
+
+const SECTOR_SHARE = 0.3;
+const MOST_EDITABLE = 20;
+
+export async function stressForm(firm, run) {
+  const shock = shockList();
+  const rule = ruleFields();
+  const problem = html("div.slot");
+  const add = (blows) => {
+    fill(problem);
+    shock.add(blows);
+  };
+  const addFirm = ({ id, name }) => add([{ id, name, share: 1 }]);
+  const known = await sectors();
+  const sources = {
+    Firms: () => firmSearch("Add a firm", addFirm),
+    ...(known.regions.length + known.industries.length && {
+      "A region or industry": () => sectorPicker(known, add),
+    }),
+    "A shock file": () => filePicker(add, (error) => fill(problem, failure(error))),
+  };
+
+  function submit() {
+    const blows = shock.blows();
+    if (blows.length) run({ ...valuesOf(rule), shock: blows });
+    else fill(problem, notice("error", "Nobody is struck yet", "Add a firm, a sector or a file."));
+  }
+
+  if (firm) addFirm(firm);
+  return form(
+    submit,
+    columns(
+      card("Who is struck", tabs("Add to the shock", sources), problem, shock.element),
+      card("How losses spread", rule, row(writing(submitButton("Run the stress test")))),
+    ),
+  );
+}
+
+function sectorPicker({ regions, industries }, add) {
+  const choose = (label, name, values) => field(label, select(name, [["", "Any"], ...values]));
+
+  function addChosen() {
+    const sector = valuesOf(element);
+    if (Object.keys(sector).length) add([{ ...sector, share: SECTOR_SHARE }]);
+    else element.querySelector("select").focus();
+  }
+
+  const element = html(
+    "div.row.inline",
+    choose("Region", "region", regions),
+    choose("Industry", "industry", industries),
+    button("Add", addChosen),
+  );
+  return element;
+}
+
+function filePicker(add, onError) {
+  async function onchange({ target }) {
+    const body = new FormData();
+    body.append("file", target.files[0]);
+    await api.post(inPortfolio("shocks"), body).then(({ shock }) => add(shock), onError);
+    target.value = "";
+  }
+  return field("Shock file", input(null, { type: "file", onchange }), {
+    hint: "Each row has an id, a region or an industry, and either a loss or a share.",
+  });
+}
+
+/** The rows of the shock. Those of a long file are kept as one entry, which cannot be edited. */
+function shockList() {
+  const entries = new Map();
+  const list = html("ul.blows");
+  const draw = () =>
+    fill(list, entries.size ? [...entries.keys()] : html("li.muted", "Nobody is struck yet."));
+
+  function enter(label, controls, read) {
+    function remove() {
+      entries.delete(item);
+      draw();
+    }
+    const item = html(
+      "li",
+      html("span.headline", label),
+      controls,
+      iconButton("remove", `Remove ${label}`, remove),
+    );
+    entries.set(item, read);
+  }
+
+  function enterEditable({ name, loss, share, ...who }) {
+    const label = name ?? who.id ?? [who.industry, who.region].filter(Boolean).join(" in ");
+    const value = loss ?? Number((100 * share).toPrecision(12));
+    const size = numberInput(null, { value, required: true, "aria-label": `Loss of ${label}` });
+    const unit = select(
+      null,
+      [
+        ["share", "per cent"],
+        ["loss", "in money"],
+      ],
+      loss == null ? "share" : "loss",
+    );
+    const limit = () => (size.max = unit.value === "share" ? 100 : "");
+    Object.assign(unit, { ariaLabel: `Unit of the loss of ${label}`, onchange: limit });
+    limit();
+    enter(label, ["loses", size, unit], () => [
+      { ...who, [unit.value]: size.valueAsNumber / (unit.value === "share" ? 100 : 1) },
+    ]);
+  }
+
+  function add(blows) {
+    const rows = format.counted(blows.length, "row");
+    if (blows.length > MOST_EDITABLE) enter(`${rows} from a file`, null, () => blows);
+    else blows.forEach(enterEditable);
+    announce(`${rows} added to the shock.`);
+    draw();
+  }
+
+  draw();
+  return {
+    element: [
+      list,
+      hint("Per cent is of external assets, or of output under the supply chain rule."),
+    ],
+    add,
+    blows: () => [...entries.values()].flatMap((read) => read()),
+  };
+}
+
+function ruleFields() {
+  const rule = select(
+    "rule",
+    session.server.rules.map((name) => [name, ruleNamed(name).title]),
+  );
+  const own = html("div.stack", { "aria-live": "polite" });
+  const setting = ([name, label, placeholder]) =>
+    field(label, percentInput(name, { placeholder }), { option: `--${name.replace("_", "-")}` });
+
+  rule.onchange = () => {
+    const { text, settings } = ruleNamed(rule.value);
+    fill(own, html("p.muted", text), settings.length > 0 && fields(settings.map(setting)));
+  };
+  rule.onchange();
+  const asOf = input("as_of", { type: "date" });
+  return html(
+    "div.stack",
+    fields(
+      field("Rule", rule, { option: "--rule" }),
+      field("As of", asOf, { option: "--as-of", hint: "By default, the latest day." }),
+    ),
+    own,
+  );
+}

@@ -1,0 +1,31 @@
+/** What a contagion analysis could not know, so that nobody takes a gap for an absence of risk. */
+
+import { html } from "../core/dom.js";
+import * as format from "../core/format.js";
+import { session } from "../core/session.js";
+import { bullets, hint } from "./layout.js";
+import { firmLinks } from "./risk.js";
+import { notice, prose } from "./states.js";
+
+const MOST_EXAMPLES = 5;
+
+function described({ gap, treatment, entities, examples }) {
+  const named = examples.slice(0, MOST_EXAMPLES);
+  return [
+    html("strong", `${format.title(gap)}: ${format.entities(entities)}. `),
+    prose(treatment),
+    hint(firmLinks(named), entities > named.length && " and others"),
+  ];
+}
+
+export function dataGaps(summary) {
+  const points = summary.gaps.map(described);
+  const leftOut = Object.keys(summary.relations_left_out);
+  if (leftOut.length) {
+    points.push(`Relations of these types are left out: ${format.list(leftOut)}.`);
+  }
+  if (summary.revision !== session.portfolio.revision) {
+    points.unshift("Data has been loaded since this was worked out. Run it again to count that.");
+  }
+  return points.length > 0 && notice("warning", "Where the data falls short", bullets(points));
+}

@@ -1,0 +1,89 @@
+/** What surrounds every screen: the menu, the portfolio picker, the search and the banners. */
+
+import * as api from "../core/api.js";
+import { fill, html } from "../core/dom.js";
+import { after, go, href } from "../core/route.js";
+import { session } from "../core/session.js";
+import { READ_ONLY_BANNER } from "./buttons.js";
+import { select } from "./forms.js";
+import { icon } from "./icons.js";
+import { firmSearch } from "./search.js";
+import { prose } from "./states.js";
+
+const HEALTH_SECONDS = 15;
+
+const [menu, toolbar, banners] = ["menu", "toolbar", "banners"].map((id) =>
+  document.getElementById(id),
+);
+const picker = select("portfolio", []);
+const search = firmSearch(
+  "Search firms by name or id",
+  ({ id }) => go("firm", { id }),
+  (q) => go("firms", { q }),
+);
+const standing = html("div");
+const health = html("div", { role: "status" });
+
+toolbar.append(html("label.picker", "Portfolio", picker), search);
+toolbar.hidden = true;
+banners.append(health, standing);
+
+addEventListener("keydown", (event) => {
+  if (event.key !== "/" || event.target.matches("input, textarea, select")) return;
+  event.preventDefault();
+  search.querySelector("input").focus();
+});
+
+const banner = (kind, symbol, text, id) =>
+  html(`p.banner.${kind}`, { id }, icon(symbol), html("span", text));
+
+async function watchHealth() {
+  after(HEALTH_SECONDS, watchHealth);
+  try {
+    await api.get("/health");
+    fill(health);
+  } catch (error) {
+    if (error.name === "AbortError") return;
+    const fresh = banner("error", "error", prose(error.message));
+    if (fresh.textContent !== health.textContent) fill(health, fresh);
+  }
+}
+
+function drawMenu(screens, section) {
+  const item = ([name, { title }]) =>
+    html("a", { href: href(name), "aria-current": name === section && "page" }, icon(name), title);
+  const listed = [...screens].filter(([, screen]) => screen.title);
+  const groups = Map.groupBy(listed, ([, screen]) => screen.group);
+  menu.replaceChildren(
+    ...[...groups].map(([group, items]) => html("div", html("p", group), items.map(item))),
+  );
+}
+
+/** The picker stays in place, so that the arrow keys can go through the portfolios. */
+function drawToolbar(section) {
+  const { portfolios, portfolio } = session;
+  fill(
+    picker,
+    portfolios.map(({ name }) => html("option", { value: name }, name)),
+  );
+  picker.value = portfolio?.name ?? "";
+  picker.onchange = () => go(section, { portfolio: picker.value });
+  toolbar.hidden = !portfolios.length;
+  search.hidden = !portfolio;
+}
+
+export function drawShell(screens, current) {
+  const section = screens.has(current) ? (screens.get(current).under ?? current) : "overview";
+  drawMenu(screens, section);
+  drawToolbar(section);
+  const readOnly = "This link is read-only. Whatever would store something is locked.";
+  const synthetic = "This portfolio is synthetic. Its figures show the mechanics, not accuracy.";
+  fill(
+    standing,
+    !session.canWrite && banner("warning", "lock", readOnly, READ_ONLY_BANNER),
+    session.portfolio?.synthetic && banner("info", "info", synthetic),
+  );
+  watchHealth();
+}
+
+export const isChoosingPortfolio = () => document.activeElement === picker;
