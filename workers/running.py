@@ -17,7 +17,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from graphstore import jobs, leases
-from graphstore.errors import KnockonError, Transient
+from graphstore.errors import KnockonError, Stopped, Transient
 from graphstore.jobs import Job, NewJob, State
 from graphstore.portfolios import Portfolio
 from graphstore.results import Publication, publishing
@@ -88,6 +88,8 @@ class RunningJob:
                 return finished
             self._work_on([part for part in parts if not part.ended])
             now = jobs.children(self.store, self.record.id)
+            if any(part.id not in now for part in parts):
+                raise Stopped("The job was deleted with its portfolio.")
             parts = [now[part.id] for part in parts]
 
     def _part(self, kind: str, request: BaseModel, queue: str) -> NewJob:

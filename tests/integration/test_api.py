@@ -54,7 +54,7 @@ def trained(http, tables, tmp_path_factory):
 @pytest.fixture(scope="module")
 def scores(http, trained):
     text = http.get(f"/jobs/{trained['id']}/tables/scores", params={"format": "csv"}).text
-    return pd.read_csv(io.StringIO(text), dtype={"id": "str"}, float_precision="round_trip")
+    return pd.read_csv(io.StringIO(text), dtype={"id": "str"})
 
 
 @pytest.fixture(scope="module")
@@ -235,6 +235,8 @@ def test_schemathesis_finds_no_server_error(server, http, trained, riskiest, tmp
     command += [part for option in options.items() for part in option]
     try:
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        kinds = {job["kind"] for job in http.json("/jobs", portfolio=NAME, limit=1_000)["items"]}
     finally:
         http.delete(BOOK)
     assert done.returncode == 0, done.stdout[-6_000:]
+    assert {"groups", "similarity"} <= kinds

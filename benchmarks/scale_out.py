@@ -1,0 +1,133 @@
+"""Sharded jobs on one single-thread worker and on two, and how soon a dead worker's job resumes.
+
+    python -m benchmarks.scale_out
+
+Times are of the whole job, from its submission to its end. Set KNOCKON_BENCHMARK_MODEL_URL to have
+the workers share another model store, such as a bucket.
+"""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from benchmarks.harness import Steps, timed
+from benchmarks.services import private_stack
+from graphstore import jobs
+from graphstore.connection import Store
+from graphstore.loading import load
+from knockon.economy import generate
+from workers.broker import CPU_QUEUE
+from workers.contagion.orders import simulate
+from workers.contagion.requests import SimulateRequest
+from workers.jobs import Cluster, Order
+from workers.settings import Settings
+from workers.training.options import ScoreOptions, TrainOptions
+from workers.training.orders import comparing, scoring, training
+from workers.training.requests import EvaluateRequest, Recipe, Study
+
+SMALL, LARGE = "small", "large"
+FIRMS = {SMALL: 5_000, LARGE: 30_000}
+
+
+def shards(cluster: Cluster, workers: int) -> Order:
+    request = SimulateRequest(scenarios=400_000, total_pds=False)
+    return simulate(cluster, SMALL, request)
+
+
+def seeds(cluster: Cluster, workers: int) -> Order:
+    recipes = {"gbdt": Recipe(model="gbdt")}
+    request = EvaluateRequest(study=Study(), recipes=recipes, seeds=range(16), baseline="gbdt")
+    return comparing(cluster, SMALL, "evaluate", request)
+
+
+def partitions(cluster: Cluster, workers: int) -> Order:
+    return scoring(cluster, LARGE, ScoreOptions(partitions=workers))
+
+
+JOBS = {shards: "lenders", seeds: "comparison", partitions: "scores"}
+"""Each with the table that must come out the same."""
+
+
+def main() -> None:
+    steps = Steps("scale_out")
+    with private_stack("scale_out") as stack:
+        settings = stack.start_servers()
+        if url := os.environ.get("KNOCKON_BENCHMARK_MODEL_URL"):
+            settings = replace(settings, model_url=url)
+        with Store(settings.neo4j) as store:
+            cluster = Cluster.of(store, settings)
+            with worker(cluster, settings):
+                steps.run("set up", lambda: timed(lambda: set_up(cluster))[0])
+                for order, table in JOBS.items():
+                    steps.run(order.__name__, lambda: compare(cluster, settings, order, table))  # noqa: B023
+            steps.run("seconds to resume", lambda: resume(cluster, settings))
+
+
+def set_up(cluster: Cluster) -> None:
+    for name, firms in FIRMS.items():
+        load(cluster.store, name, generate(firms))
+        with cluster.run(training(cluster, name, TrainOptions(model="gbdt"), "benchmark")):
+            pass
+    with cluster.run(simulate(cluster, SMALL, SimulateRequest(scenarios=1_000))):
+        pass  # compiles the solver
+
+
+def compare(
+    cluster: Cluster, settings: Settings, order: Callable[[Cluster, int], Order], table: str
+) -> dict[str, Any]:
+    def run(workers: int) -> pd.DataFrame:
+        with cluster.run(order(cluster, workers)) as job:
+            return job.table(table)
+
+    alone, expected = timed(lambda: run(1))
+    with worker(cluster, settings):
+        together, found = timed(lambda: run(2))
+    same = found.equals(expected)
+    return {"one": alone, "two": together, "speed-up": alone / together, "same result": same}
+
+
+def resume(cluster: Cluster, settings: Settings) -> float:
+    """From the death of the worker that runs a job to the job's start on another."""
+    with worker(cluster, settings) as doomed:
+        job = cluster.submit(seeds(cluster, 1))
+        while not jobs.children(cluster.store, job.id):
+            time.sleep(0.1)
+        with worker(cluster, settings):
+            os.killpg(doomed.pid, signal.SIGKILL)
+            killed = time.monotonic()
+            while jobs.get(cluster.store, job.id).attempt < 2:
+                time.sleep(0.1)
+            seconds = time.monotonic() - killed
+            cluster.cancel(job.id)
+    return seconds
+
+
+@contextmanager
+def worker(cluster: Cluster, settings: Settings) -> Iterator[subprocess.Popen[bytes]]:
+    """One more worker, of one slot and one thread, once it has finished starting."""
+    before = cluster.broker.workers(CPU_QUEUE)
+    with subprocess.Popen(
+        [sys.executable, "-m", "knockon", "worker", "--slots", "1", "--threads", "1"],
+        env=os.environ | settings.to_environment(),
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    ) as process:
+        try:
+            while cluster.broker.workers(CPU_QUEUE) == before:
+                time.sleep(0.1)
+            time.sleep(10)  # it is still importing libraries
+            yield process
+        finally:
+            process.terminate()
+
+
+if __name__ == "__main__":
+    main()
