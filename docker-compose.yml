@@ -1,14 +1,20 @@
-# Set KNOCKON_NEO4J_PASSWORD and KNOCKON_BROKER_PASSWORD first: see docs/operations.md.
+# Set KNOCKON_NEO4J_PASSWORD, KNOCKON_BROKER_PASSWORD and KNOCKON_API_TOKEN first: see
+# docs/operations.md.
 name: knockon
 
-x-worker: &worker
+x-environment: &environment
+  KNOCKON_NEO4J_URI: bolt://neo4j:7687
+  KNOCKON_NEO4J_PASSWORD: ${KNOCKON_NEO4J_PASSWORD:?choose a password of 8 or more characters}
+  KNOCKON_BROKER_URL: redis://:${KNOCKON_BROKER_PASSWORD:?choose a password of letters and digits}@redis:6379/0
+
+x-knockon: &knockon
   build: .
   image: knockon
   restart: unless-stopped
-  environment:
-    KNOCKON_NEO4J_URI: bolt://neo4j:7687
-    KNOCKON_NEO4J_PASSWORD: ${KNOCKON_NEO4J_PASSWORD:?choose a password of 8 or more characters}
-    KNOCKON_BROKER_URL: redis://:${KNOCKON_BROKER_PASSWORD:?choose a password of letters and digits}@redis:6379/0
+  init: true
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  environment: *environment
   volumes:
     - models:/models
   depends_on:
@@ -16,6 +22,16 @@ x-worker: &worker
       condition: service_healthy
     redis:
       condition: service_healthy
+
+x-worker: &worker
+  <<: *knockon
+  command: [worker, --alive-file, /tmp/alive]
+  # A worker fits its threads to this, so several on one machine do not fight over its cores.
+  cpus: ${KNOCKON_WORKER_CPUS:-2}
+  healthcheck:
+    test: ["CMD-SHELL", "find /tmp/alive -mmin -1 | grep -q ."]
+    interval: 15s
+    start_period: 60s
 
 services:
   neo4j:
@@ -56,6 +72,28 @@ services:
       test: ["CMD-SHELL", "redis-cli ping | grep PONG"]
       interval: 5s
       retries: 10
+
+  api:
+    <<: *knockon
+    command: [serve, --host, 0.0.0.0]
+    environment:
+      <<: *environment
+      KNOCKON_API_TOKEN: ${KNOCKON_API_TOKEN:?choose a token of 16 or more characters}
+      KNOCKON_API_READ_TOKEN: ${KNOCKON_API_READ_TOKEN:-}
+      KNOCKON_ALLOW_HOSTS: ${KNOCKON_ALLOW_HOSTS:-}
+    ports:
+      - 127.0.0.1:8750:8750
+    healthcheck:
+      test:
+        - CMD
+        - python
+        - -c
+        - |
+          import os, urllib.request as http
+          token = {"Authorization": "Bearer " + os.environ["KNOCKON_API_TOKEN"]}
+          http.urlopen(http.Request("http://127.0.0.1:8750/v1/health", headers=token))
+      interval: 15s
+      start_period: 60s
 
   worker:
     <<: *worker

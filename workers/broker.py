@@ -30,6 +30,9 @@ TIMEOUT_SECONDS = 5
 
 class Broker:
     def __init__(self, url: str) -> None:
+        # Without this, Celery would not check a TLS server's certificate.
+        if url.startswith("rediss:") and "ssl_cert_reqs=" not in url:
+            url += f"{'&' if '?' in url else '?'}ssl_cert_reqs=required"
         self._url = url
         try:
             self._redis = redis.Redis.from_url(

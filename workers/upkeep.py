@@ -2,6 +2,7 @@
 
 import logging
 import time
+from pathlib import Path
 from typing import Any
 
 from graphstore import jobs, leases, recovery
@@ -20,7 +21,7 @@ _WENT_SILENT = "Its worker died or stopped answering, as it does when memory run
 logger = logging.getLogger(__name__)
 
 
-def tend_jobs_forever(cluster: Cluster) -> None:
+def tend_jobs_forever(cluster: Cluster, alive_file: Path | None) -> None:
     connected_since = time.monotonic()
     while True:
         try:
@@ -28,6 +29,8 @@ def tend_jobs_forever(cluster: Cluster) -> None:
             if time.monotonic() - connected_since > lease_seconds() / 2:
                 _take_back_lapsed(cluster)
             unclaimed = leases.unclaimed(cluster.store, lease_seconds() / 2)
+            if alive_file:
+                alive_file.touch()
         except Exception as error:
             logger.warning("Leases cannot be checked: %s", error)
             connected_since = time.monotonic()

@@ -13,6 +13,7 @@ import sys
 import threading
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import joblib
@@ -41,7 +42,12 @@ def share_out(cores: int, slots: int | None, threads: int | None) -> tuple[int, 
     return slots, threads or max(1, cores // slots)
 
 
-def serve(settings: Settings, slots: int | None = None, threads: int | None = None) -> None:
+def serve(
+    settings: Settings,
+    slots: int | None = None,
+    threads: int | None = None,
+    alive_file: Path | None = None,
+) -> None:
     """Take jobs until told to stop. `slots` long jobs run at once, with `threads` threads each."""
     threads = threads or int(os.environ.get("KNOCKON_THREADS") or 0) or None
     slots, threads = share_out(joblib.cpu_count(), slots, threads)  # heeds a container's quota
@@ -77,7 +83,7 @@ def serve(settings: Settings, slots: int | None = None, threads: int | None = No
             app.WorkController(queues=[QUICK_QUEUE], concurrency=QUICK_SLOTS, **options).start
         )
         _in_background(_beat(Broker(settings.broker_url).app).start)
-        _in_background(partial(upkeep.tend_jobs_forever, cluster))
+        _in_background(partial(upkeep.tend_jobs_forever, cluster, alive_file))
         cluster.broker.announce([QUICK_QUEUE], QUICK_SLOTS)
         cluster.broker.announce(queues, slots)
         logger.info("The worker is ready. Slots: %d. Threads for each: %d", slots, threads)

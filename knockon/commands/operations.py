@@ -54,12 +54,15 @@ def worker(
     threads: Annotated[
         int | None, Option(min=1, help="Threads per job. By default cores / slots.")
     ] = None,
+    alive_file: Annotated[
+        Path | None, Option(help="Touched every few seconds while all is well, for a health check.")
+    ] = None,
 ) -> None:
     """Run a worker in the foreground."""
     from knockon.services.stack import Stack
     from workers.worker import serve
 
-    serve(Stack(say).start_servers(), slots, threads)
+    serve(Stack(say).start_servers(), slots, threads, alive_file)
 
 
 def backup(

@@ -1,8 +1,10 @@
+import ssl
 from datetime import UTC, datetime
 
 import pytest
 
 from graphstore.errors import InputError
+from workers.broker import Broker
 from workers.schedules import next_time
 from workers.worker import share_out
 
@@ -33,3 +35,9 @@ def test_the_next_time_of_a_schedule(schedule, after, expected):
 def test_what_is_no_schedule_is_refused(schedule):
     with pytest.raises(InputError, match="not a schedule"):
         next_time(schedule, 0)
+
+
+@pytest.mark.parametrize("options", ["", "?ssl_ca_certs=/etc/ca.pem"])
+def test_a_brokers_certificate_is_checked(options):
+    connection = Broker(f"rediss://:secret@127.0.0.1:6380/0{options}").app.connection_for_write()
+    assert connection.ssl["ssl_cert_reqs"] == ssl.CERT_REQUIRED
