@@ -38,7 +38,7 @@ export function fill(container, ...children) {
   return container;
 }
 
-export function focus(element) {
+function focus(element) {
   set(element, { tabindex: -1 }).focus({ preventScroll: true });
 }
 
@@ -52,8 +52,14 @@ export const uniqueId = () => `id-${++ids}`;
 
 export const prefersStillness = () => matchMedia("(prefers-reduced-motion: reduce)").matches;
 
-export function scrollToShow(element, block = "nearest") {
-  element.scrollIntoView({ block, behavior: prefersStillness() ? "auto" : "smooth" });
+export function scrollToShow(element) {
+  element.scrollIntoView({ block: "nearest", behavior: prefersStillness() ? "auto" : "smooth" });
+}
+
+/** Takes both the eye and the keyboard to something new. */
+export function turnTo(element) {
+  focus(element);
+  scrollToShow(element);
 }
 
 export function saveFile(name, blob) {

@@ -3,7 +3,7 @@
 import { set } from "../core/dom.js";
 import { CELL } from "./layout.js";
 
-const ZOOM = { least: 0.1, most: 3, mostWhenFitting: 1.15, leastForLabels: 0.5 };
+const ZOOM = { least: 0.1, most: 3, mostWhenFitting: 1.15, leastForLabels: 0.45 };
 const DRAG_PIXELS = 4;
 
 const clamp = (value, least, most) => Math.min(most, Math.max(least, value));

@@ -4,13 +4,14 @@
  */
 
 /** The room that a node needs with its label. Forces work in these units. */
-export const CELL = { width: 122, height: 78 };
+export const CELL = { width: 124, height: 72 };
 
 const STEPS = 220;
 const GOLDEN_ANGLE = Math.PI * (3 - Math.sqrt(5));
-const LINK_LENGTH = 1.5;
-const REPULSION = 0.3;
-const GRAVITY = 0.012;
+const LINK_LENGTH = 1.35;
+const STIFFNESS = 0.3;
+const REPULSION = 0.22;
+const GRAVITY = 0.03;
 const MOBILITY_OF_PLACED = 0.35;
 
 /** A new node starts on a spiral round a neighbour that has a place, or round the centre. */
@@ -38,7 +39,29 @@ function seed(nodes, links, placed) {
   return bodies;
 }
 
-/** Moves two bodies apart by `distance` each, or together if it is negative. */
+/** One for each pair of linked nodes. Those between two hubs are longer and softer. */
+function springsOf(links, bodies) {
+  const neighbours = new Map([...bodies.keys()].map((id) => [id, new Set()]));
+  for (const { source, target } of links) {
+    neighbours.get(source).add(target);
+    neighbours.get(target).add(source);
+  }
+  const spring = (one, other) => {
+    const degree = Math.min(neighbours.get(one).size, neighbours.get(other).size);
+    const [a, b] = [bodies.get(one), bodies.get(other)];
+    return {
+      a,
+      b,
+      rest: LINK_LENGTH + Math.log(degree) / 2,
+      stiffness: STIFFNESS / Math.sqrt(degree),
+    };
+  };
+  return [...neighbours].flatMap(([id, others]) =>
+    [...others].filter((other) => id < other).map((other) => spring(id, other)),
+  );
+}
+
+/** Moves two bodies apart by what `distanceAt` gives, or together if that is negative. */
 function part(a, b, distanceAt) {
   const [dx, dy] = [b.x - a.x || 1e-3, b.y - a.y];
   const length = Math.sqrt(dx * dx + dy * dy);
@@ -53,19 +76,7 @@ function part(a, b, distanceAt) {
 export function layOut(nodes, links, placed) {
   const byId = seed(nodes, links, placed);
   const bodies = [...byId.values()];
-  const degrees = Map.groupBy(
-    links.flatMap(({ source, target }) => [source, target]),
-    String,
-  );
-  const springs = links.map(({ source, target }) => {
-    const lesser = Math.min(degrees.get(source).length, degrees.get(target).length);
-    return {
-      a: byId.get(source),
-      b: byId.get(target),
-      rest: LINK_LENGTH + 0.5 * Math.log(lesser),
-      stiffness: 0.3 / Math.sqrt(lesser),
-    };
-  });
+  const springs = springsOf(links, byId);
 
   for (let step = 0; step < STEPS; step++) {
     const heat = (1 - step / STEPS) ** 2;

@@ -7,7 +7,7 @@ import { DEFAULTED, gradeInWords, riskClass } from "../ui/risk.js";
 
 const RADIUS = 15;
 const LINE_LENGTH = 18;
-const BEND = 22;
+const BEND = 14;
 const DASHED_TYPES = ["supplies", "lends_to", "owns", "guarantees"];
 
 const SHAPES = {
@@ -62,7 +62,7 @@ export function linkMark({ type, description, label }, from, to, lane) {
   const angle = (Math.atan2(to.y - from.y, to.x - from.x) * 180) / Math.PI;
   const [start, end, bend] = [RADIUS + 2, length - RADIUS - 4, lane * BEND];
   const slope = (Math.atan2(-bend, length / 2) * 180) / Math.PI;
-  const side = bend / 5;
+  const side = bend / 3;
   return svg(
     `g.link.${linkClass(type)}`,
     { transform: `translate(${from.x} ${from.y}) rotate(${angle})` },

@@ -22,7 +22,9 @@ const ORDERS = [
 ];
 const TYPING_PAUSE_SECONDS = 0.2;
 
-export async function firms(chosen) {
+export async function firms({ portfolio, ...given }) {
+  // Firms in default keep their last PD, and would else fill the first pages.
+  const chosen = Object.keys(given).length ? given : { live: "true" };
   const { regions, industries } = await sectors();
   const filter = (label, name, choices) =>
     choices.length > 0 && field(label, select(name, [["", "All"], ...choices], chosen[name]));
@@ -68,5 +70,10 @@ const matching = (query) =>
       column.amount("Exposure", "exposure"),
       column.amount("Expected loss", "expected_loss"),
     ],
-    nothing: empty("No firm matches", "Try fewer filters."),
+    nothing: empty(
+      "No firm matches",
+      query.live === "true"
+        ? "Only scored firms that are still in business are live. Try the standing “All”."
+        : "Try fewer filters.",
+    ),
   });

@@ -1,12 +1,12 @@
 /** Clients that are one risk, and the lenders that have too much out to them. */
 
 import * as api from "../core/api.js";
-import { fill, focus, html, scrollToShow } from "../core/dom.js";
+import { fill, html, turnTo } from "../core/dom.js";
 import * as format from "../core/format.js";
 import { remember } from "../core/route.js";
 import { inPortfolio, session } from "../core/session.js";
 import { button, submitButton, writing } from "../ui/buttons.js";
-import { bar } from "../ui/charts.js";
+
 import * as column from "../ui/columns.js";
 import { field, fields, form, percentInput } from "../ui/forms.js";
 import { dataGaps } from "../ui/gaps.js";
@@ -90,8 +90,7 @@ function tables(job) {
       column.share("Share", "share"),
     ];
     fill(detail, card(title, list(title, "links", reasons, { having: "group", equal: group })));
-    focus(detail);
-    scrollToShow(detail, "center");
+    turnTo(detail);
   }
 
   const group = column.text("Group", "group", (id, { group_size }) =>
@@ -109,9 +108,7 @@ function tables(job) {
     group,
     column.amount("Exposure", "exposure"),
     column.amount("Lender's equity", "capital"),
-    column.number("Share of equity", "share_of_capital", (share) =>
-      bar(Math.min(share, 1), 1, format.share(share)),
-    ),
+    column.share("Share of equity", "share_of_capital"),
     column.token("Limit", "lender", limit),
   ];
   const order = "-share_of_capital";

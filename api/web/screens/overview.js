@@ -14,6 +14,7 @@ import { DEFAULTED, gradeBadge } from "../ui/risk.js";
 import { empty } from "../ui/states.js";
 import { localTable, remoteTable } from "../ui/table.js";
 
+const MOST_SECTORS = 50;
 const TABLES = ["entities", "statements", "relations", "events", "labels", "transactions"];
 
 export async function overview() {
@@ -112,7 +113,8 @@ function bySector(sector, totals, hasLoans) {
     column.pd("Mean PD", "mean_pd"),
     ...(hasLoans ? ofLoans : []),
   ];
-  return card(label, localTable({ label, rows, columns: shown, size: 6 }));
+  const note = rows.length === MOST_SECTORS ? `The ${MOST_SECTORS} that hold most risk.` : null;
+  return card({ title: label, note }, localTable({ label, rows, columns: shown, size: 6 }));
 }
 
 const watchList = () =>

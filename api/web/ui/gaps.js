@@ -20,7 +20,7 @@ function described({ gap, treatment, entities, examples }) {
 
 export function dataGaps(summary) {
   const points = summary.gaps.map(described);
-  const leftOut = Object.keys(summary.relations_left_out);
+  const leftOut = Object.keys(summary.relations_left_out).map(format.words);
   if (leftOut.length) {
     points.push(`Relations of these types are left out: ${format.list(leftOut)}.`);
   }

@@ -1,7 +1,7 @@
 /** A job from its submission to its result: progress, cancelling and failure. */
 
 import * as api from "../core/api.js";
-import { announce, fill, html, scrollToShow, set } from "../core/dom.js";
+import { announce, fill, html, scrollToShow, set, turnTo } from "../core/dom.js";
 import { count, duration } from "../core/format.js";
 import { button, writing } from "./buttons.js";
 import { failure, notice, prose } from "./states.js";
@@ -64,10 +64,14 @@ export function jobRunner(done, failed = jobFailure) {
     busy = false;
   }
 
-  /** For a user's own action, whose progress should come into view. */
-  function start(getJob) {
-    run(getJob);
+  /** For a user's own action. Its result is turned to, unless the user has moved on meanwhile. */
+  async function start(getJob) {
+    if (busy) return;
+    const running = run(getJob);
+    const focused = document.activeElement;
     scrollToShow(element);
+    await running;
+    if (document.activeElement === focused) turnTo(element);
   }
 
   return { element, run, start };

@@ -96,7 +96,7 @@ export function firmSearch(label, onPick, onAll) {
       ArrowDown: () => (popup.hidden ? suggest() : activate(active + 1)),
       ArrowUp: () => activate(active - 1),
       Enter: accept,
-      Escape: () => offer([]),
+      Escape: () => (popup.hidden ? (box.value = "") : offer([])),
     }[event.key];
     if (!action || event.isComposing) return;
     event.preventDefault();

@@ -6,32 +6,29 @@ import * as format from "../../core/format.js";
 import { inPortfolio } from "../../core/session.js";
 import { button, iconButton, primary, submitButton } from "../../ui/buttons.js";
 import { field, form, input, select, valuesOf } from "../../ui/forms.js";
-import { hint, row, section } from "../../ui/layout.js";
+import { hint, row } from "../../ui/layout.js";
 import { jobRunner } from "../../ui/progress.js";
 import { later } from "../../ui/states.js";
 import { findings, scenario } from "./findings.js";
 
+const asking = (firm, supposed) =>
+  api.submission(inPortfolio("explanations"), { firm: firm.id, ...supposed });
+
 export function explanation(firm) {
-  const asking = (supposed) =>
-    api.submission(inPortfolio("explanations"), { firm: firm.id, ...supposed });
-  const whatIf = jobRunner((job) => scenario(job.result));
-  const suppose = (supposed) => whatIf.start(asking(supposed));
-  const full = jobRunner((job) => findings(job.result));
-  fill(
-    full.element,
+  const runner = jobRunner((job) => findings(job.result));
+  return fill(
+    runner.element,
     row(
-      primary(button("Explain in full", () => full.start(asking()))),
+      primary(button("Explain in full", () => runner.start(asking(firm)))),
       hint("Checks each reason on the model, and finds the counterparties that move the PD."),
     ),
   );
-  return [
-    full.element,
-    section(
-      "What if…",
-      later(async () => whatIfForm(firm, suppose)),
-      whatIf.element,
-    ),
-  ];
+}
+
+export function whatIf(firm) {
+  const runner = jobRunner((job) => scenario(job.result));
+  const suppose = (supposed) => runner.start(asking(firm, supposed));
+  return [later(() => whatIfForm(firm, suppose)), runner.element];
 }
 
 async function whatIfForm(firm, suppose) {

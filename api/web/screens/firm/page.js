@@ -11,7 +11,7 @@ import { bullets, card, columns, figures, hint, pageHead, stack, tabs } from "..
 import { DEFAULTED, firmDetails, gradeBadge } from "../../ui/risk.js";
 import { empty, later } from "../../ui/states.js";
 import { failureButton } from "../stress/page.js";
-import { explanation } from "./explanation.js";
+import { explanation, whatIf } from "./explanation.js";
 import { details, events, peers, scores, statements } from "./records.js";
 
 export async function firm({ id }) {
@@ -22,7 +22,11 @@ export async function firm({ id }) {
     primary(failureButton(id)),
   ];
   const panels = {
-    ...(firm.score && { Explanation: () => explanation(firm), Scores: () => scores(id) }),
+    ...(firm.score && {
+      Explanation: () => explanation(firm),
+      "What if": () => whatIf(firm),
+      Scores: () => scores(id),
+    }),
     ...(session.portfolio.statements && {
       Statements: () => statements(id),
       Peers: () => peers(id),

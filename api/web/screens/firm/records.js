@@ -8,7 +8,7 @@ import { button, writing } from "../../ui/buttons.js";
 import * as column from "../../ui/columns.js";
 import { facts, hint, row } from "../../ui/layout.js";
 import { jobRunner } from "../../ui/progress.js";
-import { empty } from "../../ui/states.js";
+import { empty, notice } from "../../ui/states.js";
 import { remoteTable, table } from "../../ui/table.js";
 
 const listOf = (id, name, options) =>
@@ -63,7 +63,10 @@ export const statements = (id) => listOf(id, "statements", { size: 6, draw: acco
 
 export function peers(id) {
   const list = html("div");
-  const runner = jobRunner(() => void draw());
+  const runner = jobRunner(() => {
+    draw();
+    return notice("success", "The peers are up to date");
+  });
   const build = () => runner.start(api.submission(inPortfolio("similarity")));
   const draw = () =>
     fill(

@@ -63,6 +63,12 @@ function start() {
   );
 }
 
+function offer(remaining) {
+  if (remaining === undefined) return "Show its counterparties";
+  if (remaining === 0) return "All are shown";
+  return `Show ${Math.min(remaining, NEIGHBOURS_AT_ONCE)} more of ${format.count(remaining)}`;
+}
+
 /** The card on the selected firm. Its button stays in place, and so keeps the focus. */
 function selection(centre) {
   const [about, links] = [stack(), row()];
@@ -74,9 +80,7 @@ function selection(centre) {
     const remaining = exploration.remaining(firm.id);
     openMore = () => exploration.open(firm.id);
     more.ariaDisabled = remaining === 0;
-    more.textContent = remaining
-      ? `Show ${Math.min(remaining, NEIGHBOURS_AT_ONCE)} more of ${format.count(remaining)}`
-      : "Show its counterparties";
+    more.textContent = offer(remaining);
     fill(
       about,
       html("div", html("p.headline", firmLink(firm)), hint(firmDetails(firm))),

@@ -45,7 +45,7 @@ async function found(job, trace) {
   const { summary } = job.result;
   const hops = await api.getAll(tableOf(job, "hops"));
   const paths = [...Map.groupBy(hops, (hop) => hop.rank).values()];
-  if (!paths.length) return [empty("There is no such path"), dataGaps(summary)];
+  if (!paths.length) return [empty("No path was found"), dataGaps(summary)];
   const steps = html("ol.hops");
 
   function choose(path) {

@@ -4,7 +4,7 @@ import { html, prefersStillness, svg } from "../../core/dom.js";
 import * as format from "../../core/format.js";
 import { href } from "../../core/route.js";
 
-const BOX = { width: 212, height: 44 };
+const BOX = { width: 232, height: 44 };
 const GAP = { x: 84, y: 8 };
 const TOP = 28;
 const MOST_IN_A_COLUMN = 7;
@@ -42,7 +42,7 @@ function box(firm, { x, y }) {
     { href: href("firm", { id: firm.id }), "aria-label": `${name}: ${outcome}` },
     svg("title", name),
     svg("rect", { x, y, ...BOX, rx: 6 }),
-    svg("text.name", { x: x + 10, y: y + 18 }, format.shortened(name, 26)),
+    svg("text.name", { x: x + 10, y: y + 18 }, format.shortened(name, 30)),
     svg("text", { x: x + 10, y: y + 35 }, outcome),
   );
 }

@@ -1,7 +1,7 @@
 /** The stress test. A result has an address of its own: that of its job. */
 
 import * as api from "../../core/api.js";
-import { html, scrollToShow } from "../../core/dom.js";
+import { html } from "../../core/dom.js";
 import * as format from "../../core/format.js";
 import { go, href, remember } from "../../core/route.js";
 import { inPortfolio, session } from "../../core/session.js";
@@ -11,6 +11,7 @@ import { card, pageHead } from "../../ui/layout.js";
 import { following, jobRunner, jobWithId, recentJobs } from "../../ui/progress.js";
 import { table } from "../../ui/table.js";
 import { stressResult } from "./result.js";
+import { ruleNamed } from "./rules.js";
 import { stressForm } from "./setup.js";
 
 const SUBTITLE = "Strike some firms, and see who loses what as the losses spread.";
@@ -54,7 +55,7 @@ function outcome(getJob, firm) {
 async function setup(firm) {
   const runner = jobRunner((job) => {
     remember({ job: job.id });
-    return stressResult(job).finally(() => setTimeout(() => scrollToShow(runner.element, "start")));
+    return stressResult(job);
   });
   const run = (body) => runner.start(api.submission(inPortfolio("stress-tests"), body));
   const [form, recent] = await Promise.all([stressForm(firm, run), earlier()]);
@@ -68,7 +69,7 @@ async function earlier() {
     html("a", { href: href("stress", { job: job.id }) }, format.moment(when));
   const columns = [
     column.text("Run", "submitted", link),
-    column.text("Rule", "request", ({ rule }) => rule),
+    column.text("Rule", "request", ({ rule }) => ruleNamed(rule).title),
   ];
   return done.length > 0 && card("Earlier tests", table("Earlier tests", columns, done));
 }

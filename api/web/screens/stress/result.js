@@ -16,16 +16,22 @@ import { player } from "./player.js";
 import { ruleNamed } from "./rules.js";
 
 const outcome = (_, { round, defaulted, defaulted_before }) => {
-  if (round != null) return html("strong.bad", `✕ Fails in round ${round}`);
+  if (round != null)
+    return html("strong.bad", `✕ Fails ${round ? `in round ${round}` : "at once"}`);
   if (defaulted_before) return "Had failed before";
   return defaulted == null ? "No balance sheet" : "Survives";
 };
 const END_STATE = [
-  column.amount("Equity before", "initial_equity"),
+  column.number("Equity before", "initial_equity", (equity, row) =>
+    format.amount(equity - row.baseline_loss),
+  ),
   column.amount("Equity after", "equity"),
   column.token("Outcome", "id", outcome),
   column.firm("Mostly because of", "caused_by"),
 ];
+
+/** A rule that follows lost output does not measure what lenders lose. */
+const followsDebts = (summary) => summary.measure !== "output";
 
 export async function stressResult(job) {
   const { summary } = job.result;
@@ -54,7 +60,9 @@ export async function stressResult(job) {
       picture.element,
       basis(summary),
     ),
-    lenders.length > 0 && lendersLosses(reached, new Set(lenders.map(({ id }) => id))),
+    followsDebts(summary) &&
+      lenders.length > 0 &&
+      lendersLosses(reached, new Set(lenders.map(({ id }) => id))),
     card("All results", tables(job, timeline)),
   ];
 }
@@ -67,7 +75,7 @@ const headline = (summary) =>
       `Of ${summary.measure}, at ${format.counted(summary.shocked, "firm")}`,
     ],
     ["Knock-on loss", format.shortAmount(summary.knock_on_loss), "Passed on to others"],
-    [
+    followsDebts(summary) && [
       "Lenders' knock-on loss",
       format.shortAmount(summary.lenders_knock_on_loss),
       "Their part of that",

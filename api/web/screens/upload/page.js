@@ -1,7 +1,7 @@
 /** Getting a spreadsheet into a portfolio. */
 
 import * as api from "../../core/api.js";
-import { fill, focus, html, scrollToShow } from "../../core/dom.js";
+import { fill, html, scrollToShow } from "../../core/dom.js";
 import * as format from "../../core/format.js";
 import { session } from "../../core/session.js";
 import { submitButton, writing } from "../../ui/buttons.js";
@@ -34,12 +34,7 @@ export function upload({ append }) {
   });
   const modes = modeFields(append ? "append" : "match");
   const files = dropZone(suggestName);
-  const shown = (draw) => async (job) => {
-    const content = await draw(job);
-    setTimeout(() => (focus(runner.element), scrollToShow(runner.element, "start")));
-    return content;
-  };
-  const runner = jobRunner(shown(loaded), shown(refused));
+  const runner = jobRunner(loaded, refused);
   let suggested = "";
 
   function suggestName(chosen) {
