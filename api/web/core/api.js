@@ -19,7 +19,7 @@ const pause = () => new Promise((resolve) => setTimeout(resolve, 1000));
 
 function lost(error) {
   if (error.name === "AbortError") throw error;
-  throw new ApiError(0, "Check that `knockon serve` is still running, and that you can reach it.");
+  throw new ApiError(0, "The connection is lost, or `knockon serve` has stopped.");
 }
 
 async function refusal(response) {

@@ -51,6 +51,7 @@ export const bytes = (size) =>
 export const words = (name) => name.replaceAll("_", " ");
 export const title = (name) => words(name).replace(/^./, (first) => first.toUpperCase());
 export const list = (items) => new Intl.ListFormat("en-GB").format(items);
+export const types = (type) => type.replaceAll(";", ", ");
 export const nameOf = (firm) => firm.name ?? firm.id;
 
 /** Cut in the middle, since names often differ only at the end. */

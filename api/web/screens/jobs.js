@@ -8,7 +8,7 @@ import { linkButton, primary } from "../ui/buttons.js";
 import * as column from "../ui/columns.js";
 import { card, disclosure, facts, pageHead, row } from "../ui/layout.js";
 import { following, jobFailure, jobWithId, recentJobs, tableOf } from "../ui/progress.js";
-import { empty, notice } from "../ui/states.js";
+import { empty, notice, prose } from "../ui/states.js";
 import { downloads, paged, table } from "../ui/table.js";
 import { loaded, refused } from "./upload/outcome.js";
 
@@ -29,15 +29,15 @@ const kindOf = (job) => KINDS[job.kind] ?? format.title(job.kind.replaceAll("-",
 const stateBadge = (state) => html(`span.state.${state}`, format.title(state));
 const jobLink = (id, job) => html("a", { href: href("job", { id }) }, kindOf(job));
 
+const firstSentence = (text) => text.split(/(?<=\.) |:?\n/)[0];
+
 const COLUMNS = [
   column.token("Job", "id", jobLink),
   column.text("Portfolio", "portfolio"),
   column.text("State", "state", stateBadge),
   column.moment("Submitted", "submitted"),
   column.number("Time", "seconds", format.duration),
-  column.sentence("Problem", "error", ({ message }) =>
-    format.shortened(message.split("\n")[0], 110),
-  ),
+  column.sentence("Problem", "error", ({ message }) => prose(firstSentence(message))),
 ];
 
 export async function jobs() {
@@ -54,7 +54,7 @@ export async function jobs() {
   async function refresh() {
     const recent = await recentJobs(null, null, 50);
     const states = recent.map(({ id, state }) => id + state).join();
-    if (states === seen) return;
+    if (states === seen || history.matches(":focus-within")) return;
     seen = states;
     const open = recent.filter((job) => !api.hasEnded(job)).slice(-MOST_FOLLOWED);
     open.forEach((job) => cards.has(job.id) || cards.set(job.id, activeCard(job)));
@@ -62,7 +62,7 @@ export async function jobs() {
       active,
       open.map((job) => cards.get(job.id)),
     );
-    if (!history.matches(":focus-within")) fill(history, allJobs());
+    fill(history, allJobs());
   }
 
   /** The banner tells of a server that is lost meanwhile. */

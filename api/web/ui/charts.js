@@ -93,7 +93,7 @@ function drawHistory(scores, width) {
   );
 }
 
-/** `scores` are dated, and the oldest comes first. The chart is drawn anew when its width changes. */
+/** `scores` are dated, and the oldest comes first. It is drawn anew at each width. */
 export function historyChart(scores) {
   const element = html("div.history", { style: `height: ${HEIGHT}px` });
   const draw = ([{ contentRect }]) => fill(element, drawHistory(scores, contentRect.width));

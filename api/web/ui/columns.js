@@ -31,7 +31,7 @@ export const firm = (title = "Firm", key = "id", nameKey = key === "id" && "name
 
 export const ofFirms = () => [
   firm(),
-  text("Type", "type"),
+  text("Type", "type", format.types),
   text("Industry", "industry"),
   text("Region", "region"),
   grade(),

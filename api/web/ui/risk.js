@@ -1,7 +1,7 @@
 /** How risk is shown. The colour follows the grade, whose letter always stands on it. */
 
 import { html } from "../core/dom.js";
-import { nameOf } from "../core/format.js";
+import { nameOf, types } from "../core/format.js";
 import { href } from "../core/route.js";
 import { session } from "../core/session.js";
 
@@ -30,6 +30,6 @@ export const firmLinks = (ids, separator = ", ") =>
 
 /** Such as "F0012 · enterprise · Retail · Coast". */
 export const firmDetails = (firm) =>
-  [firm.name && firm.id, firm.type?.replaceAll(";", ", "), firm.industry, firm.region]
+  [firm.name && firm.id, firm.type && types(firm.type), firm.industry, firm.region]
     .filter(Boolean)
     .join(" · ");

@@ -81,6 +81,6 @@ export function cypher() {
   return [
     pageHead("Cypher", "Ask the graph anything. Queries can only read."),
     html("section.card", asking),
-    result.element,
+    html("div.answer", result.element),
   ];
 }

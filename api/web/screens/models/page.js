@@ -54,15 +54,13 @@ function outcome({ kind, result }) {
     );
   }
   const { auc, auc_interval, n } = result[result.judged_on];
+  const rows = format.counted(n, result.judged_on === "test" ? "test row" : "validation row");
   const interval = auc_interval.map(format.decimal).join(" to ");
   return [
     notice(
       "success",
-      `${result.model_id} is trained, ${isActive ? "and is the active model" : "and can be promoted"}`,
-      html(
-        "p",
-        `Its AUC is ${format.decimal(auc)} (95%: ${interval}), on ${format.count(n)} ${result.judged_on === "test" ? "test" : "validation"} rows.`,
-      ),
+      `${result.model_id} is trained, and ${isActive ? "is the active model" : "can be promoted"}`,
+      html("p", `Its AUC is ${format.decimal(auc)} (95%: ${interval}), on ${rows}.`),
       row(overview, linkButton("Read its report", "report", { model: result.model_id })),
     ),
     result.leaks.length > 0 &&

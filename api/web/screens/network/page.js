@@ -3,7 +3,7 @@
 import * as api from "../../core/api.js";
 import { fill, html } from "../../core/dom.js";
 import * as format from "../../core/format.js";
-import { go, href } from "../../core/route.js";
+import { go, href, visitSignal } from "../../core/route.js";
 import { inPortfolio, scoresFirms, session } from "../../core/session.js";
 import { Exploration, NEIGHBOURS_AT_ONCE } from "../../graph/exploration.js";
 import { button, linkButton } from "../../ui/buttons.js";
@@ -27,7 +27,9 @@ export async function network({ id, paths }) {
     selected.show(chosen, exploration);
     fill(relations, relationsTable(exploration));
   });
+  const visit = visitSignal();
   await exploration.open(id);
+  visit.throwIfAborted();
   const views = { Drawing: () => exploration.element, Table: () => relations };
   return [
     pageHead(`Network of ${format.nameOf(firm)}`, "Click a firm to add its counterparties."),

@@ -83,7 +83,7 @@ const headline = (summary) =>
     [
       "Failures",
       format.count(summary.direct_failures + summary.knock_on_failures),
-      `${format.count(summary.direct_failures)} from the shock, ${format.count(summary.knock_on_failures)} knocked on`,
+      `${format.count(summary.knock_on_failures)} of them knocked on`,
     ],
   );
 

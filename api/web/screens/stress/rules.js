@@ -1,4 +1,4 @@
-/** The rules by which losses spread, in words. A setting is `[name, label, default in per cent]`. */
+/** The rules by which losses spread, in words. A setting is `[name, label, default in %]`. */
 
 const RULES = {
   "eisenberg-noe": {

@@ -163,12 +163,12 @@ const guide = () =>
     html(
       "p",
       html("strong", "One flat table, "),
-      "with a row for each firm, or for each firm and date. Name its columns under “Columns of a flat table”.",
+      "with a row for each firm, or for each firm and date. Say which column is which.",
     ),
     html(
       "p",
       html("strong", "One workbook or several files, "),
-      "with each sheet or file named after a table. All are optional, and any further column is a feature.",
+      "with each sheet or file named after one of these. Any further column is a feature.",
     ),
     html("div.guide", facts(TABLES.map(([table, text]) => [table, prose(text)]))),
   );
