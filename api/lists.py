@@ -1,6 +1,6 @@
 """Every list is paged in the same way, and can be downloaded whole as CSV or XLSX."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Generic, Literal, TypeVar
 from urllib.parse import quote
@@ -9,14 +9,16 @@ import pandas as pd
 from fastapi import Depends, Query, Response
 from pydantic import BaseModel
 
+from api.turns import Turns
 from graphstore.errors import InputError
 from graphstore.table_files import csv_bytes, xlsx_bytes
 from graphstore.views import Page, Span
 from workers.plain import json_ready
 
 LONGEST_PAGE = 1_000
-LONGEST_DOWNLOAD = 1_000_000
+LONGEST_DOWNLOAD = 300_000
 
+_DOWNLOADS = Turns(2, "downloads")
 _WRITERS = {
     "csv": (csv_bytes, "text/csv; charset=utf-8"),
     "xlsx": (xlsx_bytes, "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"),
@@ -45,41 +47,52 @@ class Wanted:
     span: Span
     format: str
 
-    def of_page(self, page: Page, title: str, columns: Sequence[str] = ()) -> Any:
+    def of_view(self, view: Callable[[Span], Page], title: str, columns: Sequence[str] = ()) -> Any:
         """`columns` come first in a file, in this order."""
         if self.format == "json":
-            return {"items": page.items, "total": page.total, **vars(self.span)}
-        _check_length(page.total)
-        frame = pd.DataFrame(page.items)
-        frame = frame.reindex(columns=[*columns, *sorted(set(frame.columns) - set(columns))])
-        for column in frame.columns.intersection(_DATES):
-            frame[column] = pd.to_datetime(frame[column], format="ISO8601").astype("datetime64[s]")
-        return download(frame, title, self.format)
+            return self._paged(view(self.span))
+
+        def whole() -> pd.DataFrame:
+            _check_length(view(Span(0, 0)).total)
+            frame = pd.DataFrame(view(Span(0, LONGEST_DOWNLOAD)).items)
+            frame = frame.reindex(columns=[*columns, *sorted(set(frame.columns) - set(columns))])
+            for column in frame.columns.intersection(_DATES):
+                frame[column] = frame[column].astype("datetime64[s]")
+            return frame
+
+        return download(whole, title, self.format)
 
     def of_rows(self, rows: list[dict[str, Any]], title: str) -> Any:
-        shown = rows[self.span.offset : self.span.offset + self.span.limit]
-        return self.of_page(Page(shown, len(rows)), title, list(rows[0]) if rows else ())
+        def view(span: Span) -> Page:
+            return Page(rows[span.offset : span.offset + span.limit], len(rows))
+
+        return self.of_view(view, title, list(rows[0]) if rows else ())
 
     def of_frame(self, frame: pd.DataFrame, title: str) -> Any:
         if self.format != "json":
-            return download(frame, title, self.format)
+            return download(lambda: frame, title, self.format)
         shown = frame.iloc[self.span.offset : self.span.offset + self.span.limit]
-        return self.of_page(Page(json_ready(shown), len(frame)), title)
+        return self._paged(Page(json_ready(shown), len(frame)))
+
+    def _paged(self, page: Page) -> dict[str, Any]:
+        return {"items": page.items, "total": page.total, **vars(self.span)}
 
 
 async def _wanted(offset: Offset = 0, limit: Limit = 100, format: Format = "json") -> Wanted:
-    return Wanted(Span(offset, limit) if format == "json" else Span(0, LONGEST_DOWNLOAD), format)
+    return Wanted(Span(offset, limit), format)
 
 
 Listing = Annotated[Wanted, Depends(_wanted)]
 
 
-def download(frame: pd.DataFrame, title: str, format: str) -> Response:
-    _check_length(len(frame))
+def download(rows: Callable[[], pd.DataFrame], title: str, format: str) -> Response:
     write, media_type = _WRITERS[format]
+    with _DOWNLOADS.one():
+        _check_length(len(frame := rows()))
+        content = write(frame)
     name = quote(f"{title}.{format}", safe="")
     headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{name}"}
-    return Response(write(frame), headers=headers, media_type=media_type)
+    return Response(content, headers=headers, media_type=media_type)
 
 
 def _check_length(rows: int) -> None:

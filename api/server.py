@@ -2,7 +2,6 @@
 
 import logging
 import socket
-import threading
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -45,7 +44,6 @@ def application(cluster: Cluster, settings: ApiSettings) -> ASGIApp:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.cluster, app.state.settings = cluster, settings
-    app.state.query_turns = threading.BoundedSemaphore(settings.queries_at_once)
     handle_errors(app)
     for subject in (firms, portfolios, scores, models, contagion, jobs, cypher, service):
         app.include_router(subject.router)

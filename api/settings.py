@@ -21,7 +21,6 @@ class ApiSettings:
     json_bytes: int = 8 * 2**20
     requests_per_second: int = 100
     queued_jobs: int = 200
-    queries_at_once: int = 4
 
     def __post_init__(self) -> None:
         for token in (self.write_token, self.read_token or self.write_token):

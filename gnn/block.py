@@ -67,10 +67,6 @@ class Block:
         return torch.bincount(self.slot_relation, minlength=self.relations).tolist()
 
     @cached_property
-    def edges_per_relation(self) -> list[int]:
-        return torch.bincount(self.relation, minlength=self.relations).tolist()
-
-    @cached_property
     def log_weight(self) -> Tensor:
         """[edges, 1] An edge weighs the square root of its amount, so that no one edge is all."""
         return (self._log_amount / 2 + self.stands_for.log())[:, None]

@@ -25,7 +25,7 @@ def add_analysis(
     summary: Mapping[str, Any],
     findings: Mapping[str, pd.DataFrame],
     keep_earlier: bool = True,
-    asked: int | None = None,
+    of_now: bool = False,
 ) -> str:
     """Add an analysis and return its id, such as `stress-4`.
 
@@ -35,7 +35,7 @@ def add_analysis(
     """
     scalars = {key: value for key, value in summary.items() if isinstance(value, str | int | float)}
     properties = {"as_of": None if as_of is None else as_of.date(), "summary": json.dumps(summary)}
-    parent = create_analysis(publication, kind, revision, scalars | properties, asked)
+    parent = create_analysis(publication, kind, revision, scalars | properties, of_now=of_now)
     for label, rows in findings.items():
         publication.attach(rows, "HAS", f"Finding:{quote(label)}", "OF", parent)
     if not keep_earlier:
@@ -48,14 +48,19 @@ def create_analysis(
     kind: str,
     revision: int,
     properties: Mapping[str, Any],
-    asked: int | None = None,
+    *,
+    of_now: bool = False,
 ) -> int:
-    """Returns its ref. Of each kind, the `latest` is the last asked for on the newest revision."""
+    """Returns its ref. Of each kind, the `latest` is the last asked for on the newest revision.
+
+    One that is `of_now` goes with the scores that are being published, and so is the latest.
+    """
+    now = [publication.portfolio.revision, publication.store.now()]
     publication.in_the_switch.append(
         lambda: publication.writer.run(
             "MATCH (n:Analysis {_owner: $owner, kind: $kind}) "
-            "WITH n ORDER BY coalesce(n.revision, 0) DESC, coalesce(n._asked, 0) DESC, "
-            "n._since DESC WITH collect(n) AS ranked UNWIND ranked AS n "
+            "WITH n ORDER BY coalesce(n._rank, []) DESC, n._since DESC "
+            "WITH collect(n) AS ranked UNWIND ranked AS n "
             "WITH n, n = ranked[0] AS latest WHERE n.latest <> latest SET n.latest = latest",
             kind=kind,
         )
@@ -66,7 +71,7 @@ def create_analysis(
         "revision": revision,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "latest": False,
-        "_asked": asked or publication.asked,
+        "_rank": now if of_now else [revision, publication.asked],
     }
     return publication.create("Analysis", {**properties, **own})
 

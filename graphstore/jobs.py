@@ -35,6 +35,8 @@ class NewJob:
     folder: str
     """In the model store. A job shares it with those that it starts."""
     parent: str | None = None
+    series: str | None = None
+    """The jobs of one series run one at a time, in the order of their submission."""
     fingerprint: str | None = None
     """Of what was sent with an idempotency key."""
 
@@ -48,6 +50,8 @@ class Job(NewJob):
     read_at: int
     due: int
     """By when a worker will have renewed its lease or, while it is queued, its message."""
+    started: int | None = None
+    """Its latest attempt."""
     ended_at: int | None = None
     attempt: int = 0
     """Counts the times that it was started."""
@@ -143,6 +147,11 @@ def recent(
 
 def of_portfolio(store: Store, name: str) -> list[Job]:
     return recent(store, name, limit=2**31)[0]
+
+
+def has_open(store: Store, series: str) -> bool:
+    query = f"MATCH (job:KnockonJob {{series: $series}}) WHERE {_OPEN} RETURN 1 LIMIT 1"
+    return bool(store.run(query, series=series))
 
 
 def count_queued(store: Store) -> int:

@@ -29,9 +29,11 @@ def claim(store: Store, job_id: str, runner: str, seconds: float) -> Job | None:
     """Start a queued job. Of all who try, one succeeds, however often its message is delivered."""
     found = store.update(
         f"MATCH (job:KnockonJob {{id: $id}}) {LOCK} "
-        "WHERE job.state = 'queued' OR (job.state = 'running' AND job.runner = $runner) "
-        "SET job.attempt = job.attempt + toInteger(job.state = 'queued') "
-        "REMOVE job.stage, job.done, job.total "
+        "WHERE (job.state = 'queued' OR (job.state = 'running' AND job.runner = $runner)) "
+        "AND (job.series IS NULL OR NOT EXISTS { (earlier:KnockonJob {series: job.series}) "
+        "WHERE earlier.state IN ['queued', 'running'] AND earlier.submitted < job.submitted }) "
+        "SET job.attempt = job.attempt + toInteger(job.state = 'queued'), "
+        "job.started = timestamp() REMOVE job.stage, job.done, job.total "
         f"SET job.state = 'running', job.runner = $runner, job.due = timestamp() + $span {RETURN}",
         id=job_id,
         runner=runner,
@@ -134,6 +136,14 @@ def end_transactions_without_a_lease(store: Store) -> None:
     )
     if ids := [transaction for transaction, runner in tagged if runner not in holders]:
         store.run("TERMINATE TRANSACTIONS $ids", ids=ids)
+
+
+def hasten(store: Store, series: str) -> None:
+    """The next of a series may have been turned away, and need not wait to be sent again."""
+    store.update(
+        "MATCH (job:KnockonJob {state: 'queued', series: $series}) SET job.due = timestamp()",
+        series=series,
+    )
 
 
 def unclaimed(store: Store, seconds: float) -> list[tuple[str, str]]:

@@ -66,7 +66,7 @@ def load(
 ) -> Loaded:
     """Store `tables`. A second load of the same portfolio waits for the first.
 
-    A load that was `asked` for at some earlier time never undoes one that was asked for after it.
+    A load that was `asked` for at some earlier time never follows one that was asked for after it.
     `conclude` runs in the transaction that finishes a new revision.
     """
     portfolios.check_name(name)
@@ -79,9 +79,9 @@ def load(
         if mode is Mode.MATCH:
             _refuse_to_retire_most(name, plan.changes)
         asked = asked or max(store.now(), portfolio.load_asked if portfolio else 0)
-        if portfolio and portfolio.load_asked > asked and any(map(len, plan.to_retire.values())):
-            raise Conflict(f"A later load of {name} came first, and this one would undo it.")
         unchanged = latest and _changes_nothing(plan, latest)
+        if portfolio and portfolio.load_asked > asked and not unchanged:
+            raise Conflict(f"A later load of {name} came first. Send this one again if it holds.")
         loaded = Loaded(name, plan.revision.number - bool(unchanged), plan.changes)
         if dry_run:
             return loaded

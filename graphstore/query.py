@@ -4,7 +4,6 @@ Neo4j's read mode alone would let `LOAD CSV` fetch files and URLs, and let admin
 and procedures through. So the query is planned first, and judged by what Neo4j says it would do.
 """
 
-import json
 import re
 import time
 from collections.abc import Iterable, Iterator, Mapping
@@ -29,12 +28,18 @@ _SCHEMA_PROCEDURES = re.compile(r"db\.(labels|relationshipTypes|propertyKeys|sch
 
 @dataclass(frozen=True)
 class Limits:
-    """`bytes` counts the answer as JSON. `patience` is how long to wait for a write to end."""
+    """`bytes` is about the answer as JSON. `patience` is how long to wait for a write to end."""
 
     rows: int = 1_000_000
     bytes: int = 256 * 2**20
     seconds: float = 120
     patience: float | None = None
+
+    def too_large(self) -> InputError:
+        return InputError(f"The query gives over {self.bytes:,} bytes. Ask for less.")
+
+    def too_slow(self) -> InputError:
+        return InputError(f"The query was stopped after {self.seconds:g} seconds.")
 
 
 _WIDEST = Limits()
@@ -57,6 +62,8 @@ class Answer:
 
     def plain(self, value: Any) -> Any:
         match value:
+            case str() | int() | float() | None:
+                return value
             case Node():
                 drawn = {"labels": sorted(value.labels), "properties": public(value)}
                 self.nodes[value.element_id] = {"key": value.element_id, **drawn}
@@ -138,20 +145,42 @@ def _ask(store: Store, query: str, parameters: dict[str, Any], limits: Limits) -
 def _gather(result: neo4j.Result, limits: Limits) -> Answer:
     answer, size = Answer(list(result.keys())), 0
     for record in result:
-        answer.rows.append([answer.plain(value) for value in record])
-        size += len(json.dumps(answer.rows[-1]))
-        if len(answer.rows) > limits.rows:
+        size += _size(record, limits.bytes - size)
+        if len(answer.rows) == limits.rows:
             raise InputError(f"The query gives over {limits.rows:,} rows. Add a LIMIT.")
         if size > limits.bytes:
-            raise InputError(f"The query gives over {limits.bytes:,} bytes. Ask for less.")
+            raise limits.too_large()
+        answer.rows.append([answer.plain(value) for value in record])
     return answer
+
+
+def _size(value: Any, most: int) -> int:
+    """About its length as JSON. Counting stops once that is known to pass `most`."""
+    match value:
+        case str():
+            return len(value.encode()) + 3
+        case int() | float() | None:
+            return len(str(value)) + 1
+        case Path():
+            parts: Iterable[Any] = (*value.nodes, *value.relationships)
+        case Node() | Relationship() | dict():
+            parts = value.items()
+        case list() | tuple():
+            parts = value
+        case _:
+            return len(str(value)) + 3
+    size = 2
+    for part in parts:
+        if (size := size + _size(part, most - size)) > most:
+            break
+    return size
 
 
 def _explained(code: str, message: str, limits: Limits) -> InputError:
     if code == "Neo.ClientError.Statement.AccessMode":
         return _refusal("changes the store")
     if "TransactionTimedOut" in code:
-        return InputError(f"The query was stopped after {limits.seconds:g} seconds.")
+        return limits.too_slow()
     # Positions in the message count the line that EXPLAIN stands on.
     message = re.sub(r"\(line (\d+), (column \d+).*?\)\)", _own_position, message)
     return InputError(f"Neo4j refused the query: {message}")

@@ -1,6 +1,8 @@
 """One writer at a time on a portfolio, and the undoing of a write that was interrupted."""
 
 import secrets
+import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
@@ -20,6 +22,8 @@ from graphstore.transactions import writing
 T = TypeVar("T")
 
 _TAKE_THE_LOCK = "CREATE (:KnockonLock {portfolio: $name})"
+_WAITING_READERS = threading.BoundedSemaphore(16)
+"""More would take all of a server's threads, and stall what has no need to wait."""
 
 
 @contextmanager
@@ -47,43 +51,52 @@ def locked(store: Store, name: str) -> Iterator[Portfolio | None]:
         yield _migrate(store, _repair(store, name))
 
 
-def settle(store: Store, name: str, patience: float | None = None) -> None:
-    """Wait for the write that is under way, or undo the one that was interrupted.
-
-    With `patience`, a write that goes on for longer than so many seconds is `Transient`.
-    """
-    if patience and not is_unlocked(store, name, patience):
-        raise Transient(f"{name} is being written. Try again in a moment.")
+def settle(store: Store, name: str) -> None:
+    """Wait for the write that is under way, or undo the one that was interrupted."""
     with locked(store, name):
         pass
 
 
-def is_unlocked(store: Store, name: str, patience: float) -> bool:
-    """Whether the lock is free within so many seconds. Neo4j may take two more to say no."""
+def _await_change(store: Store, head: Portfolio, patience: float | None) -> None:
+    """With `patience`, this only watches, for so many seconds. Undoing is then left to a worker."""
+    if patience is None:
+        return settle(store, head.name)
+    if _WAITING_READERS.acquire(blocking=False):
+        try:
+            deadline = time.monotonic() + patience
+            while time.monotonic() < deadline:
+                time.sleep(0.1)
+                if portfolios.head(store, head.name) != head:
+                    return None
+        finally:
+            _WAITING_READERS.release()
+    raise Transient(f"{head.name} is being written. Try again in a moment.")
+
+
+def _unsettled(heads: list[Portfolio]) -> list[Portfolio]:
+    return [head for head in heads if head.writer is not None or not head.revision]
+
+
+def abandoned(store: Store) -> list[Portfolio]:
+    """The portfolios with a write that nobody is left to finish."""
+    free = [head for head in _unsettled(portfolios.heads(store)) if _is_unlocked(store, head.name)]
+    return [head for head in free if portfolios.head(store, head.name) == head]
+
+
+def _is_unlocked(store: Store, name: str) -> bool:
     with store.session() as session:
         try:
-            store.begin(session, patience).run(_TAKE_THE_LOCK, name=name).consume()
+            store.begin(session, timeout=0.5).run(_TAKE_THE_LOCK, name=name).consume()
         except (ClientError, TransientError):
             return False
     return True
 
 
-def abandoned(store: Store) -> list[Portfolio]:
-    """The portfolios with a write that nobody is left to finish."""
-    marked = [head for head in portfolios.heads(store) if head.writer is not None]
-    free = [head for head in marked if is_unlocked(store, head.name, patience=0.5)]
-    return [head for head in free if portfolios.head(store, head.name) == head]
-
-
 def settle_all(store: Store, patience: float | None = None) -> list[Portfolio]:
     """Returns the heads of a moment at which none was being written."""
-    while True:
-        heads = portfolios.heads(store)
-        unsettled = [head for head in heads if head.writer is not None or not head.revision]
-        if not unsettled:
-            return heads
-        for head in unsettled:
-            settle(store, head.name, patience)
+    while unsettled := _unsettled(heads := portfolios.heads(store)):
+        _await_change(store, unsettled[0], patience)
+    return heads
 
 
 def consistently(
@@ -102,7 +115,7 @@ def consistently(
     while True:
         before = portfolios.find(store, name)
         if is_unsteady(before, scores):
-            settle(store, before.name, patience)
+            _await_change(store, before, patience)
             continue
         try:
             result = read(before)

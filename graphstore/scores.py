@@ -47,7 +47,7 @@ def add_scores(
 
     A score that the model has given before is not doubled; one that has changed goes to history.
     Entities carry the active model's latest `pd` and `grade`, and all of them change at once.
-    A caller that has read the model's `stored` scores within this publication may pass them.
+    A caller that has read the model's `stored` scores may pass them, if nothing was written since.
     """
     store, portfolio = publication.store, publication.portfolio
     model, active = models.scoring_with(publication, record, revision, promotion)

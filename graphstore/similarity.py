@@ -65,7 +65,8 @@ def read_valid(
     store: Store, portfolio: Portfolio, wanted: pd.Series, source: str | None = None
 ) -> tuple[Stored, pd.DataFrame]:
     """The edges of the days that the store has right: all of them, or those from one firm."""
-    with recovery.locked(store, portfolio.name):
+
+    def read(_: Portfolio) -> tuple[Stored, list[pd.DataFrame]]:
         stored = Stored.read(store, portfolio, wanted)
         pages = [conform(pd.DataFrame(), COLUMNS)]
         if stored.through is not None:
@@ -79,7 +80,12 @@ def read_valid(
                 _page(store, refs[low : low + SOURCES_AT_ONCE], stored.through)
                 for low in range(0, len(refs), SOURCES_AT_ONCE)
             ]
-    return stored, pd.concat(pages).sort_values(ORDER, ignore_index=True)
+        return stored, pages
+
+    while True:  # a day's edges are deleted only after the day has left the record
+        stored, pages = recovery.consistently(store, portfolio.name, read)
+        if Stored.read(store, portfolio, wanted).through == stored.through:
+            return stored, pd.concat(pages).sort_values(ORDER, ignore_index=True)
 
 
 def _page(store: Store, refs: list[int], through: pd.Timestamp) -> pd.DataFrame:

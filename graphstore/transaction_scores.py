@@ -30,14 +30,8 @@ def add_transaction_scores(
     model, active = models.scoring_with(publication, record, revision, promotion)
     if not active:
         return False
-    # The active model's scores are the latest, whichever revision another model once scored.
-    scoring = findings.create_analysis(
-        publication,
-        KIND,
-        publication.portfolio.revision,
-        {"model": record["model_id"]},
-        asked=publication.store.now(),
-    )
+    named = {"model": record["model_id"]}
+    scoring = findings.create_analysis(publication, KIND, revision, named, of_now=True)
     ((ids, refs),) = publication.writer.run(
         "MATCH (model) WHERE id(model) = $model MATCH (new) WHERE id(new) = $scoring "
         "CREATE (new)-[:BY]->(model) WITH new "

@@ -142,7 +142,7 @@ def firms(
         "industry": "e.industry = $industry",
         "live": "coalesce(e._live, false) = $live",
     }
-    given = dict(zip(conditions, (text, type, grade, region, industry, live), strict=True))
+    given: Row = dict(zip(conditions, (text, type, grade, region, industry, live), strict=True))
     match = " AND ".join([_FIRMS, *(conditions[key] for key in given if given[key] is not None)])
     exact = "e.id = $text DESC, " * (text is not None)
     expression = _paged(match, f"{exact}{_ORDERS[order]}, e.id", _brief("e"))

@@ -113,7 +113,7 @@ def score_applicant(job: RunningJob) -> dict[str, Any]:
         snapshot = asof.as_of(snapshot, pd.Timestamp(request.as_of), study.horizon_months)
     moment = pd.Timestamp(asof.latest_date(snapshot))
     job.progress(f"Scoring with {request.model}")
-    case = Case(scorer.among(job, snapshot), snapshot, firm, moment)
+    case = Case(scorer.among(job, snapshot, keep=False), snapshot, firm, moment)
     return {
         "portfolio": portfolio.name,
         "revision": stored.revision,
@@ -170,7 +170,6 @@ def _read(job: RunningJob, frames: dict[str, pd.DataFrame]) -> tuple[Tables, pd.
 
 
 def _joined(stored: Snapshot, new: Tables) -> Snapshot:
-    """At revision 0, which no portfolio has, so that nothing made from it is ever stored."""
     frames = {
         table: pd.concat(
             [rows, conform(getattr(new, table), stored.kinds[table])], ignore_index=True
@@ -178,4 +177,4 @@ def _joined(stored: Snapshot, new: Tables) -> Snapshot:
         for table, rows in stored.frames()
     }
     entities = frames["entities"].drop_duplicates("id").sort_values("id", ignore_index=True)
-    return replace(stored, **frames | {"entities": entities}, revision=0)
+    return replace(stored, **frames | {"entities": entities})

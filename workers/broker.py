@@ -25,6 +25,7 @@ TASK = "knockon.run"
 CPU_QUEUE = "knockon"
 GPU_QUEUE = "knockon-gpu"
 QUICK_QUEUE = "knockon-quick"
+TICK_QUEUE = "knockon-tick"
 TIMEOUT_SECONDS = 5
 
 

@@ -42,6 +42,7 @@ class Order:
     queue: str = CPU_QUEUE
     inputs: Mapping[str, bytes] = field(default_factory=dict)
     """Files that are too large to travel in the request."""
+    series: str | None = None
 
 
 @dataclass(frozen=True)
@@ -105,6 +106,7 @@ class Cluster:
             queue=order.queue,
             request=order.request.model_dump(mode="json"),
             folder=f"jobs/{secrets.token_hex(8)}",
+            series=order.series,
             fingerprint=once.fingerprint if once else None,
         )
         folder = self.files / new.folder

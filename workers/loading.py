@@ -66,10 +66,10 @@ def what_is_stored(store: Store, name: str | None) -> Stored:
 
 
 def upload(name: str, files: Mapping[str, bytes], options: LoadOptions) -> Order:
-    """Several files are read as a folder would be."""
+    """Several files are read as a folder would be. A portfolio's uploads load in their order."""
     portfolios.check_name(name)
     inputs = {_stored_name(file): content for file, content in files.items()}
-    return Order("load", name, options, QUICK_QUEUE, inputs)
+    return Order("load", name, options, QUICK_QUEUE, inputs, series=f"load {name}")
 
 
 def check_file_name(name: str) -> None:

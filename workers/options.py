@@ -2,7 +2,8 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, ValidationError, model_validator
+from pydantic_core import PydanticSerializationError
 
 from graphstore.errors import InputError
 
@@ -10,6 +11,14 @@ Seed = Annotated[int, Field(ge=0, le=2**31 - 1)]
 
 
 class Options(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+    @model_validator(mode="after")
+    def _is_text(self) -> Self:
+        try:
+            self.model_dump_json()
+        except PydanticSerializationError:
+            raise InputError("A value holds half of a character, and so is not text.") from None
+        return self
+
     @classmethod
     def of(cls, **given: Any) -> Self:
         """None keeps a default. A mistake is an `InputError`, and not pydantic's own."""

@@ -64,6 +64,12 @@ class RunningJob:
                 leases.report(self.store, self.record, stage, done, total)
             self._reported = (stage, time.monotonic())
 
+    def seconds_waited(self) -> float:
+        """From when its parent asked for it to its start. A resumed parent asks anew."""
+        own = self.record
+        parent = jobs.get(self.store, own.parent) if own.parent else own
+        return (own.read_at - max(own.submitted, parent.started or 0)) / 1000
+
     def checkpoint(self, of: str = "") -> Checkpoint:
         """Where training keeps its state. `of` tells apart the data that attempts may meet."""
         return _StoredCheckpoint(self.shared / self.record.id, f"checkpoint{of}")
@@ -140,6 +146,9 @@ class RunningJob:
             leases.finish(self.store, job, job_function(job.kind)(self))
         except Transient:
             raise
+        except Stopped:
+            if self._parent:  # it has lost its lease too, and must not go on to another part
+                raise
         except KnockonError as error:
             jobs.fail(self.store, job.id, error, job.runner)
         except Exception as error:

@@ -1,12 +1,13 @@
 """Rescoring a portfolio at set times. Celery beat has every worker look for those that are due."""
 
 import logging
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from celery.schedules import ParseException, crontab
 
-from graphstore import portfolios
+from graphstore import jobs, portfolios
 from graphstore.connection import Store
 from graphstore.errors import InputError, KnockonError
 from graphstore.models import model_record
@@ -47,16 +48,17 @@ def next_time(schedule: str, after: int) -> datetime:
 
 
 def submit_due(cluster: Cluster) -> None:
-    """Times that were missed are made up for by one job, however many workers notice."""
+    """Times that passed while none could start are made up for by one job, whoever notices."""
     now = cluster.store.now()
     for portfolio in portfolios.heads(cluster.store):
         due = schedule_of(portfolio)["next"]
-        if due and due.timestamp() * 1000 <= now:
+        series = f"schedule {portfolio.owner}"
+        if due and due.timestamp() * 1000 <= now and not jobs.has_open(cluster.store, series):
             from workers.training.orders import scoring
 
             try:
-                order = scoring(cluster, portfolio.name)
-                cluster.submit(order, Once(f"schedule {portfolio.owner} {due}"))
+                order = replace(scoring(cluster, portfolio.name), series=series)
+                cluster.submit(order, Once(f"{series} {due}"))
                 portfolios.mark_schedule_served(cluster.store, portfolio, now)
             except KnockonError as error:
                 logger.warning("%s cannot be rescored yet: %s", portfolio.name, error)

@@ -26,8 +26,8 @@ class SimilarityRequest(BaseModel):
     as_of: date | None = None
 
 
-def peer_edges(job: RunningJob, snapshot: Snapshot) -> pd.DataFrame:
-    """The similarity edges of a pulled snapshot: read where stored, else built and stored.
+def peer_edges(job: RunningJob, snapshot: Snapshot, keep: bool = True) -> pd.DataFrame:
+    """A snapshot's similarity edges: read where stored, else built and, with `keep`, stored.
 
     The store holds those of the whole portfolio at its latest revision. Any other snapshot gets
     its own edges too, from the days that it shares with the store and from memory beyond them.
@@ -46,8 +46,9 @@ def peer_edges(job: RunningJob, snapshot: Snapshot) -> pd.DataFrame:
     if stored.complete and not withdrawn:
         return edges
     added = similarity_edges(snapshot, stored.through, progress)
-    job.progress("Writing similarity edges to Neo4j")
-    similarity.extend(job.store, portfolio, snapshot, stored, added)
+    if keep:
+        job.progress("Writing similarity edges to Neo4j")
+        similarity.extend(job.store, portfolio, snapshot, stored, added)
     return pd.concat([edges, added], ignore_index=True)
 
 

@@ -51,6 +51,8 @@ class Supervisor:
             if now := jobs.find(store, job.id):
                 logger.info("Job %s (%s) is %s", job.id, job.kind, now.state)
                 self._cluster.tidy(now)
+            if job.series:
+                leases.hasten(store, job.series)
         except Unavailable as error:
             logger.warning("Job %s: %s", job_id, error)
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from graphstore import jobs, leases, recovery
 from graphstore.errors import Unavailable
-from workers.broker import QUICK_QUEUE
-from workers.jobs import Cluster, Once, Order, forget
+from workers.broker import GPU_QUEUE, QUICK_QUEUE
+from workers.jobs import PATIENCE_IN_LEASES, Cluster, Once, Order, forget
 from workers.options import Options
 from workers.running import RunningJob
 from workers.settings import lease_seconds
@@ -21,22 +21,35 @@ _WENT_SILENT = "Its worker died or stopped answering, as it does when memory run
 logger = logging.getLogger(__name__)
 
 
-def tend_jobs_forever(cluster: Cluster, alive_file: Path | None) -> None:
-    connected_since = time.monotonic()
-    while True:
-        try:
-            # After an outage all leases have run out. Their holders get time to renew them.
-            if time.monotonic() - connected_since > lease_seconds() / 2:
-                _take_back_lapsed(cluster)
-            unclaimed = leases.unclaimed(cluster.store, lease_seconds() / 2)
-            if alive_file:
-                alive_file.touch()
-        except Exception as error:
-            logger.warning("Leases cannot be checked: %s", error)
-            connected_since = time.monotonic()
-        else:
-            _resend(cluster, unclaimed)
-        time.sleep(lease_seconds() / ROUNDS_PER_LEASE)
+class Upkeep:
+    """`alive_file` is touched after each round in which Neo4j and the broker answered."""
+
+    def __init__(self, cluster: Cluster, alive_file: Path | None) -> None:
+        self._cluster, self._alive_file = cluster, alive_file
+        self._well_since = self._gpu_seen = time.monotonic()
+
+    def forever(self) -> None:
+        while True:
+            try:
+                self._round()
+            except Exception as error:
+                logger.warning("Jobs cannot be tended: %s", error)
+                self._well_since = self._gpu_seen = time.monotonic()
+            time.sleep(lease_seconds() / ROUNDS_PER_LEASE)
+
+    def _round(self) -> None:
+        cluster, lease = self._cluster, lease_seconds()
+        # After an outage all leases have run out. Their holders get time to renew them.
+        if time.monotonic() - self._well_since > lease / 2:
+            _take_back_lapsed(cluster)
+        unclaimed = leases.unclaimed(cluster.store, lease / 2)
+        _resend(cluster, unclaimed)
+        if cluster.broker.workers(GPU_QUEUE):
+            self._gpu_seen = time.monotonic()
+        elif time.monotonic() - self._gpu_seen > PATIENCE_IN_LEASES * lease:
+            _fail_those_for_a_gpu(cluster, unclaimed)
+        if self._alive_file:
+            self._alive_file.touch()
 
 
 def _take_back_lapsed(cluster: Cluster) -> None:
@@ -49,13 +62,17 @@ def _take_back_lapsed(cluster: Cluster) -> None:
 
 def _resend(cluster: Cluster, unclaimed: list[tuple[str, str]]) -> None:
     """Send the jobs that the broker does not hold: it lost them, or gave them to a dead worker."""
-    try:
-        held = {queue: cluster.broker.waiting(queue) for queue in {queue for _, queue in unclaimed}}
-        for job_id, queue in unclaimed:
-            if job_id not in held[queue]:
-                cluster.broker.send(job_id, queue)
-    except Unavailable as error:
-        logger.warning("Jobs cannot be sent: %s", error)
+    held = {queue: cluster.broker.waiting(queue) for queue in {queue for _, queue in unclaimed}}
+    for job_id, queue in unclaimed:
+        if job_id not in held[queue]:
+            cluster.broker.send(job_id, queue)
+
+
+def _fail_those_for_a_gpu(cluster: Cluster, unclaimed: list[tuple[str, str]]) -> None:
+    for job_id, queue in unclaimed:
+        if queue == GPU_QUEUE:
+            cause = "The last worker with a GPU has gone. Start one, or use --device cpu."
+            jobs.fail(cluster.store, job_id, Unavailable(cause))
 
 
 def order_repairs(cluster: Cluster) -> None:

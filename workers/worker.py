@@ -1,7 +1,7 @@
 """The Celery worker. Its threads only claim jobs and watch over the processes that run them.
 
-It has two lanes, each a Celery consumer with slots of its own, so that a quick job never waits
-behind training. Beside them run Celery beat and `workers.upkeep`.
+Long jobs, quick jobs and beat's ticks each have a lane: a Celery consumer with slots of its own, so
+that none waits behind training. Beside them run Celery beat and `workers.upkeep`.
 """
 
 import logging
@@ -12,7 +12,6 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +22,7 @@ from celery.beat import Service
 from graphstore.connection import Store
 from graphstore.errors import Unavailable
 from workers import runner, schedules, upkeep
-from workers.broker import CPU_QUEUE, GPU_QUEUE, QUICK_QUEUE, TASK, Broker
+from workers.broker import CPU_QUEUE, GPU_QUEUE, QUICK_QUEUE, TASK, TICK_QUEUE, Broker
 from workers.jobs import Cluster
 from workers.settings import Settings, lease_seconds
 from workers.supervisor import Supervisor
@@ -78,12 +77,11 @@ def serve(
         return app, {"pool_cls": "threads", "hostname": hostname, "use_eventloop": False, **alone}
 
     def start_the_rest(**_: object) -> None:
-        app, options = lane("quick")
-        _in_background(
-            app.WorkController(queues=[QUICK_QUEUE], concurrency=QUICK_SLOTS, **options).start
-        )
+        for queue, count in ((QUICK_QUEUE, QUICK_SLOTS), (TICK_QUEUE, 1)):
+            app, options = lane(queue)
+            _in_background(app.WorkController(queues=[queue], concurrency=count, **options).start)
         _in_background(_beat(Broker(settings.broker_url).app).start)
-        _in_background(partial(upkeep.tend_jobs_forever, cluster, alive_file))
+        _in_background(upkeep.Upkeep(cluster, alive_file).forever)
         cluster.broker.announce([QUICK_QUEUE], QUICK_SLOTS)
         cluster.broker.announce(queues, slots)
         logger.info("The worker is ready. Slots: %d. Threads for each: %d", slots, threads)
@@ -93,13 +91,13 @@ def serve(
     logging.getLogger("neo4j").setLevel(logging.ERROR)
     logging.basicConfig(format=runner.LOG_FORMAT, level=logging.INFO)
     signals.setup_logging.connect(lambda **_: None, weak=False)  # else Celery sets up its own
-    app, options = lane("knockon")
+    app, options = lane(CPU_QUEUE)
     app.Worker(queues=queues, concurrency=slots, quiet=True, **options).start()
 
 
 def _beat(app: Celery) -> Service:
     seconds = lease_seconds()
-    options = {"queue": QUICK_QUEUE, "expires": seconds}
+    options = {"queue": TICK_QUEUE, "expires": seconds}
     app.conf.beat_schedule = {TICK: {"task": TICK, "schedule": seconds, "options": options}}
     return Service(app, scheduler_cls="celery.beat:Scheduler")
 

@@ -1,5 +1,6 @@
 """Who gets hit: paths, groups, stress tests and loss distributions."""
 
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -96,5 +97,5 @@ def analyses(
     portfolio: PortfolioName, cluster: Services, wanted: Listing, kind: str | None = None
 ) -> Any:
     """The summaries of the stored analyses, newest first. Cypher reads their findings."""
-    page = views.analyses(cluster.store, portfolio, kind, wanted.span)
-    return wanted.of_page(page, f"{portfolio} analyses", ["id", "kind", "created"])
+    view = partial(views.analyses, cluster.store, portfolio, kind)
+    return wanted.of_view(view, f"{portfolio} analyses", ["id", "kind", "created"])

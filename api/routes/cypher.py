@@ -3,18 +3,21 @@
 from typing import Any
 
 import pandas as pd
-from fastapi import HTTPException, Request
 from pydantic import BaseModel, Field, JsonValue
 
 from api import routing
+from api.isolation import ask_apart
 from api.lists import Format, download
 from api.parameters import Services
-from graphstore.query import LONGEST_QUERY, Limits, read_only
+from api.turns import Turns
+from graphstore.query import LONGEST_QUERY, Limits
 from graphstore.views import PATIENCE_SECONDS
 from workers.options import Options
 
 MOST_ROWS = 100_000
 MOST_BYTES = 16 * 2**20
+
+_QUERIES = Turns(4, "queries")
 
 router = routing.router("Cypher")
 
@@ -48,18 +51,13 @@ class Answer(BaseModel):
 
 
 @router.post("/cypher", response_model=Answer, openapi_extra=routing.STORES_NOTHING)
-def cypher(body: Question, request: Request, cluster: Services, format: Format = "json") -> Any:
+def cypher(body: Question, cluster: Services, format: Format = "json") -> Any:
     """Run a query that only reads the graph."""
-    turns = request.app.state.query_turns
-    if not turns.acquire(blocking=False):
-        raise HTTPException(429, "Too many queries are running. Try again when one has ended.")
-    try:
-        limits = Limits(MOST_ROWS, MOST_BYTES, body.timeout, PATIENCE_SECONDS)
-        answer = read_only(cluster.store, body.query, body.parameters, limits)
-    finally:
-        turns.release()
+    limits = Limits(MOST_ROWS, MOST_BYTES, body.timeout, PATIENCE_SECONDS)
+    with _QUERIES.one():
+        answer = ask_apart(cluster.store.address, body.query, body.parameters, limits)
     if format != "json":
         rows = pd.DataFrame(answer.rows, columns=answer.columns, dtype=object)
-        return download(rows.convert_dtypes(), "cypher", format)
+        return download(rows.convert_dtypes, "cypher", format)
     drawn = {"nodes": answer.nodes.values(), "relationships": answer.relationships.values()}
     return vars(answer) | {name: list(values) for name, values in drawn.items()}

@@ -1,5 +1,6 @@
 """Firms: finding them, and what is stored about each."""
 
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import Query
@@ -30,10 +31,10 @@ def list_firms(
     order: views.Order = "pd",
 ) -> Any:
     """Entities with their current PD and grade."""
-    page = views.firms(
+    view = partial(
+        views.firms,
         cluster.store,
         portfolio,
-        wanted.span,
         text=q.strip() if q else None,
         type=type,
         grade=grade,
@@ -42,7 +43,7 @@ def list_firms(
         live=live,
         order=order,
     )
-    return wanted.of_page(page, f"{portfolio} firms", FIRM_COLUMNS)
+    return wanted.of_view(view, f"{portfolio} firms", FIRM_COLUMNS)
 
 
 @router.get("/firms/{firm}", response_model=Firm)
@@ -69,27 +70,27 @@ def score_history(
     portfolio: PortfolioName, firm: FirmId, cluster: Services, wanted: Listing
 ) -> Any:
     """Its scores from the active model, newest first."""
-    page = views.score_history(cluster.store, portfolio, firm, wanted.span)
-    return wanted.of_page(page, f"{firm} scores", list(Score.model_fields))
+    view = partial(views.score_history, cluster.store, portfolio, firm)
+    return wanted.of_view(view, f"{firm} scores", list(Score.model_fields))
 
 
 @router.get("/firms/{firm}/statements", response_model=Paged[dict[str, Any]])
 def statements(portfolio: PortfolioName, firm: FirmId, cluster: Services, wanted: Listing) -> Any:
-    page = views.facts(cluster.store, portfolio, firm, "statements", wanted.span)
-    return wanted.of_page(page, f"{firm} statements", ["date"])
+    view = partial(views.facts, cluster.store, portfolio, firm, "statements")
+    return wanted.of_view(view, f"{firm} statements", ["date"])
 
 
 @router.get("/firms/{firm}/events", response_model=Paged[dict[str, Any]])
 def events(portfolio: PortfolioName, firm: FirmId, cluster: Services, wanted: Listing) -> Any:
-    page = views.facts(cluster.store, portfolio, firm, "events", wanted.span)
-    return wanted.of_page(page, f"{firm} events", ["date", "type"])
+    view = partial(views.facts, cluster.store, portfolio, firm, "events")
+    return wanted.of_view(view, f"{firm} events", ["date", "type"])
 
 
 @router.get("/firms/{firm}/peers", response_model=Paged[Peer])
 def peers(portfolio: PortfolioName, firm: FirmId, cluster: Services, wanted: Listing) -> Any:
     """The firms whose statements most resemble its own. Empty until `similarity` has been run."""
-    page = views.peers(cluster.store, portfolio, firm, wanted.span)
-    return wanted.of_page(page, f"{firm} peers", list(Peer.model_fields))
+    view = partial(views.peers, cluster.store, portfolio, firm)
+    return wanted.of_view(view, f"{firm} peers", list(Peer.model_fields))
 
 
 @router.post("/similarity", **ACCEPTED)

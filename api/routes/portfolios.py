@@ -1,5 +1,6 @@
 """Portfolios, and how data gets into them."""
 
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import File, Form, UploadFile
@@ -102,9 +103,9 @@ def overview(portfolio: PortfolioName, cluster: Services) -> Any:
 @router.get("/{portfolio}/watchlist", response_model=Paged[dict[str, Any]])
 def watch_list(portfolio: PortfolioName, cluster: Services, wanted: Listing) -> Any:
     """The firms whose PD rose most, at the active model's last scoring."""
-    page = views.watch_list(cluster.store, portfolio, wanted.span)
+    view = partial(views.watch_list, cluster.store, portfolio)
     first = ("rank", "id", "name", "date", "pd_before", "pd", "grade_before", "grade", "changed")
-    return wanted.of_page(page, f"{portfolio} watch list", first)
+    return wanted.of_view(view, f"{portfolio} watch list", first)
 
 
 @router.get("/{portfolio}/audit", response_model=Paged[dict[str, Any]])

@@ -1,5 +1,6 @@
 """Scores: the stored ones, new ones, and their explanations."""
 
+from functools import partial
 from typing import Any
 
 from api import routing
@@ -20,16 +21,16 @@ router = routing.portfolio_router("Scores")
 @router.get("/scores", response_model=Paged[Score])
 def list_scores(portfolio: PortfolioName, cluster: Services, wanted: Listing) -> Any:
     """All of the active model's scores, by firm and date."""
-    page = views.scores(cluster.store, portfolio, wanted.span)
-    return wanted.of_page(page, f"{portfolio} scores", list(Score.model_fields))
+    view = partial(views.scores, cluster.store, portfolio)
+    return wanted.of_view(view, f"{portfolio} scores", list(Score.model_fields))
 
 
 @router.get("/transactions", response_model=Paged[dict[str, Any]])
 def list_transactions(portfolio: PortfolioName, cluster: Services, wanted: Listing) -> Any:
     """The transactions that the active model has scored, most suspicious first."""
-    page = views.suspect_transactions(cluster.store, portfolio, wanted.span)
+    view = partial(views.suspect_transactions, cluster.store, portfolio)
     first = ("id", "time", "entity", "amount", "pd", "review", "label")
-    return wanted.of_page(page, f"{portfolio} transactions", first)
+    return wanted.of_view(view, f"{portfolio} transactions", first)
 
 
 @router.post("/scorings", **ACCEPTED)

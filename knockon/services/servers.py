@@ -35,7 +35,6 @@ _JVM_OPTIONS = (
     "-Dio.netty.tryReflectionSetAccessible=true",
     "-Dfile.encoding=UTF-8",
     "-XX:+UseParallelGC",
-    "-XX:+ExitOnOutOfMemoryError",
 )
 
 

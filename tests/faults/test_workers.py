@@ -7,7 +7,7 @@ import pandas as pd
 import psutil
 import pytest
 
-from graphstore import jobs
+from graphstore import jobs, views
 from tests.faults.book import Book
 from tests.faults.rig import until
 from workers.contagion import orders as contagion
@@ -94,6 +94,17 @@ def test_the_write_of_a_cancelled_job_is_undone_without_anyone_asking(rig, book)
     assert rig.cluster.cancel(job.id).state == "cancelled"
     until(lambda: book.head.writer is None)
     book.check()
+
+
+def test_a_model_that_trained_during_a_load_goes_on_to_score_it(rig, book):
+    order = book.training()
+    book.loaded(rig.done(book.loading()))
+    model = rig.done(order).result["model_id"]
+    book.models += 1
+    book.check()
+    latest = views.analyses(rig.store, book.name, "scoring", views.Span(0, 1)).items[0]
+    assert (latest["summary"]["model_id"], latest["revision"]) == (model, book.revision)
+    assert latest["latest"]
 
 
 def test_scoring_in_partitions_gives_the_same_table(rig, book):

@@ -88,8 +88,8 @@ def test_an_export_replaces_an_export_but_not_a_users_table(tmp_path):
 def test_a_failed_export_leaves_the_earlier_one_whole(tmp_path):
     write_tables(book(), tmp_path)
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
-    unwritable = replace(book(events=""), transactions=pd.DataFrame({"id": [object()]}))
-    with pytest.raises(ValueError, match="Could not convert"):
+    unwritable = replace(book(events=""), transactions=pd.DataFrame({"id": [1j]}))
+    with pytest.raises(NotImplementedError):
         write_tables(unwritable, tmp_path)
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 

@@ -94,6 +94,24 @@ def test_a_files_name_is_no_path(http, file):
     assert "name" in error_of(response, 422)["message"]
 
 
+def test_one_vast_value_in_an_answer_is_refused(http):
+    response = http.post("/cypher", json={"query": "RETURN range(1, 30000000)"})
+    assert "Ask for less" in error_of(response, 422)["message"]
+
+
+@pytest.mark.parametrize("format", ["csv", "xlsx"])
+def test_a_column_of_mixed_values_can_be_downloaded(http, format):
+    query = "UNWIND [4611686018427387904, 1.5, 'x', null] AS a RETURN a, [a] AS b"
+    assert http.post("/cypher", json={"query": query}, params={"format": format}).status_code == 200
+
+
+def test_half_a_character_is_refused(http):
+    as_json = {"Content-Type": "application/json"}
+    error_of(
+        http.post("/portfolios/none/paths", content=rb'{"id": "\ud800"}', headers=as_json), 422
+    )
+
+
 def test_errors_have_one_shape(http):
     assert error_of(http.get("/nothing"), 404)["code"] == "not_found"
     assert error_of(http.put("/session"), 405)["code"] == "method_not_allowed"

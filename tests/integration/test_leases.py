@@ -1,6 +1,7 @@
 """A job takes effect once, and never over a newer result. These tests play the workers' part."""
 
 import secrets
+from dataclasses import replace
 
 import pandas as pd
 import pytest
@@ -10,26 +11,34 @@ from graphstore.audit import Decision
 from graphstore.errors import Conflict, KnockonError, Stopped, Transient
 from graphstore.findings import add_analysis
 from graphstore.jobs import NewJob
-from graphstore.loading import Mode, load
+from graphstore.loading import load
 from graphstore.results import publishing
 from graphstore.scores import add_scores, stored_pds
+from knockon.services.daemon import Daemon
+from knockon.services.servers import broker_url
 from tests.books import ENTITIES, book
 from tests.integration.results import publish_scores, record_of
+from workers.broker import Broker
+from workers.files import Folder
+from workers.jobs import Cluster
+from workers.running import RunningJob
 
 KIM = Decision(by="kim")
 LONG = 600
 
 
+def new_job(name):
+    """No worker serves its queue."""
+    key = secrets.token_hex(6)
+    return NewJob(id=key, kind="test", portfolio=name, queue="none", request={}, folder=key)
+
+
 @pytest.fixture
 def job(store, name):
-    """No worker serves its queue."""
     load(store, name, book())
-    key = secrets.token_hex(6)
-    new = NewJob(
-        id=key, kind="test", portfolio=name, queue="none", request={}, folder=f"jobs/{key}"
-    )
-    yield jobs.create(store, [new])[0]
-    jobs.delete(store, key)
+    (job,) = jobs.create(store, [new_job(name)])
+    yield job
+    jobs.delete(store, job.id)
 
 
 def risks(pd_):
@@ -108,8 +117,37 @@ def test_the_latest_analysis_is_the_one_last_asked_for(store, name):
 def test_an_earlier_load_that_lands_later_undoes_nothing(store, name):
     load(store, name, book(), asked=2_000)
     with pytest.raises(Conflict, match="later load"):
-        load(store, name, book(entities=ENTITIES.replace("3000", "5")), Mode.REPLACE, asked=1_000)
+        load(store, name, book(entities=ENTITIES + "new,lender,,,,\n"), asked=1_000)
     assert portfolios.find(store, name).revision == 1
+
+
+def test_the_jobs_of_a_series_run_in_their_order(store, job):
+    first, second = (
+        jobs.create(store, [replace(new_job(job.portfolio), series=job.id)])[0] for _ in range(2)
+    )
+    assert leases.claim(store, second.id, "eager", LONG) is None
+    leases.finish(store, leases.claim(store, first.id, "first", LONG), {})
+    leases.finish(store, leases.claim(store, second.id, "second", LONG), {})
+    assert not jobs.has_open(store, job.id)
+
+
+def test_a_parent_that_lost_its_lease_in_a_part_leaves_the_other_parts_alone(
+    knockon, store, job, tmp_path, monkeypatch
+):
+    def parent(running):
+        running.fan_out("part", [Decision(by="first"), Decision(by="second")])
+
+    def part(running):
+        leases.release(store, "late", "It was silent.")
+        running.progress("Awake again")
+
+    monkeypatch.setattr("workers.running.job_function", {"test": parent, "part": part}.get)
+    monkeypatch.setattr("workers.running.CPU_QUEUE", "none")
+    broker = Broker(broker_url(Daemon("Valkey", knockon.home / "valkey")))
+    cluster = Cluster(store, broker, Folder(str(tmp_path)))
+    RunningJob(cluster, leases.claim(store, job.id, "late", LONG)).execute()
+    every = [jobs.get(store, job.id), *jobs.children(store, job.id).values()]
+    assert [each.state for each in every] == ["queued"] * 3
 
 
 def test_a_reader_sees_the_old_scores_and_does_not_wait_while_new_ones_are_written(store, name):
@@ -121,5 +159,5 @@ def test_a_reader_sees_the_old_scores_and_does_not_wait_while_new_ones_are_writt
         assert stored_pds(store, name).tolist() == [0.1, 0.1]
         assert views.firm(store, name, "7")["score"]["pd"] == 0.1
         with pytest.raises(Transient, match="being written"):
-            recovery.settle(store, name, patience=0.1)
+            recovery.settle_all(store, patience=0.1)
     assert views.firm(store, name, "7")["score"]["pd"] == 0.2

@@ -48,7 +48,7 @@ def explain(job: RunningJob) -> dict[str, Any]:
 
     runs = count(1)
     case = Case(
-        scorer.among(job, snapshot),
+        scorer.among(job, snapshot, keep=False),
         snapshot,
         firm,
         moment,

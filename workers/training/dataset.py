@@ -63,6 +63,11 @@ class Dataset:
             return (self.rows["split"] == name).to_numpy()
         return self.part("train") & ((self.rows["fold"] == fold).to_numpy() == (name == "valid"))
 
+    @property
+    def judged_on(self) -> str:
+        """The test rows, unless those lack a class."""
+        return "test" if len(np.unique(self.labels("test"))) == 2 else "valid"
+
     def labels(self, name: str, fold: int | None = None) -> NDArray[np.int8]:
         return self.rows["label"].to_numpy()[self.part(name, fold)].astype(np.int8)
 

@@ -57,10 +57,10 @@ class Fitted:
 def fit(job: RunningJob) -> dict[str, Any]:
     request = FitRequest.model_validate(job.request)
     recipe, history = request.recipe, []
-    cut_short, submitted = False, time.monotonic() - job.record.seconds
+    cut_short, asked = False, time.monotonic() - job.seconds_waited()
 
     def out_of_time() -> bool:
-        return time.monotonic() - submitted > (request.budget_seconds or math.inf)
+        return time.monotonic() - asked > (request.budget_seconds or math.inf)
 
     def monitor(step: Step) -> bool:
         nonlocal cut_short

@@ -42,7 +42,7 @@ class Judge:
     def __init__(self, release: Release) -> None:
         self._release, self._dataset, self._ensemble = release, release.dataset, release.ensemble
         self._pds = release.ensemble.pds
-        self.on = "test" if len(np.unique(self._dataset.labels("test"))) == 2 else "valid"
+        self.on = self._dataset.judged_on
         self.rows = release.table.assign(sample_pd=self._pds)
         self._judged = self._dataset.part(self.on)
         self._labels = self._dataset.labels(self.on)

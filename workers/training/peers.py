@@ -30,7 +30,9 @@ def suits_peers(snapshot: Snapshot) -> bool:
     return 0 < FEWEST_STATEMENTS_A_FIRM * firms <= len(snapshot.statements) <= MOST_STATEMENTS
 
 
-def similarity_edges(job: RunningJob, snapshot: Snapshot, study: Study) -> pd.DataFrame | None:
+def similarity_edges(
+    job: RunningJob, snapshot: Snapshot, study: Study, keep: bool = True
+) -> pd.DataFrame | None:
     """None if the study does without."""
     wanted = study.peers == "always" or (study.peers == "if suited" and suits_peers(snapshot))
     if snapshot.statements.empty or not wanted:
@@ -40,7 +42,7 @@ def similarity_edges(job: RunningJob, snapshot: Snapshot, study: Study) -> pd.Da
         from gnn.temporal import similarity
 
         return similarity.similarity_edges(visible(snapshot, study))
-    return peer_edges(job, snapshot)
+    return peer_edges(job, snapshot, keep)
 
 
 def panel_of(

@@ -1,18 +1,21 @@
 """The end of every job that makes a model: save its files, and publish it with its scores."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import pandas as pd
 
 from graphstore.audit import Decision
-from graphstore.portfolios import Portfolio
+from graphstore.errors import KnockonError
+from graphstore.portfolios import Portfolio, find
 from graphstore.results import Publication
 from graphstore.scores import add_scores
 from graphstore.transaction_scores import add_transaction_scores
 from tabular.contract import Files
 from workers.registry import REPORT, of_transactions
 from workers.running import RunningJob
+from workers.training.orders import scoring
 from workers.training.saved import SavedModel
 from workers.transactions.table import as_saved
 
@@ -41,4 +44,14 @@ def publish_model(
         also(publication, add(publication, record, table, record["revision"], promotion))
         return record
 
-    return job.publish(portfolio, write)
+    job.publish(portfolio, write)
+    with suppress(KnockonError):
+        _catch_up(job, record)
+    return record
+
+
+def _catch_up(job: RunningJob, record: dict[str, Any]) -> None:
+    """If data was loaded while the now active model trained, its new firms have no PD yet."""
+    head = find(job.store, job.portfolio)
+    if head.active_model == record["model_id"] and head.revision > record["revision"]:
+        job.cluster.submit(scoring(job.cluster, head.name))

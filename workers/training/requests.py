@@ -74,7 +74,7 @@ class FitRequest(BaseModel):
     study: Study
     recipe: Recipe
     budget_seconds: int | None = None
-    """From the submission of this job. The model stops then, and is skipped if it has not begun."""
+    """From when it is asked for. The model stops then, and is skipped if it has not begun."""
     embed: bool = False
     fold: int | None = None
 

@@ -136,9 +136,9 @@ class Scorer:
         """The saved study, with peers only if a member that got some weight reads them."""
         return for_models(self.saved.study, (each.model for each in self.saved.members.values()))
 
-    def among(self, job: RunningJob, snapshot: Snapshot) -> Self:
-        """The scorer with this snapshot's similarity edges, if it reads any."""
-        return replace(self, similar=similarity_edges(job, snapshot, self.study))
+    def among(self, job: RunningJob, snapshot: Snapshot, *, keep: bool = True) -> Self:
+        """The scorer with this snapshot's similarity edges, if it reads any. `keep` stores them."""
+        return replace(self, similar=similarity_edges(job, snapshot, self.study, keep))
 
     def panel(self, snapshot: Snapshot, rows: pd.DataFrame) -> Panel:
         return panel_of(self.encoder, visible(snapshot, self.saved.study), rows, self.similar)

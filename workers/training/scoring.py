@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from graphstore import audit, portfolios, scores
+from graphstore import audit, portfolios, recovery, scores
 from graphstore.models import model_record
 from graphstore.results import Publication
 from graphstore.snapshot import Snapshot
@@ -33,18 +33,24 @@ def score(job: RunningJob) -> dict[str, Any]:
     table = score_table(scoring.rows, rated, overrides)
     drift = scorer.saved.baseline.drift(table["pd"][table["latest"]].to_numpy(), features.items())
     job.files.write_frame("scores", table)
+    head, stored = recovery.consistently(
+        job.store,
+        portfolio.name,
+        lambda head: (head, scores.scores_of(job.store, head, request.model_id)),
+        scores=True,
+    )
+    watched = watch_list(table, stored)
+    watched["changed"] = what_changed(watched, scorer, snapshot)
+    job.files.write_frame("watch", watched)
     job.progress("Writing scores to Neo4j")
 
     def write(publication: Publication) -> dict[str, Any]:
-        stored = scores.scores_of(job.store, portfolio, request.model_id)
-        watched = watch_list(table, stored)
-        watched["changed"] = what_changed(watched, scorer, snapshot)
-        job.files.write_frame("watch", watched)
         if request.as_of:
             active = publication.portfolio.active_model == request.model_id
         else:
+            known = stored if publication.portfolio == head else None
             active = scores.add_scores(
-                publication, record, table, snapshot.revision, request.promotion, stored
+                publication, record, table, snapshot.revision, request.promotion, known
             )
         result = {
             "model_id": request.model_id,

@@ -49,7 +49,6 @@ def add_watch_list(
     *,
     trial: bool = False,
 ) -> str:
-    """The latest is that of the scores on the entities, whenever those were asked for."""
     return add_analysis(
         publication,
         "trial_scoring" if trial else "scoring",
@@ -57,7 +56,7 @@ def add_watch_list(
         as_of=as_of,
         summary=summary,
         findings={"Watch": watched},
-        asked=publication.store.now(),
+        of_now=True,
     )
 
 

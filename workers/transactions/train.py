@@ -60,7 +60,7 @@ def train(job: RunningJob) -> dict[str, Any]:
 def _figures(release: Release, request: TransactionsRequest) -> dict[str, Any]:
     """Outcomes come from the sample, so they meet the probabilities that no base rate moved."""
     dataset, pds, rate = release.dataset, release.ensemble.pds, request.base_rate
-    on = "test" if len(np.unique(dataset.labels("test"))) == 2 else "valid"
+    on = dataset.judged_on
     threshold = best_f1_threshold(dataset.labels("valid"), pds[dataset.part("valid")])
     judged = dataset.rows.assign(pd=pds)[dataset.part(on)]
     budgets = review.at_budgets(judged, [*review.BUDGETS, request.reviews_per_day], rate)
