@@ -1,0 +1,233 @@
+"""The web page in real Chromium, against the real server, Neo4j and worker."""
+
+import re
+from urllib.parse import quote, urlencode
+
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+
+from knockon.economy import generate
+from tests.integration.browser import Tab, chromium
+
+PORTFOLIO = "web/100% #1?"
+ODD_ID = "a/b%2F#c?d=e&f"
+HTML = "<img src=x onerror=alert(1)><b>Acme</b>"
+CYPHER = "'}) DETACH DELETE e //"
+FORMULA = '=HYPERLINK("x","y")'
+FAULTY = b"id,staff,label\nA,12,0\nB,lots,1\nA,7,0\nD,9,0\n"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def tab(browser):
+    with browser.new_context() as context:
+        yield Tab(context.new_page())
+
+
+@pytest.fixture(scope="module")
+def workbook(tmp_path_factory):
+    """A generated economy, and in it a chain of debts between three firms with awkward names.
+
+    HTML owes CYPHER more than CYPHER's equity, and CYPHER owes FORMULA less than FORMULA's.
+    """
+    tables = dict(generate(300, seed=0).frames())
+    ids = [ODD_ID, "cypher", "formula"]
+    sheets = {"total_assets": [9e3, 8e3, 5e4], "total_liabilities": [8e3, 7e3, 1e3], "revenue": 1e4}
+    added = {
+        "entities": {"id": ids, "name": [HTML, CYPHER, FORMULA], "type": "enterprise"},
+        "statements": {"id": ids, "date": tables["statements"]["date"].max(), **sheets},
+        "relations": {"source": ids[1:], "target": ids[:2], "type": "lends_to", "amount": 6e3},
+    }
+    path = tmp_path_factory.mktemp("web") / "book.xlsx"
+    as_text = {"options": {"strings_to_formulas": False}}
+    with pd.ExcelWriter(path, engine="xlsxwriter", engine_kwargs=as_text) as book:
+        for name, rows in tables.items():
+            if len(rows):
+                rows = pd.concat([rows, pd.DataFrame(added.get(name, {}))])
+                rows.to_excel(book, sheet_name=name, index=False)
+    return path
+
+
+@pytest.fixture(scope="module")
+def small(http):
+    """A portfolio without a model, in which a hub supplies thirty firms."""
+    relations = "source,target,type\n" + "".join(f"hub,c{n},supplies\n" for n in range(30))
+    http.done("/portfolios/web_small/uploads", files={"files": ("relations.csv", relations)})
+    return "web_small"
+
+
+def visit(tab, link, screen, **parameters):
+    tab.page.goto(link)
+    expect(tab.page.locator("h1")).to_be_visible()
+    tab.page.goto(f"{tab.page.url}#/{screen}?{urlencode(parameters)}")
+
+
+def test_from_a_spreadsheet_to_a_stress_test(tab, server, http, workbook):
+    tab.page.goto(server.link)
+    upload_a_faulty_file_and_then_a_good_one(tab, workbook)
+    train(tab)
+    open_the_firm_by_keyboard(tab, http)
+    explore_and_follow_a_path_by_keyboard(tab)
+    step_through_its_failure(tab)
+    query_and_download(tab)
+    meet_it_on_the_other_screens(tab)
+
+    assert tab.errors == []
+    assert [sent.url for sent in tab.requests if not sent.url.startswith(f"{server.url}/")] == []
+    submissions = [sent for sent in tab.requests if sent.method == "POST"]
+    keys = [sent.headers["idempotency-key"] for sent in submissions if "/cypher" not in sent.url]
+    assert len(set(keys)) == len(keys) > 5
+
+
+def upload_a_faulty_file_and_then_a_good_one(tab, workbook):
+    tab.open("Upload")
+    files = tab.page.get_by_label("Drop files here")
+    files.set_input_files({"name": "faulty.csv", "mimeType": "text/csv", "buffer": FAULTY})
+    tab.page.get_by_label("--portfolio").fill(PORTFOLIO)
+    tab.click("button", "Upload")
+    problems = {tuple(row[:3]): row[3] for row in tab.rows("Problems")}
+    assert problems.keys() == {("faulty.csv", "3", "staff"), ("faulty.csv", "4", "id")}
+    assert "'lots' is not a number" in problems["faulty.csv", "3", "staff"]
+
+    files.set_input_files(workbook)
+    tab.click("button", "Upload")
+    read = {row[0] for row in tab.rows("Tables")}
+    assert read == {"Entities", "Statements", "Relations", "Events"}
+
+
+def train(tab):
+    tab.click("link", "Next: train a model")
+    tab.page.get_by_label("--model").select_option("logistic")
+    tab.click("button", "Train")
+    expect(tab.find("progressbar")).to_be_visible()
+    tab.shows("logistic-1 is trained, and is the active model")
+    tab.click("link", "Read its report")
+    expect(tab.page.frame_locator("iframe[sandbox='']").locator("h1")).to_contain_text(PORTFOLIO)
+    tab.open("Overview")
+    expect(tab.find("heading", PORTFOLIO)).to_be_focused()
+    assert tab.rows("Watch list")
+
+
+def open_the_firm_by_keyboard(tab, http):
+    tab.press("/")
+    tab.page.keyboard.type("<img")
+    expect(tab.find("listbox")).to_contain_text(HTML)
+    tab.press("Enter")
+    expect(tab.find("heading", HTML)).to_be_focused()
+    stored = http.json(f"/portfolios/{quote(PORTFOLIO, safe='')}/firms/{quote(ODD_ID, safe='')}")
+    tab.shows(f"{stored['pd']:.2%}")
+    tab.shows(ODD_ID)
+
+    tab.tab_to(tab.find("tab", "Explanation"))
+    tab.press("Tab", "Enter")
+    tab.shows(f"logistic-1 gives it a PD of {stored['pd']:.2%}")
+    tab.tab_to(tab.find("link", "Open in the explorer"))
+    tab.press("Enter")
+
+
+def explore_and_follow_a_path_by_keyboard(tab):
+    expect(tab.find("heading", f"Network of {HTML}")).to_be_focused()
+    nodes = tab.find("application").get_by_role("button")
+    expect(nodes).to_have_count(2)
+    tab.tab_to(nodes.first)
+    tab.press("PageDown", "Enter")
+    expect(nodes.nth(1)).to_be_focused()
+    expect(nodes.nth(2)).to_have_accessible_name(re.compile(re.escape(FORMULA)))
+
+    tab.tab_to(tab.find("button", "Out of it"))
+    tab.press("Enter")
+    tab.tab_to(tab.find("radio", f"To {CYPHER}"))
+    expect(tab.page.locator(".link-route .head")).to_have_count(1)
+    tab.press("ArrowDown")
+    tab.shows(f"{CYPHER} is borrower to {FORMULA}")
+    expect(tab.page.locator(".link-route .head")).to_have_count(2)
+
+    tab.page.go_back()
+    expect(tab.page.locator("h1")).to_have_text(HTML)
+
+
+def step_through_its_failure(tab):
+    tab.click("button", "What if it fails?")
+    tab.shows("Round 2 of 2")
+    boxes = tab.page.locator(".cascade a:visible")
+    expect(boxes).to_have_count(3)
+    tab.find("slider").press("Home")
+    expect(boxes).to_have_count(1)
+    tab.click("button", "Next round")
+    tab.shows("Round 1 of 2. 1 newly hit, 1 failing, 6,000 lost")
+    expect(boxes.last).to_have_accessible_name(f"{CYPHER}: ✕ Fails, and loses 6,000")
+
+    tab.page.reload()
+    assert {row[0].splitlines()[0] for row in tab.rows("Firms hit")} == {HTML, CYPHER, FORMULA}
+    sheet = pd.read_excel(tab.download("Download as XLSX: Firms hit").path(), engine="openpyxl")
+    assert set(sheet["name"]) == {HTML, CYPHER, FORMULA}
+
+
+def query_and_download(tab):
+    tab.open("Cypher")
+    tab.page.get_by_label("Query").fill(
+        "MATCH (a:Entity {portfolio: $portfolio})-[loan:LENDS_TO]->(b {name: $name}) "
+        "RETURN a.name AS lender, a, loan, b"
+    )
+    tab.page.get_by_label("$name").fill(CYPHER)
+    tab.page.get_by_label("Query").press("Control+Enter")
+    assert [row[0] for row in tab.rows("Answer")] == [FORMULA]
+    saved = pd.read_csv(tab.download("Download as CSV: Answer").path())
+    assert saved["lender"].tolist() == [f"'{FORMULA}"]
+    tab.click("tab", "Graph")
+    expect(tab.find("application").get_by_role("button")).to_have_count(2)
+
+
+def meet_it_on_the_other_screens(tab):
+    tab.open("Groups")
+    tab.click("button", "Find groups")
+    assert ["cypher", ODD_ID, "6,000", "1,000", "600%", "✕ Breached"] in tab.rows("Breaches")
+    tab.open("Jobs")
+    assert ["Groups", PORTFOLIO, "Done"] in [row[:3] for row in tab.rows("Jobs")]
+    tab.open("Firms")
+    tab.page.get_by_label("Name or id", exact=True).fill("%2F#")
+    tab.shows(HTML)
+
+
+def test_the_token_leaves_the_address_and_a_wrong_one_is_asked_for_again(tab, server):
+    tab.page.goto(server.url)
+    tab.shows("This server asks for a token")
+    tab.page.goto(f"{server.url}/#token=not-the-right-token")
+    tab.shows("The server refused this token")
+    assert tab.page.url == f"{server.url}/"
+    tab.page.get_by_label("Link or token").fill(server.link)
+    tab.press("Enter")
+    expect(tab.find("link", "Jobs")).to_be_visible()
+
+
+def test_a_hub_opens_a_page_at_a_time(tab, server, small):
+    visit(tab, server.link, "network", portfolio=small, id="hub")
+    tab.click("button", "Show 12 more of 18")
+    tab.click("button", "Show 6 more of 6")
+    tab.shows("30 of 30 shown")
+    expect(tab.find("application").get_by_role("button")).to_have_count(31)
+    tab.click("tab", "Table")
+    assert len(tab.rows("Relations in the drawing")) == 30
+
+
+def test_a_read_only_link_locks_what_would_store(tab, server, small):
+    visit(tab, server.read_only_link, "models", portfolio=small)
+    expect(tab.find("button", "Train")).to_be_disabled()
+    expect(tab.find("button", "Train")).to_have_accessible_description(re.compile("read-only"))
+
+
+def test_failures_are_told_and_can_be_tried_again(tab, server, small):
+    visit(tab, server.link, "firm", portfolio=small, id="nobody")
+    tab.shows("There is no entity 'nobody'")
+    tab.page.context.set_offline(True)
+    tab.open("Overview")
+    tab.shows("The server does not answer")
+    tab.page.context.set_offline(False)
+    tab.click("button", "Try again")
+    tab.shows("Next: train a model")
