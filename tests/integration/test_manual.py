@@ -1,0 +1,116 @@
+"""The manual's commands and queries, run as a reader would type them, on generated data.
+
+Each page starts from the example portfolio, and a command that several pages show runs once.
+"""
+
+import shlex
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from graphstore.query import read_only
+from tests.test_docs import MANUAL, ROOT, blocks, commands, options_of, parse, resolve
+from tests.transactions import payments
+
+PORTFOLIO = "book"
+EXAMPLE = ROOT / "docs/synthetic-economy.md"
+NEEDS_PUBLIC_DATA = ROOT / "docs/benchmarks.md"
+COOKBOOK = ROOT / "docs/cypher.md"
+"""Its queries are run by test_main_job.py."""
+
+NOT_RUN = {"serve", "worker", "up", "down", "demo", "jobs cancel"}
+"""They never end, stop or start the shared services, or need a job's id. `demo` is too slow."""
+NAMED_BY_A_PATH = {"run", "load", "restore"}
+CHEAP = {"--budget": "1", "--seeds": "1", "--rows": "100"}
+NETWORKS = {"maml", "protonet", "ametaw", "hgnn-ebp", "tgcn"}
+
+
+class Reader:
+    """Types the manual's commands into a store that other tests share."""
+
+    def __init__(self, knockon):
+        self.knockon, self.typed = knockon, set()
+        self.others = self.portfolios()
+
+    def portfolios(self):
+        return {row["name"] for row in self.knockon.json("portfolios")}
+
+    def follow(self, page):
+        for program, *arguments in commands(page):
+            if program == "knockon" and tuple(arguments) not in self.typed:
+                self.typed.add(tuple(arguments))
+                self.type(arguments)
+
+    def type(self, arguments):
+        command, names, _ = resolve(arguments)
+        if " ".join(names) in NOT_RUN:
+            return
+        given = parse(arguments)
+        extra = self.extra_options(names[0], given, options_of(command))
+        added = [word for option in extra for word in option]
+        done = self.knockon.run(*arguments, *added)
+        assert done.returncode == 0, f"{shlex.join(done.args)}\n{done.stderr}"
+        for written in filter(None, (given.get("out"), given.get("report"))):
+            assert Path(written).exists(), shlex.join(done.args)
+
+    def extra_options(self, name, given, takes):
+        """Those that keep a command cheap, and away from other tests' portfolios."""
+        yield from ((option, value) for option, value in CHEAP.items() if option in takes)
+        if given.get("model") in NETWORKS and "--set" in takes:
+            yield "--set", "epochs=2"
+        if given.get("model") == "ametaw" and "--set" in takes:
+            yield "--set", "width=8"
+        if name == "impute":
+            yield "--around", "F000199", "--hops", "1"
+        if "--portfolio" in takes and not given["portfolio"] and name not in NAMED_BY_A_PATH:
+            yield "--portfolio", PORTFOLIO
+        if given.get("new_name") in self.others:
+            yield "--as", f"{given['new_name']}-of-the-manual"
+
+
+def write_the_readers_files():
+    """What the manual takes the reader to have, beside `book/`."""
+    statements, events = pd.read_csv("book/statements.csv"), pd.read_csv("book/events.csv")
+    newest = statements[statements["id"].str.startswith("F")].groupby("id").tail(1)
+    failed = newest["id"].isin(events.loc[events["type"] == "default", "id"]).astype(int)
+    flat = newest[["id", "date", "total_assets", "total_liabilities", "cash"]].assign(label=failed)
+    current = flat[flat["date"] == flat["date"].max()]
+    transactions = payments(count=800)[0]["transactions"]
+    tables = {
+        "yearly.csv": flat.rename(columns={"id": "Firm", "date": "Year", "label": "Failed"}),
+        "cases.csv": current[["id"]].head(6).assign(label=[1, 0] * 3),
+        "q3/statements.csv": current.drop(columns="label").assign(date="2025-09-30"),
+        "payments/transactions.csv": transactions[:-50],
+        "today/transactions.csv": transactions[-50:].drop(columns="label"),
+    }
+    for name, table in tables.items():
+        Path(name).parent.mkdir(exist_ok=True)
+        table.to_csv(name, index=False)
+    sheet = flat.drop(columns="date").rename(columns={"id": "Firm No", "label": "Bust"})
+    sheet.to_excel("firms.xlsx", index=False)
+    (shock,) = blocks(ROOT / "docs/contagion.md", "csv")
+    Path("shock.csv").write_text(shock)
+
+
+@pytest.fixture(scope="module")
+def reader(knockon, tmp_path_factory):
+    reader = Reader(knockon)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(tmp_path_factory.mktemp("manual"))
+        reader.follow(EXAMPLE)
+        write_the_readers_files()
+        yield reader
+    for name in reader.portfolios() - reader.others:
+        knockon("portfolios", "delete", name, "--yes")
+
+
+def has_examples(page):
+    return page != NEEDS_PUBLIC_DATA and any(words[0] == "knockon" for words in commands(page))
+
+
+@pytest.mark.parametrize("page", list(filter(has_examples, MANUAL)), ids=lambda page: page.name)
+def test_the_examples_run(reader, store, page):
+    reader.follow(page)
+    for query in blocks(page, "cypher") if page != COOKBOOK else []:
+        assert read_only(store, query, {"portfolio": PORTFOLIO}).rows, query
