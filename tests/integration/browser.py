@@ -53,7 +53,7 @@ class Tab:
     def rows(self, label):
         rows = self.find("table", label).locator("tbody tr")
         expect(rows.first).to_be_visible()
-        return [row.locator("td").all_inner_texts() for row in rows.all()]
+        return rows.evaluate_all("rows => rows.map(row => [...row.cells].map(c => c.innerText))")
 
     def press(self, *keys):
         for key in keys:
@@ -61,9 +61,10 @@ class Tab:
 
     def tab_to(self, target: Locator):
         expect(target).to_be_visible()
+        element = target.element_handle()
         for _ in range(MOST_TAB_STOPS):
             self.press("Tab")
-            if target.evaluate("element => element === document.activeElement"):
+            if element.evaluate("element => element === document.activeElement"):
                 return
         raise AssertionError(f"The Tab key does not reach {target}.")
 
