@@ -3,7 +3,7 @@
     python -m benchmarks.explanations [PATH ...] [--seed N]
 
 The planted causes are in a generated economy, so they show mechanics and not accuracy.
-docs/explanations.md states the protocol. For each PATH, the reasons alone are measured.
+docs/benchmarks.md states the protocol. For each PATH, the reasons alone are measured.
 """
 
 import argparse
