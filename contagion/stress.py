@@ -83,6 +83,7 @@ def _entities(network: Network, outcome: Outcome, direct: Numbers) -> pd.DataFra
             **outcome.details,
             "hit_round": _or_missing(outcome.hit_round),
             "loss": direct + outcome.knock_on,
+            "lender": network.column("lender"),
             "name": network.entities["name"],
         }
     )

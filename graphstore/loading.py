@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from datetime import UTC, date, datetime
+from datetime import UTC, datetime
 from enum import StrEnum
 
 import pandas as pd
@@ -50,7 +50,7 @@ class _Plan:
     to_add: Frames
     changes: dict[str, Change]
     revision: Revision
-    as_of: str
+    as_of: str | None
 
 
 def load(
@@ -140,14 +140,14 @@ def _plan(
     return _Plan(to_retire, to_add, changes, revision, _as_of(wanted, kinds, before))
 
 
-def _as_of(wanted: Frames, kinds: Kinds, before: str | None) -> str:
-    """When the newest fact became known. Data without dates speaks of today."""
+def _as_of(wanted: Frames, kinds: Kinds, before: str | None) -> str | None:
+    """When the newest fact became known."""
     dated = {
         table: wanted[table] for table in wanted.keys() & {"statements", "relations", "events"}
     }
     day = latest_date(Snapshot.of(dated, kinds))
     days = [text for text in (day and day.date().isoformat(), before) if text]
-    return max(days, default=date.today().isoformat())
+    return max(days, default=None)
 
 
 def _merged_kinds(latest: Revision, appended: Tables) -> Kinds:

@@ -71,7 +71,7 @@ def _look(store: Store, name: str, expression: str, match: str = "", **parameter
     """The head is read before and after in the same query, which usually saves two round trips."""
     query = (
         "MATCH (p:KnockonPortfolio {name: $name}) WHERE p.revision > 0 "
-        "WITH p, properties(p) AS before, date(p.as_of) AS today "
+        "WITH p, properties(p) AS before, coalesce(date(p.as_of), date()) AS today "
         f"{match} WITH p, before, {expression} AS found "
         "RETURN before, found, properties(p) = before"
     )

@@ -3,7 +3,8 @@
 from functools import partial
 from typing import Annotated, Any
 
-from fastapi import Query
+from fastapi import Query, Response
+from pydantic_core import to_json
 
 from api import routing
 from api.lists import Limit, Listing, Offset, Paged
@@ -15,6 +16,11 @@ from graphstore.views import FIRM_COLUMNS, Span
 from workers import similarity
 
 router = routing.portfolio_router("Firms")
+
+
+def _as_it_is(view: views.Row) -> Response:
+    """For the two busiest routes. FastAPI would go to another thread again, only to check it."""
+    return Response(to_json(view), media_type="application/json")
 
 
 @router.get("/firms", response_model=Paged[FirmBrief])
@@ -48,7 +54,7 @@ def list_firms(
 
 @router.get("/firms/{firm}", response_model=Firm)
 def get_firm(portfolio: PortfolioName, firm: FirmId, cluster: Services) -> Any:
-    return views.firm(cluster.store, portfolio, firm)
+    return _as_it_is(views.firm(cluster.store, portfolio, firm))
 
 
 @router.get("/firms/{firm}/neighbourhood", response_model=Neighbourhood)
@@ -62,7 +68,8 @@ def neighbourhood(
 ) -> Any:
     """Its counterparties, by the amount between them and then by risk."""
     span = Span(offset, limit)
-    return views.neighbourhood(cluster.store, portfolio, firm, span, ended=ended) | vars(span)
+    found = views.neighbourhood(cluster.store, portfolio, firm, span, ended=ended)
+    return _as_it_is(found | vars(span))
 
 
 @router.get("/firms/{firm}/scores", response_model=Paged[Score])

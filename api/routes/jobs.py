@@ -100,7 +100,10 @@ def table(
         str | None, Query(description="Only rows that have a value in this column.")
     ] = None,
     equal: Annotated[
-        str | None, Query(description="With `having`: only rows where that value is this text.")
+        str | None,
+        Query(
+            description="With `having`: only rows where that value is this: text, a number, true or false."
+        ),
     ] = None,
 ) -> Any:
     found = jobs.get(cluster.store, job)
@@ -113,7 +116,7 @@ def table(
     if having:
         rows = rows[rows[having].notna()]
     if having and equal is not None:
-        rows = rows[rows[having].map(str) == equal]
+        rows = rows[rows[having].map(_as_text) == equal]
     if order and order != "-":
         try:
             rows = rows.sort_values(
@@ -122,3 +125,7 @@ def table(
         except (TypeError, ValueError):
             raise InputError(f"The values of {order!r} have no order.") from None
     return wanted.of_frame(rows, f"{found.portfolio} {found.kind} {table}")
+
+
+def _as_text(value: object) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)

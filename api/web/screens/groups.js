@@ -114,7 +114,7 @@ function tables(job) {
   const order = "-share_of_capital";
   const views = tabs("Findings", {
     Breaches: () =>
-      list("Breaches", "exposures", exposures, { order, having: "breach", equal: "True" }),
+      list("Breaches", "exposures", exposures, { order, having: "breach", equal: true }),
     "All exposures": () => list("Exposures", "exposures", exposures, { order }),
     Members: () =>
       list("Members", "members", [

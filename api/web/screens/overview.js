@@ -54,7 +54,7 @@ function book({ book, defaulted, grades, industries, regions }) {
     figures(
       ["Live firms", format.count(book.firms), "Scored, and still in business"],
       ["Mean PD", format.pd(book.mean_pd), "Probability of default"],
-      hasLoans && ["Exposure", format.shortAmount(book.exposure), "Lent to live firms"],
+      hasLoans && ["Exposure", format.shortAmount(book.exposure), "To live firms"],
       hasLoans && ["Expected loss", format.shortAmount(book.expected_loss), lossRate],
       [
         "In default",

@@ -61,12 +61,12 @@ function standing(firm) {
     firm.exposure > 0 && [
       "Exposure",
       format.shortAmount(firm.exposure),
-      "What lenders have out to it",
+      "What is at stake with it",
     ],
     firm.exposure > 0 && [
       "Expected loss",
       format.shortAmount(firm.expected_loss),
-      "To its lenders",
+      "PD × exposure × loss given default",
     ],
   );
 }

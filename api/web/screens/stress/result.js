@@ -3,7 +3,6 @@
 import * as api from "../../core/api.js";
 import { html } from "../../core/dom.js";
 import * as format from "../../core/format.js";
-import { inPortfolio } from "../../core/session.js";
 import { bar } from "../../ui/charts.js";
 import * as column from "../../ui/columns.js";
 import { dataGaps } from "../../ui/gaps.js";
@@ -43,7 +42,7 @@ export async function stressResult(job) {
     largest("entities", "loss", "hit_round"),
     largest("entities", "knock_on_loss", "hit_round"),
     largest("transfers", "loss"),
-    api.getAll(inPortfolio("firms"), { type: "lender", order: "id" }),
+    api.getAll(tableOf(job, "entities"), { having: "lender", equal: true, order: "-knock_on_loss" }),
   ]);
   const picture = cascade(
     [failed, struck, reached].flatMap(({ items }) => items),
@@ -60,9 +59,7 @@ export async function stressResult(job) {
       picture.element,
       basis(summary),
     ),
-    followsDebts(summary) &&
-      lenders.length > 0 &&
-      lendersLosses(reached, new Set(lenders.map(({ id }) => id))),
+    followsDebts(summary) && lenders.length > 0 && lendersLosses(lenders),
     card("All results", tables(job, timeline)),
   ];
 }
@@ -95,14 +92,12 @@ const basis = ({ rule, as_of, defaulted_before, baseline_loss }) =>
         `${format.amount(baseline_loss)} that this had already cost others.`,
   );
 
-function lendersLosses({ items, total }, lenders) {
-  const rows = items.filter(({ id, knock_on_loss }) => lenders.has(id) && knock_on_loss > 0);
+function lendersLosses(lenders) {
+  const rows = lenders.filter(({ knock_on_loss }) => knock_on_loss > 0);
   const loss = (value) => bar(value, rows[0].knock_on_loss, format.amount(value));
-  const isCut = total > items.length && items.at(-1).knock_on_loss > 0;
-  const note = isCut && `Among the ${format.count(items.length)} largest. The downloads have all.`;
   const label = "What lenders lose";
   return card(
-    { title: label, note: note || null },
+    label,
     localTable({
       label,
       rows,
