@@ -19,7 +19,7 @@ from typing import Any
 import pandas as pd
 
 from benchmarks.harness import Steps, timed
-from benchmarks.services import private_stack
+from benchmarks.services import cancel_jobs, private_stack
 from graphstore import jobs
 from graphstore.connection import Store
 from graphstore.loading import load
@@ -38,7 +38,7 @@ FIRMS = {SMALL: 5_000, LARGE: 30_000}
 
 
 def shards(cluster: Cluster, workers: int) -> Order:
-    request = SimulateRequest(scenarios=400_000, total_pds=False)
+    request = SimulateRequest(scenarios=1_000_000, total_pds=False)
     return simulate(cluster, SMALL, request)
 
 
@@ -64,6 +64,7 @@ def main() -> None:
             settings = replace(settings, model_url=url)
         with Store(settings.neo4j) as store:
             cluster = Cluster.of(store, settings)
+            cancel_jobs(store)
             with worker(cluster, settings):
                 steps.run("set up", lambda: timed(lambda: set_up(cluster))[0])
                 for order, table in JOBS.items():

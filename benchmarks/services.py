@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from benchmarks.harness import RESULTS
+from graphstore import jobs
+from graphstore.connection import Store
 from knockon.services.stack import Stack
 
 
@@ -23,6 +25,12 @@ def private_stack(name: str) -> Iterator[Stack]:
         yield stack
     finally:
         stack.stop()
+
+
+def cancel_jobs(store: Store) -> None:
+    """Those of a run that was stopped would resume, and compete with this one."""
+    for job in jobs.recent(store, None, limit=100)[0]:
+        jobs.cancel(store, job.id)
 
 
 def knockon(*arguments: object) -> Any:

@@ -25,7 +25,7 @@ import neo4j
 import numpy as np
 
 from benchmarks.harness import Steps, timed
-from benchmarks.services import knockon, private_stack
+from benchmarks.services import cancel_jobs, knockon, private_stack
 from graphstore import jobs
 from graphstore.loading import load
 from knockon.economy import generate
@@ -60,6 +60,7 @@ def main() -> None:
     firms = parser.parse_args().firms
     steps, name = Steps(f"workbench-{firms}"), f"book{firms}"
     with private_stack("workbench"), open_cluster() as cluster:
+        cancel_jobs(cluster.store)
         steps.run(
             "load", lambda: timed(lambda: load(cluster.store, name, generate(firms, years=2)))[0]
         )

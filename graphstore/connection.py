@@ -16,7 +16,9 @@ from graphstore.errors import Transient, Unavailable
 logging.getLogger("neo4j").addHandler(logging.NullHandler())
 
 TAG = "knockon_runner"
-_ENDED_FROM_OUTSIDE = ("Terminated", "LockClientStopped")
+_ENDED_FROM_OUTSIDE = ("Terminated", "LockClientStopped", "TransactionTimedOutClientConfiguration")
+_LONGEST_TAGGED_UPDATE_SECONDS = 15
+"""A worker that froze in an update must not hold up the one that would end its transaction."""
 
 
 @dataclass(frozen=True)
@@ -96,7 +98,9 @@ class Store:
     def update(self, query: str, /, **parameters: Any) -> list[neo4j.Record]:
         """Run a small write that is safe to repeat, and repeat it after a deadlock."""
 
-        @neo4j.unit_of_work(self._metadata)
+        @neo4j.unit_of_work(
+            self._metadata, _LONGEST_TAGGED_UPDATE_SECONDS if self._metadata else None
+        )
         def write(transaction: neo4j.ManagedTransaction) -> list[neo4j.Record]:
             return list(transaction.run(query, parameters))
 

@@ -35,6 +35,8 @@ class NewJob:
     folder: str
     """In the model store. A job shares it with those that it starts."""
     parent: str | None = None
+    place: int = 0
+    """Among the parts that its parent asked for together."""
     series: str | None = None
     """The jobs of one series run one at a time, in the order of their submission."""
     fingerprint: str | None = None

@@ -26,10 +26,14 @@ _HELD = (
 
 
 def claim(store: Store, job_id: str, runner: str, seconds: float) -> Job | None:
-    """Start a queued job. Of all who try, one succeeds, however often its message is delivered."""
+    """Start a queued job. Of all who try, one succeeds, however often its message is delivered.
+
+    A part waits while its parent does, which so gets the next free slot.
+    """
     found = store.update(
         f"MATCH (job:KnockonJob {{id: $id}}) {LOCK} "
         "WHERE (job.state = 'queued' OR (job.state = 'running' AND job.runner = $runner)) "
+        "AND (job.parent IS NULL OR EXISTS { (:KnockonJob {id: job.parent, state: 'running'}) }) "
         "AND (job.series IS NULL OR NOT EXISTS { (earlier:KnockonJob {series: job.series}) "
         "WHERE earlier.state IN ['queued', 'running'] AND earlier.submitted < job.submitted }) "
         "SET job.attempt = job.attempt + toInteger(job.state = 'queued'), "
@@ -75,13 +79,16 @@ def conclude(writer: Writer, job: Job, result: dict[str, Any], published: str | 
     _while_held(writer.run, job, change, result=json.dumps(result), published=published)
 
 
-def finish(store: Store, job: Job, result: dict[str, Any]) -> None:
-    store.update(
-        f"{_HELD} SET job.state = 'done', job.result = $result, job.ended_at = timestamp()",
+def finish(store: Store, job: Job, result: dict[str, Any]) -> bool:
+    """False if the job was no longer this runner's."""
+    found = store.update(
+        f"{_HELD} SET job.state = 'done', job.result = $result, job.ended_at = timestamp() "
+        "RETURN 1",
         id=job.id,
         runner=job.runner,
         result=json.dumps(result),
     )
+    return bool(found)
 
 
 def _while_held(run: Callable[..., list[Any]], job: Job, change: str, **parameters: Any) -> None:

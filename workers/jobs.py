@@ -20,7 +20,7 @@ from workers.broker import CPU_QUEUE, GPU_QUEUE, Broker
 from workers.files import Folder
 from workers.settings import Settings, lease_seconds
 
-POLL_SECONDS = 0.1
+POLL_SECONDS, SLOWEST_POLL_SECONDS = 0.1, 0.5
 PATIENCE_IN_LEASES = 3
 """How long a waiting caller puts up with a lost service, or with having no worker."""
 
@@ -150,7 +150,7 @@ class Cluster:
         """Follow a job to its end, through a restart of any service. One left untended fails."""
         patience, last_well = PATIENCE_IN_LEASES * lease_seconds(), time.monotonic()
         while not job.ended:
-            time.sleep(POLL_SECONDS)
+            time.sleep(min(max(POLL_SECONDS, job.seconds / 50), SLOWEST_POLL_SECONDS))
             try:
                 job = self._tended(job.id)
             except Transient as trouble:
@@ -219,6 +219,7 @@ def _checked(job: Job, once: Once) -> Job:
 def forget(store: Store, files: Folder, job: Job) -> None:
     """Stop a job, and delete its files and its record."""
     jobs.cancel(store, job.id)
-    for folder in (job.folder, *jobs.get(store, job.id).drafts):
-        (files / folder).delete()
-    jobs.delete(store, job.id)
+    if stopped := jobs.find(store, job.id):
+        for folder in (stopped.folder, *stopped.drafts):
+            (files / folder).delete()
+        jobs.delete(store, job.id)

@@ -21,7 +21,7 @@ from graphstore.errors import Transient
 from graphstore.jobs import Job
 from workers.broker import QUICK_QUEUE
 from workers.jobs import Cluster
-from workers.running import RunningJob
+from workers.running import run_with_siblings
 from workers.settings import Settings
 
 LOG_FORMAT = "%(asctime)s %(levelname)s %(message)s"
@@ -59,7 +59,7 @@ def _run(job: Job) -> None:
     with Store(settings.neo4j) as store:
         cluster = Cluster.of(store.tagged(runner), settings)
         try:
-            RunningJob(cluster, job).execute()
+            run_with_siblings(cluster, job)
         except Transient as error:
             logging.warning("Job %s (%s) was interrupted: %s", job.id, job.kind, error)
             with suppress(Transient):

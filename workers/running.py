@@ -29,7 +29,7 @@ from workers.files import Folder, models_of
 from workers.jobs import POLL_SECONDS, Cluster, Finished
 from workers.settings import lease_seconds
 
-REPORT_EVERY_SECONDS = 0.5
+REPORT_EVERY_SECONDS = 1
 
 Result = dict[str, Any]
 
@@ -84,7 +84,10 @@ class RunningJob:
         `queues` says which of them go to this job's own queue instead of the CPU's.
         """
         queues = queues or [CPU_QUEUE] * len(requests)
-        wanted = [self._part(kind, *each) for each in zip(requests, queues, strict=True)]
+        wanted = [
+            self._part(kind, place, request, queues[place])
+            for place, request in enumerate(requests)
+        ]
         parts = jobs.create(self.store, wanted)
         for part in reversed([part for part in parts if part.state is State.QUEUED][1:]):
             self.cluster.send(part)
@@ -98,7 +101,7 @@ class RunningJob:
                 raise Stopped("The job was deleted with its portfolio.")
             parts = [now[part.id] for part in parts]
 
-    def _part(self, kind: str, request: BaseModel, queue: str) -> NewJob:
+    def _part(self, kind: str, place: int, request: BaseModel, queue: str) -> NewJob:
         """Its id follows from its request, so that a later attempt finds it again."""
         own = self.record
         identity = f"{own.id} {kind} {request.model_dump_json()}"
@@ -110,17 +113,16 @@ class RunningJob:
             request=request.model_dump(mode="json"),
             folder=own.folder,
             parent=own.id,
+            place=place,
         )
 
     def _work_on(self, parts: Sequence[Job]) -> None:
         """Run the first part that is free, or else wait a moment for the others."""
-        runner = str(self.record.runner)
-        for part in (part for part in parts if part.state is State.QUEUED):
-            if claimed := leases.claim(self.store, part.id, runner, lease_seconds()):
-                RunningJob(self.cluster, claimed, self).execute()
-                return
-        self.progress(parts[0].stage, parts[0].done, parts[0].total)
-        time.sleep(POLL_SECONDS)
+        if claimed := _claim_one(self.cluster, parts, str(self.record.runner)):
+            RunningJob(self.cluster, claimed, self).execute()
+        else:
+            self.progress(parts[0].stage, parts[0].done, parts[0].total)
+            time.sleep(POLL_SECONDS)
 
     def model_folder(self, portfolio: Portfolio, model_id: str) -> Folder:
         """For a new model's files. It is deleted again unless the job gets to publish."""
@@ -139,11 +141,14 @@ class RunningJob:
     def conclude(self, writer: Writer, result: Result) -> None:
         leases.conclude(writer, self.record, result, self._draft)
 
-    def execute(self) -> None:
-        """Run the job's function, and record how it ended. A `Transient` failure is raised."""
+    def execute(self) -> bool:
+        """Run the job's function, and record how it ended. True if it is done.
+
+        A `Transient` failure is raised.
+        """
         job = self.record
         try:
-            leases.finish(self.store, job, job_function(job.kind)(self))
+            return leases.finish(self.store, job, job_function(job.kind)(self))
         except Transient:
             raise
         except Stopped:
@@ -158,6 +163,23 @@ class RunningJob:
                 "The worker's log has more."
             )
             jobs.fail(self.store, job.id, failure, job.runner)
+        return False
+
+
+def run_with_siblings(cluster: Cluster, first: Job) -> None:
+    """After a part, go on to others of the same job, which need the same data pulled."""
+    job: Job | None = first
+    while job and RunningJob(cluster, job).execute() and first.parent:
+        siblings = jobs.children(cluster.store, first.parent).values()
+        suited = [each for each in siblings if each.queue in (first.queue, CPU_QUEUE)]
+        suited.sort(key=lambda each: each.place, reverse=True)
+        job = _claim_one(cluster, suited, str(first.runner))
+
+
+def _claim_one(cluster: Cluster, parts: Sequence[Job], runner: str) -> Job | None:
+    queued = (part for part in parts if part.state is State.QUEUED)
+    claims = (leases.claim(cluster.store, part.id, runner, lease_seconds()) for part in queued)
+    return next(filter(None, claims), None)
 
 
 class _StoredCheckpoint(Checkpoint):

@@ -28,22 +28,17 @@ class Supervisor:
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        self._stopping = threading.Event()
+        self.stopping = threading.Event()
+        """Once set, the running jobs are handed back for another worker, and no more are taken."""
         # Starting any process also reaps the others, so threads take turns to read exit codes.
         self._reaping = threading.Lock()
-
-    def stop(self) -> None:
-        """Hand the running jobs back for another worker to resume, and take no more."""
-        self._stopping.set()
 
     def run(self, job_id: str) -> None:
         """What an outage keeps this from recording is made good when the lease runs out."""
         token = secrets.token_hex(6)
         store = self._cluster.store.tagged(token)
         try:
-            job = not self._stopping.is_set() and leases.claim(
-                store, job_id, token, lease_seconds()
-            )
+            job = not self.stopping.is_set() and leases.claim(store, job_id, token, lease_seconds())
             if not job:
                 return
             logger.info("Job %s (%s) began its attempt %d", job.id, job.kind, job.attempt)
@@ -60,12 +55,12 @@ class Supervisor:
         """Returns what to hold against the job if its process left it unfinished."""
         with self._reaping:
             process = runner.start(job)
-        ended_by_itself = self._watch(process, store, job, token)
+        ended_by_itself = self._watch(process, store, token)
         with self._reaping:
             if not ended_by_itself:
                 process.kill()
             process.join()
-        if self._stopping.is_set() or not ended_by_itself:
+        if self.stopping.is_set() or not ended_by_itself:
             return None
         if process.exitcode == -signal.SIGKILL:
             return "Its process was killed, most likely for lack of memory."
@@ -73,15 +68,17 @@ class Supervisor:
             return "It lost its connection to Neo4j."
         return f"Its process ended with status {process.exitcode}. The worker's log has more."
 
-    def _watch(self, process: BaseProcess, store: Store, job: Job, token: str) -> bool:
-        """True once the process ends, and False if it should: the job is no longer its to run."""
-        renewed = time.monotonic()
+    def _watch(self, process: BaseProcess, store: Store, token: str) -> bool:
+        """True once the process ends, and False if it should: it has no job left to run.
+
+        It holds none for a moment between two parts, so that must be seen twice in a row.
+        """
+        renewed, idle = time.monotonic(), 0
         while not wait([process.sentinel], _NOTICE_SECONDS):
-            if self._stopping.is_set():
-                return False
-            if time.monotonic() - renewed > lease_seconds() / RENEWALS_PER_LEASE:
+            if idle or time.monotonic() - renewed > lease_seconds() / RENEWALS_PER_LEASE:
                 with suppress(Transient):
-                    if job.id not in leases.renew(store, token, lease_seconds()):
-                        return False
+                    idle = 0 if leases.renew(store, token, lease_seconds()) else idle + 1
                 renewed = time.monotonic()
+            if self.stopping.is_set() or idle > 1:
+                return False
         return True

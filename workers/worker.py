@@ -7,6 +7,7 @@ that none waits behind training. Beside them run Celery beat and `workers.upkeep
 import logging
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -18,6 +19,8 @@ from typing import Any
 import joblib
 from celery import Celery, signals
 from celery.beat import Service
+from celery.worker.consumer import Consumer
+from celery.worker.loops import synloop
 
 from graphstore.connection import Store
 from graphstore.errors import Unavailable
@@ -52,58 +55,94 @@ def serve(
     slots, threads = share_out(joblib.cpu_count(), slots, threads)  # heeds a container's quota
     os.environ.update(settings.to_environment() | dict.fromkeys(THREAD_LIMITS, str(threads)))
     runner.warm_up()
-    queues = [CPU_QUEUE, GPU_QUEUE] if _has_gpu() else [CPU_QUEUE]
-    cluster = Cluster.of(Store(settings.neo4j).tagged("upkeep"), settings)
-    supervisor = Supervisor(cluster)
-    signals.worker_shutting_down.connect(lambda **_: supervisor.stop(), weak=False)
-
-    def run(job_id: str) -> None:
-        supervisor.run(job_id)
-
-    def tick() -> None:
-        try:
-            schedules.submit_due(cluster)
-            upkeep.order_repairs(cluster)
-            upkeep.forget_old_jobs(cluster)
-        except Unavailable as error:
-            logger.warning("Schedules cannot be checked: %s", error)
-
-    def lane(name: str) -> tuple[Celery, dict[str, Any]]:
-        app = Broker(settings.broker_url).app
-        app.task(name=TASK, shared=False)(run)
-        app.task(name=TICK, shared=False)(tick)
-        alone = dict.fromkeys(("without_gossip", "without_mingle", "without_heartbeat"), True)
-        hostname = f"{name}-{os.getpid()}@{socket.gethostname()}"
-        return app, {"pool_cls": "threads", "hostname": hostname, "use_eventloop": False, **alone}
-
-    def start_the_rest(**_: object) -> None:
-        for queue, count in ((QUICK_QUEUE, QUICK_SLOTS), (TICK_QUEUE, 1)):
-            app, options = lane(queue)
-            _in_background(app.WorkController(queues=[queue], concurrency=count, **options).start)
-        _in_background(_beat(Broker(settings.broker_url).app).start)
-        _in_background(upkeep.Upkeep(cluster, alive_file).forever)
-        cluster.broker.announce([QUICK_QUEUE], QUICK_SLOTS)
-        cluster.broker.announce(queues, slots)
-        logger.info("The worker is ready. Slots: %d. Threads for each: %d", slots, threads)
-
-    signals.worker_ready.connect(start_the_rest, weak=False)
+    logging.basicConfig(format=runner.LOG_FORMAT, level=logging.INFO)
     logging.getLogger("celery").setLevel(logging.WARNING)
     logging.getLogger("neo4j").setLevel(logging.ERROR)
-    logging.basicConfig(format=runner.LOG_FORMAT, level=logging.INFO)
     signals.setup_logging.connect(lambda **_: None, weak=False)  # else Celery sets up its own
-    app, options = lane(CPU_QUEUE)
-    app.Worker(queues=queues, concurrency=slots, quiet=True, **options).start()
+    _Worker(settings, slots, threads, alive_file).start()
 
 
-def _beat(app: Celery) -> Service:
-    seconds = lease_seconds()
-    options = {"queue": TICK_QUEUE, "expires": seconds}
-    app.conf.beat_schedule = {TICK: {"task": TICK, "schedule": seconds, "options": options}}
-    return Service(app, scheduler_cls="celery.beat:Scheduler")
+class _Worker:
+    def __init__(
+        self, settings: Settings, slots: int, threads: int, alive_file: Path | None
+    ) -> None:
+        self._settings, self._slots, self._threads = settings, slots, threads
+        self._queues = [CPU_QUEUE, GPU_QUEUE] if _has_gpu() else [CPU_QUEUE]
+        self._cluster = Cluster.of(Store(settings.neo4j).tagged("upkeep"), settings)
+        self._supervisor = Supervisor(self._cluster)
+        self._upkeep = upkeep.Upkeep(self._cluster, alive_file)
+
+    def start(self) -> None:
+        """The lane of long jobs has the main thread, and so hears the signal to stop."""
+        signals.worker_ready.connect(lambda **_: self._start_the_rest(), weak=False)
+        signals.worker_shutting_down.connect(
+            lambda **_: self._supervisor.stopping.set(), weak=False
+        )
+        self._app().Worker(quiet=True, **_lane(self._queues, self._slots)).start()
+
+    def _start_the_rest(self) -> None:
+        self._in_background(self._app().WorkController(**_lane([QUICK_QUEUE], QUICK_SLOTS)).start)
+        self._in_background(self._app().WorkController(**_lane([TICK_QUEUE], 1)).start)
+        self._in_background(Service(self._app(), scheduler_cls="celery.beat:Scheduler").start)
+        self._in_background(self._upkeep.forever)
+        self._cluster.broker.announce([QUICK_QUEUE], QUICK_SLOTS)
+        self._cluster.broker.announce(self._queues, self._slots)
+        logger.info("The worker is ready. Slots: %d. Threads each: %d", self._slots, self._threads)
+
+    def _app(self) -> Celery:
+        def run(job_id: str) -> None:
+            self._supervisor.run(job_id)
+
+        def tick() -> None:
+            try:
+                schedules.submit_due(self._cluster)
+                upkeep.order_repairs(self._cluster)
+                upkeep.forget_old_jobs(self._cluster)
+            except Unavailable as error:
+                logger.warning("Schedules cannot be checked: %s", error)
+
+        app, seconds = Broker(self._settings.broker_url).app, lease_seconds()
+        app.task(name=TASK, shared=False)(run)
+        app.task(name=TICK, shared=False)(tick)
+        options = {"queue": TICK_QUEUE, "expires": seconds}
+        app.conf.beat_schedule = {TICK: {"task": TICK, "schedule": seconds, "options": options}}
+        return app
+
+    def _in_background(self, work: Callable[[], object]) -> None:
+        """A worker that lacks a part would look well, so it stops if one ends."""
+
+        def vital() -> None:
+            try:
+                work()
+            finally:
+                if not self._supervisor.stopping.is_set():
+                    logger.error("A part of the worker has ended, so the worker stops")
+                    os.kill(os.getpid(), signal.SIGTERM)
+
+        threading.Thread(target=vital, daemon=True).start()
 
 
-def _in_background(work: Callable[[], object]) -> None:
-    threading.Thread(target=work, daemon=True).start()
+class _PromptConsumer(Consumer):
+    """Celery sleeps for two seconds while all slots are taken, so each job would end in a pause."""
+
+    def loop(self, owner: Consumer, connection: Any, consumer: Any, *rest: Any) -> None:
+        drain, has_room = connection.drain_events, consumer.channel.qos.can_consume
+        connection.drain_events = lambda timeout: drain(timeout=timeout if has_room() else 0.05)
+        synloop(owner, connection, consumer, *rest)
+
+
+def _lane(queues: list[str], slots: int) -> dict[str, Any]:
+    return {
+        "queues": queues,
+        "concurrency": slots,
+        "pool_cls": "threads",
+        "hostname": f"{queues[0]}-{os.getpid()}@{socket.gethostname()}",
+        "consumer_cls": _PromptConsumer,
+        "use_eventloop": False,  # there is only one in a process
+        "without_gossip": True,
+        "without_mingle": True,
+        "without_heartbeat": True,
+    }
 
 
 def _has_gpu() -> bool:
