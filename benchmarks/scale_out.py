@@ -2,8 +2,7 @@
 
     python -m benchmarks.scale_out
 
-Times are of the whole job, from its submission to its end. Set KNOCKON_BENCHMARK_MODEL_URL to have
-the workers share another model store, such as a bucket.
+Times are of the whole job, from its submission to its end.
 """
 
 import os
@@ -13,7 +12,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -60,15 +59,13 @@ def main() -> None:
     steps = Steps("scale_out")
     with private_stack("scale_out") as stack:
         settings = stack.start_servers()
-        if url := os.environ.get("KNOCKON_BENCHMARK_MODEL_URL"):
-            settings = replace(settings, model_url=url)
         with Store(settings.neo4j) as store:
             cluster = Cluster.of(store, settings)
             cancel_jobs(store)
             with worker(cluster, settings):
                 steps.run("set up", lambda: timed(lambda: set_up(cluster))[0])
                 for order, table in JOBS.items():
-                    steps.run(order.__name__, lambda: compare(cluster, settings, order, table))  # noqa: B023
+                    steps.run(order.__name__, partial(compare, cluster, settings, order, table))
             steps.run("seconds to resume", lambda: resume(cluster, settings))
 
 

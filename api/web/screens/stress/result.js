@@ -42,7 +42,11 @@ export async function stressResult(job) {
     largest("entities", "loss", "hit_round"),
     largest("entities", "knock_on_loss", "hit_round"),
     largest("transfers", "loss"),
-    api.getAll(tableOf(job, "entities"), { having: "lender", equal: true, order: "-knock_on_loss" }),
+    api.getAll(tableOf(job, "entities"), {
+      having: "lender",
+      equal: true,
+      order: "-knock_on_loss",
+    }),
   ]);
   const picture = cascade(
     [failed, struck, reached].flatMap(({ items }) => items),

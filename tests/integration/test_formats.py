@@ -1,0 +1,48 @@
+"""What a release stored opens whole in every later one.
+
+`formats/N.zip` is a backup that format N wrote, of generated data. Never make one of them again.
+"""
+
+from pathlib import Path
+
+import pytest
+
+from graphstore import schema
+
+FORMATS = Path(__file__).parent / "formats"
+
+
+def test_the_present_format_has_its_backup():
+    assert (FORMATS / f"{schema.FORMAT}.zip").exists()
+
+
+@pytest.fixture
+def restored(knockon, name, request):
+    knockon("restore", FORMATS / "1.zip", "-p", request.param, "--as", name)
+    return lambda *arguments: knockon.json(*arguments, "-p", name)
+
+
+@pytest.mark.parametrize("restored", ["firms"], indirect=True)
+def test_firms_of_format_1(restored):
+    def value(query):
+        return next(iter(restored("cypher", query)[0].values()))
+
+    firm = "MATCH (e:Entity {portfolio: $portfolio, id: '%s'})"
+    assert value(firm % "F000001" + " RETURN e.name") == "Renamed"
+    assert value("RETURN COUNT { (:Stress {portfolio: $portfolio}) }") == 247
+    assert [entry["grade"] for entry in restored("audit", "F000005")] == ["H"]
+    models = [model["id"] for model in restored("models")]
+    assert models == ["gbdt-1", "hgnn-ebp-2", "tgcn-3"]
+    for model in models:
+        assert restored("models", "verify", model)["reproduced"]
+
+    before = value(firm % "F000005" + " RETURN e.pd")
+    assert restored("score")["firms"] == 200
+    after = value(firm % "F000005" + " RETURN [e.pd, e.final_grade]")
+    assert after == [pytest.approx(before), "H"]
+
+
+@pytest.mark.parametrize("restored", ["payments"], indirect=True)
+def test_transactions_of_format_1(restored):
+    assert restored("models", "verify", "maml")["reproduced"]
+    assert restored("score")["scores"] == 600
