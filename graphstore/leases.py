@@ -153,12 +153,19 @@ def hasten(store: Store, series: str) -> None:
     )
 
 
-def unclaimed(store: Store, seconds: float) -> list[tuple[str, str]]:
-    """The id and queue of each queued job that is due, and will next be in so many seconds."""
-    found = store.update(
-        f"MATCH (job:KnockonJob {{state: 'queued'}}) WHERE job.due < timestamp() {LOCK} "
-        "WHERE job.state = 'queued' AND job.due < timestamp() SET job.due = timestamp() + $span "
-        "RETURN job.id, job.queue ORDER BY job.submitted",
+def unclaimed(store: Store) -> list[Job]:
+    """The queued jobs that are due, oldest first."""
+    found = store.run(
+        "MATCH (job:KnockonJob {state: 'queued'}) WHERE job.due < timestamp() "
+        f"{RETURN} ORDER BY job.submitted"
+    )
+    return [jobs.from_record(record[0]) for record in found]
+
+
+def postpone(store: Store, job_ids: list[str], seconds: float) -> None:
+    store.update(
+        f"UNWIND $ids AS id MATCH (job:KnockonJob {{id: id}}) {LOCK} "
+        "WHERE job.state = 'queued' SET job.due = timestamp() + $span",
+        ids=job_ids,
         span=seconds * 1000,
     )
-    return [(job_id, queue) for job_id, queue in found]

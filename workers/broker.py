@@ -65,10 +65,6 @@ class Broker:
             worker_cancel_long_running_tasks_on_connection_loss=False,
             accept_content=["json"],
             task_ignore_result=True,
-            # A worker takes a message only when it has a free slot. One that is delivered
-            # again finds its job claimed, and does nothing.
-            task_acks_late=True,
-            worker_prefetch_multiplier=1,
             worker_enable_remote_control=False,
         )
         return app

@@ -24,6 +24,8 @@ POLL_SECONDS, SLOWEST_POLL_SECONDS = 0.1, 0.5
 PATIENCE_IN_LEASES = 3
 """How long a waiting caller puts up with a lost service, or with having no worker."""
 
+_MARK = "kind"
+
 Progress = Callable[[str, int | None, int | None], None]
 """Told the stage and, where that can be counted, how much of how much is done."""
 
@@ -111,6 +113,7 @@ class Cluster:
         )
         folder = self.files / new.folder
         with folder.deleted_on_failure():
+            folder.write(_MARK, order.kind.encode())
             (folder / "inputs").write_all(order.inputs)
         (job,) = jobs.create(self.store, [new])
         if job.folder == new.folder:
@@ -122,6 +125,12 @@ class Cluster:
     def submitted(self, once: Once) -> Job | None:
         job = jobs.find(self.store, once.job_id)
         return job and _checked(job, once)
+
+    def own(self, found: list[Job]) -> list[Job]:
+        """Those that belong to this model store. People with one each may share a Neo4j."""
+        folders = {job.folder for job in found}
+        here = {folder for folder in folders if self.files.has(f"{folder}/{_MARK}")}
+        return [job for job in found if job.folder in here]
 
     def send(self, job: Job) -> None:
         """A message that does not get through is sent again by `workers.upkeep`."""

@@ -12,7 +12,9 @@ from graphstore.connection import Store
 from graphstore.errors import InputError, KnockonError
 from graphstore.models import model_record
 from graphstore.portfolios import Portfolio
+from workers.files import models_of
 from workers.jobs import Cluster, Once
+from workers.registry import REPORT
 
 logger = logging.getLogger(__name__)
 
@@ -53,7 +55,9 @@ def submit_due(cluster: Cluster) -> None:
     for portfolio in portfolios.heads(cluster.store):
         due = schedule_of(portfolio)["next"]
         series = f"schedule {portfolio.owner}"
-        if due and due.timestamp() * 1000 <= now and not jobs.has_open(cluster.store, series):
+        if not due or due.timestamp() * 1000 > now or jobs.has_open(cluster.store, series):
+            continue
+        if models_of(cluster.files, portfolio).has(f"{portfolio.active_model}/{REPORT}"):
             from workers.training.orders import scoring
 
             try:

@@ -4,14 +4,13 @@ import logging
 import secrets
 import signal
 import threading
-import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from multiprocessing.connection import wait
-from multiprocessing.process import BaseProcess
 
 from graphstore import jobs, leases
 from graphstore.connection import Store
-from graphstore.errors import Transient, Unavailable
+from graphstore.errors import Unavailable
 from graphstore.jobs import Job
 from workers import runner
 from workers.jobs import Cluster
@@ -53,14 +52,16 @@ class Supervisor:
 
     def _see_through(self, store: Store, job: Job, token: str) -> str | None:
         """Returns what to hold against the job if its process left it unfinished."""
+        with _renewing(store, token) as nothing_left:
+            with self._reaping:
+                process = runner.start(job)
+            while not (ended := wait([process.sentinel], _NOTICE_SECONDS)):
+                if self.stopping.is_set() or nothing_left.is_set():
+                    process.kill()
+                    break
         with self._reaping:
-            process = runner.start(job)
-        ended_by_itself = self._watch(process, store, token)
-        with self._reaping:
-            if not ended_by_itself:
-                process.kill()
             process.join()
-        if self.stopping.is_set() or not ended_by_itself:
+        if self.stopping.is_set() or not ended:
             return None
         if process.exitcode == -signal.SIGKILL:
             return "Its process was killed, most likely for lack of memory."
@@ -68,17 +69,26 @@ class Supervisor:
             return "It lost its connection to Neo4j."
         return f"Its process ended with status {process.exitcode}. The worker's log has more."
 
-    def _watch(self, process: BaseProcess, store: Store, token: str) -> bool:
-        """True once the process ends, and False if it should: it has no job left to run.
 
-        It holds none for a moment between two parts, so that must be seen twice in a row.
-        """
-        renewed, idle = time.monotonic(), 0
-        while not wait([process.sentinel], _NOTICE_SECONDS):
-            if idle or time.monotonic() - renewed > lease_seconds() / RENEWALS_PER_LEASE:
-                with suppress(Transient):
-                    idle = 0 if leases.renew(store, token, lease_seconds()) else idle + 1
-                renewed = time.monotonic()
-            if self.stopping.is_set() or idle > 1:
-                return False
-        return True
+@contextmanager
+def _renewing(store: Store, token: str) -> Iterator[threading.Event]:
+    """Renew a runner's leases meanwhile. The event is set once it has none left.
+
+    It holds none for a moment between two parts, so that must be seen twice in a row.
+    """
+    over, nothing_left = threading.Event(), threading.Event()
+
+    def renew() -> None:
+        idle = 0
+        while idle < 2:
+            if over.wait(_NOTICE_SECONDS if idle else lease_seconds() / RENEWALS_PER_LEASE):
+                return
+            with suppress(Unavailable):
+                idle = 0 if leases.renew(store, token, lease_seconds()) else idle + 1
+        nothing_left.set()
+
+    threading.Thread(target=renew, daemon=True).start()
+    try:
+        yield nothing_left
+    finally:
+        over.set()

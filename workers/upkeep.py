@@ -7,6 +7,7 @@ from typing import Any
 
 from graphstore import jobs, leases, recovery
 from graphstore.errors import Unavailable
+from graphstore.jobs import Job
 from workers.broker import GPU_QUEUE, QUICK_QUEUE
 from workers.jobs import PATIENCE_IN_LEASES, Cluster, Once, Order, forget
 from workers.options import Options
@@ -42,8 +43,9 @@ class Upkeep:
         # After an outage all leases have run out. Their holders get time to renew them.
         if time.monotonic() - self._well_since > lease / 2:
             _take_back_lapsed(cluster)
-        unclaimed = leases.unclaimed(cluster.store, lease / 2)
-        _resend(cluster, unclaimed)
+        if unclaimed := cluster.own(leases.unclaimed(cluster.store)):
+            leases.postpone(cluster.store, [job.id for job in unclaimed], lease / 2)
+            _resend(cluster, unclaimed)
         if cluster.broker.workers(GPU_QUEUE):
             self._gpu_seen = time.monotonic()
         elif time.monotonic() - self._gpu_seen > PATIENCE_IN_LEASES * lease:
@@ -60,19 +62,19 @@ def _take_back_lapsed(cluster: Cluster) -> None:
             cluster.tidy(job)
 
 
-def _resend(cluster: Cluster, unclaimed: list[tuple[str, str]]) -> None:
+def _resend(cluster: Cluster, unclaimed: list[Job]) -> None:
     """Send the jobs that the broker does not hold: it lost them, or gave them to a dead worker."""
-    held = {queue: cluster.broker.waiting(queue) for queue in {queue for _, queue in unclaimed}}
-    for job_id, queue in unclaimed:
-        if job_id not in held[queue]:
-            cluster.broker.send(job_id, queue)
+    held = {queue: cluster.broker.waiting(queue) for queue in {job.queue for job in unclaimed}}
+    for job in unclaimed:
+        if job.id not in held[job.queue]:
+            cluster.broker.send(job.id, job.queue)
 
 
-def _fail_those_for_a_gpu(cluster: Cluster, unclaimed: list[tuple[str, str]]) -> None:
-    for job_id, queue in unclaimed:
-        if queue == GPU_QUEUE:
+def _fail_those_for_a_gpu(cluster: Cluster, unclaimed: list[Job]) -> None:
+    for job in unclaimed:
+        if job.queue == GPU_QUEUE:
             cause = "The last worker with a GPU has gone. Start one, or use --device cpu."
-            jobs.fail(cluster.store, job_id, Unavailable(cause))
+            jobs.fail(cluster.store, job.id, Unavailable(cause))
 
 
 def order_repairs(cluster: Cluster) -> None:
@@ -88,5 +90,5 @@ def repair(job: RunningJob) -> dict[str, Any]:
 
 
 def forget_old_jobs(cluster: Cluster) -> None:
-    for job in jobs.ended_before(cluster.store, KEPT_SECONDS):
+    for job in cluster.own(jobs.ended_before(cluster.store, KEPT_SECONDS)):
         forget(cluster.store, cluster.files, job)

@@ -1,32 +1,29 @@
 """The Celery worker. Its threads only claim jobs and watch over the processes that run them.
 
-Long jobs, quick jobs and beat's ticks each have a lane: a Celery consumer with slots of its own, so
-that none waits behind training. Beside them run Celery beat and `workers.upkeep`.
+Long jobs, quick jobs and beat's ticks each have a lane, so that none waits behind training.
+Beside them run Celery beat and `workers.upkeep`.
 """
 
 import logging
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import sys
 import threading
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import joblib
 from celery import Celery, signals
 from celery.beat import Service
-from celery.worker.consumer import Consumer
-from celery.worker.loops import synloop
 
 from graphstore.connection import Store
 from graphstore.errors import Unavailable
 from workers import runner, schedules, upkeep
 from workers.broker import CPU_QUEUE, GPU_QUEUE, QUICK_QUEUE, TASK, TICK_QUEUE, Broker
 from workers.jobs import Cluster
+from workers.lanes import lane
 from workers.settings import Settings, lease_seconds
 from workers.supervisor import Supervisor
 
@@ -57,7 +54,7 @@ def serve(
     runner.warm_up()
     logging.basicConfig(format=runner.LOG_FORMAT, level=logging.INFO)
     logging.getLogger("celery").setLevel(logging.WARNING)
-    logging.getLogger("neo4j").setLevel(logging.ERROR)
+    logging.getLogger("neo4j").setLevel(logging.CRITICAL)
     signals.setup_logging.connect(lambda **_: None, weak=False)  # else Celery sets up its own
     _Worker(settings, slots, threads, alive_file).start()
 
@@ -78,11 +75,11 @@ class _Worker:
         signals.worker_shutting_down.connect(
             lambda **_: self._supervisor.stopping.set(), weak=False
         )
-        self._app().Worker(quiet=True, **_lane(self._queues, self._slots)).start()
+        self._app().Worker(quiet=True, **lane(self._queues, self._slots)).start()
 
     def _start_the_rest(self) -> None:
-        self._in_background(self._app().WorkController(**_lane([QUICK_QUEUE], QUICK_SLOTS)).start)
-        self._in_background(self._app().WorkController(**_lane([TICK_QUEUE], 1)).start)
+        self._in_background(self._app().WorkController(**lane([QUICK_QUEUE], QUICK_SLOTS)).start)
+        self._in_background(self._app().WorkController(**lane([TICK_QUEUE], 1)).start)
         self._in_background(Service(self._app(), scheduler_cls="celery.beat:Scheduler").start)
         self._in_background(self._upkeep.forever)
         self._cluster.broker.announce([QUICK_QUEUE], QUICK_SLOTS)
@@ -120,29 +117,6 @@ class _Worker:
                     os.kill(os.getpid(), signal.SIGTERM)
 
         threading.Thread(target=vital, daemon=True).start()
-
-
-class _PromptConsumer(Consumer):
-    """Celery sleeps for two seconds while all slots are taken, so each job would end in a pause."""
-
-    def loop(self, owner: Consumer, connection: Any, consumer: Any, *rest: Any) -> None:
-        drain, has_room = connection.drain_events, consumer.channel.qos.can_consume
-        connection.drain_events = lambda timeout: drain(timeout=timeout if has_room() else 0.05)
-        synloop(owner, connection, consumer, *rest)
-
-
-def _lane(queues: list[str], slots: int) -> dict[str, Any]:
-    return {
-        "queues": queues,
-        "concurrency": slots,
-        "pool_cls": "threads",
-        "hostname": f"{queues[0]}-{os.getpid()}@{socket.gethostname()}",
-        "consumer_cls": _PromptConsumer,
-        "use_eventloop": False,  # there is only one in a process
-        "without_gossip": True,
-        "without_mingle": True,
-        "without_heartbeat": True,
-    }
 
 
 def _has_gpu() -> bool:

@@ -101,9 +101,7 @@ def table(
     ] = None,
     equal: Annotated[
         str | None,
-        Query(
-            description="With `having`: only rows where that value is this: text, a number, true or false."
-        ),
+        Query(description="With `having`: only rows with this value there, such as true."),
     ] = None,
 ) -> Any:
     found = jobs.get(cluster.store, job)

@@ -17,11 +17,14 @@ from graphstore.views import Span
 from knockon.economy import generate
 from tests.books import assert_same
 from tests.faults.rig import until
+from workers.broker import CPU_QUEUE
 from workers.files import models_of
 from workers.loading import LoadOptions, upload
 from workers.training.options import TrainOptions
 from workers.training.orders import training
 from workers.training.saved import Scorer
+
+LANES = 3
 
 
 @cache
@@ -81,10 +84,11 @@ class Book:
         return {firm["id"]: firm["pd"] for firm in firms if firm["pd"] is not None}
 
     def check(self):
-        """Nothing is lost, nothing is doubled, nothing is left over, and every job has ended."""
+        """Nothing is lost, doubled or left over; every job has ended, and every slot is free."""
         store, cluster, tables = self.store, self.rig.cluster, economy(self.revision % 2)
         until(lambda: not self.rig.running())
         until(lambda: {"queued", "running"}.isdisjoint(state for _, state, _ in jobs.counts(store)))
+        until(lambda: self.rig.idle_lanes() == LANES * cluster.broker.workers(CPU_QUEUE))
         snapshot, head = pull(store, self.name), self.head
         assert snapshot.revision == self.revision
         assert_same(snapshot, tables)
@@ -101,8 +105,9 @@ class Book:
             {"p": self.name},
         ).rows
         assert (statements, scores, unpublished) == (len(tables.statements), distinct, 0)
+        jobs_files = cluster.files / "jobs"
         until(lambda: {name.split("/")[0] for name in self.folder.names()} == set(published))
-        until(lambda: all("/results/" in name for name in (cluster.files / "jobs").names()))
+        until(lambda: {name.split("/")[1] for name in jobs_files.names()} <= {"kind", "results"})
 
     @contextmanager
     def read_meanwhile(self):

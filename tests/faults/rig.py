@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
+import redis
 
 from graphstore import jobs
 from graphstore.connection import Store
@@ -58,6 +59,10 @@ class Rig:
                 )
             self.workers.append(worker)
         until(lambda: self.cluster.broker.workers(CPU_QUEUE) == 2 and self.store.now())
+
+    def idle_lanes(self):
+        with redis.Redis.from_url(self.settings.broker_url) as broker:
+            return broker.info("clients")["blocked_clients"]
 
     def close(self):
         for worker in self.workers:

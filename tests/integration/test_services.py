@@ -128,7 +128,7 @@ def test_a_teams_worker_with_one_slot_until_it_is_killed(own_servers, economy, t
             )
 
             with team.start(*endless) as interrupted:
-                wait_for(interrupted, "Waiting for a worker")
+                wait_for(interrupted, "logistic")
                 interrupted.send_signal(signal.SIGINT)
             assert team.json("jobs", "-p", name)[0]["state"] == "cancelled"
 
