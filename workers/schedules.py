@@ -14,7 +14,6 @@ from graphstore.models import model_record
 from graphstore.portfolios import Portfolio
 from workers.files import models_of
 from workers.jobs import Cluster, Once
-from workers.registry import REPORT
 
 logger = logging.getLogger(__name__)
 
@@ -57,7 +56,7 @@ def submit_due(cluster: Cluster) -> None:
         series = f"schedule {portfolio.owner}"
         if not due or due.timestamp() * 1000 > now or jobs.has_open(cluster.store, series):
             continue
-        if models_of(cluster.files, portfolio).has(f"{portfolio.active_model}/{REPORT}"):
+        if models_of(cluster.files, portfolio).has(str(portfolio.active_model)):  # else not ours
             from workers.training.orders import scoring
 
             try:
