@@ -13,7 +13,19 @@ from graphstore.inputs.sheet import Column, Sheet
 from graphstore.tables import INPUT_PREFIX, LAYOUTS, RESERVED_COLUMNS, Kind, Layout
 
 _NAMED = {name for layout in LAYOUTS.values() for name in layout.columns}
-_ALIASES = {"startdate": "start", "enddate": "end", "availabledate": "available"}
+_ALIASES = {
+    "startdate": "start",
+    "enddate": "end",
+    "availabledate": "available",
+    "sector": "industry",
+    "companyname": "name",
+    "firmname": "name",
+}
+_PARTIES = {
+    "lends_to": ("lender", "borrower"),
+    "supplies": ("supplier", "customer"),
+}
+"""Headers that say both who a relation's ends are, and what type it is."""
 _UNNAMED = re.compile(r"(Unnamed: \d+)?")
 _NEVER_FEATURES = ("id", "key", "label", "split", "name")
 
@@ -65,6 +77,8 @@ class Headers:
         ]
         self._seen += [column.header for column in columns]
         named = self._mapped(table, layout, columns)
+        if table == "relations":
+            named |= _by_their_roles(sheet, columns, named)
         mapped = set(named)
         spelled = {squash(name): name for name in layout.columns}
         present = mapped | {spelled.get(squash(column.header)) for column in columns}
@@ -140,6 +154,23 @@ class Headers:
                 if len(found) > 1:
                     self._problems.add("", f"{instruction.option} fits two columns. Rename one.")
         return named
+
+
+def _by_their_roles(
+    sheet: Sheet, columns: list[Column], named: dict[str, Column]
+) -> dict[str, Column]:
+    """The `source`, `target` and `type` of a table that has none of them, but one pair of roles."""
+    found = {squash(column.header): column for column in columns}
+    fitting = [kind for kind, roles in _PARTIES.items() if found.keys() >= set(roles)]
+    if len(fitting) != 1 or not {*found, *named}.isdisjoint(LAYOUTS["relations"].required):
+        return {}
+    (kind,) = fitting
+    source, target = (found[role] for role in _PARTIES[kind])
+    sheet.notes.append(
+        f"Each row is read as: {quote(source.header)} {kind} {quote(target.header)}."
+    )
+    types = Column.of_objects("type", [kind] * len(sheet.rows))
+    return {"source": source, "target": target, "type": types}
 
 
 def _fault(name: str, named: dict[str, Column], position: int) -> str | None:

@@ -17,6 +17,8 @@ _TABLES = {
     "relationship": "relations",
     "relationships": "relations",
 }
+EVERYDAY_TITLES = {"firms": "entities", "companies": "entities", "loans": "relations"}
+"""Among several files or sheets, these stand in for a table that none is named after."""
 
 
 def to_name(text: str) -> str:

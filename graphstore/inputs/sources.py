@@ -14,7 +14,7 @@ from graphstore.errors import InputError
 from graphstore.inputs import limits
 from graphstore.inputs.delimited import read_delimited
 from graphstore.inputs.manifest import MANIFEST, Manifest
-from graphstore.inputs.names import squash, table_named, table_resembled
+from graphstore.inputs.names import EVERYDAY_TITLES, squash, table_named, table_resembled
 from graphstore.inputs.problems import Problems, listing, refusal
 from graphstore.inputs.sheet import HeaderTest, Sheet
 from graphstore.inputs.typed_sources import read_frame, read_parquet
@@ -153,8 +153,11 @@ class Finder:
         if len(candidates) == 1:
             return {table_named(candidates[0].title) or FLAT: candidates[0]}
         tables: dict[str, Candidate] = {}
+        named = {table_named(candidate.title) for candidate in candidates}
+        stand_ins = {title: table for title, table in EVERYDAY_TITLES.items() if table not in named}
         for candidate in candidates:
-            if (table := table_named(candidate.title)) in tables:
+            table = table_named(candidate.title) or stand_ins.get(squash(candidate.title))
+            if table in tables:
                 self.problems.add(
                     candidate.origin,
                     f"is a second {table} table, beside {tables[table].origin}. "
