@@ -112,7 +112,8 @@ def corrupt_a_model_file(rig, book, chance):
     finally:
         path.write_bytes(whole)
     assert job.state == "failed"
-    assert f"{path.name} in the model store is damaged" in job.error
+    assert path.name in job.error
+    assert "damaged" in job.error
     assert book.pds() == before
     book.check()
 

@@ -85,7 +85,7 @@ class SavedModel(BaseModel):
     def read(cls, folder: Folder) -> Self:
         manifest = folder.read(MANIFEST)
         if folder.has(SEAL) and folder.read(SEAL) != _checksum(manifest).encode():
-            raise damaged(MANIFEST)
+            raise damaged(f"{MANIFEST} or {SEAL}")
         return cls.model_validate_json(manifest)
 
     def files(self, folder: Folder, part: str) -> Files:
