@@ -1,6 +1,7 @@
 """Loading a user's files: in the caller's process, or as a job if they were uploaded."""
 
 import base64
+import re
 import textwrap
 from collections.abc import Mapping
 from dataclasses import asdict
@@ -25,7 +26,7 @@ from workers.options import Options
 from workers.running import RunningJob
 
 MOST_PROBLEMS_LISTED = 10_000
-LONGEST_FILE_NAME_BYTES = 200
+LONGEST_FILE_NAME_BYTES = 255
 
 
 class LoadOptions(Options, frozen=True):
@@ -73,7 +74,7 @@ def upload(name: str, files: Mapping[str, bytes], options: LoadOptions) -> Order
 
 
 def check_file_name(name: str) -> None:
-    plain = name.isprintable() and not {"/", "\\"} & set(name) and name.strip(". ")
+    plain = name.strip(". ") and not re.search(r"[\x00-\x1f/\\]", name)
     if not plain or len(name.encode()) > LONGEST_FILE_NAME_BYTES:
         raise InputError(f"{name[:60]!r} cannot be a file's name. Rename the file.")
 

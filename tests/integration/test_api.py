@@ -186,6 +186,12 @@ def test_a_faulty_upload_lists_its_problems_and_stores_nothing(http, name):
     assert http.get(f"/portfolios/{name}").status_code == 404
 
 
+def test_a_file_may_have_the_name_that_a_desktop_gives_it(http, name):
+    files = {"files": ("Müller [final]* 10.30\u202fAM.csv", "id,staff\n007,12\n")}
+    http.done(f"/portfolios/{name}/uploads", files=files)
+    assert http.json(f"/portfolios/{name}/firms/007")["attributes"] == {"staff": 12}
+
+
 def test_new_transactions_get_the_scores_of_stored_ones(http, name):
     frames, path = payments()[0], f"/portfolios/{name}"
     http.done(f"{path}/uploads", files=as_upload(frames))
