@@ -60,10 +60,15 @@ def test_a_shock_is_read_as_saved_and_reading_it_again_changes_nothing(tmp_path)
     pd.testing.assert_frame_equal(read_shock(shock), shock)
 
 
+def test_a_shocks_sector_is_its_industry(tmp_path):
+    (tmp_path / "shock.csv").write_text("region,Sector,share\nNorth,Retail,1\n")
+    assert read_shock(tmp_path / "shock.csv")["industry"].tolist() == ["Retail"]
+
+
 @pytest.mark.parametrize(
     ("read", "text", "message"),
     [
-        (read_shock, "region,Sector,share\nNorth,Retail,1\n", "industry=sector"),
+        (read_shock, "region,Trade,share\nNorth,Retail,1\n", "industry=trade"),
         (read_shock, "id,loss\na,30%\n", "named `share`"),
         (read_pds, "id,pd\n", "no rows"),
     ],
