@@ -208,6 +208,19 @@ def ended_before(store: Store, seconds_ago: float) -> list[Job]:
     return [from_record(record[0]) for record in found]
 
 
+def untidied(store: Store) -> list[Job]:
+    """The submitted jobs that have ended, and are not known to have had their files tidied."""
+    found = store.run(
+        "MATCH (job:KnockonJob) WHERE job.parent IS NULL AND job.ended_at IS NOT NULL "
+        f"AND job.tidied IS NULL WITH job ORDER BY job.ended_at DESC LIMIT 1000 {RETURN}"
+    )
+    return [from_record(record[0]) for record in found]
+
+
+def mark_tidied(store: Store, job_id: str) -> None:
+    store.update("MATCH (job:KnockonJob {id: $id}) SET job.tidied = true", id=job_id)
+
+
 def delete(store: Store, job_id: str) -> None:
     """Forget a job and those that it started. Whoever runs them has then lost the lease."""
     store.update(

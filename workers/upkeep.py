@@ -89,6 +89,10 @@ def repair(job: RunningJob) -> dict[str, Any]:
     return {}
 
 
-def forget_old_jobs(cluster: Cluster) -> None:
+def clear_up(cluster: Cluster) -> None:
+    """Forget old jobs, and tidy after those whose worker died just as they ended."""
+    for job in cluster.own(jobs.untidied(cluster.store)):
+        cluster.tidy(job)
+        jobs.mark_tidied(cluster.store, job.id)
     for job in cluster.own(jobs.ended_before(cluster.store, KEPT_SECONDS)):
         forget(cluster.store, cluster.files, job)

@@ -94,7 +94,7 @@ class _Worker:
             try:
                 schedules.submit_due(self._cluster)
                 upkeep.order_repairs(self._cluster)
-                upkeep.forget_old_jobs(self._cluster)
+                upkeep.clear_up(self._cluster)
             except Unavailable as error:
                 logger.warning("Schedules cannot be checked: %s", error)
 
