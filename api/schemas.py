@@ -6,7 +6,7 @@ from typing import Any, Self
 from pydantic import BaseModel, Field
 
 from api.errors import Error, code_of, status_of
-from graphstore import errors, jobs
+from graphstore import jobs
 from graphstore.jobs import State
 
 
@@ -128,7 +128,7 @@ class Job(BaseModel):
     @classmethod
     def of(cls, job: jobs.Job, tables: list[str] | None = None) -> Self:
         same = ("id", "kind", "portfolio", "state", "seconds", "stage", "done", "total", "request")
-        status = status_of(getattr(errors, job.error_type or "", Exception))
+        status = status_of(job.error_class)
         code = "cancelled" if job.state is State.CANCELLED else code_of(status)
         return cls(
             **{name: getattr(job, name) for name in same},

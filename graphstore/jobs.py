@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from graphstore import schema
+from graphstore import errors, schema
 from graphstore.connection import Store
 from graphstore.errors import KnockonError, NotFound
 
@@ -73,6 +73,10 @@ class Job(NewJob):
         return self.state not in (State.QUEUED, State.RUNNING)
 
     @property
+    def error_class(self) -> type[KnockonError]:
+        return getattr(errors, self.error_type or "", KnockonError)
+
+    @property
     def overdue(self) -> bool:
         return not self.ended and self.due < self.read_at
 
@@ -90,7 +94,12 @@ LOCK = "SET job.id = job.id WITH job"
 _OPEN = "job.state IN ['queued', 'running']"
 
 
-def from_record(properties: dict[str, Any]) -> Job:
+def from_records(found: list[Any]) -> list[Job]:
+    """The jobs of a query that ends in `RETURN`."""
+    return [_job(properties) for (properties,) in found]
+
+
+def _job(properties: dict[str, Any]) -> Job:
     fields = {name: properties[name] for name in Job.__dataclass_fields__.keys() & properties}
     fields |= {name: json.loads(fields[name]) for name in ("request", "result") if name in fields}
     fields |= {"state": State(fields["state"]), "drafts": tuple(fields["drafts"])}
@@ -107,12 +116,12 @@ def create(store: Store, new: list[NewJob]) -> list[Job]:
         f"job.due = timestamp() + {TIME_TO_SEND_MS} {RETURN}",
         jobs=[vars(job) | {"request": json.dumps(job.request)} for job in new],
     )
-    return [from_record(record[0]) for record in found]
+    return from_records(found)
 
 
 def find(store: Store, job_id: str) -> Job | None:
     found = store.run(f"MATCH (job:KnockonJob {{id: $id}}) {RETURN}", id=job_id)
-    return from_record(found[0][0]) if found else None
+    return next(iter(from_records(found)), None)
 
 
 def get(store: Store, job_id: str) -> Job:
@@ -123,7 +132,7 @@ def get(store: Store, job_id: str) -> Job:
 
 def children(store: Store, parent: str) -> dict[str, Job]:
     found = store.run(f"MATCH (job:KnockonJob {{parent: $parent}}) {RETURN}", parent=parent)
-    return {record[0]["id"]: from_record(record[0]) for record in found}
+    return {job.id: job for job in from_records(found)}
 
 
 def recent(
@@ -144,7 +153,7 @@ def recent(
         limit=limit,
     )
     total = store.run(f"{match} RETURN count(job)", **which)[0][0]
-    return [from_record(record[0]) for record in found], total
+    return from_records(found), total
 
 
 def of_portfolio(store: Store, name: str) -> list[Job]:
@@ -205,7 +214,7 @@ def ended_before(store: Store, seconds_ago: float) -> list[Job]:
         f"WITH job LIMIT 1000 {RETURN}",
         age=seconds_ago * 1000,
     )
-    return [from_record(record[0]) for record in found]
+    return from_records(found)
 
 
 def untidied(store: Store) -> list[Job]:
@@ -214,7 +223,7 @@ def untidied(store: Store) -> list[Job]:
         "MATCH (job:KnockonJob) WHERE job.parent IS NULL AND job.ended_at IS NOT NULL "
         f"AND job.tidied IS NULL WITH job ORDER BY job.ended_at DESC LIMIT 1000 {RETURN}"
     )
-    return [from_record(record[0]) for record in found]
+    return from_records(found)
 
 
 def mark_tidied(store: Store, job_id: str) -> None:

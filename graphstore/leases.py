@@ -43,7 +43,7 @@ def claim(store: Store, job_id: str, runner: str, seconds: float) -> Job | None:
         runner=runner,
         span=seconds * 1000,
     )
-    return jobs.from_record(found[0][0]) if found else None
+    return next(iter(jobs.from_records(found)), None)
 
 
 def renew(store: Store, runner: str, seconds: float) -> list[str]:
@@ -113,7 +113,7 @@ def release(store: Store, runner: str, cause: str | None) -> list[Job]:
     )
     if found:
         jobs.cancel_orphans(store)
-    return [jobs.from_record(record[0]) for record in found]
+    return jobs.from_records(found)
 
 
 def lapsed(store: Store) -> list[str]:
@@ -159,7 +159,7 @@ def unclaimed(store: Store) -> list[Job]:
         "MATCH (job:KnockonJob {state: 'queued'}) WHERE job.due < timestamp() "
         f"{RETURN} ORDER BY job.submitted"
     )
-    return [jobs.from_record(record[0]) for record in found]
+    return jobs.from_records(found)
 
 
 def postpone(store: Store, job_ids: list[str], seconds: float) -> None:

@@ -120,10 +120,10 @@ def consistently(
         try:
             result = read(before)
         except Exception:
-            if is_undisturbed(before, portfolios.head(store, before.name), scores):
+            if _is_undisturbed(before, portfolios.head(store, before.name), scores):
                 raise
         else:
-            if is_undisturbed(before, portfolios.head(store, before.name), scores):
+            if _is_undisturbed(before, portfolios.head(store, before.name), scores):
                 return result
 
 
@@ -131,7 +131,7 @@ def is_unsteady(head: Portfolio, scores: bool) -> bool:
     return head.writing == "facts" or (scores and head.writing == "switch")
 
 
-def is_undisturbed(before: Portfolio, after: Portfolio | None, scores: bool) -> bool:
+def _is_undisturbed(before: Portfolio, after: Portfolio | None, scores: bool) -> bool:
     return (
         after is not None
         and (after.owner, after.loads) == (before.owner, before.loads)

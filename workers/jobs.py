@@ -12,9 +12,9 @@ from typing import Any, Self
 import pandas as pd
 from pydantic import BaseModel
 
-from graphstore import errors, jobs
+from graphstore import jobs
 from graphstore.connection import Store
-from graphstore.errors import Conflict, InputError, KnockonError, Transient, Unavailable
+from graphstore.errors import Conflict, InputError, Transient, Unavailable
 from graphstore.jobs import Job, NewJob, State
 from workers.broker import CPU_QUEUE, GPU_QUEUE, Broker
 from workers.files import Folder
@@ -198,7 +198,7 @@ class Cluster:
     def outcome(self, job: Job) -> Finished:
         """What an ended job gave. Its failure is raised."""
         if job.result is None:
-            raise getattr(errors, job.error_type or "", KnockonError)(job.error or "Cancelled.")
+            raise job.error_class(job.error or "Cancelled.")
         return Finished(job.result, self.results_of(job))
 
     def results_of(self, job: Job) -> Folder:
