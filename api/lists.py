@@ -10,9 +10,9 @@ from fastapi import Depends, Query, Response
 from pydantic import BaseModel
 
 from api.turns import Turns
-from graphstore.errors import InputError
-from graphstore.table_files import csv_bytes, xlsx_bytes
 from graphstore.views import Page, Span
+from portfolio.errors import InputError
+from portfolio.files.writing import csv_bytes, xlsx_bytes
 from workers.plain import json_ready
 
 LONGEST_PAGE = 1_000

@@ -7,7 +7,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from graphstore import jobs
-from graphstore.errors import Unavailable
+from portfolio.errors import Unavailable
 from workers.broker import CPU_QUEUE, GPU_QUEUE, QUICK_QUEUE
 from workers.jobs import Cluster
 

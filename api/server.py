@@ -17,7 +17,7 @@ from api.errors import handle_errors
 from api.gate import PREFIX, Gate
 from api.routes import contagion, cypher, firms, jobs, models, portfolios, scores, service
 from api.settings import ApiSettings
-from graphstore.errors import Unavailable
+from portfolio.errors import Unavailable
 from workers.jobs import Cluster
 
 WEB = Path(__file__).parent / "web"

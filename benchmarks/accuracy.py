@@ -20,8 +20,8 @@ from benchmarks.harness import RESULTS, timed
 from evaluation.calibration import Calibrator
 from evaluation.metrics import clustering_scores
 from gnn.temporal.similarity import similarity_edges
-from graphstore.inputs import ReadOptions, read_tables
-from graphstore.snapshot import Snapshot
+from portfolio.files import ReadOptions, read_tables
+from portfolio.snapshot import Snapshot
 from tabular.blending import blend_weights
 from tabular.device import resolve_device
 from workers.catalogue import AUTO, MODELS, model_class

@@ -21,10 +21,10 @@ from sklearn.metrics import average_precision_score, f1_score, roc_auc_score
 from benchmarks.ametaw_baselines import BASELINES
 from benchmarks.harness import Steps
 from evaluation.metrics import best_f1_threshold
-from graphstore.inputs import ReadOptions, read_tables
-from graphstore.snapshot import Snapshot
-from graphstore.timeline.observations import observe
-from graphstore.timeline.splits import split
+from portfolio.files import ReadOptions, read_tables
+from portfolio.snapshot import Snapshot
+from portfolio.timeline.observations import observe
+from portfolio.timeline.splits import split
 from tabular.contract import Examples
 from tabular.features import Encoder
 from tabular.neural.ametaw import AMetaW

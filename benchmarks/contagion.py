@@ -29,8 +29,8 @@ from contagion.simulation.shards import Plan
 from contagion.simulation.simulate import Simulation, simulate
 from contagion.stress import stress
 from contagion.systemic import systemic
-from graphstore.snapshot import Snapshot
-from knockon.economy import generate
+from portfolio.economy import generate
+from portfolio.snapshot import Snapshot
 
 SAMPLE = 20
 YEARS = 3

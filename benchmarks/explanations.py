@@ -21,11 +21,11 @@ from benchmarks.harness import Steps, timed
 from evaluation.calibration import Calibrator
 from evaluation.drift import Baseline
 from evaluation.rating import Rating
-from graphstore.inputs import read_tables
-from graphstore.snapshot import Snapshot
-from graphstore.tables import Tables
-from graphstore.timeline.observations import DEFAULT, observe
-from knockon.economy import generate, true_ties
+from portfolio.economy import generate, true_ties
+from portfolio.files import read_tables
+from portfolio.snapshot import Snapshot
+from portfolio.tables import Tables
+from portfolio.timeline.observations import DEFAULT, observe
 from tabular.explain import Reasons
 from workers.catalogue import model_class
 from workers.explaining.case import Case

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from benchmarks.harness import Steps, peak_gigabytes, timed
-from graphstore.snapshot import Snapshot
-from graphstore.timeline.observations import observe
-from graphstore.timeline.splits import split
-from knockon.economy import generate
+from portfolio.economy import generate
+from portfolio.snapshot import Snapshot
+from portfolio.timeline.observations import observe
+from portfolio.timeline.splits import split
 from tabular.features import Encoder
 
 YEARS = 3

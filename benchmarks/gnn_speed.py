@@ -21,8 +21,8 @@ import torch
 from benchmarks.gnn_panel import random_portfolio
 from benchmarks.harness import Steps, peak_gigabytes, timed
 from gnn.hgnn_ebp import HgnnEbp
-from graphstore.snapshot import Snapshot
-from knockon.economy import generate
+from portfolio.economy import generate
+from portfolio.snapshot import Snapshot
 from workers.training.dataset import Dataset
 from workers.training.requests import Study
 

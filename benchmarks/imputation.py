@@ -27,9 +27,9 @@ from sklearn.impute import IterativeImputer, KNNImputer
 from benchmarks.harness import Steps, timed
 from gnn.imputation import impute
 from gnn.imputation.scale import RankScale
-from graphstore.snapshot import Snapshot
-from graphstore.tables import Tables
-from knockon.economy import generate
+from portfolio.economy import generate
+from portfolio.snapshot import Snapshot
+from portfolio.tables import Tables
 
 MOST_ROWS_SCORED_WHOLE = 30_000
 SAMPLED_CELLS = 8000

@@ -11,10 +11,10 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks.harness import Steps, timed
-from graphstore.inputs import read_tables
-from graphstore.inputs.manifest import MANIFEST
-from graphstore.table_files import write_tables
-from knockon.economy import generate
+from portfolio.economy import generate
+from portfolio.files import read_tables
+from portfolio.files.manifest import MANIFEST
+from portfolio.files.writing import write_tables
 
 SIZES = (25_000, 250_000)
 REPEATS = 2

@@ -20,8 +20,8 @@ from benchmarks.harness import Steps
 from evaluation.calibration import Calibrator
 from evaluation.metrics import best_f1_threshold
 from evaluation.review import at_base_rate
-from graphstore.inputs import read_tables
-from graphstore.snapshot import Snapshot
+from portfolio.files import read_tables
+from portfolio.snapshot import Snapshot
 from tabular.blending import blend_weights
 from tabular.contract import Examples
 from tabular.neural.design import Design

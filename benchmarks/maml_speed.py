@@ -15,7 +15,7 @@ import psutil
 
 from benchmarks.harness import Steps, timed
 from benchmarks.services import knockon, private_stack
-from graphstore.table_files import write_csv
+from portfolio.files.writing import write_csv
 from tests.transactions import payments
 
 TRANSACTIONS, FEATURES, REPEATS = 285_000, 30, 40

@@ -14,9 +14,9 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks.harness import Steps
-from graphstore.inputs import ReadOptions, read_tables
-from graphstore.snapshot import Snapshot
-from graphstore.timeline.observations import observe
+from portfolio.files import ReadOptions, read_tables
+from portfolio.snapshot import Snapshot
+from portfolio.timeline.observations import observe
 from tabular.neural.protonet import ProtoNet
 from workers.fewshot.baselines import SUPPORT_LEARNERS
 from workers.fewshot.figures import comparison, figures

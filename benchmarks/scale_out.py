@@ -22,7 +22,7 @@ from benchmarks.services import cancel_jobs, private_stack
 from graphstore import jobs
 from graphstore.connection import Store
 from graphstore.loading import load
-from knockon.economy import generate
+from portfolio.economy import generate
 from workers.broker import CPU_QUEUE
 from workers.contagion.orders import simulate
 from workers.contagion.requests import SimulateRequest

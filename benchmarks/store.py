@@ -16,11 +16,11 @@ from benchmarks.harness import RESULTS, Steps, timed
 from benchmarks.services import private_stack
 from gnn.graph import dgl
 from graphstore.connection import Store
-from graphstore.inputs import read_tables
 from graphstore.loading import load
 from graphstore.pull import pull
-from graphstore.table_files import write_tables
-from knockon.economy import generate
+from portfolio.economy import generate
+from portfolio.files import read_tables
+from portfolio.files.writing import write_tables
 
 SIZES = (25_000, 250_000)
 WARM_UP_FIRMS = 5_000

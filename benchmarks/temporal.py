@@ -21,9 +21,9 @@ from benchmarks.harness import Steps, peak_gigabytes, timed
 from gnn.temporal import similarity
 from gnn.temporal.decomposition import MODES, decompose, trailing
 from gnn.temporal.search import nearest
-from graphstore.inputs import ReadOptions, read_tables
-from graphstore.snapshot import Snapshot
-from knockon.economy import generate
+from portfolio.economy import generate
+from portfolio.files import ReadOptions, read_tables
+from portfolio.snapshot import Snapshot
 from tabular.scaling import Scaler
 
 LOOPED_WINDOWS = 5000
@@ -125,8 +125,8 @@ def training(path: Path | None) -> dict[str, float]:
     """From tables to scores. Without a path, on a synthetic economy of 2,000 firms."""
     from gnn.temporal.models import Tgcn
     from gnn.temporal.peers import peer_panel
-    from graphstore.timeline.observations import observe
-    from graphstore.timeline.splits import split
+    from portfolio.timeline.observations import observe
+    from portfolio.timeline.splits import split
     from tabular.contract import Examples
     from tabular.features import Encoder
 

@@ -21,10 +21,10 @@ from evaluation.calibration import Calibrator
 from gnn.temporal.models import Tgcn
 from gnn.temporal.peers import PeerPanel, peer_panel
 from gnn.temporal.similarity import similarity_edges
-from graphstore.inputs import ReadOptions, read_tables
-from graphstore.snapshot import Snapshot
-from graphstore.timeline.observations import observe
-from graphstore.timeline.splits import split
+from portfolio.files import ReadOptions, read_tables
+from portfolio.snapshot import Snapshot
+from portfolio.timeline.observations import observe
+from portfolio.timeline.splits import split
 from tabular.blending import blend_weights
 from tabular.contract import Examples
 from tabular.device import resolve_device

@@ -28,8 +28,8 @@ from benchmarks.harness import Steps, timed
 from benchmarks.services import cancel_jobs, knockon, private_stack
 from graphstore import jobs
 from graphstore.loading import load
-from knockon.economy import generate
 from knockon.services.connect import open_cluster
+from portfolio.economy import generate
 from workers.jobs import Cluster
 from workers.training.options import TrainOptions
 from workers.training.orders import training

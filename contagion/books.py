@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from graphstore.errors import InputError
-from graphstore.snapshot import Snapshot
-from graphstore.tables import Kind
-from graphstore.timeline.asof import latest_statements
+from portfolio.errors import InputError
+from portfolio.snapshot import Snapshot
+from portfolio.tables import Kind
+from portfolio.timeline.asof import latest_statements
 
 ITEMS = (
     "total_assets",

@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import splu
 
 from contagion.arrays import Numbers
-from graphstore.errors import NotConverged
+from portfolio.errors import NotConverged
 
 MOST_LEAPS = 100
 LARGEST_CYCLE = 5000

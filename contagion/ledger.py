@@ -11,7 +11,7 @@ import pandas as pd
 from contagion.arrays import Records, spans, totals
 from contagion.gaps import Gap
 from contagion.network import DEFAULT_LGD, EVERYBODY, Network
-from graphstore.errors import InputError
+from portfolio.errors import InputError
 
 TIE = 1e-12
 """Equity within this share of the balance sheet is zero, so that rounding decides no default."""

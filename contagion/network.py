@@ -11,10 +11,10 @@ from numpy.typing import ArrayLike
 from contagion.arrays import Mask, Numbers, Positions, totals
 from contagion.books import books
 from contagion.gaps import Gap, describe, listed, notes
-from graphstore.errors import InputError, NotFound
-from graphstore.snapshot import Snapshot
-from graphstore.tables import has_type
-from graphstore.timeline.asof import as_of, in_force, latest_date
+from portfolio.errors import InputError, NotFound
+from portfolio.snapshot import Snapshot
+from portfolio.tables import has_type
+from portfolio.timeline.asof import as_of, in_force, latest_date
 
 DEFAULT_LGD = 0.45
 RELATION_TYPES = ("lends_to", "supplies", "owns", "guarantees")

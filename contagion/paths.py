@@ -12,7 +12,7 @@ from contagion.hops import ASSUMED_STRENGTH, hops_of
 from contagion.network import Network
 from contagion.result import Result, records
 from contagion.search import best_paths
-from graphstore.errors import InputError
+from portfolio.errors import InputError
 
 MOST_PATHS = 1000
 MOST_HOPS = 10

@@ -10,8 +10,8 @@ from contagion.arrays import Numbers, Positions, totals
 from contagion.gaps import Gap, listed
 from contagion.network import Network
 from contagion.rules.contract import Rule
-from graphstore.errors import InputError, NotFound
-from graphstore.tables import Kind, conform
+from portfolio.errors import InputError, NotFound
+from portfolio.tables import Kind, conform
 
 SECTORS = ("region", "industry")
 SIZES = ("loss", "share")

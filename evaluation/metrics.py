@@ -12,7 +12,7 @@ from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
 from evaluation import auc
 from evaluation.auc import PairedTest, paired_auc_test
-from graphstore.errors import InputError
+from portfolio.errors import InputError
 
 __all__ = ["best_f1_threshold", "clustering_scores", "compare", "measure", "paired_auc_test"]
 

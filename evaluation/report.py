@@ -12,7 +12,7 @@ from evaluation.pages import TEMPLATES, render
 from evaluation.plots import svg
 from evaluation.validation import SIGNIFICANCE
 from evaluation.verdict import ENOUGH_OUTCOMES, verdict
-from graphstore.tables import SPLITS
+from portfolio.tables import SPLITS
 
 RISKIEST_FIRMS = 25
 

@@ -12,7 +12,7 @@ from evaluation.pages import TEMPLATES, render
 from evaluation.plots import chart, svg
 from evaluation.review import most_suspicious
 from evaluation.verdict import ENOUGH_OUTCOMES
-from graphstore.tables import SPLITS
+from portfolio.tables import SPLITS
 
 MOST_LISTED = 25
 

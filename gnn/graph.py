@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 
 from gnn.block import Block
-from graphstore.tables import ENTITY_TYPES
+from portfolio.tables import ENTITY_TYPES
 from tabular.panel import Panel, States
 
 EVERY_NEIGHBOUR = -1

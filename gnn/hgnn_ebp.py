@@ -21,7 +21,7 @@ from gnn.layers import (
 from gnn.model import GraphModel, Layout
 from gnn.network import Tower
 from gnn.settings import GraphSettings
-from graphstore.errors import InputError
+from portfolio.errors import InputError
 from tabular.panel import HOPS
 
 

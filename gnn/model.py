@@ -20,7 +20,7 @@ from gnn.inputs import Inputs, StoredInputs
 from gnn.network import HEAD_WIDTHS, Network, Tower
 from gnn.settings import Plan
 from gnn.training import Trainer
-from graphstore.errors import InputError
+from portfolio.errors import InputError
 from tabular.contract import (
     NO_CHECKPOINT,
     Checkpoint,

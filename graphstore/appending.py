@@ -5,8 +5,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from graphstore.changes import partners, same_fact
-from graphstore.errors import InputError
-from graphstore.timeline.asof import PUBLICATION_LAG
+from portfolio.errors import InputError
+from portfolio.timeline.asof import PUBLICATION_LAG
 
 _VERSIONS = {"statements": (["id", "date"], "available"), "relations": (["key"], "start")}
 """The tables that keep several versions of a fact: what they share, and what dates each."""

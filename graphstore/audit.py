@@ -8,10 +8,10 @@ import pandas as pd
 from pydantic import BaseModel
 
 from graphstore.connection import Store
-from graphstore.errors import InputError, NotFound
 from graphstore.portfolios import Portfolio
 from graphstore.results import Publication, publishing
-from graphstore.timeline.observations import DEFAULT
+from portfolio.errors import InputError, NotFound
+from portfolio.timeline.observations import DEFAULT
 
 LONGEST_REASON = 2_000
 FIELDS = ("at", "action", "by", "model", "previous", "id", "grade", "model_grade", "reason")

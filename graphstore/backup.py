@@ -24,10 +24,10 @@ from neo4j.time import Date, DateTime
 
 from graphstore import portfolios, recovery, schema
 from graphstore.connection import Store
-from graphstore.errors import InputError, NotFound
 from graphstore.portfolios import Portfolio
 from graphstore.schema import quote
 from graphstore.transactions import Writer, writing
+from portfolio.errors import InputError, NotFound
 
 PAGE_ROWS = 5_000
 LARGEST_ENTRY_BYTES = 2**30

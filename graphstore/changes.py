@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from graphstore.tables import LAYOUTS
+from portfolio.tables import LAYOUTS
 
 IDENTITY = {
     "entities": ["id"],

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from graphstore.schema import quote
-from graphstore.tables import Kind
+from portfolio.tables import Kind
 
 BATCH_ROWS = 10_000
 BATCH_CELLS = 250_000

@@ -10,7 +10,7 @@ from typing import Any, Self
 import neo4j
 from neo4j.exceptions import AuthError, ClientError, DriverError, TransientError
 
-from graphstore.errors import Transient, Unavailable
+from portfolio.errors import Transient, Unavailable
 
 # The driver logs each failed attempt. Its failures reach the user once, as `Unavailable`.
 logging.getLogger("neo4j").addHandler(logging.NullHandler())

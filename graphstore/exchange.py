@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from graphstore.errors import InputError
 from graphstore.schema import relationship_type
-from graphstore.tables import ENTITY_TYPES, TYPE_SEPARATOR, Tables
+from portfolio.errors import InputError
+from portfolio.tables import ENTITY_TYPES, TYPE_SEPARATOR, Tables
 
 if TYPE_CHECKING:
     import networkx as nx

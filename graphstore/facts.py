@@ -12,8 +12,8 @@ import pandas as pd
 
 from graphstore.columns import Columns
 from graphstore.schema import LINKED_FACTS, PAST_LABELS, quote, relationship_type
-from graphstore.tables import ENTITY_TYPES, TYPE_SEPARATOR
 from graphstore.transactions import Writer
+from portfolio.tables import ENTITY_TYPES, TYPE_SEPARATOR
 
 _OWNED = ["_owner: $owner", "portfolio: $portfolio"]
 _RATING = ("pd", "grade", "final_grade", "_live", "_exposure", "_expected_loss")

@@ -13,7 +13,7 @@ from graphstore.portfolios import Portfolio
 from graphstore.reader import read_nodes
 from graphstore.results import Publication
 from graphstore.schema import quote
-from graphstore.tables import Kind
+from portfolio.tables import Kind
 
 
 def add_analysis(

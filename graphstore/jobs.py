@@ -12,9 +12,10 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from graphstore import errors, schema
+from graphstore import schema
 from graphstore.connection import Store
-from graphstore.errors import KnockonError, NotFound
+from portfolio import errors
+from portfolio.errors import KnockonError, NotFound
 
 
 class State(StrEnum):

@@ -13,9 +13,9 @@ from typing import Any
 
 from graphstore import jobs
 from graphstore.connection import TAG, Store
-from graphstore.errors import Stopped
 from graphstore.jobs import LOCK, RETURN, Job
 from graphstore.transactions import Writer
+from portfolio.errors import Stopped
 
 MOST_TRIES = 3
 

@@ -11,14 +11,14 @@ from graphstore import facts, portfolios, recovery
 from graphstore.appending import merge
 from graphstore.changes import Change, difference, end_superseded
 from graphstore.connection import Store
-from graphstore.errors import Conflict, InputError, NotFound
 from graphstore.portfolios import Portfolio, Revision
 from graphstore.pull import Frames, check_complete, current_rows
 from graphstore.reader import Reader
-from graphstore.snapshot import Snapshot
-from graphstore.tables import Kinds, Tables, conform
-from graphstore.timeline.asof import latest_date
 from graphstore.transactions import Writer, writing
+from portfolio.errors import Conflict, InputError, NotFound
+from portfolio.snapshot import Snapshot
+from portfolio.tables import Kinds, Tables, conform
+from portfolio.timeline.asof import latest_date
 
 _ENTITY_COLUMNS = {
     "statements": ["id"],

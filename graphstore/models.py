@@ -7,9 +7,9 @@ from typing import Any
 from graphstore import audit, recovery
 from graphstore.audit import Action, Decision
 from graphstore.connection import Store
-from graphstore.errors import NotFound, Transient
 from graphstore.portfolios import Portfolio
 from graphstore.results import Publication
+from portfolio.errors import NotFound, Transient
 
 
 def new_model_id(store: Store, portfolio: Portfolio, model: str) -> str:

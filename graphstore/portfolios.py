@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from graphstore.connection import Store
-from graphstore.errors import InputError, NotFound
-from graphstore.tables import Kind, Kinds
+from portfolio.errors import InputError, NotFound
+from portfolio.tables import Kind, Kinds
 
 LONGEST_NAME = 100
 

@@ -7,13 +7,13 @@ import pandas as pd
 
 from graphstore import portfolios
 from graphstore.connection import Store
-from graphstore.errors import KnockonError, NotFound
 from graphstore.portfolios import Portfolio, Revision
 from graphstore.reader import Reader, Refs
 from graphstore.recovery import consistently
 from graphstore.selection import Selection
-from graphstore.snapshot import Snapshot
-from graphstore.tables import LAYOUTS
+from portfolio.errors import KnockonError, NotFound
+from portfolio.snapshot import Snapshot
+from portfolio.tables import LAYOUTS
 
 Frames = dict[str, pd.DataFrame]
 

@@ -18,7 +18,7 @@ from neo4j.time import Date, DateTime, Duration, Time
 
 from graphstore import portfolios, recovery
 from graphstore.connection import Store
-from graphstore.errors import InputError, Transient
+from portfolio.errors import InputError, Transient
 
 LONGEST_QUERY = 100_000
 

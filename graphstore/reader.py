@@ -12,7 +12,7 @@ from graphstore.columns import collect, to_frame
 from graphstore.connection import Store
 from graphstore.portfolios import Portfolio, Revision
 from graphstore.schema import LINKED_FACTS, PAST_LABELS
-from graphstore.tables import LAYOUTS, Kind
+from portfolio.tables import LAYOUTS, Kind
 
 PAGE_CELLS = 400_000
 PAGES_AT_ONCE = 3

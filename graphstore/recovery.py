@@ -13,11 +13,11 @@ from neo4j.exceptions import ClientError, TransientError
 from graphstore import facts, portfolios, schema
 from graphstore.columns import BATCH_ROWS
 from graphstore.connection import Address, Store
-from graphstore.errors import Transient
 from graphstore.portfolios import Portfolio
 from graphstore.reader import Reader
-from graphstore.tables import LAYOUTS, Kind
 from graphstore.transactions import writing
+from portfolio.errors import Transient
+from portfolio.tables import LAYOUTS, Kind
 
 T = TypeVar("T")
 

@@ -15,9 +15,9 @@ import pandas as pd
 from graphstore import facts, recovery
 from graphstore.columns import Columns
 from graphstore.connection import Store
-from graphstore.errors import NotFound
 from graphstore.portfolios import Portfolio
 from graphstore.transactions import Writer, writing
+from portfolio.errors import NotFound
 
 Step = Callable[[], object]
 

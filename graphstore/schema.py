@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Mapping
 
 from graphstore.connection import Store
-from graphstore.errors import InputError, Unavailable
+from portfolio.errors import InputError, Unavailable
 
 FORMAT = 1
 

@@ -15,8 +15,8 @@ from graphstore.connection import Store
 from graphstore.portfolios import Portfolio
 from graphstore.reader import read_nodes
 from graphstore.results import Publication
-from graphstore.tables import Kind, conform
-from graphstore.timeline.observations import DEFAULT
+from portfolio.tables import Kind, conform
+from portfolio.timeline.observations import DEFAULT
 
 COLUMNS = {
     "id": Kind.TEXT,

@@ -16,9 +16,9 @@ from graphstore import facts, recovery
 from graphstore.columns import Columns, collect, to_frame
 from graphstore.connection import Store
 from graphstore.portfolios import Portfolio
-from graphstore.snapshot import Snapshot
-from graphstore.tables import Kind, conform
 from graphstore.transactions import Writer, writing
+from portfolio.snapshot import Snapshot
+from portfolio.tables import Kind, conform
 
 COLUMNS = {
     "source": Kind.TEXT,

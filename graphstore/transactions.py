@@ -9,8 +9,8 @@ import neo4j
 
 from graphstore.columns import EACH_ROW, Columns
 from graphstore.connection import Store
-from graphstore.errors import Transient
 from graphstore.portfolios import Portfolio
+from portfolio.errors import Transient
 
 COMMIT_CELLS = 1_000_000
 """A write of fewer cells is one transaction. A larger one would not fit in Neo4j's memory."""

@@ -13,9 +13,9 @@ from neo4j.exceptions import Neo4jError
 
 from graphstore import recovery
 from graphstore.connection import Store
-from graphstore.errors import NotFound
 from graphstore.portfolios import Portfolio
 from graphstore.query import public
+from portfolio.errors import NotFound
 
 PATIENCE_SECONDS = 8
 """How long a view waits for a load, or for the switch to new scores."""

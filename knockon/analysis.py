@@ -12,9 +12,9 @@ from typing import Any
 import pandas as pd
 
 from contagion.result import Result
-from graphstore.inputs import read_tables
 from knockon.library import Source
 from knockon.services.connect import open_cluster
+from portfolio.files import read_tables
 from workers.contagion import orders as contagion
 from workers.contagion import requests
 from workers.explaining.requests import ExplainRequest, explaining

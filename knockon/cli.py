@@ -7,7 +7,6 @@ from typing import Annotated
 
 import typer
 
-from graphstore.errors import KnockonError
 from knockon.commands import (
     adapt,
     contagion,
@@ -24,6 +23,7 @@ from knockon.commands import (
     similar,
 )
 from knockon.commands.terminal import say
+from portfolio.errors import KnockonError
 
 COMMANDS: dict[str, list[Callable[..., None]]] = {
     "The main job": [main_job.run, main_job.demo, serve.serve],

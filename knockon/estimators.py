@@ -17,10 +17,10 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from evaluation.calibration import Calibrator
-from graphstore.errors import InputError
-from graphstore.inputs.names import to_name
-from graphstore.snapshot import Snapshot
-from graphstore.tables import INPUT_PREFIX, Kind, Tables
+from portfolio.errors import InputError
+from portfolio.files.names import to_name
+from portfolio.snapshot import Snapshot
+from portfolio.tables import INPUT_PREFIX, Kind, Tables
 from tabular.contract import Examples
 from tabular.device import resolve_device
 from tabular.features import Encoder

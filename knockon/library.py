@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import pandas as pd
 
 from graphstore import exchange, loading
-from graphstore.inputs import Summary, problems, read_tables
 from graphstore.loading import Loaded
 from graphstore.pull import pull
 from graphstore.query import read_only
-from graphstore.snapshot import Snapshot
-from graphstore.timeline import asof
 from knockon.services.connect import open_store
+from portfolio.files import Summary, problems, read_tables
+from portfolio.snapshot import Snapshot
+from portfolio.timeline import asof
 from workers.jobs import Progress, unwatched
 from workers.loading import LoadOptions, what_is_stored
 

@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from graphstore.errors import InputError
+from portfolio.errors import InputError
 from tabular.panel import Panel, States
 
 LAST_SEED = 2**32 - 1

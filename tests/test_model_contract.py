@@ -10,9 +10,9 @@ import pytest
 import torch
 from sklearn.metrics import roc_auc_score
 
-from graphstore.errors import InputError
-from graphstore.timeline.observations import observe
-from graphstore.timeline.splits import split
+from portfolio.errors import InputError
+from portfolio.timeline.observations import observe
+from portfolio.timeline.splits import split
 from tabular.contract import NO_CHECKPOINT, Embeds, Examples
 from tests.tabular.checkpoints import Remembered
 from tests.tabular.portfolios import changed, encoded, history, planted, reordered

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from graphstore.snapshot import Snapshot
-from graphstore.tables import Kind, Tables
+from portfolio.snapshot import Snapshot
+from portfolio.tables import Kind, Tables
 
 
 def payments(count=1500, days=10, firms=30, signals=4, fraud_rate=0.06, seed=0):

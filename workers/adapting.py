@@ -17,10 +17,10 @@ from evaluation.metrics import best_f1_threshold, measure
 from evaluation.review_report import render_adaptation
 from graphstore import audit, portfolios
 from graphstore.audit import Decision
-from graphstore.errors import InputError
 from graphstore.models import model_record, new_model_id
-from graphstore.snapshot import Snapshot
-from graphstore.timeline.asof import latest_date
+from portfolio.errors import InputError
+from portfolio.snapshot import Snapshot
+from portfolio.timeline.asof import latest_date
 from tabular.contract import Adapts, CitesPrecedents, Examples
 from tabular.explain import Reasons
 from tabular.panel import Panel

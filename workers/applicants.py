@@ -9,14 +9,14 @@ from pydantic import Field
 
 from graphstore import portfolios
 from graphstore.changes import end_superseded
-from graphstore.errors import Conflict, InputError
-from graphstore.inputs import read_tables
 from graphstore.models import model_record
 from graphstore.pull import pull
 from graphstore.selection import Selection
-from graphstore.snapshot import Snapshot
-from graphstore.tables import LAYOUTS, TYPE_SEPARATOR, Tables, conform
-from graphstore.timeline import asof
+from portfolio.errors import Conflict, InputError
+from portfolio.files import read_tables
+from portfolio.snapshot import Snapshot
+from portfolio.tables import LAYOUTS, TYPE_SEPARATOR, Tables, conform
+from portfolio.timeline import asof
 from tabular.panel import HOPS
 from workers.broker import QUICK_QUEUE
 from workers.explaining.case import Case, day_of, text_of

@@ -16,7 +16,7 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from graphstore.errors import Transient, Unavailable
+from portfolio.errors import Transient, Unavailable
 
 if TYPE_CHECKING:
     from celery import Celery

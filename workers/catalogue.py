@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
-from graphstore.errors import InputError
+from portfolio.errors import InputError
 
 if TYPE_CHECKING:
     from tabular.contract import Model

@@ -10,8 +10,8 @@ import fsspec
 import pandas as pd
 from pyarrow import ArrowException
 
-from graphstore.errors import KnockonError, Unavailable
 from graphstore.portfolios import Portfolio
+from portfolio.errors import KnockonError, Unavailable
 
 
 class Folder:

@@ -14,8 +14,8 @@ from graphstore.portfolios import Portfolio
 from graphstore.pull import pull
 from graphstore.results import Publication
 from graphstore.selection import Selection
-from graphstore.tables import Kind, conform
-from graphstore.timeline.asof import as_of
+from portfolio.tables import Kind, conform
+from portfolio.timeline.asof import as_of
 from workers.running import RunningJob
 
 KIND = "imputation"

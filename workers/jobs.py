@@ -14,8 +14,8 @@ from pydantic import BaseModel
 
 from graphstore import jobs
 from graphstore.connection import Store
-from graphstore.errors import Conflict, InputError, Transient, Unavailable
 from graphstore.jobs import Job, NewJob, State
+from portfolio.errors import Conflict, InputError, Transient, Unavailable
 from workers.broker import CPU_QUEUE, GPU_QUEUE, Broker
 from workers.files import Folder
 from workers.settings import Settings, lease_seconds

@@ -15,11 +15,11 @@ from pydantic import Field
 
 from graphstore import loading, portfolios
 from graphstore.connection import Store
-from graphstore.errors import InputError
-from graphstore.inputs import InvalidInput, ReadOptions, Stored, read_tables
 from graphstore.loading import Loaded, Mode
 from graphstore.pull import pull
-from graphstore.tables import Kind
+from portfolio.errors import InputError
+from portfolio.files import InvalidInput, ReadOptions, Stored, read_tables
+from portfolio.tables import Kind
 from workers.broker import QUICK_QUEUE
 from workers.jobs import Order
 from workers.options import Options

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, Field, ValidationError, model_validator
 from pydantic_core import PydanticSerializationError
 
-from graphstore.errors import InputError
+from portfolio.errors import InputError
 
 Seed = Annotated[int, Field(ge=0, le=2**31 - 1)]
 

@@ -5,13 +5,13 @@ from typing import Any
 
 from graphstore import backup, jobs, portfolios, recovery, views
 from graphstore.connection import Store
-from graphstore.errors import InputError
 from graphstore.exchange import write_graphml
 from graphstore.models import model_record
 from graphstore.portfolios import Portfolio
 from graphstore.pull import pull
-from graphstore.table_files import write_csv, write_tables
-from graphstore.tables import Tables
+from portfolio.errors import InputError
+from portfolio.files.writing import write_csv, write_tables
+from portfolio.tables import Tables
 from workers.files import Folder, models_of
 from workers.imputing import imputed_cells
 from workers.jobs import forget

@@ -10,9 +10,9 @@ from evaluation.metrics import paired_auc_test
 from graphstore import audit, scores
 from graphstore.audit import Action, Decision
 from graphstore.connection import Store
-from graphstore.errors import InputError
 from graphstore.models import model_record, model_records
 from graphstore.portfolios import Portfolio
+from portfolio.errors import InputError
 from workers.files import Folder, models_of
 
 REPORT = "report.html"

@@ -17,8 +17,8 @@ from threadpoolctl import threadpool_limits
 
 from graphstore import leases
 from graphstore.connection import Store
-from graphstore.errors import Transient
 from graphstore.jobs import Job
+from portfolio.errors import Transient
 from workers.broker import QUICK_QUEUE
 from workers.jobs import Cluster
 from workers.running import run_with_siblings

@@ -17,11 +17,11 @@ from typing import Any
 from pydantic import BaseModel
 
 from graphstore import jobs, leases
-from graphstore.errors import KnockonError, Stopped, Transient
 from graphstore.jobs import Job, NewJob, State
 from graphstore.portfolios import Portfolio
 from graphstore.results import Publication, publishing
 from graphstore.transactions import Writer
+from portfolio.errors import KnockonError, Stopped, Transient
 from tabular.contract import Checkpoint
 from workers.broker import CPU_QUEUE
 from workers.catalogue import job_function

@@ -9,9 +9,9 @@ from celery.schedules import ParseException, crontab
 
 from graphstore import jobs, portfolios
 from graphstore.connection import Store
-from graphstore.errors import InputError, KnockonError
 from graphstore.models import model_record
 from graphstore.portfolios import Portfolio
+from portfolio.errors import InputError, KnockonError
 from workers.files import models_of
 from workers.jobs import Cluster, Once
 

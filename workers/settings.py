@@ -8,7 +8,7 @@ from typing import Self
 import platformdirs
 
 from graphstore.connection import Address
-from graphstore.errors import InputError
+from portfolio.errors import InputError
 
 
 def home() -> Path:

@@ -8,11 +8,11 @@ import pandas as pd
 from pydantic import BaseModel
 
 from graphstore import portfolios, similarity
-from graphstore.errors import InputError, NotFound
 from graphstore.pull import pull
-from graphstore.snapshot import Snapshot
-from graphstore.timeline import asof
-from graphstore.timeline.observations import DEFAULT, EXIT
+from portfolio.errors import InputError, NotFound
+from portfolio.snapshot import Snapshot
+from portfolio.timeline import asof
+from portfolio.timeline.observations import DEFAULT, EXIT
 from workers.jobs import Cluster, Order, Progress
 from workers.running import RunningJob
 

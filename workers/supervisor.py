@@ -10,8 +10,8 @@ from multiprocessing.connection import wait
 
 from graphstore import jobs, leases
 from graphstore.connection import Store
-from graphstore.errors import Unavailable
 from graphstore.jobs import Job
+from portfolio.errors import Unavailable
 from workers import runner
 from workers.jobs import Cluster
 from workers.settings import lease_seconds

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from graphstore import jobs, leases, recovery
-from graphstore.errors import Unavailable
 from graphstore.jobs import Job
+from portfolio.errors import Unavailable
 from workers.broker import GPU_QUEUE, QUICK_QUEUE
 from workers.jobs import PATIENCE_IN_LEASES, Cluster, Once, Order, forget
 from workers.options import Options

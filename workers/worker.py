@@ -19,7 +19,7 @@ from celery import Celery, signals
 from celery.beat import Service
 
 from graphstore.connection import Store
-from graphstore.errors import Unavailable
+from portfolio.errors import Unavailable
 from workers import runner, schedules, upkeep
 from workers.broker import CPU_QUEUE, GPU_QUEUE, QUICK_QUEUE, TASK, TICK_QUEUE, Broker
 from workers.jobs import Cluster

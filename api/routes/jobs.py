@@ -15,7 +15,7 @@ from api.parameters import JobId, Services
 from api.schemas import Job
 from api.submitting import described
 from graphstore import jobs
-from graphstore.errors import InputError, KnockonError, NotFound
+from portfolio.errors import InputError, KnockonError, NotFound
 from workers.jobs import Cluster
 
 POLL_SECONDS = 0.2

@@ -12,8 +12,8 @@ from api.parameters import PortfolioName, Services
 from api.schemas import Job, Overview, Portfolio
 from api.submitting import ACCEPTED, Submit
 from graphstore import audit, views
-from graphstore.errors import InputError
 from graphstore.portfolios import find
+from portfolio.errors import InputError
 from workers import loading, portfolios, schedules
 from workers.loading import LoadOptions
 from workers.options import Options, pairs

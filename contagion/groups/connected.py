@@ -14,7 +14,7 @@ from contagion.groups.control import ROUNDING, control_links, stakes_of
 from contagion.groups.dependence import dependence_links
 from contagion.network import Network
 from contagion.result import LEADERS, Result, records
-from graphstore.errors import InputError
+from portfolio.errors import InputError
 
 
 @dataclass(frozen=True, kw_only=True)

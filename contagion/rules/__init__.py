@@ -11,7 +11,7 @@ from contagion.rules.eisenberg_noe import EisenbergNoe
 from contagion.rules.furfine import Furfine
 from contagion.rules.rogers_veraart import RogersVeraart
 from contagion.rules.supply import Supply
-from graphstore.errors import InputError
+from portfolio.errors import InputError
 
 RULES: dict[str, Any] = {
     rule.name: rule for rule in (EisenbergNoe, Furfine, RogersVeraart, DebtRank, Supply)

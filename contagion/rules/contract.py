@@ -8,7 +8,7 @@ import pandas as pd
 from contagion.arrays import Mask, Numbers, Positions
 from contagion.gaps import Gap
 from contagion.network import Network
-from graphstore.errors import InputError
+from portfolio.errors import InputError
 
 NEVER = -1
 """The round of what did not happen. Round 0 is the shock itself."""

@@ -7,7 +7,7 @@ import numpy as np
 from contagion.kernel import LINEAR, Valuation
 from contagion.network import Network
 from contagion.rules.credit import CreditRule
-from graphstore.errors import InputError
+from portfolio.errors import InputError
 
 MOST_WORK = 200_000_000
 """Cascades times the debts that relay a loss. Each cascade may walk them all, round after round."""

@@ -25,7 +25,7 @@ from contagion.leap import MOST_LEAPS, leap, not_converged
 from contagion.ledger import tie
 from contagion.network import Network
 from contagion.rules.contract import NEVER, Outcome, require_fraction
-from graphstore.errors import InputError
+from portfolio.errors import InputError
 
 FLAGS = {"1": 1, "1.0": 1, "true": 1, "yes": 1, "0": 0, "0.0": 0, "false": 0, "no": 0}
 

@@ -16,7 +16,7 @@ from scipy.special import ndtri
 
 from contagion.arrays import Numbers, Positions, Records, spans
 from contagion.network import Network
-from graphstore.errors import InputError
+from portfolio.errors import InputError
 
 CELL = np.dtype(
     [(name, "f8") for name in ("economy", "by_industry", "by_region", "own")]

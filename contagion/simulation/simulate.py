@@ -18,7 +18,7 @@ from contagion.rules import CreditRule, settings_of
 from contagion.simulation.copula import Correlations, copula_of
 from contagion.simulation.measures import risk_measures, tail_length
 from contagion.simulation.shards import LENDERS, NETWORK, WITH, WITHOUT, Plan, Tally
-from graphstore.errors import InputError
+from portfolio.errors import InputError
 
 MOST_SCENARIOS = 1_000_000
 FEWEST_IN_TAIL = 10

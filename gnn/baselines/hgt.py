@@ -7,7 +7,7 @@ from torch.nn.functional import gelu
 from gnn.baselines.stack import Baseline
 from gnn.block import Block
 from gnn.layers import Dropout, EdgeBias, TypedLinear, split_heads, sum_slots
-from graphstore.tables import ENTITY_TYPES
+from portfolio.tables import ENTITY_TYPES
 
 
 class PerEntityType(TypedLinear):

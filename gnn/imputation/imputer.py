@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from gnn.imputation.evidence import Evidence, Scores, category_codes, normal_scores
 from gnn.imputation.filler import Cells, fill_gaps
 from gnn.imputation.rows import Latest, Links, Rows
-from graphstore.snapshot import Snapshot
-from graphstore.tables import TYPE_SEPARATOR, Kind, conform
+from portfolio.snapshot import Snapshot
+from portfolio.tables import TYPE_SEPARATOR, Kind, conform
 from tabular.contract import NO_CHECKPOINT, Checkpoint, Monitor, Step, unwatched
 from tabular.neural.resuming import stages
 

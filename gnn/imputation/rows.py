@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from graphstore.snapshot import Snapshot
-from graphstore.timeline.asof import latest_date, usable_from
+from portfolio.snapshot import Snapshot
+from portfolio.timeline.asof import latest_date, usable_from
 
 Indices = NDArray[np.int64]
 

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from graphstore.snapshot import Snapshot
-from graphstore.timeline.observations import DEFAULT
+from portfolio.snapshot import Snapshot
+from portfolio.timeline.observations import DEFAULT
 from tabular.features import Encoder, keys
 from tabular.features.events import endings
 from tabular.features.filings import Filings

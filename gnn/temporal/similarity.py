@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 
 from gnn.temporal.decomposition import multiscale, trailing
 from gnn.temporal.search import MOST_DIMENSIONS, Points, nearest, on_grid
-from graphstore.snapshot import Snapshot
-from graphstore.tables import Kind
-from graphstore.timeline.asof import usable_from
-from graphstore.timeline.observations import STALE_MONTHS
+from portfolio.snapshot import Snapshot
+from portfolio.tables import Kind
+from portfolio.timeline.asof import usable_from
+from portfolio.timeline.observations import STALE_MONTHS
 from tabular.features import keys
 from tabular.features.filings import Filings
 from tabular.features.keys import Ints

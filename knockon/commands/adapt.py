@@ -28,10 +28,10 @@ def adapt(
     as_json: Json = False,
 ) -> None:
     """Make a new version of a maml or protonet model from a few confirmed cases."""
-    from graphstore.inputs import read_side_table
-    from graphstore.table_files import write_csv
-    from graphstore.tables import Kind
     from knockon.commands.training import csv_path
+    from portfolio.files import read_side_table
+    from portfolio.files.writing import write_csv
+    from portfolio.tables import Kind
     from workers.adapting import AdaptRequest, cases_of
     from workers.training.orders import chosen_model, using
 

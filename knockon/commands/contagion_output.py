@@ -8,9 +8,9 @@ from typing import Any, Self
 import pandas as pd
 
 from contagion.result import Result
-from graphstore.errors import InputError
-from graphstore.table_files import write_csv
 from knockon.commands.terminal import say, show, show_json, show_table
+from portfolio.errors import InputError
+from portfolio.files.writing import write_csv
 
 OTHER_FORMATS = {".gz", ".html", ".json", ".parquet", ".tsv", ".xlsx"}
 CIRCLE_SEPARATOR = " > "

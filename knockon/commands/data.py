@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from graphstore.errors import InputError
 from knockon.commands import options
 from knockon.commands.options import Json, PortfolioName
 from knockon.commands.terminal import live_progress, say, show, show_json, show_table
 from knockon.services.connect import model_store, open_store
+from portfolio.errors import InputError
 
 if TYPE_CHECKING:
     from graphstore.loading import Loaded
@@ -135,8 +135,8 @@ def generate(
     as_json: Json = False,
 ) -> None:
     """Write a synthetic economy as tables."""
-    from graphstore.table_files import write_tables
-    from knockon import economy
+    from portfolio import economy
+    from portfolio.files.writing import write_tables
 
     tables = economy.generate(firms, seed=seed, **({"years": years} if years is not None else {}))
     write_tables(tables, out)

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from graphstore.errors import InputError
-from graphstore.timeline import HORIZON_MONTHS
 from knockon.commands import fewshot, options
 from knockon.commands.options import Json, PortfolioName
 from knockon.commands.terminal import live_progress, show, show_json, show_table
 from knockon.services.connect import open_cluster
+from portfolio.errors import InputError
+from portfolio.timeline import HORIZON_MONTHS
 from workers.catalogue import BUDGET_SECONDS
 
 if TYPE_CHECKING:
@@ -119,8 +119,8 @@ def _compare(
     out: Path | None,
     as_json: bool,
 ) -> None:
-    from graphstore.table_files import write_csv
     from knockon.commands.training import csv_path
+    from portfolio.files.writing import write_csv
     from workers.training.orders import comparing
 
     out = out and csv_path(out, "evaluation.csv")

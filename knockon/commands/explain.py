@@ -5,10 +5,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from graphstore.errors import InputError
 from knockon.commands.options import AsOf, Device, Json, PortfolioName
 from knockon.commands.terminal import live_progress, say, show, show_json, show_table
 from knockon.services.connect import open_cluster
+from portfolio.errors import InputError
 from workers.options import pairs
 
 WhatIf = Annotated[

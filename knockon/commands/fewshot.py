@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from graphstore.errors import InputError
 from knockon.commands import options
 from knockon.commands.options import Json, PortfolioName
 from knockon.commands.terminal import live_progress, show, show_json, show_table
 from knockon.services.connect import open_cluster
+from portfolio.errors import InputError
 
 if TYPE_CHECKING:
     from workers.fewshot.requests import EpisodesRequest
@@ -41,8 +41,8 @@ def show_episodes(
     portfolio: str | None, request: "EpisodesRequest", out: Path | None, as_json: bool
 ) -> None:
     """Run the episode protocol on the portfolio as it is now. The page goes beside the table."""
-    from graphstore.table_files import write_csv
     from knockon.commands.training import csv_path
+    from portfolio.files.writing import write_csv
     from workers.training.orders import comparing
 
     out = out and csv_path(out, "evaluation.csv")
@@ -84,9 +84,9 @@ def weights(
     as_json: Json = False,
 ) -> None:
     """Show what an ametaw model relies on, overall and by group, and which labels it doubts."""
-    from graphstore.inputs.names import to_name
-    from graphstore.table_files import write_csv
     from knockon.commands.training import make_folder
+    from portfolio.files.names import to_name
+    from portfolio.files.writing import write_csv
     from workers.fewshot.requests import WeightsRequest
     from workers.registry import of_transactions
     from workers.training.orders import chosen_model, using

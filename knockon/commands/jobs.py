@@ -6,10 +6,10 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from graphstore.errors import InputError
 from knockon.commands.options import Json, OnePortfolio, PortfolioName
 from knockon.commands.terminal import show, show_json, show_table
 from knockon.services.connect import open_store
+from portfolio.errors import InputError
 
 jobs = typer.Typer(help="List jobs and their state, or cancel one.")
 

@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from graphstore.timeline import HORIZON_MONTHS
 from knockon.commands import options
 from knockon.commands.data import describe
 from knockon.commands.options import Json
 from knockon.commands.terminal import live_progress, say
 from knockon.services.connect import open_cluster
+from portfolio.timeline import HORIZON_MONTHS
 from workers.catalogue import AUTO, BUDGET_SECONDS
 
 if TYPE_CHECKING:
-    from graphstore.tables import Tables
+    from portfolio.tables import Tables
     from workers.training.options import TrainOptions
 
 Out = Annotated[Path, Option(help="A folder for scores.csv, metrics.json and report.html.")]
@@ -51,7 +51,7 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Load tables, train the active model in the worker, and write PDs, metrics and a report."""
-    from graphstore.inputs import read_tables
+    from portfolio.files import read_tables
     from workers.portfolios import name_after
 
     training = options.train_options(
@@ -97,7 +97,7 @@ def demo(
     as_json: Json = False,
 ) -> None:
     """Run the main job on a synthetic economy."""
-    from knockon.economy import generate
+    from portfolio.economy import generate
 
     training = options.train_options(None, None, None, model=model, seed=seed, device=device)
     say(f"Generating a synthetic economy of {firms:,} firms")

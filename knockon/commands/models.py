@@ -5,11 +5,11 @@ from typing import Annotated
 
 from typer import Option
 
-from graphstore.timeline import HORIZON_MONTHS
 from knockon.commands import options
 from knockon.commands.options import Json, PortfolioName
 from knockon.commands.terminal import live_progress, show, show_json, show_table
 from knockon.services.connect import open_cluster
+from portfolio.timeline import HORIZON_MONTHS
 from workers.catalogue import AUTO, BUDGET_SECONDS
 
 
@@ -121,8 +121,8 @@ def impute(
 ) -> None:
     """Fill the gaps in firms' numbers, each with an interval, apart from the reported values."""
     from graphstore.portfolios import find
-    from graphstore.table_files import write_csv
     from knockon.commands.training import csv_path
+    from portfolio.files.writing import write_csv
     from workers.imputing import ImputeRequest
     from workers.jobs import Order
     from workers.training.options import Subgraph

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from graphstore.errors import InputError
+from portfolio.errors import InputError
 from workers.catalogue import AUTO, MODELS
 from workers.options import pairs
 
@@ -147,8 +147,8 @@ def train_options(
     settings: list[str] | None, base_rate: str | None, scale: Path | None, **given: Any
 ) -> "TrainOptions":
     from evaluation.grades import scale_of
-    from graphstore.inputs import read_side_table
-    from graphstore.tables import Kind
+    from portfolio.files import read_side_table
+    from portfolio.tables import Kind
     from workers.training.options import TrainOptions
     from workers.training.orders import check_recipe
 

@@ -6,11 +6,11 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from graphstore.errors import InputError, KnockonError
 from knockon.commands import options
 from knockon.commands.options import Json, PortfolioName
 from knockon.commands.terminal import live_progress, show, show_json, show_table
 from knockon.services.connect import model_store, open_cluster, open_store
+from portfolio.errors import InputError, KnockonError
 
 ModelId = Annotated[str, Argument(help="A model's id, or its name for the newest of that name.")]
 Reason = Annotated[str | None, Option(help="Why, for the audit trail.")]

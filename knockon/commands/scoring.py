@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-from graphstore.table_files import write_csv
 from knockon.commands.terminal import live_progress, show, show_json, show_table
 from knockon.commands.training import RISKIEST_SHOWN, csv_path, riskiest, show_reach
 from knockon.commands.transactions import show_scored, suspects
+from portfolio.files.writing import write_csv
 from workers.jobs import Cluster, Order
 from workers.registry import of_transactions
 from workers.training.orders import chosen_model

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from graphstore.errors import Unavailable
 from knockon.commands.options import Json
 from knockon.commands.terminal import show, show_json
 from knockon.services.connect import open_cluster
+from portfolio.errors import Unavailable
 
 if TYPE_CHECKING:
     from workers.jobs import Cluster

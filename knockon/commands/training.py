@@ -8,9 +8,9 @@ from typing import Any
 import pandas as pd
 
 from graphstore.portfolios import Portfolio, find
-from graphstore.table_files import write_csv
 from knockon.commands import transactions
 from knockon.commands.terminal import live_progress, show, show_json, show_table
+from portfolio.files.writing import write_csv
 from workers.files import models_of
 from workers.jobs import Cluster, Order
 from workers.registry import REPORT, of_transactions

@@ -7,10 +7,10 @@ import sys
 import psutil
 
 from graphstore.connection import Address
-from graphstore.errors import Unavailable
 from knockon.services import programs
 from knockon.services.daemon import Daemon
 from knockon.services.programs import Say
+from portfolio.errors import Unavailable
 from workers.settings import Settings
 
 _NEO4J_SETTINGS = {

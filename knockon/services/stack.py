@@ -10,10 +10,10 @@ from typing import Any
 from filelock import FileLock
 
 from graphstore.connection import Address, ping
-from graphstore.errors import Unavailable
 from knockon.services import servers
 from knockon.services.daemon import Daemon
 from knockon.services.programs import Say
+from portfolio.errors import Unavailable
 from workers import settings
 from workers.broker import CPU_QUEUE, GPU_QUEUE, Broker
 from workers.settings import Settings

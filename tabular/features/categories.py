@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from graphstore.snapshot import Snapshot
-from graphstore.tables import ENTITY_TYPES, Kind, has_type
+from portfolio.snapshot import Snapshot
+from portfolio.tables import ENTITY_TYPES, Kind, has_type
 from tabular.features import keys
 from tabular.features.numbers import columns_of
 from tabular.features.states import Columns, States

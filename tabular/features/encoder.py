@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from graphstore.errors import InputError
-from graphstore.snapshot import Snapshot
+from portfolio.errors import InputError
+from portfolio.snapshot import Snapshot
 from tabular.contract import Files
 from tabular.features import keys
 from tabular.features.categories import Categories, first_types, type_columns

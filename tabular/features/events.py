@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from graphstore.snapshot import Snapshot
-from graphstore.tables import Kind
-from graphstore.timeline.observations import DEFAULT, EXIT
+from portfolio.snapshot import Snapshot
+from portfolio.tables import Kind
+from portfolio.timeline.observations import DEFAULT, EXIT
 from tabular.features import keys
 from tabular.features.categories import codes_of, common_values
 from tabular.features.keys import Ints

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from graphstore.snapshot import Snapshot
-from graphstore.timeline.asof import usable_from
+from portfolio.snapshot import Snapshot
+from portfolio.timeline.asof import usable_from
 from tabular.features import keys
 from tabular.features.keys import Ints
 

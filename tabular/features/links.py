@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from graphstore.snapshot import Snapshot
+from portfolio.snapshot import Snapshot
 from tabular.features import keys
 from tabular.features.keys import Ints
 from tabular.features.states import States

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from graphstore.tables import has_type
+from portfolio.tables import has_type
 from tabular.features import keys
 from tabular.features.keys import Ints
 from tabular.features.links import Channel, RelationTypes

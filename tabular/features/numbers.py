@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from graphstore.snapshot import Snapshot
-from graphstore.tables import Kind
+from portfolio.snapshot import Snapshot
+from portfolio.tables import Kind
 from tabular.features import keys
 from tabular.features.ratios import ratios
 from tabular.features.states import Columns, States

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from graphstore.errors import InputError
-from graphstore.snapshot import Snapshot
+from portfolio.errors import InputError
+from portfolio.snapshot import Snapshot
 from tabular.features import keys
 from tabular.features.filings import Filings
 from tabular.features.keys import Ints

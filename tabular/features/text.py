@@ -15,7 +15,7 @@ import pandas as pd
 from pydantic import BaseModel
 from scipy import sparse
 
-from graphstore.tables import Kind
+from portfolio.tables import Kind
 from tabular.features import keys
 from tabular.features.categories import FEWEST_FIRMS
 from tabular.features.events import History

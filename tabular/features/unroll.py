@@ -11,8 +11,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from graphstore.snapshot import Snapshot
-from graphstore.timeline.asof import PUBLICATION_LAG
+from portfolio.snapshot import Snapshot
+from portfolio.timeline.asof import PUBLICATION_LAG
 from tabular.features import keys
 from tabular.features.events import endings
 from tabular.features.filings import Filings

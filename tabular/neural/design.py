@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors import numpy as safetensors
 
-from graphstore.errors import InputError
+from portfolio.errors import InputError
 from tabular.contract import Files
 from tabular.panel import Floats, Panel
 from tabular.scaling import Scaler, gap_marks

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from sklearn.metrics import roc_auc_score
 from torch import Tensor, nn
 
-from graphstore.errors import NotConverged
+from portfolio.errors import NotConverged
 from tabular.contract import Checkpoint, Monitor, Step
 from tabular.neural.resuming import Part, RunState
 

@@ -8,8 +8,8 @@ import pandas as pd
 
 from contagion.network import Network
 from contagion.rules import DebtRank, EisenbergNoe, Furfine, RogersVeraart
-from graphstore.snapshot import Snapshot
-from graphstore.tables import Tables
+from portfolio.snapshot import Snapshot
+from portfolio.tables import Tables
 
 NEVA_CASES = json.loads((Path(__file__).parent / "neva.json").read_text())["cases"]
 MONEY = [

@@ -12,7 +12,7 @@ from benchmarks.contagion_baseline import PlainIteration
 from contagion import cascade
 from contagion.rules import DebtRank, EisenbergNoe, Furfine, RogersVeraart
 from contagion.stress import stress
-from graphstore.errors import NotConverged
+from portfolio.errors import NotConverged
 from tests.contagion.networks import (
     NEVA_CASES,
     by_id,

@@ -6,7 +6,7 @@ import pytest
 
 from contagion.rules import EisenbergNoe
 from contagion.stress import stress
-from graphstore.errors import InputError
+from portfolio.errors import InputError
 from tests.contagion.networks import by_id, firm, link, network_of, shock
 
 

@@ -11,7 +11,7 @@ from contagion.rules import RULES, EisenbergNoe
 from contagion.simulation.simulate import Simulation, simulate
 from contagion.stress import stress
 from contagion.systemic import systemic
-from graphstore.errors import InputError
+from portfolio.errors import InputError
 from tests.contagion.networks import by_id, firm, link, network_of, shock
 
 TYPES = ("lends_to", "supplies", "owns", "guarantees")

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from contagion.hops import hops_of
 from contagion.paths import Query, paths
 from contagion.search import best_paths
-from graphstore.errors import InputError
+from portfolio.errors import InputError
 from tests.contagion.networks import (
     firm,
     link,

@@ -6,9 +6,9 @@ from datetime import date
 import pandas as pd
 import pytest
 
-from graphstore.errors import InputError
-from graphstore.inputs import ReadOptions
 from knockon.commands import contagion as commands
+from portfolio.errors import InputError
+from portfolio.files import ReadOptions
 from workers.contagion import requests
 from workers.contagion.inputs import newest_pds, read_pds, read_shock
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from contagion.rules import RULES, credit_rule_named, rule_named
 from contagion.stress import stress
-from graphstore.errors import InputError
+from portfolio.errors import InputError
 from tests.contagion.networks import (
     by_id,
     firm,

@@ -12,7 +12,7 @@ from contagion.simulation.copula import Correlations, copula_of, draw
 from contagion.simulation.measures import risk_measures
 from contagion.simulation.shards import Plan, Tally
 from contagion.simulation.simulate import Simulation, simulate
-from graphstore.errors import InputError
+from portfolio.errors import InputError
 from tests.contagion.networks import (
     by_id,
     firm,

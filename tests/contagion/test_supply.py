@@ -3,7 +3,7 @@ import pytest
 
 from contagion.rules import Supply
 from contagion.stress import stress
-from graphstore.errors import InputError
+from portfolio.errors import InputError
 from tests.contagion.networks import by_id, firm, link, network_of
 
 

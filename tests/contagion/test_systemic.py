@@ -8,7 +8,7 @@ from benchmarks.contagion_baseline import PlainIteration
 from contagion.rules import DebtRank, EisenbergNoe, Furfine, RogersVeraart
 from contagion.simulation.simulate import Simulation, simulate
 from contagion.systemic import systemic
-from graphstore.errors import InputError
+from portfolio.errors import InputError
 from tests.contagion.networks import by_id, firm, link, network_of, random_frames
 
 

@@ -15,7 +15,7 @@ from evaluation.metrics import (
     measure,
     paired_auc_test,
 )
-from graphstore.errors import InputError
+from portfolio.errors import InputError
 
 rows = st.lists(st.tuples(st.integers(0, 1), st.integers(0, 10)), min_size=2, max_size=40).filter(
     lambda drawn: len({label for label, _ in drawn}) == 2

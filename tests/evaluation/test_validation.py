@@ -11,7 +11,7 @@ from evaluation import validation
 from evaluation.drift import Baseline, Histogram
 from evaluation.early_warning import caught, lead_months
 from evaluation.grades import grade, scale_of
-from graphstore.errors import InputError
+from portfolio.errors import InputError
 
 SCALE = {"A": 0.01, "B": 0.1, "C": 1.0}
 

@@ -7,14 +7,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from graphstore import audit, jobs, portfolios, views
-from graphstore.errors import Unavailable
 from graphstore.models import model_records
 from graphstore.pull import pull
 from graphstore.query import read_only
 from graphstore.scores import latest, scores_of
-from graphstore.table_files import write_tables
 from graphstore.views import Span
-from knockon.economy import generate
+from portfolio.economy import generate
+from portfolio.errors import Unavailable
+from portfolio.files.writing import write_tables
 from tests.books import assert_same
 from tests.faults.rig import until
 from workers.broker import CPU_QUEUE

@@ -14,8 +14,8 @@ import redis
 
 from graphstore import jobs
 from graphstore.connection import Store
-from graphstore.errors import Unavailable
 from knockon.services.stack import Stack
+from portfolio.errors import Unavailable
 from workers.broker import CPU_QUEUE
 from workers.jobs import Cluster
 

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from graphstore.errors import InputError, Unavailable
+from portfolio.errors import InputError, Unavailable
 from tabular.device import mixed_precision, resolve_device
 
 

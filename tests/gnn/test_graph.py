@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from gnn.graph import Graph, to_heterograph
-from graphstore.tables import ENTITY_TYPES
+from portfolio.tables import ENTITY_TYPES
 from tests.gnn.panels import edges_of, random_panel
 
 

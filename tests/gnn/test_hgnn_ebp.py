@@ -8,7 +8,7 @@ import torch
 
 from gnn.graph import EVERY_NEIGHBOUR, Graph
 from gnn.hgnn_ebp import HgnnEbp
-from graphstore.errors import InputError
+from portfolio.errors import InputError
 from tabular.panel import Feature, Group
 from tests.gnn.panels import edges_of, fitted, random_panel, with_edges
 

@@ -12,10 +12,10 @@ from gnn.imputation.evidence import Evidence
 from gnn.imputation.rows import NO_ROW, Latest, Links, Rows
 from gnn.imputation.scale import RankScale
 from gnn.imputation.sums import Sums
-from graphstore.snapshot import Snapshot
-from graphstore.tables import Tables
-from graphstore.timeline.asof import as_of
-from knockon.economy import generate
+from portfolio.economy import generate
+from portfolio.snapshot import Snapshot
+from portfolio.tables import Tables
+from portfolio.timeline.asof import as_of
 from tests.tabular.checkpoints import Remembered
 
 

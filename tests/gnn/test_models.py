@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 from gnn import kernels, settings
 from gnn.baselines import Gcn
 from gnn.hgnn_ebp import HgnnEbp
-from graphstore.errors import InputError
+from portfolio.errors import InputError
 from tabular.contract import Examples
 from tests.gnn.panels import (
     MODELS,

@@ -3,7 +3,7 @@ import pytest
 
 from graphstore.appending import merge
 from graphstore.changes import end_superseded
-from graphstore.errors import InputError
+from portfolio.errors import InputError
 from tests.books import in_order, tables
 
 HEADERS = {

@@ -2,7 +2,7 @@ import networkx as nx
 import pandas as pd
 
 from graphstore.exchange import from_py2neo, to_networkx, to_py2neo, write_graphml
-from graphstore.inputs import read_tables
+from portfolio.files import read_tables
 from tests.books import ENTITIES, book, in_order
 
 

@@ -12,8 +12,8 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from graphstore.table_files import write_tables
-from knockon.economy import generate
+from portfolio.economy import generate
+from portfolio.files.writing import write_tables
 from tests.transactions import payments
 
 NAME = "http/ü book"

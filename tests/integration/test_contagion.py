@@ -7,7 +7,7 @@ import pytest
 from contagion.rules import EisenbergNoe
 from contagion.simulation.simulate import Simulation, simulate
 from graphstore.loading import Mode, load
-from graphstore.tables import Tables
+from portfolio.tables import Tables
 from tests.contagion.networks import NEVA_CASES, firm, link, network_of, neva_frames
 from tests.integration.results import publish_scores, record_of
 

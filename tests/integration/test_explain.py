@@ -3,9 +3,9 @@
 import pandas as pd
 import pytest
 
-from graphstore.table_files import write_tables
-from graphstore.tables import Tables
-from knockon.economy import generate
+from portfolio.economy import generate
+from portfolio.files.writing import write_tables
+from portfolio.tables import Tables
 
 NAME = "explained"
 HOSTILE = "<b>Acme</b> & [red]Sons"

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from graphstore.table_files import write_csv
 from knockon.commands.fewshot import show_episodes
+from portfolio.files.writing import write_csv
 from tests.tabular.portfolios import planted
 from workers.fewshot.requests import EpisodesRequest, Protocol
 from workers.training.requests import Recipe, Study

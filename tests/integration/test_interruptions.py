@@ -14,12 +14,12 @@ import pytest
 from graphstore import columns, portfolios, scores, transactions
 from graphstore.audit import Decision
 from graphstore.connection import Store
-from graphstore.errors import NotFound, Unavailable
 from graphstore.loading import Mode, load
 from graphstore.pull import pull
 from graphstore.query import read_only
 from graphstore.transactions import Writer
-from knockon.economy import generate
+from portfolio.economy import generate
+from portfolio.errors import NotFound, Unavailable
 from tests.books import assert_same, book, same
 from tests.integration.results import publish_scores, record_of
 from tests.integration.test_store import later_book

@@ -8,7 +8,6 @@ import pytest
 
 from graphstore import jobs, leases, portfolios, recovery, views
 from graphstore.audit import Decision
-from graphstore.errors import Conflict, KnockonError, Stopped, Transient
 from graphstore.findings import add_analysis
 from graphstore.jobs import NewJob
 from graphstore.loading import load
@@ -16,6 +15,7 @@ from graphstore.results import publishing
 from graphstore.scores import add_scores, stored_pds
 from knockon.services.daemon import Daemon
 from knockon.services.servers import broker_url
+from portfolio.errors import Conflict, KnockonError, Stopped, Transient
 from tests.books import ENTITIES, book
 from tests.integration.results import publish_scores, record_of
 from workers.broker import Broker

@@ -12,7 +12,7 @@ import pytest
 import knockon as library
 from graphstore.portfolios import find
 from graphstore.query import read_only
-from graphstore.table_files import write_tables
+from portfolio.files.writing import write_tables
 from tests.books import book
 
 NAME = "demo"

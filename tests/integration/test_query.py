@@ -2,9 +2,9 @@ import socket
 
 import pytest
 
-from graphstore.errors import InputError
 from graphstore.loading import load
 from graphstore.query import Limits, check_names, read_only
+from portfolio.errors import InputError
 from tests.books import book
 
 

@@ -13,7 +13,7 @@ from graphstore.loading import Mode, load
 from graphstore.pull import pull
 from graphstore.selection import Selection
 from graphstore.similarity import ORDER
-from graphstore.timeline.asof import as_of, usable_from
+from portfolio.timeline.asof import as_of, usable_from
 from tests.books import assert_same
 from tests.gnn.temporal.portfolios import CUTS, other_future
 from tests.integration.test_interruptions import Interrupted, interrupted_after

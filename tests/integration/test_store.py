@@ -6,7 +6,6 @@ import pytest
 
 from graphstore import portfolios, recovery, schema
 from graphstore.changes import Change
-from graphstore.errors import InputError, KnockonError, NotFound, Unavailable
 from graphstore.findings import add_analysis
 from graphstore.loading import Mode, load
 from graphstore.portfolios import find
@@ -15,7 +14,8 @@ from graphstore.query import read_only
 from graphstore.reader import Reader
 from graphstore.results import publishing
 from graphstore.selection import Selection
-from graphstore.tables import Kind, Tables
+from portfolio.errors import InputError, KnockonError, NotFound, Unavailable
+from portfolio.tables import Kind, Tables
 from tests.books import ENTITIES, RELATIONS, STATEMENTS, assert_same, book, same, tables
 
 WITHOUT_LONELY = ENTITIES.rpartition("lonely")[0]

@@ -8,8 +8,8 @@ import pytest
 from graphstore import portfolios, recovery, scores
 from graphstore.models import model_record
 from graphstore.results import publishing
-from graphstore.table_files import write_csv, write_tables
 from graphstore.transaction_scores import add_transaction_scores
+from portfolio.files.writing import write_csv, write_tables
 from tests.tabular.portfolios import planted
 from tests.transactions import payments
 

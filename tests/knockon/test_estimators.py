@@ -8,8 +8,8 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 
-from graphstore.errors import InputError
 from knockon.estimators import AMetaWClassifier, MamlClassifier, ProtoNetClassifier
+from portfolio.errors import InputError
 
 QUICK = {"epochs": 5}
 

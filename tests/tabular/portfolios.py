@@ -5,8 +5,8 @@ from io import StringIO
 import numpy as np
 import pandas as pd
 
-from graphstore.snapshot import Snapshot
-from graphstore.tables import Kind, Tables
+from portfolio.snapshot import Snapshot
+from portfolio.tables import Kind, Tables
 from tabular.contract import Examples
 from tabular.features import Encoder
 

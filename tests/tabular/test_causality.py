@@ -5,8 +5,8 @@ import pandas as pd
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from graphstore.timeline.asof import as_of, in_force, latest_statements, usable_from
-from graphstore.timeline.observations import current, observe
+from portfolio.timeline.asof import as_of, in_force, latest_statements, usable_from
+from portfolio.timeline.observations import current, observe
 from tabular.features import Encoder
 from tabular.gbdt import Gbdt
 from tabular.panel import HOPS

@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from graphstore.errors import InputError
-from graphstore.tables import Kind
-from graphstore.timeline.observations import observe
+from portfolio.errors import InputError
+from portfolio.tables import Kind
+from portfolio.timeline.observations import observe
 from tabular.features import Encoder
 from tabular.features.ratios import ratios
 from tabular.features.text import terms_of

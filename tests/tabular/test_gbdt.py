@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from graphstore.timeline.observations import observe
-from graphstore.timeline.splits import split
+from portfolio.timeline.observations import observe
+from portfolio.timeline.splits import split
 from tabular.aggregates import Aggregates, Neighbourhood
 from tabular.contract import Examples
 from tabular.features import Encoder

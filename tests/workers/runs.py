@@ -5,8 +5,8 @@ import pandas as pd
 
 from evaluation.calibration import Calibrator
 from evaluation.grades import MASTER_SCALE
-from graphstore.snapshot import Snapshot
-from knockon.economy import generate
+from portfolio.economy import generate
+from portfolio.snapshot import Snapshot
 from tabular.scorecard import Scorecard
 from workers.training.dataset import Dataset
 from workers.training.ensemble import Ensemble

@@ -10,7 +10,7 @@ import pytest
 from evaluation.calibration import Calibrator
 from evaluation.drift import Baseline
 from evaluation.rating import Rating
-from graphstore.errors import InputError
+from portfolio.errors import InputError
 from tests.transactions import payments, snapshot_of
 from workers.adapting import Case, Lesson, _learners, _place, cases_of
 from workers.training.requests import Study

@@ -4,8 +4,8 @@ import pytest
 from scipy.stats import ttest_rel
 from sklearn import metrics
 
-from graphstore.errors import InputError
-from graphstore.timeline.observations import observe
+from portfolio.errors import InputError
+from portfolio.timeline.observations import observe
 from tests.tabular.portfolios import history
 from workers.fewshot.episodes import by_lifetime, episodes, partitioned
 from workers.fewshot.figures import FIGURES, comparison, figures

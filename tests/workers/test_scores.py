@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from graphstore.timeline.observations import observe
+from portfolio.timeline.observations import observe
 from tests.tabular.portfolios import changed, reordered, snapshot_of
 from tests.workers.runs import economy
 from workers.training.partitions import with_trained_split

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from graphstore.errors import InputError
+from portfolio.errors import InputError
 from tests.tabular.portfolios import snapshot_of
 from workers.training.dataset import Dataset
 from workers.training.requests import Study

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from graphstore.errors import InputError
+from portfolio.errors import InputError
 from workers.broker import Broker
 from workers.schedules import next_time
 from workers.worker import share_out

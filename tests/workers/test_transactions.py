@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from graphstore.errors import InputError
-from graphstore.tables import Kind
+from portfolio.errors import InputError
+from portfolio.tables import Kind
 from tests.transactions import payments, snapshot_of
 from workers.training.requests import Recipe, Study, TrainRequest
 from workers.transactions.dataset import transaction_dataset

@@ -6,9 +6,9 @@ from pathlib import Path
 import pandas as pd
 
 from contagion import shocks
-from graphstore.errors import InputError
-from graphstore.inputs import ReadOptions, read_side_table
-from graphstore.tables import Kind
+from portfolio.errors import InputError
+from portfolio.files import ReadOptions, read_side_table
+from portfolio.tables import Kind
 
 PD_COLUMNS = {"id": Kind.TEXT, "pd": Kind.NUMBER}
 PD_DATES = {"date": Kind.DATE, "as_of": Kind.DATE}

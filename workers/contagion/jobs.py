@@ -13,7 +13,7 @@ from contagion.simulation.shards import BLOCKS, Plan, Tally
 from contagion.simulation.simulate import simulate
 from contagion.stress import stress
 from contagion.systemic import systemic
-from graphstore.errors import InputError
+from portfolio.errors import InputError
 from workers.broker import CPU_QUEUE
 from workers.contagion.inputs import newest_pds
 from workers.contagion.requests import (

@@ -12,7 +12,7 @@ from contagion.rules.contract import Rule
 from contagion.simulation.copula import Correlations
 from contagion.simulation.shards import BLOCKS
 from contagion.simulation.simulate import Simulation
-from graphstore.errors import InputError
+from portfolio.errors import InputError
 from workers.options import Options, Seed
 
 

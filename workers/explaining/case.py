@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from graphstore.snapshot import Snapshot
+from portfolio.snapshot import Snapshot
 from tabular.contract import CitesPrecedents
 from tabular.explain import Reason
 from tabular.panel import HOPS, Group, Panel

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from graphstore.errors import InputError
-from graphstore.timeline.asof import in_force
-from graphstore.timeline.observations import DEFAULT
+from portfolio.errors import InputError
+from portfolio.timeline.asof import in_force
+from portfolio.timeline.observations import DEFAULT
 from tabular.aggregates import WEIGHT_RANGE
 from tabular.explain.neighbours import FAILURES
 from tabular.explain.vocabulary import parties

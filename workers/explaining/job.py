@@ -8,14 +8,14 @@ import pandas as pd
 
 from evaluation.grades import DEFAULTED
 from graphstore import audit, portfolios, scores
-from graphstore.errors import InputError, NotFound
 from graphstore.models import model_record
 from graphstore.portfolios import Portfolio
 from graphstore.selection import Selection
-from graphstore.snapshot import Snapshot
-from graphstore.tables import TYPE_SEPARATOR
-from graphstore.timeline import asof
-from graphstore.timeline.observations import DEFAULT, EXIT
+from portfolio.errors import InputError, NotFound
+from portfolio.snapshot import Snapshot
+from portfolio.tables import TYPE_SEPARATOR
+from portfolio.timeline import asof
+from portfolio.timeline.observations import DEFAULT, EXIT
 from tabular.panel import HOPS
 from workers.explaining.case import Case, day_of, text_of
 from workers.explaining.findings import findings

@@ -4,7 +4,7 @@ from datetime import date
 
 from pydantic import Field
 
-from graphstore.errors import InputError
+from portfolio.errors import InputError
 from workers.broker import QUICK_QUEUE
 from workers.jobs import Cluster, Order
 from workers.options import Options

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from evaluation.pages import percent, render
-from graphstore.timeline.observations import DEFAULT
+from portfolio.timeline.observations import DEFAULT
 from tabular.explain.vocabulary import number
 
 Explanation = dict[str, Any]

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from graphstore.errors import InputError
-from graphstore.inputs.names import to_name
-from graphstore.inputs.numbers import read_numbers
-from graphstore.tables import Kind
-from graphstore.timeline.asof import usable_from
+from portfolio.errors import InputError
+from portfolio.files.names import to_name
+from portfolio.files.numbers import read_numbers
+from portfolio.tables import Kind
+from portfolio.timeline.asof import usable_from
 from tabular.features.ratios import ALIASES
 from workers.explaining.case import Case
 

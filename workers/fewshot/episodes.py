@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from graphstore.errors import InputError
+from portfolio.errors import InputError
 
 VALID_TENTHS, TEST_TENTHS = (7, 8), (9, 0, 1, 2, 3, 4, 5, 6)
 MOST_DRAWS = 200

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from graphstore.errors import InputError
+from portfolio.errors import InputError
 from tabular.contract import Step
 from tabular.neural.protonet import ProtoNet
 from workers.catalogue import AUTO

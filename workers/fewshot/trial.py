@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.special import logit
 from sklearn.base import BaseEstimator, clone
 
-from graphstore.snapshot import Snapshot
+from portfolio.snapshot import Snapshot
 from tabular.contract import Examples, Model, Monitor, unwatched
 from tabular.features import Encoder
 from tabular.neural.design import Design

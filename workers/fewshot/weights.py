@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from graphstore import portfolios
-from graphstore.errors import InputError
-from graphstore.snapshot import Snapshot
-from graphstore.timeline.asof import usable_from
+from portfolio.errors import InputError
+from portfolio.snapshot import Snapshot
+from portfolio.timeline.asof import usable_from
 from tabular.neural.ametaw import AMetaW
 from workers.fewshot.requests import WeightsRequest
 from workers.fewshot.weights_page import OVERALL, weights_page

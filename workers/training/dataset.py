@@ -9,11 +9,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from graphstore.pull import pull
-from graphstore.snapshot import Snapshot
-from graphstore.tables import LAYOUTS
-from graphstore.timeline.asof import latest_date
-from graphstore.timeline.observations import labelled_types
-from graphstore.timeline.splits import Split
+from portfolio.snapshot import Snapshot
+from portfolio.tables import LAYOUTS
+from portfolio.timeline.asof import latest_date
+from portfolio.timeline.observations import labelled_types
+from portfolio.timeline.splits import Split
 from tabular.contract import Examples
 from tabular.features import Encoder
 from tabular.panel import Panel

@@ -4,7 +4,7 @@ from typing import Any
 
 from evaluation.metrics import compare
 from graphstore import portfolios
-from graphstore.errors import InputError
+from portfolio.errors import InputError
 from workers.running import RunningJob
 from workers.training.ensemble import fit_all
 from workers.training.peers import for_models

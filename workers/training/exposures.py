@@ -3,9 +3,9 @@
 import pandas as pd
 
 from contagion.network import DEFAULT_LGD
-from graphstore.snapshot import Snapshot
-from graphstore.tables import Kind
-from graphstore.timeline.asof import in_force, latest_date, latest_statements
+from portfolio.snapshot import Snapshot
+from portfolio.tables import Kind
+from portfolio.timeline.asof import in_force, latest_date, latest_statements
 
 
 def exposures(snapshot: Snapshot, rows: pd.DataFrame) -> pd.DataFrame:

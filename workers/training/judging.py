@@ -14,7 +14,7 @@ from evaluation import validation
 from evaluation.calibration import Calibrator
 from evaluation.horizons import judge_later_years
 from evaluation.metrics import best_f1_threshold, clustering_scores, measure, paired_auc_test
-from graphstore.tables import SPLITS
+from portfolio.tables import SPLITS
 from workers.training.dataset import features_of
 from workers.training.ensemble import OWN_FEATURES
 from workers.training.fitting import Fitted

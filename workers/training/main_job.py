@@ -5,8 +5,8 @@ from typing import Self
 
 from graphstore.loading import Loaded, Mode, load
 from graphstore.portfolios import head
-from graphstore.snapshot import Snapshot
-from graphstore.tables import Tables
+from portfolio.snapshot import Snapshot
+from portfolio.tables import Tables
 from workers.jobs import Cluster, Order, Progress, unwatched
 from workers.training.options import TrainOptions
 from workers.training.orders import queue_for, train_request, training_at

@@ -7,9 +7,9 @@ import pandas as pd
 from pydantic import Field, field_validator
 
 from evaluation.grades import MASTER_SCALE, scale_of
-from graphstore.inputs.names import to_name
 from graphstore.selection import MOST_HOPS, Selection
-from graphstore.timeline import HORIZON_MONTHS
+from portfolio.files.names import to_name
+from portfolio.timeline import HORIZON_MONTHS
 from workers.catalogue import AUTO, BUDGET_SECONDS, MOST_PARTITIONS
 from workers.options import Options, Seed
 from workers.training.requests import Recipe, Study

@@ -9,9 +9,9 @@ from typing import Any
 from pydantic import BaseModel
 
 from graphstore.audit import Action, Decision
-from graphstore.errors import Conflict, InputError
 from graphstore.models import model_record
 from graphstore.portfolios import Portfolio, find
+from portfolio.errors import Conflict, InputError
 from workers.broker import CPU_QUEUE
 from workers.catalogue import AUTO, check_model_name, model_class, uses_torch
 from workers.fewshot.requests import EpisodesRequest

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from graphstore import portfolios
 from graphstore.pull import selected_ids
-from graphstore.snapshot import Snapshot
-from graphstore.timeline import asof, observations
+from portfolio.snapshot import Snapshot
+from portfolio.timeline import asof, observations
 from workers.broker import CPU_QUEUE
 from workers.catalogue import MOST_PARTITIONS
 from workers.files import models_of

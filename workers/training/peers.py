@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import pandas as pd
 
 from gnn.temporal.peers import peer_panel
-from graphstore.snapshot import Snapshot
+from portfolio.snapshot import Snapshot
 from tabular.features import Encoder
 from tabular.panel import Panel
 from workers.catalogue import AUTO, PEER_MODEL

@@ -1,6 +1,6 @@
 """A study's dataset, pulled from the store once for each process."""
 
-from graphstore.snapshot import Snapshot
+from portfolio.snapshot import Snapshot
 from workers.running import RunningJob
 from workers.training.dataset import Dataset, pull_firms
 from workers.training.peers import similarity_edges

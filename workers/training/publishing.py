@@ -7,11 +7,11 @@ from typing import Any
 import pandas as pd
 
 from graphstore.audit import Decision
-from graphstore.errors import KnockonError
 from graphstore.portfolios import Portfolio, find
 from graphstore.results import Publication
 from graphstore.scores import add_scores
 from graphstore.transaction_scores import add_transaction_scores
+from portfolio.errors import KnockonError
 from tabular.contract import Files
 from workers.registry import REPORT, of_transactions
 from workers.running import RunningJob

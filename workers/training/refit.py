@@ -12,9 +12,9 @@ from scipy.special import logit
 from evaluation.calibration import Calibrator
 from evaluation.metrics import best_f1_threshold, measure
 from graphstore import audit, portfolios
-from graphstore.errors import InputError
 from graphstore.models import model_record
-from graphstore.timeline.splits import FOLDS
+from portfolio.errors import InputError
+from portfolio.timeline.splits import FOLDS
 from workers.files import models_of
 from workers.registry import REPORT
 from workers.running import RunningJob

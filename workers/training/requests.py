@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from evaluation.grades import MASTER_SCALE
 from graphstore.audit import Decision
 from graphstore.selection import Selection
-from graphstore.timeline import HORIZON_MONTHS
+from portfolio.timeline import HORIZON_MONTHS
 from workers.catalogue import AUTO, BUDGET_SECONDS
 
 

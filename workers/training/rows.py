@@ -6,13 +6,13 @@ from dataclasses import replace
 
 import pandas as pd
 
-from graphstore.errors import InputError
-from graphstore.snapshot import Snapshot
-from graphstore.tables import LAYOUTS
-from graphstore.timeline import splits
-from graphstore.timeline.crisis import with_crises
-from graphstore.timeline.observations import DEFAULT, EXIT, STALE_MONTHS, default_days, observe
-from graphstore.timeline.splits import Split
+from portfolio.errors import InputError
+from portfolio.snapshot import Snapshot
+from portfolio.tables import LAYOUTS
+from portfolio.timeline import splits
+from portfolio.timeline.crisis import with_crises
+from portfolio.timeline.observations import DEFAULT, EXIT, STALE_MONTHS, default_days, observe
+from portfolio.timeline.splits import Split
 from tabular.panel import Feature
 from workers.training.exposures import exposures
 from workers.training.requests import Study

@@ -15,7 +15,7 @@ from pydantic import BaseModel
 from evaluation.calibration import Calibrator
 from evaluation.drift import Baseline
 from evaluation.rating import Rating
-from graphstore.snapshot import Snapshot
+from portfolio.snapshot import Snapshot
 from tabular.contract import Files, Model
 from tabular.explain import Reasons
 from tabular.features import Encoder

@@ -7,8 +7,8 @@ import pandas as pd
 from graphstore import audit, portfolios, recovery, scores
 from graphstore.models import model_record
 from graphstore.results import Publication
-from graphstore.snapshot import Snapshot
-from graphstore.timeline import asof
+from portfolio.snapshot import Snapshot
+from portfolio.timeline import asof
 from workers.files import models_of
 from workers.running import RunningJob
 from workers.training.dataset import pull_firms

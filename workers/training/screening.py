@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from evaluation.leaks import Leak, feature_leaks, row_leaks
-from graphstore.errors import InputError
+from portfolio.errors import InputError
 from tabular.panel import Panel
 from workers.training.dataset import Dataset, features_of
 from workers.training.requests import Study

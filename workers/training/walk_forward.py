@@ -6,8 +6,8 @@ import pandas as pd
 from sklearn.metrics import average_precision_score, brier_score_loss, roc_auc_score
 
 from evaluation.early_warning import RISKIEST, WARNING_SHARE, caught, lead_months
-from graphstore.errors import InputError
-from graphstore.timeline.splits import testable_years
+from portfolio.errors import InputError
+from portfolio.timeline.splits import testable_years
 from workers.running import RunningJob
 from workers.training.dataset import pull_firms
 from workers.training.ensemble import fit_all

@@ -9,7 +9,7 @@ import pandas as pd
 from graphstore.findings import add_analysis
 from graphstore.results import Publication
 from graphstore.scores import latest
-from graphstore.snapshot import Snapshot
+from portfolio.snapshot import Snapshot
 from workers.training.saved import Scorer
 
 MOST_WATCHED = 200

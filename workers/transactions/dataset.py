@@ -1,7 +1,7 @@
 """A study's transactions and their features."""
 
 from graphstore.pull import pull
-from graphstore.snapshot import Snapshot
+from portfolio.snapshot import Snapshot
 from workers.running import RunningJob
 from workers.training.dataset import Dataset
 from workers.training.requests import Study

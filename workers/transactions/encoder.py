@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from graphstore.errors import InputError
-from graphstore.snapshot import Snapshot
-from graphstore.tables import Kind
+from portfolio.errors import InputError
+from portfolio.snapshot import Snapshot
+from portfolio.tables import Kind
 from tabular.features import Encoder
 from tabular.panel import Edges, Feature, Panel
 from workers.transactions.history import history_columns

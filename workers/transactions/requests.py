@@ -3,8 +3,8 @@
 from typing import Any
 
 from evaluation.grades import MASTER_SCALE
-from graphstore.errors import InputError
-from graphstore.timeline import HORIZON_MONTHS
+from portfolio.errors import InputError
+from portfolio.timeline import HORIZON_MONTHS
 from workers.catalogue import AUTO, MODELS
 from workers.training.requests import TrainRequest
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from graphstore.errors import InputError
-from graphstore.snapshot import Snapshot
-from graphstore.timeline.splits import FEWEST, SHARES, Split
+from portfolio.errors import InputError
+from portfolio.snapshot import Snapshot
+from portfolio.timeline.splits import FEWEST, SHARES, Split
 from workers.training.requests import Study
 from workers.training.rows import excludable
 

@@ -8,8 +8,8 @@ import pandas as pd
 from graphstore import portfolios
 from graphstore.models import model_record
 from graphstore.results import Publication
-from graphstore.snapshot import Snapshot
 from graphstore.transaction_scores import add_transaction_scores
+from portfolio.snapshot import Snapshot
 from workers.files import Folder, models_of
 from workers.running import RunningJob
 from workers.training import scoring

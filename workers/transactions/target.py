@@ -2,12 +2,12 @@
 
 from graphstore import portfolios
 from graphstore.connection import Store
-from graphstore.errors import InputError
 from graphstore.models import model_records
 from graphstore.portfolios import Portfolio
 from graphstore.pull import pull
-from graphstore.tables import Tables
-from graphstore.timeline.observations import DEFAULT
+from portfolio.errors import InputError
+from portfolio.tables import Tables
+from portfolio.timeline.observations import DEFAULT
 from workers.registry import of_transactions
 
 FIRMS, TRANSACTIONS = "firms", "transactions"

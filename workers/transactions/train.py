@@ -14,7 +14,7 @@ from evaluation.metrics import best_f1_threshold, measure
 from evaluation.rating import Rating, anchor_for
 from evaluation.review_report import render_review
 from graphstore import portfolios
-from graphstore.tables import SPLITS
+from portfolio.tables import SPLITS
 from workers.running import RunningJob
 from workers.training.dataset import Dataset, features_of
 from workers.training.ensemble import Ensemble, fit_all

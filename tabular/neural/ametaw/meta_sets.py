@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from graphstore.errors import InputError
+from portfolio.errors import InputError
 from tabular.contract import Examples
 from tabular.neural.ametaw.settings import AMetaWSettings
 from tabular.panel import Panel, States

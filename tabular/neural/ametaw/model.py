@@ -13,7 +13,7 @@ from safetensors import torch as torch_files
 from scipy.special import logit
 from torch import Tensor
 
-from graphstore.errors import InputError
+from portfolio.errors import InputError
 from tabular.boosting import TREES_FILE, GbdtSettings, Trees, WeightedRows
 from tabular.contract import (
     NO_CHECKPOINT,

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from safetensors import torch as safetensors
 from torch import Tensor
 
-from graphstore.errors import NotConverged
+from portfolio.errors import NotConverged
 from tabular.contract import (
     NO_CHECKPOINT,
     Checkpoint,

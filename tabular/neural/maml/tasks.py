@@ -13,7 +13,7 @@ import torch
 from numpy.typing import NDArray
 from sklearn.cluster import KMeans
 
-from graphstore.errors import InputError
+from portfolio.errors import InputError
 from tabular.contract import Examples
 from tabular.neural.maml.learner import Rows
 from tabular.neural.maml.settings import MamlSettings

@@ -12,7 +12,7 @@ from safetensors import torch as safetensors
 from scipy.special import logit
 from torch import Tensor
 
-from graphstore.errors import InputError
+from portfolio.errors import InputError
 from tabular.contract import (
     NO_CHECKPOINT,
     Checkpoint,

@@ -12,10 +12,10 @@ from gnn.temporal.models import Lstm, Tgcn
 from gnn.temporal.peers import PeerPanel, Peers, peer_panel
 from gnn.temporal.similarity import similarity_edges
 from gnn.temporal.training import FAILS, FAILS_LATER, SURVIVES, info_nce, with_foresight
-from graphstore.errors import InputError
-from graphstore.timeline.asof import as_of
-from graphstore.timeline.observations import current, observe
-from graphstore.timeline.splits import split
+from portfolio.errors import InputError
+from portfolio.timeline.asof import as_of
+from portfolio.timeline.observations import current, observe
+from portfolio.timeline.splits import split
 from tabular.contract import Examples
 from tabular.features import Encoder
 from tabular.panel import Edges, Feature, Group

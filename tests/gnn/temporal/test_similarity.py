@@ -14,7 +14,7 @@ from gnn.temporal.similarity import (
     fingerprints,
     similarity_edges,
 )
-from graphstore.timeline.asof import as_of, usable_from
+from portfolio.timeline.asof import as_of, usable_from
 from tests.gnn.temporal.portfolios import CUTS, mixed_calendars, other_future
 from tests.tabular.portfolios import changed, history, planted, reordered, snapshot_of
 

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from benchmarks.explanations import Trained
-from graphstore.errors import InputError
-from knockon.economy import generate, true_ties
+from portfolio.economy import generate, true_ties
+from portfolio.errors import InputError
 from tests.tabular.portfolios import history, snapshot_of
 from workers.explaining import counterparties
 from workers.explaining.findings import findings

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from graphstore.timeline.observations import observe
+from portfolio.timeline.observations import observe
 from tabular.explain import REASON_COLUMNS, Reasons
 from tabular.explain.surrogate import Surrogate
 from tabular.features import Encoder

@@ -2,7 +2,7 @@ from math import nan
 
 import pytest
 
-from graphstore.timeline.observations import observe
+from portfolio.timeline.observations import observe
 from tabular.explain.neighbours import neighbour_names
 from tabular.explain.phrasebook import wordings
 from tabular.explain.vocabulary import number, percent

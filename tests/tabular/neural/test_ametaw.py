@@ -8,9 +8,9 @@ import torch
 from sklearn.metrics import roc_auc_score
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
-from graphstore.errors import InputError
-from graphstore.timeline.observations import observe
-from graphstore.timeline.splits import split
+from portfolio.errors import InputError
+from portfolio.timeline.observations import observe
+from portfolio.timeline.splits import split
 from tabular.contract import Examples
 from tabular.neural.ametaw import AMetaW
 from tabular.neural.ametaw.meta_sets import folds_by_firm

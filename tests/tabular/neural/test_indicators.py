@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from graphstore.timeline.observations import observe
+from portfolio.timeline.observations import observe
 from tabular.features import Encoder
 from tabular.neural.ametaw.indicators import PREFIX, Indicators
 from tests.tabular.portfolios import snapshot_of

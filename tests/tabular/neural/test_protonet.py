@@ -7,9 +7,9 @@ import torch
 from scipy.special import logit
 from sklearn.metrics import roc_auc_score
 
-from graphstore.errors import InputError
-from graphstore.timeline.observations import observe
-from graphstore.timeline.splits import split
+from portfolio.errors import InputError
+from portfolio.timeline.observations import observe
+from portfolio.timeline.splits import split
 from tabular.contract import Examples
 from tabular.neural.protonet import ProtoNet
 from tabular.neural.protonet.network import Network, Spectral

@@ -1,5 +1,0 @@
-"""A seeded synthetic economy. It shows mechanics and speed, and says nothing about accuracy."""
-
-from knockon.economy.generator import generate, true_ties
-
-__all__ = ["generate", "true_ties"]

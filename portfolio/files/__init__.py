@@ -1,0 +1,22 @@
+"""Users' files and DataFrames in, validated `Tables` out.
+
+`sources` finds the tables; `delimited`, `workbooks` and `typed_sources` read each as a `Sheet` of
+cells; `margins` drops what frames it; `headers` names its columns; `conversion` and `settling` type
+them; `checks` and `references` validate the rows. `reading` runs these steps in turn.
+"""
+
+from portfolio.files.options import ReadOptions, Stored
+from portfolio.files.problems import InvalidInput, Problem
+from portfolio.files.reading import Reading, read_side_table, read_tables
+from portfolio.files.summary import Summary
+
+__all__ = [
+    "InvalidInput",
+    "Problem",
+    "ReadOptions",
+    "Reading",
+    "Stored",
+    "Summary",
+    "read_side_table",
+    "read_tables",
+]

@@ -1,0 +1,132 @@
+"""The rules that the rows of one table must keep among themselves."""
+
+import difflib
+from collections.abc import Callable
+
+from portfolio.files import limits
+from portfolio.files.names import split_unit
+from portfolio.files.problems import listing, quote
+from portfolio.files.table import Table
+from portfolio.tables import LAYOUTS, RESERVED_RELATIONS
+
+YEARS = range(1700, 2200)
+"""One mistyped year would move the end of the record, and with it every label."""
+
+
+def check(name: str, table: Table) -> None:
+    for column in ("date", "available", "start"):
+        if column in table and column in LAYOUTS[name].columns:
+            years = table[column].dt.year
+            message = f"is not between the years {YEARS[0]} and {YEARS[-1]}. Correct it."
+            table.reject((years < YEARS[0]) | (years > YEARS[-1]), column, message)
+    _CHECKS[name](table)
+
+
+def _check_statements(table: Table) -> None:
+    _unique(
+        table,
+        ["id", "date"],
+        ["available"],
+        "has an earlier row with the same date. Remove one, or give a restatement a later "
+        "`available` date.",
+    )
+    _ordered(table, "date", "available", "is before the date of its statement.")
+
+
+def _check_relations(table: Table) -> None:
+    _unique(
+        table,
+        ["key"],
+        ["start"],
+        "has an earlier row with the same start. Give another relation another key, and a change "
+        "a later start.",
+    )
+    _ordered(table, "start", "end", "is before the relation's start.")
+    for name in ("amount", "receivable"):
+        table.reject(
+            table[name] < 0, name, "is negative. Swap source and target to turn a relation round."
+        )
+    _same_unit(table, ["amount", "receivable"])
+    if "source" in table and "target" in table:
+        table.reject(
+            table["source"] == table["target"],
+            "target",
+            "is also the source. A relation joins two entities: correct the row, or remove it.",
+        )
+    types = table["type"]
+    table.reject(
+        types.isin(RESERVED_RELATIONS), "type", "is a type that the graph itself uses. Rename it."
+    )
+    if (count := types.nunique()) > limits.RELATION_TYPES:
+        table.problems.add(
+            table.origin,
+            f"has {count:,} types, over the limit of {limits.RELATION_TYPES}. Use a few broad "
+            "types, and put the detail in another column.",
+            table.headers["type"],
+        )
+    _note_near_misses(table, ["supplies", "lends_to", "owns", "guarantees"])
+
+
+def _check_events(table: Table) -> None:
+    _unique(table, ["key"], [], "is the key of an earlier row too. Give each event its own.")
+    _note_near_misses(table, ["default", "exit"])
+
+
+def _check_labels(table: Table) -> None:
+    dated = table["date"].notna()
+    if dated.any():
+        table.reject_empty(~dated, "date", "has no value. Date every label, or none.")
+    if "id" not in table:
+        return
+    key = [name for name in ("id", "date") if name in table]
+    repeated = table.frame.duplicated(key) & table["id"].notna() & (dated | ~dated.any())
+    if not repeated.any():
+        return
+    what = "for this date" if dated.any() else "too"
+    moved = repeated & ~table.frame.duplicated([*key, "split"] if "split" in table else key)
+    table.reject(moved, "id", f"is in another split in an earlier row {what}. Keep it in one.")
+    table.reject(repeated & ~moved, "id", f"has a label in an earlier row {what}. Keep one.")
+
+
+def _check_ids(table: Table) -> None:
+    _unique(table, ["id"], [], "is the id of an earlier row too. Each row needs its own.")
+
+
+def _unique(table: Table, needed: list[str], optional: list[str], message: str) -> None:
+    """No two rows that have all of `needed` agree in those columns and the `optional` ones."""
+    if all(name in table for name in needed):
+        key = [name for name in (*needed, *optional) if name in table]
+        complete = table.frame[needed].notna().all(axis=1)
+        table.reject(complete & table.frame.duplicated(key), needed[0], message)
+
+
+def _ordered(table: Table, earlier: str, later: str, message: str) -> None:
+    if earlier in table and later in table:
+        table.reject(table[later] < table[earlier], later, f"{message} Correct one of the two.")
+
+
+def _same_unit(table: Table, names: list[str]) -> None:
+    headers = [table.headers[name] for name in names if name in table]
+    units = {split_unit(header)[1].replace(" ", "").casefold() for header in headers}
+    if len(units - {""}) > 1:
+        message = f"has {listing(headers)} in different units. Convert them to one."
+        table.problems.add(table.origin, message)
+
+
+def _note_near_misses(table: Table, meaningful: list[str]) -> None:
+    for name in table["type"].dropna().unique()[: limits.RELATION_TYPES]:
+        close = difflib.get_close_matches(name, meaningful, n=1, cutoff=0.7)
+        if close and name not in meaningful:
+            table.notes.append(
+                f"{quote(name)} is kept as a type of its own. It does not count as {close[0]!r}."
+            )
+
+
+_CHECKS: dict[str, Callable[[Table], None]] = {
+    "entities": _check_ids,
+    "statements": _check_statements,
+    "relations": _check_relations,
+    "events": _check_events,
+    "labels": _check_labels,
+    "transactions": _check_ids,
+}

@@ -1,0 +1,235 @@
+"""From the cells of a sheet to typed columns, with a problem for each cell that does not fit."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from portfolio.files import cells as cell
+from portfolio.files import inference, limits, vocabulary
+from portfolio.files.conventions import Readings
+from portfolio.files.dates import SERIAL, read_dates
+from portfolio.files.fields import Field
+from portfolio.files.numbers import read_numbers, read_plain
+from portfolio.files.options import ReadOptions
+from portfolio.files.problems import Mask, counted, listing
+from portfolio.files.settling import Spelled, bounded, settle
+from portfolio.files.sheet import Sheet
+from portfolio.tables import ENTITY_TYPES, SPLITS, Kind, Layout
+
+_IDS = ("id", "source", "target", "beneficiary", "entity", "key")
+_MOMENTS = (Kind.DATE, Kind.TIMESTAMP)
+_NO_LABEL = tuple(word for word in cell.NO_VALUE if word != "none")
+"""A label "none" may as well mean that the firm did not fail."""
+
+Values: TypeAlias = NDArray[Any] | pd.Series | Spelled
+
+
+class Converter:
+    """Converts the columns of one sheet: `add` each, then `finish`.
+
+    With `verbatim`, text is taken as the exporter wrote it.
+    """
+
+    def __init__(self, sheet: Sheet, layout: Layout, options: ReadOptions, verbatim: bool) -> None:
+        self.kinds: dict[str, Kind] = {}
+        self._values: dict[str, Values] = {}
+        self._absent: dict[str, pa.Array] = {}
+        self._sheet, self._layout = sheet, layout
+        self._options, self._verbatim = options, verbatim
+
+    def add(self, field: Field, kind: Kind | None) -> None:
+        """Convert a column to `kind`, or to the kind that its cells suggest."""
+        cells = field.column.array()
+        if not inference.is_usable(cells):
+            field.refuse(f"holds values of type {cells.type}. Use numbers, text or dates.")
+            kind = kind or Kind.TEXT
+            self.kinds[field.name] = kind
+            self._values[field.name] = pd.Series(index=range(len(cells)), dtype=kind.dtype)
+            return
+        if kind is None and not cell.is_text(cells):
+            kind = inference.kind_of_typed(cells)
+            kind = Kind.TIMESTAMP if field.role == "time" and kind is Kind.DATE else kind
+        self.kinds[field.name], self._values[field.name] = self._convert(field, cells, kind)
+
+    def finish(self) -> pd.DataFrame:
+        """The converted columns, indexed by row number."""
+        if self._absent:
+            words = pa.chunked_array(self._absent.values())
+            self._sheet.notes.append(
+                f"Read {listing(words.unique().to_pylist())} as missing, in "
+                f"{counted(len(words), 'cell')} of {listing(list(self._absent), most=6)}."
+            )
+        spelled = [values for values in self._values.values() if isinstance(values, Spelled)]
+        columns = {**self._values, **settle(self._sheet, spelled, self._options)}
+        frame = pd.DataFrame(columns, index=range(len(self._sheet.rows)), copy=False)
+        return frame.set_axis(self._sheet.rows)
+
+    def _convert(self, field: Field, cells: pa.Array, kind: Kind | None) -> tuple[Kind, Values]:
+        if field.role == "label":
+            return Kind.NUMBER, self._labels(field, cell.narrow(cell.trim(cell.to_text(cells))))
+        if kind is Kind.NUMBER and inference.is_numeric(cells):
+            exact = cells.cast(pa.string()) if pa.types.is_decimal(cells.type) else cells
+            numbers = exact.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+            self._require(field, ~np.isnan(numbers))
+            return kind, bounded(field, numbers, cells)
+        if kind in _MOMENTS and pa.types.is_timestamp(cells.type):
+            self._require(field, cell.filled(cells))
+            moments = pc.local_timestamp(cells).cast(pa.date32()) if kind is Kind.DATE else cells
+            return kind, moments.to_numpy(zero_copy_only=False).astype(kind.dtype)
+        text = cell.to_text(cells)
+        if kind in (None, Kind.NUMBER) and field.role != "time" and field.column.numbers is None:
+            plain = read_plain(text)
+            if plain is not None and (kind or not inference.is_code(text, plain)):
+                self._require(field, plain.readable())
+                return Kind.NUMBER, Spelled(field, text, plain, plain=True)
+        if kind in (Kind.TEXT, Kind.CATEGORY):
+            return kind, self._words(field, text, kind)
+        return self._measures(field, text, kind)
+
+    def _measures(self, field: Field, raw: pa.Array, kind: Kind | None) -> tuple[Kind, Values]:
+        """Numbers and dates that need more than a cast, and columns of unknown kind."""
+        text = cell.narrow(cell.unwrap(cell.trim(raw)))
+        absent = cell.among(text, cell.NO_VALUE)
+        values = cell.blank(text, absent)
+        numbers = None if kind in _MOMENTS else _numbers(values, field.column.numbers)
+        if kind is None:
+            assert numbers is not None
+            kind = _inferred(field, text, values, numbers)
+        if kind in (Kind.TEXT, Kind.CATEGORY):
+            return kind, self._words(field, raw, kind)
+        self._require(field, cell.filled(values))
+        self._count_absent(field, text, absent)
+        readings = numbers if numbers and kind is Kind.NUMBER else read_dates(values, kind)
+        return kind, Spelled(field, values, readings)
+
+    def _words(self, field: Field, text: pa.Array, kind: Kind) -> pd.Series:
+        if self._verbatim:
+            text = cell.unescape(text) if self._sheet.delimiter else cell.drop_empty(text)
+        else:
+            text = cell.trim(text)
+            text = cell.compose(cell.unwrap(text) if self._sheet.delimiter else text)
+            absent = cell.among(text, self._words_for_nothing(field))
+            self._count_absent(field, text, absent)
+            text = cell.blank(text, absent)
+        self._require(field, cell.filled(text))
+        if field.role in _IDS:
+            self._check_ids(field, text)
+        else:
+            field.reject(
+                cell.flags(pc.greater(pc.utf8_length(text), limits.CELL_CHARACTERS)),
+                f"is over the limit of {limits.CELL_CHARACTERS:,} characters. Shorten it.",
+                text,
+            )
+        if field.role == "split":
+            message = f"is not a split. Use {', '.join(SPLITS)}."
+            text = _translated(field, text, vocabulary.split_name, message)
+        elif field.role == "type" and "type" in self._layout.required:
+            message = f"is not a type. Use words, of {limits.NAME_CHARACTERS} characters at most."
+            text = _translated(field, text, vocabulary.type_name, message)
+        elif field.role == "type":
+            message = (
+                f"is not an entity type. Use {', '.join(ENTITY_TYPES)}; or keep the column as a "
+                f"feature under another name, with --map category={field.header}."
+            )
+            text = _translated(field, text, vocabulary.entity_types, message)
+        elif kind is Kind.CATEGORY:
+            _note_spellings(field, text)
+        return cell.to_series(text)
+
+    @staticmethod
+    def _words_for_nothing(field: Field) -> tuple[str, ...]:
+        if field.role in ("key", "split", "type"):
+            return cell.NO_VALUE
+        return () if field.role in _IDS else cell.NOT_TEXT
+
+    def _check_ids(self, field: Field, text: pa.Array) -> None:
+        field.reject(
+            cell.flags(pc.greater(pc.binary_length(text), limits.ID_BYTES)),
+            f"is over the limit of {limits.ID_BYTES:,} bytes for an id. Shorten it.",
+            text,
+        )
+        if not self._verbatim:
+            field.reject(
+                cell.matches(text, r"^(\d([.,]\d+)?[eE]\+\d\d|#(N/A|REF!|VALUE!|NAME\?))$"),
+                "is an id that a spreadsheet has spoiled. Store the column as text, and fill it "
+                "again from its source.",
+                text,
+            )
+
+    def _labels(self, field: Field, text: pa.Array) -> NDArray[np.float64]:
+        positive = self._options.positive
+        text = cell.blank(text, cell.among(text, _NO_LABEL))
+        distinct = cell.Distinct.of(text)
+        outcomes = vocabulary.outcomes(distinct.values, positive)
+        labels = distinct.spread(outcomes, "float64")
+        if None in outcomes and positive is not None:
+            field.refuse(
+                f"has no label {positive!r} (--positive), only {listing(distinct.values)}."
+            )
+        elif None in outcomes:
+            field.reject(
+                cell.filled(text) & np.isnan(labels),
+                "is a label of unknown meaning. Write 1 for a failure and 0 otherwise, or name "
+                "the failing value with --positive.",
+                text,
+            )
+        elif positive is not None or not set(distinct.values) <= {"0", "1", "0.0", "1.0"}:
+            meanings = []
+            for outcome, meaning in ((1.0, "1 (fails)"), (0.0, "0")):
+                words = [v for v, o in zip(distinct.values, outcomes, strict=True) if o == outcome]
+                meanings += [f"{listing(words)} as {meaning}"] if words else []
+            field.note(f"read {'; '.join(meanings) or 'no labels'}.")
+        return labels
+
+    def _count_absent(self, field: Field, text: pa.Array, absent: Mask) -> None:
+        if absent.any():
+            self._absent[field.header] = text.filter(absent)
+
+    def _require(self, field: Field, present: Mask) -> None:
+        if field.role in self._layout.required:
+            field.reject(~present, f"has no value. Every row needs its {field.name}.")
+
+
+def _inferred(field: Field, text: pa.Array, values: pa.Array, numbers: Readings) -> Kind:
+    if field.role == "time":
+        if len(values) and cell.matches(values, SERIAL).all():
+            field.refuse(
+                "may count seconds, or days as Excel does. Give --kind time=number for seconds, "
+                "or --kind time=date."
+            )
+        return inference.kind_of_time(values, numbers)
+    kind = inference.kind_of_text(field.name, text, values, numbers)
+    if kind in (Kind.TEXT, Kind.CATEGORY) and inference.may_be_meant_as_numbers(values, numbers):
+        field.note(f"read as {kind}, since not all of its cells are written as numbers.")
+    return kind
+
+
+def _note_spellings(field: Field, text: pa.Array) -> None:
+    values = cell.to_series(pc.unique(text).drop_null())
+    alike = values[values.str.normalize("NFKC").str.lower().str.rstrip(".").duplicated(keep=False)]
+    if len(alike):
+        spellings = sorted(alike, key=str.casefold)
+        field.note(f"{listing(spellings, most=6)} are spelled differently, so they stay apart.")
+
+
+def _numbers(text: pa.Array, stored: NDArray[np.float64] | None) -> Readings:
+    """A cell that a workbook stores as a number is that number, whatever the decimal mark."""
+    if stored is None or np.isnan(stored).all():
+        return read_numbers(text)
+    spelled = np.isnan(stored)
+    readings = read_numbers(cell.blank(text, ~spelled)).by_convention
+    return Readings({mark: np.where(spelled, values, stored) for mark, values in readings.items()})
+
+
+def _translated(
+    field: Field, text: pa.Array, translate: Callable[[str], str | None], message: str
+) -> pa.Array:
+    distinct = cell.Distinct.of(text)
+    words = distinct.spread_text([translate(value) for value in distinct.values])
+    field.reject(cell.filled(text) & ~cell.filled(words), message, text)
+    return words

@@ -1,0 +1,82 @@
+"""A table that holds more than its own: features, with labels and descriptions of each firm."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+
+import pandas as pd
+
+from portfolio.files.problems import counted, listing, quote
+from portfolio.files.sheet import Column
+from portfolio.files.table import Table
+from portfolio.tables import LAYOUTS, Kind, Layout
+
+_FIGURE = re.compile(r"-?\d[\d.,/-]*%?")
+_OUTCOME = {"label": Kind.NUMBER, "split": Kind.CATEGORY}
+_DESCRIPTION = dict(LAYOUTS["entities"].optional)
+
+FLAT_LAYOUT = Layout({}, {**LAYOUTS["statements"].columns, **_DESCRIPTION, **_OUTCOME})
+
+
+def widened(table: str) -> Layout:
+    """A table's layout, with the columns that it may carry for another and are never features."""
+    layout = LAYOUTS[table]
+    guests = {"entities": _OUTCOME, "statements": {**_OUTCOME, "name": Kind.TEXT}}
+    return Layout(layout.required, {**layout.optional, **guests.get(table, {})})
+
+
+def flat_layout(names: set[str]) -> tuple[str, Layout]:
+    """The table that a flat one with these columns mainly is, and its layout."""
+    table = "statements" if "date" in names else "entities"
+    required = {name: kind for name, kind in LAYOUTS[table].required.items() if name in names}
+    return table, Layout(required, {**LAYOUTS[table].optional, **_DESCRIPTION, **_OUTCOME})
+
+
+def lacks_header(columns: Mapping[str, Column]) -> bool:
+    """Whether the first row is data: it has figures, and none of its words is a column of ours."""
+    figures = {name for name, column in columns.items() if _FIGURE.fullmatch(column.header.strip())}
+    return bool(figures) and (columns.keys() - figures).isdisjoint(FLAT_LAYOUT.columns)
+
+
+def numbered(table: Table) -> Table:
+    """A table without ids, with each row as a firm of its own."""
+    table.notes.append("There is no id column, so the rows are numbered from 1. See --id.")
+    ids = pd.Series(range(1, len(table.frame) + 1), table.frame.index).astype("str")
+    return replace(table.with_values("id", ids), kinds={"id": Kind.TEXT, **table.kinds})
+
+
+def take_labels(name: str, tables: dict[str, Table]) -> None:
+    """Move the labels out of the entities or statements, into a table of their own."""
+    table = tables[name]
+    if "label" in table and "labels" not in tables:
+        dates = ["date"] if name == "statements" else []
+        labels = table.select(["id", *dates, *_OUTCOME])
+        # A restated row repeats its label, and a repeated row is reported once, for its own table.
+        tables["labels"] = replace(labels, frame=labels.frame.drop_duplicates(), notes=[])
+    else:
+        for column in _OUTCOME:
+            if column in table:
+                why = "labels are given elsewhere" if "labels" in tables else "there are no labels"
+                table.notes.append(f"Left out {quote(table.headers[column])}: {why}.")
+    tables[name] = table.select(column for column in table.kinds if column not in _OUTCOME)
+
+
+def take_descriptions(tables: dict[str, Table], flat: bool) -> Table:
+    """Move names out of the statements, and from a flat table types, regions and industries too.
+
+    A firm keeps its earliest value of each, since a later one was not known all along.
+    """
+    table = tables["statements"]
+    moved = [name for name in (_DESCRIPTION if flat else ["name"]) if name in table]
+    tables["statements"] = table.select(name for name in table.kinds if name not in moved)
+    described = replace(table.select(["id", *moved]), notes=[])
+    if not moved or "id" not in table:
+        return described.select([])
+    firms = described.frame.iloc[table["date"].to_numpy().argsort(kind="stable")].groupby("id")
+    varies = firms.nunique() > 1
+    if changing := [table.headers[name] for name in moved if varies[name].any()]:
+        described.notes.append(
+            f"Kept the earliest {listing(changing)} of {counted(varies.any(axis=1).sum(), 'firm')}"
+            " with several."
+        )
+    return replace(described, frame=firms.first().reset_index())

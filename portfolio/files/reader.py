@@ -1,0 +1,82 @@
+"""One file, sheet or DataFrame, read as one table."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from portfolio.files.conversion import Converter
+from portfolio.files.fields import Field
+from portfolio.files.headers import Headers
+from portfolio.files.manifest import Manifest
+from portfolio.files.margins import drop_empty_rows, drop_margins
+from portfolio.files.options import ReadOptions
+from portfolio.files.problems import Problems, listing
+from portfolio.files.sheet import Column, Sheet, extent, ragged_message
+from portfolio.files.sources import Candidate
+from portfolio.files.table import Table
+from portfolio.tables import Kind, Kinds, Layout
+
+
+@dataclass(frozen=True)
+class Reader:
+    options: ReadOptions
+    headers: Headers
+    manifest: Manifest
+    stored_kinds: Kinds
+    problems: Problems
+
+    def load(self, candidate: Candidate, table: str, layout: Layout) -> Sheet:
+        """The rows that are data."""
+        sheet = drop_empty_rows(candidate.load(partial(self.headers.is_header, table, layout)))
+        if not self.manifest.escaped:
+            sheet = drop_margins(sheet)
+        if len(ragged := sheet.rows[np.isin(sheet.rows, sheet.ragged)]):
+            message = ragged_message(extent(sheet.headers), sheet.delimiter)
+            self.problems.add_garbled(sheet.origin, ragged, message)
+        return sheet
+
+    def convert(
+        self, sheet: Sheet, columns: Mapping[str, Column], table: str, layout: Layout
+    ) -> Table:
+        for name in layout.required:
+            if name not in columns:
+                headers = listing(sheet.headers, most=30)
+                self.problems.add(
+                    sheet.origin,
+                    f"has no {name!r} column. Its headers are {headers}. "
+                    f"Rename one, or give --map {name}=HEADER.",
+                )
+        converter = Converter(sheet, layout, self.options, self.manifest.escaped)
+        for name, column in columns.items():
+            field = Field(
+                name, name if name in layout.columns else None, column, sheet, self.problems
+            )
+            converter.add(field, self._kind(field, table, layout))
+        frame = converter.finish()
+        headers_by_name = {name: column.header for name, column in columns.items()}
+        return Table(
+            sheet.origin,
+            frame,
+            converter.kinds,
+            self.problems,
+            headers_by_name,
+            sheet.notes,
+            sheet.encoding,
+        )
+
+    def _kind(self, field: Field, table: str, layout: Layout) -> Kind | None:
+        """What a column must hold, or None if its cells are to decide."""
+        asked = self.headers.kind(table, field.name, field.header)
+        exported = self.manifest.kinds.get(table, {}).get(field.name)
+        stored = self.stored_kinds.get(table, {}).get(field.name)
+        if field.role == "time":
+            # A portfolio without transactions also has timestamps as its stored kind.
+            counts = asked or exported or (stored if stored is Kind.NUMBER else None)
+            return counts if counts in (None, Kind.NUMBER) else Kind.TIMESTAMP
+        fixed = layout.columns.get(field.name) or stored
+        if fixed and asked and asked is not fixed:
+            why = "always" if field.role else "already stored, and"
+            field.refuse(f"is {why} of kind {fixed}, so --kind cannot make it {asked}.")
+        return fixed or asked or exported

@@ -1,0 +1,162 @@
+"""From a source to validated tables."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import pandas as pd
+
+from portfolio.files import flat, references
+from portfolio.files.checks import check
+from portfolio.files.headers import Headers
+from portfolio.files.names import squash, table_resembled
+from portfolio.files.options import ReadOptions, Stored
+from portfolio.files.problems import Problems, counted, listing, refusal
+from portfolio.files.reader import Reader
+from portfolio.files.sources import FLAT, Candidate, Finder, Source
+from portfolio.files.summary import Summary
+from portfolio.files.table import Table
+from portfolio.tables import LAYOUTS, Kind, Layout, Tables, conform
+
+_NO_OPTIONS = ReadOptions()
+
+
+@dataclass(frozen=True)
+class Reading:
+    tables: Tables
+    summary: Summary
+
+
+def read_tables(
+    source: Source, options: ReadOptions = _NO_OPTIONS, stored: Stored | None = None
+) -> Reading:
+    """Read and validate a folder, a workbook, one file, one DataFrame, or DataFrames by table.
+
+    With `stored`, the input is an addition to that portfolio. Raises `InvalidInput` with every
+    problem found.
+    """
+    problems = Problems()
+    finder = Finder(problems, options.encoding)
+    candidates = finder.tables(source)
+    all_found = not problems
+    headers = Headers(options, problems)
+    reader = Reader(options, headers, finder.manifest, stored.kinds if stored else {}, problems)
+    tables: dict[str, Table] = {}
+    for name in (name for name in (*LAYOUTS, FLAT) if name in candidates):
+        with problems.gathering():
+            tables.update([_read(reader, candidates[name], name, appending=stored is not None)])
+    if all_found and len(tables) == len(candidates):
+        headers.report_unused()
+
+    described = _regroup(tables, FLAT in candidates)
+    ids = stored.ids if stored else None
+    if not finder.manifest.escaped:
+        references.clear_placeholders(tables, ids)
+    if "entities" not in tables and "entities" not in candidates:
+        tables["entities"] = references.derive_entities(tables, described, ids, problems)
+    if "id" in tables.get("entities", ()):
+        references.check_references(tables, ids)
+    if "labels" in tables:
+        tables["labels"] = _labelled(tables["labels"])
+    for name, table in tables.items():
+        check(name, table)
+    if not problems and not any(len(table.frame) for table in tables.values()):
+        problems.add(", ".join(c.origin for c in candidates.values()), "There are no rows to read.")
+    problems.raise_any()
+
+    tables["entities"] = references.with_default_type(tables["entities"], ids)
+    frames = {name: table.frame for name, table in tables.items()}
+    kinds = {name: table.kinds for name, table in tables.items()}
+    summaries = {name: tables[name].summary() for name in LAYOUTS if name in tables}
+    validated = Tables.of(frames, kinds, synthetic=finder.manifest.synthetic)
+    return Reading(validated, Summary(summaries, finder.notes))
+
+
+def read_side_table(
+    source: str | os.PathLike[str] | pd.DataFrame,
+    required: Mapping[str, Kind],
+    optional: Mapping[str, Kind],
+    options: ReadOptions = _NO_OPTIONS,
+    *,
+    others: bool = False,
+) -> pd.DataFrame:
+    """One table of these columns, such as a shock or a list of PDs, read like any other.
+
+    The result has exactly these columns, in their dtypes; an optional one that the source lacks
+    is all missing. A `share`, `lgd` or `pd` must be from 0 to 1. Ids may repeat. With `others`,
+    the source's other columns follow, as text.
+    """
+    problems, layout = Problems(), Layout(required, optional)
+    finder = Finder(problems, options.encoding)
+    candidate = finder.only_table(source)
+    reader = Reader(options, Headers(options, problems), finder.manifest, {}, problems)
+    sheet = reader.load(candidate, FLAT, layout)
+    columns = reader.headers.name(FLAT, layout, sheet)
+    if others:
+        layout = Layout(
+            required, {**dict.fromkeys(columns.keys() - required, Kind.TEXT), **optional}
+        )
+    wanted = {name: column for name, column in columns.items() if name in layout.columns}
+    table = reader.convert(sheet, wanted, FLAT, layout)
+    reader.headers.report_unused()
+    problems.raise_any()
+    return conform(table.frame, layout.columns)
+
+
+def _read(reader: Reader, candidate: Candidate, name: str, appending: bool) -> tuple[str, Table]:
+    """The table, under the name of the one that it turned out to be."""
+    layout = flat.FLAT_LAYOUT if name == FLAT else flat.widened(name)
+    sheet = reader.load(candidate, name, layout)
+    if name == FLAT and (meant := _table_meant(reader.headers, candidate.title, sheet.headers)):
+        name, layout = meant, LAYOUTS[meant]
+    columns = reader.headers.name(name, layout, sheet)
+    if name != FLAT:
+        return name, reader.convert(sheet, columns, name, layout)
+    if not sheet.typed and flat.lacks_header(columns):
+        raise refusal(
+            sheet.origin,
+            f"seems to start with data: {listing(sheet.headers, most=6)}. Add a row that names "
+            "the columns, with one name for each. If these are the names, give --id or --label.",
+        )
+    name, layout = flat.flat_layout(set(columns))
+    table = reader.convert(sheet, columns, name, layout)
+    if "id" not in table and appending:
+        raise refusal(sheet.origin, "has no id column, which --append needs. Name it with --id.")
+    return name, table if "id" in table else flat.numbered(table)
+
+
+def _table_meant(headers: Headers, title: str, titles: list[str]) -> str | None:
+    """The table that a lone file such as "loans.csv" or "events 2024.csv" is, if not a flat one."""
+    resembled = table_resembled(title)
+    has_features = not {squash(header) for header in titles} <= {"", *LAYOUTS["labels"].columns}
+    possible = {
+        "relations": True,
+        "events": resembled == "events",
+        "transactions": resembled == "transactions",
+        "labels": not has_features,
+    }
+    fitting = (name for name in possible if headers.is_header(name, LAYOUTS[name], titles))
+    return next((name for name in fitting if possible[name]), None)
+
+
+def _regroup(tables: dict[str, Table], is_flat: bool) -> Table | None:
+    """Move columns to the tables that they belong to. Returns what statements say of entities."""
+    for name in ("statements", "entities"):
+        if name in tables:
+            flat.take_labels(name, tables)
+    if "statements" not in tables:
+        return None
+    described = flat.take_descriptions(tables, is_flat)
+    if "entities" in tables and "name" in described:
+        tables["statements"].notes.append("Left out the names: they belong to the entities table.")
+    return described
+
+
+def _labelled(labels: Table) -> Table:
+    blank = labels["label"].isna()
+    if not blank.any():
+        return labels
+    labels.notes.append(
+        f"Left out {counted(blank.sum(), 'row')} with a blank label, as unlabelled."
+    )
+    return replace(labels, frame=labels.frame[~blank])

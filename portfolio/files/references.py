@@ -1,0 +1,91 @@
+"""Ids across tables: each must name an entity, and without an entities table each makes one."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from portfolio.files.cells import NO_VALUE, among, flags, to_series
+from portfolio.files.problems import Mask, Problems, counted
+from portfolio.files.sheet import STRING
+from portfolio.files.table import Table
+from portfolio.tables import ENTITY_TYPES, Kind
+
+_REFERENCES = {
+    "statements": ("id",),
+    "labels": ("id",),
+    "relations": ("source", "target", "beneficiary"),
+    "events": ("id",),
+    "transactions": ("entity",),
+}
+_OPTIONAL = {"relations": "beneficiary", "transactions": "entity"}
+_MAY_ADD_ENTITIES = ("statements", "labels")
+
+
+def clear_placeholders(tables: dict[str, Table], stored: pd.Index | None) -> None:
+    """A beneficiary or a transaction's entity such as "NA" is none, unless one has that id."""
+    for name, column in _OPTIONAL.items():
+        if name in tables and column in (table := tables[name]):
+            empty = among(_arrow([table[column]]).combine_chunks(), NO_VALUE)
+            if empty.any():
+                named = [t[c] for n, t in tables.items() for c in _required_ids(n) if c in t]
+                empty &= ~_is_in(table[column], _arrow([*named, stored]))
+                tables[name] = table.with_values(column, table[column].mask(empty))
+                table.notes.append(f"Read {counted(empty.sum(), 'cell')} of {column} as missing.")
+
+
+def derive_entities(
+    tables: dict[str, Table], described: Table | None, stored: pd.Index | None, problems: Problems
+) -> Table:
+    """An entity for each id that is mentioned and not stored, and for each that is described."""
+    sources = _REFERENCES if stored is None else _MAY_ADD_ENTITIES
+    mentions = [
+        tables[name][column]
+        for name in sources
+        for column in _REFERENCES[name]
+        if name in tables and column in tables[name]
+    ]
+    ids = to_series(pc.unique(_arrow(mentions)).drop_null())
+    frame = ids[~_is_in(ids, _arrow([stored]))].to_frame("id")
+    origin = "the ids in the other tables"
+    if described is None or "id" not in described:
+        return Table(origin, frame, {"id": Kind.TEXT}, problems)
+    return replace(described, frame=frame.merge(described.frame, how="outer", on="id"))
+
+
+def check_references(tables: dict[str, Table], stored: pd.Index | None) -> None:
+    known = _arrow([tables["entities"]["id"], stored])
+    message = (
+        "is not in the entities table. Correct the id, or add the entity."
+        if stored is None
+        else "is not an entity of the portfolio. Correct the id, or add it in an entities table."
+    )
+    for name, table in tables.items():
+        for column in _REFERENCES.get(name, ()):
+            if column in table:
+                table.reject(table[column].notna() & ~_is_in(table[column], known), column, message)
+
+
+def with_default_type(entities: Table, stored: pd.Index | None) -> Table:
+    """New entities without a type are enterprises. Stored ones keep the type that they have."""
+    types = entities["type"].astype("str")
+    untyped = types.isna() & ~_is_in(entities["id"], _arrow([stored]))
+    if "type" in entities and untyped.any():
+        entities.notes.append(f"{counted(untyped.sum(), 'row')} without a type: {ENTITY_TYPES[0]}.")
+    return entities.with_values("type", types.mask(untyped, ENTITY_TYPES[0]))
+
+
+def _required_ids(table: str) -> list[str]:
+    columns = ("id",) if table == "entities" else _REFERENCES[table]
+    return [column for column in columns if column != _OPTIONAL.get(table)]
+
+
+def _arrow(columns: Iterable[pd.Series | pd.Index | None]) -> pa.ChunkedArray:
+    arrays = [pa.array(ids.astype("str"), STRING) for ids in columns if ids is not None]
+    return pa.chunked_array([chunk for a in arrays for chunk in getattr(a, "chunks", [a])], STRING)
+
+
+def _is_in(ids: pd.Series, known: pa.ChunkedArray) -> Mask:
+    return flags(pc.is_in(_arrow([ids]), value_set=known))

@@ -1,0 +1,206 @@
+"""Which file, sheet or DataFrame is which table."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import TypeAlias
+
+import pandas as pd
+
+from portfolio.errors import InputError
+from portfolio.files import limits
+from portfolio.files.delimited import read_delimited
+from portfolio.files.manifest import MANIFEST, Manifest
+from portfolio.files.names import EVERYDAY_TITLES, squash, table_named, table_resembled
+from portfolio.files.problems import Problems, listing, refusal
+from portfolio.files.sheet import HeaderTest, Sheet
+from portfolio.files.typed_sources import read_frame, read_parquet
+from portfolio.files.workbooks import open_worksheets, read_worksheet
+from portfolio.tables import LAYOUTS
+
+Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Mapping[str, pd.DataFrame]
+
+FLAT = "flat"
+"""Stands for a table's name where one table holds everything."""
+
+_TEXT = {".csv", ".tsv", ".tab", ".txt", ".gz"}
+_WORKBOOKS = {".xlsx", ".xlsm"}
+_OTHER_WORKBOOKS = {".xls", ".xlsb", ".ods", ".numbers"}
+"""Refused, since their size in memory is not known until they are open."""
+_PARQUET = {".parquet", ".pq"}
+_MAY_HOLD_TABLES = _TEXT | _WORKBOOKS | _OTHER_WORKBOOKS | _PARQUET
+_PROSE = {"readme", "license", "licence", "notes", "note", "about", "info", "cover", "legend"}
+_FORMATS = "CSV, TSV, gzip, XLSX or Parquet"
+_NOTES_SHOWN = 6
+_TABLE_NAMES = ", ".join(LAYOUTS)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """Something that may be a table. Its `title` says which."""
+
+    title: str
+    origin: str
+    load: Callable[[HeaderTest], Sheet]
+
+
+@dataclass
+class Finder:
+    """Finds the tables of a source, and accounts for everything else that it holds."""
+
+    problems: Problems
+    encoding: str | None
+    manifest: Manifest = field(default_factory=Manifest)
+    notes: list[str] = field(default_factory=list)
+
+    def tables(self, source: Source) -> dict[str, Candidate]:
+        if isinstance(source, Mapping):
+            if unknown := [title for title in source if not table_named(str(title))]:
+                raise InputError(f"No table is called {listing(unknown)}. Use {_TABLE_NAMES}.")
+            candidates = [_in_frame(title, frame) for title, frame in source.items()]
+        elif not isinstance(source, pd.DataFrame) and _path(source).is_dir():
+            candidates = self._in_folder(_path(source))
+        else:
+            candidates = self._in_single(source)
+        tables = self._assign(candidates)
+        if not tables and not self.problems:
+            advice = f"Give one flat table, or {_FORMATS} files or sheets named {_TABLE_NAMES}."
+            raise refusal("", " ".join(["No table was found.", *self.notes[:_NOTES_SHOWN], advice]))
+        return tables
+
+    def only_table(self, source: str | os.PathLike[str] | pd.DataFrame) -> Candidate:
+        candidates = self._in_single(source)
+        if len(candidates) != 1:
+            raise refusal(
+                _path(source).name, f"has {len(candidates)} filled sheets, and needs one."
+            )
+        return candidates[0]
+
+    def _in_single(self, source: str | os.PathLike[str] | pd.DataFrame) -> list[Candidate]:
+        if isinstance(source, pd.DataFrame):
+            return [_in_frame("", source)]
+        path = _path(source)
+        if path.is_dir():
+            raise refusal(path.name, f"is a folder. Give one {_FORMATS} file.")
+        if (path.parent / MANIFEST).is_file() and table_named(_title(path)):
+            self.manifest = Manifest.read(path.parent)
+        return self._in_file(path)
+
+    def _in_folder(self, folder: Path) -> list[Candidate]:
+        if (folder / MANIFEST).is_file():
+            self.manifest = Manifest.read(folder)
+        with _opening(folder):
+            paths = sorted(folder.iterdir())
+        candidates = []
+        for path in paths:
+            title = _title(path)
+            if path.name == MANIFEST or path.name.startswith((".", "~$")):
+                continue
+            if squash(title) == "imputed":
+                self.notes.append(f"{path.name} was not read: it holds estimates, not facts.")
+            elif path.suffix.lower() in _MAY_HOLD_TABLES and not path.is_dir():
+                if squash(title) in _PROSE:
+                    self.notes.append(f"{path.name} was not read.")
+                    continue
+                with self.problems.gathering():
+                    candidates += self._in_file(path)
+            elif table := table_named(title):
+                self.problems.add(
+                    path.name,
+                    f"looks like the {table} table but is not a {_FORMATS} file. "
+                    "Save it as one, or move it out of the folder.",
+                )
+            else:
+                self.notes.append(f"{path.name} was not read: it is not a {_FORMATS} file.")
+        return candidates
+
+    def _in_file(self, path: Path) -> list[Candidate]:
+        with _opening(path), path.open("rb"):
+            limits.check_stored(path.name, path.stat().st_size)
+        if path.suffix.lower() in _WORKBOOKS:
+            return self._in_workbook(path)
+        if path.suffix.lower() in _PARQUET:
+            return [Candidate(_title(path), path.name, lambda _: read_parquet(path))]
+        if path.suffix.lower() not in {*_TEXT, ".dat", ""}:
+            raise refusal(path.name, f"is not a {_FORMATS} file. Save it as one.")
+        verbatim = self.manifest.escaped
+        encoding = self.encoding or ("utf-8" if verbatim else None)
+        load = partial(read_delimited, path, encoding=encoding, verbatim=verbatim)
+        return [Candidate(_title(path), path.name, load)]
+
+    def _in_workbook(self, path: Path) -> list[Candidate]:
+        """Sheets go by their own titles, unless only the file's title speaks of a table."""
+        worksheets = {}
+        for title, worksheet in open_worksheets(path).items():
+            if worksheet.height and squash(title) not in _PROSE:
+                worksheets[title] = worksheet
+            else:
+                why = "" if worksheet.height else ": it is empty"
+                self.notes.append(f"{path.name}[{title}] was not read{why}.")
+        by_sheet = any(map(table_named, worksheets))
+        candidates = []
+        for title, worksheet in worksheets.items():
+            origin = f"{path.name}[{title}]"
+            by_file = not by_sheet and table_resembled(_title(path))
+            load = partial(read_worksheet, origin, worksheet)
+            candidates.append(Candidate(_title(path) if by_file else title, origin, load))
+        return candidates
+
+    def _assign(self, candidates: list[Candidate]) -> dict[str, Candidate]:
+        if len(candidates) == 1:
+            return {table_named(candidates[0].title) or FLAT: candidates[0]}
+        tables: dict[str, Candidate] = {}
+        named = {table_named(candidate.title) for candidate in candidates}
+        stand_ins = {title: table for title, table in EVERYDAY_TITLES.items() if table not in named}
+        for candidate in candidates:
+            table = table_named(candidate.title) or stand_ins.get(squash(candidate.title))
+            if table in tables:
+                self.problems.add(
+                    candidate.origin,
+                    f"is a second {table} table, beside {tables[table].origin}. "
+                    "Join the two, or remove one.",
+                )
+            elif table:
+                tables[table] = candidate
+            elif table := table_resembled(candidate.title):
+                self.problems.add(
+                    candidate.origin,
+                    f"looks like the {table} table. Name it {table!r} to have it read, "
+                    "or remove it.",
+                )
+            else:
+                self.notes.append(f"{candidate.origin} was not read: no table has that name.")
+        return tables
+
+
+def _in_frame(title: str, frame: pd.DataFrame) -> Candidate:
+    origin = f"DataFrame {title!r}" if title else "DataFrame"
+    if not isinstance(frame, pd.DataFrame):
+        raise InputError(f"{title!r} must be a pandas DataFrame, not {type(frame).__name__}.")
+    return Candidate(title, origin, lambda _: read_frame(origin, frame))
+
+
+def _path(source: object) -> Path:
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"Give a path or pandas DataFrames, not {type(source).__name__}.")
+    path = Path(source).expanduser()
+    if not os.fspath(source) or not path.exists():
+        raise refusal(str(source), "There is no such file or folder.")
+    return path
+
+
+@contextmanager
+def _opening(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise refusal(path.name, f"cannot be opened: {error.strerror}.") from None
+
+
+def _title(path: Path) -> str:
+    """The name without its endings: "relations.csv.gz" is "relations"."""
+    stem = Path(path.stem)
+    return stem.stem if stem.suffix.lower() in _TEXT else stem.name

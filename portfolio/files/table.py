@@ -1,0 +1,57 @@
+"""A table between reading and validation: named and typed, and still aware of where it is from."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from portfolio.files.problems import Mask, Problems
+from portfolio.files.summary import ColumnSummary, TableSummary
+from portfolio.tables import Kind
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """`frame` is indexed by row number, and `headers` has the user's word for each column."""
+
+    origin: str
+    frame: pd.DataFrame
+    kinds: dict[str, Kind]
+    problems: Problems
+    headers: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    encoding: str | None = None
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.kinds
+
+    def __getitem__(self, name: str) -> pd.Series:
+        """A column, all missing if the table lacks it."""
+        return self.frame[name] if name in self else pd.Series(np.nan, self.frame.index)
+
+    def select(self, names: Iterable[str]) -> "Table":
+        kinds = {name: self.kinds[name] for name in names if name in self}
+        return replace(self, frame=self.frame[list(kinds)], kinds=kinds)
+
+    def with_values(self, name: str, values: pd.Series) -> "Table":
+        """Unlike `DataFrame.assign`, this does not warn about a frame of many columns."""
+        return replace(self, frame=pd.DataFrame({**self.frame, name: values}, copy=False))
+
+    def reject(self, where: pd.Series | Mask, name: str, message: str) -> None:
+        """Report these cells of a column. The message follows each one's value."""
+        if where.any():
+            values = self.frame.loc[np.asarray(where), name]
+            header = self.headers.get(name) or name
+            self.problems.add_rows(self.origin, values.index.to_numpy(), message, header, values)
+
+    def reject_empty(self, where: pd.Series | Mask, name: str, message: str) -> None:
+        rows = self.frame.index.to_numpy()[np.asarray(where)]
+        self.problems.add_rows(self.origin, rows, message, self.headers.get(name) or name)
+
+    def summary(self) -> TableSummary:
+        columns = [
+            ColumnSummary(self.headers.get(name, ""), name, kind)
+            for name, kind in self.kinds.items()
+        ]
+        return TableSummary(self.origin, len(self.frame), self.encoding, columns, self.notes)

@@ -1,0 +1,65 @@
+"""Columns that hold one of a few known words. Each function gives None for an unknown one."""
+
+import re
+from collections.abc import Sequence
+
+from portfolio.files import limits
+from portfolio.files.names import squash, to_name
+from portfolio.tables import ENTITY_TYPES, TYPE_SEPARATOR
+
+_FAILS = (
+    *("1", "yes", "y", "true", "t", "ja", "oui", "sí", "si", "wahr", "vrai", "是", "违约"),
+    *("default", "defaulted", "fail", "fails", "failed", "bankrupt", "insolvent", "bad", "fraud"),
+)
+_SURVIVES = (
+    *("0", "no", "n", "false", "f", "nein", "non", "falsch", "faux", "否", "未违约"),
+    *("nondefault", "nodefault", "performing", "alive", "survived", "active", "healthy"),
+    *("nonbankrupt", "solvent", "good", "legitimate"),
+)
+_OUTCOMES = {**dict.fromkeys(_FAILS, 1.0), **dict.fromkeys(_SURVIVES, 0.0)}
+
+_SPLITS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("valid", "validation", "validate", "val", "dev"), "valid"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+
+
+def label_word(value: str) -> str:
+    """A label without what does not matter: "Non-default" is "nondefault", and "1.0" is "1"."""
+    return re.sub(r"(?<=\d)([.,]0*)?(e\+0+)?$|(?<=[a-z])[-_ ]", "", value.strip().casefold())
+
+
+def outcomes(values: Sequence[str], positive: str | None) -> list[float | None]:
+    """1 for the labels that mean failure and 0 for the others.
+
+    `positive` settles it. If it and all the values are known words, so do its synonyms.
+    """
+    words = [label_word(value) for value in values]
+    usual = [_OUTCOMES.get(word) for word in words]
+    if positive is None:
+        return usual
+    fails = label_word(positive)
+    if fails in _OUTCOMES and None not in usual:
+        return [float(meaning == _OUTCOMES[fails]) for meaning in usual]
+    if fails in words or len(set(words)) == 1:
+        return [float(word == fails) for word in words]
+    return [None] * len(words)
+
+
+def split_name(value: str) -> str | None:
+    return _SPLITS.get(squash(value))
+
+
+def entity_types(value: str) -> str | None:
+    """The types in a cell such as "Lender, supplier", joined in their standard order."""
+    given = {word.removesuffix("s") for word in to_name(value).split("_") if word != "and"}
+    if not given or not given <= set(ENTITY_TYPES):
+        return None
+    return TYPE_SEPARATOR.join(name for name in ENTITY_TYPES if name in given)
+
+
+def type_name(value: str) -> str | None:
+    """The type of a relation or event."""
+    name = to_name(value)
+    return name if 0 < len(name) <= limits.NAME_CHARACTERS else None

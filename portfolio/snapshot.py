@@ -1,0 +1,52 @@
+"""What models and solvers see of a portfolio: typed columns, and no database."""
+
+import hashlib
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from portfolio.tables import Tables
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Snapshot(Tables):
+    """One finished revision of a portfolio, or a subgraph of it. Entities are sorted by id.
+
+    `moment` is the day that `portfolio.timeline.asof.as_of` cut it at; None is the whole record.
+    In a subgraph, `focus` holds the ids that were selected; the rest are their counterparties.
+    """
+
+    portfolio: str = ""
+    revision: int = 0
+    loaded: pd.Timestamp = field(default_factory=lambda: pd.Timestamp.today().normalize())
+    moment: pd.Timestamp | None = None
+    focus: pd.Index | None = None
+
+    @classmethod
+    def from_tables(cls, tables: Tables) -> "Snapshot":
+        """The snapshot that loading `tables` and reading them back would give."""
+        frames = dict(tables.frames())
+        frames["entities"] = tables.entities.sort_values("id")
+        return cls.of(frames, tables.kinds, synthetic=tables.synthetic)
+
+    def positions(self, ids: pd.Series) -> NDArray[np.int64]:
+        """The row of `entities` that each id names, or -1."""
+        return self._ids.get_indexer(ids)
+
+    def fingerprint(self) -> str:
+        """A hash of the tables' content, whatever the order of their rows and columns."""
+        digest = hashlib.sha256()
+        for table, rows in self.frames():
+            filled = sorted(rows.columns[rows.notna().any()])
+            digest.update(repr((table, filled)).encode())
+            if filled:
+                hashes = pd.util.hash_pandas_object(rows[filled], index=False)
+                digest.update(np.sort(hashes).tobytes())
+        return digest.hexdigest()
+
+    @cached_property
+    def _ids(self) -> pd.Index:
+        return pd.Index(self.entities["id"])
