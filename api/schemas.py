@@ -1,7 +1,7 @@
 """What the API answers with. What it is asked with are the use cases' own options."""
 
 from datetime import UTC, datetime
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field
 
@@ -35,9 +35,9 @@ class FirmBrief(BaseModel):
     pd: float | None
     grade: str | None = Field(description="The model's.")
     final_grade: str | None = Field(description="`default`, else an override, else `grade`.")
-    live: bool | None = Field(
-        description="When last scored, it had not failed, left or gone quiet."
-    )
+    standing: Literal["live", "default", "cured", "exited", "stale"]
+    live: bool = Field(description="Its standing is `live` or `cured`.")
+    unrated: str | None = Field(description="Why the model gives it no PD.")
     exposure: float | None
     expected_loss: float | None
 
@@ -46,7 +46,8 @@ class Score(BaseModel):
     id: str
     date: str | None
     as_of: str | None
-    pd: float
+    pd: float | None
+    unrated: str | None
     pd_low: float | None
     pd_high: float | None
     grade: str | None

@@ -11,7 +11,7 @@ from graphstore.connection import Store
 from graphstore.portfolios import Portfolio
 from graphstore.results import Publication, publishing
 from portfolio.errors import InputError, NotFound
-from portfolio.timeline.observations import DEFAULT
+from portfolio.standing import DEFAULT
 
 LONGEST_REASON = 2_000
 FIELDS = ("at", "action", "by", "model", "previous", "id", "grade", "model_grade", "reason")
@@ -78,8 +78,7 @@ def override(
 ) -> None:
     """Set a firm's final grade, or with None give it back to the model."""
     found = store.run(
-        "MATCH (e:Entity {_owner: $owner, id: $id}) "
-        "RETURN e.grade, EXISTS { (e)-[:HAD]->({type: $default}) }",
+        "MATCH (e:Entity {_owner: $owner, id: $id}) RETURN e.grade, e.standing = $default",
         owner=portfolio.owner,
         id=entity,
         default=DEFAULT,
@@ -95,7 +94,8 @@ def override(
         details = {"model": model, "id": entity, "grade": grade, "model_grade": model_grade}
         publication.writer.run(
             "MATCH (e:Entity {_owner: $owner, id: $id}) MATCH (n) WHERE id(n) = $entry "
-            "CREATE (e)-[:HAS]->(n) SET e.final_grade = coalesce($grade, e.grade)",
+            "CREATE (e)-[:HAS]->(n) SET e._override = $grade, "
+            "e.final_grade = coalesce($grade, e.grade)",
             id=entity,
             entry=append(publication, decision, **details),
             grade=grade,

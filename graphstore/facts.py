@@ -11,12 +11,18 @@ lock, while nothing else deletes any, and several times faster than an index loo
 import pandas as pd
 
 from graphstore.columns import Columns
-from graphstore.schema import LINKED_FACTS, PAST_LABELS, quote, relationship_type
+from graphstore.schema import (
+    ENTITY_OUTPUTS,
+    LINKED_FACTS,
+    PAST_LABELS,
+    SHADOWED,
+    quote,
+    relationship_type,
+)
 from graphstore.transactions import Writer
 from portfolio.tables import ENTITY_TYPES, TYPE_SEPARATOR
 
 _OWNED = ["_owner: $owner", "portfolio: $portfolio"]
-_RATING = ("pd", "grade", "final_grade", "_live", "_exposure", "_expected_loss")
 _ENTITY_LABELS = ":".join(["Entity", *map(str.capitalize, ENTITY_TYPES)])
 
 
@@ -41,10 +47,19 @@ def _map(*entries: str) -> str:
     return "{" + ", ".join(entries) + "}"
 
 
-def add(writer: Writer, table: str, rows: pd.DataFrame, nodes: pd.Series) -> None:
-    """Make `rows`, which have a `_since` column, current. `nodes` is from `entity_refs`."""
+def add(
+    writer: Writer,
+    table: str,
+    rows: pd.DataFrame,
+    nodes: pd.Series,
+    outputs: pd.DataFrame | None = None,
+) -> None:
+    """Make `rows`, which have a `_since` column, current. `nodes` is from `entity_refs`.
+
+    `outputs`, by id, are further properties for the entities that are new to the graph.
+    """
     if table == "entities":
-        _add_entities(writer, rows, nodes)
+        _add_entities(writer, rows.rename(columns=SHADOWED), nodes, outputs)
     elif table == "relations":
         _add_relations(writer, rows, nodes)
     elif table == "transactions":
@@ -57,19 +72,21 @@ def add(writer: Writer, table: str, rows: pd.DataFrame, nodes: pd.Series) -> Non
         writer.for_each(columns, query)
 
 
-def _add_entities(writer: Writer, rows: pd.DataFrame, nodes: pd.Series) -> None:
+def _add_entities(
+    writer: Writer, rows: pd.DataFrame, nodes: pd.Series, outputs: pd.DataFrame | None
+) -> None:
     """An entity that had a node before gets it back, with its scores still attached."""
     for (types, revived), group in rows.groupby(["type", rows["id"].isin(nodes.index)]):
         labels = ":".join(["Entity", *map(quote, types.title().split(TYPE_SEPARATOR))])
         if revived:
             columns = Columns(group.assign(_ref=group["id"].map(nodes)))
             entries = columns.properties(without=["_ref"])
-            rating = (f"{name}: n.{name}" for name in _RATING)
+            rating = (f"{name}: n.{name}" for name in ENTITY_OUTPUTS)
             values = _map(*_OWNED, *entries, *rating)
             query = f"{node_at('n', columns, '_ref')} REMOVE n:RetiredEntity "
             query += f"SET n = {values}, n:{labels}"
         else:
-            columns = Columns(group)
+            columns = Columns(group if outputs is None else group.join(outputs, on="id"))
             query = f"CREATE (:{labels} {_map(*_OWNED, *columns.properties())})"
         writer.for_each(columns, query)
 

@@ -7,18 +7,17 @@ from enum import StrEnum
 
 import pandas as pd
 
-from graphstore import facts, portfolios, recovery
+from graphstore import facts, portfolios, positions, recovery
 from graphstore.appending import merge
 from graphstore.changes import Change, difference, end_superseded
 from graphstore.connection import Store
 from graphstore.portfolios import Portfolio, Revision
-from graphstore.pull import Frames, check_complete, current_rows
-from graphstore.reader import Reader
+from graphstore.pull import check_complete
+from graphstore.reader import Frames, Reader, current_rows
 from graphstore.transactions import Writer, writing
 from portfolio.errors import Conflict, InputError, NotFound
 from portfolio.snapshot import Snapshot
 from portfolio.tables import Kinds, Tables, conform
-from portfolio.timeline.asof import latest_date
 
 _ENTITY_COLUMNS = {
     "statements": ["id"],
@@ -50,7 +49,8 @@ class _Plan:
     to_add: Frames
     changes: dict[str, Change]
     revision: Revision
-    as_of: str | None
+    wanted: Frames
+    """The whole of each table that the load touches."""
 
 
 def load(
@@ -90,8 +90,9 @@ def load(
         if unchanged:
             store.update(_MARK_ASKED, **mark)
             return loaded
+        snapshot = _outcome(store, portfolio, latest, plan)
         with writing(store, portfolio, "facts") as writer:
-            _write(writer, plan, progress)
+            _write(writer, plan, snapshot, progress)
             writer.run(_MARK_ASKED, **mark)
             conclude(writer, loaded)
         return loaded
@@ -136,18 +137,7 @@ def _plan(
         rows=rows,
         filled=filled,
     )
-    before = portfolio.as_of if portfolio and mode is Mode.APPEND else None
-    return _Plan(to_retire, to_add, changes, revision, _as_of(wanted, kinds, before))
-
-
-def _as_of(wanted: Frames, kinds: Kinds, before: str | None) -> str | None:
-    """When the newest fact became known."""
-    dated = {
-        table: wanted[table] for table in wanted.keys() & {"statements", "relations", "events"}
-    }
-    day = latest_date(Snapshot.of(dated, kinds))
-    days = [text for text in (day and day.date().isoformat(), before) if text]
-    return max(days, default=None)
+    return _Plan(to_retire, to_add, changes, revision, wanted)
 
 
 def _merged_kinds(latest: Revision, appended: Tables) -> Kinds:
@@ -196,22 +186,38 @@ def _changes_nothing(plan: _Plan, latest: Revision) -> bool:
     )
 
 
-def _write(writer: Writer, plan: _Plan, progress: Callable[[str], None]) -> None:
+def _outcome(store: Store, portfolio: Portfolio, latest: Revision | None, plan: _Plan) -> Snapshot:
+    """What the portfolio will hold, as far as positions follow from it."""
+    untouched = {*positions.TABLES} - {*plan.wanted}
+    stored = (
+        positions.stored_rows(store, portfolio, latest, untouched) if latest and untouched else {}
+    )
+    return positions.snapshot_of(stored | plan.wanted, replace(plan.revision, finished=_now()))
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def _write(
+    writer: Writer, plan: _Plan, snapshot: Snapshot, progress: Callable[[str], None]
+) -> None:
     number = plan.revision.number
     for table, rows in reversed(plan.to_retire.items()):
         facts.retire(writer, table, rows, number)
-    nodes = facts.entity_refs(writer)
+    nodes, outputs = facts.entity_refs(writer), positions.of_new_entities(snapshot)
     for table, rows in plan.to_add.items():
         if len(rows):
             progress(f"Writing {len(rows):,} {table}")
-            facts.add(writer, table, rows.assign(_since=number), nodes)
+            facts.add(writer, table, rows.assign(_since=number), nodes, outputs)
         if table == "entities":
             nodes = facts.entity_refs(writer)
-    finished = datetime.now(UTC).isoformat(timespec="seconds")
+    if number > 1:
+        positions.restate(writer, snapshot)
     writer.run(
         "MATCH (p:KnockonPortfolio {owner: $owner}) SET p.revision = $revision.number, "
-        "p.as_of = $as_of "
+        "p += $head "
         "CREATE (r:Revision {_owner: $owner, portfolio: $portfolio}) SET r += $revision",
-        revision=replace(plan.revision, finished=finished).properties(),
-        as_of=plan.as_of,
+        revision=replace(plan.revision, finished=_now(), days=snapshot.days).properties(),
+        head=positions.head_properties(snapshot),
     )

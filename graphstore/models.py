@@ -48,13 +48,37 @@ def model_record(store: Store, portfolio: Portfolio, model: str | None) -> dict[
     raise NotFound(f"{portfolio.name} has no model {model!r}. Its models are: {known}.")
 
 
+def outdated(store: Store, portfolio: Portfolio, model: str | None = None) -> str | None:
+    """What to tell a user if the stored PDs of a model, by default the active one, lag the data."""
+    scored = portfolio.scored
+    if model not in (None, portfolio.active_model):
+        query = "MATCH (m:Model {_owner: $owner, id: $model}) RETURN m._scored"
+        scored = store.run(query, owner=portfolio.owner, model=model)[0][0]
+    return outdated_notice(scored, portfolio.revision)
+
+
+def outdated_notice(scored: int, revision: int) -> str | None:
+    if not 0 < scored < revision:
+        return None
+    return (
+        f"The PDs are of revision {scored}, and the data is now at revision {revision}. "
+        "Score again to bring them up to date."
+    )
+
+
 def scoring_with(
-    publication: Publication, record: Mapping[str, Any], revision: int, promotion: Decision | None
+    publication: Publication,
+    record: Mapping[str, Any],
+    revision: int,
+    promotion: Decision | None,
+    *,
+    whole: bool = True,
 ) -> tuple[int, bool]:
     """Begin to publish a model's scores of a revision. Gives its node, and whether it is active.
 
     A model becomes the active one by being the first, or by a `promotion`, unless a promotion
-    that was asked for later has come first.
+    that was asked for later has come first. Unless the scores are of the `whole` portfolio,
+    the rest stay as old as they were.
     """
     writer, model, before = (
         publication.writer,
@@ -81,6 +105,11 @@ def scoring_with(
         writer.run(
             "MATCH (m) WHERE id(m) = $ref SET m._scored = $revision", ref=ref, revision=revision
         )
+        if promotes or (whole and before == model):
+            writer.run(
+                "MATCH (p:KnockonPortfolio {owner: $owner}) SET p.scored = $revision",
+                revision=revision,
+            )
         if promotes:
             writer.run(
                 "MATCH (p:KnockonPortfolio {owner: $owner}) SET p.active_model = $model "

@@ -4,8 +4,11 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
+import pandas as pd
+
 from graphstore.connection import Store
 from portfolio.errors import InputError, NotFound
+from portfolio.snapshot import Days
 from portfolio.tables import Kind, Kinds
 
 LONGEST_NAME = 100
@@ -20,7 +23,11 @@ class Portfolio:
     format: int
     revision: int = 0
     as_of: str | None = None
-    """The day that the latest revision speaks of, which says what relations are in force."""
+    """The day of the latest revision's results."""
+    relations_as_of: str | None = None
+    """The day that says which of its relations are in force."""
+    starting_later: float = 0
+    """The sum of its debts that start after that day."""
     loads: int = 0
     """Counts the loads that were started. A read during which it changed is not to be trusted."""
     publications: int = 0
@@ -32,6 +39,8 @@ class Portfolio:
     writing: str | None = None
     """What that write is at: `facts`, `results`, or the `switch` from old scores to new."""
     active_model: str | None = None
+    scored: int = 0
+    """The revision that the active model last scored whole."""
     models: int = 0
     """Counts the model ids that were handed out."""
     load_asked: int = 0
@@ -51,10 +60,16 @@ class Revision:
     rows: dict[str, int]
     filled: dict[str, list[str]]
     """For each table, the columns that hold any value. The others need not be read."""
+    days: Days | None = None
+    """Format 1 kept none."""
+
+    @property
+    def day(self) -> pd.Timestamp:
+        return pd.Timestamp(self.finished[:10])
 
     def properties(self) -> dict[str, Any]:
         as_json = {name: json.dumps(getattr(self, name)) for name in ("kinds", "rows", "filled")}
-        return {**vars(self), **as_json}
+        return {**vars(self), **as_json, "days": self.days and json.dumps(self.days.as_text())}
 
 
 def check_name(name: str) -> None:
@@ -126,4 +141,5 @@ def revision(store: Store, portfolio: Portfolio, number: int | None = None) -> R
         },
         rows=json.loads(stored["rows"]),
         filled=json.loads(stored["filled"]),
+        days=stored["days"] and Days.from_text(json.loads(stored["days"])),
     )

@@ -2,20 +2,17 @@
 
 from collections.abc import Iterable
 
-import numpy as np
 import pandas as pd
 
 from graphstore import portfolios
 from graphstore.connection import Store
 from graphstore.portfolios import Portfolio, Revision
-from graphstore.reader import Reader, Refs
+from graphstore.reader import Frames, Reader, Refs, current_rows, with_ids
 from graphstore.recovery import consistently
 from graphstore.selection import Selection
 from portfolio.errors import KnockonError, NotFound
 from portfolio.snapshot import Snapshot
 from portfolio.tables import LAYOUTS
-
-Frames = dict[str, pd.DataFrame]
 
 
 def pull(
@@ -45,7 +42,8 @@ def pull(
             record.kinds,
             portfolio=portfolio.name,
             revision=record.number,
-            loaded=pd.Timestamp(record.finished[:10]),
+            loaded=record.day,
+            days=record.days,
             focus=focus,
             synthetic=record.synthetic,
         )
@@ -62,32 +60,6 @@ def selected_ids(store: Store, name: str, revision: int, selection: Selection) -
         return _Subgraph(reader, past).pick(selection)
 
     return consistently(store, name, read)
-
-
-def current_rows(reader: Reader, revision: Revision, tables: Iterable[str]) -> Frames:
-    """The entities, and the other tables asked for, as the graph holds them now."""
-    refs = reader.entity_refs()
-    frames = {
-        table: reader.table(table, refs if revision.rows[table] else refs[:0])
-        for table in LAYOUTS
-        if table == "entities" or table in tables
-    }
-    if "relations" in frames:
-        known = frames["entities"].set_index("_ref")["id"]
-        frames["relations"] = _with_ids(reader, frames["relations"], known)
-    return frames
-
-
-def _with_ids(reader: Reader, relations: pd.DataFrame, known: pd.Series) -> pd.DataFrame:
-    """Relations with ids for ends, in place of refs. `known` holds some of the ids, by ref."""
-    ends = pd.unique(np.concatenate([relations["source"], relations["target"]]))
-    ids = pd.concat([known, reader.ids(ends[known.index.get_indexer(ends) < 0])])
-    return relations.assign(
-        **{
-            end: ids.array.take(ids.index.get_indexer(relations[end]))
-            for end in ("source", "target")
-        }
-    )
 
 
 def _joined(current: pd.DataFrame, past: pd.DataFrame) -> pd.DataFrame:
@@ -164,7 +136,7 @@ class _Subgraph:
         )
         past = self._past["relations"]
         return _joined(
-            _with_ids(self._reader, current, self._reader.ids(refs)),
+            with_ids(self._reader, current, self._reader.ids(refs)),
             past[past["source"].isin(ids) | past["target"].isin(ids)],
         )
 

@@ -1,6 +1,6 @@
 """The rows of one revision, read from the graph in pages of columns."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 from graphstore.columns import collect, to_frame
 from graphstore.connection import Store
 from graphstore.portfolios import Portfolio, Revision
-from graphstore.schema import LINKED_FACTS, PAST_LABELS
+from graphstore.schema import LINKED_FACTS, PAST_LABELS, SHADOWED
 from portfolio.tables import LAYOUTS, Kind
 
 PAGE_CELLS = 400_000
 PAGES_AT_ONCE = 3
 
 Refs = NDArray[np.int64]
+Frames = dict[str, pd.DataFrame]
 
 _RELATION_ENDS = {
     "source": "collect(id(a))",
@@ -108,7 +109,12 @@ class Reader:
             if name not in computed or name == "type"
         }
         wanted = [*LAYOUTS[table].required, *self._revision.filled[table]]
-        lists = {name: collect("n", name, kinds[name]) for name in wanted if name in kinds}
+        stored = SHADOWED if table == "entities" else {}
+        lists = {
+            name: collect("n", stored.get(name, name), kinds[name])
+            for name in wanted
+            if name in kinds
+        }
         lists |= computed
         if self._bookkeeping:
             lists |= {"_ref": "collect(id(n))", "_since": "collect(n._since)"}
@@ -117,6 +123,32 @@ class Reader:
         pages = _deal(starts, int(len(starts) * per_start * len(lists) // PAGE_CELLS) + 1)
         match = f"MATCH ({start}) WHERE id({start}) = ref {expand} WITH * WHERE {self._which}"
         return _gather(self._store, match, pages, lists, kinds, **self._fixed)
+
+
+def current_rows(reader: Reader, revision: Revision, tables: Iterable[str]) -> Frames:
+    """The entities, and the other tables asked for, as the graph holds them now."""
+    refs = reader.entity_refs()
+    frames = {
+        table: reader.table(table, refs if revision.rows[table] else refs[:0])
+        for table in LAYOUTS
+        if table == "entities" or table in tables
+    }
+    if "relations" in frames:
+        known = frames["entities"].set_index("_ref")["id"]
+        frames["relations"] = with_ids(reader, frames["relations"], known)
+    return frames
+
+
+def with_ids(reader: Reader, relations: pd.DataFrame, known: pd.Series) -> pd.DataFrame:
+    """Relations with ids for ends, in place of refs. `known` holds some of the ids, by ref."""
+    ends = pd.unique(np.concatenate([relations["source"], relations["target"]]))
+    ids = pd.concat([known, reader.ids(ends[known.index.get_indexer(ends) < 0])])
+    return relations.assign(
+        **{
+            end: ids.array.take(ids.index.get_indexer(relations[end]))
+            for end in ("source", "target")
+        }
+    )
 
 
 def _deal(refs: Refs, pages: int) -> list[Refs]:

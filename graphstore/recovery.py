@@ -10,9 +10,10 @@ from typing import TypeVar
 
 from neo4j.exceptions import ClientError, TransientError
 
-from graphstore import facts, portfolios, schema
+from graphstore import facts, portfolios, positions, schema
 from graphstore.columns import BATCH_ROWS
 from graphstore.connection import Address, Store
+from graphstore.migrations import MIGRATIONS
 from graphstore.portfolios import Portfolio
 from graphstore.reader import Reader
 from graphstore.transactions import writing
@@ -219,6 +220,8 @@ def _undo_load(store: Store, portfolio: Portfolio) -> None:
                 with writer.together():
                     facts.add(writer, table, rows.drop(columns="_ref"), nodes)
                     facts.discard(writer, "history", rows)
+        if finished.days is not None:
+            positions.restate_latest(writer, store, finished)
         writer.commit()
         delete_nodes(
             store,
@@ -244,11 +247,11 @@ def _undo_results(store: Store, portfolio: Portfolio) -> None:
 
 def _migrate(store: Store, portfolio: Portfolio | None) -> Portfolio | None:
     while portfolio is not None and portfolio.format < schema.FORMAT:
-        schema.MIGRATIONS[portfolio.format](store, portfolio.owner)
-        portfolio = replace(portfolio, format=portfolio.format + 1)
+        MIGRATIONS[portfolio.format](store, portfolio)
         store.run(
             "MATCH (p:KnockonPortfolio {owner: $owner}) SET p.format = $format",
             owner=portfolio.owner,
-            format=portfolio.format,
+            format=portfolio.format + 1,
         )
+        portfolio = portfolios.head(store, portfolio.name)
     return portfolio

@@ -5,19 +5,30 @@ it, never by label or name alone, so that it leaves other applications' nodes al
 """
 
 import re
-from collections.abc import Callable, Mapping
 
 from graphstore.connection import Store
 from portfolio.errors import InputError, Unavailable
+from portfolio.tables import INPUT_PREFIX, Kind
 
-FORMAT = 1
+FORMAT = 2
 
-Migration = Callable[[Store, str], None]
-MIGRATIONS: Mapping[int, Migration] = {}
-"""For each older format, what brings the portfolio of an `_owner` to the next one.
+ENTITY_OUTPUTS = {
+    "standing": Kind.CATEGORY,
+    "exposure": Kind.NUMBER,
+    "_loss": Kind.NUMBER,
+    "pd": Kind.NUMBER,
+    "grade": Kind.CATEGORY,
+    "unrated": Kind.CATEGORY,
+    "_override": Kind.CATEGORY,
+    "final_grade": Kind.CATEGORY,
+    "expected_loss": Kind.NUMBER,
+}
+"""The properties that Knockon gives an entity. See `graphstore.positions`."""
 
-A migration can be interrupted and is then run again, so it must be safe to repeat.
-"""
+SHADOWED = {
+    name: INPUT_PREFIX + name for name in ("standing", "exposure", "unrated", "expected_loss")
+}
+"""The property that holds an entity's own column of such a name. In tables it keeps its name."""
 
 LINKED_FACTS = {
     "statements": ("REPORTED", "Statement"),

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from graphstore import audit, facts, models, recovery
+from graphstore import facts, models, positions, recovery
 from graphstore.audit import Decision
 from graphstore.changes import partners
 from graphstore.columns import Columns
@@ -16,7 +16,6 @@ from graphstore.portfolios import Portfolio
 from graphstore.reader import read_nodes
 from graphstore.results import Publication
 from portfolio.tables import Kind, conform
-from portfolio.timeline.observations import DEFAULT
 
 COLUMNS = {
     "id": Kind.TEXT,
@@ -24,13 +23,12 @@ COLUMNS = {
     "as_of": Kind.DATE,
     "pd": Kind.NUMBER,
     "grade": Kind.CATEGORY,
+    "unrated": Kind.CATEGORY,
     "exposure": Kind.NUMBER,
     "expected_loss": Kind.NUMBER,
 }
 DETAILS = r"pd_(low|high|\d+y)"
 """Columns that a score has if the model and the data give them."""
-STANDING = {"latest": "_live", "exposure": "_exposure", "expected_loss": "_expected_loss"}
-"""What an entity keeps of its last scoring, so that the book can be totalled without its scores."""
 SAME_PD = 1e-6
 """Scoring again on another device or in other batches can move a PD by this share of itself."""
 
@@ -42,6 +40,8 @@ def add_scores(
     revision: int,
     promotion: Decision | None = None,
     stored: pd.DataFrame | None = None,
+    *,
+    whole: bool = True,
 ) -> bool:
     """Add a model's scores, and the model itself if it is new. True if it is now the active one.
 
@@ -50,25 +50,31 @@ def add_scores(
     A caller that has read the model's `stored` scores may pass them, if nothing was written since.
     """
     store, portfolio = publication.store, publication.portfolio
-    model, active = models.scoring_with(publication, record, revision, promotion)
+    model, active = models.scoring_with(publication, record, revision, promotion, whole=whole)
     if stored is None:
         stored = scores_of(store, portfolio, record["model_id"])
-    standing = latest(scores).set_index("id").reindex(columns=list(STANDING))
     scores = _properties(scores)
     earlier = stored.reindex(partners(scores, stored, ["id", "date", "as_of"]))
     figures = ["pd", "exposure", "expected_loss"]
     same = np.isclose(scores[figures], earlier[figures], rtol=SAME_PD, atol=0)
     # Only a firm's newest row has an exposure. An older score keeps the one of its day.
-    repeated = (same | scores[figures].isna().to_numpy()).all(axis=1)
+    is_older = scores.index.difference(latest(scores).index)
+    excused = scores[figures].isna().to_numpy() & (
+        earlier[figures].isna().to_numpy() | scores.index.isin(is_older)[:, None]
+    )
+    words = ["grade", "unrated"]
+    same_words = scores[words].fillna("").to_numpy() == earlier[words].fillna("").to_numpy()
+    repeated = (
+        (same | excused).all(axis=1) & same_words.all(axis=1) & earlier["_ref"].notna().to_numpy()
+    )
     superseded = _superseded(stored, scores, earlier["_ref"], repeated)
     added = scores[~repeated]
     publication.attach(added, "SCORED", "Score", "BY", model)
     publication.in_the_switch.append(partial(_move_to_history, publication, superseded))
     if active:
         newest = latest(pd.concat([stored[~stored["_ref"].isin(superseded)], added]))
-        rating = newest.set_index("id")[["pd", "grade"]].join(standing)
-        rating["override"] = audit.overridden_grades(store, portfolio)
-        publication.in_the_switch.append(partial(_rate_entities, publication, rating))
+        rating = newest.set_index("id")[["pd", "grade", "unrated"]]
+        publication.in_the_switch.append(partial(positions.update, publication.writer, rating))
     return active
 
 
@@ -102,13 +108,16 @@ def latest(scores: pd.DataFrame) -> pd.DataFrame:
 
 
 def stored_pds(store: Store, name: str | None, moment: pd.Timestamp | None = None) -> pd.Series:
-    """Each entity's newest PD from the active model as of `moment`, by id. It may be empty."""
+    """Each entity's newest PD from the active model as of `moment`, by id. It may be empty.
+
+    An unrated firm has none. `portfolio.exposure.pds_in_use` says which of them standing overrules.
+    """
 
     def read(portfolio: Portfolio) -> pd.Series:
         scores = scores_of(store, portfolio, portfolio.active_model)
         if moment is not None:
             scores = scores[~(scores["as_of"] > moment)]
-        return latest(scores).set_index("id")["pd"].sort_index()
+        return latest(scores).set_index("id")["pd"].dropna().sort_index()
 
     return recovery.consistently(store, name, read, scores=True)
 
@@ -138,21 +147,4 @@ def _move_to_history(publication: Publication, refs: pd.Series) -> None:
         "CREATE (past:History:PastScore) "
         "SET past = properties(n), past.model = model.id, past._until = $number DETACH DELETE n",
         number=publication.number,
-    )
-
-
-def _rate_entities(publication: Publication, newest: pd.DataFrame) -> None:
-    columns = Columns(newest.reindex(publication.nodes.index).assign(_ref=publication.nodes))
-    standing = ", ".join(
-        f"e.{name} = CASE WHEN {columns['latest']} IS NULL THEN e.{name} ELSE {columns[column]} END"
-        for column, name in STANDING.items()
-    )
-    publication.writer.for_each(
-        columns,
-        f"{facts.node_at('e', columns, '_ref')} "
-        f"SET e.pd = {columns['pd']}, e.grade = {columns['grade']}, {standing} "
-        "SET e.final_grade = CASE WHEN e.grade IS NULL THEN null "
-        "WHEN EXISTS { (e)-[:HAD]->({type: $default}) } THEN $default "
-        f"ELSE coalesce({columns['override']}, e.grade) END",
-        default=DEFAULT,
     )

@@ -1,7 +1,7 @@
 """What an analyst looks at: firms, their neighbours and scores, and the book as a whole.
 
 Each view is of one moment, with all of the old scores or all of the new, and fits JSON. Its
-Cypher is an expression, in which `p` is the portfolio's head and `today` the day that it speaks of.
+Cypher is an expression, in which `p` is the portfolio's head and `today` its relations' day.
 """
 
 import json
@@ -16,6 +16,7 @@ from graphstore.connection import Store
 from graphstore.portfolios import Portfolio
 from graphstore.query import public
 from portfolio.errors import NotFound
+from portfolio.standing import PERFORMING
 
 PATIENCE_SECONDS = 8
 """How long a view waits for a load, or for the switch to new scores."""
@@ -25,21 +26,21 @@ Order = Literal["pd", "exposure", "expected_loss", "name", "id"]
 
 FIRM_COLUMNS = (
     *("id", "name", "type", "region", "industry"),
-    *("pd", "grade", "final_grade", "live", "exposure", "expected_loss"),
+    *("pd", "grade", "final_grade", "live", "exposure", "expected_loss", "standing", "unrated"),
 )
 
 _FIRMS = "MATCH (e:Entity {_owner: p.owner}) WHERE e.id IS NOT NULL"
 _ACTIVE = "-[:BY]->(:Model {id: p.active_model}) WHERE s._since <= p.publications"
 _SCORE = (
-    "s{.id, .pd, .pd_low, .pd_high, .grade, .reasons, .exposure, .expected_loss, "
+    "s{.id, .pd, .pd_low, .pd_high, .grade, .unrated, .reasons, .exposure, .expected_loss, "
     "date: toString(s.date), as_of: toString(s.as_of)}"
 )
 _IN_FORCE = "($ended OR (coalesce(r.start <= today, true) AND coalesce(r.end > today, true)))"
 _PAGE = "SKIP $offset LIMIT $limit"
 _ORDERS = {
     "pd": "coalesce(e.pd, -1) DESC",
-    "exposure": "coalesce(e._exposure, -1) DESC",
-    "expected_loss": "coalesce(e._expected_loss, -1) DESC",
+    "exposure": "coalesce(e.exposure, -1) DESC",
+    "expected_loss": "coalesce(e.expected_loss, -1) DESC",
     "name": "toLower(coalesce(e.name, e.id))",
     "id": "e.id",
 }
@@ -59,11 +60,15 @@ class Page:
     total: int
 
 
+def _is_live(node: str) -> str:
+    return f"{node}.standing IN {list(PERFORMING)}"
+
+
 def _brief(node: str) -> str:
     """The `FIRM_COLUMNS` of an entity."""
     return (
         f"{node}{{.id, .name, .type, .region, .industry, .pd, .grade, .final_grade, "
-        f"live: {node}._live, exposure: {node}._exposure, expected_loss: {node}._expected_loss}}"
+        f".standing, .unrated, .exposure, .expected_loss, live: {_is_live(node)}}}"
     )
 
 
@@ -71,7 +76,7 @@ def _look(store: Store, name: str, expression: str, match: str = "", **parameter
     """The head is read before and after in the same query, which usually saves two round trips."""
     query = (
         "MATCH (p:KnockonPortfolio {name: $name}) WHERE p.revision > 0 "
-        "WITH p, properties(p) AS before, coalesce(date(p.as_of), date()) AS today "
+        "WITH p, properties(p) AS before, coalesce(date(p.relations_as_of), date()) AS today "
         f"{match} WITH p, before, {expression} AS found "
         "RETURN before, found, properties(p) = before"
     )
@@ -115,7 +120,7 @@ def firm(store: Store, name: str, firm_id: str) -> Row:
         f"[{_brief('e')}, properties(e), p.active_model, COLLECT {{ MATCH (e)-[:SCORED]->(s:Score)"
         f"{_ACTIVE} WITH s ORDER BY s.as_of DESC, s.date DESC LIMIT 1 RETURN {_SCORE} }}]",
     )
-    named = ("portfolio", *FIRM_COLUMNS[: FIRM_COLUMNS.index("live")])
+    named = ("portfolio", *(name for name in FIRM_COLUMNS if name != "live"))
     attributes = {key: value for key, value in public(properties).items() if key not in named}
     return brief | {"attributes": attributes, "model": model, "score": next(iter(newest), None)}
 
@@ -140,7 +145,7 @@ def firms(
         "grade": "e.final_grade = $grade",
         "region": "e.region = $region",
         "industry": "e.industry = $industry",
-        "live": "coalesce(e._live, false) = $live",
+        "live": f"({_is_live('e')}) = $live",
     }
     given: Row = dict(zip(conditions, (text, type, grade, region, industry, live), strict=True))
     match = " AND ".join([_FIRMS, *(conditions[key] for key in given if given[key] is not None)])
@@ -231,9 +236,9 @@ def totals(store: Store, name: str) -> Row:
 
     def by(column: str) -> str:
         return (
-            f"COLLECT {{ {_FIRMS} AND e._live AND e.pd IS NOT NULL "
+            f"COLLECT {{ {_FIRMS} AND {_is_live('e')} AND e.pd IS NOT NULL "
             f"WITH e.{column} AS name, count(*) AS firms, avg(e.pd) AS pd, "
-            "sum(e._exposure) AS exposure, sum(e._expected_loss) AS loss "
+            "sum(e.exposure) AS exposure, sum(e.expected_loss) AS loss "
             "ORDER BY loss DESC, firms * pd DESC LIMIT 50 "
             "RETURN {name: name, firms: firms, mean_pd: pd, exposure: exposure, "
             "expected_loss: loss} }"

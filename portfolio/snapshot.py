@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -11,12 +12,28 @@ from numpy.typing import NDArray
 from portfolio.tables import Tables
 
 
+class Days(NamedTuple):
+    """See `portfolio.timeline.days`. All are None where nothing has a date."""
+
+    record_end: pd.Timestamp | None
+    result: pd.Timestamp | None
+    relations: pd.Timestamp | None
+
+    def as_text(self) -> dict[str, str | None]:
+        return {name: day and day.date().isoformat() for name, day in self._asdict().items()}
+
+    @classmethod
+    def from_text(cls, days: dict[str, str | None]) -> Self:
+        return cls(**{name: day and pd.Timestamp(day) for name, day in days.items()})
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Snapshot(Tables):
     """One finished revision of a portfolio, or a subgraph of it. Entities are sorted by id.
 
     `moment` is the day that `portfolio.timeline.asof.as_of` cut it at; None is the whole record.
     In a subgraph, `focus` holds the ids that were selected; the rest are their counterparties.
+    Where a study has redefined what a default is, `recorded` is the snapshot as the user gave it.
     """
 
     portfolio: str = ""
@@ -24,6 +41,8 @@ class Snapshot(Tables):
     loaded: pd.Timestamp = field(default_factory=lambda: pd.Timestamp.today().normalize())
     moment: pd.Timestamp | None = None
     focus: pd.Index | None = None
+    days: Days | None = None
+    recorded: "Snapshot | None" = None
 
     @classmethod
     def from_tables(cls, tables: Tables) -> "Snapshot":

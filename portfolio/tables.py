@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
 
@@ -167,3 +168,13 @@ def conform(frame: pd.DataFrame, kinds: Mapping[str, Kind]) -> pd.DataFrame:
 def has_type(entities: pd.DataFrame, entity_type: str) -> pd.Series:
     """Which entities count `entity_type` among their types."""
     return entities["type"].str.contains(entity_type, regex=False)
+
+
+def among(ids: pd.Series, others: pd.Series | pd.Index) -> np.ndarray:
+    """`ids.isin(others)`, which pandas does ten times slower for Arrow strings."""
+    return pd.Index(others.unique()).get_indexer(ids) >= 0
+
+
+def for_each(rows: pd.DataFrame, by_id: pd.Series | pd.DataFrame) -> Any:
+    """The values of each row's firm, which are missing for a firm that has none."""
+    return by_id.reindex(rows["id"]).set_axis(rows.index)

@@ -51,6 +51,7 @@ def as_of(
     return replace(
         snapshot,
         moment=moment,
+        recorded=snapshot.recorded and as_of(snapshot.recorded, moment, horizon_months),
         statements=statements,
         relations=relations.assign(end=relations["end"].where(relations["end"] <= moment)),
         events=known(snapshot.events, snapshot.events["date"]),

@@ -7,7 +7,8 @@ import pandas as pd
 from portfolio.snapshot import Snapshot
 from portfolio.tables import conform
 from portfolio.timeline import HORIZON_MONTHS
-from portfolio.timeline.asof import latest_date, usable_from
+from portfolio.timeline.asof import usable_from
+from portfolio.timeline.days import days_of, record_end
 from portfolio.timeline.observations import DEFAULT, observe
 
 CRISIS_EVENTS = (
@@ -38,7 +39,8 @@ def with_crises(
     events = events.assign(type=events["type"].mask(events["type"].isin(CRISIS_EVENTS), DEFAULT))
     known = usable_from(insolvent).groupby(insolvent["id"]).min().rename("date").reset_index()
     added = conform(known.assign(type=DEFAULT), snapshot.kinds["events"])
-    marked = replace(snapshot, events=pd.concat([events, added], ignore_index=True))
+    events_and_added = pd.concat([events, added], ignore_index=True)
+    marked = replace(snapshot, events=events_and_added, days=days_of(snapshot), recorded=snapshot)
 
     crises = pd.concat([events.loc[events["type"] == DEFAULT], insolvent])[["id", "date"]]
     onsets = crises.groupby("id")["date"].min()
@@ -48,7 +50,7 @@ def with_crises(
     in_time = onsets.reindex(rows["id"]).set_axis(rows.index) <= closes
     failing = in_time.where(dated, rows["id"].isin(onsets.index))
     labels = rows.assign(label=rows["label"].mask(failing, 1), date=rows["date"].where(dated))
-    unfinished = dated & (closes > pd.Timestamp(observed_until or latest_date(snapshot)))
+    unfinished = dated & (closes > pd.Timestamp(observed_until or record_end(snapshot)))
     return replace(marked, labels=conform(labels[~unfinished], snapshot.kinds["labels"]))
 
 

@@ -16,9 +16,11 @@ import pandas as pd
 
 from portfolio.errors import InputError
 from portfolio.snapshot import Snapshot
-from portfolio.tables import ENTITY_TYPES, TYPE_SEPARATOR, Kind, conform, has_type
+from portfolio.standing import PERFORMING, standing
+from portfolio.tables import ENTITY_TYPES, TYPE_SEPARATOR, Kind, among, conform, for_each, has_type
 from portfolio.timeline import HORIZON_MONTHS
-from portfolio.timeline.asof import PUBLICATION_LAG, latest_date, moments_of, usable_from
+from portfolio.timeline.asof import PUBLICATION_LAG, moments_of, usable_from
+from portfolio.timeline.days import TIME_ZONES, record_end, result_day
 
 DEFAULT, EXIT = "default", "exit"
 STALE_MONTHS = 24
@@ -40,7 +42,7 @@ def labelled_types(snapshot: Snapshot) -> tuple[str, ...]:
     """The types that have labels, or else defaults. An entity counts under its first type."""
     events = snapshot.events
     judged = snapshot.labels if len(snapshot.labels) else events[events["type"] == DEFAULT]
-    found = snapshot.entities.loc[_among(snapshot.entities["id"], judged["id"]), "type"]
+    found = snapshot.entities.loc[among(snapshot.entities["id"], judged["id"]), "type"]
     first = {types.split(TYPE_SEPARATOR)[0] for types in found.unique()}
     return tuple(entity_type for entity_type in ENTITY_TYPES if entity_type in first)
 
@@ -55,15 +57,20 @@ def observe(
     """The rows to score, each firm's in order of time: at least one for every entity of `types`.
 
     `types` defaults to those that are labelled. `observed_until` is the last day on which a
-    default would have been recorded; it defaults to the day that the newest fact became known.
+    default would have been recorded; it defaults to the record's end.
     """
     if not 1 <= horizon_months <= LONGEST_HORIZON_MONTHS:
         raise InputError(
             f"The horizon must be at least one month and at most {LONGEST_HORIZON_MONTHS}, "
             f"not {horizon_months}."
         )
+    if observed_until is not None and observed_until > pd.Timestamp.today() + TIME_ZONES:
+        raise InputError(
+            f"Defaults cannot have been recorded up to {observed_until:%Y-%m-%d}, which is still "
+            "to come. Give --observed-until a day that has passed."
+        )
     firms = _firms(snapshot, types)
-    end = pd.Timestamp(latest_date(snapshot) if observed_until is None else observed_until)
+    end = pd.Timestamp(record_end(snapshot) if observed_until is None else observed_until)
     horizon = pd.DateOffset(months=horizon_months)
     filed = _filings(snapshot, firms)
     if len(snapshot.labels):
@@ -73,33 +80,32 @@ def observe(
     elif (defaults := _first_events(snapshot, DEFAULT)).empty:
         rows = _beside(filed, _silent_years(snapshot, filed, end))
     elif defaults.isna().all():
-        labels = pd.DataFrame({"id": firms, "label": _among(firms, defaults.index)})
+        labels = pd.DataFrame({"id": firms, "label": among(firms, defaults.index)})
         rows = _with_labels(snapshot, filed, conform(labels, _COLUMNS), horizon)
     else:
         yearly = [_silent_years(snapshot, filed, end), _unfiled_years(snapshot, firms, filed, end)]
         rows = _with_outcomes(_beside(filed, pd.concat(yearly)), defaults, horizon, end)
 
-    rows = rows[_among(rows["id"], firms)]
+    rows = rows[among(rows["id"], firms)]
     rows.loc[_has_ended(snapshot, rows), "label"] = np.nan
-    rows = pd.concat([rows, _last_resort(snapshot, firms[~_among(firms, rows["id"])], rows)])
+    rows = pd.concat([rows, _last_resort(snapshot, firms[~among(firms, rows["id"])], rows, end)])
     return rows.sort_values(["id", "moment", "date"], ignore_index=True)
 
 
 def current(
     snapshot: Snapshot, moment: pd.Timestamp, types: Sequence[str] | None = None
 ) -> pd.DataFrame:
-    """An unlabelled row, dated and as of `moment`, for each entity that is alive then.
+    """An unlabelled row, dated and as of `moment`, for each entity that is performing then.
 
-    `snapshot` is as of that moment. Where firms file, a firm is alive until its statement is
-    stale, and one that has never filed once a dated relation or event shows that it exists.
+    `snapshot` is as of that moment. Where firms file, one that has never done so counts once a
+    dated relation or event shows that it exists.
     """
     firms = _firms(snapshot, types)
     rows = _shaped(pd.DataFrame({"id": firms, "date": moment, "moment": moment}))
-    alive = ~_has_ended(snapshot, rows)
+    alive = standing(snapshot)[firms.index].isin(PERFORMING).to_numpy()
     if len(filed := _filings(snapshot, firms)):
-        last = _for_each(rows, filed.groupby("id")["date"].max())
-        fresh = last + PUBLICATION_LAG + pd.DateOffset(months=STALE_MONTHS) >= moment
-        alive &= fresh | (last.isna() & _for_each(rows, _first_seen(snapshot)).notna())
+        seen = for_each(rows, _first_seen(snapshot)).notna().to_numpy()
+        alive = alive & (among(rows["id"], filed["id"]) | seen)
     return rows[alive].sort_values("id", ignore_index=True)
 
 
@@ -109,8 +115,8 @@ def default_days(snapshot: Snapshot, rows: pd.DataFrame, horizon_months: int) ->
     Where only a dated label tells of the default, it is put half way through that label's horizon.
     """
     failing = rows[(rows["label"] == 1) & rows["label_dated"]].groupby("id")["moment"].min()
-    by_label = _for_each(rows, failing) + pd.DateOffset(days=horizon_months * 365 // 24)
-    return _for_each(rows, _first_events(snapshot, DEFAULT)).fillna(by_label)
+    by_label = for_each(rows, failing) + pd.DateOffset(days=horizon_months * 365 // 24)
+    return for_each(rows, _first_events(snapshot, DEFAULT)).fillna(by_label)
 
 
 def _firms(snapshot: Snapshot, types: Sequence[str] | None) -> pd.Series:
@@ -126,11 +132,6 @@ def _firms(snapshot: Snapshot, types: Sequence[str] | None) -> pd.Series:
     return entities.loc[np.any([has_type(entities, name) for name in types], axis=0), "id"]
 
 
-def _among(ids: pd.Series, others: pd.Series | pd.Index) -> np.ndarray:
-    """`ids.isin(others)`, which pandas does ten times slower for Arrow strings."""
-    return pd.Index(others.unique()).get_indexer(ids) >= 0
-
-
 def _shaped(rows: pd.DataFrame, *, label_dated: bool = True) -> pd.DataFrame:
     return conform(rows, _COLUMNS).assign(label_dated=label_dated)
 
@@ -141,18 +142,13 @@ def _first_events(snapshot: Snapshot, *types: str) -> pd.Series:
     return events[events["type"].isin(types)].groupby("id")["date"].min()
 
 
-def _for_each(rows: pd.DataFrame, dates: pd.Series) -> pd.Series:
-    """`dates`, which is indexed by id, for each row. NaT for a firm that has none."""
-    return dates.reindex(rows["id"]).set_axis(rows.index)
-
-
 def _has_ended(snapshot: Snapshot, rows: pd.DataFrame) -> pd.Series:
-    return _for_each(rows, _first_events(snapshot, DEFAULT, EXIT)) <= rows["moment"]
+    return for_each(rows, _first_events(snapshot, DEFAULT, EXIT)) <= rows["moment"]
 
 
 def _filings(snapshot: Snapshot, firms: pd.Series) -> pd.DataFrame:
     """A row for each statement date, as of its first publication. Sorted by id and date."""
-    statements = snapshot.statements[_among(snapshot.statements["id"], firms)]
+    statements = snapshot.statements[among(snapshot.statements["id"], firms)]
     versions = statements[["id", "date"]].assign(moment=usable_from(statements))
     return versions.groupby(["id", "date"], as_index=False)["moment"].min()
 
@@ -200,10 +196,10 @@ def _unfiled_years(
     """
     rows = firms.to_frame()
     if len(filed):
-        first_year, seen = filed["date"].min().year, _for_each(rows, _first_seen(snapshot))
+        first_year, seen = filed["date"].min().year, for_each(rows, _first_seen(snapshot))
     else:
-        first_year, seen = (_first_events(snapshot, DEFAULT).min() - PUBLICATION_LAG).year - 1, None
-    first_filing = _for_each(rows, filed.groupby("id")["moment"].min())
+        first_year, seen = (_first_usual_default(snapshot) - PUBLICATION_LAG).year - 1, None
+    first_filing = for_each(rows, filed.groupby("id")["moment"].min())
     years = [filed.iloc[:0]]
     for year in range(first_year, end.year):
         date = pd.Timestamp(year, 12, 31)
@@ -214,6 +210,13 @@ def _unfiled_years(
         years.append(rows[due].assign(date=date, moment=moment))
     rows = pd.concat(years, ignore_index=True)
     return rows[~_has_ended(snapshot, rows)]
+
+
+def _first_usual_default(snapshot: Snapshot) -> pd.Timestamp:
+    """A lone default long before the others does not show that all were being recorded then."""
+    days = _first_events(snapshot, DEFAULT).dropna().sort_values()
+    followed = days.shift(-1) <= days + pd.DateOffset(months=STALE_MONTHS)
+    return (days[followed] if followed.any() else days).iloc[0]
 
 
 def _first_seen(snapshot: Snapshot) -> pd.Series:
@@ -231,8 +234,8 @@ def _with_outcomes(
 ) -> pd.DataFrame:
     """Label by default events. A firm whose default has no date cannot be labelled on any."""
     closes = rows["moment"] + horizon
-    known = (closes <= end) & ~_among(rows["id"], defaults.index[defaults.isna()])
-    return rows.assign(label=(_for_each(rows, defaults) <= closes).astype(float).where(known))
+    known = (closes <= end) & ~among(rows["id"], defaults.index[defaults.isna()])
+    return rows.assign(label=(for_each(rows, defaults) <= closes).astype(float).where(known))
 
 
 def _with_labels(
@@ -240,7 +243,7 @@ def _with_labels(
 ) -> pd.DataFrame:
     dated, undated = labels[labels["date"].notna()], labels[labels["date"].isna()]
     placed = _placed(snapshot, filed, undated, horizon)
-    survivors = placed[~_among(placed["id"], filed["id"]) & (placed["label"] == 0)]
+    survivors = placed[~among(placed["id"], filed["id"]) & (placed["label"] == 0)]
     rows = [
         _shaped(dated.assign(moment=moments_of(dated, snapshot.statements))),
         _shaped(_matched(placed, filed), label_dated=False),
@@ -258,14 +261,14 @@ def _placed(
     silence. Without such a statement, a label is as of one horizon before the firm's default
     or exit, and failing that, as of the end of the record.
     """
-    filed = filed[_among(filed["id"], labels["id"])]
+    filed = filed[among(filed["id"], labels["id"])]
     last = filed[~_has_ended(snapshot, filed)].drop_duplicates("id", keep="last").set_index("id")
-    otherwise = _for_each(labels, _first_events(snapshot, DEFAULT, EXIT)) - horizon
-    if (end := latest_date(snapshot)) is not None:
+    otherwise = for_each(labels, _first_events(snapshot, DEFAULT, EXIT)) - horizon
+    if (end := result_day(snapshot)) is not None:
         otherwise = otherwise.fillna(end)
     return labels.assign(
-        date=_for_each(labels, last["date"]).fillna(otherwise),
-        moment=_for_each(labels, last["moment"]).fillna(otherwise),
+        date=for_each(labels, last["date"]).fillna(otherwise),
+        moment=for_each(labels, last["moment"]).fillna(otherwise),
     )
 
 
@@ -292,9 +295,12 @@ def _matched(placed: pd.DataFrame, filed: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([placed.drop(index=moved.index), moved])
 
 
-def _last_resort(snapshot: Snapshot, firms: pd.Series, rows: pd.DataFrame) -> pd.DataFrame:
+def _last_resort(
+    snapshot: Snapshot, firms: pd.Series, rows: pd.DataFrame, end: pd.Timestamp
+) -> pd.DataFrame:
     """An unlabelled row on the newest date, for firms that would otherwise get no score."""
+    rows = rows[~(rows["date"] > end)]
     date, moment = rows["date"].max(), rows["moment"].max()
     if pd.isna(date):
-        date = moment = latest_date(snapshot)
+        date = moment = result_day(snapshot)
     return _shaped(pd.DataFrame({"id": firms, "date": date, "moment": moment}))

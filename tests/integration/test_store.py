@@ -201,7 +201,7 @@ def test_an_older_format_is_migrated_step_by_step_and_resumes(store, address, na
     store.run("MATCH (p:KnockonPortfolio {name: $p}) SET p.format = p.format - 2", p=name)
     steps = []
 
-    def interrupted(store, owner):
+    def interrupted(store, portfolio):
         steps.append("second")
         if steps.count("second") == 1:
             raise Unavailable("Neo4j went away")
@@ -210,7 +210,7 @@ def test_an_older_format_is_migrated_step_by_step_and_resumes(store, address, na
         schema.FORMAT - 2: lambda *_: steps.append("first"),
         schema.FORMAT - 1: interrupted,
     }
-    monkeypatch.setattr(schema, "MIGRATIONS", migrations)
+    monkeypatch.setattr(recovery, "MIGRATIONS", migrations)
     with pytest.raises(Unavailable), recovery.opened(address):
         pass
     with recovery.opened(address):

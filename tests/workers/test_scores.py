@@ -59,7 +59,7 @@ def test_expected_loss_counts_debts_in_force_at_their_lgd():
 @pytest.mark.parametrize("lgd", [0.6, 60.0])
 def test_a_firms_own_exposure_column_comes_first(lgd):
     table = table_of(changed(BOOK, entities=BOOK.entities.assign(exposure=10.0, lgd=lgd)))
-    assert table["expected_loss"].dropna().tolist() == pytest.approx([0.6, 0.6])
+    assert table["expected_loss"].dropna().tolist() == pytest.approx([6, 0.6, 0.6])
 
 
 def scores(*rows):

@@ -15,6 +15,7 @@ from graphstore import portfolios
 from graphstore.pull import selected_ids
 from portfolio.snapshot import Snapshot
 from portfolio.timeline import asof, observations
+from portfolio.timeline.days import record_end
 from workers.broker import CPU_QUEUE
 from workers.catalogue import MOST_PARTITIONS
 from workers.files import models_of
@@ -112,7 +113,7 @@ def rows_to_score(snapshot: Snapshot, saved: SavedModel) -> pd.DataFrame:
     """Each firm on the day that the snapshot was cut at, else on each of its dates."""
     if snapshot.moment is not None:
         return in_focus(snapshot, observations.current(snapshot, snapshot.moment, saved.types))
-    study, end = saved.study, asof.latest_date(snapshot)
+    study, end = saved.study, record_end(snapshot)
     until = study.until if study.until and end and study.until > end else None
     rows = observations.observe(
         snapshot, horizon_months=study.horizon_months, observed_until=until, types=saved.types

@@ -7,14 +7,15 @@ from dataclasses import replace
 import pandas as pd
 
 from portfolio.errors import InputError
+from portfolio.exposure import positions
 from portfolio.snapshot import Snapshot
-from portfolio.tables import LAYOUTS
+from portfolio.standing import PERFORMING, was_in_default
+from portfolio.tables import LAYOUTS, for_each
 from portfolio.timeline import splits
 from portfolio.timeline.crisis import with_crises
-from portfolio.timeline.observations import DEFAULT, EXIT, STALE_MONTHS, default_days, observe
+from portfolio.timeline.observations import default_days, observe
 from portfolio.timeline.splits import Split
 from tabular.panel import Feature
-from workers.training.exposures import exposures
 from workers.training.requests import Study
 
 _FEATURE_TABLES = ("entities", "statements", "events")
@@ -90,22 +91,15 @@ def visible(snapshot: Snapshot, study: Study) -> Snapshot:
 def described(snapshot: Snapshot, rows: pd.DataFrame, study: Study) -> pd.DataFrame:
     """Rows with what reports say of them.
 
-    `latest` marks the newest row of each firm that is still there: it has neither defaulted nor
-    exited, and the row is not stale. `defaulted` marks the newest row of a defaulted one, and any
-    from its default on.
+    Each firm's newest row has its position: `standing`, `exposure` and `loss_if_default`. That row
+    is `latest` if the firm is performing. `in_default` marks rows from within a default.
     """
-    events = snapshot.events
     newest = ~rows["id"].duplicated(keep="last")
-    gone, failed = (
-        rows["id"].isin(events.loc[events["type"].isin(types), "id"])
-        for types in ([DEFAULT, EXIT], [DEFAULT])
-    )
-    stale = rows["moment"] <= rows["moment"].max() - pd.DateOffset(months=STALE_MONTHS)
-    default_day = default_days(snapshot, rows, study.horizon_months)
-    latest = newest & ~gone & ~stale & ~(default_day <= rows["moment"].max())
+    position = for_each(rows[newest], positions(snapshot).set_index("id")).reindex(rows.index)
+    latest = position["standing"].isin(PERFORMING)
     firms = snapshot.entities[["name", *_SECTORS]].take(snapshot.positions(rows["id"]))
-    return rows.join([firms.set_axis(rows.index), exposures(snapshot, rows[latest])]).assign(
+    return rows.join([firms.set_axis(rows.index), position]).assign(
         latest=latest,
-        default_day=default_day,
-        defaulted=failed & (newest | (default_day <= rows["moment"])),
+        default_day=default_days(snapshot, rows, study.horizon_months),
+        in_default=was_in_default(snapshot, rows) & ~latest,
     )

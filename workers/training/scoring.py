@@ -8,7 +8,7 @@ from graphstore import audit, portfolios, recovery, scores
 from graphstore.models import model_record
 from graphstore.results import Publication
 from portfolio.snapshot import Snapshot
-from portfolio.timeline import asof
+from portfolio.timeline.days import result_day
 from workers.files import models_of
 from workers.running import RunningJob
 from workers.training.dataset import pull_firms
@@ -50,7 +50,13 @@ def score(job: RunningJob) -> dict[str, Any]:
         else:
             known = stored if publication.portfolio == head else None
             active = scores.add_scores(
-                publication, record, table, snapshot.revision, request.promotion, known
+                publication,
+                record,
+                table,
+                snapshot.revision,
+                request.promotion,
+                known,
+                whole=not request.selection,
             )
         result = {
             "model_id": request.model_id,
@@ -65,7 +71,7 @@ def score(job: RunningJob) -> dict[str, Any]:
             watched,
             result | {"psi": drift and drift["psi"]},
             snapshot.revision,
-            asof.latest_date(snapshot),
+            result_day(snapshot),
             trial=bool(request.as_of or request.selection or not active),
         )
         origin = {"portfolio": portfolio.name, "revision": snapshot.revision, "analysis": analysis}

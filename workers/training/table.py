@@ -2,7 +2,9 @@
 
 import pandas as pd
 
-from evaluation.grades import DEFAULTED
+from portfolio.exposure import expected_losses
+from portfolio.standing import DEFAULT, final_grades
+from portfolio.tables import for_each
 from tabular.explain import REASON_COLUMNS
 
 
@@ -10,24 +12,18 @@ def score_table(rows: pd.DataFrame, rated: pd.DataFrame, overrides: pd.Series) -
     """`rows` are described observations, `rated` their PDs, grades and reasons, and `overrides`
     the grades that analysts have set, by id.
 
-    `final_grade` is on each firm's newest row: its default, else its override, else its grade.
+    `final_grade`, `standing`, `exposure` and `expected_loss` are on each firm's newest row.
     """
-    in_default = rows["defaulted"] & (rows["default_day"] <= rows["moment"])
     told = rated.filter(REASON_COLUMNS)
     rated = rated.drop(columns=told.columns)
-    rated["grade"] = rated["grade"].mask(in_default, DEFAULTED)
-    final = (
-        rows["id"]
-        .map(overrides)
-        .astype("str")
-        .fillna(rated["grade"])
-        .mask(rows["defaulted"], DEFAULTED)
-    )
-    rated.insert(2, "final_grade", final.where(~rows["id"].duplicated(keep="last")).astype("str"))
+    rated["grade"] = rated["grade"].mask(rows["in_default"], DEFAULT)
+    final = final_grades(rows["standing"], rated["grade"], for_each(rows, overrides))
+    rated.insert(2, "final_grade", final.where(rows["standing"].notna()))
     if rows["exposure"].notna().any():
         rated["exposure"] = rows["exposure"]
-        rated["expected_loss"] = rated["pd"] * rows["loss_if_default"]
+        rated["expected_loss"] = expected_losses(rows.assign(pd=rated["pd"]))
     firm = rows[["id", "name", "date"]].assign(as_of=rows["moment"])
     use = rows[["label", "split"]].astype({"label": "Int8"})
-    use = use.assign(trained_on=rows["split"] == "train", latest=rows["latest"])
+    trained_on = rows.get("trained_on", rows["split"] == "train")
+    use = use.assign(trained_on=trained_on, latest=rows["latest"], standing=rows["standing"])
     return firm.join([rated, use, told])

@@ -6,7 +6,7 @@ from portfolio.timeline.asof import as_of
 from portfolio.timeline.observations import current, labelled_types, observe
 from tests.tabular.portfolios import history, reordered, snapshot_of
 
-END = pd.Timestamp("2030-01-01")
+END = pd.Timestamp("2026-01-01")
 
 
 def labels_of(rows, firm):
@@ -76,7 +76,8 @@ def test_a_horizon_past_the_end_of_the_record_is_unlabelled_even_for_a_firm_that
         events="id,type,date\nA,default,2021-06-01",
     )
     assert observe(snapshot)["label"].isna().all()
-    assert observe(snapshot, horizon_months=2)["label"].tolist() == [0, 0]
+    soon = pd.Timestamp("2021-06-01")
+    assert observe(snapshot, horizon_months=2, observed_until=soon)["label"].tolist() == [0, 0]
     rows = observe(snapshot, observed_until=pd.Timestamp("2022-03-31"))
     assert labels_of(rows, "A") == {"2020-12-31": 1}
     assert labels_of(rows, "B") == {"2020-12-31": 0, "2021-12-31": None}
@@ -95,7 +96,7 @@ def test_given_labels_are_dropped_after_a_default_and_past_observed_until():
 
 def test_without_statements_every_firm_is_observed_yearly():
     snapshot = snapshot_of(events="id,type,date\nA,default,2018-02-01\nB,lawsuit,2019-05-01")
-    rows = observe(snapshot)
+    rows = observe(snapshot, observed_until=pd.Timestamp("2019-05-01"))
     assert labels_of(rows, "A") == {"2016-12-31": 1}
     assert labels_of(rows, "B") == {"2016-12-31": 0, "2017-12-31": 0, "2018-12-31": None}
 
@@ -107,7 +108,7 @@ def test_a_firm_that_has_not_filed_is_observed_once_it_is_known_to_exist():
         relations="source,target,type,start\nnew,filer,supplies,2016-08-01",
         events="id,type,date\nnew,default,2018-06-01",
     )
-    rows = observe(snapshot)
+    rows = observe(snapshot, observed_until=pd.Timestamp("2019-03-31"))
     assert labels_of(rows, "new") == {"2016-12-31": 0, "2017-12-31": 1}
     assert labels_of(rows, "unheard") == {"2018-12-31": None}
 
@@ -162,9 +163,9 @@ def test_current_rows_are_the_living_firms():
         events="id,type,date\nA,default,2020-06-01\nB,exit,2020-01-01\nC,default,2020-06-02"
     )
     moment = pd.Timestamp("2020-06-01")
-    assert current(snapshot, moment)[["id", "date", "moment"]].to_numpy().tolist() == [
-        ["C", moment, moment]
-    ]
+    assert current(as_of(snapshot, moment), moment)[
+        ["id", "date", "moment"]
+    ].to_numpy().tolist() == [["C", moment, moment]]
 
 
 def test_transactions_alone_are_nothing_to_train_on():
@@ -182,8 +183,10 @@ def test_rows_are_unique_and_do_not_depend_on_the_order_of_the_input():
 def test_a_statement_published_later_removes_no_earlier_row():
     before = "id,date,available\na,2019-12-31,\nb,2022-12-31,"
     events = "id,type,date\nb,default,2023-06-01"
-    late = observe(snapshot_of(statements=f"{before}\na,2020-12-31,2021-12-01", events=events))
-    never = observe(snapshot_of(statements=before, events=events))
+    late, never = (
+        observe(snapshot_of(statements=statements, events=events), observed_until=END)
+        for statements in (f"{before}\na,2020-12-31,2021-12-01", before)
+    )
     until = [
         set(rows.query("id == 'a' and moment < '2021-12-01'")["moment"]) for rows in (late, never)
     ]
@@ -224,3 +227,8 @@ def test_only_firms_alive_on_a_day_are_scored_as_of_it():
 def test_a_horizon_out_of_range_is_refused(months):
     with pytest.raises(InputError, match=f"at most 120, not {months}"):
         observe(snapshot_of(labels="id,label\nA,1"), horizon_months=months)
+
+
+def test_outcomes_cannot_be_known_beyond_today():
+    with pytest.raises(InputError, match="2199-01-01, which is still to come"):
+        observe(snapshot_of(labels="id,label\nA,1"), observed_until=pd.Timestamp("2199-01-01"))

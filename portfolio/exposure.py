@@ -1,0 +1,143 @@
+"""What one party is owed by another, and what the book can expect to lose of it."""
+
+from typing import Any
+
+import pandas as pd
+
+from portfolio.snapshot import Snapshot
+from portfolio.standing import DEFAULT, EXITED, PERFORMING, STALE, standing
+from portfolio.tables import Kind, for_each
+from portfolio.timeline.asof import in_force, usable_from
+from portfolio.timeline.days import relations_day
+
+DEFAULT_LGD = 0.45
+"""The share that a claim loses in a default, where it states none."""
+BOOKED = ("exposure", "lgd")
+"""The columns of `entities` or `statements` in which a user keeps their own book."""
+
+PERFORMING_PART, UNRATED_PART = "performing", "unrated"
+PARTS = (PERFORMING_PART, DEFAULT, UNRATED_PART, STALE, EXITED)
+"""Every firm, and so all exposure, is in one of these. Only the first two have an expected loss."""
+
+
+def debts(snapshot: Snapshot) -> pd.DataFrame:
+    """The loans and receivables in force, under their index in `snapshot.relations`.
+
+    The columns are `creditor`, `debtor`, `type`, `amount` (missing for a loan that states none)
+    and `lgd` (missing unless stated).
+    """
+    return _debts_among(in_force(snapshot.relations, relations_day(snapshot)))
+
+
+def starting_later(snapshot: Snapshot) -> float:
+    """The debts that are agreed and have yet to start. No other figure counts them."""
+    relations = snapshot.relations
+    later = relations[relations["start"] > pd.Timestamp(relations_day(snapshot))]
+    held = in_force(relations, relations_day(snapshot))
+    is_new = later["key"].isna() | ~(later["key"].isin(held["key"]) | later["key"].duplicated())
+    return float(_debts_among(later[is_new])["amount"].sum())
+
+
+def book(snapshot: Snapshot) -> pd.DataFrame:
+    """The claims that exposure and expected loss are totalled over, in the columns of `debts`.
+
+    A firm's own `exposure` column is the user's book, whose `creditor` is missing. Without one,
+    the book is every debt in the network.
+    """
+    exposure = _booked(snapshot, "exposure").dropna()
+    if exposure.empty:
+        return debts(snapshot)
+    lgd = _booked(snapshot, "lgd")
+    # No LGD is several times the exposure, so a column that reaches 2 is in per cent.
+    lgd = (lgd / 100 if lgd.max() >= 2 else lgd).reindex(exposure.index)
+    claims = pd.DataFrame({"amount": exposure, "lgd": lgd}).rename_axis("debtor").reset_index()
+    claims = claims.assign(creditor=pd.Series(dtype="str"), type="lends_to")
+    return claims[["creditor", "debtor", "type", "amount", "lgd"]]
+
+
+def positions(snapshot: Snapshot) -> pd.DataFrame:
+    """Each entity's `id`, `standing`, `exposure` and `loss_if_default`, which is that times LGD."""
+    snapshot = snapshot.recorded or snapshot
+    claims = book(snapshot)
+    amounts = pd.DataFrame(
+        {
+            "exposure": claims["amount"],
+            "loss_if_default": claims["amount"] * claims["lgd"].fillna(DEFAULT_LGD),
+        }
+    )
+    firms = snapshot.entities[["id"]].assign(standing=standing(snapshot))
+    return firms.join(for_each(firms, amounts.groupby(claims["debtor"]).sum(min_count=1)))
+
+
+def pds_in_use(standings: pd.Series, pds: pd.Series) -> pd.Series:
+    """1 in default, the model's PD for a performing firm, and none for a stale or exited one."""
+    return pds.where(standings.isin(PERFORMING)).mask(standings == DEFAULT, 1.0)
+
+
+def expected_losses(firms: pd.DataFrame) -> pd.Series:
+    """From `standing`, `pd` and `loss_if_default`."""
+    return pds_in_use(firms["standing"], firms["pd"]) * firms["loss_if_default"]
+
+
+def part_of(standing: str, rated: bool) -> str:
+    """Which of the `PARTS` a firm is in."""
+    if standing not in PERFORMING:
+        return standing
+    return PERFORMING_PART if rated else UNRATED_PART
+
+
+def totals(table: pd.DataFrame, everybody: pd.DataFrame | None = None) -> list[dict[str, Any]]:
+    """The `name`, `firms`, `exposure` and `expected_loss` of each of the `PARTS`.
+
+    `table` is a score table, in which each firm's newest row has its `standing`. Give the
+    `positions` of `everybody` too, so that debtors of a type that is not scored count as unrated.
+    """
+    firms = table.dropna(subset="standing").reindex(
+        columns=["id", "standing", "pd", "exposure", "expected_loss"]
+    )
+    if everybody is not None:
+        others = everybody[for_each(everybody, firms.set_index("id")["standing"]).isna()]
+        others = others.dropna(subset="exposure").assign(pd=float("nan"))
+        firms = pd.concat([firms, others.assign(expected_loss=expected_losses(others))])
+    groups = firms.groupby([firms["standing"], firms["pd"].notna().rename("rated")]).agg(
+        firms=("id", "size"), exposure=("exposure", "sum"), expected_loss=("expected_loss", "sum")
+    )
+    return by_part(groups.reset_index().to_dict("records"))
+
+
+def by_part(groups: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Totals by `standing` and by whether the firms are `rated`, added up into the `PARTS`."""
+    parts = []
+    for name in PARTS:
+        own = [group for group in groups if part_of(group["standing"], group["rated"]) == name]
+        sums = {key: sum(row[key] for row in own) for key in ("firms", "exposure", "expected_loss")}
+        unknown = {} if name in (PERFORMING_PART, DEFAULT) else {"expected_loss": None}
+        parts.append({"name": name, **sums, **unknown})
+    return parts
+
+
+def _debts_among(relations: pd.DataFrame) -> pd.DataFrame:
+    loan = relations["type"] == "lends_to"
+    amount = relations["amount"].where(loan).fillna(relations["receivable"])
+    claims = relations.assign(amount=amount).rename(
+        columns={"source": "creditor", "target": "debtor"}
+    )
+    owed = (amount > 0) | (loan & amount.isna())
+    return claims.loc[owed, ["creditor", "debtor", "type", "amount", "lgd"]]
+
+
+def _booked(snapshot: Snapshot, column: str) -> pd.Series:
+    """By id: the value in each firm's newest statement, else in the entities table.
+
+    A date on which no firm gives the column, as in a file of accounts alone, is passed over.
+    """
+    values = pd.Series(index=pd.Index([], dtype="str"), dtype="float64")
+    if snapshot.features("statements").get(column) is Kind.NUMBER:
+        rows = snapshot.statements
+        rows = rows[rows["date"].isin(rows["date"][rows[column].notna()].unique())]
+        rows = rows[["id", "date", column]].assign(known=usable_from(rows))
+        newest = rows.sort_values(["date", "known"]).drop_duplicates("id", keep="last")
+        values = newest.set_index("id")[column]
+    if snapshot.features("entities").get(column) is Kind.NUMBER:
+        values = values.combine_first(snapshot.entities.set_index("id")[column])
+    return values
