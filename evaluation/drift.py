@@ -19,6 +19,8 @@ class Histogram(BaseModel):
 
     edges: list[float]
     counts: list[int]
+    span: tuple[float, float] | None = None
+    """The lowest and the highest value. Models of format 1 lack it."""
 
     @classmethod
     def of(cls, values: ArrayLike) -> Self:
@@ -32,7 +34,8 @@ class Histogram(BaseModel):
         deciles = np.quantile(known, levels, method="lower") if len(known) else known
         repeated = deciles[1:][np.diff(deciles) == 0]
         edges = np.union1d(deciles, np.nextafter(repeated, -np.inf))
-        return cls(edges=edges.tolist(), counts=_counts(edges, values).tolist())
+        span = (known.min(), known.max()) if len(known) else None
+        return cls(edges=edges.tolist(), counts=_counts(edges, values).tolist(), span=span)
 
     def psi(self, values: ArrayLike) -> float:
         """The sum over bins of (now - then) * ln(now / then), in shares of the rows.

@@ -9,16 +9,27 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from evaluation.drift import Histogram
 from portfolio.errors import InputError
 from portfolio.files.names import to_name
 from portfolio.files.numbers import read_numbers
 from portfolio.tables import Kind
 from portfolio.timeline.asof import usable_from
-from tabular.features.ratios import ALIASES
+from tabular.features.numbers import LARGEST
+from tabular.features.ratios import ALIASES, DIFFERENCES, RATIOS
 from workers.explaining.case import Case
 
 _MULTIPLES = {"k": 1e3, "m": 1e6, "mn": 1e6, "b": 1e9, "bn": 1e9}
 _BALANCE = {"total_assets": 1, "total_liabilities": -1}
+_ITEMS = {item for items in (*RATIOS, *DIFFERENCES.values()) for item in items}
+_SIGNED_ITEMS = {
+    *("equity", "retained_earnings", "working_capital", "operating_cash_flow"),
+    *("net_income", "ebit", "ebitda", "gross_profit"),
+}
+_ITEM_OF = {alias: item for item, aliases in ALIASES.items() for alias in aliases}
+_CHANGE = re.compile(r"[-+−].*%")
+LARGEST_SHARE = 1.5
+"""A column holds shares of one if eight values in ten are no larger than this."""
 
 
 def supposing(case: Case, typed: Mapping[str, str | float]) -> tuple[Case, list[dict[str, Any]]]:
@@ -42,9 +53,9 @@ def number_typed(text: str, old: float) -> float | None:
     ).groups()
     readings = read_numbers(pa.array([digits or None], pa.large_string())).by_convention
     value = next((float(v[0]) for v in (readings["."], readings[","]) if np.isfinite(v[0])), None)
-    if value is None:
+    if value is None or (unit and "%" in digits):
         return None
-    if re.fullmatch(r"[-+−].*%", text):
+    if _CHANGE.fullmatch(text):
         return old + abs(old) * value
     return value * _MULTIPLES.get((unit or "").lower(), 1)
 
@@ -71,6 +82,8 @@ class _Editor:
         self._rows = {"entities": [case.entity.name], "statements": known.index[-1:].tolist()}
 
     def type_in(self, column: str, text: str) -> None:
+        if column in self._case.scorer.saved.study.exclude:
+            raise InputError(f"The model was trained without {column}, so it cannot move the PD.")
         if column not in self._columns:
             close = get_close_matches(column, self._columns, n=3)
             hint = f"Did you mean {' or '.join(close)}?" if close else self._listed()
@@ -105,9 +118,53 @@ class _Editor:
                 f"{column} takes a number such as 1,200 or 2.5m, or a change such as +20%,"
                 f" not {text!r}."
             )
-        if np.isnan(value):
-            raise InputError(f"{self._case.firm!r} has no {column} to change by {text}.")
+        if _CHANGE.fullmatch(text):
+            if not old:
+                raise InputError(
+                    f"{self._case.firm!r} has no {column} to change by {text}. Give the new value."
+                )
+        elif "%" in text and not self._holds_shares(column):
+            raise InputError(
+                f"{column} does not hold shares of one, so {text} is no value for it. Write "
+                f"+{text} or -{text} for a change, or give the new value as a number."
+            )
+        elif text.startswith("+"):
+            raise InputError(
+                f"{column}={text} could be a new value or a rise. Give the new value without a "
+                "sign, or the rise in per cent, such as +20%."
+            )
+        if abs(value) > LARGEST:
+            raise InputError(f"{text} is too large for {column}.")
+        if value < 0 and not self._may_be_negative(column):
+            raise InputError(
+                f"{column}={text} would make it {value:,.6g}, and it is never negative. Give a "
+                "new value of 0 or more, or a fall of at most 100%, such as -20%."
+            )
         return value
+
+    def _holds_shares(self, column: str) -> bool:
+        if _ITEM_OF.get(column, column) in _ITEMS:
+            return False
+        trained = self._trained(column)
+        usual = np.abs(trained.edges if trained else self._values(column))
+        return bool(len(usual) and usual.max() <= LARGEST_SHARE)
+
+    def _may_be_negative(self, column: str) -> bool:
+        """A standard item by what it is, and any other column by the values that it has had."""
+        item, trained = _ITEM_OF.get(column, column), self._trained(column)
+        if item in _SIGNED_ITEMS or (self._old(column) or 0) < 0:
+            return True
+        if item in _ITEMS:
+            return False
+        if trained:
+            return trained.span is None or trained.span[0] < 0
+        return bool((self._values(column) < 0).any())
+
+    def _trained(self, column: str) -> Histogram | None:
+        return self._case.scorer.saved.baseline.features.get(f"{self._columns[column][0]}.{column}")
+
+    def _values(self, column: str) -> np.ndarray:
+        return getattr(self._case.snapshot, self._columns[column][0])[column].dropna().to_numpy()
 
     def _category(self, column: str, text: str) -> str:
         known = self._case.scorer.encoder.categories.values[self._columns[column][0]].get(

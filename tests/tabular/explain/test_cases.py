@@ -1,16 +1,19 @@
 """One firm's explanation, from a real model and without any service."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from benchmarks.explanations import Trained
+from evaluation.drift import Baseline
 from portfolio.economy import generate, true_ties
 from portfolio.errors import InputError
-from tests.tabular.portfolios import history, snapshot_of
+from tests.tabular.portfolios import changed, history, snapshot_of
 from workers.explaining import counterparties
+from workers.explaining.case import Case
 from workers.explaining.findings import findings
 from workers.explaining.what_if import number_typed, supposing
 
@@ -83,6 +86,15 @@ def test_equity_and_the_pd_follow_liabilities(case):
         ({"total_liability": "1"}, [], "Did you mean total_liabilities"),
         ({"id": "F002"}, [], "There are: equity, "),
         ({"equity": "lots"}, [], "takes a number"),
+        ({"total_liabilities": "20%"}, [], r"Write \+20% or -20%"),
+        ({"total_liabilities": "-500"}, [], "make it -500, and it is never negative"),
+        ({"total_liabilities": "(500)"}, [], "never negative"),
+        ({"total_liabilities": -1.0}, [], "never negative"),
+        ({"total_liabilities": "-150%"}, [], "make it -25, and it is never negative"),
+        ({"total_liabilities": "+500"}, [], "a new value or a rise"),
+        ({"total_liabilities": "20%m"}, [], "takes a number"),
+        ({"total_liabilities": "1e300bn"}, [], "too large"),
+        ({"equity": "20%"}, [], "does not hold shares"),
         ({"region": "Mars"}, [], "It knows: North, South"),
         ({}, ["F300"], "no relation with 'F300'"),
     ],
@@ -90,6 +102,25 @@ def test_equity_and_the_pd_follow_liabilities(case):
 def test_a_mistaken_scenario_is_refused(case, what_if, without, message):
     with pytest.raises(InputError, match=message):
         findings(case, what_if, without)
+
+
+def test_a_users_own_column_takes_what_its_training_values_allow(case):
+    columns = {"staff": [3, 40, 900], "export_share": [0, 0.2, 0.9], "margin": [-4, 8, 30]}
+    own = {name: np.resize(values, FIRMS).astype(float) for name, values in columns.items()}
+    baseline = Baseline.of([0.1], [(f"entities.{name}", values) for name, values in own.items()])
+    saved = case.scorer.saved.model_copy(update={"baseline": baseline})
+    snapshot = changed(case.snapshot, entities=case.snapshot.entities.assign(**own))
+    case = Case(replace(case.scorer, saved=saved), snapshot, "F001", pd.NaT)
+
+    def value(column, text):
+        return supposing(case, {column: text})[1][0]["to"]
+
+    assert value("export_share", "12%") == pytest.approx(0.12)
+    assert (value("margin", "-150%"), value("staff", "-100%")) == (-4, 0)
+    assert value("equity", "-500") == -500
+    for column, text in [("staff", "-5"), ("staff", "20%"), ("margin", "12%")]:
+        with pytest.raises(InputError, match=column):
+            value(column, text)
 
 
 def test_ratios_and_changes_follow_in_the_statement_that_was_known_then():
