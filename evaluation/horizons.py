@@ -43,7 +43,8 @@ def judge_later_years(rows: pd.DataFrame, part: str) -> list[dict[str, Any]]:
     for year in range(2, YEARS + 1):
         if (column := f"pd_{year}y") not in rows:
             break
-        outcome = _defaults_within(rows, year, _record_end(rows))[rows["split"] == part].dropna()
+        outcome = _defaults_within(rows, year, _record_end(rows))
+        outcome = outcome[(rows["split"] == part) & rows[column].notna()].dropna()
         pds = rows.loc[outcome.index, column]
         result = {"years": year, "rows": len(outcome), "defaults": int(outcome.sum())}
         auc = area(outcome, pds) if has_enough(outcome) else None

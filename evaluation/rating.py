@@ -1,16 +1,19 @@
-"""From calibrated log-odds to what a user reads: PDs, their bands, and grades."""
+"""From calibrated log-odds to what a user reads: PDs, their ranges, and grades."""
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from pydantic import BaseModel
 from scipy.special import expit, logit
-from scipy.stats import norm
 
 from evaluation.calibration import Calibrator
 from evaluation.grades import MASTER_SCALE, grade
 
-BAND = 0.9
+RANGE_DEVIATIONS = 1.6448536269514722
+"""How far `pd_low` and `pd_high` lie from the PD, in standard deviations of its log-odds.
+
+They show the model's own doubt. No true PD is ever observed, so they claim no coverage.
+"""
 
 
 class Rating(BaseModel, frozen=True):
@@ -32,7 +35,7 @@ class Rating(BaseModel, frozen=True):
         within = self.pds(log_odds)
         columns = {"pd": within, "grade": grade(within, self.scale)}
         if spread is not None:
-            margin = norm.ppf((1 + BAND) / 2) * spread
+            margin = RANGE_DEVIATIONS * spread
             columns["pd_low"], columns["pd_high"] = (
                 self.pds(log_odds + sign * margin) for sign in (-1, 1)
             )

@@ -22,15 +22,15 @@ def render_report(
 ) -> str:
     """The page for a training run. Its size does not grow with the number of rows.
 
-    `record` is the content of metrics.json. `scores` has the columns of scores.csv, and in
-    `sample_pd` each PD before a base rate moved it. `embeddings` has a vector for each of its rows.
+    `record` is the content of metrics.json, and `scores` that of scores.csv. `embeddings` has a
+    vector for each of its rows.
     """
     splits = {name: record[name] for name in SPLITS if record[name] and record[name]["n"]}
     judged_on = record["judged_on"]
     labelled = scores[scores["label"].notna()]
-    is_judged = (scores["split"] == judged_on).to_numpy()
-    judged = scores[is_judged].assign(pd=scores["sample_pd"])
-    latest = scores[scores["latest"]]
+    rated = scores["pd"].notna()
+    is_judged = ((scores["split"] == judged_on) & rated).to_numpy()
+    judged, latest = scores[is_judged], scores[scores["latest"] & rated]
     riskiest = latest.nlargest(RISKIEST_FIRMS, "pd", keep="all").sort_values(
         ["pd", "id"], ascending=[False, True]
     )
@@ -43,7 +43,7 @@ def render_report(
         enough_outcomes=ENOUGH_OUTCOMES,
         significance=SIGNIFICANCE,
         verdict=verdict(record),
-        curves=_curves(judged, record["sample_threshold"]),
+        curves=_curves(judged, record["threshold"]),
         embedding=None
         if embeddings is None
         else svg(charts.embedding(embeddings[is_judged], judged["label"])),

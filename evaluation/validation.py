@@ -26,12 +26,16 @@ def jeffreys_p(rows: int, defaults: int, pd: float) -> float:
 
 
 def outcome(rows: pd.DataFrame) -> dict[str, Any]:
-    """`rows`, `defaults`, their `rate`, the mean `pd` and the Jeffreys `p`."""
+    """`rows`, `defaults`, their `rate`, the mean `pd` and the Jeffreys `p`.
+
+    Rows without a default have no `p`. They cannot show a PD to be too low, though the test's
+    prior alone would say so of a few rows with a small PD.
+    """
     count, defaults = len(rows), int(rows["label"].sum())
     if not count:
         return {"rows": 0, "defaults": 0, "rate": None, "pd": None, "p": None}
     mean = float(rows["pd"].mean())
-    p = jeffreys_p(count, defaults, mean)
+    p = jeffreys_p(count, defaults, mean) if defaults else None
     return {"rows": count, "defaults": defaults, "rate": defaults / count, "pd": mean, "p": p}
 
 

@@ -135,6 +135,8 @@ def _compare(
         write_csv(table, out)
     if as_json:
         return show_json({**result, "models": table})
+    for fact in result["hindsight"]:
+        show(fact["message"])
     if walk_forward:
         warning = f"among the riskiest {result['warning_share']:.0%}"
         return show_table(table, f"Lead time is the median months {warning} before a default.")

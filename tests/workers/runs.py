@@ -66,7 +66,8 @@ def judged(release):
         "accepted_leaks": [],
         "base_rate": None,
         "leaks": [],
+        "hindsight": [],
         "split": {"description": release.dataset.split.description},
     }
-    figures = judge.figures({"scorecard": 1 / (1 + np.exp(-short))}, embeddings)
+    figures = judge.figures({"scorecard": short}, embeddings)
     return record | figures, judge.rows, embeddings

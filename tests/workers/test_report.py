@@ -1,5 +1,6 @@
 import json
 import re
+from dataclasses import replace
 from html.parser import HTMLParser
 
 import numpy as np
@@ -10,7 +11,8 @@ from evaluation.charts import calibration_bins
 from evaluation.pages import render
 from evaluation.plots import chart, svg
 from evaluation.report import render_report
-from evaluation.verdict import verdict
+from evaluation.validation import outcome
+from evaluation.verdict import beats_chance, verdict
 from tests.tabular.portfolios import changed, planted
 from tests.workers.runs import economy, judged, released
 
@@ -95,6 +97,60 @@ def test_the_verdict(run, test, p, headline):
     sound = {"n": 1000, "defaults": 50, "auc": 0.85, "auc_interval": [0.6, 0.95]}
     validation = run[0]["validation"] | {"level": {"p": p}}
     assert headline in verdict(run[0] | {"test": sound | test, "validation": validation}).headline
+
+
+@pytest.mark.parametrize(
+    ("valid", "test", "beats"),
+    [
+        (0.95, 0.24, False),
+        (0.55, 0.7, False),
+        (0.9, 0.8, True),
+        (0.99, None, True),
+        (0.7, None, False),
+    ],
+)
+def test_a_few_defaults_must_rank_beyond_luck(run, valid, test, beats):
+    def part(auc):
+        return {"n": 60, "defaults": 2, "auc": auc, "auc_interval": auc and [auc - 0.01, 1]}
+
+    record = run[0] | {"valid": part(valid), "test": part(test)}
+    assert beats_chance(record) == beats
+    assert verdict(record).headline.startswith("Too few" if beats else "Do not use")
+
+
+def test_the_pds_that_are_tested_are_those_that_are_graded():
+    scale = {"AAA": 0.0003, "A": 0.002, "B": 0.01, "C": 0.05, "D": 1.0}
+    record, scores, _ = judged(released(economy(), base_rate=0.004, scale=scale))
+    test, checks = scores[scores["split"] == "test"], record["validation"]
+    assert checks["level"]["pd"] == pytest.approx(test["pd"].mean())
+    assert checks["before_base_rate"]["pd"] > 2 * checks["level"]["pd"]
+    assert record["test"]["brier"] == pytest.approx(((test["pd"] - test["label"]) ** 2).mean())
+    for lowest, row in zip([0, *scale.values()], checks["grades"], strict=False):
+        assert not row["rows"] or lowest < row["pd"] <= row["highest"]
+    assert "too low for this sample" in verdict(record | {"base_rate": 0.004}).headline
+
+
+def test_no_default_is_no_sign_that_a_pd_is_too_low(run):
+    spotless = outcome(pd.DataFrame({"label": [0, 0], "pd": 0.0002}))
+    grades = [{"grade": "AAA", "highest": 1, "firms": 2} | spotless]
+    record = run[0] | {"validation": run[0]["validation"] | {"grades": grades, "segments": {}}}
+    assert not [concern for concern in verdict(record).concerns if "AAA" in concern]
+    assert "▲ 0" not in Page(render_report(record, run[1])).text.partition("AAA")[2][:60]
+
+
+def test_unrated_rows_are_counted_and_not_judged():
+    release = released(economy())
+    table, unrated = release.table.copy(), np.arange(len(release.table)) % 7 == 0
+    table.loc[unrated, table.filter(regex="^pd").columns] = np.nan
+    table.loc[unrated, "grade"] = "unrated"
+    record, scores, _ = judged(replace(release, table=table))
+    test = (table["split"] == "test").to_numpy()
+    assert record["test"]["n"] == (test & ~unrated).sum()
+    assert record["validation"]["unrated"]["rows"] == (test & unrated).sum()
+    json.dumps(record, allow_nan=False)
+    text = Page(render_report(record, scores)).text
+    assert f"no PD to {(test & unrated).sum()} further test rows" in text
+    assert not re.search(LEFT_OVER, text)
 
 
 def test_undated_nameless_firms_without_test_defaults_are_judged_on_validation_rows():

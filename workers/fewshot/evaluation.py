@@ -1,5 +1,6 @@
 """The jobs that compare models on few-shot episodes. They publish nothing."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,10 +18,9 @@ from workers.fewshot.trial import Trial
 from workers.running import RunningJob
 from workers.training.dataset import pull_firms
 from workers.training.fitting import device_for
-from workers.training.prepared import prepare
 from workers.training.requests import Recipe
 from workers.training.rows import observations, visible
-from workers.training.screening import screen
+from workers.training.screening import screened
 
 SUPPORT_ONLY = " (support only)"
 
@@ -31,10 +31,9 @@ def evaluate(job: RunningJob) -> dict[str, Any]:
         raise InputError(f"Episodes compare single models, so {AUTO} cannot be one of them.")
     recipes = {**request.recipes}
     recipes.setdefault("gbdt", Recipe(model="gbdt"))
-    screen(prepare(job, request.study), request.study)
-    each = [
-        request.model_copy(update={"recipes": recipes, "seeds": [seed]}) for seed in request.seeds
-    ]
+    study = screened(job, request.study).study
+    request = request.model_copy(update={"study": study, "recipes": recipes})
+    each = [request.model_copy(update={"seeds": [seed]}) for seed in request.seeds]
     finished = job.fan_out("episodes-of-seed", each, [job.queue] * len(each))
 
     job.progress("Comparing")
@@ -56,6 +55,7 @@ def evaluate(job: RunningJob) -> dict[str, Any]:
         "portfolio": job.portfolio,
         "revision": request.study.revision,
         "seeds": request.seeds,
+        "hindsight": study.left_out(),
         **request.protocol.model_dump(),
     }
     first = finished[0]
@@ -70,7 +70,12 @@ def evaluate_seed(job: RunningJob) -> dict[str, Any]:
     request = EpisodesRequest.model_validate(job.request)
     study, (seed,) = request.study, request.seeds
     snapshot = pull_firms(job, study, study.revision)
-    trial = Trial(visible(snapshot, study), observations(snapshot, study), request.protocol, seed)
+    seen = visible(snapshot, study)
+    blanks = {
+        f.name: seen.entities[f.name].iloc[:0] for f in study.hindsight if f.table == "entities"
+    }
+    seen = replace(seen, entities=seen.entities.assign(**blanks))
+    trial = Trial(seen, observations(snapshot, study), request.protocol, seed)
     scores, embedded = {}, {}
     for index, (name, recipe) in enumerate(request.recipes.items()):
 

@@ -8,9 +8,8 @@ from portfolio.errors import InputError
 from workers.running import RunningJob
 from workers.training.ensemble import fit_all
 from workers.training.peers import for_models
-from workers.training.prepared import prepare
 from workers.training.requests import EvaluateRequest
-from workers.training.screening import screen
+from workers.training.screening import screened
 from workers.transactions.requests import suits_transactions
 from workers.transactions.target import FIRMS, labelled_in_store, target_of
 
@@ -19,8 +18,7 @@ def evaluate(job: RunningJob) -> dict[str, Any]:
     asked = EvaluateRequest.model_validate(job.request)
     request = _on_what_is_labelled(job, asked)
     study = for_models(request.study, (recipe.model for recipe in request.recipes.values()))
-    dataset = prepare(job, study)
-    screen(dataset, study)
+    study, dataset, _ = screened(job, study)
     rows, labels = dataset.part(request.on), dataset.labels(request.on)
     if len(set(labels)) < 2:
         raise InputError(f"The {request.on} rows hold one class only, so they cannot rank models.")
@@ -41,6 +39,7 @@ def evaluate(job: RunningJob) -> dict[str, Any]:
         "seeds": request.seeds,
         "baseline": request.baseline,
         "left_out": [name for name in asked.recipes if name not in request.recipes],
+        "hindsight": study.left_out(),
         "split": dataset.split.description,
     }
 

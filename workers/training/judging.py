@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.special import expit
 from sklearn.metrics import average_precision_score, brier_score_loss, roc_auc_score
 
 from evaluation import validation
+from evaluation.auc import has_both_classes
 from evaluation.calibration import Calibrator
 from evaluation.horizons import judge_later_years
 from evaluation.metrics import best_f1_threshold, clustering_scores, measure, paired_auc_test
+from portfolio.errors import InputError
 from portfolio.tables import SPLITS
 from workers.training.dataset import features_of
 from workers.training.ensemble import OWN_FEATURES
@@ -33,26 +34,34 @@ SIZES = (
 
 
 class Judge:
-    """Judges a model on the test rows, unless those lack a class.
+    """Judges the PDs that firms are given, after any base rate, on the rated test rows.
 
-    Outcomes come from the sample, so they are set against PDs before any base rate moved them.
-    `rows` is the score table with those PDs in `sample_pd`.
+    Where those lack a class, the validation rows stand in.
     """
 
     def __init__(self, release: Release) -> None:
         self._release, self._dataset, self._ensemble = release, release.dataset, release.ensemble
-        self._pds = release.ensemble.pds
-        self.on = self._dataset.judged_on
-        self.rows = release.table.assign(sample_pd=self._pds)
-        self._judged = self._dataset.part(self.on)
-        self._labels = self._dataset.labels(self.on)
-        valid = self._dataset.part("valid")
-        self._threshold = best_f1_threshold(self._dataset.labels("valid"), self._pds[valid])
+        self.rows = release.table
+        self._pds = release.rating.pds(release.ensemble.log_odds)
+        self._outcomes = self._dataset.rows["label"].to_numpy()
+        self._firms = self._dataset.panel.entity[self._dataset.panel.rows]
+        self._rated = self.rows["pd"].notna().to_numpy()
+        self._parts = {name: self._dataset.part(name) & self._rated for name in SPLITS}
+        valid = self._parts["valid"]
+        if not has_both_classes(self._outcomes[valid] == 1):
+            raise InputError(
+                "Too few of the validation firms can be rated to judge a model: the others have no "
+                "figures, or are unlike the training firms. Add their statements or columns."
+            )
+        self.on = "test" if has_both_classes(self._outcomes[self._parts["test"]] == 1) else "valid"
+        self._judged = self._parts[self.on]
+        self._labels = self._outcomes[self._judged]
+        self._threshold = best_f1_threshold(self._outcomes[valid], self._pds[valid])
 
     def figures(
         self, challengers: Mapping[str, NDArray[np.float64]], embeddings: np.ndarray | None
     ) -> dict[str, Any]:
-        """`challengers` are the PDs of simpler models, on the same rows."""
+        """`challengers` are the calibrated log-odds of simpler models, on the same rows."""
         return self._metrics() | {
             "challengers": self._challengers(challengers),
             "network_gain": self._network_gain(),
@@ -64,54 +73,56 @@ class Judge:
         }
 
     def _metrics(self) -> dict[str, Any]:
-        dataset, at_threshold = self._dataset, self._pds == self._threshold
-        return {
-            "judged_on": self.on,
-            "threshold": float(self.rows["pd"][at_threshold].min()),
-            "sample_threshold": self._threshold,
-        } | {
+        return {"judged_on": self.on, "threshold": self._threshold} | {
             name: measure(
-                dataset.labels(name),
-                self._pds[dataset.part(name)],
+                self._outcomes[rows],
+                self._pds[rows],
                 threshold=self._threshold,
-                groups=dataset.firms(name),
+                groups=self._firms[rows],
             )
-            if dataset.part(name).any()
+            if rows.any()
             else None
-            for name in SPLITS
+            for name, rows in self._parts.items()
         }
 
     def _validation(self) -> dict[str, Any]:
-        rows, scale = self.rows, self._release.rating.scale
-        judged = rows[self._judged].assign(pd=rows["sample_pd"])
-        current = rows.loc[rows["latest"], "grade"]
+        rows, rating = self.rows, self._release.rating
+        judged = rows[self._judged]
+        current = rows.loc[rows["latest"] & self._rated, "grade"]
         described = self._dataset.rows
         segments = {name: described[name][self._judged] for name in ("region", "industry")}
         if size := self._feature(rf"(statements|entities)\.({name})" for name in SIZES):
             by_size = pd.Series(size[1], index=rows.index)[self._judged]
             segments[f"size ({size[0].partition('.')[2]})"] = validation.quartiles(by_size)
-        later = self._release.rating.model_copy(update={"anchor": 0}).table(self._ensemble.log_odds)
+        later = described.join(rows.filter(regex=r"^pd_\d+y$"))
+        unrated = self._dataset.part(self.on) & ~self._rated
+        unanchored = judged.assign(pd=self._ensemble.pds[self._judged])
         return {
             "level": validation.outcome(judged),
+            "before_base_rate": validation.outcome(unanchored) if rating.anchor else None,
+            "unrated": {"rows": int(unrated.sum()), "defaults": int(self._outcomes[unrated].sum())},
             "confusion": validation.confusion(judged, self._threshold),
-            "grades": validation.by_grade(judged, current, scale),
+            "grades": validation.by_grade(judged, current, rating.scale),
             "concentration": validation.concentration(current),
-            "migration": validation.migration(rows, rows["split"] == self.on, scale),
+            "migration": validation.migration(
+                rows, (rows["split"] == self.on) & self._rated, rating.scale
+            ),
             "segments": {
                 name: results
                 for name, segment in segments.items()
                 if (results := validation.by_segment(judged, segment))
             },
-            "later_years": judge_later_years(described.join(later), self.on),
+            "later_years": judge_later_years(later, self.on),
         }
 
     def _drift(self) -> dict[str, Any] | None:
-        latest = self.rows["latest"].to_numpy()
+        latest = self.rows["latest"].to_numpy() & self._rated
         now = features_of(self._dataset.panel, latest)
         return self._release.baseline.drift(self.rows["pd"].to_numpy()[latest], now)
 
     def _challengers(self, trained: Mapping[str, NDArray[np.float64]]) -> list[dict[str, Any]]:
         """Simple models on the same rows, each with this model's lead over it in AUC."""
+        rivals = {**trained, **self._altman()}
         return [
             {
                 "model": name,
@@ -120,7 +131,9 @@ class Judge:
                 "brier": brier_score_loss(self._labels, pds[self._judged]),
                 **self._lead_over(pds),
             }
-            for name, pds in {**trained, **self._altman()}.items()
+            for name, pds in zip(
+                rivals, map(self._release.rating.pds, rivals.values()), strict=True
+            )
         ]
 
     def _network_gain(self) -> dict[str, Any] | None:
@@ -146,10 +159,10 @@ class Judge:
     def _clustering(self, embeddings: np.ndarray) -> dict[str, float] | None:
         rows = np.flatnonzero(self._judged)
         rows = rows[:: len(rows) // MOST_CLUSTERED_ROWS + 1]
-        return clustering_scores(embeddings[rows], self._dataset.rows["label"].to_numpy()[rows])
+        return clustering_scores(embeddings[rows], self._outcomes[rows])
 
     def _altman(self) -> dict[str, NDArray[np.float64]]:
-        """PDs from Z, calibrated on the validation rows. A firm without Z gets their median."""
+        """Z as log-odds, calibrated on the validation rows. A firm without Z gets their median."""
         valid = self._dataset.part("valid")
         for name, title in ALTMAN.items():
             found = self._feature([rf"(ratio|entities)\.{name}"])
@@ -158,7 +171,7 @@ class Judge:
                 within = z.clip(*Z_RANGE)
                 risk = -within - np.sign(z) * np.log1p(np.abs(z - within))
                 calibrator = Calibrator.fit(risk[valid], self._dataset.labels("valid"))
-                return {title: expit(calibrator.log_odds(risk))}
+                return {title: calibrator.log_odds(risk)}
         return {}
 
     def _feature(self, patterns: Iterable[str]) -> tuple[str, np.ndarray] | None:
@@ -171,12 +184,12 @@ class Judge:
         return None
 
     def _auc(self, risks: np.ndarray, part: str | None = None) -> float:
-        part = part or self.on
-        return float(roc_auc_score(self._dataset.labels(part), risks[self._dataset.part(part)]))
+        rows = self._parts[part or self.on]
+        return float(roc_auc_score(self._outcomes[rows], risks[rows]))
 
     def _lead_over(self, risks: np.ndarray) -> dict[str, Any]:
         own, other = self._pds[self._judged], risks[self._judged]
-        firms = self._dataset.firms(self.on)
+        firms = self._firms[self._judged]
         return paired_auc_test(self._labels, own, other, groups=firms)._asdict()
 
 

@@ -20,11 +20,10 @@ from workers.registry import REPORT
 from workers.running import RunningJob
 from workers.training.ensemble import Ensemble, fit_each, weighted
 from workers.training.peers import for_models
-from workers.training.prepared import prepare
 from workers.training.release import Release
 from workers.training.requests import FitRequest, Recipe, RefitRequest
 from workers.training.saved import SavedModel
-from workers.training.screening import screen
+from workers.training.screening import screened
 
 
 def refit(job: RunningJob) -> dict[str, Any]:
@@ -43,8 +42,7 @@ def refit(job: RunningJob) -> dict[str, Any]:
     changes = {"revision": request.revision, "observed_until": until}
     study = saved.study.model_copy(update=changes | {"refit": True})
     study = for_models(study, (member.model for member in saved.members.values()))
-    dataset = prepare(job, study)
-    screen(dataset, study)
+    study, dataset, _ = screened(job, study)
 
     requests, weights = {}, {}
     for name, member in saved.members.items():
@@ -75,5 +73,6 @@ def refit(job: RunningJob) -> dict[str, Any]:
         "threshold": float(release.rating.pds(logit(threshold))),
         "valid": measure(labels, pds, threshold=threshold, groups=dataset.firms("fresh")),
         "test": None,
+        "hindsight": study.left_out(),
     }
     return release.publish(job, portfolio, record, folder.read(REPORT), request.promotion)

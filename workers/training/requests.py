@@ -13,6 +13,19 @@ from portfolio.timeline import HORIZON_MONTHS
 from workers.catalogue import AUTO, BUDGET_SECONDS
 
 
+class Hindsight(BaseModel, frozen=True):
+    """A type of relation or event, or an entity column, that tells which firms lasted."""
+
+    table: str
+    name: str
+    sign: str
+
+    @property
+    def finding(self) -> str:
+        what = {"relations": "relation", "events": "event"}.get(self.table, "entity column")
+        return f"The {what} {self.name} describes today, not the time of the labels: {self.sign}."
+
+
 class Study(BaseModel, frozen=True):
     """Fixes the rows, their labels and their split, whatever is loaded while a job runs."""
 
@@ -27,6 +40,8 @@ class Study(BaseModel, frozen=True):
     exclude: tuple[str, ...] = ()
     """Columns, and types of events or relations, that no model sees."""
     accepted_leaks: tuple[str, ...] = ()
+    hindsight: tuple[Hindsight, ...] = ()
+    """What the leak checks left out. It is in `exclude` too, unless another table has its name."""
     peers: Literal["never", "if suited", "always"] = "never"
     test_year: int | None = None
     """Test on this year, and learn from the outcomes that were known when it began."""
@@ -36,6 +51,18 @@ class Study(BaseModel, frozen=True):
     @property
     def until(self) -> pd.Timestamp | None:
         return self.observed_until and pd.Timestamp(self.observed_until)
+
+    def left_out(self) -> list[dict[str, str]]:
+        """The `hindsight`, as a record or a job's result tells it."""
+        return [
+            {
+                "table": fact.table,
+                "name": fact.name,
+                "message": f"{fact.finding} It is left out of the model, and stays in the "
+                f"portfolio. If it was known beforehand, keep it with --accept-leak {fact.name}.",
+            }
+            for fact in self.hindsight
+        ]
 
     def at(self, revision: int) -> Self:
         return self.model_copy(update={"revision": revision})

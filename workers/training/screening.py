@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,13 +11,62 @@ from numpy.typing import NDArray
 
 from evaluation.leaks import Leak, feature_leaks, row_leaks
 from portfolio.errors import InputError
+from portfolio.snapshot import Snapshot
 from tabular.panel import Panel
-from workers.training.dataset import Dataset, features_of
+from workers.running import RunningJob
+from workers.training.dataset import Dataset, features_of, pull_firms
+from workers.training.hindsight import find_hindsight
+from workers.training.prepared import prepare
 from workers.training.requests import Study
-from workers.training.rows import sources
+from workers.training.rows import excludable, labelled_rows, sources, visible
 
 MOST_ROWS = 200_000
 MOST_LISTED = 12
+
+
+class Screened(NamedTuple):
+    study: Study
+    """Without what betrays survival. Every fit, and the saved model, must use this one."""
+    dataset: Dataset
+    leaks: list[Leak]
+
+
+def screened(job: RunningJob, study: Study, snapshot: Snapshot | None = None) -> Screened:
+    """The study's dataset, after all the checks."""
+    if study.transactions:
+        dataset = prepare(job, study)
+        return Screened(study, dataset, screen(dataset, study))
+    snapshot = snapshot or pull_firms(job, study, study.revision)
+    job.progress("Checking for leaks")
+    study, accepted = without_hindsight(snapshot, study)
+    try:
+        dataset = prepare(job, study, snapshot)
+    except InputError as refusal:
+        causes = [fact["message"] for fact in study.left_out()]
+        raise InputError(" ".join([str(refusal), *causes])) from refusal
+    return Screened(study, dataset, [*accepted, *screen(dataset, study)])
+
+
+def without_hindsight(snapshot: Snapshot, study: Study) -> tuple[Study, list[Leak]]:
+    """The study that leaves out what betrays survival, and the leaks that it was told to accept.
+
+    What an earlier check left out stays out, for as long as the portfolio has it.
+    """
+    gone = {fact.name for fact in study.hindsight}.difference(excludable(snapshot))
+    earlier = {(f.table, f.name): f for f in study.hindsight if f.name not in gone}
+    rows = labelled_rows(snapshot, study.model_copy(update={"refit": False})).observations
+    if study.refit:
+        rows = rows.assign(split=rows["split"].mask(rows["label"].notna(), "train"))
+    found = find_hindsight(visible(snapshot, study), rows)
+    accepted = [fact for fact in found if fact.name in study.accepted_leaks]
+    facts = ({(f.table, f.name): f for f in found if f not in accepted} | earlier).values()
+    dated = {*snapshot.features("statements"), *snapshot.features("events")}
+    hidden = [fact.name for fact in facts if fact.table != "entities" or fact.name not in dated]
+    exclude = [name for name in dict.fromkeys([*study.exclude, *hidden]) if name not in gone]
+    return (
+        study.model_copy(update={"exclude": tuple(exclude), "hindsight": tuple(facts)}),
+        [Leak("survival", fact.finding) for fact in accepted],
+    )
 
 
 def screen(dataset: Dataset, study: Study) -> list[Leak]:

@@ -12,10 +12,9 @@ from workers.running import RunningJob
 from workers.training.ensemble import Ensemble, fit_all
 from workers.training.judging import Judge
 from workers.training.peers import for_models
-from workers.training.prepared import prepare
 from workers.training.release import Release
 from workers.training.requests import TrainRequest
-from workers.training.screening import screen
+from workers.training.screening import screened
 
 SCORECARD = "scorecard"
 
@@ -23,11 +22,8 @@ SCORECARD = "scorecard"
 def train(job: RunningJob) -> dict[str, Any]:
     request = TrainRequest.model_validate(job.request)
     recipe, started = request.recipe, time.monotonic()
-    study = for_models(request.study, [recipe.model])
     portfolio = portfolios.find(job.store, job.portfolio)
-    dataset = prepare(job, study)
-    job.progress("Checking for leaks")
-    leaks = screen(dataset, study)
+    study, dataset, leaks = screened(job, for_models(request.study, [recipe.model]))
     (ensemble,) = fit_all(job, study, dataset, [recipe], embed=True)
     # On its own, this quick model runs here, and no other worker has to pull the graph for it.
     challenger = recipe.model_copy(update={"model": SCORECARD, "settings": {}})
@@ -43,7 +39,8 @@ def train(job: RunningJob) -> dict[str, Any]:
         "base_rate": request.base_rate,
         "seconds": time.monotonic() - started,
         "leaks": [asdict(leak) for leak in leaks],
-        **judge.figures({SCORECARD: scorecard.pds}, embeddings),
+        "hindsight": study.left_out(),
+        **judge.figures({SCORECARD: scorecard.log_odds}, embeddings),
     }
     report = render_report(record, judge.rows, embeddings)
     return release.publish(job, portfolio, record, report.encode(), request.promotion, embeddings)

@@ -12,10 +12,9 @@ from workers.running import RunningJob
 from workers.training.dataset import pull_firms
 from workers.training.ensemble import fit_all
 from workers.training.peers import for_models
-from workers.training.prepared import prepare
 from workers.training.requests import EvaluateRequest
 from workers.training.rows import observations
-from workers.training.screening import screen
+from workers.training.screening import screened
 
 ALL = "all"
 
@@ -33,11 +32,9 @@ def walk_forward(job: RunningJob) -> dict[str, Any]:
     runs = request.runs()
     recipes = list(runs.values())
     tested: dict[tuple[str, int], list[pd.DataFrame]] = {run: [] for run in runs}
+    study = for_models(request.study, (recipe.model for recipe in recipes))
     for year in years:
-        study = request.study.model_copy(update={"test_year": year})
-        study = for_models(study, (recipe.model for recipe in recipes))
-        dataset = prepare(job, study, snapshot)
-        screen(dataset, study)
+        study, dataset, _ = screened(job, study.model_copy(update={"test_year": year}), snapshot)
         test = dataset.part("test")
         known = dataset.rows.loc[test, ["id", "moment", "label", "default_day"]]
         for run, ensemble in zip(runs, fit_all(job, study, dataset, recipes), strict=True):
@@ -52,6 +49,7 @@ def walk_forward(job: RunningJob) -> dict[str, Any]:
         "revision": request.study.revision,
         "years": years,
         "seeds": request.seeds,
+        "hindsight": study.left_out(),
         "warning_share": WARNING_SHARE,
     }
 
