@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 import pandas as pd
 from fastapi import Depends, Query, Response
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from api.turns import Turns
 from graphstore.views import Page, Span
@@ -38,6 +38,7 @@ class Paged(BaseModel, Generic[Item]):
     total: int
     offset: int
     limit: int
+    outdated: str | None = Field(None, description="Set if its PDs are older than the data.")
 
 
 @dataclass(frozen=True)
@@ -52,15 +53,18 @@ class Wanted:
         if self.format == "json":
             return self._paged(view(self.span))
 
+        whole_list = view(Span(0, 0))
+        _check_length(whole_list.total)
+
         def whole() -> pd.DataFrame:
-            _check_length(view(Span(0, 0)).total)
             frame = pd.DataFrame(view(Span(0, LONGEST_DOWNLOAD)).items)
             frame = frame.reindex(columns=[*columns, *sorted(set(frame.columns) - set(columns))])
             for column in frame.columns.intersection(_DATES):
                 frame[column] = frame[column].astype("datetime64[s]")
             return frame
 
-        return download(whole, title, self.format)
+        age = " (PDs older than the data)" if whole_list.outdated else ""
+        return download(whole, title + age, self.format)
 
     def of_rows(self, rows: list[dict[str, Any]], title: str) -> Any:
         def view(span: Span) -> Page:
@@ -75,7 +79,7 @@ class Wanted:
         return self._paged(Page(json_ready(shown), len(frame)))
 
     def _paged(self, page: Page) -> dict[str, Any]:
-        return {"items": page.items, "total": page.total, **vars(self.span)}
+        return vars(page) | vars(self.span)
 
 
 async def _wanted(offset: Offset = 0, limit: Limit = 100, format: Format = "json") -> Wanted:

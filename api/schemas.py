@@ -1,7 +1,7 @@
 """What the API answers with. What it is asked with are the use cases' own options."""
 
 from datetime import UTC, datetime
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field
 
@@ -9,12 +9,16 @@ from api.errors import Error, code_of, status_of
 from graphstore import jobs
 from graphstore.jobs import State
 
+Standing = Literal["live", "default", "cured", "exited", "stale"]
+Outdated = Annotated[str | None, Field(description="Set if the PDs are older than the data.")]
+
 
 class Portfolio(BaseModel):
     name: str
     revision: int
     loaded: str
-    as_of: str | None = Field(description="When its newest fact became known.")
+    as_of: str | None = Field(description="The day of its results.")
+    relations_as_of: str | None = Field(description="The day on which its relations are read.")
     entities: int
     statements: int
     relations: int
@@ -22,6 +26,7 @@ class Portfolio(BaseModel):
     labels: int
     transactions: int
     model: str | None = Field(description="The active one.")
+    outdated: Outdated
     schedule: str | None
     synthetic: bool
 
@@ -35,7 +40,7 @@ class FirmBrief(BaseModel):
     pd: float | None
     grade: str | None = Field(description="The model's.")
     final_grade: str | None = Field(description="`default`, else an override, else `grade`.")
-    standing: Literal["live", "default", "cured", "exited", "stale"]
+    standing: Standing
     live: bool = Field(description="Its standing is `live` or `cured`.")
     unrated: str | None = Field(description="Why the model gives it no PD.")
     exposure: float | None
@@ -59,6 +64,9 @@ class Score(BaseModel):
 class Firm(FirmBrief):
     attributes: dict[str, Any] = Field(description="Its other columns.")
     model: str | None
+    revision: int
+    as_of: str | None
+    outdated: Outdated
     score: Score | None
 
 
@@ -68,7 +76,7 @@ class Relation(BaseModel):
     target: str
     count: int = Field(description="How many relations of this type and direction it stands for.")
     amount: float | None = Field(description="Their sum.")
-    share: float | None = Field(description="The largest of theirs.")
+    share: float | None = Field(description="Their sum, up to 1.")
 
 
 class Neighbour(FirmBrief):
@@ -81,6 +89,7 @@ class Neighbourhood(BaseModel):
     total: int
     offset: int
     limit: int
+    outdated: Outdated
 
 
 class Peer(FirmBrief):
@@ -91,20 +100,30 @@ class Peer(FirmBrief):
 
 class Total(BaseModel):
     name: str | None
-    firms: int
+    firms: int = Field(description="The performing firms that have a PD.")
     mean_pd: float | None
     exposure: float
     expected_loss: float
 
 
+class Part(BaseModel):
+    name: Literal["performing", "default", "unrated", "stale", "exited"]
+    firms: int
+    exposure: float
+    expected_loss: float | None = Field(description="Missing where there is no PD to go by.")
+
+
 class Overview(BaseModel):
-    """Totals are over the live firms."""
+    """The amounts of `book`, `industries` and `regions` include those in default, at a PD of 1."""
 
     portfolio: Portfolio
     model: dict[str, Any] | None
     scale: dict[str, float] = Field(description="The highest PD of each grade, safest first.")
     book: Total
     defaulted: int
+    parts: list[Part] = Field(description="All exposure in force, each amount in one part.")
+    starting_later: float = Field(description="Debts that have yet to start.")
+    notices: list[str] = Field(description="What the last scoring warned of.")
     grades: list[Total]
     industries: list[Total]
     regions: list[Total]

@@ -6,17 +6,21 @@ Cypher is an expression, in which `p` is the portfolio's head and `today` its re
 
 import json
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal
 
 from neo4j.exceptions import Neo4jError
 
 from graphstore import recovery
 from graphstore.connection import Store
+from graphstore.models import outdated_notice
 from graphstore.portfolios import Portfolio
 from graphstore.query import public
 from portfolio.errors import NotFound
-from portfolio.standing import PERFORMING
+from portfolio.exposure import by_part
+from portfolio.standing import DEFAULT, PERFORMING
+from portfolio.unrated import UNRATED
 
 PATIENCE_SECONDS = 8
 """How long a view waits for a load, or for the switch to new scores."""
@@ -36,9 +40,11 @@ _SCORE = (
     "date: toString(s.date), as_of: toString(s.as_of)}"
 )
 _IN_FORCE = "($ended OR (coalesce(r.start <= today, true) AND coalesce(r.end > today, true)))"
+_LAST_SCORING = "{_owner: p.owner, kind: 'scoring', latest: true, model_id: p.active_model}"
+_AGE = "[coalesce(p.scored, 0), p.revision]"
 _PAGE = "SKIP $offset LIMIT $limit"
 _ORDERS = {
-    "pd": "coalesce(e.pd, -1) DESC",
+    "pd": f"e.standing IN {list(PERFORMING)} DESC, coalesce(e.pd, -1) DESC",
     "exposure": "coalesce(e.exposure, -1) DESC",
     "expected_loss": "coalesce(e.expected_loss, -1) DESC",
     "name": "toLower(coalesce(e.name, e.id))",
@@ -58,6 +64,8 @@ class Span:
 class Page:
     items: list[Row]
     total: int
+    outdated: str | None = None
+    """What to tell the reader if the list has PDs that are older than the data."""
 
 
 def _is_live(node: str) -> str:
@@ -106,6 +114,13 @@ def _of_firm(
     return found
 
 
+def _page(store: Store, name: str, paged: str, firm: str | None = None, **parameters: Any) -> Page:
+    """A `_paged` list that holds PDs, of the portfolio or of one firm."""
+    look = _look if firm is None else partial(_of_firm, firm=firm)
+    (items, total), age = look(store, name, expression=f"[{paged}, {_AGE}]", **parameters)
+    return Page(items, total, outdated_notice(*age))
+
+
 def _paged(match: str, order: str, item: str) -> str:
     items = f"COLLECT {{ {match} WITH * ORDER BY {order} {_PAGE} RETURN {item} }}"
     return f"[{items}, COUNT {{ {match} }}]"
@@ -113,16 +128,24 @@ def _paged(match: str, order: str, item: str) -> str:
 
 def firm(store: Store, name: str, firm_id: str) -> Row:
     """The firm, with its other columns as `attributes` and its newest `score`."""
-    brief, properties, model, newest = _of_firm(
+    brief, properties, model, age, day, newest = _of_firm(
         store,
         name,
         firm_id,
-        f"[{_brief('e')}, properties(e), p.active_model, COLLECT {{ MATCH (e)-[:SCORED]->(s:Score)"
+        f"[{_brief('e')}, properties(e), p.active_model, {_AGE}, p.as_of, "
+        "COLLECT { MATCH (e)-[:SCORED]->(s:Score)"
         f"{_ACTIVE} WITH s ORDER BY s.as_of DESC, s.date DESC LIMIT 1 RETURN {_SCORE} }}]",
     )
     named = ("portfolio", *(name for name in FIRM_COLUMNS if name != "live"))
     attributes = {key: value for key, value in public(properties).items() if key not in named}
-    return brief | {"attributes": attributes, "model": model, "score": next(iter(newest), None)}
+    return brief | {
+        "attributes": attributes,
+        "model": model,
+        "revision": age[1],
+        "as_of": day,
+        "outdated": outdated_notice(*age),
+        "score": next(iter(newest), None),
+    }
 
 
 def firms(
@@ -136,35 +159,38 @@ def firms(
     region: str | None = None,
     industry: str | None = None,
     live: bool | None = None,
+    standing: str | None = None,
     order: Order = "pd",
 ) -> Page:
     """`text` is sought in ids and names, and a firm that has it as its id comes first."""
     conditions = {
         "text": "any(part IN [e.id, e.name] WHERE toLower(part) CONTAINS toLower($text))",
         "type": "$type IN split(e.type, ';')",
-        "grade": "e.final_grade = $grade",
+        "grade": f"coalesce(e.final_grade, CASE WHEN e.exposure > 0 THEN '{UNRATED}' END) = $grade",
         "region": "e.region = $region",
         "industry": "e.industry = $industry",
         "live": f"({_is_live('e')}) = $live",
+        "standing": "e.standing = $standing",
     }
-    given: Row = dict(zip(conditions, (text, type, grade, region, industry, live), strict=True))
+    values = (text, type, grade, region, industry, live, standing)
+    given: Row = dict(zip(conditions, values, strict=True))
     match = " AND ".join([_FIRMS, *(conditions[key] for key in given if given[key] is not None)])
     exact = "e.id = $text DESC, " * (text is not None)
     expression = _paged(match, f"{exact}{_ORDERS[order]}, e.id", _brief("e"))
-    return Page(*_look(store, name, expression, **given, **vars(span)))
+    return _page(store, name, expression, **given, **vars(span))
 
 
 def scores(store: Store, name: str, span: Span) -> Page:
     """All of the active model's scores, by firm and date."""
     match = f"{_FIRMS} MATCH (e)-[:SCORED]->(s:Score){_ACTIVE}"
-    return Page(*_look(store, name, _paged(match, "e.id, s.as_of", _SCORE), **vars(span)))
+    return _page(store, name, _paged(match, "e.id, s.as_of", _SCORE), **vars(span))
 
 
 def score_history(store: Store, name: str, firm_id: str, span: Span) -> Page:
     """The firm's scores from the active model, newest first."""
     match = f"MATCH (e)-[:SCORED]->(s:Score){_ACTIVE}"
     expression = _paged(match, "s.as_of DESC, s.date DESC", _SCORE)
-    return Page(*_of_firm(store, name, firm_id, expression, **vars(span)))
+    return _page(store, name, expression, firm_id, **vars(span))
 
 
 def facts(
@@ -183,11 +209,11 @@ def neighbourhood(store: Store, name: str, firm_id: str, span: Span, *, ended: b
 
     Relations of one type and direction between two parties count as one.
     """
-    centre, items, total = _of_firm(
+    centre, items, total, age = _of_firm(
         store,
         name,
         firm_id,
-        f"[{_brief('e')}, page, size(ranked)]",
+        f"[{_brief('e')}, page, size(ranked), {_AGE}]",
         f"CALL (e, today) {{ MATCH (e)-[r:!SIMILAR_TO]-(n:Entity) WHERE {_IN_FORCE} "
         "WITH n, collect(r) AS held, sum(r.amount) AS amount "
         "ORDER BY amount DESC, coalesce(n.pd, -1) DESC, n.id RETURN collect([n, held]) AS ranked } "
@@ -200,7 +226,7 @@ def neighbourhood(store: Store, name: str, firm_id: str, span: Span, *, ended: b
     neighbours = [
         brief | {"relations": _merged(held, firm_id, brief["id"])} for brief, held in items
     ]
-    return {"firm": centre, "items": neighbours, "total": total}
+    return {"firm": centre, "items": neighbours, "total": total, "outdated": outdated_notice(*age)}
 
 
 def _merged(held: list[list[Any]], firm_id: str, other: str) -> list[Row]:
@@ -215,7 +241,7 @@ def _merged(held: list[list[Any]], firm_id: str, other: str) -> list[Row]:
         if amount is not None:
             row["amount"] = amount + (row["amount"] or 0)
         if share is not None:
-            row["share"] = max(share, row["share"] or 0)
+            row["share"] = min(1, share + (row["share"] or 0))
     return [merged[key] for key in sorted(merged)]
 
 
@@ -227,39 +253,56 @@ def peers(store: Store, name: str, firm_id: str, span: Span) -> Page:
         "WHERE each.as_of <= built.through RETURN each.as_of ORDER BY each.as_of DESC LIMIT 1 })"
     )
     item = f"[{_brief('n')}, r{{.weight, .uncertainty, date: toString(r.date)}}]"
-    rows, total = _of_firm(store, name, firm_id, _paged(match, "r.weight DESC", item), **vars(span))
-    return Page([brief | edge for brief, edge in rows], total)
+    page = _page(store, name, _paged(match, "r.weight DESC", item), firm_id, **vars(span))
+    return replace(page, items=[brief | edge for brief, edge in page.items])
 
 
 def totals(store: Store, name: str) -> Row:
-    """The firms that are still there, by `grade`, `industry` and `region`; and those in default."""
+    """The book by standing (`parts`); and its counted parts by `grade`, `industry` and `region`.
 
-    def by(column: str) -> str:
+    There, `firms` and `mean_pd` are of the performing firms, while `exposure` and `expected_loss`
+    also hold what firms in default owe. `notices` are those of the active model's last scoring.
+    """
+    performing = f"({_is_live('e')} AND e.pd IS NOT NULL)"
+    sums = "sum(e.exposure) AS exposure, sum(e.expected_loss) AS loss"
+
+    def by(column: str, also: str = "false") -> str:
         return (
-            f"COLLECT {{ {_FIRMS} AND {_is_live('e')} AND e.pd IS NOT NULL "
-            f"WITH e.{column} AS name, count(*) AS firms, avg(e.pd) AS pd, "
-            "sum(e.exposure) AS exposure, sum(e.expected_loss) AS loss "
-            "ORDER BY loss DESC, firms * pd DESC LIMIT 50 "
+            f"COLLECT {{ {_FIRMS} AND ({performing} OR {also}) "
+            f"WITH e, CASE WHEN {performing} THEN e.pd END AS pd "
+            f"WITH e.{column} AS name, count(pd) AS firms, avg(pd) AS pd, {sums} "
+            "ORDER BY loss DESC, coalesce(firms * pd, 0) DESC LIMIT 50 "
             "RETURN {name: name, firms: firms, mean_pd: pd, exposure: exposure, "
             "expected_loss: loss} }"
         )
 
-    return _look(
+    # An entity that no model has looked at and that owes nothing, such as a lender, is no part.
+    groups = (
+        f"COLLECT {{ {_FIRMS} AND coalesce(e.grade, e.final_grade, e.exposure) IS NOT NULL "
+        f"WITH e.standing AS standing, e.pd IS NOT NULL AS rated, count(*) AS firms, {sums} "
+        "RETURN {standing: standing, rated: rated, firms: firms, exposure: exposure, "
+        "expected_loss: loss} }"
+    )
+    owing = f"(e.standing = '{DEFAULT}' AND e.exposure > 0)"
+    found = _look(
         store,
         name,
-        f"{{grades: {by('final_grade')}, industries: {by('industry')}, regions: {by('region')}, "
-        f"defaulted: COUNT {{ {_FIRMS} AND e.final_grade = 'default' }}, model: p.active_model}}",
+        f"{{grades: {by('final_grade')}, industries: {by('industry', owing)}, "
+        f"regions: {by('region', owing)}, parts: {groups}, model: p.active_model, "
+        f"notices: head(COLLECT {{ MATCH (a:Analysis {_LAST_SCORING}) RETURN a.summary }})}}",
     )
+    notices = json.loads(found["notices"] or "{}").get("notices", [])
+    return found | {"parts": by_part(found["parts"]), "notices": notices}
 
 
 def watch_list(store: Store, name: str, span: Span) -> Page:
-    """That of the active model's last scoring."""
+    """That of the active model's last scoring, less the firms that have failed or left since."""
     match = (
-        "MATCH (n:Watch)-[:OF]->(:Analysis "
-        "{_owner: p.owner, kind: 'scoring', latest: true, model_id: p.active_model})"
+        f"MATCH (e:Entity)-[:HAS]->(n:Watch)-[:OF]->(:Analysis {_LAST_SCORING}) "
+        f"WHERE {_is_live('e')}"
     )
-    rows, total = _look(store, name, _paged(match, "n.rank", "properties(n)"), **vars(span))
-    return Page([_without(public(row), "portfolio") for row in rows], total)
+    page = _page(store, name, _paged(match, "n.rank", "properties(n)"), **vars(span))
+    return replace(page, items=[_without(public(row), "portfolio") for row in page.items])
 
 
 def suspect_transactions(store: Store, name: str, span: Span) -> Page:
@@ -269,8 +312,8 @@ def suspect_transactions(store: Store, name: str, span: Span) -> Page:
         "(:Analysis {_owner: p.owner, kind: 'transaction_scoring', latest: true})"
     )
     item = "t{.id, .time, .entity, .amount, .label, pd: s.pd, review: s.review}"
-    rows, total = _look(store, name, _paged(match, "s.pd DESC, t.id", item), **vars(span))
-    return Page([public(row) for row in rows], total)
+    page = _page(store, name, _paged(match, "s.pd DESC, t.id", item), **vars(span))
+    return replace(page, items=[public(row) for row in page.items])
 
 
 def analyses(store: Store, name: str, kind: str | None, span: Span) -> Page:

@@ -17,6 +17,7 @@ from portfolio.files import read_tables
 from portfolio.snapshot import Snapshot
 from portfolio.tables import LAYOUTS, TYPE_SEPARATOR, Tables, conform
 from portfolio.timeline import asof
+from portfolio.timeline.days import result_day
 from tabular.panel import HOPS
 from workers.broker import QUICK_QUEUE
 from workers.explaining.case import Case, day_of, text_of
@@ -48,7 +49,7 @@ class Applicant(Options, frozen=True):
     relations: Rows = Field([], description="Between it and entities of the portfolio.")
     events: Rows = Field([])
     model: str | None = Field(None, description="An id or a name. By default, the active one.")
-    as_of: date | None = Field(None, description="By default, when the newest fact became known.")
+    as_of: date | None = Field(None, description="By default, the day of the portfolio's results.")
 
     def model_post_init(self, context: Any) -> None:
         if self.entity.get("id") is None:
@@ -108,10 +109,13 @@ def score_applicant(job: RunningJob) -> dict[str, Any]:
         stored = pull_firms(job, study.model_copy(update={"selection": near}), None)
     else:
         stored = pull(job.store, job.portfolio, tables=["entities"])
-    snapshot = _joined(stored, replace(new, relations=end_superseded(new.relations)))
+    relations = end_superseded(new.relations)
+    moment = pd.Timestamp(request.as_of or _day_of(stored, new))
+    if pd.notna(moment) and not request.as_of:
+        relations = _as_if_in_force(relations, moment)
+    snapshot = _joined(stored, replace(new, relations=relations))
     if request.as_of:
-        snapshot = asof.as_of(snapshot, pd.Timestamp(request.as_of), study.horizon_months)
-    moment = pd.Timestamp(asof.latest_date(snapshot))
+        snapshot = asof.as_of(snapshot, moment, study.horizon_months)
     job.progress(f"Scoring with {request.model}")
     case = Case(scorer.among(job, snapshot, keep=False), snapshot, firm, moment)
     return {
@@ -124,6 +128,19 @@ def score_applicant(job: RunningJob) -> dict[str, Any]:
         "as_of": day_of(moment),
         **findings(case, {}, []),
     }
+
+
+def _day_of(stored: Snapshot, new: Tables) -> pd.Timestamp:
+    """The portfolio's day, unless the applicant's own statements or events are newer."""
+    own = pd.concat([asof.usable_from(new.statements), new.events["date"]])
+    return pd.Series([own.max(), result_day(stored)], dtype="datetime64[s]").max()
+
+
+def _as_if_in_force(relations: pd.DataFrame, day: pd.Timestamp) -> pd.DataFrame:
+    """What is applied for starts after the portfolio's day, and the model must still see it."""
+    today = pd.Timestamp.today().normalize()
+    proposed = (relations["start"] > day) & ~(relations["end"] <= today)
+    return relations.assign(start=relations["start"].mask(proposed, day))
 
 
 def score_transactions(job: RunningJob) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from pydantic_core import to_json
 from api import routing
 from api.lists import Limit, Listing, Offset, Paged
 from api.parameters import FirmId, PortfolioName, Services
-from api.schemas import Firm, FirmBrief, Job, Neighbourhood, Peer, Score
+from api.schemas import Firm, FirmBrief, Job, Neighbourhood, Peer, Score, Standing
 from api.submitting import ACCEPTED, Submit
 from graphstore import views
 from graphstore.views import FIRM_COLUMNS, Span
@@ -34,6 +34,7 @@ def list_firms(
     region: str | None = None,
     industry: str | None = None,
     live: bool | None = None,
+    standing: Standing | None = None,
     order: views.Order = "pd",
 ) -> Any:
     """Entities with their current PD and grade."""
@@ -47,6 +48,7 @@ def list_firms(
         region=region,
         industry=industry,
         live=live,
+        standing=standing,
         order=order,
     )
     return wanted.of_view(view, f"{portfolio} firms", FIRM_COLUMNS)

@@ -14,7 +14,7 @@ from api.submitting import ACCEPTED, Submit
 from graphstore import audit, views
 from graphstore.portfolios import find
 from portfolio.errors import InputError
-from workers import loading, portfolios, schedules
+from workers import loading, overview, portfolios, schedules
 from workers.loading import LoadOptions
 from workers.options import Options, pairs
 
@@ -40,12 +40,12 @@ class Scheduled(BaseModel):
 
 @router.get("", response_model=Paged[Portfolio])
 def list_portfolios(cluster: Services, wanted: Listing) -> Any:
-    return wanted.of_rows(portfolios.listing(cluster.store), "portfolios")
+    return wanted.of_rows(overview.listing(cluster.store), "portfolios")
 
 
 @router.get("/{portfolio}", response_model=Portfolio)
 def get_portfolio(portfolio: PortfolioName, cluster: Services) -> Any:
-    return portfolios.summary(cluster.store, find(cluster.store, portfolio))
+    return overview.summary(cluster.store, find(cluster.store, portfolio))
 
 
 @router.delete("/{portfolio}", status_code=204)
@@ -95,9 +95,9 @@ def upload(
     return submit.of(lambda _: order, options, *sent)
 
 
-@router.get("/{portfolio}/overview", response_model=Overview)
-def overview(portfolio: PortfolioName, cluster: Services) -> Any:
-    return portfolios.overview(cluster.store, portfolio)
+@router.get("/{portfolio}/overview", response_model=Overview, name="overview")
+def get_overview(portfolio: PortfolioName, cluster: Services) -> Any:
+    return overview.overview(cluster.store, portfolio)
 
 
 @router.get("/{portfolio}/watchlist", response_model=Paged[dict[str, Any]])

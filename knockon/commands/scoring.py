@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from knockon.commands.book import day_and_revision, show_book
 from knockon.commands.terminal import live_progress, show, show_json, show_table
 from knockon.commands.training import RISKIEST_SHOWN, csv_path, riskiest, show_reach
 from knockon.commands.transactions import show_scored, suspects
@@ -32,7 +33,10 @@ def score_and_show(cluster: Cluster, order: Order, as_json: bool, out: Path | No
         write_csv(watched, path.with_name("watchlist.csv"))
     if as_json:
         return show_json({**result, "riskiest": riskiest(scores), "watch_list": watched})
-    show(f"Scored {result['firms']:,} firms of {stored.name} with {result['model_id']}.")
+    show(
+        f"Scored {result['firms']:,} firms of {stored.name} with {result['model_id']}, "
+        f"{day_and_revision(result)}."
+    )
     if request.as_of:
         show("Scores of a chosen day are not stored in the graph. --out writes them.")
     elif not result["active"]:
@@ -40,8 +44,11 @@ def score_and_show(cluster: Cluster, order: Order, as_json: bool, out: Path | No
     elif stored.active_model != result["model_id"]:
         show(f"It is now the active model, in place of {stored.active_model}.")
         show_reach(record)
-    if result["drift"]:
+    if result["drift"] and result["drift"]["level"] == "stable":
         show(_drift(result["drift"]))
+    for notice in result["notices"]:
+        show(f"Warning: {notice}")
+    show_book(result["book"], result["starting_later"])
     show_table(riskiest(scores), "\nThe riskiest firms")
     shown = watched.filter(_WATCH_COLUMNS).head(RISKIEST_SHOWN).dropna(axis="columns", how="all")
     return show_table(shown, f"\nWatch list: the largest of {len(watched):,} rises")

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from graphstore import portfolios
 from graphstore.pull import selected_ids
 from portfolio.snapshot import Snapshot
+from portfolio.tables import for_each
 from portfolio.timeline import asof, observations
 from portfolio.timeline.days import record_end
 from workers.broker import CPU_QUEUE
@@ -36,6 +37,9 @@ class Scoring:
     scorer: Scorer
     snapshot: Snapshot
     rows: pd.DataFrame
+    focus: pd.Index | None
+    """The entities that were asked for, unless all were."""
+    notices: list[str]
 
     @classmethod
     def of(cls, job: RunningJob, request: ScoreRequest, revision: int) -> "Scoring":
@@ -57,13 +61,16 @@ class Scoring:
         snapshot = pull_firms(job, study, revision)
         if request.as_of:
             snapshot = asof.as_of(snapshot, pd.Timestamp(request.as_of), study.horizon_months)
-        rows = with_trained_split(
-            rows_to_score(snapshot, scorer.saved), scorer.saved.scores(folder)
-        )
+        rows, trained = rows_to_score(snapshot, scorer.saved), scorer.saved.scores(folder)
+        rows = (with_split_of_the_day if request.as_of else with_trained_split)(rows, trained)
+        asked = snapshot.focus
         if request.selection:
             asked = selected_ids(job.store, job.portfolio, revision, request.selection)
             rows = in_focus(replace(snapshot, focus=asked), rows)
-        return cls(scorer.among(job, snapshot), snapshot, described(snapshot, rows, study))
+        notices = no_backtest(trained, snapshot.moment, study.horizon_months)
+        return cls(
+            scorer.among(job, snapshot), snapshot, described(snapshot, rows, study), asked, notices
+        )
 
     def rate(self, job: RunningJob, request: ScoreRequest) -> tuple[pd.DataFrame, pd.DataFrame]:
         """Each row's PD, grade and reasons; and the features of the `latest` rows, for drift."""
@@ -127,3 +134,23 @@ def with_trained_split(rows: pd.DataFrame, trained: pd.DataFrame) -> pd.DataFram
     rows = rows.drop(columns="split").merge(used[["id", "date", "split"]], "left", ["id", "date"])
     of_firm = rows["id"].map(used.groupby("id")["split"].last()).astype("str")
     return rows.assign(split=rows["split"].where(rows["label_dated"], of_firm))
+
+
+def with_split_of_the_day(rows: pd.DataFrame, trained: pd.DataFrame) -> pd.DataFrame:
+    """Rows of one day, each with the `split` of the firm's training row that held on that day."""
+    by_then = trained[~(trained["moment"] > rows["moment"].max())].sort_values("moment")
+    split = by_then.drop_duplicates("id", keep="last").set_index("id")["split"]
+    return rows.assign(split=for_each(rows, split).astype("str"))
+
+
+def no_backtest(trained: pd.DataFrame, day: pd.Timestamp | None, horizon_months: int) -> list[str]:
+    """A notice if the model learned from outcomes that were still open on the chosen day."""
+    learned = trained["moment"][trained["split"].isin(["train", "valid"])]
+    until = learned.max() + pd.DateOffset(months=horizon_months)
+    if day is None or until <= day:
+        return []
+    outcomes = f"outcomes up to {until:%Y-%m-%d}" if pd.notna(until) else "these firms' outcomes"
+    return [
+        f"This is no backtest: the model learned from {outcomes}, so these PDs can look better "
+        "than any forecast of that day. `knockon evaluate --walk-forward` makes a fair one."
+    ]

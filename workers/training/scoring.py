@@ -15,7 +15,7 @@ from workers.training.dataset import pull_firms
 from workers.training.partitions import Scoring
 from workers.training.requests import ScoreRequest
 from workers.training.saved import Scorer
-from workers.training.table import score_table
+from workers.training.table import book_of, score_table
 from workers.training.watch import add_watch_list, watch_list, what_changed
 
 REPRODUCED_WITHIN = 1e-4
@@ -31,7 +31,11 @@ def score(job: RunningJob) -> dict[str, Any]:
     rated, features = scoring.rate(job, request)
     overrides = audit.overridden_grades(job.store, portfolio, request.as_of)
     table = score_table(scoring.rows, rated, overrides)
-    drift = scorer.saved.baseline.drift(table["pd"][table["latest"]].to_numpy(), features.items())
+    drift = scorer.saved.baseline.drift(
+        table["pd"][table["latest"]].dropna().to_numpy(), features.items()
+    )
+    notices = [*scoring.notices, *drift_notice(drift)]
+    book = book_of(snapshot, table, scoring.focus)
     job.files.write_frame("scores", table)
     head, stored = recovery.consistently(
         job.store,
@@ -39,7 +43,7 @@ def score(job: RunningJob) -> dict[str, Any]:
         lambda head: (head, scores.scores_of(job.store, head, request.model_id)),
         scores=True,
     )
-    watched = watch_list(table, stored)
+    watched = watch_list(table, stored, result_day(snapshot))
     watched["changed"] = what_changed(watched, scorer, snapshot)
     job.files.write_frame("watch", watched)
     job.progress("Writing scores to Neo4j")
@@ -65,6 +69,8 @@ def score(job: RunningJob) -> dict[str, Any]:
             "active": active,
             "watched": len(watched),
             "drift": drift,
+            "notices": notices,
+            **book,
         }
         analysis = add_watch_list(
             publication,
@@ -78,6 +84,17 @@ def score(job: RunningJob) -> dict[str, Any]:
         return origin | result
 
     return job.publish(portfolio, write)
+
+
+def drift_notice(drift: dict[str, Any] | None) -> list[str]:
+    if drift is None or drift["level"] == "stable":
+        return []
+    moved = ", ".join(row["feature"] for row in drift["most_moved"][:3])
+    return [
+        f"The PDs have {drift['level']} since training (PSI {drift['psi']:.2f})"
+        f"{moved and f', and of the features most of all {moved}'}. Check the new data, and "
+        "train again if it is right."
+    ]
 
 
 def reproduce(job: RunningJob) -> dict[str, Any]:

@@ -1,10 +1,14 @@
 """The columns of `scores.csv`."""
 
+from typing import Any
+
 import pandas as pd
 
-from portfolio.exposure import expected_losses
+from portfolio.exposure import expected_losses, positions, starting_later, totals
+from portfolio.snapshot import Snapshot
 from portfolio.standing import DEFAULT, final_grades
-from portfolio.tables import for_each
+from portfolio.tables import among, for_each
+from portfolio.timeline.days import days_of
 from tabular.explain import REASON_COLUMNS
 
 
@@ -24,6 +28,19 @@ def score_table(rows: pd.DataFrame, rated: pd.DataFrame, overrides: pd.Series) -
         rated["expected_loss"] = expected_losses(rows.assign(pd=rated["pd"]))
     firm = rows[["id", "name", "date"]].assign(as_of=rows["moment"])
     use = rows[["label", "split"]].astype({"label": "Int8"})
-    trained_on = rows.get("trained_on", rows["split"] == "train")
+    trained_on = rows["split"] == "train"
     use = use.assign(trained_on=trained_on, latest=rows["latest"], standing=rows["standing"])
     return firm.join([rated, use, told])
+
+
+def book_of(snapshot: Snapshot, table: pd.DataFrame, focus: pd.Index | None) -> dict[str, Any]:
+    """The days of a score table, and its `book` by standing. `focus` limits that to some ids."""
+    everybody, days = positions(snapshot), days_of(snapshot).as_text()
+    if focus is not None:
+        everybody = everybody[among(everybody["id"], focus)]
+    return {
+        "as_of": days["result"],
+        "relations_as_of": days["relations"],
+        "book": totals(table, everybody),
+        "starting_later": 0 if focus is not None else starting_later(snapshot),
+    }

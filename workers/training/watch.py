@@ -18,14 +18,16 @@ LEAST_RISE = 1.1
 PERIOD = pd.DateOffset(months=12)
 
 
-def watch_list(table: pd.DataFrame, stored: pd.DataFrame) -> pd.DataFrame:
+def watch_list(
+    table: pd.DataFrame, stored: pd.DataFrame, day: pd.Timestamp | None = None
+) -> pd.DataFrame:
     """Current firms by the rise in their PD, largest first.
 
     `table` has the new scores, and `stored` the model's scores until now. A firm is compared with
     its score before, or, where data has no dates, with its score at the last scoring. A firm whose
-    newest score is a year old is no news.
+    newest score is a year older than the `day` of the result is no news.
     """
-    now = table[table["latest"] & ~(table["as_of"] <= table["as_of"].max() - PERIOD)]
+    now = table[table["latest"] & ~(table["as_of"] <= (day or table["as_of"].max()) - PERIOD)]
     earlier = pd.concat([stored, table[table["as_of"].notna()]]).join(
         now.set_index("id")["as_of"].rename("now"), on="id", how="inner"
     )

@@ -7,14 +7,14 @@ import { inPortfolio, scoresFirms, sectors, session } from "../core/session.js";
 import * as column from "../ui/columns.js";
 import { field, fields, form, input, select, valuesOf } from "../ui/forms.js";
 import { pageHead } from "../ui/layout.js";
-import { DEFAULTED } from "../ui/risk.js";
+import { DEFAULTED, STANDINGS, UNRATED } from "../ui/risk.js";
 import { empty } from "../ui/states.js";
 import { remoteTable } from "../ui/table.js";
 
 const TYPES = ["enterprise", "supplier", "lender", "person"];
-const STANDINGS = [
-  ["true", "Live"],
-  ["false", "Not live"],
+const LIVE = [
+  ["true", "Live or cured"],
+  ["false", "Neither"],
 ];
 const ORDERS = [
   ["pd", "PD"],
@@ -23,8 +23,10 @@ const ORDERS = [
 const TYPING_PAUSE_SECONDS = 0.2;
 
 export async function firms({ portfolio, ...given }) {
-  // Firms in default keep their last PD, and would else fill the first pages.
-  const chosen = Object.keys(given).length ? given : { live: "true" };
+  const chosen = Object.keys(given).length
+    ? { standing: given.live, ...given }
+    : { standing: "true" };
+  const named = (...keys) => keys.map((key) => [key, STANDINGS[key]]);
   const { regions, industries } = await sectors();
   const filter = (label, name, choices) =>
     choices.length > 0 && field(label, select(name, [["", "All"], ...choices], chosen[name]));
@@ -36,10 +38,8 @@ export async function firms({ portfolio, ...given }) {
       filter("Type", "type", TYPES),
       filter("Industry", "industry", industries),
       filter("Region", "region", regions),
-      scoresFirms() && [
-        filter("Grade", "grade", [...session.grades, [DEFAULTED, "In default"]]),
-        filter("Standing", "live", STANDINGS),
-      ],
+      scoresFirms() && filter("Grade", "grade", [...session.grades, ...named(DEFAULTED, UNRATED)]),
+      filter("Standing", "standing", [...LIVE, ...named("cured", DEFAULTED, "stale", "exited")]),
       field("Sort by", select("order", ORDERS, chosen.order)),
     ),
   );
@@ -59,11 +59,17 @@ export async function firms({ portfolio, ...given }) {
   return [pageHead("Firms"), html("section.card", filters, list)];
 }
 
+/** One field offers the API's `live` and its `standing`. */
+const asked = ({ standing, ...rest }) => ({
+  ...rest,
+  [LIVE.some(([value]) => value === standing) ? "live" : "standing"]: standing,
+});
+
 const matching = (query) =>
   remoteTable({
     label: "Firms",
     path: inPortfolio("firms"),
-    query,
+    query: asked(query),
     size: 25,
     columns: [
       ...column.ofFirms(),
@@ -72,8 +78,8 @@ const matching = (query) =>
     ],
     nothing: empty(
       "No firm matches",
-      query.live === "true"
-        ? "Only scored firms that are still in business are live. Try the standing “All”."
+      query.standing === "true"
+        ? "Firms that have failed, left or gone quiet are hidden. Try the standing “All”."
         : "Try fewer filters.",
     ),
   });

@@ -10,8 +10,8 @@ import { bar, gradeChart } from "../ui/charts.js";
 import * as column from "../ui/columns.js";
 import { select } from "../ui/forms.js";
 import { card, columns, figures, pageHead } from "../ui/layout.js";
-import { DEFAULTED, gradeBadge } from "../ui/risk.js";
-import { empty } from "../ui/states.js";
+import { DEFAULTED, STANDINGS, UNRATED, gradeBadge } from "../ui/risk.js";
+import { empty, notice, prose } from "../ui/states.js";
 import { localTable, remoteTable } from "../ui/table.js";
 
 const MOST_SECTORS = 50;
@@ -21,6 +21,7 @@ export async function overview() {
   const { portfolio, model } = session;
   const subtitle = [
     portfolio.as_of && `Data as of ${portfolio.as_of}`,
+    portfolio.relations_as_of !== portfolio.as_of && `Relations as of ${portfolio.relations_as_of}`,
     `Revision ${portfolio.revision}, loaded ${format.moment(portfolio.loaded)}`,
     model && `Scored by ${portfolio.model}`,
   ];
@@ -43,32 +44,60 @@ const nextStep = () =>
     ),
   );
 
-function book({ book, defaulted, grades, industries, regions }) {
-  const hasLoans = book.exposure > 0;
+function book({ book, defaulted, grades, industries, regions, parts, starting_later, notices }) {
+  const hasLoans = parts.some(({ exposure }) => exposure > 0);
+  const apart = parts.reduce((sum, part) => sum + part.exposure, 0) - book.exposure;
   const lossRate = `${format.share(book.expected_loss / book.exposure)} of the exposure`;
   const sectors = [
     bySector("industry", industries, hasLoans),
     bySector("region", regions, hasLoans),
   ].filter(Boolean);
   return [
+    notices.map((text) => notice("warning", "From the last scoring", html("p", prose(text)))),
     figures(
       ["Live firms", format.count(book.firms), "Scored, and still in business"],
       ["Mean PD", format.pd(book.mean_pd), "Probability of default"],
-      hasLoans && ["Exposure", format.shortAmount(book.exposure), "To live firms"],
-      hasLoans && ["Expected loss", format.shortAmount(book.expected_loss), lossRate],
+      hasLoans && ["Exposure", format.shortAmount(book.exposure), exposureNote(apart, book)],
+      hasLoans && [
+        "Expected loss",
+        format.shortAmount(book.expected_loss),
+        book.exposure > 0 && lossRate,
+      ],
       [
         "In default",
         html("a", { href: ofGrade(DEFAULTED) }, format.count(defaulted)),
-        "Not counted in the totals",
+        hasLoans && "What they owe counts at a PD of 100%",
       ],
     ),
     byGrade(grades, hasLoans),
+    byStanding(parts, starting_later, hasLoans),
     sectors.length > 0 && columns(sectors),
     watchList(),
   ];
 }
 
 const ofGrade = (grade) => href("firms", { grade, live: grade === DEFAULTED ? null : true });
+
+const exposureNote = (apart, { exposure }) =>
+  apart > 1e-9 * exposure
+    ? `Another ${format.shortAmount(apart)} has no PD to go by`
+    : "To performing firms and those in default";
+
+function byStanding(parts, later, hasLoans) {
+  const filters = { performing: { live: true }, [UNRATED]: { grade: UNRATED, live: true } };
+  const link = (name) =>
+    html("a", { href: href("firms", filters[name] ?? { standing: name }) }, STANDINGS[name]);
+  const shown = [
+    column.text("Standing", "name", link),
+    column.count("Firms", "firms"),
+    ...(hasLoans
+      ? [column.amount("Exposure", "exposure"), column.amount("Expected loss", "expected_loss")]
+      : []),
+  ];
+  const [label, rows] = ["By standing", parts.filter(({ firms }) => firms > 0)];
+  const note = later > 0 ? `Debts of ${format.amount(later)} have yet to start.` : null;
+  return card({ title: label, note }, localTable({ label, rows, columns: shown, size: 5 }));
+}
 
 function byGrade(grades, hasLoans) {
   const chart = html("div");
@@ -89,7 +118,8 @@ function byGrade(grades, hasLoans) {
   }
 
   draw();
-  const note = "From the safest to the riskiest. Choose a grade to list its firms.";
+  const note =
+    "The performing firms, from the safest to the riskiest. Choose a grade to list its firms.";
   return card({ title: "By grade", note, actions: hasLoans && measure }, chart);
 }
 

@@ -7,6 +7,22 @@ import { session } from "../core/session.js";
 
 export const BANDS = 5;
 export const DEFAULTED = "default";
+export const UNRATED = "unrated";
+
+/** The standings, and the parts of the book, in words. */
+export const STANDINGS = {
+  performing: "Performing",
+  live: "Live",
+  cured: "Cured",
+  default: "In default",
+  unrated: "Unrated",
+  stale: "Stale",
+  exited: "Exited",
+};
+
+/** 1 in default, and none for a firm that has left or gone quiet. */
+export const pdInUse = ({ standing, live, pd }) =>
+  standing === DEFAULTED ? 1 : live === false ? null : pd;
 
 /** The class that colours a grade: `risk-0` to `risk-4`, `risk-default` or `risk-none`. */
 export function riskClass(grade) {
@@ -16,11 +32,14 @@ export function riskClass(grade) {
 }
 
 export const gradeBadge = (grade) =>
-  html(`span.grade.${riskClass(grade)}`, grade === DEFAULTED ? "In default" : grade);
+  html(
+    `span.grade.${riskClass(grade)}`,
+    [DEFAULTED, UNRATED].includes(grade) ? STANDINGS[grade] : grade,
+  );
 
 export function gradeInWords(grade) {
   if (grade === DEFAULTED) return "in default";
-  return grade ? `grade ${grade}` : "not graded";
+  return grade && grade !== UNRATED ? `grade ${grade}` : "not graded";
 }
 
 export const firmLink = (firm) => html("a", { href: href("firm", { id: firm.id }) }, nameOf(firm));

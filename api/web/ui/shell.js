@@ -72,6 +72,11 @@ function drawToolbar(section) {
   search.hidden = !portfolio;
 }
 
+const outdated = (portfolio) => [
+  `${portfolio.outdated} `,
+  session.canWrite && html("a", { href: href("models") }, "Go to the models"),
+];
+
 export function drawShell(screens, current) {
   const section = screens.has(current) ? (screens.get(current).under ?? current) : "overview";
   drawMenu(screens, section);
@@ -82,6 +87,7 @@ export function drawShell(screens, current) {
     standing,
     !session.canWrite && banner("warning", "lock", readOnly, READ_ONLY_BANNER),
     session.portfolio?.synthetic && banner("info", "info", synthetic),
+    session.portfolio?.outdated && banner("warning", "warning", outdated(session.portfolio)),
   );
   watchHealth();
 }

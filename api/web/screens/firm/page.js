@@ -8,7 +8,7 @@ import { Exploration } from "../../graph/exploration.js";
 import { linkButton, primary } from "../../ui/buttons.js";
 import { historyChart } from "../../ui/charts.js";
 import { bullets, card, columns, figures, hint, pageHead, stack, tabs } from "../../ui/layout.js";
-import { DEFAULTED, firmDetails, gradeBadge } from "../../ui/risk.js";
+import { DEFAULTED, UNRATED, firmDetails, gradeBadge, pdInUse } from "../../ui/risk.js";
 import { empty, later } from "../../ui/states.js";
 import { failureButton } from "../stress/page.js";
 import { explanation, whatIf } from "./explanation.js";
@@ -34,30 +34,47 @@ export async function firm({ id }) {
     ...(session.portfolio.events && { Events: () => events(id) }),
     Details: () => details(firm),
   };
-  const risk = firm.score ? stack(reasons(firm), firm.score.as_of && history(id)) : unscored();
+  const risk =
+    firm.pd != null ? stack(reasons(firm), firm.score.as_of && history(id)) : unscored(firm);
   return [
     pageHead(format.nameOf(firm), firmDetails(firm), actions),
-    firm.score && standing(firm),
+    (firm.score || firm.exposure > 0 || !firm.live) && position(firm),
     columns(risk, hasNetwork && neighbours(firm)),
     html("section.card", html("h2.unseen", "More on this firm"), tabs("More on this firm", panels)),
   ];
 }
 
-function gradeNote({ grade, final_grade, live, model }) {
-  if (final_grade === DEFAULTED) return `The model last gave it ${grade}`;
+const UNSEEN = "the model skips its type, or it came after the last scoring";
+const WITHOUT_PD = {
+  stale: "It has given no statement for over two years",
+  exited: "It has left the book",
+};
+
+function gradeNote({ grade, final_grade, standing, live, model }) {
+  const last = grade && grade !== DEFAULTED && grade !== UNRATED;
+  if (standing === DEFAULTED) return last && `The model last gave it ${grade}`;
+  if (!live) return last && "Its last";
   if (final_grade !== grade) return `Overridden. The model gives ${grade}`;
-  return live === false ? "Its last: it has left or gone quiet" : `By ${model}`;
+  return last && (standing === "cured" ? `By ${model}. Cured of a default` : `By ${model}`);
 }
 
-function standing(firm) {
-  const { pd, pd_low, pd_high, as_of } = firm.score;
+function pdNote({ standing, score, unrated }) {
+  if (standing === DEFAULTED) return "It has defaulted";
+  if (standing in WITHOUT_PD) return WITHOUT_PD[standing];
+  if (unrated) return `Unrated: ${unrated}`;
+  if (!score) return "It has not been scored";
+  const { pd_low, pd_high, as_of } = score;
   const notes = [
     pd_low != null && `${format.pd(pd_low)} to ${format.pd(pd_high)}`,
     as_of && `Within ${session.model.horizon_months} months of ${as_of}`,
   ];
-  return figures(
-    ["Probability of default", format.pd(pd), notes.filter(Boolean).join(" · ") || null],
-    ["Grade", gradeBadge(firm.final_grade ?? firm.score.grade), gradeNote(firm)],
+  return notes.filter(Boolean).join(" · ") || null;
+}
+
+const position = (firm) =>
+  figures(
+    ["Probability of default", format.pd(pdInUse(firm)), pdNote(firm)],
+    firm.final_grade && ["Grade", gradeBadge(firm.final_grade), gradeNote(firm)],
     firm.exposure > 0 && [
       "Exposure",
       format.shortAmount(firm.exposure),
@@ -69,27 +86,27 @@ function standing(firm) {
       "PD × exposure × loss given default",
     ],
   );
-}
 
-const reasons = ({ score }) =>
+const reasons = ({ score, live }) =>
   card(
-    "What raises its risk",
+    live ? "What raises its risk" : "What raised its risk, when it was last scored",
     score.reasons?.length ? bullets(score.reasons) : hint("No figure stands out from its peers'."),
   );
 
 const history = (id) =>
   card(
     "PD over time",
-    later(async () =>
-      historyChart((await api.getAll(inPortfolio("firms", id, "scores"))).reverse()),
-    ),
+    later(async () => {
+      const scores = await api.getAll(inPortfolio("firms", id, "scores"));
+      return historyChart(scores.filter(({ pd }) => pd != null).reverse());
+    }),
   );
 
-const unscored = () =>
+const unscored = ({ unrated }) =>
   card(
     "Risk",
     scoresFirms()
-      ? empty("It has no score", "The model skips its type, lacks data on it, or has not seen it.")
+      ? empty("It has no PD", `This is because ${unrated ?? UNSEEN}.`)
       : empty("No model scores firms yet", null, linkButton("Train a model", "models")),
   );
 
