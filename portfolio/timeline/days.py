@@ -64,11 +64,16 @@ def _facts(snapshot: Snapshot, ids: pd.Series, dates: pd.Series, known: pd.Serie
     return pd.DataFrame({"firm": ids.array[happened], "day": day.to_numpy()[happened]})
 
 
+def in_bulk(firms: pd.Series, days: pd.Series) -> pd.Series:
+    """Those of the `days` that lie in a month of the bulk."""
+    month = days.to_numpy().astype("datetime64[M]").astype(np.int64)
+    counts = firms.groupby(month).nunique()
+    return days[np.isin(month, counts.index[counts >= max(2, BULK_SHARE * counts.max())])]
+
+
 def _last_busy_day(facts: pd.DataFrame) -> pd.Timestamp | None:
-    month = facts["day"].to_numpy().astype("datetime64[M]").astype(np.int64)
-    firms = facts["firm"].groupby(month).nunique()
-    busy = firms.index[firms >= max(2, BULK_SHARE * firms.max())]
-    return facts["day"][month == busy.max()].max() if len(busy) else None
+    busy = in_bulk(facts["firm"], facts["day"])
+    return busy.max() if len(busy) else None
 
 
 def _end_of_bulk(tables: list[pd.DataFrame]) -> pd.Timestamp | None:

@@ -20,7 +20,7 @@ from portfolio.standing import PERFORMING, standing
 from portfolio.tables import ENTITY_TYPES, TYPE_SEPARATOR, Kind, among, conform, for_each, has_type
 from portfolio.timeline import HORIZON_MONTHS
 from portfolio.timeline.asof import PUBLICATION_LAG, moments_of, usable_from
-from portfolio.timeline.days import TIME_ZONES, record_end, result_day
+from portfolio.timeline.days import TIME_ZONES, in_bulk, record_end, result_day
 
 DEFAULT, EXIT = "default", "exit"
 STALE_MONTHS = 24
@@ -196,7 +196,9 @@ def _unfiled_years(
     """
     rows = firms.to_frame()
     if len(filed):
-        first_year, seen = filed["date"].min().year, for_each(rows, _first_seen(snapshot))
+        usual = in_bulk(filed["id"], filed["date"])
+        first_year = (usual if len(usual) else filed["date"]).min().year
+        seen = for_each(rows, _first_seen(snapshot))
     else:
         first_year, seen = (_first_usual_default(snapshot) - PUBLICATION_LAG).year - 1, None
     first_filing = for_each(rows, filed.groupby("id")["moment"].min())

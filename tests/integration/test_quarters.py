@@ -119,8 +119,11 @@ def test_four_quarters(knockon, http, name, tmp_path):
         "bank,N,lends_to,LN,70,,2024-12-20,\nbank,A,lends_to,LA2,999,,2150-01-01,",
     )
     assert bank.borrowers() == {
-        **{"A": ("live", 80), "B": ("cured", 200), "D": ("default", 400)},
-        **{"E": ("live", 50), "N": ("live", 70)},
+        "A": ("live", 80),
+        "B": ("cured", 200),
+        "D": ("default", 400),
+        "E": ("live", 50),
+        "N": ("live", 70),
     }
     bank.check({"A": 32, "B": 90, "E": 5}, defaulted=(400, 200), unrated=70)
     assert bank.get("/overview")["starting_later"] == 999

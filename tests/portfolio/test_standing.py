@@ -139,10 +139,12 @@ def with_row(snapshot, table, **row):
     return changed(snapshot, **{table: pd.concat([getattr(snapshot, table), added])})
 
 
-def labels_and_standing(snapshot, apart_from):
-    rows = observe(snapshot).query("id != @apart_from and label == label")
-    firms = standing(snapshot).set_axis(snapshot.entities["id"]).drop(apart_from)
-    return rows[["id", "date", "label"]].to_numpy().tolist(), firms.to_dict()
+def labels_and_standing(snapshot):
+    labels = observe(snapshot).dropna(subset="label").set_index(["id", "date"])["label"]
+    return labels, standing(snapshot).set_axis(snapshot.entities["id"])
+
+
+BEFORE = labels_and_standing(ECONOMY)
 
 
 @given(
@@ -159,7 +161,8 @@ def test_one_fact_about_one_firm_changes_no_other_firms_label_or_standing(firm, 
         later = with_row(ECONOMY, "relations", source=bank, target=firm, type="lends_to", start=day)
     else:
         later = with_row(ECONOMY, "events", id=firm, type=fact, date=day)
-    assert labels_and_standing(later, firm) == labels_and_standing(ECONOMY, firm)
+    for before, after in zip(BEFORE, labels_and_standing(later), strict=True):
+        assert after.drop(firm, errors="ignore").equals(before.drop(firm, errors="ignore"))
 
 
 def test_a_lone_early_default_gives_no_other_firm_more_healthy_years():
