@@ -51,9 +51,14 @@ def months_of(statements: pd.DataFrame) -> NDArray[np.float64]:
     return np.where((months >= 1) & (months <= LONGEST), months, YEAR)
 
 
+def yearly_factor(statements: pd.DataFrame) -> NDArray[np.float64]:
+    """What each statement's flows are multiplied by."""
+    return YEAR / months_of(statements)
+
+
 def yearly(statements: pd.DataFrame) -> pd.DataFrame:
     """The statements as if each covered 12 months: a quarter's flows are four times as large."""
-    factor = YEAR / months_of(statements)
+    factor = yearly_factor(statements)
     if (factor == 1).all():
         return statements
     flows = {name: statements[name] * factor for name in _numeric(statements) if is_flow(name)}

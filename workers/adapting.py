@@ -20,7 +20,7 @@ from graphstore.audit import Decision
 from graphstore.models import model_record, new_model_id
 from portfolio.errors import InputError
 from portfolio.snapshot import Snapshot
-from portfolio.timeline.asof import latest_date
+from portfolio.timeline.days import result_day
 from tabular.contract import Adapts, CitesPrecedents, Examples
 from tabular.explain import Reasons
 from tabular.panel import Panel
@@ -93,18 +93,22 @@ def adapt(job: RunningJob) -> dict[str, Any]:
     if transactions:
         snapshot = pull_transactions(job, study, study.revision)
         before = transaction_scoring.load_scorer(source, request.device)
+        transaction_scoring.lost_columns(before, snapshot)
         rows = transaction_scoring.rows_to_score(snapshot, saved.scores(source))
     else:
         snapshot = pull_firms(job, study, study.revision)
         before = Scorer.load(source, request.device).among(job, snapshot)
+        before.check_columns(snapshot)
         rows = _firm_rows(snapshot, saved, source)
 
+    before = replace(before, saved=saved.model_copy(update={"domain": before.domain}))
     job.progress(f"Adapting {parent['model_id']}")
     lesson = Lesson.of(before, learners, snapshot, rows, request.cases, transactions)
     after, rows = lesson.learned(lesson.is_case), lesson.rows
-    log_odds, rated = after.rate(lesson.panel)
+    log_odds = after.log_odds(lesson.panel)
+    of_rated, rated = after.rate(lesson.panel)
     name = next(iter(after.saved.members.values())).model
-    known_until = lesson.rows["moment"].max() if transactions else latest_date(snapshot)
+    known_until = lesson.rows["moment"].max() if transactions else result_day(snapshot)
     record: dict[str, Any] = {key: parent[key] for key in INHERITED if key in parent} | {
         "model": name,
         "model_id": new_model_id(job.store, portfolio, name),
@@ -127,7 +131,7 @@ def adapt(job: RunningJob) -> dict[str, Any]:
         reasons = Reasons.fit(lesson.panel, log_odds, (rows["split"] == "train").to_numpy())
         files |= inside(REASONS, reasons.save())
         record["reasons_agreement"] = reasons.agreement
-        told = reasons.of(lesson.panel, log_odds, rows["industry"])
+        told = reasons.of(lesson.panel, of_rated, rows["industry"])
         table = score_table(rows, rated.join(told), audit.overridden_grades(job.store, portfolio))
     for member, model in after.members.items():
         files |= inside(member, model.save())

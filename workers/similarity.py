@@ -1,6 +1,6 @@
 """Keeping the stored similarity edges up to date, and listing a firm's peers from them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any
 
@@ -11,14 +11,15 @@ from graphstore import portfolios, similarity
 from graphstore.pull import pull
 from portfolio.errors import InputError, NotFound
 from portfolio.snapshot import Snapshot
+from portfolio.standing import DEFAULT, EXIT_EVENT, EXITED, LIVE, STALE, default_spells, standing
 from portfolio.timeline import asof
-from portfolio.timeline.observations import DEFAULT, EXIT
+from portfolio.timeline.days import result_day
 from workers.jobs import Cluster, Order, Progress
 from workers.running import RunningJob
 
 KIND = "similarity"
-SILENT_AFTER = pd.Timedelta(days=366) + asof.PUBLICATION_LAG
-"""By then, counted from a statement's date, the next one is due."""
+FATES = {LIVE: "reporting", STALE: "silent", DEFAULT: "defaulted"}
+"""The other standings go by their own names."""
 
 
 class SimilarityRequest(BaseModel):
@@ -102,18 +103,17 @@ def similar(
             " statement with numbers to compare."
         )
     edges = edges[edges["as_of"] == edges["as_of"].max()]
-    moment = asof.latest_date(snapshot)
     summary = {
         "portfolio": portfolio.name,
         "revision": snapshot.revision,
         "id": firm,
-        "as_of": moment,
+        "as_of": result_day(snapshot),
         "statement": edges["date"].iloc[0],
         "published": edges["as_of"].iloc[0],
     }
     peers = edges.set_index("target")[["weight", "uncertainty"]].rename_axis("id")
     peers = snapshot.entities.set_index("id")[["name"]].join(peers, how="right")
-    peers = peers.join(_fates(snapshot, peers.index, moment))
+    peers = peers.join(_fates(snapshot, peers.index))
     return Similar(summary, peers.sort_values("weight", ascending=False).reset_index())
 
 
@@ -121,21 +121,21 @@ def _known(snapshot: Snapshot, day: date | None) -> Snapshot:
     return snapshot if day is None else asof.as_of(snapshot, pd.Timestamp(day))
 
 
-def _fates(snapshot: Snapshot, firms: pd.Index, moment: pd.Timestamp) -> pd.DataFrame:
-    """Each firm's `fate` and its `since`. Later lines overrule earlier ones."""
-    filed = snapshot.statements.groupby("id")["date"].max().reindex(firms)
-    fates = pd.DataFrame({"fate": "reporting", "since": filed})
-    fates.loc[filed + SILENT_AFTER < moment, "fate"] = "silent"
-    events, labels = snapshot.events, snapshot.labels
-    outcomes = {
-        "exited": events[events["type"] == EXIT],
-        "failed": labels[labels["label"] == 1],
-        "defaulted": events[events["type"] == DEFAULT],
-    }
-    for fate, rows in outcomes.items():
+def _fates(snapshot: Snapshot, firms: pd.Index) -> pd.DataFrame:
+    """Each firm's standing as its `fate`, and `since`: its default, exit or last statement."""
+    if snapshot.moment is not None:
         # An outcome without a date may have come after any day that is asked about.
-        rows = rows if snapshot.moment is None else rows.dropna(subset="date")
-        since = rows[rows["id"].isin(firms)].groupby("id")["date"].min()
-        fates.loc[since.index, "fate"] = fate
-        fates.loc[since.index, "since"] = since
-    return fates
+        events, labels = (rows.dropna(subset="date") for rows in (snapshot.events, snapshot.labels))
+        snapshot = replace(snapshot, events=events, labels=labels)
+    stands = standing(snapshot).set_axis(snapshot.entities["id"]).reindex(firms)
+    exits = snapshot.events[snapshot.events["type"] == EXIT_EVENT]
+    filed, defaulted, exited = (
+        rows.groupby("id")[day].max().reindex(firms)
+        for rows, day in (
+            (snapshot.statements, "date"),
+            (default_spells(snapshot), "start"),
+            (exits, "date"),
+        )
+    )
+    since = filed.mask(stands == DEFAULT, defaulted).mask(stands == EXITED, exited)
+    return pd.DataFrame({"fate": stands.replace(FATES), "since": since})

@@ -10,9 +10,12 @@ from numpy.typing import NDArray
 from gnn.imputation.evidence import Evidence, Scores, category_codes, normal_scores
 from gnn.imputation.filler import Cells, fill_gaps
 from gnn.imputation.rows import Latest, Links, Rows
+from portfolio.codes import codes_in
+from portfolio.periods import is_flow, yearly_factor
 from portfolio.snapshot import Snapshot
 from portfolio.tables import TYPE_SEPARATOR, Kind, conform
 from tabular.contract import NO_CHECKPOINT, Checkpoint, Monitor, Step, unwatched
+from tabular.features.numbers import columns_of
 from tabular.neural.resuming import stages
 
 FEWEST_REPORTED = 5
@@ -21,7 +24,8 @@ ALL_COLUMNS = "(all)"
 
 _TABLE = {"table": Kind.TEXT}
 _CELL_KINDS = _TABLE | {"id": Kind.TEXT, "date": Kind.DATE, "column": Kind.TEXT}
-_CELL_KINDS |= dict.fromkeys(("value", "low", "high"), Kind.NUMBER)
+_VALUES = ("value", "low", "high")
+_CELL_KINDS |= dict.fromkeys(_VALUES, Kind.NUMBER)
 _FIGURES = ("filled", "checked", "rmse", "mae", "median_rmse", "median_mae", "coverage")
 _ERROR_KINDS = _TABLE | {"column": Kind.TEXT} | dict.fromkeys(_FIGURES, Kind.NUMBER)
 
@@ -31,7 +35,7 @@ class Imputation:
     """What was filled, and how well. A table without gaps has no rows in either frame.
 
     `cells` has `table`, `id`, `date` (NaT for entities), `column`, and `value` with its 90%
-    interval from `low` to `high`, in the column's units.
+    interval from `low` to `high`, in the column's units and for the statement's own `months`.
 
     `errors` has a row for each `table` and `column`, after one for ALL_COLUMNS: the number of
     cells `filled`, the number of reported cells `checked`, and on those the `rmse` and `mae` in
@@ -83,30 +87,36 @@ def impute(
 class _Table:
     rows: Rows
     columns: list[str]
-    values: NDArray[np.float64]  # [rows, columns]
+    values: NDArray[np.float64]  # [rows, columns] with yearly flows, and without special codes
+    to_year: NDArray[np.float64]  # [gaps] what each gap's column was multiplied by in its row
     scores: Scores  # [rows + 1, columns]
     gaps: Cells
 
     @classmethod
     def of(cls, snapshot: Snapshot, name: str, rows: Rows) -> "_Table":
-        columns = sorted(
-            column
-            for column, kind in snapshot.features(name).items()
-            if kind is Kind.NUMBER and rows.frame[column].count() >= FEWEST_REPORTED
-        )
+        numbers = columns_of(snapshot, name, Kind.NUMBER).items()
+        columns = [column for column, cells in numbers if cells.count() >= FEWEST_REPORTED]
         values = rows.frame[columns].to_numpy(float)[rows.order]
         types = snapshot.entities["type"].fillna("enterprise").iloc[rows.entity]
         blank = np.isnan(values)
         gaps = blank & _expected(types, ~blank) & rows.newest_versions()[:, None]
         if snapshot.focus is not None:
             gaps &= snapshot.entities["id"].isin(snapshot.focus).to_numpy()[rows.entity, None]
+        for cells in values.T:
+            cells[np.isin(cells, codes_in(cells))] = np.nan
+        flows = np.array([rows.dated and is_flow(column) for column in columns], dtype=bool)
+        factor = yearly_factor(rows.frame)[rows.order]
+        values[:, flows] *= factor[:, None]
+        row, column = np.nonzero(gaps)
+        to_year = np.where(flows[column], factor[row], 1)
         scores = normal_scores(list(values.T), len(rows))
-        return cls(rows, columns, values, scores, Cells(*np.nonzero(gaps)))
+        return cls(rows, columns, values, to_year, scores, Cells(row, column))
 
     def located(self, filled: pd.DataFrame) -> pd.DataFrame:
         """The filled gaps with their `id`, `column` and, for statements, `date`."""
         keys = self.rows.frame[["id", "date"] if self.rows.dated else ["id"]]
         keys = keys.iloc[self.rows.order[self.gaps.row]].reset_index(drop=True)
+        filled = filled.assign(**{end: filled[end] / self.to_year for end in _VALUES})
         return filled.join(keys).assign(column=pd.array(self.columns).take(self.gaps.column))
 
     def errors(self, checked: pd.DataFrame) -> pd.DataFrame:

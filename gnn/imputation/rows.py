@@ -7,7 +7,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from portfolio.snapshot import Snapshot
-from portfolio.timeline.asof import latest_date, usable_from
+from portfolio.timeline.asof import usable_from
+from portfolio.timeline.days import relations_day
 
 Indices = NDArray[np.int64]
 
@@ -36,7 +37,7 @@ class Rows:
     def of_entities(cls, snapshot: Snapshot) -> "Rows":
         """Entities are undated, so they stand on the day that the snapshot speaks of."""
         every = np.arange(len(snapshot.entities))
-        today = days(pd.Series([latest_date(snapshot)], dtype="datetime64[s]"), LATEST_DAY - 1)
+        today = days(pd.Series([relations_day(snapshot)], dtype="datetime64[s]"), LATEST_DAY - 1)
         day = today.repeat(len(every))
         return cls(snapshot.entities, every, every, day, day, dated=False)
 

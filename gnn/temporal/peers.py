@@ -46,7 +46,7 @@ def peer_panel(
 
     A state has the peers of its firm's latest report, each as it was on the day of that report.
     """
-    filings = Filings(snapshot)
+    filings = Filings(snapshot, encoder.by_months)
     listeners = _with_history(filings, keys_of(snapshot, rows))
     day = keys.days(edges["as_of"], keys.ALWAYS)
     report = keys.pack(snapshot.positions(edges["source"]), day)

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from gnn.temporal.decomposition import multiscale, trailing
 from gnn.temporal.search import MOST_DIMENSIONS, Points, nearest, on_grid
+from portfolio.periods import YEAR, months_of
 from portfolio.snapshot import Snapshot
 from portfolio.tables import Kind
 from portfolio.timeline.asof import usable_from
@@ -21,7 +22,7 @@ from portfolio.timeline.observations import STALE_MONTHS
 from tabular.features import keys
 from tabular.features.filings import Filings
 from tabular.features.keys import Ints
-from tabular.features.numbers import LARGEST, columns_of
+from tabular.features.numbers import LARGEST, columns_of, on_yearly_footing
 from tabular.features.ratios import ratios
 from tabular.scaling import Scaler
 
@@ -29,7 +30,7 @@ METHOD = 1
 """Raise this with any change to the edges, so that stored ones are rebuilt."""
 PEERS = 8
 WINDOW = 12
-"""The statements that are decomposed: twelve years, or three of quarters."""
+"""The statements that are decomposed: twelve years of them."""
 BALANCE = 0.5
 """α: the share of the plain kernel in a weight. The rest is its expectation under noise."""
 BANDWIDTH = 0.25
@@ -84,7 +85,9 @@ def fingerprints(snapshot: Snapshot) -> pd.Series:
     day = usable_from(statements)
     identity = statements[["id", "date"]].assign(day=day, method=METHOD)
     hashes = pd.util.hash_pandas_object(identity, index=False).to_numpy(copy=True)
-    for name, column in columns_of(snapshot, "statements", Kind.NUMBER).items():
+    months = pd.Series(months_of(statements))
+    lengths = {"(months)": months.where(months != YEAR)}
+    for name, column in (columns_of(snapshot, "statements", Kind.NUMBER) | lengths).items():
         salt = pd.util.hash_array(np.array([name], dtype=object))
         cells = pd.util.hash_array(pd.util.hash_array(column.to_numpy()) ^ salt)
         hashes += cells * column.notna().to_numpy()
@@ -129,7 +132,7 @@ class Reports:
         self.stop = keys.days(stale, keys.NEVER)
         followed = np.flatnonzero(self.entity[1:] == self.entity[:-1])
         self.stop[followed] = np.minimum(self.stop[followed], self.day[followed + 1])
-        self.values = _indicators(snapshot, rows)
+        self.values = _indicators(snapshot, rows, filings.to_year[rows])
 
     def eras(self) -> Iterator[tuple[int, int]]:
         """Spans of days that share a scale. It is renewed yearly, and while the record is young."""
@@ -147,12 +150,13 @@ class Reports:
         return np.flatnonzero((self.day < stop) & ((self.stop > start) | (self.day >= start)))
 
 
-def _indicators(snapshot: Snapshot, rows: Ints) -> NDArray[np.float32]:
+def _indicators(snapshot: Snapshot, rows: Ints, to_year: np.ndarray) -> NDArray[np.float32]:
     """[rows, indicators] Size, the standard ratios, then every other number of the statements."""
     numbers = {
         name: column.to_numpy()[rows].clip(-LARGEST, LARGEST)
         for name, column in columns_of(snapshot, "statements", Kind.NUMBER).items()
     }
+    numbers = on_yearly_footing(numbers, to_year)
     columns = [column.clip(-LARGEST, LARGEST) for _, column in ratios(numbers)]
     columns = [numbers.pop(SIZE, np.full(len(rows), np.nan)), *columns, *numbers.values()]
     return np.stack(columns, axis=1, dtype=np.float32)

@@ -7,6 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
+from tabular.features.spelling import codes_of
 from tabular.panel import Floats
 
 INDUSTRY = "entities.industry="
@@ -47,7 +48,7 @@ class Peers(BaseModel, ser_json_inf_nan="constants"):
 
     def groups(self, industry: pd.Series) -> NDArray[np.int64]:
         """Each firm's row of `typical`. A small or unknown industry is compared with all firms."""
-        return pd.Index(self.industries, dtype="str").get_indexer(industry.astype("str")) + 1
+        return codes_of(industry, self.industries) + 1
 
 
 class Gradient(BaseModel):

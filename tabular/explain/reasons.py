@@ -84,6 +84,11 @@ class Reasons:
         self._topics = np.array(learnt.topics)
         position = {name: index for index, name in enumerate(learnt.names)}
         self._companions = np.array([position.get(w.companion or "", -1) for w in self._wordings])
+        self._codes = [
+            (index, position[figure])
+            for index, name in enumerate(learnt.names)
+            if "=" in name and (figure := name.partition("=")[0]) in position
+        ]
 
     @classmethod
     def fit(cls, panel: Panel, log_odds: NDArray[np.float64], reference: ArrayLike) -> Self:
@@ -120,6 +125,11 @@ class Reasons:
         """
         return self._learnt.agreement
 
+    @property
+    def importance(self) -> dict[str, float]:
+        """Each feature's share of the differences between the model's scores."""
+        return dict(zip(self._learnt.names, self._surrogate.importance().tolist(), strict=True))
+
     def save(self) -> Files:
         return {FILE: self._learnt.model_dump_json().encode()}
 
@@ -130,7 +140,7 @@ class Reasons:
     def of(self, panel: Panel, log_odds: NDArray[np.float64], peers: ArrayLike) -> pd.DataFrame:
         """`REASON_COLUMNS` for each of `panel.rows`; missing where nothing more raises the risk.
 
-        `peers` is each row's industry.
+        `peers` is each row's industry. A row whose log-odds are NaN is unrated, and has none.
         """
         frames = [pd.DataFrame(columns=REASON_COLUMNS, dtype="str")]
         for values, groups, picks in self._batches(panel, log_odds, peers):
@@ -209,6 +219,7 @@ class Reasons:
             missed = log_odds[batch] - average - effects.sum(axis=1)
             sizes = np.abs(effects)
             effects += sizes * (missed / sizes.sum(axis=1).clip(1e-9)).clip(-1, 1)[:, None]
+            effects[np.isnan(missed)] = 0
             group = groups[batch]
             yield values, group, self._pick(values, effects, self._usual[group], usual_risk[group])
 
@@ -218,6 +229,7 @@ class Reasons:
         return np.array([gradient.at(column) for gradient, column in pairs], dtype=np.float32).T
 
     def _pick(self, values: Floats, effects: Floats, usual: Floats, usual_risk: Floats) -> _Picks:
+        effects = self._credited_to_codes(values, effects)
         gaps, alike = np.isnan(values), np.abs(values - usual) <= LEAST_DIFFERENCE * np.abs(usual)
         riskier = (self._risk(values) > usual_risk) & ~alike
         # A category can raise the risk by not being a safer one, and is still told by its own name.
@@ -240,6 +252,15 @@ class Reasons:
         strongest = np.take_along_axis(totals, order, 1)
         told_by = np.take_along_axis(speakers, order, 1)
         return _Picks(np.where(strongest >= LEAST_EFFECT, told_by, -1), strongest)
+
+    def _credited_to_codes(self, values: Floats, effects: Floats) -> Floats:
+        """A special code leaves a gap in its figure. What that gap does, the code does."""
+        effects = effects.copy()
+        for code, figure in self._codes:
+            coded = values[:, code] == 1
+            effects[coded, code] += effects[coded, figure]
+            effects[coded, figure] = 0
+        return effects
 
     def _beside(self, values: Floats) -> Floats:
         """In each column the value of its companion, or NaN if training did not keep that."""

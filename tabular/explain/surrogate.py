@@ -46,6 +46,11 @@ class Surrogate:
     def predict(self, values: Floats) -> NDArray[np.float64]:
         return np.asarray(self._booster.predict(values))
 
+    def importance(self) -> NDArray[np.float64]:
+        """Each column's share of the variance that the trees explain."""
+        gain = self._booster.feature_importance("gain")
+        return gain / (gain.sum() or 1)
+
     def effects(self, values: Floats) -> tuple[Floats, float]:
         """[rows, columns] of log-odds, and the average score. Together they are `predict`."""
         credits, average = self._credits

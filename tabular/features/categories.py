@@ -10,6 +10,7 @@ from portfolio.snapshot import Snapshot
 from portfolio.tables import ENTITY_TYPES, Kind, has_type
 from tabular.features import keys
 from tabular.features.numbers import columns_of
+from tabular.features.spelling import codes_of, unified
 from tabular.features.states import Columns, States
 
 MOST_VALUES = 24
@@ -19,14 +20,9 @@ FEWEST_FIRMS = 5
 
 def common_values(values: pd.Series, firms: np.ndarray, most: int) -> list[str]:
     """The values that the most firms have, in alphabetical order."""
-    pairs = pd.DataFrame({"value": values.array, "firm": firms}).drop_duplicates()
+    pairs = pd.DataFrame({"value": unified(values).array, "firm": firms}).drop_duplicates()
     counts = pairs.groupby("value").size().sort_values(ascending=False, kind="stable")
     return sorted(counts[counts >= FEWEST_FIRMS].index[:most])
-
-
-def codes_of(column: pd.Series, values: list[str]) -> np.ndarray:
-    """Each cell's position in `values`, or -1."""
-    return pd.Index(values, dtype="str").get_indexer(column)
 
 
 def type_columns(states: States) -> Columns:
@@ -62,9 +58,9 @@ class Categories(BaseModel):
 
     def columns(self, states: States) -> Columns:
         for table, columns in self.values.items():
-            present = _categories(states.snapshot, table)
+            present = getattr(states.snapshot, table)
             for name, values in columns.items():
-                codes = codes_of(present.get(name, pd.Series(dtype="str")), values)
+                codes = codes_of(present.get(name, pd.Series(dtype="str")), values, states.literal)
                 codes = keys.take(codes, states.rows(table), -1)
                 for code, value in enumerate(values):
                     yield f"{table}.{name}={value}", codes == code

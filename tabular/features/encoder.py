@@ -6,10 +6,12 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from portfolio.errors import InputError
+from portfolio.periods import MONTHS
 from portfolio.snapshot import Snapshot
+from portfolio.tables import Kind
 from tabular.contract import Files
 from tabular.features import keys
 from tabular.features.categories import Categories, first_types, type_columns
@@ -17,7 +19,8 @@ from tabular.features.events import Events, ending_columns
 from tabular.features.filings import Filings
 from tabular.features.links import Channel, RelationTypes, channels_of
 from tabular.features.network import network_columns
-from tabular.features.numbers import LARGEST, Numbers
+from tabular.features.numbers import LARGEST, Numbers, columns_of
+from tabular.features.spelling import as_flags
 from tabular.features.states import Columns, States, keys_of
 from tabular.features.text import Text
 from tabular.features.unroll import Unrolled
@@ -37,6 +40,7 @@ class Encoder(BaseModel):
     text: Text
     relations: RelationTypes
     features: tuple[Feature, ...] = ()
+    literal: bool = Field(False, exclude=True)
 
     @classmethod
     def fit(cls, snapshot: Snapshot, train_observations: pd.DataFrame) -> Self:
@@ -74,10 +78,11 @@ class Encoder(BaseModel):
         return encoder
 
     def transform(self, snapshot: Snapshot, observations: pd.DataFrame) -> Panel:
-        observed, filings = keys_of(snapshot, observations), Filings(snapshot)
+        snapshot = self.with_flags_as_numbers(snapshot)
+        observed, filings = keys_of(snapshot, observations), Filings(snapshot, self.by_months)
         channels = channels_of(snapshot, self.relations)
         graph = Unrolled(snapshot, filings, channels, observed)
-        states = States(snapshot, filings, graph.keys)
+        states = States(snapshot, filings, graph.keys, self.literal)
         return Panel(
             entity=states.entity.astype(np.int32),
             entity_type=first_types(states),
@@ -90,6 +95,28 @@ class Encoder(BaseModel):
             rows=np.searchsorted(graph.keys, observed),
         )
 
+    @property
+    def by_months(self) -> bool:
+        """False for a model of 0.1.0 that learned `months` as a figure, and flows as reported."""
+        figures = (f"statements.{MONTHS}", f"growth.{MONTHS}")
+        return not any(feature.name in figures for feature in self.features)
+
+    def taken_literally(self) -> Self:
+        """The encoder for which a category's value counts only in its trained spelling."""
+        return self.model_copy(update={"literal": True})
+
+    def with_flags_as_numbers(self, snapshot: Snapshot) -> Snapshot:
+        """A flag that was 1 or 0 in training is that again, where it has become yes or no."""
+        names = {feature.name for feature in self.features}
+        for table in ("entities", "statements", "events"):
+            for name, column in columns_of(snapshot, table, Kind.CATEGORY).items():
+                trained = not names.isdisjoint((f"{table}.{name}", f"{table}.{name}.mean"))
+                if trained and (flags := as_flags(column)) is not None:
+                    kinds = {**snapshot.kinds, table: {**snapshot.kinds[table], name: Kind.NUMBER}}
+                    frame = getattr(snapshot, table).assign(**{name: flags})
+                    snapshot = replace(snapshot, kinds=kinds, **{table: frame})
+        return snapshot
+
     def save(self) -> Files:
         return {FILE: self.model_dump_json(indent=1).encode()}
 
@@ -99,6 +126,7 @@ class Encoder(BaseModel):
 
     def _own(self, states: States) -> Iterator[tuple[Group, Columns]]:
         yield Group.INTERNAL, self.numbers.columns(states)
+        yield Group.EXTERNAL, self.numbers.classes(states)
         yield Group.EXTERNAL, self.categories.columns(states)
         yield Group.EXTERNAL, self.events.columns(states)
         yield Group.EXTERNAL, self.text.columns(states)

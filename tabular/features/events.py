@@ -6,13 +6,16 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
+from portfolio.codes import written
 from portfolio.snapshot import Snapshot
 from portfolio.tables import Kind
 from portfolio.timeline.observations import DEFAULT, EXIT
 from tabular.features import keys
-from tabular.features.categories import codes_of, common_values
+from tabular.features.categories import common_values
 from tabular.features.keys import Ints
 from tabular.features.numbers import columns_of
+from tabular.features.special import SpecialCodes
+from tabular.features.spelling import codes_of
 from tabular.features.states import Columns, States
 
 MOST_VALUES = 12
@@ -58,6 +61,7 @@ class Events(BaseModel):
     types: list[str]
     details: dict[str, list[str]]
     """The common values of each category column."""
+    special: SpecialCodes = SpecialCodes()
 
     @classmethod
     def fit(cls, train: States) -> Self:
@@ -65,7 +69,9 @@ class Events(BaseModel):
         seen = history.known_to(train)
         rows, firms = history.rows[seen], keys.owner_of(history.keys[seen])
         details = columns_of(train.snapshot, "events", Kind.CATEGORY)
+        numbers = columns_of(train.snapshot, "events", Kind.NUMBER).items()
         return cls(
+            special=SpecialCodes.fit({name: column.to_numpy()[rows] for name, column in numbers}),
             types=common_values(train.snapshot.events["type"].iloc[rows], firms, MOST_VALUES),
             details={
                 name: common_values(column.iloc[rows], firms, MOST_VALUES)
@@ -79,22 +85,29 @@ class Events(BaseModel):
         total = stop - start
         if len(self.types) != 1:
             yield "events.count", total
-        types = codes_of(snapshot.events["type"], self.types)[history.rows]
+        types = codes_of(snapshot.events["type"], self.types, literal=True)[history.rows]
         for code, name in enumerate(self.types):
             yield from _recency(f"events.{name}", history.keys[types == code], states)
 
-        details = columns_of(snapshot, "events", Kind.CATEGORY)
+        def counted(name: str, marked: np.ndarray) -> Columns:
+            so_far = np.concatenate([[0], np.cumsum(marked)])
+            count = so_far[stop] - so_far[start]
+            yield f"{name}.count", count
+            yield f"{name}.share", count / np.where(total > 0, total, np.nan)
+
         for name, values in self.details.items():
-            codes = codes_of(details.get(name, pd.Series(dtype="str")), values)
-            codes = keys.take(codes, history.rows, -1)
+            column = snapshot.events.get(name, pd.Series(dtype="str"))
+            codes = keys.take(codes_of(column, values, states.literal), history.rows, -1)
             for code, value in enumerate(values):
-                so_far = np.concatenate([[0], np.cumsum(codes == code)])
-                count = so_far[stop] - so_far[start]
-                yield f"events.{name}={value}.count", count
-                yield f"events.{name}={value}.share", count / np.where(total > 0, total, np.nan)
+                yield from counted(f"events.{name}={value}", codes == code)
 
         for name, column in columns_of(snapshot, "events", Kind.NUMBER).items():
-            yield from _summary(f"events.{name}", history, column.to_numpy()[history.rows], states)
+            cells = column.to_numpy()[history.rows]
+            yield from _summary(
+                f"events.{name}", history, self.special.amounts(name, cells), states
+            )
+            for special in self.special.codes.get(name, ()):
+                yield from counted(f"events.{name}={written(special)}", cells == special)
 
 
 def _recency(name: str, events: Ints, states: States) -> Columns:

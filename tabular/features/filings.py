@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from portfolio.periods import yearly_factor
 from portfolio.snapshot import Snapshot
 from portfolio.timeline.asof import usable_from
 from tabular.features import keys
@@ -13,10 +14,15 @@ COMPARABLE_DAYS = 335
 
 
 class Filings:
-    """An index of the statements. A *period* is a firm and a date; it may have several versions."""
+    """An index of the statements. A *period* is a firm and a date; it may have several versions.
 
-    def __init__(self, snapshot: Snapshot) -> None:
+    Without `by_months`, every statement is taken to cover a year.
+    """
+
+    def __init__(self, snapshot: Snapshot, by_months: bool = True) -> None:
         statements = snapshot.statements
+        self.by_months = by_months
+        self.to_year = yearly_factor(statements) if by_months else np.ones(len(statements))
         entity = snapshot.positions(statements["id"])
         usable = keys.days(usable_from(statements), keys.ALWAYS)
         self.dates = keys.days(statements["date"], keys.ALWAYS)
@@ -33,6 +39,7 @@ class Filings:
         newest = pd.Series(period[order]).cummax().to_numpy()
         changes = keys.run_starts(newest)
         self._changes, self._newest = self.publications[order][changes], newest[changes]
+        self._earlier = self._steps_back()
 
     def latest(self, states: Ints) -> Ints:
         """The row of each state's newest statement, in its newest known version, or -1."""
@@ -53,9 +60,21 @@ class Filings:
 
     def previous(self, states: Ints) -> Ints:
         """The state in which the statement before each state's newest was published, or -1."""
-        now = keys.take(self._changes, keys.latest(self._changes, states), -1)
-        before = np.where(now >= 0, keys.latest(self._changes, now - 1), -1)
+        before = keys.take(self._earlier, keys.latest(self._changes, states), -1)
         return keys.take(self._changes, before, -1)
+
+    def _steps_back(self) -> Ints:
+        """The change before each, or -1. A step from or over an interim statement spans a year,
+        so that a firm's history is as long whether or not its quarters are loaded.
+        """
+        before = keys.latest(self._changes, self._changes - 1)
+        interim = (
+            keys.take(self.to_year, self._version(self._newest, keys.day_of(self._changes))) > 1
+        )
+        periods = self._periods[self._newest]
+        spans = np.flatnonzero(interim | keys.take(interim, before, False))
+        before[spans] = keys.latest(periods, periods[spans] - COMPARABLE_DAYS)
+        return before
 
     def _period(self, states: Ints) -> Ints:
         return keys.take(self._newest, keys.latest(self._changes, states), -1)

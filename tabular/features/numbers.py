@@ -6,10 +6,13 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
+from portfolio.codes import written
+from portfolio.periods import MONTHS, is_flow
 from portfolio.snapshot import Snapshot
 from portfolio.tables import Kind
 from tabular.features import keys
 from tabular.features.ratios import ratios
+from tabular.features.special import SpecialCodes
 from tabular.features.states import Columns, States
 
 LARGEST = 1e30
@@ -17,14 +20,20 @@ LARGEST = 1e30
 
 
 def columns_of(snapshot: Snapshot, table: str, *kinds: Kind) -> dict[str, pd.Series]:
-    """The feature columns of these kinds, in the order of their names."""
+    """The feature columns of these kinds, in the order of their names. `months` is none."""
     frame, features = getattr(snapshot, table), snapshot.features(table)
+    if table == "statements":
+        features.pop(MONTHS, None)
     return {name: frame[name] for name in sorted(features) if features[name] in kinds}
 
 
-def _numbers(snapshot: Snapshot, table: str) -> dict[str, np.ndarray]:
+def numbers_of(snapshot: Snapshot, table: str) -> dict[str, np.ndarray]:
     columns = columns_of(snapshot, table, Kind.NUMBER)
     return {name: column.to_numpy().clip(-LARGEST, LARGEST) for name, column in columns.items()}
+
+
+def on_yearly_footing(numbers: dict[str, np.ndarray], to_year: np.ndarray) -> dict[str, np.ndarray]:
+    return {name: values * to_year if is_flow(name) else values for name, values in numbers.items()}
 
 
 def _dates(snapshot: Snapshot, table: str) -> dict[str, np.ndarray]:
@@ -35,19 +44,42 @@ def _dates(snapshot: Snapshot, table: str) -> dict[str, np.ndarray]:
 class Numbers(BaseModel):
     today: int
     """The day from which undated states count ages: the latest that training rows mention."""
+    special: dict[str, SpecialCodes] = {}
+    """By table."""
 
     @classmethod
     def fit(cls, train: States) -> Self:
         days = _dates(train.snapshot, "entities").values()
-        return cls(today=max((int(day[train.entity].max()) for day in days), default=keys.ALWAYS))
+        today = max((int(day[train.entity].max()) for day in days), default=keys.ALWAYS)
+        special = {}
+        for table in ("entities", "statements"):
+            rows = keys.distinct(train.rows(table))
+            numbers = numbers_of(train.snapshot, table).items()
+            special[table] = SpecialCodes.fit(
+                {name: each[rows[rows >= 0]] for name, each in numbers}
+            )
+        return cls(today=today, special=special)
 
     def columns(self, states: States) -> Columns:
         yield from self._of_entities(states)
         if len(states.snapshot.statements):
-            yield from _of_statements(states)
+            yield from _of_statements(states, self._amounts(states.snapshot, "statements"))
+
+    def classes(self, states: States) -> Columns:
+        """An indicator for each special code."""
+        for table, special in self.special.items():
+            numbers = numbers_of(states.snapshot, table) if special.codes else {}
+            for name, codes in special.codes.items():
+                values = keys.take(numbers.get(name, np.empty(0)), states.rows(table))
+                for code in codes:
+                    yield f"{table}.{name}={written(code)}", values == code
+
+    def _amounts(self, snapshot: Snapshot, table: str) -> dict[str, np.ndarray]:
+        special, numbers = self.special.get(table, SpecialCodes()), numbers_of(snapshot, table)
+        return {name: special.amounts(name, values) for name, values in numbers.items()}
 
     def _of_entities(self, states: States) -> Columns:
-        numbers = _numbers(states.snapshot, "entities")
+        numbers = self._amounts(states.snapshot, "entities")
         for name, values in numbers.items():
             yield f"entities.{name}", values[states.entity]
         for name, values in ratios(numbers):
@@ -59,7 +91,7 @@ class Numbers(BaseModel):
             yield f"entities.{name}.years_ago", np.where(undated | (age >= 0), age, np.nan)
 
 
-def _of_statements(states: States) -> Columns:
+def _of_statements(states: States, reported: dict[str, np.ndarray]) -> Columns:
     now, before = states.statement, states.filings.year_before(states.keys)
 
     def years_ago(day: np.ndarray) -> np.ndarray:
@@ -69,7 +101,12 @@ def _of_statements(states: States) -> Columns:
     for name, day in _dates(states.snapshot, "statements").items():
         yield f"statements.{name}.years_ago", years_ago(day)
 
-    numbers = _numbers(states.snapshot, "statements")
+    numbers = on_yearly_footing(reported, states.filings.to_year)
+    if (
+        not states.filings.by_months
+        and states.snapshot.kinds["statements"].get(MONTHS) is Kind.NUMBER
+    ):
+        numbers[MONTHS] = states.snapshot.statements[MONTHS].to_numpy()
     for name, values in numbers.items():
         new, old = keys.take(values, now), keys.take(values, before)
         yield f"statements.{name}", new

@@ -22,6 +22,7 @@ class States:
     snapshot: Snapshot
     filings: Filings
     keys: Ints  # sorted and distinct
+    literal: bool = False  # whether a category's value counts only in its trained spelling
 
     def __len__(self) -> int:
         return len(self.keys)

@@ -261,3 +261,17 @@ def test_ranks_share_ties_and_map_back_to_reported_values():
     scale = RankScale(np.array([0, 0, 1, 50, np.nan]))
     assert scale.ranks(np.array([0, 1, 50])).tolist() == [0.25, 0.625, 0.875]
     assert scale.nearest(np.array([-np.inf, 0.4, 0.7, 2])).tolist() == [0, 0, 1, 50]
+
+
+def test_a_gap_is_filled_for_its_statements_months_and_never_with_a_code():
+    size = np.random.default_rng(0).lognormal(5, 1, 600)
+    months = np.resize([3.0, 12], 600)
+    truth = size * months / 12
+    revenue = blanked(np.where(np.arange(600) % 5, truth, -9999))
+    statements = firms(600, date="2020-12-31", total_assets=size, revenue=revenue)
+    statements = statements.drop(columns="type").assign(months=np.where(months == 3, 3, np.nan))
+    cells = impute(snapshot(entities=firms(600), statements=statements)).cells
+    assert cells["column"].tolist() == ["revenue"] * np.isnan(revenue).sum()
+    assert cells["low"].min() > 0
+    ratio = (cells["value"] / truth[np.isnan(revenue)]).groupby(months[np.isnan(revenue)]).median()
+    assert ratio.tolist() == pytest.approx([1, 1], abs=0.15)

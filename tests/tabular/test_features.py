@@ -8,6 +8,7 @@ from portfolio.timeline.observations import observe
 from tabular.features import Encoder
 from tabular.features.ratios import ratios
 from tabular.features.text import terms_of
+from tabular.panel import Feature, Group
 from tests.tabular.portfolios import assert_same_panel, changed, history, planted, snapshot_of
 
 
@@ -224,3 +225,56 @@ def test_firms_about_which_nothing_is_known_are_refused():
     snapshot = snapshot_of(labels="id,label\nA,0\nB,1")
     with pytest.raises(InputError, match="nothing to learn from"):
         Encoder.fit(snapshot, observe(snapshot))
+
+
+def test_special_codes_are_classes_and_stay_out_of_yearly_flows_and_growth():
+    filed = pd.DataFrame({"id": list("abc"), "date": "2020-12-31", "revenue": [40, 80, -9999]})
+    quarter = filed.assign(date="2021-12-31", revenue=[30, -9999, 5], months=3)
+    events = pd.DataFrame({"id": list("aab"), "type": "suit", "claim": [6, -999, 2]})
+    snapshot = snapshot_of(statements=pd.concat([filed, quarter]), events=events)
+    values = table(panel_of(snapshot, asked(*((firm, "2022-06-30") for firm in "abc"))))
+    np.testing.assert_equal(values["statements.revenue"].to_numpy(), [120, np.nan, 20])
+    np.testing.assert_equal(values["growth.revenue"].to_numpy(), [0.5, np.nan, np.nan])
+    assert values["statements.revenue=-9999"].tolist() == [0, 1, 0]
+    assert values["events.claim.min"][:2].tolist() == [6, 2]
+    assert values["events.claim=-999.count"].tolist() == [1, 0, 0]
+    assert values.filter(like="months").empty
+
+
+def test_history_steps_back_a_year_over_interim_statements():
+    dates = pd.date_range("2019-12-31", "2021-03-31", freq="QE")
+    filed = pd.DataFrame(
+        {"id": "a", "date": dates, "months": [12, 3, 6, 9, 12, 3], "cash": range(6)}
+    )
+    snapshot = snapshot_of(statements=filed)
+    panel = panel_of(snapshot, asked(("a", "2021-03-31"), ("a", "2021-06-29")))
+    before = [named(snapshot, panel, state)[1] for state in panel.previous[panel.rows]]
+    assert before == ["2020-03-30", "2020-06-29"]
+
+
+def test_a_model_of_0_1_0_that_learned_months_reads_flows_as_reported():
+    snapshot = snapshot_of(statements="id,date,months,revenue\na,2020-12-31,3,5\nb,2020-12-31,6,7")
+    rows = asked(("a", "2021-06-30"), ("b", "2021-06-30"))
+    encoder = Encoder.fit(snapshot, rows)
+    encoder.features += (Feature("statements.months", Group.INTERNAL),)
+    values = table(encoder.transform(snapshot, rows))
+    assert values[["statements.revenue", "statements.months"]].to_numpy().tolist() == [
+        [5, 3],
+        [7, 6],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("spellings", "classes"),
+    [
+        (["True", "True", "TRUE", "yes", "no", "no", "0"], ["True", "no"]),
+        (["A+", "A+", "a +", "A-", "A"], ["A", "A+", "A-"]),
+        (["Y", "N", "T"], ["N", "T", "Y"]),
+    ],
+)
+def test_training_joins_spellings_of_one_value_only(spellings, classes):
+    firms = pd.DataFrame({"kind": spellings * 5}).assign(id=lambda f: f.index.astype(str))
+    rows = asked(*((firm, None) for firm in firms["id"]))
+    values = table(panel_of(snapshot_of(entities=firms), rows)).filter(like="kind=")
+    assert list(values) == [f"entities.kind={name}" for name in classes]
+    assert (values.sum(axis=1) == 1).all()

@@ -25,7 +25,7 @@ from workers.training.dataset import Dataset, features_of
 from workers.training.ensemble import Ensemble
 from workers.training.publishing import publish_model
 from workers.training.requests import Study
-from workers.training.saved import REASONS, SavedModel, inside
+from workers.training.saved import REASONS, SavedModel, domain_of, inside, rate_within
 from workers.training.table import score_table
 from workers.training.watch import add_watch_list, watch_list
 
@@ -60,12 +60,14 @@ class Release:
             scale=scale,
             later_years=fit_later_years(dataset.rows, ensemble.log_odds) if yearly else (),
         )
-        rated = rating.table(ensemble.log_odds, ensemble.spread)
+        log_odds, rated = rate_within(
+            domain_of(dataset), rating, dataset.panel, ensemble.log_odds, ensemble.spread
+        )
         train = dataset.part("train")
         reasons = Reasons.fit(dataset.panel, ensemble.log_odds, train)
-        told = reasons.of(dataset.panel, ensemble.log_odds, dataset.rows["industry"])
+        told = reasons.of(dataset.panel, log_odds, dataset.rows["industry"])
         table = score_table(dataset.rows, rated.join(told), overrides)
-        baseline = Baseline.of(table["pd"][train], features_of(dataset.panel, train))
+        baseline = Baseline.of(rated["pd"][train].dropna(), features_of(dataset.panel, train))
         return cls(study, dataset, ensemble, rating, table, baseline, reasons)
 
     def provenance(self, store: Store, portfolio: Portfolio, model: str) -> dict[str, Any]:

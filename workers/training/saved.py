@@ -16,9 +16,12 @@ from evaluation.calibration import Calibrator
 from evaluation.drift import Baseline
 from evaluation.rating import Rating
 from portfolio.snapshot import Snapshot
+from portfolio.unrated import UNRATED
 from tabular.contract import Files, Model
+from tabular.domain import Domain
 from tabular.explain import Reasons
 from tabular.features import Encoder
+from tabular.lost_columns import check_columns
 from tabular.panel import Panel
 from workers.catalogue import model_class
 from workers.files import Folder, as_parquet, damaged
@@ -52,6 +55,8 @@ class SavedModel(BaseModel):
     calibrator: Calibrator
     rating: Rating
     baseline: Baseline
+    domain: Domain | None = None
+    """None if 0.1.0 saved the model."""
     checksums: dict[str, str] = {}
 
     @classmethod
@@ -71,6 +76,7 @@ class SavedModel(BaseModel):
             calibrator=ensemble.calibrator,
             rating=rating,
             baseline=baseline,
+            domain=domain_of(dataset),
         )
         return saved, files
 
@@ -114,6 +120,7 @@ class Scorer:
     reason_files: Files = field(default_factory=dict)
     """Empty for a model of transactions."""
     similar: pd.DataFrame | None = None
+    folder: Folder | None = None
 
     @classmethod
     def load(cls, folder: Folder, device: str) -> Self:
@@ -125,11 +132,17 @@ class Scorer:
             for name, member in saved.members.items()
         }
         encoder = Encoder.load(saved.files(folder, "features"))
-        return cls(saved, encoder, members, saved.files(folder, REASONS))
+        return cls(saved, encoder, members, saved.files(folder, REASONS), folder=folder)
 
     @cached_property
     def reasons(self) -> Reasons:
         return Reasons.load(self.reason_files)
+
+    @cached_property
+    def domain(self) -> Domain:
+        if self.saved.domain or not self.saved.types:
+            return self.saved.domain or Domain()
+        return Domain.estimated(self.encoder.features, self.saved.baseline)
 
     @property
     def study(self) -> Study:
@@ -141,14 +154,26 @@ class Scorer:
         return replace(self, similar=similarity_edges(job, snapshot, self.study, keep))
 
     def panel(self, snapshot: Snapshot, rows: pd.DataFrame) -> Panel:
-        return panel_of(self.encoder, visible(snapshot, self.saved.study), rows, self.similar)
+        encoder = self.encoder.taken_literally() if self._replays(snapshot, rows) else self.encoder
+        return panel_of(encoder, visible(snapshot, self.saved.study), rows, self.similar)
+
+    def check_columns(self, snapshot: Snapshot) -> list[str]:
+        """Refuse data that has lost columns which the model relies on. Warn of slighter losses."""
+        saved = self.saved
+        if snapshot.revision and snapshot.revision == saved.study.revision:
+            return []
+        seen, importance = visible(snapshot, saved.study), self.reasons.importance
+        return check_columns(self.encoder, seen, saved.types, saved.baseline, importance)
 
     def log_odds(self, panel: Panel) -> NDArray[np.float64]:
         """Calibrated, for each of the panel's rows. `saved.rating` turns them into PDs."""
         return self._blended(self._of_members(panel))
 
     def rate(self, panel: Panel) -> tuple[NDArray[np.float64], pd.DataFrame]:
-        """The log-odds, and the PDs, bands and grades."""
+        """The log-odds, and the PDs, bands and grades, or the cause of being `unrated`.
+
+        An unrated row's log-odds are NaN, so that `reasons.of` gives it none.
+        """
         each = self._of_members(panel)
         spreads = {
             name: spread_of(model, panel, self.saved.members[name].calibrator)
@@ -156,7 +181,14 @@ class Scorer:
         }
         spread = mixed_spread(each, spreads, self._weights, self.saved.calibrator)
         log_odds = self._blended(each)
-        return log_odds, self.saved.rating.table(log_odds, spread)
+        return rate_within(self.domain, self.saved.rating, panel, log_odds, spread)
+
+    def _replays(self, snapshot: Snapshot, rows: pd.DataFrame) -> bool:
+        """Whether a model of 0.1.0, which told spellings apart, meets the data it first scored."""
+        saved, folder = self.saved, self.folder
+        if saved.domain or folder is None or snapshot.revision != saved.study.revision:
+            return False
+        return bool(rows["id"].isin(saved.scores(folder)["id"]).all())
 
     @property
     def _weights(self) -> dict[str, float]:
@@ -170,6 +202,24 @@ class Scorer:
 
     def _blended(self, each: Mapping[str, NDArray[np.float64]]) -> NDArray[np.float64]:
         return self.saved.calibrator.log_odds(weighted(each, self._weights))
+
+
+def domain_of(dataset: Dataset) -> Domain:
+    """Every transaction is rated."""
+    train = dataset.panel.rows[dataset.part("train")]
+    return Domain.fit(dataset.panel, train) if dataset.types else Domain()
+
+
+def rate_within(
+    domain: Domain,
+    rating: Rating,
+    panel: Panel,
+    log_odds: NDArray[np.float64],
+    spread: NDArray[np.float64] | None,
+) -> tuple[NDArray[np.float64], pd.DataFrame]:
+    """The log-odds and their table, without what the model says of rows outside its domain."""
+    rated = domain.withheld(rating.table(log_odds, spread), panel)
+    return np.where(rated[UNRATED].isna(), log_odds, np.nan), rated
 
 
 def inside(part: str, files: Files) -> Files:

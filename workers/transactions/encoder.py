@@ -45,9 +45,16 @@ class TransactionEncoder(Encoder):
                 firm = Encoder.fit(snapshot, linked)
         return cls(**dict(own), firm=firm, exclude=exclude)
 
+    def taken_literally(self) -> Self:
+        firm = self.firm and self.firm.taken_literally()
+        return super().taken_literally().model_copy(update={"firm": firm})
+
+    def as_entities(self, snapshot: Snapshot) -> Snapshot:
+        return _as_entities(snapshot, self.exclude)
+
     def transform(self, snapshot: Snapshot, observations: pd.DataFrame) -> Panel:
         rows = observations.reset_index(drop=True)
-        own = super().transform(_as_entities(snapshot, self.exclude), _undated(rows))
+        own = super().transform(self.as_entities(snapshot), _undated(rows))
         features = [Feature(f.name.removeprefix("entities."), f.group) for f in own.features]
         features += self.firm.features if self.firm else ()
         values = np.full((len(rows), len(features)), np.nan, np.float32)

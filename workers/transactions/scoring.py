@@ -1,7 +1,7 @@
 """The jobs that use a saved model of transactions: on today's, and on those of its training."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 
@@ -10,6 +10,7 @@ from graphstore.models import model_record
 from graphstore.results import Publication
 from graphstore.transaction_scores import add_transaction_scores
 from portfolio.snapshot import Snapshot
+from tabular.lost_columns import check_columns
 from workers.files import Folder, models_of
 from workers.running import RunningJob
 from workers.training import scoring
@@ -27,6 +28,17 @@ def load_scorer(folder: Folder, device: str) -> Scorer:
     return replace(scorer, encoder=TransactionEncoder.load(scorer.saved.files(folder, "features")))
 
 
+def lost_columns(scorer: Scorer, snapshot: Snapshot) -> list[str]:
+    """As `Scorer.check_columns`. Such a model has no reasons, so all its columns count."""
+    saved, encoder = scorer.saved, cast(TransactionEncoder, scorer.encoder)
+    if snapshot.revision == saved.study.revision:
+        return []
+    seen = {f"entities.{name}": each for name, each in saved.baseline.features.items()}
+    baseline = saved.baseline.model_copy(update={"features": seen})
+    importance = {feature.name: 1.0 for feature in encoder.features}
+    return check_columns(encoder, encoder.as_entities(snapshot), (), baseline, importance)
+
+
 def rows_to_score(snapshot: Snapshot, trained: pd.DataFrame) -> pd.DataFrame:
     """Every transaction, with the `split` that it had in a model's training."""
     rows = transaction_rows(snapshot).drop(columns="split")
@@ -40,6 +52,7 @@ def score(job: RunningJob) -> dict[str, Any]:
     folder = models_of(job.cluster.files, portfolio) / record["model_id"]
     scorer = load_scorer(folder, request.device)
     snapshot = pull_transactions(job, scorer.saved.study, None)
+    warnings = lost_columns(scorer, snapshot)
 
     job.progress(f"Scoring with {request.model_id}")
     rows = rows_to_score(snapshot, scorer.saved.scores(folder))
@@ -56,6 +69,7 @@ def score(job: RunningJob) -> dict[str, Any]:
         "scores": len(table),
         "to_review": int(table["review"].sum()),
         "drift": scorer.saved.baseline.drift(pds[unseen], features_of(panel, unseen)),
+        "warnings": warnings,
     }
 
     def write(publication: Publication) -> dict[str, Any]:

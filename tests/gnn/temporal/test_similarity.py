@@ -117,3 +117,18 @@ def test_there_are_no_edges_without_something_to_compare(snapshot):
     edges = similarity_edges(snapshot)
     assert edges.empty
     assert edges.dtypes.equals(similarity_edges(SNAPSHOTS["restated"]).dtypes)
+
+
+def test_firms_are_compared_on_yearly_flows():
+    snapshot = SNAPSHOTS["mixed"]
+    filed = snapshot.statements
+    months = np.where(filed["id"] < "F030", 24, 12)
+    longer = changed(
+        snapshot, statements=filed.assign(months=months, ebit=filed["ebit"] * months / 12)
+    )
+    assert_frame_equal(similarity_edges(longer), similarity_edges(snapshot))
+    restated = changed(snapshot, statements=filed.assign(months=months))
+    assert fingerprints(restated).iloc[-1] != fingerprints(snapshot).iloc[-1]
+    assert fingerprints(changed(snapshot, statements=filed.assign(months=12))).equals(
+        fingerprints(snapshot)
+    )
