@@ -45,16 +45,26 @@ def model_record(store: Store, portfolio: Portfolio, model: str | None) -> dict[
         if (model or portfolio.active_model) in (record["model_id"], record["model"]):
             return record
     known = ", ".join(record["model_id"] for record in records)
+    if model is None:
+        raise NotFound(
+            f"{portfolio.name} has no active model, since none is better than chance ({known}). "
+            "Train again on more defaults or better columns, or use one anyway with "
+            "`knockon models promote`."
+        )
     raise NotFound(f"{portfolio.name} has no model {model!r}. Its models are: {known}.")
 
 
 def outdated(store: Store, portfolio: Portfolio, model: str | None = None) -> str | None:
     """What to tell a user if the stored PDs of a model, by default the active one, lag the data."""
-    scored = portfolio.scored
-    if model not in (None, portfolio.active_model):
-        query = "MATCH (m:Model {_owner: $owner, id: $model}) RETURN m._scored"
-        scored = store.run(query, owner=portfolio.owner, model=model)[0][0]
+    is_active = model in (None, portfolio.active_model)
+    scored = portfolio.scored if is_active else last_scored(store, portfolio, str(model))
     return outdated_notice(scored, portfolio.revision)
+
+
+def last_scored(store: Store, portfolio: Portfolio, model: str) -> int:
+    """The latest revision of which the model has scored any firm."""
+    query = "MATCH (m:Model {_owner: $owner, id: $model}) RETURN m._scored"
+    return int(store.run(query, owner=portfolio.owner, model=model)[0][0])
 
 
 def outdated_notice(scored: int, revision: int) -> str | None:
@@ -77,8 +87,8 @@ def scoring_with(
     """Begin to publish a model's scores of a revision. Gives its node, and whether it is active.
 
     A model becomes the active one by being the first, or by a `promotion`, unless a promotion
-    that was asked for later has come first. Unless the scores are of the `whole` portfolio,
-    the rest stay as old as they were.
+    that was asked for later has come first. One that is no better than chance must be asked for.
+    Unless the scores are of the `whole` portfolio, the rest stay as old as they were.
     """
     writer, model, before = (
         publication.writer,
@@ -96,6 +106,8 @@ def scoring_with(
     if scored > revision:
         raise Transient(f"{model} has scored revision {scored} in the meantime.")
     promotes = before is None or (promotion is not None and publication.asked >= promoted)
+    if record.get("chance_warning") and (promotion is None or promotion.if_sound):
+        promotes = False
     ref = _node(publication, record)
     if promotes and before != model:
         decision = promotion or Decision(by=record["by"], reason="The first model.")

@@ -55,7 +55,7 @@ def explain(
         say(f"Wrote {path}")
     if as_json:
         return show_json(found)
-    show("\n".join([story.title(found), story.headline(found), *story.notices(found)]))
+    show("\n".join(story.opening(found)))
     for section in story.sections(found):
         show(f"\n{section.title}")
         if section.text:

@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 
 from portfolio.errors import InputError
+from portfolio.exposure import debts
+from portfolio.snapshot import Snapshot
+from portfolio.standing import default_spells, standing
 from portfolio.timeline.asof import in_force
-from portfolio.timeline.observations import DEFAULT
 from tabular.aggregates import WEIGHT_RANGE
 from tabular.explain.neighbours import FAILURES
 from tabular.explain.vocabulary import parties
@@ -57,7 +59,7 @@ class Circle:
             self._described(party) | self._effect(self.without([party]))
             for party in self.suspects[: self.affordable]
         ]
-        return self._mattering(checked)
+        return with_positions(self._mattering(checked), self._case.snapshot, self._case.firm)
 
     def relations(self) -> list[dict[str, Any]]:
         """The same for each kind of relation as a whole, such as all of the firm's customers."""
@@ -86,16 +88,40 @@ class Circle:
         return sorted((c for c in checked if abs(c["adds"]) >= least), key=lambda c: -c["adds"])
 
     def _described(self, party: str) -> dict[str, Any]:
-        entities, events = self._case.snapshot.entities, self._case.snapshot.events
+        entities = self._case.snapshot.entities
         ties = self._current[self._current["party"] == party]
-        defaults = events.loc[(events["id"] == party) & (events["type"] == DEFAULT), "date"]
         return {
             "id": party,
             "name": text_of(entities.loc[entities["id"] == party, "name"].iloc[0]),
             "roles": [parties(channel)[0] for channel in sorted(ties["channel"].unique())],
             "amount": float(ties["amount"].sum()) if ties["amount"].notna().any() else None,
-            "defaulted": day_of(defaults[~(defaults > self._case.moment)].min()),
         }
+
+
+def with_positions(
+    parties: list[dict[str, Any]], snapshot: Snapshot, firm: str
+) -> list[dict[str, Any]]:
+    """Each with its `standing`, the day that it `defaulted`, and the firm's `exposure` to it."""
+    if not parties:
+        return []
+    standings, since = standing(snapshot).set_axis(snapshot.entities["id"]), in_default(snapshot)
+    claims = debts(snapshot)
+    owed = claims[claims["creditor"] == firm].groupby("debtor")["amount"].sum(min_count=1).dropna()
+    return [
+        party
+        | {
+            "standing": standings.get(party["id"]),
+            "defaulted": day_of(since.get(party["id"])),
+            "exposure": float(owed[party["id"]]) if party["id"] in owed else None,
+        }
+        for party in parties
+    ]
+
+
+def in_default(snapshot: Snapshot) -> pd.Series:
+    """By id, the day by which each firm that is in default had failed."""
+    spells = default_spells(snapshot.recorded or snapshot)
+    return spells[spells["end"].isna()].groupby("id")["start"].min()
 
 
 def _suspects(case: Case) -> list[str]:

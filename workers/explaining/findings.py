@@ -3,9 +3,21 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from portfolio.unrated import UNRATED
 from workers.explaining.case import Case
 from workers.explaining.counterparties import Circle
 from workers.explaining.what_if import supposing
+from workers.plain import json_ready
+
+_NOTHING_TO_EXPLAIN = {
+    "reasons": [],
+    "agreement": None,
+    "risk": {"own": None, "network": None},
+    "counterparties": [],
+    "relations": [],
+    "search": {"counterparties": 0, "checked": 0, "cut": False},
+    "precedents": [],
+}
 
 
 def findings(
@@ -14,8 +26,11 @@ def findings(
     circle = Circle(case)
     # First, so that a mistyped scenario is refused before the slow checks.
     scenario = _scenario(circle, what_if, without) if what_if or without else None
+    rated = _rated(case)
+    if rated[UNRATED]:
+        return rated | _NOTHING_TO_EXPLAIN | {"what_if": scenario}
     return {
-        **case.scorer.rate(case.panel)[1].to_dict("records")[0],
+        **rated,
         "reasons": [case.checked(reason) for reason in case.told()],
         "agreement": case.scorer.reasons.agreement,
         "risk": case.split(),
@@ -35,10 +50,17 @@ def _scenario(
     circle: Circle, what_if: Mapping[str, str | float], without: Sequence[str]
 ) -> dict[str, Any]:
     changed, changes = supposing(circle.without(without), what_if)
-    rated = changed.scorer.saved.rating.table(changed.log_odds)
+    rated = _rated(changed)
     return {
         "changes": changes,
         "without": list(dict.fromkeys(without)),
-        **rated[["pd", "grade"]].to_dict("records")[0],
-        "reasons": [reason.text for reason in changed.told()],
+        **{name: rated[name] for name in ("pd", "grade", UNRATED)},
+        "reasons": [] if rated[UNRATED] else [reason.text for reason in changed.told()],
     }
+
+
+def _rated(case: Case) -> dict[str, Any]:
+    """The PDs and the grade. An unrated firm has no PD, and the cause in `unrated`."""
+    case.rescoring()
+    (rated,) = json_ready(case.scorer.rate(case.panel)[1])
+    return {UNRATED: None, **rated}

@@ -1,26 +1,31 @@
 """The job that explains a score: it pulls what the score can depend on, and asks the model."""
 
+from contextlib import suppress
 from itertools import count
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from evaluation.grades import DEFAULTED
 from graphstore import audit, portfolios, scores
-from graphstore.models import model_record
+from graphstore.models import last_scored, model_record, outdated_notice
 from graphstore.portfolios import Portfolio
 from graphstore.selection import Selection
 from portfolio.errors import InputError, NotFound
+from portfolio.exposure import pds_in_use
 from portfolio.snapshot import Snapshot
+from portfolio.standing import DEFAULT, EXIT_EVENT, EXITED, final_grades, standing
 from portfolio.tables import TYPE_SEPARATOR
 from portfolio.timeline import asof
-from portfolio.timeline.observations import DEFAULT, EXIT
+from portfolio.timeline.days import result_day
 from tabular.panel import HOPS
+from workers.explaining import story
 from workers.explaining.case import Case, day_of, text_of
+from workers.explaining.counterparties import in_default, with_positions
 from workers.explaining.findings import findings
 from workers.explaining.requests import ExplainRequest
 from workers.files import models_of
+from workers.plain import json_ready
 from workers.running import RunningJob
 from workers.training.dataset import pull_firms
 from workers.training.saved import Scorer
@@ -30,66 +35,103 @@ from workers.training.scoring import REPRODUCED_WITHIN
 def explain(job: RunningJob) -> dict[str, Any]:
     request = ExplainRequest.model_validate(job.request)
     firm, portfolio = request.firm, portfolios.find(job.store, job.portfolio)
-    record = model_record(job.store, portfolio, request.model)
-    model = record["model_id"]
+    model = model_record(job.store, portfolio, request.model)["model_id"]
     scorer = Scorer.load(models_of(job.cluster.files, portfolio) / model, request.device)
-    snapshot = _pull(job, scorer, firm)
-    _check_scored(snapshot, scorer, firm)
+    now = _pull(job, scorer, firm, portfolio.revision)
+    _check_scored(now, scorer, firm)
 
-    ties = snapshot.relations[["source", "target"]]
-    circle = {firm, *ties[(ties == firm).any(axis="columns")].to_numpy().flat}
-    stored = scores.scores_of(job.store, portfolio, model, sorted(circle))
     day = pd.Timestamp(request.as_of) if request.as_of else None
+    own = _scores(job, portfolio, model, [firm], day)
     if day:
-        snapshot = asof.as_of(snapshot, day, scorer.saved.study.horizon_months)
-        stored = stored[~(stored["as_of"] > day)]
-    own = scores.latest(stored[(stored["id"] == firm) & (day is None or stored["as_of"] == day)])
-    moment = pd.Timestamp(own["as_of"].iloc[0] if len(own) else asof.latest_date(snapshot))
+        now = asof.as_of(now, day, scorer.saved.study.horizon_months)
+        own = own[own["as_of"] == day]
+    stored_pd = float(own["pd"].iloc[0]) if own["pd"].notna().any() else None
+    moment = pd.Timestamp(own["as_of"].iloc[0] if len(own) else result_day(now))
 
     runs = count(1)
-    case = Case(
-        scorer.among(job, snapshot, keep=False),
-        snapshot,
-        firm,
-        moment,
-        lambda: job.progress(f"Checking with {model}", next(runs)),
-    )
+
+    def rescoring() -> None:
+        job.progress(f"Checking with {model}", next(runs))
+
+    is_stored = len(own) and not day
+    revisions = _scored_revisions(job, portfolio, model) if is_stored else [now.revision]
+    for then in _having(job, scorer, firm, revisions, now) or [now]:
+        case = Case(scorer.among(job, then, keep=False), then, firm, moment, rescoring)
+        same = stored_pd and bool(np.isclose(case.probability, stored_pd, REPRODUCED_WITHIN, 0))
+        if same is not False:
+            break
+
     found = findings(case, request.what_if, request.without)
-    theirs = stored[stored["id"].isin([party["id"] for party in found["counterparties"]])]
-    pds = scores.latest(theirs[~(theirs["as_of"] > moment)]).set_index("id")["pd"].to_dict()
-    for party in found["counterparties"]:
-        party["pd"] = pds.get(party["id"])
-    stored_pd = float(own["pd"].iloc[0]) if len(own) else None
-    return {
+    parties = with_positions(found["counterparties"], now, firm)
+    theirs = _scores(job, portfolio, model, [party["id"] for party in parties], day)
+    result = {
         "portfolio": portfolio.name,
-        "revision": snapshot.revision,
-        "synthetic": snapshot.synthetic,
+        "revision": case.snapshot.revision,
+        "synthetic": now.synthetic,
         "model_id": model,
         "horizon_months": scorer.saved.study.horizon_months,
         "id": firm,
         **{column: text_of(case.entity[column]) for column in ("name", "industry", "region")},
         "as_of": day_of(moment),
         **found,
-        **_standing(job, portfolio, case, found["grade"], day),
+        "counterparties": _with_pds(parties, theirs),
+        **_standing(now, firm, found["grade"], _override(job, portfolio, firm, day)),
+        "newer_statement": _published_after(now, firm, moment),
+        "outdated": outdated_notice(case.snapshot.revision, portfolio.revision),
         "stored_pd": stored_pd,
-        "same_as_stored": stored_pd
-        and bool(np.isclose(found["pd"], stored_pd, REPRODUCED_WITHIN, 0)),
+        "same_as_stored": same,
     }
+    return result | {"notices": story.notices(result)}
 
 
-def _pull(job: RunningJob, scorer: Scorer, firm: str) -> Snapshot:
+def _scores(
+    job: RunningJob, portfolio: Portfolio, model: str, ids: list[str], day: pd.Timestamp | None
+) -> pd.DataFrame:
+    """Each of these firms' newest stored score, by that day if there is one."""
+    stored = scores.scores_of(job.store, portfolio, model, ids)
+    return scores.latest(stored[~(stored["as_of"] > pd.Timestamp(day))])
+
+
+def _scored_revisions(job: RunningJob, portfolio: Portfolio, model: str) -> list[int]:
+    """Those that a stored score may be of. They differ after a scoring of only some firms."""
+    revisions = [last_scored(job.store, portfolio, model)]
+    if model == portfolio.active_model and portfolio.scored:
+        revisions.insert(0, portfolio.scored)
+    return list(dict.fromkeys(revisions))
+
+
+def _having(
+    job: RunningJob, scorer: Scorer, firm: str, revisions: list[int], now: Snapshot
+) -> list[Snapshot]:
+    """The firm's surroundings at each of these revisions in which it exists."""
+    found = []
+    for revision in revisions:
+        with suppress(NotFound):
+            then = now if revision == now.revision else _pull(job, scorer, firm, revision)
+            _check_scored(then, scorer, firm)
+            found.append(then)
+    return found
+
+
+def _with_pds(parties: list[dict[str, Any]], stored: pd.DataFrame) -> list[dict[str, Any]]:
+    table = pd.DataFrame(parties, columns=["id", "standing"]).set_index("id")
+    pds = pds_in_use(table["standing"], stored.set_index("id")["pd"].reindex(table.index))
+    return [party | {"pd": json_ready(pds[party["id"]])} for party in parties]
+
+
+def _pull(job: RunningJob, scorer: Scorer, firm: str, revision: int) -> Snapshot:
     """What the score can depend on. A model trained on a subgraph scores its firms within it,
     and a similar firm can be anywhere.
     """
     study = scorer.study
     if study.selection:
-        snapshot = pull_firms(job, study, None)
+        snapshot = pull_firms(job, study, revision)
         if snapshot.focus is not None and firm in snapshot.focus:
             return snapshot
     # The farthest states that a model hears count their own neighbours' relations: one hop more.
     around = Selection(around=firm, hops=HOPS + 1 if scorer.encoder.relations.types else 1)
     selection = around if study.peers == "never" else Selection()
-    return pull_firms(job, study.model_copy(update={"selection": selection}), None)
+    return pull_firms(job, study.model_copy(update={"selection": selection}), revision)
 
 
 def _check_scored(snapshot: Snapshot, scorer: Scorer, firm: str) -> None:
@@ -104,26 +146,37 @@ def _check_scored(snapshot: Snapshot, scorer: Scorer, firm: str) -> None:
         )
 
 
-def _standing(
-    job: RunningJob, portfolio: Portfolio, case: Case, grade: str, day: pd.Timestamp | None
-) -> dict[str, Any]:
-    """What stands beside the model's grade: an override, a default or exit, a newer statement."""
-    entries = audit.trail(job.store, portfolio, case.firm)
+def _override(
+    job: RunningJob, portfolio: Portfolio, firm: str, day: pd.Timestamp | None
+) -> dict[str, Any] | None:
+    entries = audit.trail(job.store, portfolio, firm)
     entries = [entry for entry in entries if not day or entry["at"][:10] <= day_of(day)]
-    override = None
-    if entries and entries[-1]["grade"]:
-        override = {field: entries[-1][field] for field in ("grade", "by", "at", "reason")}
+    if not entries or not entries[-1]["grade"]:
+        return None
+    return {field: entries[-1][field] for field in ("grade", "by", "at", "reason")}
 
-    events, statements = case.snapshot.events, case.snapshot.statements
-    endings = events[(events["id"] == case.firm) & events["type"].isin([DEFAULT, EXIT])]
-    if day:
-        # An outcome without a date may have come after any day that is asked about.
-        endings = endings.dropna(subset="date")
-    ended = {kind: day_of(dates.min()) for kind, dates in endings.groupby("type")["date"]}
-    published = asof.usable_from(statements[statements["id"] == case.firm])
-    return {
-        "final_grade": DEFAULTED if DEFAULT in ended else override["grade"] if override else grade,
-        "override": override,
-        "ended": ended,
-        "newer_statement": day_of(published[published > case.moment].max()),
+
+def _standing(
+    snapshot: Snapshot, firm: str, grade: str, override: dict[str, Any] | None
+) -> dict[str, Any]:
+    """What stands beside the model's grade. `ended` has the day of a default or exit that lasts."""
+    stands = standing(snapshot)[snapshot.entities["id"] == firm].reset_index(drop=True)
+    grades, overrides = (
+        pd.Series([g], dtype="str") for g in (grade, override and override["grade"])
+    )
+    own = snapshot.events[snapshot.events["id"] == firm]
+    ended = {
+        DEFAULT: {DEFAULT: day_of(in_default(snapshot).get(firm))},
+        EXITED: {EXIT_EVENT: day_of(own.loc[own["type"] == EXIT_EVENT, "date"].max())},
     }
+    return {
+        "standing": stands[0],
+        "ended": ended.get(stands[0], {}),
+        "final_grade": final_grades(stands, grades, overrides)[0],
+        "override": override,
+    }
+
+
+def _published_after(snapshot: Snapshot, firm: str, moment: pd.Timestamp) -> str | None:
+    published = asof.usable_from(snapshot.statements[snapshot.statements["id"] == firm])
+    return day_of(published[published > moment].max())

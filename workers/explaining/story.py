@@ -5,13 +5,19 @@ from pathlib import Path
 from typing import Any
 
 from evaluation.pages import percent, render
-from portfolio.timeline.observations import DEFAULT
+from portfolio.standing import CURED, DEFAULT, EXITED, LIVE, STALE
 from tabular.explain.vocabulary import number
 
 Explanation = dict[str, Any]
 
 PAGE = Path(__file__).parent / "page.html"
 LOOSE_AGREEMENT = 0.7
+_STANDINGS = {
+    DEFAULT: "The firm is in default{by}. It counts at a PD of 100%, whatever the model says.",
+    CURED: "The firm has been in default, and is cured.",
+    EXITED: "The firm has exited{by}. The model's PD is no longer in use.",
+    STALE: "The firm's figures are stale, so the model's PD is no longer in use.",
+}
 
 
 @dataclass(frozen=True)
@@ -31,26 +37,43 @@ def title(found: Explanation) -> str:
     return f"{found['name']} ({found['id']})" if found["name"] else found["id"]
 
 
-def headline(found: Explanation) -> str:
-    band = f" ({_pd(found['pd_low'])} to {_pd(found['pd_high'])})" if "pd_low" in found else ""
+def opening(found: Explanation) -> list[str]:
+    """The first lines. A standing that overrules the model comes before the model's PD."""
+    said = notices(found)
+    first = int(found["standing"] in _STANDINGS)
+    return [title(found), *said[:first], _headline(found), *said[first:]]
+
+
+def _headline(found: Explanation) -> str:
     as_of = f", as of {found['as_of']}" if found["as_of"] else ""
-    return f"PD {_pd(found['pd'])}{band}, grade {found['grade']}, by {found['model_id']}{as_of}."
+    source = f"{found['model_id']}, on revision {found['revision']}{as_of}"
+    if found["unrated"]:
+        return f"No PD from {source}."
+    doubt = ""
+    if found.get("pd_low") is not None:
+        doubt = f" (the model's doubt: {_pd(found['pd_low'])} to {_pd(found['pd_high'])})"
+    return f"PD {_pd(found['pd'])}{doubt}, grade {found['grade']}, by {source}."
 
 
 def notices(found: Explanation) -> list[str]:
-    said = [
-        f"The firm {'defaulted' if kind == DEFAULT else 'exited'}{f' on {day}' if day else ''}."
-        for kind, day in found["ended"].items()
-    ]
+    """What a reader must know before the figures, the firm's standing first."""
+    said = []
+    if found["standing"] != LIVE:
+        day = next(iter(found["ended"].values()), None)
+        said.append(_STANDINGS[found["standing"]].format(by=f" (by {day})" if day else ""))
+    if found["unrated"]:
+        said.append(f"It is unrated because {found['unrated']}.")
     if override := found["override"]:
         said.append(
             f"{override['by']} overrode the grade to {override['grade']} on {override['at'][:10]}:"
             f" {override['reason']}"
         )
+    if found["outdated"]:
+        said.append(f"{found['outdated']} This is the figure that was scored, on that revision.")
     if found["same_as_stored"] is False:
         said.append(
-            f"The stored PD is {_pd(found['stored_pd'])}. It was scored on other data than the"
-            " portfolio holds now; `knockon score` brings it up to date."
+            f"The stored PD is {_pd(found['stored_pd'])}. It was scored on other data than"
+            " this; `knockon score` brings it up to date."
         )
     if found["newer_statement"]:
         said.append(
@@ -72,15 +95,22 @@ def _scenario(found: Explanation) -> Section | None:
         f"{change['column']} at {_value(change['to'])} (from {_value(change['from'])})"
         for change in scenario["changes"]
     ] + [f"no relation with {party}" for party in scenario["without"]]
+    before = "none" if found["unrated"] else _pd(found["pd"])
+    outcome = (
+        f"the firm is unrated, because {scenario['unrated']}"
+        if scenario["unrated"]
+        else f"the PD goes from {before} to {_pd(scenario['pd'])}, grade {scenario['grade']}"
+    )
     return Section(
         "What if",
-        f"With {', '.join(steps)}, the PD goes from {_pd(found['pd'])} to {_pd(scenario['pd'])},"
-        f" grade {scenario['grade']}.",
+        f"With {', '.join(steps)}, {outcome}.",
         [{"Reasons then": reason} for reason in scenario["reasons"]],
     )
 
 
-def _reasons(found: Explanation) -> Section:
+def _reasons(found: Explanation) -> Section | None:
+    if found["unrated"]:
+        return None
     if not found["reasons"]:
         return Section("Reasons", "No figure stands out from its peers' as raising its risk.")
     verdicts = {True: "confirmed", False: "not confirmed", None: "cannot be checked"}
@@ -118,7 +148,9 @@ def _counterparties(found: Explanation) -> Section | None:
             "Counterparty": title(party),
             "Role": ", ".join(party["roles"]),
             "Amount": "" if party["amount"] is None else number(party["amount"]),
-            "Its PD": f"defaulted {party['defaulted']}" if party["defaulted"] else _pd(party["pd"]),
+            "Owes the firm": "" if party["exposure"] is None else number(party["exposure"]),
+            "Standing": party["standing"] or "",
+            "Its PD": _pd(party["pd"]),
             **_effect(party),
         }
         for party in found["counterparties"]

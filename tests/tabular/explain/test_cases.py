@@ -65,6 +65,18 @@ def test_a_weak_customer_is_the_reason_the_network_risk_and_the_counterparty(tra
     assert findings(case, {}, ["F001"])["what_if"]["pd"] == party["pd_without"]
 
 
+def test_a_counterparty_has_its_standing_and_what_it_owes(case):
+    relations = case.snapshot.relations.assign(receivable=7.0)
+    events = pd.DataFrame({"id": ["F001"], "type": "bankruptcy", "date": "2020-02-01"})
+    snapshot = changed(case.snapshot, relations=relations, events=events)
+    (party,) = counterparties.with_positions([{"id": "F001"}], snapshot, "F000")
+    assert (party["standing"], party["defaulted"], party["exposure"]) == (
+        "default",
+        "2020-02-01",
+        7,
+    )
+
+
 def test_a_cut_search_says_so_and_begins_with_the_likeliest(case, monkeypatch):
     monkeypatch.setattr(counterparties, "WORK", 1)
     found = findings(case, {}, [])

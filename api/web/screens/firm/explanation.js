@@ -31,12 +31,16 @@ export function whatIf(firm) {
   return [later(() => whatIfForm(firm, suppose)), runner.element];
 }
 
+/** A what-if starts from the statement that the score saw, which a later load may have followed. */
+const seenBy = (score) => (statement) =>
+  !(statement.date > score.date || statement.available > score.as_of);
+
 async function whatIfForm(firm, suppose) {
-  const [newest, neighbours] = await Promise.all([
-    api.get(inPortfolio("firms", firm.id, "statements"), { limit: 1 }),
+  const [statements, neighbours] = await Promise.all([
+    api.get(inPortfolio("firms", firm.id, "statements"), { limit: 20 }),
     api.get(inPortfolio("firms", firm.id, "neighbourhood"), { limit: 100 }),
   ]);
-  const { date, available, ...items } = newest.items[0] ?? {};
+  const { date, available, ...items } = statements.items.find(seenBy(firm.score)) ?? {};
   const figures = Object.entries({ ...firm.attributes, ...items })
     .map(([key, value]) => [
       key,
@@ -72,6 +76,7 @@ async function whatIfForm(firm, suppose) {
   if (figures.length) addChange();
   const element = form(
     submit,
+    date && hint(`It starts from the statement of ${date}, as the PD above does.`),
     changes,
     parties.length > 0 &&
       html(

@@ -5,7 +5,7 @@ import * as format from "../../core/format.js";
 import * as column from "../../ui/columns.js";
 import { bullets, hint, section } from "../../ui/layout.js";
 import { gradeBadge } from "../../ui/risk.js";
-import { notice } from "../../ui/states.js";
+import { notice, prose } from "../../ui/states.js";
 import { table } from "../../ui/table.js";
 
 const LOOSE_AGREEMENT = 0.7;
@@ -19,37 +19,27 @@ const tableSection = (title, columns, rows, note) =>
 
 export const findings = (found) => [
   cautions(found),
-  summary(found),
+  !found.unrated && summary(found),
   found.reasons.length > 0 && reasons(found),
   found.search.counterparties > 0 && counterparties(found),
   found.relations.length > 0 && relations(found),
   found.precedents.length > 0 && precedents(found),
 ];
 
-function cautions({ ended, override, same_as_stored, stored_pd, newer_statement }) {
-  const said = [
-    ...Object.entries(ended).map(
-      ([kind, day]) =>
-        `The firm ${kind === "exit" ? "exited" : "defaulted"}${day ? ` on ${day}` : ""}.`,
-    ),
-    override && `${override.by} overrode the grade to ${override.grade}: ${override.reason}`,
-    same_as_stored === false &&
-      `The stored PD, ${format.pd(stored_pd)}, is from other data. Score again under Models.`,
-    newer_statement && `A statement published on ${newer_statement} has not been scored yet.`,
-  ].filter(Boolean);
-  return (
-    said.length > 0 &&
-    notice(
-      "warning",
-      null,
-      said.map((text) => html("p", text)),
-    )
+const cautions = ({ notices }) =>
+  notices.length > 0 &&
+  notice(
+    "warning",
+    null,
+    notices.map((text) => html("p", prose(text))),
   );
-}
 
-function summary({ pd, pd_2y, pd_3y, model_id, risk }) {
+const source = ({ revision, as_of }) => `revision ${revision}${as_of ? `, as of ${as_of}` : ""}`;
+
+function summary(found) {
+  const { pd, pd_2y, pd_3y, model_id, risk } = found;
   const sentences = [
-    `${model_id} gives it a PD of ${format.pd(pd)}.`,
+    `${model_id} gives it a PD of ${format.pd(pd)}, on ${source(found)}.`,
     pd_3y != null &&
       `Over two years it is ${format.pd(pd_2y)}, and over three ${format.pd(pd_3y)}.`,
     risk.network &&
@@ -85,8 +75,9 @@ function counterparties({ counterparties, search }) {
       column.firm("Counterparty"),
       column.text("Role", "roles", format.list),
       column.amount("Amount", "amount"),
+      column.amount("Owes the firm", "exposure"),
+      column.text("Standing", "standing", format.title),
       column.pd("Its PD"),
-      column.token("Defaulted", "defaulted"),
       ...EFFECT,
     ],
     counterparties,
@@ -114,7 +105,15 @@ const precedents = (found) =>
     found.precedents,
   );
 
-export function scenario({ pd, grade, what_if }) {
+export const scenario = (found) => [cautions(found), outcome(found)];
+
+const rating = ({ pd, grade, unrated }) => [
+  unrated ? "none " : `${format.pd(pd)} `,
+  gradeBadge(grade),
+];
+
+function outcome(found) {
+  const { what_if } = found;
   const changed = ({ column, from, to }) =>
     `${format.words(column)} at ${format.anything(to)} (from ${format.anything(from)})`;
   const steps = [
@@ -123,15 +122,11 @@ export function scenario({ pd, grade, what_if }) {
   ];
   return notice(
     "info",
-    [
-      `The PD goes from ${format.pd(pd)} `,
-      gradeBadge(grade),
-      ` to ${format.pd(what_if.pd)} `,
-      gradeBadge(what_if.grade),
-    ],
+    ["The PD goes from ", ...rating(found), " to ", ...rating(what_if)],
     html(
       "p",
-      `With ${format.list(steps)}.`,
+      `With ${format.list(steps)}, on ${source(found)}.`,
+      what_if.unrated && ` It is then unrated because ${what_if.unrated}.`,
       what_if.reasons.length > 0 && " Its reasons are then:",
     ),
     bullets(what_if.reasons),
