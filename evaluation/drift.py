@@ -1,6 +1,6 @@
 """How far scores and features have moved since training, by the population stability index."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -91,3 +91,13 @@ class Baseline(BaseModel):
             "features_moved": len(moved),
             "most_moved": moved[:MOST_LISTED],
         }
+
+
+def in_words(drift: Mapping[str, Any]) -> str:
+    """What `Baseline.drift` found, for the terminal."""
+    moved = ", ".join(f"{row['feature']} ({row['psi']:.2f})" for row in drift["most_moved"][:3])
+    return (
+        f"Against training, the PDs have a PSI of {drift['psi']:.2f} ({drift['level']}). "
+        f"{drift['features_moved']} of {drift['features']} features have moved"
+        + (f", most of all {moved}." if moved else ".")
+    )

@@ -8,6 +8,7 @@ import pandas as pd
 from markupsafe import Markup
 
 from evaluation import charts
+from evaluation.book import book_rows
 from evaluation.pages import TEMPLATES, render
 from evaluation.plots import svg
 from evaluation.validation import SIGNIFICANCE
@@ -31,6 +32,7 @@ def render_report(
     rated = scores["pd"].notna()
     is_judged = ((scores["split"] == judged_on) & rated).to_numpy()
     judged, latest = scores[is_judged], scores[scores["latest"] & rated]
+    book = book_rows(record["book"])
     riskiest = latest.nlargest(RISKIEST_FIRMS, "pd", keep="all").sort_values(
         ["pd", "id"], ascending=[False, True]
     )
@@ -53,7 +55,8 @@ def render_report(
         riskiest=riskiest.head(RISKIEST_FIRMS).to_dict("records"),
         named=riskiest["name"].notna().any(),
         dated=scores["date"].notna().any(),
-        totals=latest.filter(["exposure", "expected_loss"]).sum().to_dict(),
+        book=book,
+        totals=book[-1] if book and "exposure" in book[-1] else None,
         periods=labelled.groupby("split")["date"].agg(["min", "max"]).to_dict("index"),
     )
 

@@ -29,6 +29,8 @@ class Decision(BaseModel, frozen=True):
     action: Action = Action.PROMOTED
     by: str
     reason: str | None = None
+    if_sound: bool = False
+    """A promotion that nobody asked for by name. It lapses for a model no better than chance."""
 
     def model_post_init(self, context: Any) -> None:
         if len(self.reason or "") > LONGEST_REASON:
@@ -38,7 +40,7 @@ class Decision(BaseModel, frozen=True):
 def append(publication: Publication, decision: Decision, **details: str | None) -> int:
     """Add an entry to a publication. Returns its ref."""
     at = datetime.now(UTC).isoformat(timespec="microseconds")
-    entry = {"at": at, **decision.model_dump(mode="json"), **details}
+    entry = {"at": at, **decision.model_dump(mode="json", exclude={"if_sound"}), **details}
     return publication.create("Finding:AuditEntry", entry)
 
 

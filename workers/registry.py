@@ -7,6 +7,7 @@ import pandas as pd
 
 from evaluation.grades import grade
 from evaluation.metrics import paired_auc_test
+from evaluation.verdict import beats_chance
 from graphstore import audit, scores
 from graphstore.audit import Action, Decision
 from graphstore.connection import Store
@@ -37,6 +38,7 @@ def model_summary(record: dict[str, Any], portfolio: Portfolio) -> dict[str, Any
         "active": record["model_id"] == portfolio.active_model,
         **{key: record[key] for key in ("created", "revision", "as_of", "seed", "selection")},
         "from": record.get("validated_as") or record.get("adapted_from"),
+        "beats_chance": beats_chance(record),
         "valid_auc": record["valid"]["auc"],
         "test_auc": test.get("auc"),
         "test_brier": test.get("brier"),
@@ -51,6 +53,7 @@ def compare(
     ids = [record["model_id"] for record in records]
     first, second = ((models_of(files, portfolio) / model).read_frame(SCORES) for model in ids)
     shared = first[first["split"] == "test"].merge(second, on=["id", "date", "label", "split"])
+    shared = shared.dropna(subset=["pd_x", "pd_y"])
     test = paired_auc_test(shared["label"], shared["pd_x"], shared["pd_y"], groups=shared["id"])
     # The graph holds only the active model's scores of transactions.
     current = (
@@ -63,7 +66,7 @@ def compare(
         axis="columns",
         join="inner",
         keys=["first", "second"],
-    )
+    ).dropna()
     grades = [grade(newest[column], records[0]["scale"]) for column in newest]
     return {
         "models": [model_summary(record, portfolio) for record in records],

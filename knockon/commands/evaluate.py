@@ -119,7 +119,7 @@ def _compare(
     out: Path | None,
     as_json: bool,
 ) -> None:
-    from knockon.commands.training import csv_path
+    from knockon.commands.training import csv_path, revision_and_day
     from portfolio.files.writing import write_csv
     from workers.training.orders import comparing
 
@@ -135,6 +135,7 @@ def _compare(
         write_csv(table, out)
     if as_json:
         return show_json({**result, "models": table})
+    show(f"{result['portfolio']}, {revision_and_day(result)}.")
     for fact in result["hindsight"]:
         show(fact["message"])
     if walk_forward:

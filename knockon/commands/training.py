@@ -7,6 +7,8 @@ from typing import Any
 
 import pandas as pd
 
+from evaluation.book import book_rows
+from evaluation.drift import in_words
 from graphstore.portfolios import Portfolio, find
 from knockon.commands import transactions
 from knockon.commands.terminal import live_progress, show, show_json, show_table
@@ -18,7 +20,7 @@ from workers.registry import REPORT, of_transactions
 RISKIEST_SHOWN = 10
 _QUERY_TO_TRY = (
     "MATCH (e:Entity {portfolio: $portfolio}) WHERE e.pd IS NOT NULL "
-    'AND NOT EXISTS { (e)-[:HAD]->(x WHERE x.type IN ["default", "exit"]) } '
+    'AND e.standing IN ["live", "cured"] '
     "RETURN e.id, e.name, e.pd, e.grade ORDER BY e.pd DESC LIMIT 10"
 )
 
@@ -41,6 +43,8 @@ def train_and_show(cluster: Cluster, order: Order, out: Path | None, as_json: bo
         show_json({**brief, "report": report, "riskiest": worst(scores)})
     elif of_transactions(record):
         transactions.show_trained(record, scores, portfolio, report)
+        if record["chance_warning"]:
+            show(record["chance_warning"])
     else:
         _show_trained(record, scores, portfolio, report, was_active)
 
@@ -58,16 +62,30 @@ def _show_trained(
         show_table(
             pd.DataFrame(record["candidates"]).dropna(axis="columns", how="all"), "\nCandidates"
         )
-    show_table(riskiest(scores), "\nThe riskiest firms")
-    if portfolio.active_model != record["model_id"]:
+    is_active = portfolio.active_model == record["model_id"]
+    if record["chance_warning"]:
+        show(f"\n{record['chance_warning']}")
+    if is_active or not record["chance_warning"]:
+        show_table(book_rows(record["book"]), f"\nThe book at {revision_and_day(record)}")
+        show_table(riskiest(scores), "\nThe riskiest firms")
+    if not is_active:
         promote = shlex.join(["knockon", "models", "promote", record["model_id"], "-p", name])
-        show(f"\nThe entities keep the PDs of {portfolio.active_model}. To change that: {promote}")
-    elif was_active:
+        kept = (
+            f"keep the PDs of {portfolio.active_model}" if portfolio.active_model else "have no PD"
+        )
+        show(f"\nIt is not the active model: the entities {kept}. To change that: {promote}")
+        return show(f"\nReport: {report}")
+    if was_active:
         show(f"\nIt is now the active model. `knockon models rollback` goes back to {was_active}.")
-    if portfolio.active_model == record["model_id"]:
-        show_reach(record)
+    show_reach(record)
     command = shlex.join(["knockon", "cypher", "--portfolio", name, _QUERY_TO_TRY])
-    show(f"\nReport: {report}\nTry:    {command}")
+    return show(f"\nReport: {report}\nTry:    {command}")
+
+
+def revision_and_day(result: dict[str, Any]) -> str:
+    return f"revision {result['revision']}" + (
+        f", as of {result['as_of']}" if result["as_of"] else ""
+    )
 
 
 def show_reach(record: dict[str, Any]) -> None:
@@ -102,12 +120,15 @@ def _summary(record: dict[str, Any]) -> list[str]:
         lines.append(f"The challengers' AUC: {aucs}.")
     if gain := record.get("network_gain"):
         lines.append(f"On the firms' own features alone, the AUC is {gain['own_auc']:.3f}.")
+    if record["drift"]:
+        lines.append(in_words(record["drift"]))
+    lines += [fact["message"] for fact in record["hindsight"]]
     return lines + [f"Check for a leak: {leak['message']}" for leak in record.get("leaks", [])]
 
 
 def riskiest(scores: pd.DataFrame) -> pd.DataFrame:
-    """The firms still alive whose newest PD is highest."""
-    top = scores[scores["latest"]].nlargest(RISKIEST_SHOWN, "pd")
+    """The performing firms whose newest PD is highest."""
+    top = scores[scores["latest"] & scores["pd"].notna()].nlargest(RISKIEST_SHOWN, "pd")
     return top[["id", "name", "date", "pd", "grade"]].dropna(axis="columns", how="all")
 
 

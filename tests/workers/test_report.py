@@ -138,6 +138,16 @@ def test_no_default_is_no_sign_that_a_pd_is_too_low(run):
     assert "▲ 0" not in Page(render_report(record, run[1])).text.partition("AAA")[2][:60]
 
 
+def test_the_book_is_shown_by_standing_and_adds_up():
+    snapshot = planted(relations=False)
+    snapshot = changed(snapshot, entities=snapshot.entities.assign(exposure=100.0, lgd=0.5))
+    record, scores, _ = judged(released(snapshot))
+    failed = int(snapshot.labels["label"].sum())
+    text = Page(render_report(record, scores)).text.replace(" ", "")
+    assert f"Indefault{failed}{100 * failed:,}{50 * failed:,}All24024,000" in text
+    assert "revision3,asof2025-03-31" in text
+
+
 def test_unrated_rows_are_counted_and_not_judged():
     release = released(economy())
     table, unrated = release.table.copy(), np.arange(len(release.table)) % 7 == 0
@@ -161,7 +171,7 @@ def test_undated_nameless_firms_without_test_defaults_are_judged_on_validation_r
     text = Page(render_report(record, scores)).text
     assert "No test data." in text
     assert not re.search(rf"{LEFT_OVER}|\b(Name|months|Migration|Expected loss)\b", text)
-    assert "has since defaulted" in Page(render_report(record, scores.assign(latest=False))).text
+    assert "No firm is both" in Page(render_report(record, scores.assign(latest=False))).text
 
 
 def test_the_page_does_not_grow_with_the_rows(run):

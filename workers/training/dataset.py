@@ -10,9 +10,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from graphstore.pull import pull
+from portfolio.exposure import positions
 from portfolio.snapshot import Snapshot
 from portfolio.tables import LAYOUTS
-from portfolio.timeline.asof import latest_date
+from portfolio.timeline.days import result_day
 from portfolio.timeline.observations import labelled_types
 from portfolio.timeline.splits import Split
 from tabular.contract import Examples
@@ -37,6 +38,8 @@ class Dataset:
     panel: Panel
     fingerprint: str
     as_of: pd.Timestamp | None
+    debtors: pd.DataFrame | None = None
+    """The position of everyone who owes something, even of a type that is not scored."""
 
     @classmethod
     def of(cls, snapshot: Snapshot, study: Study, similar: pd.DataFrame | None = None) -> Self:
@@ -55,7 +58,8 @@ class Dataset:
             encoder=encoder,
             panel=panel_of(encoder, seen, rows, similar),
             fingerprint=snapshot.fingerprint(),
-            as_of=latest_date(snapshot),
+            as_of=result_day(snapshot),
+            debtors=_debtors(snapshot),
         )
 
     def part(self, name: str, fold: int | None = None) -> NDArray[np.bool_]:
@@ -79,6 +83,11 @@ class Dataset:
 
     def examples(self, name: str, fold: int | None = None) -> Examples:
         return Examples(self.panel.rows[self.part(name, fold)], self.labels(name, fold))
+
+
+def _debtors(snapshot: Snapshot) -> pd.DataFrame:
+    owing = positions(snapshot).dropna(subset="exposure")
+    return owing if snapshot.focus is None else owing[owing["id"].isin(snapshot.focus)]
 
 
 def _without_hindsight(features: tuple[Feature, ...], study: Study) -> tuple[Feature, ...]:

@@ -33,6 +33,7 @@ def evaluate(job: RunningJob) -> dict[str, Any]:
     return {
         "portfolio": job.portfolio,
         "revision": request.study.revision,
+        "as_of": dataset.as_of and dataset.as_of.date().isoformat(),
         "on": request.on,
         "rows": len(labels),
         "defaults": int(labels.sum()),

@@ -10,8 +10,8 @@ import pandas as pd
 from evaluation.leaks import Flags
 from evaluation.survival import Cohorts
 from portfolio.snapshot import Snapshot
-from portfolio.tables import Kind
-from portfolio.timeline.observations import DEFAULT, EXIT
+from portfolio.standing import DEFAULT, EXIT_EVENT
+from portfolio.tables import Kind, among
 from workers.training.requests import Hindsight
 
 KEEPS_ITS_PAST = 0.05
@@ -61,7 +61,7 @@ def _facts(
         if len(suspect) > KEEPS_ITS_PAST * len(relations):
             facts["relations", name] = partial(_of_relations, suspect, rows)
     events = snapshot.events
-    undated = events[events["date"].isna() & ~events["type"].isin([DEFAULT, EXIT])]
+    undated = events[events["date"].isna() & ~events["type"].isin([DEFAULT, EXIT_EVENT])]
     for name, ids in undated.groupby("type")["id"]:
         facts["events", name] = partial(_of_events, ids, rows)
     firms = snapshot.positions(rows["id"])
@@ -84,7 +84,7 @@ def _of_relations(relations: pd.DataFrame, rows: pd.DataFrame) -> Iterator[_Mark
 
 
 def _of_events(ids: pd.Series, rows: pd.DataFrame) -> Iterator[_Mark]:
-    yield _Mark("have such an event", pd.Index(ids.unique()).get_indexer(rows["id"]) >= 0)
+    yield _Mark("have such an event", among(rows["id"], ids))
 
 
 def _of_column(

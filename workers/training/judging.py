@@ -15,6 +15,7 @@ from evaluation.calibration import Calibrator
 from evaluation.horizons import judge_later_years
 from evaluation.metrics import best_f1_threshold, clustering_scores, measure, paired_auc_test
 from portfolio.errors import InputError
+from portfolio.exposure import totals
 from portfolio.tables import SPLITS
 from workers.training.dataset import features_of
 from workers.training.ensemble import OWN_FEATURES
@@ -66,7 +67,7 @@ class Judge:
             "challengers": self._challengers(challengers),
             "network_gain": self._network_gain(),
             "validation": self._validation(),
-            "drift": self._drift(),
+            **todays_book(self._release),
             "clustering": None if embeddings is None else self._clustering(embeddings),
             "candidates": self._candidates() if len(self._ensemble.candidates) > 1 else [],
             "history": {name: fit.history for name, fit in self._ensemble.fitted.items()},
@@ -114,11 +115,6 @@ class Judge:
             },
             "later_years": judge_later_years(later, self.on),
         }
-
-    def _drift(self) -> dict[str, Any] | None:
-        latest = self.rows["latest"].to_numpy() & self._rated
-        now = features_of(self._dataset.panel, latest)
-        return self._release.baseline.drift(self.rows["pd"].to_numpy()[latest], now)
 
     def _challengers(self, trained: Mapping[str, NDArray[np.float64]]) -> list[dict[str, Any]]:
         """Simple models on the same rows, each with this model's lead over it in AUC."""
@@ -191,6 +187,17 @@ class Judge:
         own, other = self._pds[self._judged], risks[self._judged]
         firms = self._firms[self._judged]
         return paired_auc_test(self._labels, own, other, groups=firms)._asdict()
+
+
+def todays_book(release: Release) -> dict[str, Any]:
+    """The `book` by standing, and the `drift` of its rated firms from the training rows."""
+    table, dataset = release.table, release.dataset
+    current = (table["latest"] & table["pd"].notna()).to_numpy()
+    features = features_of(dataset.panel, current)
+    return {
+        "book": totals(table, dataset.debtors),
+        "drift": release.baseline.drift(table["pd"].to_numpy()[current], features),
+    }
 
 
 def _note(fit: Fitted | None) -> str | None:

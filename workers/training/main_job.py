@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
+from graphstore.audit import Decision
 from graphstore.loading import Loaded, Mode, load
 from graphstore.portfolios import head
 from portfolio.snapshot import Snapshot
@@ -30,8 +31,10 @@ class MainJob:
         """This needs no service."""
         labelled = labelled_in(tables)
         target = options.target or labelled[0]
-        promoting = options.model_copy(update={"promote": True})
-        request = train_request(promoting, target, by, "The main job was run.")
+        request = train_request(options, target, by, None)
+        request.promotion = request.promotion or Decision(
+            by=by, reason="The main job was run.", if_sound=True
+        )
         snapshot, study = Snapshot.from_tables(tables), request.study
         if target == FIRMS:
             labelled_rows(with_outcomes(snapshot, study), study)

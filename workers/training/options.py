@@ -60,7 +60,7 @@ class TrainOptions(StudyOptions, frozen=True):
     scale: dict[str, Annotated[float, Field(ge=0, le=1)]] = Field(
         dict(MASTER_SCALE), description="Each grade's highest PD."
     )
-    promote: bool = Field(False, description="Make it the active model. A first model is anyway.")
+    promote: bool = Field(False, description="Make it active. A first sound model is anyway.")
     target: Literal["firms", "transactions"] | None = None
     reviews: int | None = Field(None, ge=1, le=10**9, description="Transactions reviewed a day.")
 

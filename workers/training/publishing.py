@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from evaluation.verdict import chance_warning
 from graphstore.audit import Decision
 from graphstore.portfolios import Portfolio, find
 from graphstore.results import Publication
@@ -32,6 +33,7 @@ def publish_model(
 ) -> dict[str, Any]:
     """`files` include the `REPORT`. `also` adds findings, knowing whether the model is active."""
     job.progress("Saving the model")
+    record = record | {"chance_warning": chance_warning(record)}
     transactions = of_transactions(record)
     folder = job.model_folder(portfolio, record["model_id"])
     saved.write(folder, files, as_saved(table) if transactions else table)

@@ -19,6 +19,7 @@ from workers.files import models_of
 from workers.registry import REPORT
 from workers.running import RunningJob
 from workers.training.ensemble import Ensemble, fit_each, weighted
+from workers.training.judging import todays_book
 from workers.training.peers import for_models
 from workers.training.release import Release
 from workers.training.requests import FitRequest, Recipe, RefitRequest
@@ -74,5 +75,6 @@ def refit(job: RunningJob) -> dict[str, Any]:
         "valid": measure(labels, pds, threshold=threshold, groups=dataset.firms("fresh")),
         "test": None,
         "hindsight": study.left_out(),
+        **todays_book(release),
     }
     return release.publish(job, portfolio, record, folder.read(REPORT), request.promotion)

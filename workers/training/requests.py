@@ -85,7 +85,7 @@ class TrainRequest(BaseModel):
     scale: dict[str, float] = dict(MASTER_SCALE)
     by: str
     promotion: Decision | None = None
-    """Without one, the model becomes the active one only if there is none."""
+    """Without one, the model becomes the active one only if there is none, and it is sound."""
 
 
 class RefitRequest(BaseModel):

@@ -47,6 +47,7 @@ def walk_forward(job: RunningJob) -> dict[str, Any]:
     return {
         "portfolio": job.portfolio,
         "revision": request.study.revision,
+        "as_of": dataset.as_of and dataset.as_of.date().isoformat(),
         "years": years,
         "seeds": request.seeds,
         "hindsight": study.left_out(),

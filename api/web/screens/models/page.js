@@ -27,49 +27,77 @@ export async function models() {
     redraw();
   });
   const submit = (path, body) => runner.start(api.submission(path, body));
-  const jobs = await recentJobs(session.portfolio.name, null, 20);
+  const [jobs, trained] = await Promise.all([
+    recentJobs(session.portfolio.name, null, 20),
+    api.get(inPortfolio("models"), { limit: 1 }),
+  ]);
+  const hasModels = trained.items.length > 0;
   const running = jobs.find((job) => KINDS.test(job.kind) && !api.hasEnded(job));
   if (running) runner.run(jobWithId(running.id));
   return [
     pageHead("Models", "The active model gives the portfolio its PDs, grades and reasons."),
     ended && outcome(ended),
     runner.element,
-    session.model && registry(submit),
+    hasModels && !session.model && !ended && noneActive(),
+    hasModels && registry(submit),
     card(
       "Train a model",
       trainingForm((options) => submit(inPortfolio("models"), options)),
     ),
-    session.model && auditTrail(),
+    hasModels && auditTrail(),
   ];
 }
+
+const noneActive = () =>
+  notice(
+    "warning",
+    "No model is active, since none is better than chance",
+    html("p", "Load more defaults, or columns that tell of risk, and train again."),
+  );
 
 function outcome({ kind, result }) {
   const isActive = result.model_id === session.portfolio.model;
   const overview = isActive && primary(linkButton("See the overview", "overview"));
   if (kind.startsWith("score")) {
-    return notice(
-      "success",
-      `The portfolio is scored by ${session.portfolio.model}`,
-      row(overview),
-    );
+    const headline = `The portfolio is scored by ${session.portfolio.model}`;
+    return [notice("success", headline, row(overview)), drifted(result.drift)];
   }
   const { auc, auc_interval, n } = result[result.judged_on];
   const rows = format.counted(n, result.judged_on === "test" ? "test row" : "validation row");
-  const interval = auc_interval.map(format.decimal).join(" to ");
+  const interval = auc_interval ? ` (95%: ${auc_interval.map(format.decimal).join(" to ")})` : "";
+  const [tone, headline] = result.chance_warning
+    ? ["warning", `is no better than chance, and ${isActive ? "is" : "is not"} the active model`]
+    : ["success", `is trained, and ${isActive ? "is the active model" : "can be promoted"}`];
   return [
     notice(
-      "success",
-      `${result.model_id} is trained, and ${isActive ? "is the active model" : "can be promoted"}`,
-      html("p", `Its AUC is ${format.decimal(auc)} (95%: ${interval}), on ${rows}.`),
+      tone,
+      `${result.model_id} ${headline}`,
+      html("p", `Its AUC is ${format.decimal(auc)}${interval}, on ${rows}.`),
+      result.chance_warning && html("p", result.chance_warning),
       row(overview, linkButton("Read its report", "report", { model: result.model_id })),
     ),
-    result.leaks.length > 0 &&
-      notice(
-        "warning",
-        "The data may give the outcome away",
-        bullets(result.leaks.map(({ message }) => prose(message))),
-      ),
+    listed("Left out of the model", result.hindsight),
+    listed("The data may give the outcome away", result.leaks),
+    drifted(result.drift),
   ];
+}
+
+const listed = (title, findings) =>
+  findings?.length > 0 &&
+  notice("warning", title, bullets(findings.map(({ message }) => prose(message))));
+
+function drifted(drift) {
+  if (!drift || drift.level === "stable") return null;
+  const moved = drift.most_moved.slice(0, 3).map(({ feature }) => feature);
+  return notice(
+    "warning",
+    `Today's PDs have ${drift.level} from those of the training rows`,
+    html(
+      "p",
+      `Their PSI is ${format.decimal(drift.psi)}.`,
+      moved.length > 0 && ` The features that moved most are ${format.list(moved)}.`,
+    ),
+  );
 }
 
 /** Asks for the audit trail's reason before the active model changes. */
@@ -108,10 +136,12 @@ function registry(submit) {
           "aria-label": `Promote ${id}`,
         });
   const report = (model) => html("a", { href: href("report", { model }) }, model);
-  const actions = row(
-    writing(button("Score again", () => submit(inPortfolio("scorings")))),
-    change("Roll back", "Go back to the model that was active before?", inPortfolio("rollback")),
-  );
+  const actions =
+    session.model &&
+    row(
+      writing(button("Score again", () => submit(inPortfolio("scorings")))),
+      change("Roll back", "Go back to the model that was active before?", inPortfolio("rollback")),
+    );
   return card(
     { title: "Trained models", note: "Choose one to read its validation report.", actions },
     remoteTable({
@@ -122,6 +152,8 @@ function registry(submit) {
         column.text("Status", "active", status),
         column.moment("Trained", "created"),
         column.count("On revision", "revision"),
+        column.token("As of", "as_of"),
+        column.text("Beats chance", "beats_chance", (beats) => (beats ? "Yes" : "No")),
         column.number("Validation AUC", "valid_auc", format.decimal),
         column.number("Test AUC", "test_auc", format.decimal),
         column.number("Test Brier", "test_brier", format.decimal),

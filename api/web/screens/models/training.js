@@ -72,7 +72,7 @@ const furtherFields = () => [
   }),
   field("Accepted leaks", input("accepted_leaks"), {
     option: "--accept-leak",
-    hint: "Columns to keep, though they seem to give the outcome.",
+    hint: "Columns or types to keep, though they seem to give the outcome.",
   }),
   field("Seconds for auto", whole("budget", 1800), { option: "--budget" }),
   field("Seed", whole("seed", 0, 0), { option: "--seed" }),
