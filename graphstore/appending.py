@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from graphstore import doubts
 from graphstore.changes import partners, same_fact
 from portfolio.errors import InputError
+from portfolio.files.names import is_contract_number
 from portfolio.timeline.asof import PUBLICATION_LAG
 
 _VERSIONS = {"statements": (["id", "date"], "available"), "relations": (["key"], "start")}
@@ -19,6 +21,10 @@ def merge(table: str, stored: pd.DataFrame, appended: pd.DataFrame) -> pd.DataFr
     `available` or `start` is a new version, which takes over the values that it does not give.
     """
     target = _targets(table, stored, appended)
+    if table == "relations":
+        doubts.check_relations(stored, appended, target)
+    if table == "statements":
+        doubts.check_same_period(stored, appended)
     corrections = appended[target >= 0].set_axis(target[target >= 0])
     if corrections.index.has_duplicates:
         row = corrections[corrections.index.duplicated()].iloc[0]
@@ -57,6 +63,10 @@ def _targets(table: str, stored: pd.DataFrame, appended: pd.DataFrame) -> NDArra
         _claim(target, early, appended, assumed, ["id", "date"])
     if table == "relations":
         _match_unkeyed_ends(stored, appended, target)
+        for number in filter(is_contract_number, appended.columns):
+            rows = np.flatnonzero((target < 0) & appended["key"].isna() & appended[number].notna())
+            unclaimed = stored.drop(index=target[target >= 0])
+            _claim(target, rows, appended, unclaimed, [number, *doubts.PARTIES, "start"])
     return target
 
 
@@ -82,7 +92,7 @@ def _match_unkeyed_ends(
     """
     unkeyed = appended["key"].isna()
     ending = appended[unkeyed & appended["end"].notna()]
-    parties = ["source", "target", "type"]
+    parties = doubts.PARTIES
     involved = pd.MultiIndex.from_frame(stored[parties]).isin(
         pd.MultiIndex.from_frame(ending[parties])
     )

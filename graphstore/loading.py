@@ -11,11 +11,14 @@ from graphstore import facts, portfolios, positions, recovery
 from graphstore.appending import merge
 from graphstore.changes import Change, difference, end_superseded
 from graphstore.connection import Store
+from graphstore.doubts import check_currency, check_scale
 from graphstore.portfolios import Portfolio, Revision
 from graphstore.pull import check_complete
 from graphstore.reader import Frames, Reader, current_rows
 from graphstore.transactions import Writer, writing
 from portfolio.errors import Conflict, InputError, NotFound
+from portfolio.money import Money
+from portfolio.periods import check_periods
 from portfolio.snapshot import Snapshot
 from portfolio.tables import Kinds, Tables, conform
 
@@ -106,6 +109,7 @@ def _plan(
     mode: Mode,
 ) -> _Plan:
     wanted, kinds = dict(tables.frames()), tables.kinds
+    money = _money(latest.money if latest else Money(), tables.money, mode)
     stored = {table: rows.iloc[:0].assign(_ref=0) for table, rows in wanted.items()}
     if mode is Mode.APPEND:
         wanted = {table: rows for table, rows in wanted.items() if len(rows) or table == "entities"}
@@ -116,6 +120,11 @@ def _plan(
     if portfolio and latest and mode is Mode.APPEND:
         check_complete(portfolio, latest, {table: stored[table] for table in wanted})
         kinds = _merged_kinds(latest, tables)
+        unit_is_new = bool(money.unit) and money.unit != latest.money.unit
+        for table, rows in wanted.items():
+            check_scale(table, stored[table], rows, unit_is_new)
+            if money.unit.currency and not latest.money.unit.currency:
+                check_currency(table, stored[table], money.unit)
         wanted = {
             table: merge(table, conform(stored[table], kinds[table]), conform(rows, kinds[table]))
             for table, rows in wanted.items()
@@ -123,6 +132,8 @@ def _plan(
     if "relations" in wanted:
         wanted["relations"] = end_superseded(wanted["relations"])
     _check_references(wanted)
+    if "statements" in wanted:
+        check_periods(wanted["statements"])
 
     to_retire, to_add, changes = {}, {}, {}
     rows, filled = (dict(latest.rows), dict(latest.filled)) if latest else ({}, {})
@@ -136,8 +147,23 @@ def _plan(
         kinds=kinds,
         rows=rows,
         filled=filled,
+        money=money,
     )
     return _Plan(to_retire, to_add, changes, revision, wanted)
+
+
+def _money(stored: Money, given: Money, mode: Mode) -> Money:
+    """A portfolio keeps its unit, since its models have learned amounts in it."""
+    if mode is Mode.REPLACE:
+        return given
+    if not stored.unit.agrees_with(given.unit):
+        raise InputError(
+            f"The portfolio's amounts are in {stored.unit}, but these are in {given.unit}. "
+            "Convert them, or load all the tables with --replace and train again."
+        )
+    keeps_history = mode is Mode.APPEND or not given.unit.scale
+    converted = (*(stored.converted if keeps_history else ()), *given.converted)
+    return Money(given.unit.completed_by(stored.unit), tuple(dict.fromkeys(converted)))
 
 
 def _merged_kinds(latest: Revision, appended: Tables) -> Kinds:
@@ -180,7 +206,8 @@ def _refuse_to_retire_most(name: str, changes: dict[str, Change]) -> None:
 
 
 def _changes_nothing(plan: _Plan, latest: Revision) -> bool:
-    same_shape = (plan.revision.kinds, plan.revision.rows) == (latest.kinds, latest.rows)
+    new = plan.revision
+    same_shape = (new.kinds, new.rows, new.money) == (latest.kinds, latest.rows, latest.money)
     return same_shape and all(
         rows.empty for rows in [*plan.to_add.values(), *plan.to_retire.values()]
     )

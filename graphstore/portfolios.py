@@ -1,13 +1,14 @@
 """The records that say which portfolios exist and what each finished revision holds."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import pandas as pd
 
 from graphstore.connection import Store
 from portfolio.errors import InputError, NotFound
+from portfolio.money import Money
 from portfolio.snapshot import Days
 from portfolio.tables import Kind, Kinds
 
@@ -62,6 +63,7 @@ class Revision:
     """For each table, the columns that hold any value. The others need not be read."""
     days: Days | None = None
     """Format 1 kept none."""
+    money: Money = field(default_factory=Money)
 
     @property
     def day(self) -> pd.Timestamp:
@@ -69,6 +71,7 @@ class Revision:
 
     def properties(self) -> dict[str, Any]:
         as_json = {name: json.dumps(getattr(self, name)) for name in ("kinds", "rows", "filled")}
+        as_json["money"] = json.dumps(asdict(self.money))
         return {**vars(self), **as_json, "days": self.days and json.dumps(self.days.as_text())}
 
 
@@ -142,4 +145,5 @@ def revision(store: Store, portfolio: Portfolio, number: int | None = None) -> R
         rows=json.loads(stored["rows"]),
         filled=json.loads(stored["filled"]),
         days=stored["days"] and Days.from_text(json.loads(stored["days"])),
+        money=Money.from_dict(json.loads(stored["money"] or "{}")),
     )

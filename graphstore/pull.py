@@ -46,6 +46,7 @@ def pull(
             days=record.days,
             focus=focus,
             synthetic=record.synthetic,
+            money=record.money,
         )
 
     return consistently(store, name, read)

@@ -49,7 +49,7 @@ class Snapshot(Tables):
         """The snapshot that loading `tables` and reading them back would give."""
         frames = dict(tables.frames())
         frames["entities"] = tables.entities.sort_values("id")
-        return cls.of(frames, tables.kinds, synthetic=tables.synthetic)
+        return cls.of(frames, tables.kinds, synthetic=tables.synthetic, money=tables.money)
 
     def positions(self, ids: pd.Series) -> NDArray[np.int64]:
         """The row of `entities` that each id names, or -1."""

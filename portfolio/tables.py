@@ -1,12 +1,14 @@
 """The six tables of a portfolio, in the one shape that every package agrees on."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+
+from portfolio.money import Money
 
 
 class Kind(StrEnum):
@@ -119,6 +121,7 @@ class Tables:
     kinds: Kinds
     synthetic: bool = False
     """Generated data. Reports say so, since its figures mean nothing."""
+    money: Money = field(default_factory=Money)
 
     @classmethod
     def of(

@@ -44,6 +44,7 @@ class LoadOptions(Options, frozen=True):
     encoding: str | None = None
     decimal: Literal[".", ","] | None = None
     date_order: Literal["dmy", "mdy"] | None = None
+    unit: str | None = Field(None, description="The unit of amounts that state none.")
 
     def model_post_init(self, context: Any) -> None:
         if self.append and self.replace:
@@ -63,7 +64,9 @@ class LoadOptions(Options, frozen=True):
 def what_is_stored(store: Store, name: str | None) -> Stored:
     """What input that is added to a portfolio is checked against."""
     snapshot = pull(store, name, tables=["entities"])
-    return Stored(pd.Index(snapshot.entities["id"]), snapshot.kinds)
+    revision = portfolios.revision(store, portfolios.find(store, name), snapshot.revision)
+    ids = pd.Index(snapshot.entities["id"])
+    return Stored(ids, revision.kinds, revision.money, revision.filled)
 
 
 def upload(name: str, files: Mapping[str, bytes], options: LoadOptions) -> Order:

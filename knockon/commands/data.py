@@ -44,6 +44,7 @@ def load(
     encoding: options.Encoding = None,
     decimal: options.Decimal = None,
     date_order: options.DateOrder = None,
+    unit: options.MoneyUnit = None,
     as_json: Json = False,
 ) -> None:
     """Make a portfolio equal to these tables, as a new revision."""
@@ -63,6 +64,7 @@ def load(
         encoding=encoding,
         decimal=decimal,
         date_order=date_order,
+        unit=unit,
     )
     with live_progress() as progress:
         summary, loaded = load_source(path, portfolio or name_after(path), how, progress)

@@ -60,6 +60,10 @@ ColumnKinds = Annotated[
 Encoding = Annotated[str | None, _reading(help="The text encoding, such as cp1252 or gbk.")]
 Decimal = Annotated[str | None, _reading(help="The decimal mark: . or ,")]
 DateOrder = Annotated[str | None, _reading(help="dmy or mdy, for dates such as 01/02/2024.")]
+MoneyUnit = Annotated[
+    str | None,
+    _reading("--unit", help="The unit of amounts that state none, such as 'EUR thousands'."),
+]
 
 ModelName = Annotated[str, Option(help=f"{AUTO} (a blend), or one of {', '.join(MODELS)}.")]
 ModelSettings = Annotated[

@@ -29,6 +29,10 @@ NO_VALUE = (
 )
 """Missing where a number, a date or one of a few known words belongs."""
 
+TRUE = ("true", "wahr", "vrai", "verdadero")
+FALSE = ("false", "falsch", "faux", "falso")
+"""A flag, as spreadsheets in several languages save it."""
+
 
 def is_text(cells: pa.Array | pa.ChunkedArray) -> bool:
     kind = cells.type
@@ -90,6 +94,19 @@ def narrow(text: pa.Array) -> pa.Array:
     if _bytes(text).isascii() or not matches(text, "[！-～]").any():
         return text
     return pa.array(to_series(text).str.translate(_NARROW), STRING)
+
+
+def with_plain_flags(text: pa.Array) -> pa.Array:
+    """With one spelling for a flag, however its file was saved."""
+    for words, spelling in ((TRUE, "True"), (FALSE, "False")):
+        if (found := among(text, words)).any():
+            text = pc.if_else(found, pa.scalar(spelling, text.type), text)
+    return text
+
+
+def is_bare(text: pa.Array) -> bool:
+    """True only if no cell has more than digits and their punctuation. Quick, as `may_contain`."""
+    return not _bytes(text).translate(None, b"0123456789+-.,eE ")
 
 
 def may_contain(text: pa.Array, part: str) -> bool:

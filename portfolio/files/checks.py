@@ -3,14 +3,18 @@
 import difflib
 from collections.abc import Callable
 
+import pandas as pd
+
 from portfolio.files import limits
-from portfolio.files.names import split_unit
-from portfolio.files.problems import listing, quote
+from portfolio.files.placeholders import OUTCOMES
+from portfolio.files.problems import quote
 from portfolio.files.table import Table
 from portfolio.tables import LAYOUTS, RESERVED_RELATIONS
+from portfolio.timeline.days import TIME_ZONES
 
 YEARS = range(1700, 2200)
-"""One mistyped year would move the end of the record, and with it every label."""
+FIRST_END = 1900
+"""An earlier `end` is a slip or a placeholder, and would take its relation out of every total."""
 
 
 def check(name: str, table: Table) -> None:
@@ -19,7 +23,20 @@ def check(name: str, table: Table) -> None:
             years = table[column].dt.year
             message = f"is not between the years {YEARS[0]} and {YEARS[-1]}. Correct it."
             table.reject((years < YEARS[0]) | (years > YEARS[-1]), column, message)
+    if "date" in table and "date" in LAYOUTS[name].columns:
+        _check_has_happened(name, table)
     _CHECKS[name](table)
+
+
+def _check_has_happened(name: str, table: Table) -> None:
+    today = pd.Timestamp.today().normalize()
+    ahead = (table["date"] > today + TIME_ZONES) & (table["date"].dt.year <= YEARS[-1])
+    table.reject(
+        ahead & (table["type"].isin(OUTCOMES) if name == "events" else True),
+        "date",
+        f"is after today, {today.date()}. Correct it, or remove a row that is a forecast. A year "
+        "or a quarter is read as its last day, so give the day of one that ended earlier.",
+    )
 
 
 def _check_statements(table: Table) -> None:
@@ -42,11 +59,13 @@ def _check_relations(table: Table) -> None:
         "a later start.",
     )
     _ordered(table, "start", "end", "is before the relation's start.")
+    if "end" in table:
+        message = f"is before the year {FIRST_END}. Correct it, or empty the cell for no end."
+        table.reject(table["end"].dt.year < FIRST_END, "end", message)
     for name in ("amount", "receivable"):
         table.reject(
             table[name] < 0, name, "is negative. Swap source and target to turn a relation round."
         )
-    _same_unit(table, ["amount", "receivable"])
     if "source" in table and "target" in table:
         table.reject(
             table["source"] == table["target"],
@@ -69,7 +88,7 @@ def _check_relations(table: Table) -> None:
 
 def _check_events(table: Table) -> None:
     _unique(table, ["key"], [], "is the key of an earlier row too. Give each event its own.")
-    _note_near_misses(table, ["default", "exit"])
+    _note_near_misses(table, list(OUTCOMES))
 
 
 def _check_labels(table: Table) -> None:
@@ -103,14 +122,6 @@ def _unique(table: Table, needed: list[str], optional: list[str], message: str) 
 def _ordered(table: Table, earlier: str, later: str, message: str) -> None:
     if earlier in table and later in table:
         table.reject(table[later] < table[earlier], later, f"{message} Correct one of the two.")
-
-
-def _same_unit(table: Table, names: list[str]) -> None:
-    headers = [table.headers[name] for name in names if name in table]
-    units = {split_unit(header)[1].replace(" ", "").casefold() for header in headers}
-    if len(units - {""}) > 1:
-        message = f"has {listing(headers)} in different units. Convert them to one."
-        table.problems.add(table.origin, message)
 
 
 def _note_near_misses(table: Table, meaningful: list[str]) -> None:

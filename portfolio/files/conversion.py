@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 from portfolio.files import cells as cell
 from portfolio.files import inference, limits, vocabulary
 from portfolio.files.conventions import Readings
-from portfolio.files.dates import SERIAL, read_dates
+from portfolio.files.dates import SERIAL, looks_like_dates, read_dates
 from portfolio.files.fields import Field
 from portfolio.files.numbers import read_numbers, read_plain
 from portfolio.files.options import ReadOptions
+from portfolio.files.placeholders import NO_DATE
 from portfolio.files.problems import Mask, counted, listing
 from portfolio.files.settling import Spelled, bounded, settle
 from portfolio.files.sheet import Sheet
@@ -95,6 +96,8 @@ class Converter:
         """Numbers and dates that need more than a cast, and columns of unknown kind."""
         text = cell.narrow(cell.unwrap(cell.trim(raw)))
         absent = cell.among(text, cell.NO_VALUE)
+        if kind in _MOMENTS or (kind is None and _has_dates_and_zeros(text)):
+            absent |= cell.matches(text, NO_DATE) & (field.role != "time")
         values = cell.blank(text, absent)
         numbers = None if kind in _MOMENTS else _numbers(values, field.column.numbers)
         if kind is None:
@@ -116,6 +119,8 @@ class Converter:
             absent = cell.among(text, self._words_for_nothing(field))
             self._count_absent(field, text, absent)
             text = cell.blank(text, absent)
+            if kind is Kind.CATEGORY and not field.role:
+                text = cell.with_plain_flags(text)
         self._require(field, cell.filled(text))
         if field.role in _IDS:
             self._check_ids(field, text)
@@ -193,6 +198,15 @@ class Converter:
     def _require(self, field: Field, present: Mask) -> None:
         if field.role in self._layout.required:
             field.reject(~present, f"has no value. Every row needs its {field.name}.")
+
+
+def _has_dates_and_zeros(text: pa.Array) -> bool:
+    """Whether a column of unknown kind is dates, apart from zeros that stand for none."""
+    if not (zeros := cell.matches(text, NO_DATE)).any():
+        return False
+    others = cell.blank(text, zeros | cell.matches(text, r"^[^-/.]*([-/.][^-/.]*)?$"))
+    written_out = 2 * cell.filled(others).sum() > (cell.filled(text) & ~zeros).sum()
+    return bool(written_out and looks_like_dates(others))
 
 
 def _inferred(field: Field, text: pa.Array, values: pa.Array, numbers: Readings) -> Kind:

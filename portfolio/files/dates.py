@@ -54,6 +54,8 @@ SERIAL = r"^[2-6]\d{4}(\.\d+)?$"
 """A day as Excel counts them, from 1954 to 2091."""
 
 _SERIAL = re.compile(SERIAL)
+_FULL_YEAR = r"(1[6-9]|2[01])\d\d|0001|2999|4712|9999"
+"""With the years that databases write for no date."""
 _THREE_PAIRS = r"^\d\d[-/.]\d\d[-/.]\d\d$"
 _EXCEL_EPOCH = dt.datetime(1899, 12, 30)
 _LAST_SHORT_YEAR = 68
@@ -87,7 +89,7 @@ def read_dates(text: pa.Array, kind: Kind) -> Readings:
 def looks_like_dates(text: pa.Array) -> bool:
     """Whether most of the first cells are dates with a full year."""
     probe = text.drop_null()[:_PROBE]
-    dated = matches(probe, r"(1[89]|2[01])\d\d") & read_dates(probe, Kind.DATE).readable()
+    dated = matches(probe, _FULL_YEAR) & read_dates(probe, Kind.DATE).readable()
     return bool(2 * np.count_nonzero(dated) > len(probe))
 
 

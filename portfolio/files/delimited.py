@@ -32,7 +32,7 @@ from portfolio.files.sheet import (
     extent,
     find_header,
     ragged_message,
-    title_notes,
+    titled,
 )
 
 DELIMITERS = "\t;|,"
@@ -56,7 +56,7 @@ class _Header:
     delimiter: str
     cells: list[str]
     last_line: int
-    notes: list[str]
+    titles: list[list[str]]
 
 
 @dataclass(frozen=True)
@@ -130,7 +130,8 @@ def read_delimited(
         sheet = Sheet(path.name, columns, np.arange(lines) + header.last_line + 1)
     else:
         sheet = _parse_irregular(text, len(head), header)
-    notes = [*([] if encoding else guess_notes(data, codec)), *header.notes, *sheet.notes]
+    sheet = titled(sheet, header.titles)
+    notes = [*([] if encoding else guess_notes(data, codec)), *sheet.notes]
     return replace(sheet, notes=notes, encoding=codec, delimiter=header.delimiter)
 
 
@@ -162,7 +163,7 @@ def _choose_header(origin: str, lines: list[bytes], is_header: HeaderTest) -> _H
                 width=width,
                 is_default=delimiter == "," and width == 1,
             )
-            headers.setdefault(fit, _Header(delimiter, rows[at], ends[at], title_notes(rows[:at])))
+            headers.setdefault(fit, _Header(delimiter, rows[at], ends[at], rows[:at]))
     if not headers:
         raise refusal(origin, NO_HEADER)
     return headers[max(headers)]

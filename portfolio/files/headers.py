@@ -1,16 +1,22 @@
 """Which of the user's columns is which of ours."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
+import pandas as pd
+
 from portfolio.files import limits
+from portfolio.files.cells import to_series, to_text
+from portfolio.files.inference import is_usable
 from portfolio.files.margins import has_value
-from portfolio.files.names import split_unit, squash, to_name
+from portfolio.files.names import is_contract_number, split_unit, squash, to_name
 from portfolio.files.options import ReadOptions, scoped
 from portfolio.files.problems import Problems, listing, quote
 from portfolio.files.sheet import Column, Sheet
-from portfolio.tables import INPUT_PREFIX, LAYOUTS, RESERVED_COLUMNS, Kind, Layout
+from portfolio.files.units import split_header
+from portfolio.money import AMOUNTS
+from portfolio.tables import INPUT_PREFIX, LAYOUTS, RESERVED_COLUMNS, Kind, Kinds, Layout
 
 _NAMED = {name for layout in LAYOUTS.values() for name in layout.columns}
 _ALIASES = {
@@ -41,10 +47,37 @@ class _Instruction:
     used: bool = False
 
 
+class _Usual:
+    """The names of one table's features. "Total assets (EUR k)" is `total_assets`."""
+
+    def __init__(self, table: str, settled: Kinds, present: set[str | None]) -> None:
+        tables = [table] if table in LAYOUTS else ["statements", "entities"]
+        self.settled = {name for each in tables for name in settled.get(each, ())}
+        money = {name for each in tables for name in AMOUNTS.get(each, ())}
+        self._money = {squash(name): name for name in money}
+        self._others = {squash(name): name for name in self.settled - _NAMED}
+        self._known = {*self._money, *self._others}
+        self._present = present
+
+    def name(self, header: str) -> str:
+        name = to_name(header)
+        if name in self.settled:
+            return name
+        if "%" in header and squash(name) in self._money:
+            return f"{name}_pct"
+        bare, unit = split_header(header, self._known)
+        plain = self._money.get(bare) or (self._others[bare] if unit.currency else name)
+        if plain == "net_worth" and plain not in self.settled and "equity" in self._money:
+            plain = plain if "equity" in self._present else "equity"
+        return name if plain in self._present else plain
+
+
 class Headers:
     """Names the columns of each sheet, as the options direct."""
 
-    def __init__(self, options: ReadOptions, problems: Problems) -> None:
+    def __init__(self, options: ReadOptions, problems: Problems, settled: Kinds) -> None:
+        """The `settled` columns are stored or were exported, so they keep their names."""
+        self._settled = settled
         self._problems = problems
         self._seen: list[str] = []
         self._maps = [
@@ -66,6 +99,8 @@ class Headers:
         mapped = {m.value for m in self._maps_for(table, layout) if squash(m.header) in present}
         if not layout.required:
             return bool(mapped) or not present.isdisjoint(("id", "label"))
+        if table == "relations" and has_roles(cells):
+            return True
         return all(name in mapped or squash(name) in present for name in layout.required)
 
     def name(self, table: str, layout: Layout, sheet: Sheet) -> dict[str, Column]:
@@ -82,6 +117,8 @@ class Headers:
         mapped = set(named)
         spelled = {squash(name): name for name in layout.columns}
         present = mapped | {spelled.get(squash(column.header)) for column in columns}
+        present |= {to_name(column.header) for column in columns}
+        usual = _Usual(table, self._settled, present)
         unnamed_first = None
         for column in columns:
             header = column.header.strip()
@@ -93,7 +130,7 @@ class Headers:
             bare = squash(split_unit(header)[0])
             near = spelled.get(_ALIASES.get(bare, bare))
             name = spelled.get(squash(header)) or (near if near not in present else None)
-            name = name or to_name(header)
+            name = name or usual.name(header)
             if name in mapped and name in _NEVER_FEATURES:
                 sheet.notes.append(f"Left out {quote(header)}: another column is the {name}.")
                 continue
@@ -103,6 +140,8 @@ class Headers:
                 self._problems.add(sheet.origin, fault, header or None)
             else:
                 named[name] = column
+        if table == "relations" and "key" not in named:
+            named = _with_key(named, usual.settled)
         if unnamed_first is not None and "id" in layout.columns and "id" not in named:
             sheet.notes.append("The unnamed first column is the id.")
             return {"id": unnamed_first, **named}
@@ -161,16 +200,39 @@ def _by_their_roles(
 ) -> dict[str, Column]:
     """The `source`, `target` and `type` of a table that has none of them, but one pair of roles."""
     found = {squash(column.header): column for column in columns}
-    fitting = [kind for kind, roles in _PARTIES.items() if found.keys() >= set(roles)]
-    if len(fitting) != 1 or not {*found, *named}.isdisjoint(LAYOUTS["relations"].required):
+    if not (kind := _type_by_roles({*found, *named})):
         return {}
-    (kind,) = fitting
     source, target = (found[role] for role in _PARTIES[kind])
     sheet.notes.append(
         f"Each row is read as: {quote(source.header)} {kind} {quote(target.header)}."
     )
     types = Column.of_objects("type", [kind] * len(sheet.rows))
     return {"source": source, "target": target, "type": types}
+
+
+def has_roles(headers: Sequence[str]) -> bool:
+    """Whether headers such as "Lender" and "Borrower" stand for source, target and type."""
+    return _type_by_roles(set(map(squash, headers))) is not None
+
+
+def _type_by_roles(headers: set[str]) -> str | None:
+    fitting = [kind for kind, roles in _PARTIES.items() if headers >= set(roles)]
+    own_names = not headers.isdisjoint(LAYOUTS["relations"].required)
+    return fitting[0] if len(fitting) == 1 and not own_names else None
+
+
+def _with_key(named: dict[str, Column], settled: Container[str]) -> dict[str, Column]:
+    """A column such as "Loan ID" is the key, unless several parties share one contract."""
+    name = next((name for name in named if is_contract_number(name)), None)
+    if name is None or name in settled:
+        return named
+    names = [name, *(role for role in LAYOUTS["relations"].required if role in named)]
+    if not all(is_usable(named[each].array()) for each in names):
+        return named
+    rows = pd.DataFrame({each: to_series(to_text(named[each].array())) for each in names})
+    if rows.dropna(subset=name).drop_duplicates()[name].duplicated().any():
+        return named
+    return {"key" if each == name else each: column for each, column in named.items()}
 
 
 def _fault(name: str, named: dict[str, Column], position: int) -> str | None:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from portfolio.files import limits
 from portfolio.files.problems import refusal
+from portfolio.money import Money
 from portfolio.tables import Kind, Kinds
 
 MANIFEST = "knockon.json"
@@ -18,6 +19,7 @@ class Manifest:
     kinds: Kinds = field(default_factory=dict)
     escaped: bool = False
     synthetic: bool = False
+    money: Money = field(default_factory=Money)
 
     @classmethod
     def read(cls, folder: Path) -> "Manifest":
@@ -28,11 +30,12 @@ class Manifest:
                 table: {column: Kind(kind) for column, kind in columns.items()}
                 for table, columns in content.get("kinds", {}).items()
             }
-        except (OSError, ValueError, AttributeError, RecursionError):
+            money = Money.from_dict(content.get("money", {}))
+        except (OSError, ValueError, TypeError, AttributeError, RecursionError):
             raise refusal(
                 MANIFEST, "cannot be read as Knockon wrote it. Export again, or delete it."
             ) from None
-        return cls(kinds, content.get("escaped") is True, content.get("synthetic") is True)
+        return cls(kinds, content.get("escaped") is True, content.get("synthetic") is True, money)
 
     def write(self, folder: Path) -> None:
         text = json.dumps(asdict(self), indent=1, ensure_ascii=False)

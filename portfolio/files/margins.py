@@ -1,10 +1,10 @@
 """Rows that frame a table without being part of it: gaps, units, totals and footnotes."""
 
 import re
+from dataclasses import replace
 from itertools import dropwhile
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
@@ -20,9 +20,10 @@ from portfolio.files.cells import (
     trim,
 )
 from portfolio.files.inference import is_numeric
-from portfolio.files.numbers import CURRENCY, read_numbers
+from portfolio.files.numbers import read_numbers
 from portfolio.files.problems import Mask, counted, listing, quote
 from portfolio.files.sheet import Column, Sheet, spell
+from portfolio.files.units import unit_of, units_in
 
 _SUMMARY = re.compile(
     r"((grand )?totals?|sum|summe|gesamt|razem|celkem|spolu|合计|总计|(?P<mean>average|mean|平均))"
@@ -31,7 +32,8 @@ _SUMMARY = re.compile(
 )
 _SUBTOTAL = r"(?i)^\s*(sub[- ]?total|zwischensumme|小计)([\s:：]|$)"
 _FOOTNOTE = re.compile(r"(sources?|notes?) ?:|[#*] |\(?\d+ (rows?|records?)\b", re.IGNORECASE)
-_UNIT = rf"^(-|%|[(\[]\D+[)\]]|(in )?[kmM]?({CURRENCY}) ?([kmM]|mn|bn|'?000s?)?)$"
+_OTHER_UNIT = re.compile(r"-|%|x|days|months|years|[(\[]\D+[)\]]")
+_FIGURE = re.compile(r"[-(\d.,' )]*[1-9][\d.,' )]*|.*[€$£¥] ?1.*|1[\d.,' ]* ?\D+")
 _FOOTER_ROWS = 20
 _SUMMARY_ROWS = 3
 _ROUNDING = 0.005
@@ -74,10 +76,16 @@ def _drop_units(sheet: Sheet) -> Sheet:
         return sheet
     first, *rest = _row(sheet, 0)
     units = [cell for cell in rest if cell]
-    if first or not units or not matches(pa.array(units), _UNIT).all():
+    if first.casefold() not in ("", "unit", "units") or not units or not all(map(_is_unit, units)):
         return sheet
-    note = f"Skipped the units in row {sheet.rows[0]}, without applying them: {listing(units)}."
-    return sheet.without(sheet.rows == sheet.rows[0], note)
+    columns = [replace(c, unit=spell(c.cells[0].as_py()) or "") for c in sheet.columns]
+    note = f"Read row {sheet.rows[0]} as the columns' units: {listing(units)}."
+    return replace(sheet, columns=columns).without(sheet.rows == sheet.rows[0], note)
+
+
+def _is_unit(cell: str) -> bool:
+    """A bare 1000 is a figure, whatever it means in a header."""
+    return bool(_OTHER_UNIT.fullmatch(cell) or (unit_of(cell) and not _FIGURE.fullmatch(cell)))
 
 
 def _drop_subtotals(sheet: Sheet) -> Sheet:
@@ -97,12 +105,13 @@ def _drop_footnotes(sheet: Sheet) -> Sheet:
         if any(rest):
             break
         after_gap = sheet.rows[at] - sheet.rows[at - 1] > 1
-        if _FOOTNOTE.match(first) or (after_gap and _is_sentence(sheet, at)):
+        if _FOOTNOTE.match(first) or (after_gap and (units_in(first) or _is_sentence(sheet, at))):
             start = at
     if start == count:
         return sheet
     note = f"Skipped the notes from row {sheet.rows[start]} on: {quote(_row(sheet, start)[0])}."
-    return sheet.without(np.arange(count) >= start, note)
+    captions = [*sheet.captions, *(_row(sheet, at)[0] for at in range(start, count))]
+    return replace(sheet, captions=captions).without(np.arange(count) >= start, note)
 
 
 def _is_sentence(sheet: Sheet, at: int) -> bool:

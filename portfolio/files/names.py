@@ -8,6 +8,10 @@ from portfolio.tables import LAYOUTS
 
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _BRACKET = re.compile(r"[(\[]")
+_CONTRACT_NUMBER = re.compile(
+    r"(loan|facility|contract|agreement|deal|exposure|loanaccount)"
+    r"(id|no|nr|num|number|ref|reference|key)"
+)
 _DOTTED_I = "İ".casefold()
 
 _TABLES = {
@@ -45,6 +49,11 @@ def split_unit(header: str) -> tuple[str, str]:
 def squash(text: str) -> str:
     """What is left to compare when case and spacing do not count."""
     return to_name(text).replace("_", "")
+
+
+def is_contract_number(name: str) -> bool:
+    """Whether a column of relations, such as "Loan ID", numbers the contracts."""
+    return bool(_CONTRACT_NUMBER.fullmatch(squash(name)))
 
 
 def table_named(title: str) -> str | None:

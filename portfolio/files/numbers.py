@@ -1,17 +1,29 @@
 """Numbers as people write them: 1,200.50  1.200,50  1 200  1'200  (1,200)  −5  12%  €40."""
 
+from functools import reduce
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from portfolio.files.cells import among, blank, filled, flags, matches, may_contain
+from portfolio.files.cells import (
+    FALSE,
+    TRUE,
+    among,
+    blank,
+    filled,
+    flags,
+    is_bare,
+    matches,
+    may_contain,
+)
 from portfolio.files.conventions import Readings
 from portfolio.files.sheet import STRING
+from portfolio.files.units import CODES, currency_of
+from portfolio.money import Unit
 
-_CODES = "USD|EUR|GBP|CHF|JPY|CNY|RMB|HKD|CAD|AUD|INR|PLN|CZK|HUF|SEK|NOK|DKK|BRL|RUB"
-_SIGNS = {"$": "USD", "US$": "USD", "€": "EUR", "£": "GBP", "元": "CNY", "RMB": "CNY"}
-CURRENCY = rf"(?:US|HK|[RAC])\$|\p{{Sc}}|{_CODES}|zł|Kč|元"
+CURRENCY = rf"(?:US|HK|[RAC])\$|\p{{Sc}}|{CODES}|zł|Kč|元"
 _SPACES = r" \x{a0}\x{202f}\x{2009}"
 _GROUPERS = rf"{_SPACES}'’"
 _COULD_BE_GROUPED = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
@@ -50,8 +62,8 @@ def read_numbers(text: pa.Array) -> Readings:
     """Trimmed cells, read with a decimal point and with a decimal comma."""
     if (plain := read_plain(text)) is not None:
         return plain
-    if np.array_equal(among(text, ("true", "false")), filled(text)):
-        truth = np.where(filled(text), among(text, ("true",)), np.nan)
+    if np.array_equal(among(text, (*TRUE, *FALSE)), filled(text)):
+        truth = np.where(filled(text), among(text, TRUE), np.nan)
         return Readings({".": truth, ",": truth})
     encoded = text.dictionary_encode()
     bare = _undecorate(encoded.dictionary)
@@ -67,8 +79,11 @@ def read_numbers(text: pa.Array) -> Readings:
 
 def currencies(text: pa.Array) -> list[str]:
     """The distinct currencies that the cells name."""
+    if is_bare(text):
+        return []
     found = pc.extract_regex(text, f"(?P<sign>{CURRENCY})").drop_null().field("sign")
-    return sorted({_SIGNS.get(sign, sign) for sign in pc.unique(found).to_pylist()})
+    units = [Unit(currency_of(sign)) for sign in pc.unique(found).to_pylist()]
+    return sorted({str(reduce(Unit.completed_by, units, unit)) for unit in units})
 
 
 def _cast(text: pa.Array, mark: str) -> NDArray[np.float64] | None:

@@ -1,12 +1,14 @@
 """What the user, and the store, can tell the reader about the input."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import pandas as pd
 
 from portfolio.errors import InputError
 from portfolio.files.names import to_name
+from portfolio.files.units import unit_of
+from portfolio.money import AMOUNTS, Money, Unit
 from portfolio.tables import LAYOUTS, Kind, Kinds
 
 
@@ -21,6 +23,7 @@ class ReadOptions:
     decimal: "." or ",".
     date_order: "dmy" or "mdy".
     positive: the label that means a firm fails.
+    unit: the currency and unit of amounts that state none, such as "EUR thousands".
     """
 
     id: str | None = None
@@ -32,12 +35,23 @@ class ReadOptions:
     decimal: str | None = None
     date_order: str | None = None
     positive: str | None = None
+    unit: str | None = None
+
+    @property
+    def default_unit(self) -> Unit:
+        """A currency alone means whole units of it."""
+        return unit_of(self.unit).completed_by(Unit(scale=1.0)) if self.unit else Unit()
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
             raise InputError(f"--decimal takes '.' or ',', not {self.decimal!r}.")
         if self.date_order not in (None, "dmy", "mdy"):
             raise InputError(f"--date-order takes dmy or mdy, not {self.date_order!r}.")
+        if self.unit and not unit_of(self.unit):
+            raise InputError(
+                f"--unit takes a currency, a unit or both, such as EUR, thousands or "
+                f"'USD millions', not {self.unit!r}."
+            )
         for column, kind in self.kinds.items():
             if kind not in list(Kind):
                 raise InputError(
@@ -57,10 +71,19 @@ class ReadOptions:
 
 @dataclass(frozen=True, eq=False)
 class Stored:
-    """What a portfolio already holds, when input is appended to it."""
+    """What a portfolio already holds, when input is appended to it.
+
+    `filled` names the columns of each table that hold any value.
+    """
 
     ids: pd.Index
     kinds: Kinds
+    money: Money = field(default_factory=Money)
+    filled: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+    def has_amounts(self) -> bool:
+        """A feature such as `total_assets_eur_k` is no amount: it keeps its unit in its name."""
+        return any(names & {*self.filled.get(table, ())} for table, names in AMOUNTS.items())
 
 
 def scoped(key: str) -> tuple[str | None, str]:

@@ -1,11 +1,12 @@
 """One file, sheet or DataFrame, read as one table."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Container, Mapping
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
+from portfolio.files.amounts import amounts_among, with_stated
 from portfolio.files.conversion import Converter
 from portfolio.files.fields import Field
 from portfolio.files.headers import Headers
@@ -15,7 +16,7 @@ from portfolio.files.options import ReadOptions
 from portfolio.files.problems import Problems, listing
 from portfolio.files.sheet import Column, Sheet, extent, ragged_message
 from portfolio.files.sources import Candidate
-from portfolio.files.table import Table
+from portfolio.files.table import Stated, Table
 from portfolio.tables import Kind, Kinds, Layout
 
 
@@ -65,6 +66,15 @@ class Reader:
             sheet.notes,
             sheet.encoding,
         )
+
+    def with_amounts(
+        self, table: Table, sheet: Sheet, columns: Mapping[str, Column], money: Container[str]
+    ) -> Table:
+        """The table with the unit of each column of `money`. An export's manifest gives it."""
+        if not self.manifest.escaped:
+            return with_stated(table, sheet, columns, money)
+        names = amounts_among(table, money)
+        return replace(table, amounts=dict.fromkeys(names, Stated(self.manifest.money.unit)))
 
     def _kind(self, field: Field, table: str, layout: Layout) -> Kind | None:
         """What a column must hold, or None if its cells are to decide."""

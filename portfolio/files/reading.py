@@ -6,19 +6,27 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
+from portfolio.codes import special_codes, written
 from portfolio.files import flat, references
+from portfolio.files.amounts import gives_currencies
+from portfolio.files.balance import without_equity_in_liabilities
 from portfolio.files.checks import check
-from portfolio.files.headers import Headers
+from portfolio.files.denomination import denominate, denominate_side
+from portfolio.files.headers import Headers, has_roles
 from portfolio.files.names import squash, table_resembled
 from portfolio.files.options import ReadOptions, Stored
-from portfolio.files.problems import Problems, counted, listing, refusal
+from portfolio.files.placeholders import without_placeholders
+from portfolio.files.problems import Problems, counted, listing, quote, refusal
 from portfolio.files.reader import Reader
 from portfolio.files.sources import FLAT, Candidate, Finder, Source
 from portfolio.files.summary import Summary
 from portfolio.files.table import Table
+from portfolio.money import AMOUNTS, Unit
 from portfolio.tables import LAYOUTS, Kind, Layout, Tables, conform
 
 _NO_OPTIONS = ReadOptions()
+_UNKNOWN = Unit()
+_SIDE_AMOUNTS = ("loss", "amount")
 
 
 @dataclass(frozen=True)
@@ -39,8 +47,9 @@ def read_tables(
     finder = Finder(problems, options.encoding)
     candidates = finder.tables(source)
     all_found = not problems
-    headers = Headers(options, problems)
-    reader = Reader(options, headers, finder.manifest, stored.kinds if stored else {}, problems)
+    stored_kinds = stored.kinds if stored else {}
+    headers = Headers(options, problems, finder.manifest.kinds or stored_kinds)
+    reader = Reader(options, headers, finder.manifest, stored_kinds, problems)
     tables: dict[str, Table] = {}
     for name in (name for name in (*LAYOUTS, FLAT) if name in candidates):
         with problems.gathering():
@@ -48,10 +57,16 @@ def read_tables(
     if all_found and len(tables) == len(candidates):
         headers.report_unused()
 
+    money = denominate(tables, options.default_unit, stored)
+    if finder.manifest.escaped:
+        money = money if stored else replace(money, converted=finder.manifest.money.converted)
+    else:
+        tables = {name: _as_meant(name, table) for name, table in tables.items()}
     described = _regroup(tables, FLAT in candidates)
     ids = stored.ids if stored else None
     if not finder.manifest.escaped:
         references.clear_placeholders(tables, ids)
+    notes = references.check_spellings(tables, ids, problems)
     if "entities" not in tables and "entities" not in candidates:
         tables["entities"] = references.derive_entities(tables, described, ids, problems)
     if "id" in tables.get("entities", ()):
@@ -67,9 +82,11 @@ def read_tables(
     tables["entities"] = references.with_default_type(tables["entities"], ids)
     frames = {name: table.frame for name, table in tables.items()}
     kinds = {name: table.kinds for name, table in tables.items()}
+    validated = Tables.of(frames, kinds, synthetic=finder.manifest.synthetic, money=money)
+    _note_codes(tables, validated)
     summaries = {name: tables[name].summary() for name in LAYOUTS if name in tables}
-    validated = Tables.of(frames, kinds, synthetic=finder.manifest.synthetic)
-    return Reading(validated, Summary(summaries, finder.notes))
+    notes += [f"Amounts are in {money.unit}."] if money.unit else []
+    return Reading(validated, Summary(summaries, notes + finder.notes))
 
 
 def read_side_table(
@@ -79,25 +96,28 @@ def read_side_table(
     options: ReadOptions = _NO_OPTIONS,
     *,
     others: bool = False,
+    unit: Unit = _UNKNOWN,
 ) -> pd.DataFrame:
     """One table of these columns, such as a shock or a list of PDs, read like any other.
 
     The result has exactly these columns, in their dtypes; an optional one that the source lacks
     is all missing. A `share`, `lgd` or `pd` must be from 0 to 1. Ids may repeat. With `others`,
-    the source's other columns follow, as text.
+    the source's other columns follow, as text. A `loss` or `amount` that states its unit is
+    converted to `unit`, the portfolio's.
     """
     problems, layout = Problems(), Layout(required, optional)
     finder = Finder(problems, options.encoding)
     candidate = finder.only_table(source)
-    reader = Reader(options, Headers(options, problems), finder.manifest, {}, problems)
+    reader = Reader(options, Headers(options, problems, {}), finder.manifest, {}, problems)
     sheet = reader.load(candidate, FLAT, layout)
     columns = reader.headers.name(FLAT, layout, sheet)
     if others:
-        layout = Layout(
-            required, {**dict.fromkeys(columns.keys() - required, Kind.TEXT), **optional}
-        )
+        names = [name for name in columns if name not in required and not gives_currencies(name)]
+        layout = Layout(required, {**dict.fromkeys(names, Kind.TEXT), **optional})
     wanted = {name: column for name, column in columns.items() if name in layout.columns}
     table = reader.convert(sheet, wanted, FLAT, layout)
+    table = reader.with_amounts(table, sheet, columns, _SIDE_AMOUNTS)
+    table = denominate_side(table, options.default_unit, unit)
     reader.headers.report_unused()
     problems.raise_any()
     return conform(table.frame, layout.columns)
@@ -110,27 +130,47 @@ def _read(reader: Reader, candidate: Candidate, name: str, appending: bool) -> t
     if name == FLAT and (meant := _table_meant(reader.headers, candidate.title, sheet.headers)):
         name, layout = meant, LAYOUTS[meant]
     columns = reader.headers.name(name, layout, sheet)
-    if name != FLAT:
-        return name, reader.convert(sheet, columns, name, layout)
-    if not sheet.typed and flat.lacks_header(columns):
+    is_flat = name == FLAT
+    if is_flat and not sheet.typed and flat.lacks_header(columns):
         raise refusal(
             sheet.origin,
             f"seems to start with data: {listing(sheet.headers, most=6)}. Add a row that names "
             "the columns, with one name for each. If these are the names, give --id or --label.",
         )
-    name, layout = flat.flat_layout(set(columns))
+    if is_flat:
+        name, layout = flat.flat_layout(set(columns))
     table = reader.convert(sheet, columns, name, layout)
-    if "id" not in table and appending:
+    table = reader.with_amounts(table, sheet, columns, AMOUNTS.get(name, ()))
+    if not is_flat or "id" in table:
+        return name, table
+    if appending:
         raise refusal(sheet.origin, "has no id column, which --append needs. Name it with --id.")
-    return name, table if "id" in table else flat.numbered(table)
+    return name, flat.numbered(table)
+
+
+def _as_meant(name: str, table: Table) -> Table:
+    """Without the habits of other systems that would be taken at their word."""
+    return without_equity_in_liabilities(without_placeholders(name, table))
+
+
+def _note_codes(tables: dict[str, Table], validated: Tables) -> None:
+    for name, columns in special_codes(validated).items():
+        for column, codes in columns.items():
+            tables[name].notes.append(
+                f"Column {quote(tables[name].headers[column])} has special codes, which models "
+                f"take as classes and not as amounts: {', '.join(map(written, codes))}."
+            )
 
 
 def _table_meant(headers: Headers, title: str, titles: list[str]) -> str | None:
-    """The table that a lone file such as "loans.csv" or "events 2024.csv" is, if not a flat one."""
+    """The table that a lone file such as "loans.csv" or "events 2024.csv" is, if not a flat one.
+
+    Beside an id or a label, "Lender" and "Borrower" are columns of a flat table.
+    """
     resembled = table_resembled(title)
     has_features = not {squash(header) for header in titles} <= {"", *LAYOUTS["labels"].columns}
     possible = {
-        "relations": True,
+        "relations": not (has_roles(titles) and headers.is_header(FLAT, flat.FLAT_LAYOUT, titles)),
         "events": resembled == "events",
         "transactions": resembled == "transactions",
         "labels": not has_features,

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from portfolio.files.cells import NO_VALUE, among, flags, to_series
+from portfolio.files.lookalikes import FLOAT, lookalikes, shown
 from portfolio.files.problems import Mask, Problems, counted
 from portfolio.files.sheet import STRING
 from portfolio.files.table import Table
@@ -53,6 +54,30 @@ def derive_entities(
     if described is None or "id" not in described:
         return Table(origin, frame, {"id": Kind.TEXT}, problems)
     return replace(described, frame=frame.merge(described.frame, how="outer", on="id"))
+
+
+def check_spellings(
+    tables: dict[str, Table], stored: pd.Index | None, problems: Problems
+) -> list[str]:
+    """Refuse ids that split a firm in two. Returns notes on those that one table tells apart."""
+    sources = [("the portfolio", stored.to_series())] if stored is not None else []
+    for name, table in tables.items():
+        columns = [table[column] for column in _REFERENCES.get(name, ("id",)) if column in table]
+        ids = to_series(pc.unique(_arrow(columns)))
+        # Only an entities table can mean two firms by 7 and 7.0.
+        as_floats = ids.str.fullmatch(FLOAT) & (name != "entities")
+        sources += [(table.origin, ids[~as_floats]), (table.origin, ids[as_floats])]
+    split, apart = lookalikes(sources) if sources else ([], [])
+    if split:
+        problems.add(
+            "",
+            f"Ids that look like one firm's are spelled in two ways: {shown(split)}. Spell each "
+            "id alike everywhere, and store ids as text. If they are different firms, list both "
+            "in an entities table.",
+        )
+    if not apart or stored is not None or "entities" in tables:
+        return []
+    return [f"These ids look alike, and are read as different firms: {shown(apart)}."]
 
 
 def check_references(tables: dict[str, Table], stored: pd.Index | None) -> None:

@@ -67,6 +67,8 @@ def settle(sheet: Sheet, columns: list[Spelled], options: ReadOptions) -> dict[s
                 "has two-digit years, which may come first or last. Write the years in full, or "
                 "if they come last, give --date-order."
             )
+            values[column.field.name] = np.full_like(readings["dmy"], None)
+            continue
         if convention and (convention != "." or evidence[column] is None) and not given:
             worth_a_note[convention].append(column.field.header)
         check = _checked_numbers if column.numeric else _checked_dates

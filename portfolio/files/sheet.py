@@ -25,11 +25,15 @@ HeaderTest = Callable[[Sequence[str]], bool]
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """`numbers` holds, where a column mixes types, the cells that were stored as numbers."""
+    """`numbers` holds, where a column mixes types, the cells that were stored as numbers.
+
+    `unit` is its cell in a row of units.
+    """
 
     header: str
     cells: pa.Array | pa.ChunkedArray
     numbers: NDArray[np.float64] | None = None
+    unit: str = ""
 
     @classmethod
     def of_objects(cls, header: str, values: Sequence[object]) -> "Column":
@@ -44,14 +48,15 @@ class Column:
 
     def filter(self, keep: Mask) -> "Column":
         numbers = None if self.numbers is None else self.numbers[keep]
-        return Column(self.header, self.cells.filter(keep), numbers)
+        return replace(self, cells=self.cells.filter(keep), numbers=numbers)
 
 
 @dataclass(frozen=True, eq=False)
 class Sheet:
     """`rows` numbers each row as the user sees it; `ragged` lists those of the wrong length.
 
-    A `typed` source names its columns itself, so no header row had to be found.
+    A `typed` source names its columns itself, so no header row had to be found. `captions` are
+    the titles and notes around the table.
     """
 
     origin: str
@@ -62,6 +67,7 @@ class Sheet:
     delimiter: str | None = None
     ragged: Sequence[int] = ()
     typed: bool = False
+    captions: Sequence[str] = ()
 
     @property
     def headers(self) -> list[str]:
@@ -114,8 +120,14 @@ def find_header(rows: Sequence[Sequence[str]], is_header: HeaderTest) -> int | N
     return next(named, next(i for i in filled if extent(rows[i]) >= typical))
 
 
-def title_notes(above_header: Sequence[Sequence[str]]) -> list[str]:
-    titles = [" ".join(cells).strip() for cells in above_header if extent(cells)]
+def titled(sheet: Sheet, above_header: Sequence[Sequence[str]]) -> Sheet:
+    """The sheet with the rows above its header as captions."""
+    titles = [caption(cells) for cells in above_header if extent(cells)]
     if not titles:
-        return []
-    return [f"Skipped {counted(len(titles), 'row')} above the header, from {quote(titles[0])}."]
+        return sheet
+    note = f"Skipped {counted(len(titles), 'row')} above the header, from {quote(titles[0])}."
+    return replace(sheet, notes=[note, *sheet.notes], captions=titles)
+
+
+def caption(cells: Sequence[str]) -> str:
+    return ", ".join(filter(None, map(str.strip, cells)))

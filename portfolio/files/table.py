@@ -8,7 +8,20 @@ import pandas as pd
 
 from portfolio.files.problems import Mask, Problems
 from portfolio.files.summary import ColumnSummary, TableSummary
+from portfolio.money import Unit
 from portfolio.tables import Kind
+
+
+@dataclass(frozen=True, eq=False)
+class Stated:
+    """What a table says of a column of money. `own` is said of this column alone.
+
+    Where each row has its scale, `scales` holds them, and `unit` the most common.
+    """
+
+    unit: Unit
+    scales: pd.Series | None = None
+    own: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +35,7 @@ class Table:
     headers: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     encoding: str | None = None
+    amounts: dict[str, Stated] = field(default_factory=dict)
 
     def __contains__(self, name: str) -> bool:
         return name in self.kinds
@@ -32,7 +46,8 @@ class Table:
 
     def select(self, names: Iterable[str]) -> "Table":
         kinds = {name: self.kinds[name] for name in names if name in self}
-        return replace(self, frame=self.frame[list(kinds)], kinds=kinds)
+        amounts = {name: stated for name, stated in self.amounts.items() if name in kinds}
+        return replace(self, frame=self.frame[list(kinds)], kinds=kinds, amounts=amounts)
 
     def with_values(self, name: str, values: pd.Series) -> "Table":
         """Unlike `DataFrame.assign`, this does not warn about a frame of many columns."""

@@ -27,7 +27,7 @@ from portfolio.files.sheet import (
     Sheet,
     find_header,
     spell,
-    title_notes,
+    titled,
 )
 from portfolio.files.workbook_survey import check_workbook
 
@@ -75,7 +75,7 @@ def read_worksheet(origin: str, worksheet: CalamineSheet, is_header: HeaderTest)
     columns = [
         Column.of_objects(header, [row[i] for row in body]) for i, header in enumerate(top[at])
     ]
-    return Sheet(origin, margin + columns, rows, title_notes(top[:at]))
+    return titled(Sheet(origin, margin + columns, rows), top[:at])
 
 
 def _fill_down(origin: str, body: list[list[Any]], merged: range, column: int, row: int) -> None:

@@ -33,7 +33,8 @@ def write_tables(tables: Tables, folder: str | os.PathLike[str], format: str = "
                 _write_csv(frame, draft)
             else:
                 frame.to_parquet(draft, index=False)
-        Manifest(tables.kinds, escaped=True, synthetic=tables.synthetic).write(folder)
+        manifest = Manifest(tables.kinds, True, tables.synthetic, tables.money)
+        manifest.write(folder)
 
 
 def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:

@@ -72,7 +72,7 @@ def test_each_way_of_saving_gives_the_same_table(read, way):
     ("way", "note"),
     [
         ("title", "Skipped 2 rows above the header, from 'Loan book'"),
-        ("units", "Skipped the units in row 2"),
+        ("units", "Read row 2 as the columns' units"),
         ("total", "Skipped the total in row 5"),
         ("footnote", "Skipped the notes from row 6"),
         ("windows", "Müller GmbH"),

@@ -68,7 +68,7 @@ def test_one_typo_does_not_divide_a_column_by_a_thousand(problems):
         (["1", "2", "secret", "secret", "secret"], "'secret' is not a number"),
         (["1.5", "2,5"], "'2,5' is not a number when read with a decimal point"),
         (["1", "inf"], "is not finite"),
-        (["$1", "€2"], "mixes the currencies 'EUR', 'USD'"),
+        (["$1", "€2"], "mixes the currencies '$', 'EUR'"),
         (["12%", "15"], "'15' has no % sign"),
     ],
 )
@@ -177,21 +177,17 @@ def test_times(read, cell, options, time):
 def test_a_short_year_that_may_come_first_is_refused(read, problems, cells):
     (problem,) = problems(statements=column("date", cells))
     assert "two-digit years, which may come first or last" in problem.message
-    dates = read(statements=column("date", cells), date_order="dmy").tables.statements["date"]
+    loans = "source,target,type,end\n" + "".join(f"A,B,lends_to,{cell}\n" for cell in cells)
+    dates = read(relations=loans, date_order="dmy").tables.relations["end"]
     assert dates[0] == pd.Timestamp("2031-12-23")
 
 
-@pytest.mark.parametrize("cell", ["0023-12-31", "2203-12-31", "9999-12-31"])
+@pytest.mark.parametrize("cell", ["0023-12-31", "2203-12-31"])
 def test_a_mistyped_year_is_refused_but_a_relation_may_never_end(read, problems, cell):
     (problem,) = problems(statements=column("date", [cell]))
     assert problem.message.startswith(f"{cell} is not between the years")
     relations = read(relations="source,target,type,end\nA,B,owns,9999-12-31\n").tables.relations
     assert relations["end"].dt.year.tolist() == [9999]
-
-
-def test_amounts_and_receivables_in_different_units_are_refused(problems):
-    text = "source,target,type,Amount (EUR m),Receivable (EUR k)\nA,B,supplies,1,200\n"
-    assert "in different units" in problems(relations=text)[0].message
 
 
 def test_nan_among_bare_numbers_is_noted_as_missing(read):

@@ -146,6 +146,10 @@ function readingFields() {
       field("Dates", order, { option: "--date-order" }),
       field("Encoding", input("encoding", { placeholder: "Detect" }), { option: "--encoding" }),
     ),
+    field("Unit of money", input("unit", { placeholder: "EUR thousands" }), {
+      option: "--unit",
+      hint: "For amounts whose header or title gives none.",
+    }),
     field("Your own headers", textArea("map", { placeholder: "total_assets=Bilanzsumme" }), {
       option: "--map",
       hint: "One a line: Knockon's name, then = and your header.",
