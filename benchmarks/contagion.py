@@ -19,7 +19,6 @@ from benchmarks.contagion_baseline import PlainIteration, bare_clearing
 from benchmarks.harness import Steps, peak_gigabytes, timed
 from contagion.cascade import Cascade, losses
 from contagion.groups.connected import Thresholds, groups
-from contagion.ledger import ledger_of
 from contagion.network import Network
 from contagion.paths import Query, paths
 from contagion.rules import CreditRule, DebtRank, EisenbergNoe, Furfine, RogersVeraart, Supply
@@ -59,8 +58,8 @@ def race(ours: Callable[[], Any], theirs: Callable[[], Any]) -> dict[str, float]
 
 
 def solver(network: Network, rule: CreditRule) -> Callable[[np.ndarray], np.ndarray]:
-    """One solve from face value, like the plain iteration. `stress` settles a baseline first."""
-    ledger, forced = ledger_of(network), network.column("in_default")
+    """One solve from face value, like the plain iteration. `stress` starts from a baseline."""
+    ledger, forced = rule.cascade(network).ledger, network.column("in_default")
 
     def solve(direct: np.ndarray) -> np.ndarray:
         cascade = Cascade.unsettled(ledger, rule.valuation, forced)
@@ -117,10 +116,11 @@ class Benchmark:
         return raced | {"knock_on_failures": failures, "whole_stress_seconds": whole}
 
     def bare_solve(self) -> dict[str, float]:
-        """Without guarantees or earlier defaults, which leaves SciPy one product a round."""
+        """With no guarantees, LGDs or earlier defaults, which leaves SciPy one product a round."""
         whole, direct = self.network, self.direct
         network = replace(
             whole,
+            textbook=True,
             entities=whole.entities.assign(in_default=False),
             relations=whole.relations[whole.relations["type"] != "guarantees"],
         )
@@ -161,7 +161,7 @@ class Benchmark:
         drawn, seconds = np.empty(network.size, np.int64), []
 
         def scenario() -> np.ndarray:
-            return self._with_defaults(drawn[: draw(copula, self._rng, drawn)])
+            return self._with_defaults(drawn[: draw(copula, self._rng, drawn)[0]])
 
         def take_turn(done: int, total: int) -> None:
             seconds.append(cpu(partial(plain.losses, calm, scenario()))[0])
@@ -173,12 +173,12 @@ class Benchmark:
         certain = pd.Series(1.0, network.ids[forced])
         replayed = simulate(network, certain, rule, Simulation(scenarios=20, confidence=0.5))
         loss = replayed.tables["scenarios"]["network_loss"][0]
-        added = plain.losses(calm, forced) - plain.losses(calm, network.column("in_default"))
+        expected = plain.losses(calm, forced).sum()
         return {
             "seconds": ours,
             "scipy_seconds_extrapolated": theirs,
             "speedup": theirs / ours,
-            "relative_difference_in_one_scenario": float(abs(loss / added.sum() - 1)),
+            "relative_difference_in_one_scenario": float(abs(loss / expected - 1)),
             "defaults_per_scenario": result.summary["drawn_defaults"],
             "peak_gigabytes_with_the_generator": peak_gigabytes(),
         }

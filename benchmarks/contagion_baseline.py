@@ -11,15 +11,16 @@ from scipy import sparse
 
 from contagion.arrays import Mask, Numbers
 from contagion.ledger import tie
-from contagion.network import DEFAULT_LGD, EVERYBODY, Network
+from contagion.network import EVERYBODY, Network
 from contagion.rules import CreditRule, DebtRank, Furfine
+from portfolio.exposure import DEFAULT_LGD
 
 TOLERANCE = 1e-14
 
 
 def bare_clearing(network: Network) -> Callable[[Numbers], Numbers]:
     """Eisenberg-Noe on debts alone, from a shock to each entity's loss."""
-    matrix = _debt_matrix(network)
+    matrix = _debt_matrix(network.debts, network.size)
     equity = np.nan_to_num(network.column("equity"), nan=np.inf)
     owed = np.where(network.liabilities > 0, network.liabilities, np.inf)
     owed[~network.has_sheet] = 1
@@ -35,8 +36,8 @@ def bare_clearing(network: Network) -> Callable[[Numbers], Numbers]:
     return solve
 
 
-def _debt_matrix(network: Network) -> sparse.csr_array:
-    debts, size = network.debts.dropna(subset="amount"), network.size
+def _debt_matrix(debts: pd.DataFrame, size: int) -> sparse.csr_array:
+    debts = debts.dropna(subset="amount")
     return sparse.csr_array((debts["amount"], (debts["creditor"], debts["debtor"])), (size, size))
 
 
@@ -49,9 +50,9 @@ class PlainIteration:
         guarantees = guarantees.assign(limit=guarantees[["limit", "covered"]].min(axis=1))
         guarantees = guarantees[guarantees["limit"] > 0]
         debts = network.debts.dropna(subset="amount")
-        self._by_debtor = debts.set_index("debtor").sort_index()
-        self._matrix = _debt_matrix(network)
-        outside = pd.DataFrame({"debtor": range(size), "creditor": size, "lgd": DEFAULT_LGD})
+        self._unstated = _debt_matrix(debts[debts["lgd"].isna()], size)
+        self._stated = _debt_matrix(debts.assign(amount=debts["amount"] * debts["lgd"]), size)
+        outside = pd.DataFrame({"debtor": range(size), "creditor": size, "lgd": np.nan})
         owed = pd.concat([debts, outside.assign(amount=network.liabilities - network.owed)])
         general = guarantees["beneficiary"] == EVERYBODY
         pairs = pd.MultiIndex.from_frame(guarantees[["debtor", "beneficiary"]])
@@ -64,51 +65,61 @@ class PlainIteration:
             for layer, keys in ((named, ["debtor", "creditor"]), (guarantees[general], ["debtor"]))
             if len(layer)
         ]
+        in_default = network.column("in_default")
+        credit, called = self._charges(1.0 * in_default, DEFAULT_LGD * in_default)
+        self._absorbed = np.zeros(size) if network.textbook else credit + called
 
     def losses(self, shock: Numbers, forced: Mask) -> Numbers:
         """Each entity's whole loss, the baseline included."""
-        size = self._network.size
-        capped = self._by_debtor[forced[self._by_debtor.index]]
-        debtor, creditor = capped.index.to_numpy(), capped["creditor"].to_numpy()
-        amount, lgd = capped["amount"].to_numpy(), capped["lgd"].to_numpy()
-        writeoff = np.zeros(size)
+        writeoff, failed = np.zeros(self._network.size), forced
         while True:
-            topped_up = amount * np.maximum(lgd - writeoff[debtor], 0)
-            recovered, called = self._guarantees(writeoff, forced)
-            credit = self._matrix @ writeoff + np.bincount(creditor, topped_up, size) - recovered
-            previous, writeoff = writeoff, self._writeoffs(shock, credit, called)
-            if np.abs(writeoff - previous).max() <= TOLERANCE:
+            credit, called = self._charges(
+                np.where(failed, 1, writeoff), np.maximum(writeoff, DEFAULT_LGD * forced)
+            )
+            felled = self._felled(shock + credit + called)
+            previous, writeoff = writeoff, self._writeoffs(shock, credit, called, felled)
+            if np.abs(writeoff - previous).max() <= TOLERANCE and not (felled & ~failed).any():
                 return shock + credit + called
+            failed = failed | felled
 
-    def _guarantees(self, writeoff: Numbers, forced: Mask) -> tuple[Numbers, Numbers]:
+    def _felled(self, loss: Numbers) -> Mask:
+        is_hit = self._network.textbook | (loss > self._absorbed + self._tie)
+        return is_hit & (self._network.column("equity") - loss <= self._tie)
+
+    def _charges(self, of_lgd: Numbers, of_amount: Numbers) -> tuple[Numbers, Numbers]:
+        """Credit losses and calls, from the share lost of a stated LGD and of any other claim."""
+
+        def lost(debtor: np.ndarray, lgd: Numbers) -> Numbers:
+            return np.where(np.isnan(lgd), of_amount[debtor], lgd * of_lgd[debtor])
+
         size, covered = self._network.size, self._covered
-        debtor = covered["debtor"].to_numpy()
-        floor = covered["lgd"].to_numpy() * forced[debtor]
-        uncovered = covered["amount"].to_numpy() * np.maximum(writeoff[debtor], floor)
+        shares = lost(covered["debtor"].to_numpy(), covered["lgd"].to_numpy())
+        uncovered = covered["amount"].to_numpy() * shares
         recovered, called = np.zeros(size + 1), np.zeros(size)
         for layer in self._layers:
             shortfall = layer.debts @ uncovered
             call = np.minimum(shortfall, layer.limits)
             calls = layer.weights * call[layer.cover]
-            unpaid = np.maximum(writeoff[layer.guarantor], layer.lgd * forced[layer.guarantor])
+            unpaid = lost(layer.guarantor, layer.lgd)
             paid = np.bincount(layer.cover, calls * (1 - unpaid))
             shortfall[shortfall == 0] = 1
             received = uncovered * (layer.debts.T @ (paid / shortfall))
             recovered += np.bincount(covered["creditor"], received, size + 1)
             called += np.bincount(layer.guarantor, calls, size)
             uncovered = uncovered * (1 - layer.debts.T @ (call / shortfall))
-        return recovered[:size], called
+        return self._stated @ of_lgd + self._unstated @ of_amount - recovered[:size], called
 
-    def _writeoffs(self, shock: Numbers, credit: Numbers, called: Numbers) -> Numbers:
+    def _writeoffs(self, shock: Numbers, credit: Numbers, called: Numbers, felled: Mask) -> Numbers:
         network, rule = self._network, self._rule
         initial = network.column("equity")
         equity = initial - shock - credit - called
         if isinstance(rule, Furfine):
-            return (equity <= self._tie) * (1 - rule.recovery)
+            return felled * (1 - rule.recovery)
         with np.errstate(divide="ignore", invalid="ignore"):
             if isinstance(rule, DebtRank):
-                return np.where(equity <= self._tie, 1, np.nan_to_num(1 - equity / initial))
-            failed = np.flatnonzero(equity <= self._tie)
+                left = initial - self._absorbed
+                return np.where(felled, 1, np.where(left > 0, 1 - equity / left, 0))
+            failed = np.flatnonzero(felled)
             external = (network.external_assets - shock)[failed]
             assets = np.minimum(external, getattr(rule, "alpha", 1) * external)
             assets += getattr(rule, "beta", 1) * (network.claims - credit)[failed]

@@ -1,11 +1,11 @@
-"""Each entity's balance sheet and standing on the day of an analysis."""
+"""Each entity's balance sheet and yearly trade on the day of an analysis."""
 
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
 from portfolio.errors import InputError
+from portfolio.periods import yearly
 from portfolio.snapshot import Snapshot
 from portfolio.tables import Kind
 from portfolio.timeline.asof import latest_statements
@@ -18,8 +18,6 @@ ITEMS = (
     "cost_of_goods_sold",
     "registered_capital",
 )
-PROBATION = pd.DateOffset(months=12)
-"""A default or an exit is over once the firm has drawn up a balance sheet this long after it."""
 
 
 def books(snapshot: Snapshot) -> pd.DataFrame:
@@ -30,6 +28,7 @@ def books(snapshot: Snapshot) -> pd.DataFrame:
     `revenue`, `costs` and `share_capital` each come from the newest statement that has them.
     """
     ids = snapshot.entities["id"]
+    snapshot = replace(snapshot, statements=yearly(snapshot.statements))
     stated = _items(snapshot, "statements").join(snapshot.statements[["id", "date", "available"]])
     undated = _items(snapshot, "entities")
 
@@ -37,7 +36,7 @@ def books(snapshot: Snapshot) -> pd.DataFrame:
         complete = stated[["id", "date", "available", *items]].dropna(subset=list(items))
         latest = latest_statements(replace(snapshot, statements=complete))
         latest = latest.reindex(ids).reset_index(drop=True)
-        return latest[list(items)].fillna(undated[list(items)].dropna()).join(latest["date"])
+        return latest[list(items)].fillna(undated[list(items)].dropna())
 
     sheets = newest("total_assets", "total_liabilities")
     return pd.DataFrame(
@@ -48,8 +47,6 @@ def books(snapshot: Snapshot) -> pd.DataFrame:
             "revenue": newest("revenue")["revenue"],
             "costs": newest("cost_of_goods_sold")["cost_of_goods_sold"],
             "share_capital": newest("registered_capital")["registered_capital"],
-            "in_default": _still_holds(snapshot, "default", sheets["date"]),
-            "exited": _still_holds(snapshot, "exit", sheets["date"]),
         }
     )
 
@@ -67,10 +64,3 @@ def _items(snapshot: Snapshot, table: str) -> pd.DataFrame:
         total_assets=assets.fillna(liabilities + items["equity"]),
         total_liabilities=liabilities.fillna(assets - items["equity"]),
     )
-
-
-def _still_holds(snapshot: Snapshot, event_type: str, sheet_dates: pd.Series) -> np.ndarray:
-    events = snapshot.events[snapshot.events["type"] == event_type]
-    rows = snapshot.positions(events["id"])
-    over = sheet_dates.to_numpy()[rows] >= (events["date"] + PROBATION).to_numpy()
-    return np.isin(np.arange(len(sheet_dates)), rows[~over])

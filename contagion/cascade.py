@@ -9,13 +9,16 @@ from scipy import sparse
 
 from contagion import kernel
 from contagion.arrays import Mask, Numbers, Records
+from contagion.gaps import Gap
 from contagion.kernel import State, Valuation
 from contagion.leap import MOST_LEAPS, leap, not_converged
-from contagion.ledger import Ledger
+from contagion.ledger import Ledger, ledger_gaps, ledger_of, tie
+from contagion.network import Network
+from portfolio.exposure import DEFAULT_LGD
 
 
 class Cascade:
-    """`baseline` holds the losses that firms already in default or insolvent cause by themselves.
+    """`baseline` holds the losses that there are without any shock.
 
     Starting from it gives the same end as starting from face value, since losses only grow, and
     keeps those losses from being blamed on a shock. `state` is the working copy.
@@ -37,12 +40,22 @@ class Cascade:
         return cascade
 
     @classmethod
-    def settled(cls, ledger: Ledger, valuation: Valuation, in_default: Mask) -> Self:
+    def settled(cls, network: Network, valuation: Valuation) -> Self:
+        """Firms in default have cost their creditors the LGD, and all others are still standing.
+
+        The textbook rules run a whole cascade instead, which every firm without equity joins.
+        """
+        ledger, in_default = ledger_of(network), network.column("in_default")
         cascade = cls.unsettled(ledger, valuation._replace(failure_forces=False), in_default)
-        cascade.finish()
         state = cascade.state
-        state.accounts["is_reached"] = False
-        state.counts[kernel.REACHED] = 0
+        if network.textbook:
+            cascade.finish()
+        else:
+            kernel.pass_on(ledger, state)
+            ledger = ledger.having_absorbed(losses(state.accounts), tie(network))
+            state.counts[kernel.ROUND] += 1
+        state.accounts["is_reached"] = state.accounts["is_hit"] = False
+        state.counts[[kernel.REACHED, kernel.HIT]] = 0
         return cls(ledger, valuation, state)
 
     @property
@@ -55,9 +68,16 @@ class Cascade:
         """The entities that have failed without any shock."""
         return self.baseline.accounts["failed_in"][:-1] != kernel.STANDING
 
+    def gaps(self, network: Network) -> list[Gap]:
+        return ledger_gaps(network, losses(self.baseline.accounts), self.failed_before)
+
     def take(self, losses: Numbers) -> None:
         """Take these losses off the firms' external assets."""
         _take(self.state, losses)
+
+    def force(self, failing: Mask) -> None:
+        """Put these firms in default, whatever their equity."""
+        _force(self.ledger, self.state, np.flatnonzero(failing))
 
     def play(self, stride: int) -> Iterator[int]:
         """Run until the cascade comes to rest, pausing after every `stride` rounds.
@@ -87,14 +107,14 @@ class Cascade:
         sloped = np.isfinite(capacity) & (capacity > 0) & (writeoff < 1)
         debts = ledger.debts
         debtor, creditor = debts["debtor"], debts["creditor"]
-        direct = (
-            sloped[creditor]
-            & sloped[debtor]
-            & ~(accounts["forced"][debtor] & (writeoff[debtor] < debts["lgd"]))
-            & ~self._guaranteed()
+        slope = debts["amount"] * np.where(
+            np.isnan(debts["lgd"]),
+            ~(accounts["forced"] & (writeoff < DEFAULT_LGD))[debtor],
+            debts["lgd"] * (accounts["failed_in"] == kernel.STANDING)[debtor],
         )
+        direct = sloped[creditor] & sloped[debtor] & (slope > 0) & ~self._guaranteed()
         passed = sparse.csr_array(
-            (debts["amount"][direct], (creditor[direct], debtor[direct])), (len(accounts),) * 2
+            (slope[direct], (creditor[direct], debtor[direct])), (len(accounts),) * 2
         )
         revalued = np.empty(len(accounts))
         _fill_writeoffs(ledger, self.valuation, accounts, revalued)
@@ -105,7 +125,7 @@ class Cascade:
         """The credit loss that would raise each writeoff by one, at its present slope."""
         firms, accounts, valuation = self.ledger.firms, self.state.accounts, self.valuation
         if valuation.kind == kernel.LINEAR:
-            return firms["equity"]
+            return firms["equity"] - firms["absorbed"]
         clearing = valuation.kind == kernel.CLEARING and valuation.beta > 0
         owed = (firms["liabilities"] + accounts["called"]) / (valuation.beta or 1)
         return np.where(clearing & (accounts["writeoff"] > 0), owed, np.inf)
@@ -147,7 +167,12 @@ def _begin(ledger: Ledger, state: State, in_default: Records) -> None:
     for row in range(len(ledger.firms)):
         if kernel.has_failed(ledger.firms[row], state.accounts[row]):
             kernel.mark_hit(state, row)
-    for row in in_default:
+    _force(ledger, state, in_default)
+
+
+@kernel.compiled
+def _force(ledger: Ledger, state: State, rows: Records) -> None:
+    for row in rows:
         kernel.force(ledger, state, row)
 
 

@@ -12,25 +12,32 @@ ASSUMED_STRENGTH = 0.1
 def hops_of(network: Network, assumed_strength: float = ASSUMED_STRENGTH) -> pd.DataFrame:
     """A row for each `sender`, `receiver` and `role`, which is what the sender is to the receiver.
 
-    `strength` is the summed `amount` over the receiver's `base`, at most one, and `basis` names
-    that base. Each relation without an amount adds `assumed_strength`, and sets `assumed`.
+    `at_risk` is the summed `amount`, less what a stated `lgd` secures. `strength` is that over the
+    receiver's `base`, at most one, and `basis` names the base. Each relation without an amount
+    adds `assumed_strength`, times any `lgd`, and sets `assumed`.
     """
     debts, guarantees = network.debts, network.guarantees
-    supplies, stakes = network.of_type("supplies"), network.of_type("owns")
-    held_equity = network.column("equity")[stakes["target"]]
-    stake_value = stakes["amount"].fillna(stakes["share"] * np.maximum(held_equity, 0))
-    at_stake = np.minimum(guarantees["limit"], guarantees["covered"])
-    promised = at_stake.where(guarantees["covered"] > 0, guarantees["promised"])
+    supplies, stakes = network.of_type("supplies"), network.stakes
+    lgd = debts["lgd"].fillna(1)
+    covered = guarantees["covered"]
+    promised = np.minimum(guarantees["limit"], covered).where(covered > 0, guarantees["promised"])
+    unsecured = covered - network.under_cover(debts["amount"] * (1 - lgd))
+    callable_share = (unsecured / promised).clip(0, 1).where(covered > 0).fillna(1)
     loans, credit = (debts[(debts["type"] == "lends_to") == is_loan] for is_loan in (True, False))
     financial = pd.concat(
         [
-            _pairs("borrower", "lends_to", loans["debtor"], loans["creditor"], loans["amount"]),
-            _pairs(
-                "debtor", credit["type"], credit["debtor"], credit["creditor"], credit["amount"]
+            *(
+                _pairs(role, owed["type"], owed["debtor"], owed["creditor"], owed["amount"], lgd)
+                for role, owed in (("borrower", loans), ("debtor", credit))
             ),
-            _pairs("subsidiary", "owns", stakes["target"], stakes["source"], stake_value),
+            _pairs("subsidiary", "owns", stakes["firm"], stakes["owner"], stakes["value"]),
             _pairs(
-                "guaranteed", "guarantees", guarantees["debtor"], guarantees["guarantor"], promised
+                "guaranteed",
+                "guarantees",
+                guarantees["debtor"],
+                guarantees["guarantor"],
+                promised,
+                callable_share,
             ),
         ]
     )
@@ -56,8 +63,8 @@ def hops_of(network: Network, assumed_strength: float = ASSUMED_STRENGTH) -> pd.
         ],
         ignore_index=True,
     )
-    amount, base = hops["amount"].fillna(0), hops["base"]
-    measured = (amount / base).where(base > amount, amount > 0).astype("float64")
+    at_risk, base = hops["at_risk"].fillna(0), hops["base"]
+    measured = (at_risk / base).where(base > at_risk, at_risk > 0).astype("float64")
     hops = hops.assign(
         strength=np.minimum(measured + assumed_strength * hops["unsized"], 1),
         assumed=hops["unsized"] > 0,
@@ -66,20 +73,21 @@ def hops_of(network: Network, assumed_strength: float = ASSUMED_STRENGTH) -> pd.
 
 
 def _pairs(
-    role: str, relation: str | pd.Series, sender: pd.Series, receiver: pd.Series, amount: pd.Series
+    role: str,
+    relation: str | pd.Series,
+    sender: pd.Series,
+    receiver: pd.Series,
+    amount: pd.Series,
+    lost: pd.Series | None = None,
 ) -> pd.DataFrame:
-    """Relations between the same two parties added up, and those without an amount counted."""
+    """Relations between the same two parties added up, each by the share that can be `lost`."""
+    share = 1.0 if lost is None else lost.loc[amount.index]
     links = pd.DataFrame(
         {"sender": sender, "receiver": receiver, "amount": amount, "relation": relation}
-    ).assign(unsized=amount.isna())
+    ).assign(at_risk=amount * share, unsized=amount.isna() * share)
     pairs = links.groupby(["sender", "receiver"], sort=False)
-    summed = (
-        pairs[["unsized"]]
-        .sum()
-        .assign(
-            amount=pairs["amount"].sum(min_count=1), relation=pairs["relation"].first(), role=role
-        )
-    )
+    summed = pairs[["amount", "at_risk", "unsized"]].sum(min_count=1)
+    summed = summed.assign(relation=pairs["relation"].first(), role=role)
     return summed.astype({"relation": "str"}).reset_index()
 
 

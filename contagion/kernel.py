@@ -1,9 +1,9 @@
 """The compiled cascade. It visits only the firms that a loss reaches, and can undo itself.
 
-A firm's `writeoff` is 1 - V: the share of its debts that it will not pay. Each round first
-passes the latest writeoffs on to creditors and guarantors (`pass_on`), then revalues everybody
-who was hit (`revalue`). That is the synchronous iteration from V = 1, so losses only grow, and
-they stop at the smallest losses that are consistent with the rule.
+A firm's `writeoff` is 1 - V: the share that it will not pay of those debts that state no LGD.
+Each round first passes the latest writeoffs and failures on to creditors and guarantors
+(`pass_on`), then revalues everybody who was hit (`revalue`). That is the synchronous iteration
+from V = 1, so losses only grow, and they stop at the smallest that are consistent with the rule.
 """
 
 from typing import Any, NamedTuple
@@ -14,6 +14,7 @@ from numba import njit
 from contagion.arrays import Numbers, Records
 from contagion.ledger import Ledger
 from contagion.prefetch import prefetch
+from portfolio.exposure import DEFAULT_LGD
 
 TOLERANCE = 1e-14
 """The smallest change in a writeoff that is passed on. It is a share, so it has no currency."""
@@ -49,7 +50,7 @@ class Valuation(NamedTuple):
     """How claims on a firm are valued. `contagion.rules` gives the equations.
 
     With `failure_forces`, a firm that the cascade brings down costs its creditors at least
-    their LGD, as a forced default does.
+    the default LGD, as a forced default does.
     """
 
     kind: int
@@ -107,22 +108,40 @@ def added_loss(state: State, baseline: State, row: int) -> float:
 @compiled
 def has_failed(firm: Any, account: Any) -> bool:
     """Whether equity is gone. Never, where it is unknown."""
-    return firm.equity - loss_of(account) <= firm.tie
+    return loss_of(account) >= firm.fatal
 
 
 @inlined
 def writeoff_of(valuation: Valuation, firm: Any, account: Any) -> float:
     loss = loss_of(account)
     if not has_failed(firm, account):
-        return loss / firm.equity if valuation.kind == LINEAR and firm.equity > 0 else 0.0
+        left = firm.equity - firm.absorbed
+        return (loss - firm.absorbed) / left if valuation.kind == LINEAR and left > 0 else 0.0
     if valuation.kind == LINEAR:
         return 1.0
     if valuation.kind == FIXED_RECOVERY:
         return 1.0 - valuation.recovery
     owed = firm.liabilities + account.called
     costs = (1 - valuation.alpha) * max(firm.external_assets - account.shock, 0.0)
-    costs += (1 - valuation.beta) * (firm.claims - account.credit_loss)
+    claims = firm.equity + firm.liabilities - firm.external_assets
+    costs += (1 - valuation.beta) * (claims - account.credit_loss)
     return min(max(loss - firm.equity + costs, 0.0) / owed, 1.0) if owed > 0 else 0.0
+
+
+@compiled
+def unpaid_share(account: Any, lgd: float) -> float:
+    """What a claim on the firm loses: its stated `lgd` on failure, or else what the rule says.
+
+    Only `LINEAR` writes off before a failure. A stated `lgd` then scales that writeoff.
+    """
+    if lgd >= 0:
+        return lgd * (account.writeoff if account.failed_in == STANDING else 1.0)
+    return max(account.writeoff, DEFAULT_LGD) if account.forced else account.writeoff
+
+
+@compiled
+def is_impaired(account: Any) -> bool:
+    return account.failed_in != STANDING or account.writeoff > 0
 
 
 @inlined
@@ -141,14 +160,13 @@ def mark_changed(ledger: Ledger, state: State, row: int) -> None:
     if state.accounts[row].called > 0:
         firm = ledger.firms[row]
         for index in range(firm.first_backed, firm.last_backed):
-            debtor = state.accounts[ledger.backed[index]]
-            if debtor.forced or debtor.writeoff > 0:
+            if is_impaired(state.accounts[ledger.backed[index]]):
                 _mark_due(state, ledger.backed[index])
 
 
 @inlined
 def force(ledger: Ledger, state: State, row: int) -> None:
-    """Put a firm in default whatever its equity, which caps claims on it at 1 - LGD."""
+    """Put a firm in default whatever its equity."""
     account = state.accounts[row]
     account.forced = True
     if account.failed_in == STANDING:
@@ -171,7 +189,7 @@ def pass_on(ledger: Ledger, state: State) -> None:
             continue
         for debt in range(firm.first_debt, firm.last_debt):
             owed = ledger.debts[debt]
-            _charge(state, debt, owed.creditor, owed.amount * _unpaid_share(account, owed.lgd))
+            _charge(state, debt, owed.creditor, owed.amount * unpaid_share(account, owed.lgd))
     state.counts[DUE] = 0
 
 
@@ -189,8 +207,8 @@ def revalue(ledger: Ledger, valuation: Valuation, state: State) -> None:
         account.is_hit = False
         if account.failed_in == STANDING and has_failed(firm, account):
             account.failed_in = state.counts[ROUND]
-            if valuation.failure_forces:
-                force(ledger, state, row)
+            account.forced = valuation.failure_forces
+            mark_changed(ledger, state, row)
         writeoff = writeoff_of(valuation, firm, account)
         if writeoff > account.writeoff + TOLERANCE:
             account.writeoff = writeoff
@@ -220,8 +238,8 @@ def undo(ledger: Ledger, state: State, baseline: State) -> None:
         row = state.reached[index]
         firm, account = ledger.firms[row], state.accounts[row]
         before = baseline.accounts[row]
-        if account.forced or account.writeoff > 0:
-            untouched = not before.forced and before.writeoff == 0
+        if is_impaired(account):
+            untouched = not is_impaired(before)
             for debt in range(firm.first_debt, firm.last_debt):
                 state.debt_losses[debt] = 0.0 if untouched else baseline.debt_losses[debt]
             for at in range(firm.first_cover, firm.last_cover):
@@ -229,7 +247,7 @@ def undo(ledger: Ledger, state: State, baseline: State) -> None:
                 for guarantee in range(cover.first_guarantee, cover.last_guarantee):
                     state.calls[guarantee] = 0.0 if untouched else baseline.calls[guarantee]
         state.accounts[row] = before
-    state.counts[REACHED] = 0
+    state.counts[REACHED] = state.counts[HIT] = 0
     state.counts[ROUND] = baseline.counts[ROUND]
 
 
@@ -260,7 +278,7 @@ def _pass_on_guaranteed(ledger: Ledger, state: State, firm: Any, account: Any) -
     first, uncovered, unpaid = firm.first_debt, state.uncovered, state.unpaid
     for debt in range(first, firm.last_debt):
         owed = ledger.debts[debt]
-        uncovered[debt - first] = owed.amount * _unpaid_share(account, owed.lgd)
+        uncovered[debt - first] = owed.amount * unpaid_share(account, owed.lgd)
         unpaid[debt - first] = 0.0
     for at in range(firm.first_cover, firm.last_cover):
         cover = ledger.covers[at]
@@ -290,13 +308,8 @@ def _call(ledger: Ledger, state: State, cover: Any, amount: float) -> float:
             account.called += call - state.calls[index]
             state.calls[index] = call
             mark_hit(state, guarantee.guarantor)
-        dishonoured += guarantee.weight * _unpaid_share(account, guarantee.lgd)
+        dishonoured += guarantee.weight * unpaid_share(account, guarantee.lgd)
     return dishonoured
-
-
-@compiled
-def _unpaid_share(account: Any, lgd: float) -> float:
-    return max(account.writeoff, lgd) if account.forced else account.writeoff
 
 
 @inlined

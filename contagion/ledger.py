@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from contagion.arrays import Records, spans, totals
+from contagion.arrays import Mask, Numbers, Records, spans, totals
 from contagion.gaps import Gap
-from contagion.network import DEFAULT_LGD, EVERYBODY, Network
+from contagion.network import EVERYBODY, Network
 from portfolio.errors import InputError
 
 TIE = 1e-12
@@ -23,7 +23,7 @@ def _record(numbers: str, rows: str) -> np.dtype:
 
 
 FIRM = _record(
-    "equity tie liabilities external_assets claims",
+    "equity absorbed fatal liabilities external_assets",
     "first_debt last_debt first_cover last_cover first_backed last_backed",
 )
 DEBT = _record("amount lgd", "creditor debtor")
@@ -36,7 +36,10 @@ class Ledger(NamedTuple):
 
     `debts` are sorted by debtor and creditor. A cover is all the guarantees on one range of a
     debtor's debts, which share each call by `weight`; covers with a beneficiary come first.
-    `backed` lists the debtors that each firm guarantees.
+    `backed` lists the debtors that each firm guarantees. An `lgd` is NaN unless stated.
+
+    A firm fails once its whole loss reaches `fatal`. It has `absorbed` a loss that it is known to
+    have outlived.
     """
 
     firms: Records
@@ -44,6 +47,13 @@ class Ledger(NamedTuple):
     covers: Records
     guarantees: Records
     backed: Records
+
+    def having_absorbed(self, losses: Numbers, ties: Numbers) -> "Ledger":
+        """With every firm standing after these losses. One without equity fails at its next."""
+        firms = self.firms.copy()
+        firms["absorbed"][:-1] = losses
+        firms["fatal"][:-1] = np.maximum(firms["fatal"][:-1], np.nextafter(losses + ties, np.inf))
+        return self._replace(firms=firms)
 
 
 def ledger_of(network: Network) -> Ledger:
@@ -55,10 +65,10 @@ def ledger_of(network: Network) -> Ledger:
     firms = pd.DataFrame(
         {
             "equity": network.column("equity"),
-            "tie": tie(network),
+            "absorbed": 0.0,
+            "fatal": network.column("equity") - tie(network),
             "liabilities": network.liabilities,
             "external_assets": network.external_assets,
-            "claims": network.claims,
         }
     ).reindex(range(network.size + 1))
     owners = {"debt": debts["debtor"], "cover": covers["debtor"], "backed": backed["guarantor"]}
@@ -87,8 +97,16 @@ def require_debts(network: Network) -> None:
         )
 
 
-def ledger_gaps(network: Network) -> list[Gap]:
-    """What the ledger had to leave out or to assume."""
+def no_equity_gap(network: Network, equity: Numbers, failed: Mask) -> Gap:
+    return Gap(
+        "no equity",
+        "It is not in default, but has nothing left to absorb a loss, so any loss brings it down.",
+        np.flatnonzero((equity <= tie(network)) & ~failed & ~network.column("exited")),
+    )
+
+
+def ledger_gaps(network: Network, baseline_loss: Numbers, failed_before: Mask) -> list[Gap]:
+    """What the ledger had to leave out or to assume, given how things stand before any shock."""
     debts, guarantees = network.debts, network.guarantees
     parties = np.concatenate([debts["debtor"], debts["creditor"], guarantees["guarantor"]])
     matters = np.isin(np.arange(network.size), parties) | ~network.column("person")
@@ -121,6 +139,7 @@ def ledger_gaps(network: Network) -> list[Gap]:
             "The debtor owes the beneficiary no known amount, so this guarantor is never called.",
             guarantees["guarantor"][guarantees["covered"] <= 0],
         ),
+        no_equity_gap(network, network.column("equity") - baseline_loss, failed_before),
     ]
 
 
@@ -150,7 +169,7 @@ def _debts(network: Network, guarantees: pd.DataFrame) -> pd.DataFrame:
             "debtor": debtors,
             "creditor": network.outside,
             "amount": (network.liabilities - network.owed)[debtors],
-            "lgd": DEFAULT_LGD,
+            "lgd": np.nan,
         }
     )
     debts = pd.concat([network.debts[outside.columns], outside])

@@ -1,6 +1,6 @@
 """Who owes, supplies, owns and guarantees whom on one day, with entities as row numbers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -11,12 +11,14 @@ from numpy.typing import ArrayLike
 from contagion.arrays import Mask, Numbers, Positions, totals
 from contagion.books import books
 from contagion.gaps import Gap, describe, listed, notes
+from portfolio import exposure
 from portfolio.errors import InputError, NotFound
 from portfolio.snapshot import Snapshot
+from portfolio.standing import DEFAULT, EXITED, STALE, standing
 from portfolio.tables import has_type
-from portfolio.timeline.asof import as_of, in_force, latest_date
+from portfolio.timeline.asof import as_of, in_force
+from portfolio.timeline.days import days_of, relations_day
 
-DEFAULT_LGD = 0.45
 RELATION_TYPES = ("lends_to", "supplies", "owns", "guarantees")
 EVERYBODY = -1
 """The beneficiary of a guarantee that names none."""
@@ -24,38 +26,50 @@ EVERYBODY = -1
 
 @dataclass(frozen=True, eq=False)
 class Network:
-    """The entities and the relations in force at `moment`.
+    """A snapshot's entities, and its relations in force.
 
-    `entities` has `id`, `name`, `region`, `industry`, `lender`, `person` and the columns of
-    `contagion.books.books`. In `relations`, `source`, `target` and `beneficiary` are its rows.
-    The row after the last, `outside`, stands for all creditors beyond the portfolio. `loops` are
-    the relations of an entity with itself, which are kept apart because they carry no loss.
+    `entities` has `id`, `name`, `region`, `industry`, `standing`, `in_default`, `exited` (with no
+    relation left), `lender`, `person` and the columns of `contagion.books.books`. In `relations`,
+    `source`, `target` and `beneficiary` are its rows. The row after the last, `outside`, stands
+    for all creditors beyond the portfolio. `loops` are the relations of an entity with itself,
+    which are kept apart because they carry no loss.
+
+    The `textbook` rules know no stated `lgd`, and take a firm without equity to have failed.
     """
 
+    snapshot: Snapshot
     entities: pd.DataFrame
     relations: pd.DataFrame
     loops: pd.DataFrame
-    moment: pd.Timestamp | None
+    textbook: bool = False
 
     @classmethod
-    def of(cls, snapshot: Snapshot, moment: pd.Timestamp | None = None) -> Self:
-        """The network as it was known at `moment`, by default the snapshot's latest date."""
+    def of(
+        cls, snapshot: Snapshot, moment: pd.Timestamp | None = None, *, textbook: bool = False
+    ) -> Self:
+        """The network as it was known at `moment`, by default with all that the snapshot holds."""
         if moment is not None:
             snapshot = as_of(snapshot, moment)
-        moment = latest_date(snapshot)
-        numbered = _numbered(in_force(snapshot.relations, moment), snapshot)
+        snapshot = replace(snapshot, days=days_of(snapshot))
+        numbered = _numbered(in_force(snapshot.relations, relations_day(snapshot)), snapshot)
         is_loop = numbered["source"] == numbered["target"]
         relations = numbered[~is_loop].reset_index(drop=True)
         entities = snapshot.entities[["id", "name", "region", "industry"]].join(books(snapshot))
-        rows = entities.index
-        lends = rows.isin(relations["source"][relations["type"] == "lends_to"])
+        rows, standings = entities.index, standing(snapshot)
         involved = rows.isin(relations["source"]) | rows.isin(relations["target"])
         entities = entities.assign(
-            lender=has_type(snapshot.entities, "lender") | lends,
+            standing=standings,
+            in_default=standings == DEFAULT,
+            exited=(standings == EXITED) & ~involved,
+            lender=_lenders(snapshot, relations),
             person=has_type(snapshot.entities, "person"),
-            exited=entities["exited"] & ~entities["in_default"] & ~involved,
         )
-        return cls(entities, relations, numbered[is_loop], moment)
+        return cls(snapshot, entities, relations, numbered[is_loop], textbook)
+
+    @property
+    def moment(self) -> pd.Timestamp | None:
+        """The day of a result."""
+        return days_of(self.snapshot).result
 
     @property
     def size(self) -> int:
@@ -103,21 +117,29 @@ class Network:
         values[self.rows_of(pds.index, "The table of PDs")] = pds.to_numpy(np.float64)
         return values
 
+    def in_use(self, pds: pd.Series) -> pd.Series:
+        """Those of a model's PDs, indexed by id, that standing leaves in use."""
+        standings = self.entities["standing"].set_axis(self.ids)
+        return exposure.pds_in_use(standings, pd.Series(self.aligned(pds), self.ids)).dropna()
+
     def summary(self, gaps: list[Gap]) -> dict[str, Any]:
-        """What the summary of every analysis says: its date, and where the data fell short."""
-        day = None if self.moment is None else self.moment.date().isoformat()
+        """What the summary of every analysis says: its days, and where the data fell short."""
+        days = days_of(self.snapshot).as_text()
         types = self.relations["type"]
-        idle = types[~types.isin(RELATION_TYPES) & ~(self.relations["receivable"] > 0)]
+        idle = types[~types.isin(RELATION_TYPES) & ~self.relations["is_debt"]]
         return {
-            "as_of": day,
+            "as_of": days["result"],
+            "relations_as_of": None if days["relations"] == days["result"] else days["relations"],
+            "textbook": self.textbook,
             "entities": self.size,
+            "debts_starting_later": exposure.starting_later(self.snapshot),
             "relations_left_out": idle.astype("str").value_counts().to_dict(),
-            "gaps": describe([*gaps, self._loop_gap], self.ids),
+            "gaps": describe([*gaps, *self._own_gaps], self.ids),
         }
 
     def notes(self, gaps: list[Gap]) -> pd.Series:
         """The `note` column of every table of entities: the gaps that concern each."""
-        return notes([*gaps, self._loop_gap], self.size)
+        return notes([*gaps, *self._own_gaps], self.size)
 
     def status(self, failed_before: Mask) -> pd.Series:
         """Why a firm is out of the running before anything has happened, or a missing value."""
@@ -128,12 +150,31 @@ class Network:
         ]
         return pd.Series(index=self.entities.index, dtype="str").case_when(reasons)
 
+    @cached_property
+    def _own_gaps(self) -> list[Gap]:
+        ends = self.relations[["source", "target"]].to_numpy().ravel()
+        involved = np.bincount(ends, minlength=self.size) > 0
+        return [
+            Gap(
+                "relation with itself",
+                "It carries no loss and is left out, except that a firm's own shares have no vote.",
+                self.loops["source"][self.loops["type"].isin(RELATION_TYPES)],
+            ),
+            Gap(
+                "stale or exited",
+                "Its relations are still in force, and count with the last figures that it gave.",
+                np.flatnonzero(self.entities["standing"].isin([STALE, EXITED]) & involved),
+            ),
+        ]
+
     @property
-    def _loop_gap(self) -> Gap:
+    def lender_gap(self) -> Gap:
+        """For the analyses that report on lenders."""
+        makers = self.of_type("lends_to")["source"]
         return Gap(
-            "relation with itself",
-            "It carries no loss and is left out, except that a firm's own shares have no vote.",
-            self.loops["source"][self.loops["type"].isin(RELATION_TYPES)],
+            "lends but is no lender",
+            "It is left out of the lenders' tables. If it is one, give it the type `lender`.",
+            makers[~self.column("lender")[makers]],
         )
 
     @cached_property
@@ -150,14 +191,41 @@ class Network:
 
     @cached_property
     def debts(self) -> pd.DataFrame:
-        """Loans and receivables: `debtor`, `creditor`, `type`, `amount` (may be missing), `lgd`."""
-        relations = self.relations
-        loan = relations["type"] == "lends_to"
-        amount = relations["amount"].where(loan).fillna(relations["receivable"])
-        debts = relations.assign(amount=amount, lgd=relations["lgd"].fillna(DEFAULT_LGD))
-        debts = debts.rename(columns={"source": "creditor", "target": "debtor"})
-        owed = (amount > 0) | (loan & amount.isna())
-        return debts.loc[owed, ["debtor", "creditor", "type", "amount", "lgd"]]
+        """Loans and receivables: `debtor`, `creditor`, `type`, and any `amount` and `lgd`."""
+        owed = self.relations[self.relations["is_debt"]]
+        return pd.DataFrame(
+            {
+                "debtor": owed["target"],
+                "creditor": owed["source"],
+                "type": owed["type"],
+                "amount": owed["debt"],
+                "lgd": self._stated_lgd(owed),
+            }
+        )
+
+    @cached_property
+    def book(self) -> pd.DataFrame:
+        """The claims that scores total their expected loss over: `debtor`, `amount`, any `lgd`.
+
+        Those that are `booked` come from the user's `exposure` column, and not from the network.
+        """
+        claims = exposure.book(self.snapshot)
+        return claims[["amount"]].assign(
+            debtor=self.snapshot.positions(claims["debtor"]),
+            lgd=self._stated_lgd(claims),
+            booked=claims["creditor"].isna(),
+        )
+
+    @cached_property
+    def stakes(self) -> pd.DataFrame:
+        """`owner`, `firm` and `value`: the `amount`, else the `share` of the firm's equity."""
+        owns = self.of_type("owns")
+        equity = np.maximum(self.column("equity")[owns["target"]], 0)
+        value = owns["amount"].fillna(owns["share"] * equity)
+        return pd.DataFrame({"owner": owns["source"], "firm": owns["target"], "value": value})
+
+    def _stated_lgd(self, claims: pd.DataFrame) -> pd.Series:
+        return claims["lgd"] * np.nan if self.textbook else claims["lgd"]
 
     @cached_property
     def claims(self) -> Numbers:
@@ -193,30 +261,37 @@ class Network:
 
     @cached_property
     def guarantees(self) -> pd.DataFrame:
-        """`guarantor`, `debtor`, `beneficiary`, `lgd`, the debt `covered`, and the `limit`.
+        """`guarantor`, `debtor`, `beneficiary`, any `lgd`, the debt `covered`, and the `limit`.
 
         The limit is the `amount`, else the `share` of the covered debt, else all of it. `promised`
         is the same, but missing where the guarantee has no amount and covers no known debt.
         """
         given = self.of_type("guarantees")
         debtor, beneficiary = given["target"].to_numpy(), given["beneficiary"].to_numpy()
-        pairs = self.debts.groupby(["debtor", "creditor"])["amount"].sum()
-        covered = np.select(
-            [beneficiary == EVERYBODY, beneficiary == self.outside],
-            [self.liabilities[debtor], (self.liabilities - self.owed)[debtor]],
-            pairs.reindex(pd.MultiIndex.from_arrays([debtor, beneficiary]), fill_value=0),
-        )
+        beyond = (self.liabilities - self.owed)[debtor]
+        covered = self.under_cover(self.debts["amount"])
+        covered = covered + beyond * np.isin(beneficiary, [EVERYBODY, self.outside])
         limit = given["amount"].fillna(given["share"].fillna(1) * covered)
         return pd.DataFrame(
             {
                 "guarantor": given["source"],
                 "debtor": debtor,
                 "beneficiary": beneficiary,
-                "lgd": given["lgd"].fillna(DEFAULT_LGD),
+                "lgd": self._stated_lgd(given),
                 "covered": covered,
                 "limit": limit,
                 "promised": limit.where(limit > 0, given["amount"]),
             }
+        )
+
+    def under_cover(self, amounts: pd.Series) -> Numbers:
+        """For each guarantee, the sum of these amounts, one for each debt, over those it covers."""
+        given, debts = self.of_type("guarantees"), self.debts
+        pairs = amounts.groupby([debts["debtor"], debts["creditor"]]).sum()
+        return np.where(
+            given["beneficiary"] == EVERYBODY,
+            totals(debts["debtor"], amounts, self.size)[given["target"]],
+            pairs.reindex(pd.MultiIndex.from_frame(given[["target", "beneficiary"]]), fill_value=0),
         )
 
     @cached_property
@@ -234,8 +309,18 @@ class Network:
         return np.fmax(self.column("costs"), recorded)
 
 
+def _lenders(snapshot: Snapshot, relations: pd.DataFrame) -> Mask:
+    """Those of that type. Where there are none, those that lend at least as much as they sell."""
+    declared = has_type(snapshot.entities, "lender").to_numpy()
+    if declared.any():
+        return declared
+    loans, sales = (relations[relations["type"] == kind] for kind in ("lends_to", "supplies"))
+    lent, sold = (totals(rows["source"], rows["amount"], len(declared)) for rows in (loans, sales))
+    return snapshot.entities.index.isin(loans["source"]) & (lent >= sold)
+
+
 def _numbered(relations: pd.DataFrame, snapshot: Snapshot) -> pd.DataFrame:
-    """The relations, with rows in place of ids."""
+    """The relations, with rows in place of ids, and the `debt` of each that `is_debt`."""
     negative = relations[
         (relations["type"].isin(RELATION_TYPES) & (relations["amount"] < 0))
         | (relations["receivable"] < 0)
@@ -245,12 +330,15 @@ def _numbered(relations: pd.DataFrame, snapshot: Snapshot) -> pd.DataFrame:
             f"Relations from {listed(negative['source'])} have a negative amount or receivable."
             " Net them against the positive ones, or swap source and target, and load again."
         )
+    debts = exposure.debts(snapshot)
     named = snapshot.positions(relations["beneficiary"])
     beneficiary = np.where(named < 0, len(snapshot.entities), named)
     return relations.reindex(
         columns=["type", "amount", "share", "receivable", "lgd", "essential"]
     ).assign(
         type=relations["type"].astype("category"),
+        is_debt=relations.index.isin(debts.index),
+        debt=debts["amount"].reindex(relations.index),
         source=snapshot.positions(relations["source"]),
         target=snapshot.positions(relations["target"]),
         beneficiary=np.where(relations["beneficiary"].isna(), EVERYBODY, beneficiary),

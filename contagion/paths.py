@@ -16,7 +16,9 @@ from portfolio.errors import InputError
 
 MOST_PATHS = 1000
 MOST_HOPS = 10
-HOP_COLUMNS = ["relation", "role", "amount", "base", "basis", "strength", "assumed"]
+TIE_BREAK = 1e-9
+"""The most that a hop's weight is moved to settle ties, as a share of its strength."""
+HOP_COLUMNS = ["relation", "role", "amount", "at_risk", "base", "basis", "strength", "assumed"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,7 +51,8 @@ def paths(network: Network, query: Query, pds: pd.Series | None = None) -> Resul
 
     A path's `score` is its source's PD times its hops' strengths, or the strengths alone without
     PDs. It ranks routes, and is no probability. Where two firms are joined in several ways, a path
-    takes the strongest.
+    takes the strongest. Among equal scores the shorter path comes first, and then the one whose
+    hops pass their bases by most.
     """
     ends = [end for end in (query.source, query.target) if end is not None]
     rows = network.rows_of(ends, "The query")
@@ -61,7 +64,7 @@ def paths(network: Network, query: Query, pds: pd.Series | None = None) -> Resul
     if len(rows) == 2:
         prizes = (np.arange(network.size) == rows[1]).astype(np.float64)
     found = best_paths(
-        *(hops[column].to_numpy() for column in (tail, head, "strength")),
+        *(hops[column].to_numpy() for column in (tail, head, "weight")),
         start=rows[0],
         prizes=prizes,
         k=query.k,
@@ -105,13 +108,19 @@ def _source_pds(network: Network, pds: pd.Series | None) -> tuple[Numbers, Mask]
     if pds is None:
         return np.ones(network.size), np.zeros(network.size, bool)
     given = np.where(network.column("in_default"), 1, network.aligned(pds))
-    return np.where(np.isnan(given), pds.median(), given), np.isnan(given)
+    performing = given[~network.column("in_default") & ~np.isnan(given)]
+    typical = np.median(performing) if len(performing) else 1.0
+    return np.where(np.isnan(given), typical, given), np.isnan(given)
 
 
 def _strongest(hops: pd.DataFrame, tail: str, head: str) -> pd.DataFrame:
-    """The strongest hop of each pair, sorted by `tail`."""
+    """The strongest hop of each pair, sorted by `tail`, with the `weight` that ranks it."""
+    least_base = TIE_BREAK * hops["at_risk"].max()
+    times_base = (hops["at_risk"] / hops["base"].clip(lower=least_base)).fillna(1).clip(lower=1)
+    handicap = TIE_BREAK * (1 + 1 / (1 + np.log(times_base))) / 2
+    hops = hops.assign(weight=hops["strength"] * (1 - handicap))
     pair = hops[tail].to_numpy() << 32 | hops[head].to_numpy()
-    order = np.lexsort((-hops["strength"].to_numpy(), pair))
+    order = np.lexsort((-hops["weight"].to_numpy(), pair))
     return hops.iloc[order[np.diff(pair[order], prepend=-1) != 0]]
 
 

@@ -1,4 +1,4 @@
-"""From the rows of a shock table to each entity's direct loss."""
+"""From the rows of a shock table to each entity's direct loss, and to those that fail outright."""
 
 from collections.abc import Iterator
 from functools import partial, reduce
@@ -6,7 +6,8 @@ from functools import partial, reduce
 import numpy as np
 import pandas as pd
 
-from contagion.arrays import Numbers, Positions, totals
+from contagion.arrays import Mask, Numbers, Positions, totals
+from contagion.flags import flagged
 from contagion.gaps import Gap, listed
 from contagion.network import Network
 from contagion.rules.contract import Rule
@@ -15,20 +16,27 @@ from portfolio.tables import Kind, conform
 
 SECTORS = ("region", "industry")
 SIZES = ("loss", "share")
-COLUMNS = dict.fromkeys(["id", *SECTORS], Kind.TEXT) | dict.fromkeys(SIZES, Kind.NUMBER)
+COLUMNS = dict.fromkeys(["id", *SECTORS, "fails"], Kind.TEXT) | dict.fromkeys(SIZES, Kind.NUMBER)
 
 
-def direct_losses(network: Network, shock: pd.DataFrame, rule: Rule) -> tuple[Numbers, list[Gap]]:
+def direct_losses(
+    network: Network, shock: pd.DataFrame, rule: Rule
+) -> tuple[Numbers, Mask, list[Gap]]:
     """Each row names an `id`, or a `region`, an `industry` or both, and gives a `loss` or `share`.
 
     A share is of what the rule exposes. A sector's loss is divided in proportion to that.
-    Rows that meet in one firm add up, and their shares stop at one.
+    Rows that meet in one firm add up, and their shares stop at one. A row with an `id` may
+    say instead, or as well, that the firm `fails`.
     """
     shock = checked(shock)
     exposed = np.where(network.column("exited"), np.nan, rule.exposed(network))
     named = shock[shock["id"].notna()]
+    if rule.failure_destroys:
+        named = named.assign(share=named["share"].mask(named["fails"], 1))
     rows = network.rows_of(named["id"], "The shock")
-    _require_known(network, rows[named[list(SIZES)].sum(axis=1) > 0], exposed, rule)
+    failing, losing = rows[named["fails"]], rows[named[list(SIZES)].sum(axis=1) > 0]
+    _require_present(network, np.concatenate([failing, losing]))
+    _require_known(network, losing, exposed, rule)
     loss, share = (totals(rows, named[size], network.size) for size in SIZES)
     unknown, exposed = np.isnan(exposed) & ~network.column("exited"), np.nan_to_num(exposed)
     spared = np.zeros(network.size, bool)
@@ -42,7 +50,13 @@ def direct_losses(network: Network, shock: pd.DataFrame, rule: Rule) -> tuple[Nu
         share[members] += np.nan_to_num(row["share"])
         loss[members] += np.nan_to_num(row["loss"]) * exposed[members] / exposed[members].sum()
     direct = loss + np.minimum(share, 1) * exposed
-    return direct, [
+    in_default = network.column("in_default")
+    gaps = [
+        Gap(
+            "already in default",
+            "The shock makes it fail, but that has happened, and its cost is in the baseline.",
+            failing[in_default[failing]],
+        ),
         Gap(
             "not shocked",
             f"It is in a shocked region or industry, but has no known {rule.measure} to lose.",
@@ -54,6 +68,7 @@ def direct_losses(network: Network, shock: pd.DataFrame, rule: Rule) -> tuple[Nu
             np.flatnonzero(direct > exposed * (1 + 1e-9)),
         ),
     ]
+    return direct, np.isin(np.arange(network.size), failing) & ~in_default, gaps
 
 
 def checked(shock: pd.DataFrame) -> pd.DataFrame:
@@ -61,10 +76,12 @@ def checked(shock: pd.DataFrame) -> pd.DataFrame:
     shock = conform(shock, COLUMNS)
     if shock.empty:
         raise InputError("The shock has no rows. Give it `id` and `loss`, or `id` and `share`.")
-    in_sector = shock[list(SECTORS)].notna().any(axis=1)
+    shock["fails"] = fails = flagged(shock["fails"], False, "the shock")
+    in_sector, sizes = (shock[list(names)].notna().sum(axis=1) for names in (SECTORS, SIZES))
     faults = {
-        "must name an `id`, a `region` or an `industry`": shock["id"].isna() & ~in_sector,
-        "must give either a `loss` or a `share`": shock["loss"].isna() == shock["share"].isna(),
+        "must name an `id`, a `region` or an `industry`": shock["id"].isna() & (in_sector == 0),
+        "must name the `id` of the firm that `fails`": shock["id"].isna() & fails,
+        "must give either a `loss` or a `share`": (sizes == 2) | ((sizes == 0) & ~fails),
         "has a `loss` that is negative or infinite": (shock["loss"] < 0) | np.isinf(shock["loss"]),
         "has a `share` outside 0 to 1. Write 30% as 0.3": (shock["share"] - 0.5).abs() > 0.5,
     }
@@ -76,13 +93,16 @@ def checked(shock: pd.DataFrame) -> pd.DataFrame:
     return shock
 
 
-def _require_known(network: Network, rows: Positions, exposed: Numbers, rule: Rule) -> None:
+def _require_present(network: Network, rows: Positions) -> None:
     gone = rows[network.column("exited")[rows]]
     if len(gone):
         raise InputError(
             f"The shock names {listed(network.ids[gone])}, which had exited by that date. Leave"
             " them out, or choose an earlier --as-of."
         )
+
+
+def _require_known(network: Network, rows: Positions, exposed: Numbers, rule: Rule) -> None:
     unknown = rows[np.isnan(exposed[rows])]
     if len(unknown):
         raise InputError(

@@ -19,8 +19,8 @@ def stress(network: Network, shock: pd.DataFrame, rule: Rule) -> Result:
     `entities` has a row for every entity, and `rounds` one for each round with a failure. For the
     other two, see `contagion.playback`.
     """
-    direct, shock_gaps = direct_losses(network, shock, rule)
-    outcome = rule.apply(network, direct)
+    direct, failing, shock_gaps = direct_losses(network, shock, rule)
+    outcome = rule.apply(network, direct, failing)
     gaps = [*outcome.gaps, *shock_gaps]
     entities = _entities(network, outcome, direct).assign(note=network.notes(gaps))
     rounds = entities.groupby("round", as_index=False).agg(
@@ -30,7 +30,7 @@ def stress(network: Network, shock: pd.DataFrame, rule: Rule) -> Result:
     summary = {
         **settings_of(rule),
         "measure": rule.measure,
-        "shocked": int((direct > 0).sum()),
+        "shocked": int(((direct > 0) | failing).sum()),
         "direct_loss": float(direct.sum()),
         "knock_on_loss": float(outcome.knock_on.sum()),
         "lenders_knock_on_loss": float(outcome.knock_on[network.column("lender")].sum()),

@@ -7,7 +7,7 @@ from contagion import kernel
 from contagion.arrays import Mask, Positions, Records
 from contagion.cascade import Cascade
 from contagion.kernel import State, Valuation
-from contagion.ledger import Ledger, ledger_gaps
+from contagion.ledger import Ledger, require_debts
 from contagion.network import Network
 from contagion.result import LEADERS, Progress, Result, records, unwatched
 from contagion.rules import CreditRule, settings_of
@@ -37,9 +37,10 @@ def systemic(
     probability = np.nan if pds is None else network.aligned(pds)
     remedy = "Choose another --rule, or shock the firms that matter with `knockon stress`."
     rule.require_affordable(network, int(can_fail.sum()), remedy)
+    require_debts(network)
     cascade = rule.cascade(network)
     tally = _lone_failures(cascade, np.flatnonzero(can_fail), network.column("lender"), progress)
-    gaps = ledger_gaps(network)
+    gaps = cascade.gaps(network)
     standing = ~cascade.failed_before & network.has_sheet
     loss = np.where(can_fail, tally["loss"], np.nan)
     others = np.maximum(can_fail.sum() - can_fail, 1)
@@ -140,8 +141,9 @@ def _record(
         if loss > victim.worst_loss:
             victim.worst_loss, victim.worst_source = loss, source
         equity = ledger.firms[row].equity - kernel.loss_of(baseline.accounts[row])
-        if equity > 0:
-            victim.equity_shares += min(loss / equity, 1.0)
         if state.accounts[row].failed_in != baseline.accounts[row].failed_in:
             impact.failures += 1
             victim.felled_by += 1
+            victim.equity_shares += 1
+        elif equity > 0:
+            victim.equity_shares += min(loss / equity, 1.0)

@@ -87,7 +87,10 @@ def groups(portfolio: str | None = None, **options: Any) -> Result:
 
 
 def stress(shock: pd.DataFrame, portfolio: str | None = None, **options: Any) -> Result:
-    """Spread a shock, given as `id`, or `region` and `industry`, with `loss` or `share`."""
+    """Spread a shock, given as `id`, or `region` and `industry`, with `loss` or `share`.
+
+    A row with an `id` may say instead that the firm `fails`.
+    """
     return _analysed(contagion.stress, portfolio, requests.StressRequest.of(**options), shock)
 
 

@@ -40,6 +40,7 @@ class Blow(Options, frozen=True):
     industry: str | None = None
     loss: float | None = Field(None, description="An amount of money.")
     share: float | None = Field(None, description="From 0 to 1.")
+    fails: bool | None = Field(None, description="The firm defaults, whatever its equity.")
 
 
 class StressTest(StressRequest, frozen=True):

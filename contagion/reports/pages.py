@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from contagion.reports import pictures
+from contagion.reports import pictures, wording
 from contagion.result import Result, records
 from contagion.rules import setting_names
 from evaluation.pages import render
@@ -41,14 +41,16 @@ def stress_page(result: Result) -> str:
 def simulation_page(result: Result) -> str:
     summary = result.summary
     scenarios, entities = result.tables["scenarios"], result.tables["entities"]
-    prefix = "" if summary["lenders"] else "network_"
+    by_lender = result.main["exposure"].any()
+    prefix = "" if by_lender else "book_"
     losses = scenarios[f"{prefix}loss"], scenarios[f"{prefix}loss_without_contagion"]
     exposed = entities[entities["knock_on_pd"] > 0].nlargest(ROWS_SHOWN, "knock_on_pd")
     return _page(
         "simulation",
         "Loss distribution",
         result,
-        book=summary["overall" if summary["lenders"] else "network"],
+        book=summary["overall" if by_lender else "book"],
+        by_lender=by_lender,
         histogram=svg(pictures.loss_histogram(*losses)),
         tail=svg(pictures.loss_tail(*losses, summary["confidence"])),
         lenders=records(result.main.head(ROWS_SHOWN)),
@@ -63,4 +65,8 @@ def _page(name: str, title: str, result: Result, **context: Any) -> str:
     """The analysis's own template, set into the frame that all of them share."""
     frame, own = ((TEMPLATES / f"{part}.html").read_text("utf-8") for part in ("frame", name))
     source = frame.replace("{# findings #}", own)
+    context |= {
+        "origin": wording.origin(result.summary),
+        "cautions": wording.cautions(result.summary),
+    }
     return render(source, title=title, summary=result.summary, money=pictures.compact, **context)

@@ -22,7 +22,7 @@ class Outcome:
     knock_on_by_round  the same, summed over entities, for each round from 0
     baseline           the equity lost without any shock
     equity_loss        the equity lost on top of that
-    failed_before      in default or insolvent without any shock
+    failed_before      in default without any shock, or insolvent under the textbook rules
     hit_round          when the shock first cost it anything, or `NEVER`
     failure_round      when the shock made it fail, or `NEVER`
     transfers          `sender`, `receiver`, `channel`, `loss` and the `round` it began in; each
@@ -51,12 +51,14 @@ class Rule(Protocol):
     name: ClassVar[str]
     measure: ClassVar[str]
     """What a shock destroys."""
+    failure_destroys: ClassVar[bool]
+    """Whether a firm that the shock makes fail outright loses all of that."""
 
     def exposed(self, network: Network) -> Numbers:
         """How much of the measure each entity has. Missing where that is unknown."""
 
-    def apply(self, network: Network, direct: Numbers) -> Outcome:
-        """Spread these direct losses until nothing moves, or raise `NotConverged`."""
+    def apply(self, network: Network, direct: Numbers, failing: Mask) -> Outcome:
+        """Spread these losses and failures until nothing moves, or raise `NotConverged`."""
 
 
 def require_fraction(option: str, value: float) -> None:

@@ -3,6 +3,7 @@
 They seek the greatest solution of E[i] = x[i] + sum_j L[j, i] V[j] - T[i]. Here x is external
 assets after the shock, L[j, i] what j owes i, T total liabilities, and V the value of a claim
 per unit of face value. A firm has failed when E <= 0. They differ in how V follows from E.
+A claim that states an LGD is worth 1 - LGD once its debtor has failed, under every rule.
 """
 
 from abc import ABC, abstractmethod
@@ -10,18 +11,20 @@ from typing import ClassVar
 
 import numpy as np
 
-from contagion.arrays import Numbers
+from contagion.arrays import Mask, Numbers
 from contagion.cascade import Cascade, losses
 from contagion.charges import traced_charges
 from contagion.kernel import Valuation
-from contagion.ledger import ledger_gaps, ledger_of, require_debts
-from contagion.network import DEFAULT_LGD, Network
+from contagion.ledger import require_debts
+from contagion.network import Network
 from contagion.rules.contract import NEVER, Outcome
+from portfolio.exposure import DEFAULT_LGD
 
 
 class CreditRule(ABC):
     name: ClassVar[str]
     measure: ClassVar[str] = "external assets"
+    failure_destroys: ClassVar[bool] = False
 
     @property
     @abstractmethod
@@ -32,16 +35,16 @@ class CreditRule(ABC):
 
     def cascade(self, network: Network, *, failure_forces: bool = False) -> Cascade:
         """The network settled without a shock, and ready for one."""
-        require_debts(network)
-        valuation = self.valuation._replace(failure_forces=failure_forces)
-        return Cascade.settled(ledger_of(network), valuation, network.column("in_default"))
+        return Cascade.settled(network, self.valuation._replace(failure_forces=failure_forces))
 
     def exposed(self, network: Network) -> Numbers:
         return network.external_assets
 
-    def apply(self, network: Network, direct: Numbers) -> Outcome:
+    def apply(self, network: Network, direct: Numbers, failing: Mask) -> Outcome:
+        require_debts(network)
         cascade = self.cascade(network)
         cascade.take(direct)
+        cascade.force(failing)
         charges, knock_on_by_round = traced_charges(cascade)
         before, after = cascade.baseline.accounts[:-1], cascade.state.accounts[:-1]
         added = sum(after[loss] - before[loss] for loss in ("credit_loss", "called"))
@@ -55,7 +58,7 @@ class CreditRule(ABC):
             baseline=losses(cascade.baseline.accounts),
             equity_loss=direct + knock_on,
             failed_before=cascade.failed_before,
-            hit_round=np.where(direct > 0, 0, hit_round),
+            hit_round=np.where((direct > 0) | failing, 0, hit_round),
             failure_round=np.maximum(after["failed_in"] - np.int64(cascade.first_round), NEVER),
             transfers=charges.drop(columns="blame"),
             blame=charges.assign(loss=charges["blame"]).drop(columns=["blame", "round"]),
@@ -63,5 +66,5 @@ class CreditRule(ABC):
                 "guarantees_called": after["called"],
                 "claim_value": np.where(network.has_sheet | after["forced"], claim_value, np.nan),
             },
-            gaps=ledger_gaps(network),
+            gaps=cascade.gaps(network),
         )

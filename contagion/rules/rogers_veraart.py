@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from contagion.kernel import CLEARING, Valuation
-from contagion.network import DEFAULT_LGD
 from contagion.rules.contract import require_fraction
 from contagion.rules.credit import CreditRule
+from portfolio.exposure import DEFAULT_LGD
 
 
 @dataclass(frozen=True)

@@ -19,15 +19,14 @@ import pandas as pd
 from scipy import sparse
 
 from contagion.arrays import Mask, Numbers, Positions, spans
-from contagion.gaps import Gap, listed
+from contagion.flags import flagged
+from contagion.gaps import Gap
 from contagion.kernel import PATIENCE, TOLERANCE
 from contagion.leap import MOST_LEAPS, leap, not_converged
-from contagion.ledger import tie
+from contagion.ledger import no_equity_gap, tie
 from contagion.network import Network
 from contagion.rules.contract import NEVER, Outcome, require_fraction
 from portfolio.errors import InputError
-
-FLAGS = {"1": 1, "1.0": 1, "true": 1, "yes": 1, "0": 0, "0.0": 0, "false": 0, "no": 0}
 
 
 @dataclass(frozen=True)
@@ -38,6 +37,7 @@ class Supply:
 
     name: ClassVar[str] = "supply"
     measure: ClassVar[str] = "output"
+    failure_destroys: ClassVar[bool] = True
     essential_share: float = 0.25
 
     def __post_init__(self) -> None:
@@ -49,15 +49,16 @@ class Supply:
         output = np.where(known, network.sales, np.maximum(network.sales, network.purchases))
         return np.where(known | (output > 0), output, np.nan)
 
-    def apply(self, network: Network, direct: Numbers) -> Outcome:
+    def apply(self, network: Network, direct: Numbers, failing: Mask) -> Outcome:
         size, output = network.size, self.exposed(network)
         known_output, shock = np.nan_to_num(output), np.minimum(_ratio(direct, output), 1)
         dependence = _Dependence.of(network, output, self.essential_share)
         margin = np.maximum(known_output - network.purchases, 0)
         headroom = network.column("equity") - tie(network)
-        failed_before = network.column("in_default") | (headroom <= 0)
+        failed_before = network.column("in_default") | ((headroom <= 0) & network.textbook)
         can_fail = network.has_sheet & ~failed_before & (margin > 0)
-        fatal_share = np.where(can_fail, _ratio(headroom, margin), np.inf)
+        fatal_share = np.where(can_fail, _ratio(headroom, margin).clip(min=TOLERANCE), np.inf)
+        fatal_share[failing] = 0
 
         hit_round, failure_round = np.full(size, NEVER), np.full(size, NEVER)
         moved_in, before = np.full(2 * size, NEVER), np.zeros(2 * size)
@@ -86,12 +87,15 @@ class Supply:
             baseline=np.zeros(size),
             equity_loss=share * margin,
             failed_before=failed_before,
-            hit_round=np.where(direct > 0, 0, hit_round),
+            hit_round=np.where((direct > 0) | failing, 0, hit_round),
             failure_round=failure_round,
             transfers=transfers,
             blame=pd.concat([*blame, inflows[failure_round[receiver] == NEVER]]),
             details={"output": output, "inputs_lost": lost[:size], "orders_lost": lost[size:]},
-            gaps=_gaps(network, output),
+            gaps=[
+                *_gaps(network, output),
+                no_equity_gap(network, network.column("equity"), failed_before),
+            ],
         )
 
 
@@ -193,20 +197,10 @@ def _input_groups(
     costs = network.purchases[buyer]
     bought = links["amount"].groupby([buyer, product]).transform("sum").to_numpy()
     large = classified & (bought >= essential_share * costs * (1 - 1e-12))
-    essential = _flagged(links["essential"], large)
+    essential = flagged(links["essential"], large, "relations")
     group = np.where(essential, product + 1, 0)
     needed = links["amount"].groupby([buyer, group]).transform("sum").to_numpy()
     return group, np.where(essential, needed, costs)
-
-
-def _flagged(column: pd.Series, otherwise: Mask) -> Mask:
-    flags = column.astype("str").str.strip().str.lower().map(FLAGS)
-    unreadable = column[flags.isna() & column.notna()]
-    if len(unreadable):
-        raise InputError(
-            f"The column `essential` of relations holds {listed(unreadable)}. Write yes or no."
-        )
-    return np.where(flags.isna(), otherwise, flags == 1)
 
 
 def _ratio(part: Numbers, whole: Numbers) -> Numbers:

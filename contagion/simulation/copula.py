@@ -44,16 +44,22 @@ class Correlations:
 class Copula(NamedTuple):
     """A cell is the firms of one industry and region, with its loadings and its factors' slots.
 
-    `firms` and `thresholds` go by cell, then from the highest PD down. `factors` is scratch space.
+    `firms` and `thresholds` go by cell, then from the highest PD down. A default that passes the
+    firm's `own_thresholds` too is its own, rather than one that the cascade has to supply.
+    `factors` is scratch space.
     """
 
     cells: Records
     firms: Positions
     thresholds: Numbers
+    own_thresholds: Numbers
     factors: Numbers
 
 
-def copula_of(network: Network, pds: Numbers, correlations: Correlations) -> Copula:
+def copula_of(
+    network: Network, pds: Numbers, correlations: Correlations, own: Numbers | None = None
+) -> Copula:
+    """The `own` PDs are at most `pds`, and by default the same."""
     industry, industries = pd.factorize(network.entities["industry"], sort=True)
     region, regions = pd.factorize(network.entities["region"], sort=True)
     # Equal PDs go by size rather than by id, so that renaming firms does not change the draws.
@@ -69,18 +75,21 @@ def copula_of(network: Network, pds: Numbers, correlations: Correlations) -> Cop
     cells["by_industry"], cells["by_region"] = np.sqrt(by_industry), np.sqrt(by_region)
     cells["own"] = np.sqrt(1 - correlations.economy - by_industry - by_region)
     factors = np.zeros(1 + len(industries) + len(regions))
-    return Copula(cells, firms, ndtri(pds[firms]), factors)
+    thresholds = ndtri(pds[firms])
+    return Copula(
+        cells, firms, thresholds, thresholds if own is None else ndtri(own[firms]), factors
+    )
 
 
 @njit(cache=True)
-def draw(copula: Copula, generator: np.random.Generator, drawn: Positions) -> int:
-    """Write one scenario's defaults to the front of `drawn`, and give their number.
+def draw(copula: Copula, generator: np.random.Generator, drawn: Positions) -> tuple[int, int]:
+    """Write one scenario's defaults to `drawn`, own ones first. Give how many are own, and in all.
 
     The cost is in the defaults, not in the firms. Given the factors, PDs fall along a cell, so the
     last one seen bounds all that follow: skip ahead geometrically at that rate, and keep the firm
     landed on with probability PD / bound. This thinning is exact.
     """
-    factors, count = copula.factors, 0
+    factors, own, count = copula.factors, 0, 0
     for slot in range(len(factors)):
         factors[slot] = generator.standard_normal()
     for cell in copula.cells:
@@ -95,11 +104,18 @@ def draw(copula: Copula, generator: np.random.Generator, drawn: Positions) -> in
                     break
                 at += int(skipped)
             probability = _normal_cdf((copula.thresholds[at] - common) / cell.own)
-            if generator.random() * bound < probability:
+            chance = generator.random() * bound
+            if chance < probability:
                 drawn[count] = copula.firms[at]
+                lower = copula.own_thresholds[at]
+                if lower == copula.thresholds[at] or chance < _normal_cdf(
+                    (lower - common) / cell.own
+                ):
+                    drawn[own], drawn[count] = drawn[count], drawn[own]
+                    own += 1
                 count += 1
             bound, at = probability, at + 1
-    return count
+    return own, count
 
 
 @njit(cache=True)

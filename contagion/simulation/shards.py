@@ -18,18 +18,19 @@ from contagion.kernel import State, Valuation
 from contagion.ledger import Ledger
 from contagion.prefetch import prefetch
 from contagion.result import Progress, unwatched
+from contagion.simulation.book import loss_on
 from contagion.simulation.copula import Copula, draw
 
 BLOCKS = 64
 WITHOUT, WITH = range(2)
-"""Losses before the cascade and after it."""
-LENDERS, NETWORK = range(2)
+"""Losses from all drawn defaults with no cascade, and from the own ones after the cascade."""
+LENDERS, NETWORK, BOOK = range(3)
 
 
 class Tally(NamedTuple):
-    """What some blocks of scenarios came to. It does not grow with lenders times scenarios.
+    """What some blocks add to the baseline. It does not grow with lenders times scenarios.
 
-    totals     [scenario, without or with, lenders or network]
+    totals     [scenario, without or with, lenders or network or book]
     moments    [block, without or with, lender, sum or sum of squares]
     tails      [without or with, lender, rank] the largest losses
     drawn      [entity] the scenarios in which it was drawn to default
@@ -72,6 +73,7 @@ class Plan:
     valuation: Valuation
     baseline: State
     copula: Copula
+    holdings: Records
     slots: Positions
     key: Positions
     scenarios: int
@@ -83,14 +85,21 @@ class Plan:
         edges = np.arange(BLOCKS + 1) * self.scenarios // BLOCKS
         edges, lenders = edges - edges[blocks[0]], self.slots.max() + 1
         tally = Tally(
-            totals=np.zeros((edges[blocks[-1] + 1], 2, 2)),
+            totals=np.zeros((edges[blocks[-1] + 1], 2, 3)),
             moments=np.zeros((len(blocks), 2, lenders, 2)),
             tails=np.zeros((2, lenders, self.tail)),
             drawn=np.zeros(len(self.slots), np.int64),
             felled=np.zeros(len(self.slots), np.int64),
         )
         cascade = Cascade(self.ledger, self.valuation, self.baseline)
-        setting = (self.ledger, self.valuation, cascade.state, self.baseline, self.copula)
+        setting = (
+            self.ledger,
+            self.valuation,
+            cascade.state,
+            self.baseline,
+            self.copula,
+            self.holdings,
+        )
         for index, block in enumerate(blocks):
             generator = np.random.default_rng([*self.key, block])
             scenario, last = edges[block], edges[block + 1]
@@ -138,6 +147,7 @@ def _play(
     state: State,
     baseline: State,
     copula: Copula,
+    holdings: Records,
     generator: np.random.Generator,
     slots: Positions,
     tally: Tally,
@@ -152,23 +162,27 @@ def _play(
     drawn = np.empty(len(copula.firms), np.int64)
     for scenario in range(first, last):
         if state.counts[kernel.REACHED] == 0:
-            _default(ledger, state, baseline, drawn[: draw(copula, generator, drawn)], tally)
-            _record(state, baseline, slots, tally, block, scenario, WITHOUT)
+            own, count = draw(copula, generator, drawn)
+            _default(ledger, state, drawn[:count])
+            _record(state, baseline, holdings, slots, tally, block, scenario, WITHOUT)
+            if own < count:
+                kernel.undo(ledger, state, baseline)
+                _default(ledger, state, drawn[:own])
+            for row in drawn[:own]:
+                tally.drawn[row] += 1
             if not kernel.settle(ledger, valuation, state, kernel.PATIENCE):
                 return scenario
-        _record(state, baseline, slots, tally, block, scenario, WITH)
+        _record(state, baseline, holdings, slots, tally, block, scenario, WITH)
         kernel.undo(ledger, state, baseline)
     return last
 
 
 @kernel.compiled
-def _default(ledger: Ledger, state: State, baseline: State, drawn: Positions, tally: Tally) -> None:
+def _default(ledger: Ledger, state: State, drawn: Positions) -> None:
     for index, row in enumerate(drawn):
         coming = kernel.ahead(drawn, index, len(drawn))
         prefetch(state.accounts, coming)
-        prefetch(tally.drawn, coming)
         kernel.force(ledger, state, row)
-        tally.drawn[row] += 1
     kernel.pass_on(ledger, state)
     state.counts[kernel.ROUND] += 1
 
@@ -177,6 +191,7 @@ def _default(ledger: Ledger, state: State, baseline: State, drawn: Positions, ta
 def _record(
     state: State,
     baseline: State,
+    holdings: Records,
     slots: Positions,
     tally: Tally,
     block: int,
@@ -184,17 +199,21 @@ def _record(
     stage: int,
 ) -> None:
     reached = state.reached[: state.counts[kernel.REACHED]]
-    everybody = lenders = 0.0
+    everybody = lenders = book = 0.0
     for index, row in enumerate(reached):
         coming = kernel.ahead(reached, index, len(reached))
         prefetch(state.accounts, coming)
         prefetch(baseline.accounts, coming)
         prefetch(slots, coming)
+        prefetch(holdings, coming)
         if row == len(slots):
             continue
         loss, slot = kernel.added_loss(state, baseline, row), slots[row]
         everybody += loss
-        if state.accounts[row].failed_in > baseline.counts[kernel.ROUND]:
+        now, before = state.accounts[row], baseline.accounts[row]
+        if kernel.is_impaired(now):
+            book += loss_on(holdings[row], now) - loss_on(holdings[row], before)
+        if now.failed_in > baseline.counts[kernel.ROUND]:
             tally.felled[row] += 1
         if slot >= 0:
             lenders += loss
@@ -203,6 +222,7 @@ def _record(
             _keep_if_large(tally.tails[stage, slot], loss)
     tally.totals[scenario, stage, NETWORK] = everybody
     tally.totals[scenario, stage, LENDERS] = lenders
+    tally.totals[scenario, stage, BOOK] = book
 
 
 @kernel.inlined

@@ -11,13 +11,14 @@ import pandas as pd
 from contagion.arrays import Numbers
 from contagion.cascade import Cascade, losses
 from contagion.gaps import Gap
-from contagion.ledger import ledger_gaps
+from contagion.ledger import require_debts
 from contagion.network import Network
 from contagion.result import LEADERS, Result, records
 from contagion.rules import CreditRule, settings_of
+from contagion.simulation.book import holdings_of, parts_of, whole_loss
 from contagion.simulation.copula import Correlations, copula_of
 from contagion.simulation.measures import risk_measures, tail_length
-from contagion.simulation.shards import LENDERS, NETWORK, WITH, WITHOUT, Plan, Tally
+from contagion.simulation.shards import BOOK, LENDERS, NETWORK, WITH, WITHOUT, Plan, Tally
 from portfolio.errors import InputError
 
 MOST_SCENARIOS = 1_000_000
@@ -62,7 +63,7 @@ def simulate(
     simulation: Simulation,
     play: Callable[[Plan], Tally] = Plan.play,
 ) -> Result:
-    """Gives the tables `lenders`, `entities` and `scenarios`. Losses are on top of the baseline.
+    """Gives the tables `lenders`, `entities` and `scenarios`. Losses include the baseline.
 
     `pds` are indexed by id. `play` turns a plan into its whole tally, here or on other machines.
     """
@@ -71,20 +72,33 @@ def simulate(
     drawn_at = np.where(can_fail, np.nan_to_num(given), 0)
     if np.isnan(given[can_fail]).all():
         raise InputError("No firm that is still standing has a PD, so there is nothing to draw.")
+    if not network.book["booked"].any():
+        require_debts(network)
     cascades = simulation.scenarios + simulation.total_pds * PILOT_PASSES * PILOT_SCENARIOS
     rule.require_affordable(network, cascades, "Choose another --rule, or lower --scenarios.")
     cascade = rule.cascade(network, failure_forces=simulation.total_pds)
     plan = _plan(network, cascade, drawn_at, simulation)
     if simulation.total_pds:
-        drawn_at = own_pds(network, plan, drawn_at, simulation, play)
-        plan = replace(plan, copula=copula_of(network, drawn_at, simulation.correlations))
+        total, drawn_at = drawn_at, own_pds(network, plan, drawn_at, simulation, play)
+        plan = replace(plan, copula=copula_of(network, total, simulation.correlations, drawn_at))
     tally = play(plan)
+    baseline = losses(cascade.baseline.accounts)
+    lost_before = np.zeros(3)
+    lost_before[LENDERS] = baseline[network.column("lender")].sum()
+    lost_before[NETWORK] = baseline.sum()
+    lost_before[BOOK] = whole_loss(plan.holdings, cascade.baseline.accounts)
+    totals = tally.totals + lost_before
+    is_booked = np.isin(np.arange(network.size), network.book["debtor"])
     unrated = Gap(
         "no PD",
-        "It has debts or guarantees but no PD, so it fails only if the cascade brings it down.",
-        np.flatnonzero(np.isnan(given) & can_fail & ((network.owed > 0) | network.is_guarantor)),
+        "It is never drawn, so what it owes or guarantees is lost only if the cascade fells it.",
+        np.flatnonzero(
+            np.isnan(given)
+            & ~network.column("in_default")
+            & (is_booked | (network.owed > 0) | network.is_guarantor)
+        ),
     )
-    gaps = [unrated, *ledger_gaps(network)]
+    gaps = [unrated, *cascade.gaps(network), network.lender_gap]
     entities = _entities(network, cascade, given, drawn_at, tally, simulation)
     entities["note"] = network.notes(gaps)
     lenders = _lenders(network, cascade, tally, simulation, entities)
@@ -92,9 +106,11 @@ def simulate(
     summary = {
         **settings_of(rule),
         **asdict(simulation),
-        "overall": _overall(tally.totals[:, :, LENDERS], simulation),
-        "network": _overall(tally.totals[:, :, NETWORK], simulation),
-        "baseline_loss": float(losses(cascade.baseline.accounts).sum()),
+        "book": _overall(totals[:, :, BOOK], simulation),
+        "overall": _overall(totals[:, :, LENDERS], simulation),
+        "network": _overall(totals[:, :, NETWORK], simulation),
+        "book_parts": parts_of(network, plan.holdings, np.where(can_fail, given, np.nan)),
+        "baseline_loss": float(lost_before[NETWORK]),
         "drawn_defaults": float(tally.drawn.sum() / simulation.scenarios),
         "knock_on_failures": float(tally.felled.sum() / simulation.scenarios),
         "lenders": len(lenders),
@@ -103,10 +119,9 @@ def simulate(
     }
     scenarios = pd.DataFrame(
         {
-            "loss": tally.totals[:, WITH, LENDERS],
-            "loss_without_contagion": tally.totals[:, WITHOUT, LENDERS],
-            "network_loss": tally.totals[:, WITH, NETWORK],
-            "network_loss_without_contagion": tally.totals[:, WITHOUT, NETWORK],
+            f"{whose}loss{suffix}": totals[:, stage, holder]
+            for whose, holder in (("", LENDERS), ("network_", NETWORK), ("book_", BOOK))
+            for suffix, stage in (("", WITH), ("_without_contagion", WITHOUT))
         }
     )
     return Result({"lenders": lenders, "entities": entities, "scenarios": scenarios}, summary)
@@ -152,6 +167,7 @@ def _plan(network: Network, cascade: Cascade, pds: Numbers, simulation: Simulati
         valuation=cascade.valuation,
         baseline=cascade.baseline,
         copula=copula_of(network, pds, simulation.correlations),
+        holdings=holdings_of(network),
         slots=np.where(lender, np.cumsum(lender) - 1, -1),
         key=np.array([simulation.seed, 0]),
         scenarios=simulation.scenarios,
@@ -199,6 +215,8 @@ def _lenders(
     measures = risk_measures(
         moments[..., 0], moments[..., 1], tally.tails, simulation.scenarios, simulation.confidence
     )
+    baseline = losses(cascade.baseline.accounts)[lender]
+    measures |= {name: measures[name] + baseline for name in ("expected_loss", "var", "es")}
     return pd.DataFrame(
         {
             "id": network.ids[lender],
@@ -206,7 +224,7 @@ def _lenders(
             "initial_equity": network.column("equity")[lender],
             **{name: values[WITH] for name, values in measures.items()},
             **{f"{name}_without_contagion": values[WITHOUT] for name, values in measures.items()},
-            "baseline_loss": losses(cascade.baseline.accounts)[lender],
+            "baseline_loss": baseline,
             **{name: entities[name].array[lender] for name in ("knock_on_pd", "name", "note")},
         }
     ).sort_values("es", ascending=False, kind="stable", ignore_index=True)

@@ -33,6 +33,14 @@ CreditRule = Annotated[str, Option(help=f"{CREDIT_RULES}.", rich_help_panel="Rul
 Recovery = Annotated[float | None, _setting("furfine: what claims on a failed firm keep.", 0.55)]
 Alpha = Annotated[float | None, _setting("rogers-veraart: what external assets keep.", 0.55)]
 Beta = Annotated[float | None, _setting("rogers-veraart: what network claims keep.", 0.55)]
+Textbook = Annotated[
+    bool,
+    Option(
+        "--textbook",
+        help="Ignore lgd, and take a firm without equity to have failed.",
+        rich_help_panel="Rule",
+    ),
+]
 
 
 def paths(
@@ -47,6 +55,7 @@ def paths(
     top: Annotated[int, Option("--top", "-k", help="How many routes.")] = 10,
     max_hops: Annotated[int, Option(help="The longest route.")] = 4,
     assumed_strength: Annotated[float, Option(help="Of a relation without an amount.")] = 0.1,
+    textbook: Textbook = False,
     portfolio: PortfolioName = None,
     as_of: AsOf = None,
     out: Out = None,
@@ -66,6 +75,7 @@ def paths(
         top=top,
         max_hops=max_hops,
         assumed_strength=assumed_strength,
+        textbook=textbook,
     )
     delivery = Delivery.prepare("paths", out, report, as_json)
     delivery.of(_analysed(orders.paths, portfolio, request))
@@ -74,7 +84,7 @@ def paths(
 def groups(
     control: Annotated[float, Option(help="The share of votes beyond which one controls.")] = 0.5,
     dependence: Annotated[
-        float, Option(help="The share of revenue or costs beyond which one depends.")
+        float, Option(help="The share of revenue or costs from which one depends.")
     ] = 0.5,
     limit: Annotated[float, Option(help="The share of its capital a lender may have out.")] = 0.25,
     portfolio: PortfolioName = None,
@@ -94,7 +104,7 @@ def groups(
 
 def stress(
     shock: Annotated[
-        Path, Option(help="A table of id, or region or industry, with loss or share.")
+        Path, Option(help="A table of id, or region or industry, with loss, share or fails.")
     ],
     rule: Annotated[
         str, Option(help=f"{CREDIT_RULES}; or supply, for lost output.", rich_help_panel="Rule")
@@ -102,6 +112,7 @@ def stress(
     recovery: Recovery = None,
     alpha: Alpha = None,
     beta: Beta = None,
+    textbook: Textbook = False,
     essential_share: Annotated[
         float | None, _setting("supply: the share of costs that makes an input essential.", 0.25)
     ] = None,
@@ -126,6 +137,7 @@ def stress(
         recovery=recovery,
         alpha=alpha,
         beta=beta,
+        textbook=textbook,
         essential_share=essential_share,
     )
     table = read_shock(
@@ -140,6 +152,7 @@ def systemic(
     recovery: Recovery = None,
     alpha: Alpha = None,
     beta: Beta = None,
+    textbook: Textbook = False,
     portfolio: PortfolioName = None,
     as_of: AsOf = None,
     out: Out = None,
@@ -150,7 +163,9 @@ def systemic(
     from workers.contagion import orders
     from workers.contagion.requests import SystemicRequest
 
-    request = SystemicRequest.of(as_of=as_of, rule=rule, recovery=recovery, alpha=alpha, beta=beta)
+    request = SystemicRequest.of(
+        as_of=as_of, rule=rule, recovery=recovery, alpha=alpha, beta=beta, textbook=textbook
+    )
     delivery = Delivery.prepare("systemic", out, None, as_json)
     delivery.of(_analysed(orders.systemic, portfolio, request))
 
@@ -164,7 +179,7 @@ def simulate(
         Option(
             "--total-pds/--own-pds",
             help="Whether the PDs already count defaults caused by other firms.",
-            show_default="total if stored, own from a file",
+            show_default="total if they are Knockon's",
         ),
     ] = None,
     scenarios: Annotated[int, Option(help="How many to draw.")] = 10_000,
@@ -177,6 +192,7 @@ def simulate(
     recovery: Recovery = None,
     alpha: Alpha = None,
     beta: Beta = None,
+    textbook: Textbook = False,
     shards: Annotated[
         int | None, Option(help="Jobs to share the work. The result is the same.")
     ] = None,
@@ -202,6 +218,7 @@ def simulate(
         recovery=recovery,
         alpha=alpha,
         beta=beta,
+        textbook=textbook,
         scenarios=scenarios,
         seed=seed,
         confidence=confidence,

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import pandas as pd
 
+from contagion.reports.wording import Summary, cautions, money, origin
 from contagion.result import Result
 from knockon.commands.terminal import say, show, show_json, show_table
 from portfolio.errors import InputError
@@ -14,8 +15,7 @@ from portfolio.files.writing import write_csv
 
 OTHER_FORMATS = {".gz", ".html", ".json", ".parquet", ".tsv", ".xlsx"}
 CIRCLE_SEPARATOR = " > "
-
-Summary = dict[str, Any]
+BOOKS = {"the book": "book", "lenders": "overall", "everybody": "network"}
 
 
 @dataclass(frozen=True)
@@ -50,8 +50,9 @@ class Delivery:
             show_json(summary if self.out else {**summary, "tables": result.tables})
         else:
             VIEWS[self.kind](summary)
-            as_of = f" as of {summary['as_of']}" if summary["as_of"] else ""
-            show(f"\nStored as {summary['analysis']}, for {summary['portfolio']}{as_of}.")
+            show(f"\nStored as {summary['analysis']}, for {origin(summary)}.")
+        for caution in cautions(summary):
+            say(f"Note: {caution}")
         if left_out := summary["relations_left_out"]:
             say(f"Note: relations of these types are left out: {', '.join(left_out)}.")
         for gap in summary["gaps"]:
@@ -76,10 +77,6 @@ def _ranking(rows: list[dict[str, Any]], title: str) -> None:
         show_table(pd.DataFrame(rows, dtype=object).dropna(axis="columns", how="all"), f"\n{title}")
 
 
-def _money(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
-
-
 def _paths(summary: Summary) -> None:
     show(
         f"{len(summary['paths'])} paths of up to {summary['max_hops']} hops, by"
@@ -93,6 +90,8 @@ def _paths(summary: Summary) -> None:
         for path in summary["paths"]
         for index, hop in enumerate(path["hops"])
     ]
+    if all(row["at_risk"] == row["amount"] for row in rows):
+        rows = [row | {"at_risk": None} for row in rows]
     _ranking(rows, "Distress runs from sender to receiver")
 
 
@@ -115,14 +114,14 @@ def _groups(summary: Summary) -> None:
 
 def _stress(summary: Summary) -> None:
     show(
-        f"The shock takes {_money(summary['direct_loss'])} of {summary['measure']} from"
+        f"The shock takes {money(summary['direct_loss'])} of {summary['measure']} from"
         f" {summary['shocked']:,} firms, and {summary['direct_failures']:,} of them fail.\nUnder"
-        f" {summary['rule']}, the knock-on loss is {_money(summary['knock_on_loss'])}, and"
+        f" {summary['rule']}, the knock-on loss is {money(summary['knock_on_loss'])}, and"
         f" {summary['knock_on_failures']:,} more fail."
     )
     if summary["defaulted_before"]:
         cost = summary["baseline_loss"]
-        costs = f", and the {_money(cost)} that they had already cost others" if cost else ""
+        costs = f", and the {money(cost)} that they had already cost others" if cost else ""
         show(f"Not counted: {summary['defaulted_before']:,} firms that had failed before{costs}.")
     _ranking(summary["rounds"], "Failures by round")
     _ranking(summary["hardest_hit"], "The largest knock-on losses")
@@ -149,11 +148,15 @@ def _simulation(summary: Summary) -> None:
     )
     rows = [
         {"losses_of": whose, "contagion": stage == "with_contagion", **measures}
-        for whose, book in (("lenders", "overall"), ("everybody", "network"))
+        for whose, book in BOOKS.items()
+        if book != "overall" or summary["lenders"]
         for stage, measures in summary[book].items()
     ]
     level = f"{100 * summary['confidence']:g}%"
     _ranking(rows, f"VaR and expected shortfall (es) at {level}, with standard errors")
+    show("The book is what scores.csv totals, before any guarantee. Defaults so far are included.")
+    parts = [part for part in summary["book_parts"] if part["firms"]]
+    _ranking(parts, "The book by standing. Only firms with a PD have an expected loss")
     _ranking(summary["largest_lenders"], "Lenders by expected shortfall")
 
 

@@ -36,10 +36,12 @@ def link(source, type, target, amount=None, **more):
     return {"source": source, "type": type, "target": target, "amount": amount, **more}
 
 
-def network_of(entities, relations, moment=None, **others):
+def network_of(entities, relations, moment=None, *, textbook=False, **others):
     frames = {"entities": entities, "relations": relations, **others}
     tables = Tables.of({name: pd.DataFrame(rows) for name, rows in frames.items()})
-    return Network.of(Snapshot.from_tables(tables), moment and pd.Timestamp(moment))
+    return Network.of(
+        Snapshot.from_tables(tables), moment and pd.Timestamp(moment), textbook=textbook
+    )
 
 
 def shock(**losses):
@@ -64,6 +66,7 @@ def random_frames(seed, size=14):
         )
 
     loans = pairs("lends_to", 2 * size).assign(lgd=rng.uniform(0.1, 0.9, 2 * size))
+    loans.loc[::2, "lgd"] = np.nan
     supplies = pairs("supplies", 2 * size).assign(receivable=lambda frame: frame["amount"] / 4)
     guarantees = pairs("guarantees", size).assign(
         target=loans["target"][:size],

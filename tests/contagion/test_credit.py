@@ -29,10 +29,14 @@ from tests.contagion.networks import (
 CREDIT_RULES = [EisenbergNoe(), Furfine(0.3), RogersVeraart(0.6, 0.8), DebtRank()]
 
 
+@pytest.mark.parametrize("textbook", [True, False])
 @pytest.mark.parametrize("case", NEVA_CASES, ids=lambda case: case["name"])
-def test_matches_neva(case):
+def test_matches_neva(case, textbook):
+    """Any loss brings down a firm without equity, and in these cases each such firm has one."""
     entities, relations, losses = neva_frames(case)
-    network = network_of(entities, relations)
+    network = network_of(
+        entities, relations.assign(lgd=0.1 if textbook else None), textbook=textbook
+    )
     for name, rule in neva_rules(case).items():
         result, expected = stress(network, losses, rule).main, case["expected"][name]
         for column in ("equity", "claim_value"):
@@ -41,10 +45,11 @@ def test_matches_neva(case):
 
 
 @settings(max_examples=10)
-@given(seed=st.integers(0, 10**6))
-def test_matches_a_plain_iteration_with_guarantees_and_earlier_defaults(seed):
+@given(seed=st.integers(0, 10**6), textbook=st.booleans())
+def test_matches_a_plain_iteration_with_guarantees_and_earlier_defaults(seed, textbook):
+    events = [{"id": "F07", "type": "default"}]
     entities, relations = random_frames(seed)
-    network = network_of(entities, relations, events=[{"id": "F07", "type": "default"}])
+    network = network_of(entities, relations, events=events, textbook=textbook)
     for rule in CREDIT_RULES:
         result = stress(network, random_shock(seed, entities), rule).main
         direct = result["direct_loss"].to_numpy()
@@ -94,12 +99,60 @@ def test_a_cascade_is_played_back_round_by_round():
     }
 
 
-def test_losses_to_a_firm_that_started_insolvent_are_not_the_shocks():
-    network = network_of(
-        [firm("sunk", 80, 100), firm("bank", 200, 100)], [link("bank", "lends_to", "sunk", 50)]
+@pytest.mark.parametrize(
+    ("textbook", "loss", "expected"),
+    [(False, 0, [0, 0, 100]), (False, 10, [0, 15, 85]), (True, 10, [10, 5, 85])],
+)
+def test_negative_equity_is_a_failure_only_in_the_textbook(textbook, loss, expected):
+    entities = [firm("thin", 80, 100), firm("bank", 200, 100)]
+    network = network_of(entities, [link("bank", "lends_to", "thin", 50)], textbook=textbook)
+    firms = by_id(stress(network, shock(thin=loss), EisenbergNoe()))
+    columns = ["baseline_loss", "knock_on_loss", "equity"]
+    assert firms.loc["bank", columns].tolist() == pytest.approx(expected)
+    assert firms.loc["thin", "defaulted_before"] == textbook
+    assert firms.loc["thin", "defaulted"] == (loss > 0)
+
+
+@pytest.mark.parametrize("rule", CREDIT_RULES, ids=lambda rule: rule.name)
+@pytest.mark.parametrize("loss", [50, 140])
+def test_a_stated_lgd_is_what_a_claim_loses_under_every_rule(rule, loss):
+    """At a loss of 50 the debtor fails with no shortfall at all."""
+    lgds = {"secured": 0, "junior": 0.9, "plain": None}
+    frames = (
+        [firm("debtor", 200, 150), *(firm(id, 900, 0) for id in lgds)],
+        [link(id, "lends_to", "debtor", 40, lgd=lgd) for id, lgd in lgds.items()],
     )
-    bank = by_id(stress(network, shock(sunk=10), EisenbergNoe())).loc["bank"]
-    assert bank[["baseline_loss", "knock_on_loss", "equity"]].tolist() == pytest.approx([10, 5, 85])
+    stated, textbook = (
+        by_id(stress(network_of(*frames, textbook=textbook), shock(debtor=loss), rule))
+        for textbook in (False, True)
+    )
+    by_rule = textbook.loc["plain", "loss"]
+    assert stated["loss"][list(lgds)].tolist() == pytest.approx([0, 36, by_rule])
+    assert textbook["loss"][list(lgds)].tolist() == pytest.approx([by_rule] * 3)
+
+
+def test_a_default_on_record_fells_nobody_who_is_still_live():
+    network = network_of(
+        [firm("dead"), firm("lessor", 200, 190), firm("bank", 900, 0)],
+        [link("lessor", "lends_to", "dead", 100), link("bank", "lends_to", "lessor", 100)],
+        events=[{"id": "dead", "type": "default"}],
+    )
+    firms = by_id(stress(network, shock(bank=1), Furfine()))
+    assert firms["baseline_loss"].to_dict() == {"bank": 0, "dead": 0, "lessor": 45}
+    assert firms.loc["lessor", ["defaulted", "note"]].tolist() == [False, "no equity"]
+
+
+@pytest.mark.parametrize("sheet", [(1000, 880), ()])
+def test_a_firm_can_be_made_to_fail_whatever_its_assets(sheet):
+    network = network_of(
+        [firm("lessor", *sheet), firm("client"), firm("bank", 9000, 8000)],
+        [link("lessor", "lends_to", "client", 900), link("bank", "lends_to", "lessor", 800)],
+    )
+    result = stress(network, pd.DataFrame({"id": ["lessor"], "fails": ["yes"]}), EisenbergNoe())
+    firms = by_id(result)
+    assert firms.loc["lessor", ["defaulted", "round", "cause"]].tolist() == [True, 0, "shock"]
+    assert firms.loc["bank", ["loss", "hit_round", "caused_by"]].tolist() == [360, 1, "lessor"]
+    assert (result.summary["shocked"], result.summary["direct_failures"]) == (1, 1)
 
 
 def guaranteed(*guarantees, backer=None):

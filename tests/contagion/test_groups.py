@@ -1,10 +1,13 @@
 import json
 from itertools import permutations
 
+import networkx as nx
+import numpy as np
 import pandas as pd
 import pytest
 
 from contagion.groups.connected import Thresholds, groups
+from contagion.groups.membership import memberships
 from tests.contagion.networks import (
     by_id,
     firm,
@@ -68,7 +71,8 @@ def test_a_stake_given_as_an_amount_counts_against_registered_capital(capital, e
     ("relation", "expected"),
     [
         (link("a", "supplies", "b", 60), ["ab"]),
-        (link("a", "supplies", "b", 50), []),
+        (link("a", "supplies", "b", 50), ["ab"]),
+        (link("a", "supplies", "b", 49), []),
         (link("b", "supplies", "a", 45), ["ab"]),
         (link("a", "supplies", "b", 40, receivable=25), ["ab"]),
         (link("a", "guarantees", "b", 25), ["ab"]),
@@ -93,6 +97,74 @@ def test_a_limit_that_each_client_keeps_is_broken_by_their_group():
     assert exposures.loc["x", "share_of_capital"].to_dict() == {"a": 0.3, "c": 0.15}
     assert exposures["breach"].dropna().to_dict() == {("x", "a"): True, ("x", "c"): False}
     assert result.summary["breaches"] == 1
+
+
+@pytest.mark.parametrize("liabilities", [100, 130])
+@pytest.mark.parametrize(
+    ("relation", "expected"),
+    [
+        (link("a", "guarantees", "b", 1), ["ab"]),
+        (link("a", "supplies", "b", receivable=10), ["ab"]),
+        (link("a", "supplies", "b", receivable=1), []),
+    ],
+)
+def test_dependence_without_equity(liabilities, relation, expected):
+    assert partition(analysed([relation], firm("a", 100, liabilities))) == expected
+
+
+def exposures_in(result):
+    return result.tables["exposures"].set_index(["lender", "group"])["exposure"].to_dict()
+
+
+@pytest.mark.parametrize("bank_type", ["lender", "enterprise"])
+def test_a_loan_to_a_customer_or_a_subsidiary_makes_no_lender(bank_type):
+    relations = [
+        *stakes(hs=0.6),
+        link("v", "supplies", "s", 600),
+        *(link("k", "lends_to", client, 100) for client in "hsv"),
+        link("v", "lends_to", "z", 1),
+        link("h", "lends_to", "s", 300),
+    ]
+    bank, supplier = firm("k", 9000, 8000, type=bank_type), firm("v", 800, 500, revenue=1000)
+    result = analysed(relations, bank, supplier, firm("h", 3000, 2000))
+    assert exposures_in(result) == {("k", "h"): 300}
+    assert result.summary["breaches"] == 1
+    assert "v" in result.summary["gaps"][-1]["examples"]
+
+
+@pytest.mark.parametrize("stake", [{"amount": 10}, {"share": 0.2}])
+def test_a_lenders_stake_in_its_client_is_an_exposure(stake):
+    relations = [link("k", "lends_to", "a", 20), link("k", "owns", "a", **stake)]
+    client = firm("a", 90, 40, registered_capital=50)
+    result = analysed(relations, firm("k", 900, 800, type="lender"), client)
+    assert (exposures_in(result), result.summary["breaches"]) == ({("k", "a"): 30}, 1)
+
+
+def test_a_firm_that_depends_on_two_clients_is_in_both_groups_and_joins_neither():
+    relations = [
+        link("t", "supplies", "a", 6),
+        link("b", "supplies", "t", 6),
+        *stakes(tu=1),
+        *(
+            link("k", "lends_to", id, lent)
+            for id, lent in {"a": 20, "b": 21, "t": 1, "u": 2}.items()
+        ),
+    ]
+    tiny = firm("t", 9, 5, revenue=10, cost_of_goods_sold=8)
+    result = analysed(relations, tiny, firm("k", 900, 800, type="lender"))
+    assert partition(result) == ["atu", "btu"]
+    assert exposures_in(result) == {("k", "a"): 23, ("k", "b"): 24}
+    assert result.tables["links"]["group"].tolist() == list("aabb")
+    assert (result.summary["breaches"], result.summary["grouped_entities"]) == (0, 4)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_group_is_all_that_reach_its_head(seed):
+    graph = nx.gnm_random_graph(40, 50, seed, directed=True)
+    found = memberships(pd.DataFrame(graph.edges, columns=["firm", "counterparty"]), np.zeros(40))
+    heads = [min(circle) for circle in nx.attracting_components(graph)]
+    expected = sorted(sorted({head, *nx.ancestors(graph, head)}) for head in heads)
+    assert sorted(sorted(rows) for _, rows in found.groupby("group")["member"]) == expected
 
 
 def test_mutual_guarantees_and_longer_circles():
@@ -121,8 +193,10 @@ def test_the_one_short_circle_of_a_large_web_is_found():
 
 def test_names_and_currency_change_no_group():
     frames = random_frames(7)
-    plain = by_id(groups(network_of(*frames), Thresholds()))
-    other = groups(network_of(*(relabelled(rescaled(f, 1e7)) for f in frames)), Thresholds())
-    expected = plain["group"].map(new_id, "ignore").rename(new_id).sort_index()
-    assert expected.notna().any()
-    pd.testing.assert_series_equal(by_id(other)["group"].sort_index(), expected)
+    plain = groups(network_of(*frames), Thresholds()).main.dropna(subset="group")
+    other = groups(network_of(*(relabelled(rescaled(f, 1e7)) for f in frames)), Thresholds()).main
+    expected, found = (
+        sorted(rows[["id", "group"]].dropna().to_numpy().tolist())
+        for rows in (plain[["id", "group"]].map(new_id), other)
+    )
+    assert found == expected != []

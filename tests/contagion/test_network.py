@@ -56,6 +56,37 @@ def test_a_default_is_cured_by_a_balance_sheet_a_year_on():
     assert network.column("in_default").tolist() == [True, False]
 
 
+def test_a_matured_label_is_a_default_here_too():
+    labels = [{"id": "a", "label": 1}, {"id": "b", "label": 0}]
+    network = network_of([firm("a", 9, 5), firm("b", 5, 9)], [], labels=labels)
+    assert network.column("in_default").tolist() == [True, False]
+
+
+def test_a_loan_that_starts_later_does_not_move_the_day():
+    statements = [statement(id, "2021-12-31", 100, 60) for id in "ab"]
+    loans = [
+        link("b", "lends_to", "a", 20, start="2021-01-01", end="2023-06-30"),
+        link("b", "lends_to", "a", 1, start="2024-07-01"),
+    ]
+    network = network_of([firm("a"), firm("b")], loans, statements=statements)
+    summary = network.summary([])
+    assert (network.owed[0], summary["debts_starting_later"]) == (20, 1)
+    assert (summary["as_of"], summary["relations_as_of"]) == ("2022-03-31", None)
+
+
+def test_a_later_loan_tape_has_a_day_of_its_own():
+    statements = [statement(id, "2021-12-31", 100, 60) for id in "ab"]
+    loans = [link("c", "lends_to", id, 20, start="2024-07-01") for id in "ab"]
+    summary = network_of(list(map(firm, "abc")), loans, statements=statements).summary([])
+    assert (summary["as_of"], summary["relations_as_of"]) == ("2022-03-31", "2024-07-01")
+
+
+def test_a_quarters_trade_is_put_on_a_yearly_footing():
+    quarter = statement("a", "2021-03-31", 9, 5, months=3, revenue=25, cost_of_goods_sold=20)
+    network = network_of([firm("a")], [], statements=[quarter])
+    assert network.entities.loc[0, ["revenue", "costs", "assets"]].tolist() == [100, 80, 9]
+
+
 def test_turnover_is_no_debt_but_a_receivable_is():
     network = network_of([firm("a"), firm("b")], [link("a", "supplies", "b", 900, receivable=70)])
     assert (network.claims.tolist(), network.owed.tolist()) == ([70, 0], [0, 70])
@@ -125,6 +156,10 @@ def test_a_firm_that_a_sector_shock_cannot_reach_is_named(regional):
         ([{"id": "gone", "loss": 1}], "had exited"),
         ([{"region": "North", "share": 0.1}], "has 'north', 'south'"),
         ([{"region": "south", "industry": "food", "share": 0.1}], "No firm in"),
+        ([{"id": "gone", "fails": "yes"}], "had exited"),
+        ([{"region": "north", "fails": "yes"}], "firm that `fails`"),
+        ([{"id": "a", "fails": "maybe"}], "yes or no"),
+        ([{"id": "a", "fails": "no"}], "either"),
         ([{"loss": 1}], "must name"),
         ([{"id": "a", "loss": 1}, {"id": "b"}], "Row 2 .* either"),
         ([{"id": "a", "loss": 1, "share": 0.1}], "either"),

@@ -34,6 +34,16 @@ def test_a_users_text_stays_text(kind):
     assert ("recovery is 0.125" in page) == (kind == "stress")
 
 
+@pytest.mark.parametrize("kind", PAGES)
+def test_a_page_gives_its_days_and_says_when_the_pds_lag(kind):
+    entities = [firm("a", 100, 90), firm(MARKUP, 100, 90)]
+    result = ANALYSES[kind](network_of(entities, [link(MARKUP, "lends_to", "a", 50)]))
+    days = {"as_of": "2022-03-31", "relations_as_of": "2024-07-01", "outdated": "Score again."}
+    page = PAGES[kind](Result(result.tables, ORIGIN | result.summary | days))
+    assert "revision 1, as of 2022-03-31, with the relations of 2024-07-01" in page
+    assert "Score again." in page
+
+
 def test_a_long_cascade_is_drawn_with_few_bars_and_every_failure():
     failures = pd.DataFrame({"round": range(5000), "cause": ["shock", *["fire sale"] * 4999]})
     bars = cascade_by_round(failures).axes[0].patches

@@ -70,6 +70,8 @@ def test_names_and_currency_change_no_score():
     [
         (link("a", "lends_to", "b", 10), {("b", "a", "equity"): 0.2}),
         (link("a", "lends_to", "b", 99), {("b", "a", "equity"): 1}),
+        (link("a", "lends_to", "b", 10, lgd=0.5), {("b", "a", "equity"): 0.1}),
+        (link("a", "lends_to", "b", 10, lgd=0), {}),
         (link("a", "lends_to", "b"), {("b", "a", "assumed"): 0.1}),
         (link("a", "owns", "b", share=0.5), {("b", "a", "equity"): 0.4}),
         (link("a", "guarantees", "b", 15), {("b", "a", "equity"): 0.3}),
@@ -106,6 +108,29 @@ def test_a_source_in_default_counts_fully_and_one_without_a_pd_is_not_safe():
     assert result.main["source_pd"].tolist() == pytest.approx([1, 0.3, 0.2])
     named = {gap["gap"]: gap["examples"] for gap in result.summary["gaps"]}
     assert named == {"already in default": ["a"], "no PD": ["c"]}
+
+
+@pytest.mark.parametrize("equity", [10, 0, -10])
+def test_among_hops_of_full_strength_the_largest_comes_first(equity):
+    lent = {"a": 11, "b": 30, "c": 970, "d": 969, "e": 12}
+    network = network_of(
+        [firm("bank", 5000, 5000 - equity), *map(firm, lent)],
+        [link("bank", "lends_to", id, amount) for id, amount in lent.items()],
+    )
+    assert paths(network, Query(target="bank", k=3)).main["sender"].tolist() == ["c", "d", "b"]
+
+
+@pytest.mark.parametrize(("textbook", "at_risk"), [(False, [10, 10]), (True, [40, 30])])
+def test_a_stated_lgd_weakens_a_loan_and_the_guarantee_of_it(textbook, at_risk):
+    network = network_of(
+        [firm("a"), firm("bank", 100, 0), firm("g", 200, 0)],
+        [
+            link("bank", "lends_to", "a", 40, lgd=0.25),
+            link("g", "guarantees", "a", 30, beneficiary="bank"),
+        ],
+        textbook=textbook,
+    )
+    assert paths(network, Query(source="a")).main["at_risk"].tolist() == pytest.approx(at_risk)
 
 
 def test_a_hub_costs_few_steps():

@@ -10,7 +10,7 @@ from knockon.commands import contagion as commands
 from portfolio.errors import InputError
 from portfolio.files import ReadOptions
 from workers.contagion import requests
-from workers.contagion.inputs import newest_pds, read_pds, read_shock
+from workers.contagion.inputs import are_knockons, newest_pds, read_pds, read_shock
 
 HISTORY = """\
 id,name,date,as_of,pd,grade
@@ -44,11 +44,11 @@ def test_a_faulty_request_is_refused_when_it_is_made(kind, fields, message):
         kind(**fields)
 
 
-def test_only_stored_pds_are_taken_to_count_contagion():
+def test_only_knockons_pds_are_taken_to_count_contagion():
     request = requests.SimulateRequest()
-    assert request.simulation(stored_pds=True).total_pds
-    assert not request.simulation(stored_pds=False).total_pds
-    assert requests.SimulateRequest(total_pds=True).simulation(stored_pds=False).total_pds
+    assert request.simulation(knockons=True).total_pds
+    assert not request.simulation(knockons=False).total_pds
+    assert requests.SimulateRequest(total_pds=True).simulation(knockons=False).total_pds
 
 
 def test_a_shock_is_read_as_saved_and_reading_it_again_changes_nothing(tmp_path):
@@ -89,6 +89,31 @@ def test_a_history_of_scores_gives_each_firms_newest_pd_by_the_day(tmp_path, day
     assert newest_pds(table, day).to_dict() == expected
     with pytest.raises(InputError, match="dated after 2020-01-01"):
         newest_pds(table, date(2020, 1, 1))
+
+
+def test_an_unrated_row_hides_an_older_pd(tmp_path):
+    (tmp_path / "scores.csv").write_text(HISTORY + "8,Bolt,2023-12-31,2024-03-31,,\n")
+    assert newest_pds(read_pds(tmp_path / "scores.csv"), None).dropna().to_dict() == {"007": 0.04}
+
+
+@pytest.mark.parametrize(
+    ("columns", "expected"),
+    [
+        ({"pd": [0.3, 0.4], "final_grade": ["F", None], "trained_on": [True, False]}, True),
+        ({"pd": [0.0123, 0.2]}, True),
+        ({"pd": [0.0123, 0.4]}, False),
+        ({"pd": [0.3, 0.4], "grade": "BB", "final_grade": "BB", "as_of": "2024-03-31"}, False),
+    ],
+)
+def test_knockons_pds_are_known_by_their_columns_or_their_values(columns, expected):
+    table = read_pds(read_pds(pd.DataFrame({"id": ["a", "b"], **columns})))
+    stored = pd.Series({"a": 0.012345, "b": 0.2, "c": 0.5})
+    assert are_knockons(table, newest_pds(table, None), stored) == expected
+
+
+def test_a_failure_is_read_from_a_file(tmp_path):
+    (tmp_path / "shock.csv").write_text("id,fails,loss\na,Yes,\nb,,5\n")
+    assert read_shock(read_shock(tmp_path / "shock.csv"))["fails"].tolist() == [True, False]
 
 
 def test_two_pds_for_one_day_are_both_kept_for_the_simulation_to_refuse():

@@ -104,7 +104,18 @@ def test_no_shock_causes_nothing(rule):
     result = run(entities, relations, pd.DataFrame({"id": ["F01"], "loss": [0]}), rule)
     assert not result[["direct_loss", "knock_on_loss"]].any(axis=None)
     assert result["round"].isna().all()
-    assert result.loc["F00", "cause"] == "already insolvent"
+    assert not result["defaulted_before"].any()
+    assert "no equity" in result.loc["F00", "note"]
+
+
+@every_rule
+def test_a_firm_that_is_made_to_fail_does_so_at_once_and_costs_others(rule):
+    entities = [firm(id, 100, 10, revenue=200, cost_of_goods_sold=100) for id in "ab"]
+    relations = [link("b", "supplies", "a", 20, receivable=20)]
+    firms = run(entities, relations, pd.DataFrame({"id": ["a"], "fails": [True]}), rule)
+    assert firms["defaulted"].tolist() == [True, False]
+    assert firms.loc["a", "round"] == 0
+    assert firms.loc["b", "loss"] == pytest.approx(20 if rule.name == "supply" else 9)
 
 
 @every_rule

@@ -66,7 +66,7 @@ def test_firms_default_at_their_pds_and_together_by_industry_and_region():
     generator, drawn = np.random.default_rng(0), np.empty(8, np.int64)
     defaults = np.zeros((20_000, 8))
     for scenario in defaults:
-        scenario[drawn[: draw(copula, generator, drawn)]] = 1
+        scenario[drawn[: draw(copula, generator, drawn)[1]]] = 1
     assert (np.abs(defaults.mean(0) - pds) <= 4 * np.sqrt(pds * (1 - pds) / 20_000)).all()
     for other, correlation in ((1, 0.8), (2, 0.4), (3, 0.1)):
         pair = stats.multivariate_normal(cov=[[1, correlation], [correlation, 1]], seed=0)
@@ -139,6 +139,7 @@ def test_a_pd_that_already_counts_contagion_is_not_counted_twice():
     supplier = by_id(result, "entities").loc["supplier"]
     assert supplier[["own_pd", "adjusted_pd"]].tolist() == pytest.approx([0.125, 0.3], abs=0.025)
     assert result.main["expected_loss"][0] == pytest.approx(0.3 * 0.45 * 100, rel=0.08)
+    assert result.main["expected_loss_without_contagion"][0] == pytest.approx(13.5, rel=0.03)
 
 
 @pytest.mark.parametrize("rule", [EisenbergNoe(), Furfine(0.2)])
@@ -146,8 +147,8 @@ def test_a_certain_scenario_costs_what_a_plain_iteration_gives(rule):
     network, pds = network_of(*random_frames(2)), pd.Series(1.0, ["F01", "F04", "F09"])
     result = simulate(network, pds, rule, Simulation(scenarios=20, confidence=0.5))
     plain, calm = PlainIteration(network, rule), np.zeros(network.size)
-    added = plain.losses(calm, network.ids.isin(pds.index)) - plain.losses(calm, calm > 0)
-    np.testing.assert_allclose(result.tables["scenarios"]["network_loss"], added.sum())
+    expected = plain.losses(calm, network.ids.isin(pds.index))
+    np.testing.assert_allclose(result.tables["scenarios"]["network_loss"], expected.sum())
 
 
 def test_a_slow_circle_is_finished_in_every_scenario():

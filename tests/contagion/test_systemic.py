@@ -30,7 +30,7 @@ def test_equals_solving_afresh_for_each_firm(rule, seed):
     np.testing.assert_allclose(table["loss"], np.where(before, np.nan, lost.sum(1)), atol=1e-9)
     np.testing.assert_allclose(table["worst_loss"], lost.max(0), atol=1e-9)
     standing = table["vulnerability"].notna().to_numpy()
-    shares = (lost / (network.column("equity") - baseline))[:, standing]
+    shares = (lost / (network.column("equity") - baseline).clip(min=1e-12))[:, standing]
     np.testing.assert_allclose(table["vulnerability"][standing], shares.clip(max=1).sum(0) / 12)
     assert table["felled_by"][standing].tolist() == (shares >= 1).sum(0).tolist()
     json.dumps(result.summary, allow_nan=False)

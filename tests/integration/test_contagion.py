@@ -1,5 +1,7 @@
 """The contagion commands, against the real services."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -81,7 +83,17 @@ def book(store):
 )
 def test_stress_matches_neva(knockon, store, reference, tmp_path, options, key, cases):
     (name, shock), out = reference, tmp_path / "result.csv"
-    arguments = ["-p", name, "--shock", shock, "--out", out, "--rule", *options.split()]
+    arguments = [
+        "-p",
+        name,
+        "--shock",
+        shock,
+        "--out",
+        out,
+        "--textbook",
+        "--rule",
+        *options.split(),
+    ]
     summary = knockon.json("stress", *arguments)
     result = pd.read_csv(out)
     for case in cases:
@@ -133,7 +145,7 @@ def test_systemic(knockon, store, book):
 
 def test_simulation_in_shards_equals_one_in_this_process(knockon, store, book, tmp_path):
     PDS.rename_axis("id").rename("pd").to_csv(tmp_path / "pds.csv")
-    arguments = ["-p", book, "--pd", tmp_path / "pds.csv", "--seed", 7, "--shards", 3]
+    arguments = ["-p", book, "--pd", tmp_path / "pds.csv", "--own-pds", "--seed", 7, "--shards", 3]
     summary = knockon.json("simulate", *arguments, "--report", tmp_path / "losses.html")
     alone = simulate(network_of(ENTITIES, RELATIONS), PDS, EisenbergNoe(), Simulation(seed=7))
     assert summary["overall"] == alone.summary["overall"]
@@ -148,6 +160,27 @@ def test_stored_pds_are_not_counted_twice(knockon, book):
     [supplier] = (row for row in summary["tables"]["entities"] if row["id"] == "supplier")
     assert (summary["pds"], summary["total_pds"]) == ("gbdt-1", True)
     assert supplier["own_pd"] < supplier["pd"] < supplier["adjusted_pd"]
+
+
+def test_stored_pds_are_recognised_in_a_file(knockon, book, tmp_path):
+    PDS.rename_axis("id").rename("pd").to_csv(tmp_path / "pds.csv")
+    given, stored = (
+        knockon.json("simulate", "-p", book, *more) for more in (["--pd", tmp_path / "pds.csv"], [])
+    )
+    assert (given["total_pds"], given["book"]) == (True, stored["book"])
+
+
+def test_an_analysis_says_that_its_pds_are_older_than_the_data(knockon, store):
+    name = loaded(store, "contagion_later", ENTITIES, RELATIONS)
+    scores = pd.DataFrame({"id": PDS.index, "pd": PDS.to_numpy(), "as_of": "2024-06-30"})
+    publish_scores(store, name, record_of("gbdt-1"), scores.assign(date="2024-06-30"))
+    labels = pd.DataFrame({"id": ["parent"], "label": [1]})
+    frames = {"entities": pd.DataFrame(ENTITIES), "relations": pd.DataFrame(RELATIONS)}
+    load(store, name, Tables.of(frames | {"labels": labels}), Mode.REPLACE)
+    done = knockon("simulate", "-p", name)
+    assert "The PDs are of revision 1" in done.stderr
+    assert "revision 2, as of 2024-01-01" in done.stdout
+    assert re.search(r"default +1 +15 +6.75", done.stdout)
 
 
 def test_mistakes_are_refused(knockon, book, tmp_path):

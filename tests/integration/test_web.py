@@ -160,8 +160,8 @@ def step_through_its_failure(tab):
     tab.find("slider").press("Home")
     expect(boxes).to_have_count(1)
     tab.click("button", "Next round")
-    tab.shows("Round 1 of 2. 1 newly hit, 1 failing, 6,000 lost")
-    expect(boxes.last).to_have_accessible_name(f"{CYPHER}: ✕ Fails, and loses 6,000")
+    tab.shows("Round 1 of 2. 1 newly hit, 1 failing, 2,700 lost")
+    expect(boxes.last).to_have_accessible_name(f"{CYPHER}: ✕ Fails, and loses 2,700")
 
     tab.page.reload()
     assert {row[0].splitlines()[0] for row in tab.rows("Firms hit")} == {HTML, CYPHER, FORMULA}

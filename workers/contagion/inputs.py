@@ -3,6 +3,7 @@
 from datetime import date
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from contagion import shocks
@@ -10,14 +11,16 @@ from portfolio.errors import InputError
 from portfolio.files import ReadOptions, read_side_table
 from portfolio.tables import Kind
 
-PD_COLUMNS = {"id": Kind.TEXT, "pd": Kind.NUMBER}
-PD_DATES = {"date": Kind.DATE, "as_of": Kind.DATE}
+PD_COLUMNS = {"pd": Kind.NUMBER, "date": Kind.DATE, "as_of": Kind.DATE}
+SCORE_MARKS = ["final_grade", "trained_on", "reason_1"]
+"""Columns of `scores.csv` that another system's table of PDs is unlikely to have."""
+MOSTLY = 0.9
 REMARKS = ("name", "note", "notes", "comment", "comments", "description", "scenario")
 _NO_OPTIONS = ReadOptions()
 
 
 def read_shock(source: Path | pd.DataFrame, options: ReadOptions = _NO_OPTIONS) -> pd.DataFrame:
-    """`id`, or `region` and `industry`, with `loss` or `share`."""
+    """`id`, or `region` and `industry`, with `loss` or `share`; or `id` with `fails`."""
     shock = shocks.checked(read_side_table(source, {}, shocks.COLUMNS, options))
     as_text = shocks.COLUMNS | {"loss": Kind.TEXT}
     written = read_side_table(source, {}, as_text, options, others=True)
@@ -36,11 +39,32 @@ def read_shock(source: Path | pd.DataFrame, options: ReadOptions = _NO_OPTIONS) 
 
 
 def read_pds(source: Path | pd.DataFrame, options: ReadOptions = _NO_OPTIONS) -> pd.DataFrame:
-    """`id` and `pd`, and for a history such as `scores.csv` also `date` or `as_of`."""
-    table = read_side_table(source, PD_COLUMNS, PD_DATES, options)
-    if table.empty:
-        raise InputError("The table of PDs has no rows. Give it an `id` and a `pd` for each firm.")
+    """`id` and `pd`, and for a history such as `scores.csv` also `date` or `as_of`.
+
+    A blank `pd` is no PD. Any `SCORE_MARKS` are kept for `are_knockons`.
+    """
+    optional = PD_COLUMNS | dict.fromkeys(SCORE_MARKS, Kind.TEXT)
+    table = read_side_table(source, {"id": Kind.TEXT}, optional, options)
+    if table["pd"].isna().all():
+        raise InputError(
+            "The table of PDs has no rows with a `pd`. Give it an `id` and a `pd` for each firm,"
+            " or name the column with --map pd=COLUMN."
+        )
     return table
+
+
+def are_knockons(table: pd.DataFrame, given: pd.Series, stored: pd.Series | None) -> bool:
+    """Whether the table has the columns of `scores.csv`, or its PDs are mostly the stored ones.
+
+    They may have been rounded to hundredths of a per cent.
+    """
+    if table[SCORE_MARKS].notna().any().sum() > 1:
+        return True
+    if stored is None:
+        return False
+    given = given.dropna()
+    same = np.isclose(given, stored.reindex(given.index), rtol=1e-3, atol=5e-5)
+    return bool(same.sum() >= max(1, MOSTLY * len(given)))
 
 
 def newest_pds(table: pd.DataFrame, day: date | None) -> pd.Series:

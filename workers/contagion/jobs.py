@@ -2,9 +2,11 @@
 
 import hashlib
 import math
+from datetime import date
 from functools import partial, reduce
 from typing import Any
 
+import pandas as pd
 from scipy.special import ndtr
 
 from contagion.groups.connected import groups
@@ -15,7 +17,7 @@ from contagion.stress import stress
 from contagion.systemic import systemic
 from portfolio.errors import InputError
 from workers.broker import CPU_QUEUE
-from workers.contagion.inputs import newest_pds
+from workers.contagion.inputs import are_knockons, newest_pds
 from workers.contagion.requests import (
     GroupsRequest,
     PathsRequest,
@@ -36,15 +38,13 @@ SHARDS_PER_SLOT = 4
 
 def find_paths(job: RunningJob, *, keep: bool = True) -> dict[str, Any]:
     request = PathsRequest.model_validate(job.request)
-    stored = StoredNetwork.pull(job, request.as_of)
-    pds = stored.pds()
+    stored = StoredNetwork.pull(job, request.as_of, textbook=request.textbook)
+    pds, origin = stored.pds_in_use()
     job.progress("Following the routes")
     result = paths(stored.network, request.query(), pds)
     hops = result.main.drop(columns=["sender_name", "receiver_name"])
     findings = {"Hop": hops.assign(id=hops["receiver"])} if keep else None
-    return stored.finish(
-        result, findings, pds=None if pds is None else stored.portfolio.active_model
-    )
+    return stored.finish(result, findings, **origin)
 
 
 def trace_paths(job: RunningJob) -> dict[str, Any]:
@@ -73,7 +73,7 @@ def find_groups(job: RunningJob) -> dict[str, Any]:
 
 def run_stress(job: RunningJob) -> dict[str, Any]:
     request = StressRequest.model_validate(job.request)
-    stored = StoredNetwork.pull(job, request.as_of)
+    stored = StoredNetwork.pull(job, request.as_of, textbook=request.textbook)
     job.progress("Spreading the shock")
     result = stress(stored.network, job.inputs.read_frame("shock"), request.stress_rule())
     return stored.finish(result, {"Stress": result.main})
@@ -81,30 +81,45 @@ def run_stress(job: RunningJob) -> dict[str, Any]:
 
 def run_systemic(job: RunningJob) -> dict[str, Any]:
     request = SystemicRequest.model_validate(job.request)
-    stored = StoredNetwork.pull(job, request.as_of)
-    pds, progress = stored.pds(), partial(job.progress, "Failing each firm in turn")
+    stored = StoredNetwork.pull(job, request.as_of, textbook=request.textbook)
+    pds, origin = stored.pds_in_use()
+    progress = partial(job.progress, "Failing each firm in turn")
     progress()
     result = systemic(stored.network, request.credit_rule(), pds, progress)
-    model = None if pds is None else stored.portfolio.active_model
-    return stored.finish(result, {"Systemic": result.main}, pds=model)
+    return stored.finish(result, {"Systemic": result.main}, **origin)
 
 
 def run_simulation(job: RunningJob) -> dict[str, Any]:
     request = SimulateRequest.model_validate(job.request)
-    stored, from_model = StoredNetwork.pull(job, request.as_of), not job.inputs.frame_names()
-    pds = stored.pds() if from_model else newest_pds(job.inputs.read_frame("pds"), request.as_of)
+    stored = StoredNetwork.pull(job, request.as_of, textbook=request.textbook)
+    if job.inputs.frame_names():
+        pds, knockons = _given_pds(stored, job.inputs.read_frame("pds"), request.as_of)
+        origin: dict[str, str | None] = {
+            "pds": "Knockon's, as given" if knockons else "as given",
+            "outdated": None,
+        }
+    else:
+        (pds, origin), knockons = stored.pds_in_use(), True
     if pds is None:
         by_then = f" as of {request.as_of}" if request.as_of else ""
         raise InputError(
             f"{job.portfolio} has no stored PDs{by_then}. Train a model with `knockon train`, or"
             " give --pd FILE with the columns `id` and `pd`."
         )
-    simulation = request.simulation(stored_pds=from_model)
+    simulation = request.simulation(knockons=knockons)
     play = partial(_play, job, request.shards)
     result = simulate(stored.network, pds, request.credit_rule(), simulation, play)
     findings = {"LenderLoss": result.main, "AdjustedPd": result.tables["entities"]}
-    source = stored.portfolio.active_model if from_model else "as given"
-    return stored.finish(result, findings, pds=source)
+    return stored.finish(result, findings, **origin)
+
+
+def _given_pds(
+    stored: StoredNetwork, table: pd.DataFrame, day: date | None
+) -> tuple[pd.Series, bool]:
+    """And whether they are Knockon's. A user's own PD counts for a stale or exited firm too."""
+    pds = newest_pds(table, day)
+    knockons = are_knockons(table, pds, stored.pds())
+    return stored.network.in_use(pds) if knockons else pds, knockons
 
 
 def run_shard(job: RunningJob) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from datetime import date
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from contagion.groups.connected import Thresholds
 from contagion.paths import Query
@@ -22,7 +22,13 @@ class Request(Options, frozen=True):
     as_of: date | None = None
 
 
-class PathsRequest(Request, frozen=True):
+class LossRequest(Request, frozen=True):
+    textbook: bool = Field(
+        False, description="Ignore `lgd`, and take a firm without equity to have failed."
+    )
+
+
+class PathsRequest(LossRequest, frozen=True):
     """Routes into the firm, unless `direction` is "out" or they run `to` another."""
 
     id: str
@@ -62,7 +68,7 @@ class GroupsRequest(Request, frozen=True):
         return Thresholds(control=self.control, dependence=self.dependence, limit=self.limit)
 
 
-class RuleRequest(Request, frozen=True):
+class RuleRequest(LossRequest, frozen=True):
     """A setting of None keeps the rule's default."""
 
     rule: str = EisenbergNoe.name
@@ -108,17 +114,17 @@ class SimulateRequest(RuleRequest, frozen=True):
         if self.shards is not None and not 1 <= self.shards <= BLOCKS:
             raise InputError(f"--shards must be between 1 and {BLOCKS}, not {self.shards}.")
         self.credit_rule()
-        self.simulation(stored_pds=True)
+        self.simulation(knockons=True)
 
-    def simulation(self, *, stored_pds: bool) -> Simulation:
-        """Unless `total_pds` says otherwise, only stored PDs are taken to count contagion."""
+    def simulation(self, *, knockons: bool) -> Simulation:
+        """Unless `total_pds` says otherwise, only Knockon's PDs are taken to count contagion."""
         shares = (self.correlation, self.industry_correlation, self.region_correlation)
         return Simulation(
             scenarios=self.scenarios,
             seed=self.seed,
             confidence=self.confidence,
             correlations=Correlations(*shares),
-            total_pds=stored_pds if self.total_pds is None else self.total_pds,
+            total_pds=knockons if self.total_pds is None else self.total_pds,
         )
 
 

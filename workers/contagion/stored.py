@@ -10,6 +10,7 @@ import pandas as pd
 from contagion.network import Network
 from contagion.result import Result
 from graphstore.findings import add_analysis
+from graphstore.models import outdated
 from graphstore.portfolios import Portfolio, find
 from graphstore.pull import pull
 from graphstore.results import Publication
@@ -25,22 +26,29 @@ class StoredNetwork:
     portfolio: Portfolio
     network: Network
     as_of: pd.Timestamp | None
-    synthetic: bool
 
     @classmethod
-    def pull(cls, job: RunningJob, day: date | None) -> Self:
+    def pull(cls, job: RunningJob, day: date | None, *, textbook: bool = False) -> Self:
         job.progress("Pulling the graph from Neo4j")
         portfolio = find(job.store, job.portfolio)
         as_of = None if day is None else pd.Timestamp(day)
-        tables = ["statements", "relations", "events"]
+        tables = ["statements", "relations", "events", "labels"]
         snapshot = pull(job.store, portfolio.name, revision=portfolio.revision, tables=tables)
-        return cls(job, portfolio, Network.of(snapshot, as_of), as_of, snapshot.synthetic)
+        return cls(job, portfolio, Network.of(snapshot, as_of, textbook=textbook), as_of)
 
     def pds(self) -> pd.Series | None:
         """The active model's newest PDs as of that day, if it had given any by then."""
         pds = stored_pds(self.job.store, self.portfolio.name, self.as_of)
         pds = pds[self.network.ids.get_indexer(pds.index) >= 0]
         return pds if len(pds) else None
+
+    def pds_in_use(self) -> tuple[pd.Series | None, dict[str, str | None]]:
+        """Those that standing leaves in use, and what a summary says of them."""
+        pds = self.pds()
+        if pds is None:
+            return None, {"pds": None, "outdated": None}
+        notice = outdated(self.job.store, self.portfolio)
+        return self.network.in_use(pds), {"pds": self.portfolio.active_model, "outdated": notice}
 
     def finish(
         self, result: Result, findings: Mapping[str, pd.DataFrame] | None, **inputs: Any
@@ -49,7 +57,7 @@ class StoredNetwork:
         job, portfolio = self.job, self.portfolio
         for name, table in result.tables.items():
             job.files.write_frame(name, table)
-        summary = {**result.summary, **inputs, "synthetic": self.synthetic}
+        summary = {**result.summary, **inputs, "synthetic": self.network.snapshot.synthetic}
 
         def outcome(analysis: str | None) -> dict[str, Any]:
             origin = {"portfolio": portfolio.name, "revision": portfolio.revision}

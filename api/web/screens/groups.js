@@ -15,6 +15,7 @@ import { jobRunner, jobWithId, recentJobs, tableOf } from "../ui/progress.js";
 import { firmLinks } from "../ui/risk.js";
 import { empty } from "../ui/states.js";
 import { remoteTable } from "../ui/table.js";
+import { origin } from "./network/origin.js";
 import { noRelations } from "./network/page.js";
 
 const THRESHOLDS = [
@@ -70,6 +71,7 @@ function found(job) {
         summary.circles_cut ? "There are more than are listed" : "Mutual, or longer",
       ],
     ),
+    origin(summary),
     dataGaps(summary),
     tables(job),
     hint(`Worked out on ${format.moment(job.submitted)}.`),

@@ -13,6 +13,7 @@ import { following, tableOf } from "../../ui/progress.js";
 import { firmLink } from "../../ui/risk.js";
 import { empty } from "../../ui/states.js";
 import { downloads } from "../../ui/table.js";
+import { origin } from "./origin.js";
 
 const DIRECTIONS = { in: "Into it", out: "Out of it" };
 
@@ -45,7 +46,7 @@ async function found(job, trace) {
   const { summary } = job.result;
   const hops = await api.getAll(tableOf(job, "hops"));
   const paths = [...Map.groupBy(hops, (hop) => hop.rank).values()];
-  if (!paths.length) return [empty("No path was found"), dataGaps(summary)];
+  if (!paths.length) return [empty("No path was found"), origin(summary), dataGaps(summary)];
   const steps = html("ol.hops");
 
   function choose(path) {
@@ -77,6 +78,7 @@ async function found(job, trace) {
       `The score is ${summary.ranked_by}. It ranks paths, and is not a probability.`,
       summary.cut && " The search was cut short, so there may be more.",
     ),
+    origin(summary),
     gaps && disclosure("Some data is missing or assumed", gaps),
     downloads("Paths", tableOf(job, "hops")),
   ];
@@ -85,10 +87,11 @@ async function found(job, trace) {
 const party = (hop, side) => ({ id: hop[side], name: hop[`${side}_name`] });
 
 function step(hop) {
+  const secured = hop.at_risk < hop.amount ? `${format.amount(hop.at_risk)} at risk of ` : "";
   const weight = hop.assumed
     ? `No amount is known, so a strength of ${format.share(hop.strength)} is assumed.`
-    : `${format.amount(hop.amount)} against ${hop.basis} of ${format.amount(hop.base)}: ` +
-      `strength ${format.share(hop.strength)}.`;
+    : `${secured}${format.amount(hop.amount)} against ${hop.basis} of ` +
+      `${format.amount(hop.base)}: strength ${format.share(hop.strength)}.`;
   return html(
     "li",
     firmLink(party(hop, "sender")),

@@ -36,7 +36,9 @@ const top = (row) => TOP + row * (BOX.height + GAP.y);
 
 function box(firm, { x, y }) {
   const name = format.nameOf(firm);
-  const outcome = `${fails(firm) ? "✕ Fails, and loses" : "Loses"} ${format.amount(firm.loss)}`;
+  const loss = format.amount(firm.loss);
+  const failure = firm.loss > 0 ? `✕ Fails, and loses ${loss}` : "✕ Fails";
+  const outcome = fails(firm) ? failure : `Loses ${loss}`;
   return svg(
     `a.box${fails(firm) ? ".fails" : ""}`,
     { href: href("firm", { id: firm.id }), "aria-label": `${name}: ${outcome}` },

@@ -19,10 +19,10 @@ const SUBTITLE = "Strike some firms, and see who loses what as the losses spread
 /** Set by a click and never by an address, so that opening a link starts no job. */
 let requested;
 
-/** One click to a test in which this firm loses all that it has. */
+/** One click to a test in which this firm defaults, whatever its equity. */
 export function failureButton(firm) {
   function run() {
-    requested = api.submission(inPortfolio("stress-tests"), { shock: [{ id: firm, share: 1 }] });
+    requested = api.submission(inPortfolio("stress-tests"), { shock: [{ id: firm, fails: true }] });
     go("stress", { firm });
   }
   return writing(button("What if it fails?", run));
@@ -44,7 +44,7 @@ function outcome(getJob, firm) {
   const head = firm
     ? pageHead(
         `If ${format.nameOf(firm)} fails`,
-        "It loses all of its external assets, and its creditors bear what it cannot pay.",
+        "It defaults, and each claim on it loses its LGD: 45% where none is stated.",
         linkButton("Back to the firm", "firm", { id: firm.id }),
         linkButton("Change the shock", "stress", { firm: firm.id }),
       )

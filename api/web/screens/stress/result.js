@@ -10,6 +10,7 @@ import { card, figures, hint, tabs } from "../../ui/layout.js";
 import { tableOf } from "../../ui/progress.js";
 import { empty } from "../../ui/states.js";
 import { downloads, localTable, remoteTable } from "../../ui/table.js";
+import { origin } from "../network/origin.js";
 import { cascade } from "./cascade.js";
 import { player } from "./player.js";
 import { ruleNamed } from "./rules.js";
@@ -56,6 +57,7 @@ export async function stressResult(job) {
     "The largest failures and losses of each round, with what each firm loses in the end.";
   return [
     headline(summary),
+    origin(summary),
     dataGaps(summary),
     card(
       { title: "Round by round", note },
@@ -88,9 +90,9 @@ const headline = (summary) =>
     ],
   );
 
-const basis = ({ rule, as_of, defaulted_before, baseline_loss }) =>
+const basis = ({ rule, textbook, defaulted_before, baseline_loss }) =>
   hint(
-    `Under the ${ruleNamed(rule).title} rule${as_of ? `, as of ${as_of}` : ""}.`,
+    `Under the ${ruleNamed(rule).title} rule${textbook ? ", as in the textbook" : ""}.`,
     defaulted_before > 0 &&
       ` Not counted: ${format.counted(defaulted_before, "firm")} that had failed before, and the ` +
         `${format.amount(baseline_loss)} that this had already cost others.`,

@@ -6,6 +6,7 @@ import * as format from "../../core/format.js";
 import { inPortfolio, sectors, session } from "../../core/session.js";
 import { button, iconButton, submitButton, writing } from "../../ui/buttons.js";
 import {
+  choice,
   field,
   fields,
   form,
@@ -47,7 +48,7 @@ export async function stressForm(firm, run) {
     else fill(problem, notice("error", "Nobody is struck yet", "Add a firm, a sector or a file."));
   }
 
-  if (firm) addFirm(firm);
+  if (firm) add([{ id: firm.id, name: firm.name, fails: true }]);
   return form(
     submit,
     columns(
@@ -83,7 +84,7 @@ function filePicker(add, onError) {
     target.value = "";
   }
   return field("Shock file", input(null, { type: "file", onchange }), {
-    hint: "Each row has an id, a region or an industry, and either a loss or a share.",
+    hint: "Each row has an id, a region or an industry, and a loss, a share or fails.",
   });
 }
 
@@ -108,9 +109,9 @@ function shockList() {
     entries.set(item, read);
   }
 
-  function enterEditable({ name, loss, share, ...who }) {
+  function enterEditable({ name, loss, share, fails, ...who }) {
     const label = name ?? who.id ?? [who.industry, who.region].filter(Boolean).join(" in ");
-    const value = loss ?? Number((100 * share).toPrecision(12));
+    const value = loss ?? Number((100 * (share ?? 0)).toPrecision(12));
     const size = numberInput(null, { value, required: true, "aria-label": `Loss of ${label}` });
     const unit = select(
       null,
@@ -123,8 +124,14 @@ function shockList() {
     const limit = () => (size.max = unit.value === "share" ? 100 : "");
     Object.assign(unit, { ariaLabel: `Unit of the loss of ${label}`, onchange: limit });
     limit();
-    enter(label, ["loses", size, unit], () => [
-      { ...who, [unit.value]: size.valueAsNumber / (unit.value === "share" ? 100 : 1) },
+    const outright =
+      who.id && choice("and fails", { checked: Boolean(fails), "aria-label": `${label} fails` });
+    enter(label, ["loses", size, unit, outright], () => [
+      {
+        ...who,
+        [unit.value]: size.valueAsNumber / (unit.value === "share" ? 100 : 1),
+        fails: Boolean(outright?.control.checked),
+      },
     ]);
   }
 
@@ -169,5 +176,10 @@ function ruleFields() {
       field("As of", asOf, { option: "--as-of", hint: "By default, the latest day." }),
     ),
     own,
+    choice(
+      "Textbook rules",
+      { name: "textbook" },
+      { option: "--textbook", hint: "Ignore each LGD, and take a firm without equity as failed." },
+    ),
   );
 }

@@ -1,0 +1,29 @@
+"""What the terminal and the reports both say of a summary."""
+
+from typing import Any
+
+Summary = dict[str, Any]
+
+
+def origin(summary: Summary) -> str:
+    """The portfolio, its revision, and the days that the result speaks of."""
+    parts = [f"{summary['portfolio']}, revision {summary['revision']}"]
+    if summary["as_of"]:
+        parts.append(f"as of {summary['as_of']}")
+    if summary["relations_as_of"]:
+        parts.append(f"with the relations of {summary['relations_as_of']}")
+    return ", ".join(parts)
+
+
+def cautions(summary: Summary) -> list[str]:
+    """What a reader must know before the figures, other than gaps in the data."""
+    said = [summary["outdated"]] if summary.get("outdated") else []
+    if summary["textbook"]:
+        said.append("The textbook rules ignore `lgd`, and take a firm without equity as failed.")
+    if later := summary["debts_starting_later"]:
+        said.append(f"Debts of {money(later)} start after that day, and are not counted.")
+    return said
+
+
+def money(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
