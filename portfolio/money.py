@@ -75,6 +75,9 @@ class Unit:
         return self.completed_by(other) == other.completed_by(self)
 
 
+WHOLE = Unit(scale=1.0)
+
+
 @dataclass(frozen=True)
 class Money:
     """The `unit` of a portfolio's amounts, and the tables that were `converted` to it.

@@ -18,7 +18,7 @@ from portfolio.files.problems import listing, quote
 from portfolio.files.sheet import Column, Sheet
 from portfolio.files.table import Stated, Table
 from portfolio.files.units import currency_of, header_unit, unit_of, units_in
-from portfolio.money import Unit
+from portfolio.money import WHOLE, Unit
 from portfolio.tables import Kind
 
 _CURRENCY_HEADERS = (
@@ -26,6 +26,8 @@ _CURRENCY_HEADERS = (
     *("reportingcurrency", "währung", "waehrung", "devise", "moneda", "waluta", "币种", "통화"),
 )
 _UNIT_HEADERS = ("unit", "units", "scale", "currencyunit", "multiplier", "einheit", "单位")
+_DIVISIONS = ("B", "M")
+"""In a column `Unit` or `Scale`, these more likely name a division or a size than billions."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,8 +111,10 @@ def _by_row(table: Table, columns: Mapping[str, Column], with_amounts: pd.Series
 def _in_cell(value: str, is_currency: bool) -> Unit:
     if is_currency:
         return unit_of(value) or Unit(currency_of(value)[:20])
-    unit = Unit(scale=1.0) if value == "1" else unit_of(value)
-    return Unit() if value in ("B", "M") else unit.completed_by(Unit(scale=1.0)) if unit else unit
+    if value in _DIVISIONS:
+        return Unit()
+    unit = WHOLE if value == "1" else unit_of(value)
+    return unit and unit.completed_by(WHOLE)
 
 
 def _stated(table: Table, name: str, column: Column, by_row: _ByRow, titles: list[Unit]) -> Stated:
@@ -133,6 +137,7 @@ def _stated(table: Table, name: str, column: Column, by_row: _ByRow, titles: lis
     scales = by_row.scales if by_row.scales[filled].notna().any() else None
     if any(unit.scale for unit in own):
         scales = None
+        said += [] if any(unit.currency for unit in own) else [Unit(t.currency) for t in titles]
     elif scales is not None:
         for header in by_row.spent[:1]:
             table.reject_empty(filled & scales.isna(), header, "has no unit. Give each row one.")
@@ -147,12 +152,14 @@ def _stated(table: Table, name: str, column: Column, by_row: _ByRow, titles: lis
             column.header,
         )
     unit = reduce(Unit.completed_by, said, Unit())
-    return Stated(unit.completed_by(Unit(scale=1.0)) if own else unit, scales, bool(own))
+    if own:
+        return Stated(unit.completed_by(WHOLE), scales, own=True)
+    return Stated(unit, scales, otherwise=WHOLE if titles else Unit())
 
 
 def _from_titles(own: list[Unit], titles: list[Unit]) -> list[Unit]:
     """A header with only a currency takes the scale of a title that has only a scale."""
-    whole = [Unit(scale=1.0)] if own and any(unit.currency for unit in titles) else []
+    whole = [WHOLE] if own and any(unit.currency for unit in titles) else []
     return [*whole, *titles]
 
 

@@ -18,6 +18,8 @@ def without_equity_in_liabilities(table: Table) -> Table:
     equal = gap <= ROUNDING * assets[gap.index]
     is_the_rule = len(gap) > 1 and equal.mean() >= MOST
     rows = gap.index[equal if is_the_rule else gap == 0]
+    if is_the_rule:
+        rows = rows.union(assets.index[assets.isna() & liabilities.notna()])
     name = next((name for name in EQUITY if table.kinds.get(name) is Kind.NUMBER), None)
     header = table.headers["total_liabilities"]
     if name is None:
@@ -31,7 +33,9 @@ def without_equity_in_liabilities(table: Table) -> Table:
             )
         return table
     equity = table[name][rows]
-    rows = rows[(equity.abs() > 2 * gap[rows]) | (equity.isna() & is_the_rule)]
+    rows = rows[
+        (equity.abs() > 2 * gap.reindex(rows, fill_value=0)) | (equity.isna() & is_the_rule)
+    ]
     if rows.empty:
         return table
     table.notes.append(
@@ -39,4 +43,5 @@ def without_equity_in_liabilities(table: Table) -> Table:
         f"includes equity. Took {quote(table.headers[name])} out of it."
     )
     included = liabilities.index.isin(rows)
-    return table.with_values("total_liabilities", liabilities.mask(included, assets - table[name]))
+    debts = assets.fillna(liabilities) - table[name]
+    return table.with_values("total_liabilities", liabilities.mask(included, debts))

@@ -57,6 +57,7 @@ _SERIAL = re.compile(SERIAL)
 _FULL_YEAR = r"(1[6-9]|2[01])\d\d|0001|2999|4712|9999"
 """With the years that databases write for no date."""
 _THREE_PAIRS = r"^\d\d[-/.]\d\d[-/.]\d\d$"
+_LAST_SERIAL = "2958465"
 _EXCEL_EPOCH = dt.datetime(1899, 12, 30)
 _LAST_SHORT_YEAR = 68
 _PROBE = 200
@@ -107,7 +108,7 @@ def may_be_year_first(text: pa.Array) -> bool:
 
 def _read(value: str, kind: Kind) -> tuple[dt.datetime | None, dt.datetime | None]:
     text = " ".join(value.lower().split())
-    if _SERIAL.match(text):
+    if _SERIAL.match(text) or text == _LAST_SERIAL:
         days = float(text) if kind is Kind.TIMESTAMP else int(float(text))
         moment = _EXCEL_EPOCH + dt.timedelta(seconds=round(days * 86_400))
         return moment, moment

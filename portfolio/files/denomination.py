@@ -36,7 +36,7 @@ def denominate(tables: dict[str, Table], given: Unit, stored: Stored | None) -> 
     `given` is the unit of the tables that state none, which may be the stored ones.
     """
     before = stored.money if stored else Money()
-    has_amounts = stored is not None and stored.has_amounts()
+    has_amounts = stored is not None and any(map(stored.has_amounts, AMOUNTS))
     held = before.unit.completed_by(given) if has_amounts else before.unit
     amounts = [
         amount for name in AMOUNTS if name in tables for amount in _amounts(name, tables, given)
@@ -54,12 +54,9 @@ def denominate(tables: dict[str, Table], given: Unit, stored: Stored | None) -> 
             )
         return Money(Unit(unit.currency))
     for amount in _first_of_each_table([a for a in amounts if not a.unit.scale]):
-        if amount.table in before.converted or (scaled and not held.scale):
-            other = f"{_lower(scaled[0].where)} is in {scaled[0].unit}" if not held.scale else None
-            why = other or f"the portfolio is in {unit}, and earlier {amount.table} were not"
-            tables[amount.table].problems.add(
-                "", f"{amount.where} states no unit, but {why}. {_SAY_IT}"
-            )
+        if why := _doubt(amount, scaled, stored, held):
+            message = f"{amount.where} states no unit, but {why}. {_SAY_IT}"
+            tables[amount.table].problems.add("", message)
         elif unit:
             tables[amount.table].notes.append(f"Took amounts without a unit to be in {unit}.")
     converted = {name for name in AMOUNTS if _convert(tables, name, amounts, unit)}
@@ -87,18 +84,34 @@ def denominate_side(table: Table, given: Unit, held: Unit) -> Table:
 
 
 def _amounts(name: str, tables: Mapping[str, Table], given: Unit) -> Iterator[_Amount]:
-    """A column that states no unit has that of the others in its table, if they have just one."""
+    """A column that states no unit has that of the others in its table, if they have just one.
+
+    The first column sets the portfolio's unit, so their order is not the file's.
+    """
     table = tables[name]
     stated = [each.unit for each in table.amounts.values()]
     scales = {unit.scale for unit in stated if unit.scale}
     shared = Unit(scale=scales.pop()) if len(scales) == 1 else Unit()
-    for column, each in table.amounts.items():
+    for column in sorted(table.amounts, key=lambda column: (column != "total_assets", column)):
+        each = table.amounts[column]
         where = f"Column {quote(table.headers[column])} of {table.origin}"
-        unit = each.unit.completed_by(shared).completed_by(given)
+        unit = each.unit.completed_by(shared).completed_by(given).completed_by(each.otherwise)
         if not unit.scale and scales:
             table.problems.add("", f"{where} states no unit, and the others differ. {_SAY_IT}")
         else:
             yield _Amount(name, column, unit, where)
+
+
+def _doubt(amount: _Amount, scaled: list[_Amount], stored: Stored | None, held: Unit) -> str | None:
+    """Why a column without a unit cannot be taken to be in the portfolio's."""
+    if stored is None or not held.scale:
+        return f"{_lower(scaled[0].where)} is in {scaled[0].unit}" if scaled else None
+    if amount.table in stored.money.converted:
+        return f"the portfolio is in {held}, and earlier {amount.table} were not"
+    # "€400" reads as 400 euros, and a table's first rows follow no example.
+    if held.is_scaled and (amount.unit.currency or not stored.has_amounts(amount.table)):
+        return f"the portfolio is in {held}"
+    return None
 
 
 def _lower(where: str) -> str:

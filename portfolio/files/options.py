@@ -8,7 +8,7 @@ import pandas as pd
 from portfolio.errors import InputError
 from portfolio.files.names import to_name
 from portfolio.files.units import unit_of
-from portfolio.money import AMOUNTS, Money, Unit
+from portfolio.money import AMOUNTS, WHOLE, Money, Unit
 from portfolio.tables import LAYOUTS, Kind, Kinds
 
 
@@ -40,7 +40,7 @@ class ReadOptions:
     @property
     def default_unit(self) -> Unit:
         """A currency alone means whole units of it."""
-        return unit_of(self.unit).completed_by(Unit(scale=1.0)) if self.unit else Unit()
+        return unit_of(self.unit).completed_by(WHOLE) if self.unit else Unit()
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
@@ -81,9 +81,9 @@ class Stored:
     money: Money = field(default_factory=Money)
     filled: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
-    def has_amounts(self) -> bool:
+    def has_amounts(self, table: str) -> bool:
         """A feature such as `total_assets_eur_k` is no amount: it keeps its unit in its name."""
-        return any(names & {*self.filled.get(table, ())} for table, names in AMOUNTS.items())
+        return not AMOUNTS[table].isdisjoint(self.filled.get(table, ()))
 
 
 def scoped(key: str) -> tuple[str | None, str]:

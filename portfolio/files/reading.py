@@ -66,11 +66,13 @@ def read_tables(
     ids = stored.ids if stored else None
     if not finder.manifest.escaped:
         references.clear_placeholders(tables, ids)
-    notes = references.check_spellings(tables, ids, problems)
+    given = dict(tables)
     if "entities" not in tables and "entities" not in candidates:
         tables["entities"] = references.derive_entities(tables, described, ids, problems)
     if "id" in tables.get("entities", ()):
         references.check_references(tables, ids)
+    all_listed = "entities" in given and ids is None and not problems
+    notes = [] if all_listed else references.check_spellings(given, ids, problems)
     if "labels" in tables:
         tables["labels"] = _labelled(tables["labels"])
     for name, table in tables.items():

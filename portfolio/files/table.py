@@ -16,12 +16,14 @@ from portfolio.tables import Kind
 class Stated:
     """What a table says of a column of money. `own` is said of this column alone.
 
-    Where each row has its scale, `scales` holds them, and `unit` the most common.
+    Where each row has its scale, `scales` holds them, and `unit` the most common. `otherwise`
+    completes the unit where nothing else does, as "Amounts in EUR" means whole ones.
     """
 
     unit: Unit
     scales: pd.Series | None = None
     own: bool = False
+    otherwise: Unit = field(default_factory=Unit)
 
 
 @dataclass(frozen=True, eq=False)

@@ -31,6 +31,7 @@ def stored(tables, money=None):
         loans("Amount (EUR x 1000)", 400, 50),
         loans("amount_eur_cents", 40_000_000, 5_000_000),
         loans("Amount in EUR", 400_000, 50_000),
+        "Amounts in EUR\n" + loans("amount", 400_000, 50_000),
         "Loan book (in millions)\n" + loans("Amount (EUR)", 0.4, 0.05),
         "Loan book (in millions)\n" + loans("amount", "€0.4", "€0.05"),
         loans("amount", 0.4, 0.05) + "\nNote: all amounts in EUR m\n",
@@ -149,6 +150,18 @@ def test_an_append_whose_money_is_unclear_is_refused(read, problems):
     ):
         (problem,) = problems(stored=stored(tables), **given)
         assert message in problem.message
+
+
+def test_only_more_of_a_stored_table_may_leave_out_the_thousands(problems, read):
+    before = stored(read(statements=IN_THOUSANDS).tables)
+    for given in ({"relations": loans("amount", 5)}, {"statements": "id,date,cash\nA,2024,€5\n"}):
+        (problem,) = problems(stored=before, **given)
+        assert "states no unit, but the portfolio is in EUR thousands" in problem.message
+
+
+def test_the_order_of_columns_does_not_choose_the_unit(read):
+    tables = read(entities="id,Revenue (EUR m),Total assets (EUR k)\nA,2,1000\n").tables
+    assert tables.money.unit == THOUSANDS
 
 
 def test_stored_amounts_of_no_known_unit_need_one_before_thousands_join_them(read, problems):

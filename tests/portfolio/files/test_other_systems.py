@@ -29,7 +29,7 @@ def test_a_placeholder_is_no_date_in_any_column(read, cell):
 def test_a_far_date_is_no_start_and_a_round_one_among_its_neighbours_is_real(read):
     tables = read(
         entities="id,founded\nA,1900-01-01\nB,1903-06-15\n",
-        relations=f"{LOAN},start\nA,B,owns,9999-12-31\n",
+        relations=f"{LOAN},start\nA,B,owns,9999-12-31\nB,A,owns,2958465\n",
     ).tables
     assert tables.entities["founded"].dt.year.tolist() == [1900, 1903]
     assert tables.relations["start"].isna().all()
@@ -100,10 +100,10 @@ def test_one_table_tells_007_from_7_but_not_7_from_its_float(read, problems):
 
 
 def test_equity_is_taken_out_of_liabilities_that_include_it(read):
-    rows = "A,1000,1000,400\nB,500,500,-50\nC,800,800,\nD,9000.4,9000,1000.4\nE,70,70,0\n"
+    rows = "A,1000,1000,400\nB,500,500,-50\nC,800,800,\nD,9000.4,9000,1000.4\nE,70,70,0\nF,,9,4\n"
     entities = read(entities=f"id,Total assets,Total liabilities,Net worth\n{rows}").tables.entities
     assert entities["total_liabilities"].fillna(-1).tolist() == pytest.approx(
-        [600, 550, -1, 8000, 70]
+        [600, 550, -1, 8000, 70, 5]
     )
     assert entities["equity"][0] == 400
 
