@@ -8,7 +8,7 @@ import pandas as pd
 
 from graphstore.connection import Store
 from portfolio.errors import InputError, NotFound
-from portfolio.money import Money
+from portfolio.money import Money, Unit
 from portfolio.snapshot import Days
 from portfolio.tables import Kind, Kinds
 
@@ -121,6 +121,11 @@ def mark_schedule_served(store: Store, portfolio: Portfolio, until: int) -> None
         owner=portfolio.owner,
         until=until,
     )
+
+
+def money_unit(store: Store, name: str | None) -> Unit:
+    """What a portfolio's amounts are in."""
+    return revision(store, find(store, name)).money.unit
 
 
 def revision(store: Store, portfolio: Portfolio, number: int | None = None) -> Revision:

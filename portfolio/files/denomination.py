@@ -79,6 +79,9 @@ def denominate_side(table: Table, given: Unit, held: Unit) -> Table:
                 f"{amount.where} is in {amount.unit}, but the portfolio's unit is not known. Give "
                 "amounts as the portfolio has them, without a unit, or load it with --unit.",
             )
+        elif amount.unit.currency and not amount.unit.scale and held.is_scaled:
+            message = f"{amount.where} states only a currency, but the portfolio is in {held}."
+            table.problems.add("", f"{message} Add the unit to its header, as in 'Loss ({held})'.")
     _convert(tables, "", amounts, held)
     return tables[""]
 

@@ -191,13 +191,15 @@ def test_an_export_keeps_its_money_and_is_not_converted_twice(read, tmp_path, fo
 
 
 def test_a_shock_is_converted_to_the_portfolios_unit():
-    def losses(header, unit):
-        shock = pd.DataFrame({"id": ["A"], header: [2]})
+    def losses(header, unit, loss=2):
+        shock = pd.DataFrame({"id": ["A"], header: [loss]})
         return read_side_table(shock, {}, {"loss": Kind.NUMBER}, unit=unit)["loss"].tolist()
 
     assert losses("Loss (EUR m)", THOUSANDS) == [2000]
     assert losses("loss", THOUSANDS) == losses("Loss (EUR)", Unit()) == [2]
     with pytest.raises(InvalidInput, match="is in USD, but the portfolio is in EUR"):
         losses("Loss (USD)", THOUSANDS)
+    with pytest.raises(InvalidInput, match="states only a currency"):
+        losses("loss", THOUSANDS, "€2")
     with pytest.raises(InvalidInput, match="portfolio's unit is not known"):
         losses("Loss (EUR m)", Unit())
