@@ -81,10 +81,11 @@ def check_columns(
 def _refusal(losses: list[Loss]) -> str:
     maps = " ".join(f"--map {loss.name}={loss.new_name}" for loss in losses if loss.new_name)
     excluded = " ".join(f"--exclude {loss.name}" for loss in losses if loss.remains)
+    renaming = f", with `{maps}` if they were renamed (after each `=`, the file's whole header)"
     return (
         "The data has lost what the model relies on, so its PDs would be wrong: "
         f"{'; '.join(map(str, losses))}. Load the data again as the model learned it"
-        f"{maps and f', with `{maps}` if those are the new names'}. "
+        f"{maps and renaming}. "
         f"Or train a new model{excluded and f' with `{excluded}`'}."
     )
 

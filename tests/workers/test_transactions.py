@@ -4,15 +4,18 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from evaluation.drift import Baseline
 from portfolio.errors import InputError
 from portfolio.tables import Kind
 from tests.transactions import payments, snapshot_of
 from workers.training.requests import Recipe, Study, TrainRequest
+from workers.training.saved import SavedModel, Scorer
 from workers.transactions.dataset import transaction_dataset
 from workers.transactions.encoder import TransactionEncoder
 from workers.transactions.history import history_columns
 from workers.transactions.requests import for_transactions
 from workers.transactions.rows import split_transactions, transaction_rows
+from workers.transactions.scoring import lost_columns
 from workers.transactions.target import labelled_in
 
 FRAMES, _ = payments(600)
@@ -125,3 +128,13 @@ def test_firms_come_first_where_both_have_labels():
 def test_what_belongs_to_firms_is_refused(study, model, message):
     with pytest.raises(InputError, match=message):
         for_transactions(TrainRequest(study=study, recipe=Recipe(model=model), by="me"), None)
+
+
+def test_a_renamed_column_of_transactions_is_refused():
+    rows, study = ROWS.assign(distance=np.arange(len(ROWS)) % 50), Study(revision=1)
+    encoder = transaction_dataset(book(rows), study).encoder
+    baseline = Baseline.of([0.1], features(encoder, book(rows)).items())
+    scorer = Scorer(SavedModel.model_construct(study=study, baseline=baseline), encoder, {})
+    assert lost_columns(scorer, book(rows)) == []
+    with pytest.raises(InputError, match="--map distance=distance_km"):
+        lost_columns(scorer, book(rows.rename(columns={"distance": "distance_km"})))
