@@ -69,7 +69,7 @@ class Cohorts:
                 if self._spares(safe, gone, FALSE_ALARMS / facts) and (
                     not of_value or self._means_alive(safe, gone)
                 ):
-                    expected = self._by_year(gone) @ self._shares(marked)
+                    expected = float(self._by_year(gone) @ self._shares(marked))
                     return Contrast(outcome, int(gone.sum()), int(gone[marked].sum()), expected)
         return None
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from knockon.commands import fewshot, options
+from knockon.commands.book import day_and_revision
 from knockon.commands.options import Json, PortfolioName
 from knockon.commands.terminal import live_progress, show, show_json, show_table
 from knockon.services.connect import open_cluster
@@ -119,7 +120,7 @@ def _compare(
     out: Path | None,
     as_json: bool,
 ) -> None:
-    from knockon.commands.training import csv_path, revision_and_day
+    from knockon.commands.training import csv_path
     from portfolio.files.writing import write_csv
     from workers.training.orders import comparing
 
@@ -135,7 +136,7 @@ def _compare(
         write_csv(table, out)
     if as_json:
         return show_json({**result, "models": table})
-    show(f"{result['portfolio']}, {revision_and_day(result)}.")
+    show(f"{result['portfolio']}, {day_and_revision(result)}.")
     for fact in result["hindsight"]:
         show(fact["message"])
     if walk_forward:

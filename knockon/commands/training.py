@@ -7,10 +7,10 @@ from typing import Any
 
 import pandas as pd
 
-from evaluation.book import book_rows
 from evaluation.drift import in_words
 from graphstore.portfolios import Portfolio, find
 from knockon.commands import transactions
+from knockon.commands.book import day_and_revision, show_book
 from knockon.commands.terminal import live_progress, show, show_json, show_table
 from portfolio.files.writing import write_csv
 from workers.files import models_of
@@ -66,7 +66,7 @@ def _show_trained(
     if record["chance_warning"]:
         show(f"\n{record['chance_warning']}")
     if is_active or not record["chance_warning"]:
-        show_table(book_rows(record["book"]), f"\nThe book at {revision_and_day(record)}")
+        show_book(record["book"], record["starting_later"])
         show_table(riskiest(scores), "\nThe riskiest firms")
     if not is_active:
         promote = shlex.join(["knockon", "models", "promote", record["model_id"], "-p", name])
@@ -82,12 +82,6 @@ def _show_trained(
     return show(f"\nReport: {report}\nTry:    {command}")
 
 
-def revision_and_day(result: dict[str, Any]) -> str:
-    return f"revision {result['revision']}" + (
-        f", as of {result['as_of']}" if result["as_of"] else ""
-    )
-
-
 def show_reach(record: dict[str, Any]) -> None:
     """Say so if the model that has just become active leaves firms without a PD."""
     if record["selection"]:
@@ -95,9 +89,8 @@ def show_reach(record: dict[str, Any]) -> None:
 
 
 def _summary(record: dict[str, Any]) -> list[str]:
-    lines = [
-        f"Trained {record['model_id']} on {record['portfolio']}. {record['split']['description']}"
-    ]
+    trained = f"Trained {record['model_id']} on {record['portfolio']}, {day_and_revision(record)}."
+    lines = [f"{trained} {record['split']['description']}"]
     if record["synthetic"]:
         lines.append("The data is synthetic: its figures show the mechanics, not accuracy.")
     test = record["test"]

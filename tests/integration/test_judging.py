@@ -1,12 +1,16 @@
 """What training tells a user of today's loans, of the book, and of a model that only guesses."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from portfolio.files.writing import write_tables
+from portfolio.unrated import NO_EVIDENCE
+from tests.integration.browser import Tab, chromium
+from tests.integration.test_web import visit
 from tests.tabular.portfolios import changed
 from tests.workers.test_hindsight import ALIVE, IDS, LUCKY, RISKY, with_loans
 
@@ -36,8 +40,8 @@ def test_todays_loans_are_left_out_and_still_count_as_exposure(knockon, run):
     assert record["excluded"] == [fact["name"] for fact in record["hindsight"]] == ["lends_to"]
     for text in (shown, (folder / "report.html").read_text()):
         assert "--accept-leak lends_to" in text
-        assert "In default" in text
-    assert "revision 1, as of 2019-03-31" in shown
+    assert re.search(r"\ndefault +[1-9]", shown)
+    assert "as of 2019-03-31, revision 1" in shown
     assert "Against training, the PDs have a PSI" in shown
     assert sum(part["exposure"] for part in record["book"]) == 10 * (ALIVE & LUCKY).sum()
 
@@ -45,6 +49,11 @@ def test_todays_loans_are_left_out_and_still_count_as_exposure(knockon, run):
     compared = knockon.json("evaluate", "-p", TAPE, "--models", "logistic", "--seeds", 1)
     assert compared["hindsight"] == record["hindsight"]
     assert compared["models"][0]["auc"] == pytest.approx(record["test"]["auc"])
+
+
+def test_an_applicant_without_figures_is_unrated(http, run):
+    found = http.done(f"/portfolios/{TAPE}/applicants", json={"entity": {"id": "new"}})["result"]
+    assert (found["pd"], found["grade"], found["unrated"]) == (None, "unrated", NO_EVIDENCE)
 
 
 def test_an_explanation_keeps_to_the_stored_score_and_shows_a_new_default(knockon, run, tmp_path):
@@ -65,7 +74,7 @@ def test_an_explanation_keeps_to_the_stored_score_and_shows_a_new_default(knocko
     assert shown[1].startswith("The firm is in default (by 2019-03-01)")
 
 
-def test_a_model_that_only_guesses_is_not_activated_unasked(knockon, name, tmp_path):
+def test_a_model_that_only_guesses_is_not_activated_unasked(knockon, server, name, tmp_path):
     """Among the training firms size marks a default, and among the others a survivor."""
     split = np.resize(["train", "valid", "test"], len(IDS))
     size = np.random.default_rng(5).normal(size=len(IDS)) + RISKY * np.where(
@@ -80,6 +89,14 @@ def test_a_model_that_only_guesses_is_not_activated_unasked(knockon, name, tmp_p
     assert "riskiest" not in shown
     assert "none is better than chance" in knockon.refused("score", "-p", name)
     assert not knockon.json("score", "-p", name, "--model", "logistic-1")["active"]
-    (listed,) = knockon.json("models", "-p", name)
-    assert (listed["active"], listed["beats_chance"]) == (False, False)
+    with chromium() as browser:
+        tab = Tab(browser.new_page())
+        visit(tab, server.link, "models", portfolio=name)
+        tab.shows("No model is active, since none is better than chance")
+        tab.page.get_by_label("--model").select_option("logistic")
+        tab.click("button", "Train")
+        tab.shows("logistic-2 is no better than chance, and is not the active model")
+        assert tab.errors == []
+    listed = knockon.json("models", "-p", name)
+    assert [(row["active"], row["beats_chance"]) for row in listed] == [(False, False)] * 2
     assert knockon.json("models", "promote", "logistic-1", "-p", name)["active"]

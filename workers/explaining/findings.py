@@ -9,7 +9,7 @@ from workers.explaining.counterparties import Circle
 from workers.explaining.what_if import supposing
 from workers.plain import json_ready
 
-_NOTHING_TO_EXPLAIN = {
+_NOTHING_TO_EXPLAIN: dict[str, Any] = {
     "reasons": [],
     "agreement": None,
     "risk": {"own": None, "network": None},
@@ -62,5 +62,4 @@ def _scenario(
 def _rated(case: Case) -> dict[str, Any]:
     """The PDs and the grade. An unrated firm has no PD, and the cause in `unrated`."""
     case.rescoring()
-    (rated,) = json_ready(case.scorer.rate(case.panel)[1])
-    return {UNRATED: None, **rated}
+    return dict(json_ready(case.scorer.rate(case.panel)[1])[0])

@@ -10,10 +10,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from graphstore.pull import pull
-from portfolio.exposure import positions
+from portfolio.exposure import positions, starting_later
 from portfolio.snapshot import Snapshot
 from portfolio.tables import LAYOUTS
-from portfolio.timeline.days import result_day
+from portfolio.timeline.days import relations_day, result_day
 from portfolio.timeline.observations import labelled_types
 from portfolio.timeline.splits import Split
 from tabular.contract import Examples
@@ -40,6 +40,9 @@ class Dataset:
     as_of: pd.Timestamp | None
     debtors: pd.DataFrame | None = None
     """The position of everyone who owes something, even of a type that is not scored."""
+    relations_as_of: pd.Timestamp | None = None
+    starting_later: float = 0
+    """The debts that had yet to start on that day."""
 
     @classmethod
     def of(cls, snapshot: Snapshot, study: Study, similar: pd.DataFrame | None = None) -> Self:
@@ -60,6 +63,8 @@ class Dataset:
             fingerprint=snapshot.fingerprint(),
             as_of=result_day(snapshot),
             debtors=_debtors(snapshot),
+            relations_as_of=relations_day(snapshot),
+            starting_later=starting_later(snapshot),
         )
 
     def part(self, name: str, fold: int | None = None) -> NDArray[np.bool_]:

@@ -196,6 +196,8 @@ def todays_book(release: Release) -> dict[str, Any]:
     features = features_of(dataset.panel, current)
     return {
         "book": totals(table, dataset.debtors),
+        "relations_as_of": dataset.relations_as_of and dataset.relations_as_of.date().isoformat(),
+        "starting_later": dataset.starting_later,
         "drift": release.baseline.drift(table["pd"].to_numpy()[current], features),
     }
 

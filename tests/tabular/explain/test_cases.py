@@ -11,11 +11,13 @@ from benchmarks.explanations import Trained
 from evaluation.drift import Baseline
 from portfolio.economy import generate, true_ties
 from portfolio.errors import InputError
+from portfolio.unrated import NO_EVIDENCE
 from tests.tabular.portfolios import changed, history, snapshot_of
-from workers.explaining import counterparties
+from workers.explaining import counterparties, story
 from workers.explaining.case import Case
 from workers.explaining.findings import findings
 from workers.explaining.what_if import number_typed, supposing
+from workers.training.saved import domain_of
 
 FIRMS = 600
 MOMENT = pd.Timestamp("2020-06-30")
@@ -75,6 +77,27 @@ def test_a_counterparty_has_its_standing_and_what_it_owes(case):
         "2020-02-01",
         7,
     )
+
+
+def test_an_unrated_firm_has_a_cause_and_no_figure(trained):
+    saved = trained.scorer.saved.model_copy(update={"domain": domain_of(trained.dataset)})
+    entities = pd.concat([trained.snapshot.entities, pd.DataFrame({"id": ["new"]})])
+    snapshot = changed(trained.snapshot, entities=entities.assign(type="enterprise"))
+    case = Case(replace(trained.scorer, saved=saved), snapshot, "new", pd.NaT)
+    found = json.loads(json.dumps(findings(case, {"region": "North"}, []), allow_nan=False))
+    assert (found["pd"], found["grade"], found["reasons"]) == (None, "unrated", [])
+    assert found["unrated"] == found["what_if"]["unrated"] == NO_EVIDENCE
+    assert found["what_if"]["pd"] is None
+
+    told = dict.fromkeys(("name", "as_of", "industry", "region", "override", "outdated"))
+    told |= dict.fromkeys(("synthetic", "same_as_stored", "newer_statement"))
+    told |= {"id": "new", "portfolio": "book", "revision": 1, "model_id": "gbdt-1"}
+    told |= {"standing": "live", "final_grade": "unrated", "horizon_months": 12, **found}
+    assert story.opening(told)[1:] == [
+        "No PD from gbdt-1, on revision 1.",
+        f"It is unrated because {NO_EVIDENCE}.",
+    ]
+    assert "%</b>" not in story.page(told)
 
 
 def test_a_cut_search_says_so_and_begins_with_the_likeliest(case, monkeypatch):
