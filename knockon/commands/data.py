@@ -68,11 +68,23 @@ def load(
     )
     with live_progress() as progress:
         summary, loaded = load_source(path, portfolio or name_after(path), how, progress)
+    notice = None if dry_run else _outdated(loaded.portfolio)
     if as_json:
-        return show_json({**asdict(loaded), "dry_run": dry_run, "read": summary.to_dict()})
+        read = summary.to_dict()
+        return show_json({**asdict(loaded), "dry_run": dry_run, "read": read, "outdated": notice})
     show(f"{summary}\n")
     show(describe(loaded, dry_run=dry_run))
+    if notice:
+        show(notice)
     return None
+
+
+def _outdated(name: str) -> str | None:
+    from graphstore.models import outdated
+    from graphstore.portfolios import find
+
+    with open_store() as store:
+        return outdated(store, find(store, name))
 
 
 def describe(loaded: "Loaded", *, dry_run: bool = False) -> str:
@@ -99,13 +111,17 @@ def cypher(
 ) -> None:
     """Ask the graph a question in Cypher."""
     from graphstore.query import Limits, read_only
+    from workers.overview import notices_for_query
 
     values = options.typed_pairs("--param", parameters) | (
         {"portfolio": portfolio} if portfolio else {}
     )
     with open_store() as store:
         rows = read_only(store, query, values, Limits(seconds=timeout)).records()
+        notices = notices_for_query(store, query, values)
     (show_json if as_json else show_table)(rows)
+    for notice in notices:
+        say(notice)
 
 
 def export(
