@@ -56,6 +56,19 @@ def test_an_applicant_without_figures_is_unrated(http, run):
     assert (found["pd"], found["grade"], found["unrated"]) == (None, "unrated", NO_EVIDENCE)
 
 
+def test_a_what_if_on_the_page_starts_from_the_pages_figures(server, http, run):
+    stored = http.json(f"/portfolios/{TAPE}/firms/{FIRM}")
+    with chromium() as browser:
+        tab = Tab(browser.new_page())
+        visit(tab, server.link, "firm", portfolio=TAPE, id=FIRM)
+        tab.click("tab", "What if")
+        tab.shows(f"It starts from the statement of {stored['score']['date']}")
+        tab.page.get_by_label("New value").fill("-50%")
+        tab.click("button", "Work out the PD")
+        tab.shows(f"The PD goes from {stored['pd']:.2%}")
+        assert tab.errors == []
+
+
 def test_an_explanation_keeps_to_the_stored_score_and_shows_a_new_default(knockon, run, tmp_path):
     scored = knockon.json("explain", FIRM, "-p", TAPE, "--what-if", "total_assets=+10%")
     assert (scored["standing"], scored["notices"]) == ("live", [])
