@@ -54,12 +54,12 @@ def read_pds(source: Path | pd.DataFrame, options: ReadOptions = _NO_OPTIONS) ->
 
 
 def are_knockons(table: pd.DataFrame, given: pd.Series, stored: pd.Series | None) -> bool:
-    """Whether the table has the columns of `scores.csv`, or its PDs are mostly the stored ones.
+    """Whether the table has the columns of `scores.csv`, or its PDs are the stored ones."""
+    return bool(table[SCORE_MARKS].notna().any().sum() > 1) or are_stored(given, stored)
 
-    They may have been rounded to hundredths of a per cent.
-    """
-    if table[SCORE_MARKS].notna().any().sum() > 1:
-        return True
+
+def are_stored(given: pd.Series, stored: pd.Series | None) -> bool:
+    """Whether most of them are, perhaps rounded to hundredths of a per cent."""
     if stored is None:
         return False
     given = given.dropna()

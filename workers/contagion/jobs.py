@@ -2,11 +2,9 @@
 
 import hashlib
 import math
-from datetime import date
 from functools import partial, reduce
 from typing import Any
 
-import pandas as pd
 from scipy.special import ndtr
 
 from contagion.groups.connected import groups
@@ -17,7 +15,6 @@ from contagion.stress import stress
 from contagion.systemic import systemic
 from portfolio.errors import InputError
 from workers.broker import CPU_QUEUE
-from workers.contagion.inputs import are_knockons, newest_pds
 from workers.contagion.requests import (
     GroupsRequest,
     PathsRequest,
@@ -93,11 +90,7 @@ def run_simulation(job: RunningJob) -> dict[str, Any]:
     request = SimulateRequest.model_validate(job.request)
     stored = StoredNetwork.pull(job, request.as_of, textbook=request.textbook)
     if job.inputs.frame_names():
-        pds, knockons = _given_pds(stored, job.inputs.read_frame("pds"), request.as_of)
-        origin: dict[str, str | None] = {
-            "pds": "Knockon's, as given" if knockons else "as given",
-            "outdated": None,
-        }
+        pds, origin, knockons = stored.given_pds(job.inputs.read_frame("pds"))
     else:
         (pds, origin), knockons = stored.pds_in_use(), True
     if pds is None:
@@ -111,15 +104,6 @@ def run_simulation(job: RunningJob) -> dict[str, Any]:
     result = simulate(stored.network, pds, request.credit_rule(), simulation, play)
     findings = {"LenderLoss": result.main, "AdjustedPd": result.tables["entities"]}
     return stored.finish(result, findings, **origin)
-
-
-def _given_pds(
-    stored: StoredNetwork, table: pd.DataFrame, day: date | None
-) -> tuple[pd.Series, bool]:
-    """And whether they are Knockon's. A user's own PD counts for a stale or exited firm too."""
-    pds = newest_pds(table, day)
-    knockons = are_knockons(table, pds, stored.pds())
-    return stored.network.in_use(pds) if knockons else pds, knockons
 
 
 def run_shard(job: RunningJob) -> dict[str, Any]:

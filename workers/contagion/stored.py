@@ -15,7 +15,11 @@ from graphstore.portfolios import Portfolio, find
 from graphstore.pull import pull
 from graphstore.results import Publication
 from graphstore.scores import stored_pds
+from workers.contagion.inputs import are_knockons, are_stored, newest_pds
 from workers.running import RunningJob
+
+Origin = dict[str, str | None]
+"""Whose `pds` an analysis used, and a notice if they are `outdated`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,13 +46,28 @@ class StoredNetwork:
         pds = pds[self.network.ids.get_indexer(pds.index) >= 0]
         return pds if len(pds) else None
 
-    def pds_in_use(self) -> tuple[pd.Series | None, dict[str, str | None]]:
+    def pds_in_use(self) -> tuple[pd.Series | None, Origin]:
         """Those that standing leaves in use, and what a summary says of them."""
         pds = self.pds()
         if pds is None:
             return None, {"pds": None, "outdated": None}
+        return self.network.in_use(pds), self._origin()
+
+    def given_pds(self, table: pd.DataFrame) -> tuple[pd.Series, Origin, bool]:
+        """Likewise from a user's table, and whether they are Knockon's. Others all stay in use."""
+        pds, stored = newest_pds(table, self.as_of and self.as_of.date()), self.pds()
+        if not are_knockons(table, pds, stored):
+            return pds, {"pds": "as given", "outdated": None}, False
+        unknown: Origin = {"pds": "Knockon's, as given", "outdated": None}
+        return (
+            self.network.in_use(pds),
+            self._origin() if are_stored(pds, stored) else unknown,
+            True,
+        )
+
+    def _origin(self) -> Origin:
         notice = outdated(self.job.store, self.portfolio)
-        return self.network.in_use(pds), {"pds": self.portfolio.active_model, "outdated": notice}
+        return {"pds": self.portfolio.active_model, "outdated": notice}
 
     def finish(
         self, result: Result, findings: Mapping[str, pd.DataFrame] | None, **inputs: Any
