@@ -37,10 +37,10 @@ def workbook(tmp_path_factory):
     HTML owes CYPHER more than CYPHER's equity, and CYPHER owes FORMULA less than FORMULA's.
     """
     tables = dict(generate(300, seed=0).frames())
-    ids = [ODD_ID, "cypher", "formula"]
+    ids, types = [ODD_ID, "cypher", "formula"], ["enterprise", "enterprise;lender", "enterprise"]
     sheets = {"total_assets": [9e3, 8e3, 5e4], "total_liabilities": [8e3, 7e3, 1e3], "revenue": 1e4}
     added = {
-        "entities": {"id": ids, "name": [HTML, CYPHER, FORMULA], "type": "enterprise"},
+        "entities": {"id": ids, "name": [HTML, CYPHER, FORMULA], "type": types},
         "statements": {"id": ids, "date": tables["statements"]["date"].max(), **sheets},
         "relations": {"source": ids[1:], "target": ids[:2], "type": "lends_to", "amount": 6e3},
     }
@@ -167,6 +167,14 @@ def step_through_its_failure(tab):
     assert {row[0].splitlines()[0] for row in tab.rows("Firms hit")} == {HTML, CYPHER, FORMULA}
     sheet = pd.read_excel(tab.download("Download as XLSX: Firms hit").path(), engine="openpyxl")
     assert set(sheet["name"]) == {HTML, CYPHER, FORMULA}
+
+    tab.click("link", "Change the shock")
+    expect(tab.find("checkbox", f"{HTML} fails")).to_be_checked()
+    tab.find("checkbox", "Textbook rules").check()
+    tab.click("button", "Run the stress test")
+    tab.shows("as in the textbook")
+    tab.shows("Revision 1, as of 20")
+    expect(boxes).to_have_count(3)
 
 
 def query_and_download(tab):
