@@ -35,6 +35,27 @@ def store(address):
 
 
 @pytest.fixture(scope="session")
+def lone(tmp_path_factory):
+    """The command in a second home, where only Neo4j runs, with the smallest default heap.
+
+    A worker repairs interrupted writes, takes lapsed leases back and adds records of its own
+    whenever it likes. Tests of such things use this server, so that only they act on it.
+    """
+    command = Command(tmp_path_factory.mktemp("lone"), KNOCKON_NEO4J_MEMORY="512m")
+    try:
+        command("portfolios")
+        yield command
+    finally:
+        command("down")
+
+
+@pytest.fixture(scope="session")
+def lone_store(lone):
+    with opened(neo4j_address(Daemon("Neo4j", lone.home / "neo4j"))) as store:
+        yield store
+
+
+@pytest.fixture(scope="session")
 def server(knockon, tmp_path_factory):
     log = tmp_path_factory.mktemp("serve") / "log"
     with serving(knockon, log, "--requests-per-second", 10_000, "--upload-megabytes", 16) as server:

@@ -49,6 +49,11 @@ def interrupted_after(commits):
         yield
 
 
+@pytest.fixture
+def store(lone_store):
+    return lone_store
+
+
 def census(store, name):
     """What plain Cypher sees."""
     nodes = "MATCH (n {portfolio: $p}) RETURN labels(n) AS labels, COUNT { (n)--() } AS links"
@@ -126,9 +131,8 @@ def load_in_small_steps(address, name, seed, started):
             os._exit(2)
 
 
-def test_killing_the_loader_or_neo4j_leaves_the_old_or_the_new_portfolio(
-    knockon, store, address, name
-):
+def test_killing_the_loader_or_neo4j_leaves_the_old_or_the_new_portfolio(lone, store, name):
+    address = store.address
     processes = multiprocessing.get_context("forkserver")
     processes.set_forkserver_preload([__name__])
     chance = random.Random(0)
@@ -146,13 +150,13 @@ def test_killing_the_loader_or_neo4j_leaves_the_old_or_the_new_portfolio(
         duration = time.monotonic() - began
     old, caught_half_way = pull(store, name), 0
     for kill in range(KILLS):
-        victim = knockon.json("status")["neo4j"]["pid"] if kill in KILLS_OF_NEO4J else None
+        victim = lone.json("status")["neo4j"]["pid"] if kill in KILLS_OF_NEO4J else None
         loader, _ = start_loader(kill + 2)
         time.sleep(chance.uniform(0, duration))
         os.kill(victim, signal.SIGKILL) if victim else loader.kill()
         loader.join()
         if victim:
-            knockon("up")
+            lone("portfolios")
         with Store(address) as fresh:
             caught_half_way += portfolios.head(fresh, name).writer is not None
             now = pull(fresh, name)

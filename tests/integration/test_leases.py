@@ -27,6 +27,11 @@ KIM = Decision(by="kim")
 LONG = 600
 
 
+@pytest.fixture
+def store(lone_store):
+    return lone_store
+
+
 def new_job(name):
     """No worker serves its queue."""
     key = secrets.token_hex(6)
