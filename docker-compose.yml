@@ -8,8 +8,8 @@ x-environment: &environment
   KNOCKON_BROKER_URL: redis://:${KNOCKON_BROKER_PASSWORD:?choose a password of letters and digits}@redis:6379/0
 
 x-knockon: &knockon
+  # Without an `image`, each service gets a name of its own, so builds do not collide.
   build: .
-  image: knockon
   restart: unless-stopped
   init: true
   cap_drop: [ALL]
@@ -44,6 +44,11 @@ services:
       NEO4J_client_allow__telemetry: "false"
       NEO4J_dbms_security_allow__csv__import__from__file__urls: "false"
       NEO4J_internal_dbms_cypher__ip__blocklist: 0.0.0.0/0,::/0
+      NEO4J_db_tx__log_preallocate: "false"
+      NEO4J_db_tx__log_rotation_retention__policy: keep_none
+      NEO4J_db_tx__log_rotation_size: 16m
+      NEO4J_db_checkpoint_interval_time: 5s
+      NEO4J_internal_dbms_tx__log_fail__on__corrupted__log__files: "false"
       NEO4J_server_memory_heap_max__size: ${KNOCKON_NEO4J_MEMORY:-2g}
       NEO4J_server_memory_pagecache_size: ${KNOCKON_NEO4J_MEMORY:-2g}
     volumes:
@@ -62,12 +67,10 @@ services:
       - redis-server
       - --requirepass
       - ${KNOCKON_BROKER_PASSWORD:?choose a password of letters and digits}
-      - --appendonly
-      - "yes"
+      - --save
+      - ""
       - --maxmemory-policy
       - noeviction
-    volumes:
-      - queue:/data
     healthcheck:
       test: ["CMD-SHELL", "redis-cli ping | grep PONG"]
       interval: 5s
@@ -111,5 +114,4 @@ services:
 
 volumes:
   graph:
-  queue:
   models:
