@@ -1,6 +1,11 @@
-"""Long work: the route answers 202 with a job. An idempotency key makes a retry safe."""
+"""Long work: the route answers 202 with a job. An idempotency key makes a retry safe.
+
+The submitter of a private job gets a ticket as its id. The id in its record, which every token can
+list, is only the ticket's hash, and does not open the answer.
+"""
 
 import hashlib
+import secrets
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -12,6 +17,7 @@ from api.gate import PREFIX
 from api.schemas import Job
 from graphstore import jobs
 from workers.jobs import Cluster, Once, Order
+from workers.private import is_private
 
 ACCEPTED: dict[str, Any] = {"status_code": 202, "response_description": "The job."}
 
@@ -25,15 +31,24 @@ class Submission:
     def of(self, order: Callable[[Cluster], Order], *sent: BaseModel | bytes) -> Job:
         """A repeat is known by what was `sent`, since the order itself may differ by now."""
         cluster: Cluster = self.request.app.state.cluster
-        once = Once(f"{self.request.state.role} {self.key}", self._fingerprint(sent))
-        job = cluster.submitted(once) if self.key else None
+        fingerprint = self._fingerprint(sent)
+        public = Once(f"{self.request.state.role} {self.key}", fingerprint) if self.key else None
+        private = Once(self._ticket(), fingerprint)
+        job = public and (cluster.submitted(public) or cluster.submitted(private))
         if job is None:
             most = self.request.app.state.settings.queued_jobs
             if jobs.count_queued(cluster.store) >= most:
                 raise HTTPException(429, f"{most} jobs are waiting already. Let some finish.")
-            job = cluster.submit(order(cluster), once if self.key else None)
-        self.response.headers["Location"] = f"{PREFIX}/jobs/{job.id}"
-        return described(cluster, job)
+            new = order(cluster)
+            job = cluster.submit(new, private if is_private(new.kind) else public)
+        answer = described(cluster, job, private.key if is_private(job.kind) else job.id)
+        self.response.headers["Location"] = f"{PREFIX}/jobs/{answer.id}"
+        return answer
+
+    def _ticket(self) -> str:
+        """A retry gets the same one, and the holder of another token cannot work it out."""
+        token = self.request.headers["authorization"].split()[-1]
+        return hashlib.sha256(f"{token} {self.key or secrets.token_hex(16)}".encode()).hexdigest()
 
     def _fingerprint(self, sent: tuple[BaseModel | bytes, ...]) -> str:
         digest = hashlib.sha256(self.request.scope["path"].encode())
@@ -43,8 +58,17 @@ class Submission:
         return digest.hexdigest()
 
 
-def described(cluster: Cluster, job: jobs.Job) -> Job:
-    return Job.of(job, sorted(cluster.results_of(job).frame_names()) if job.ended else [])
+def job_named(cluster: Cluster, name: str) -> jobs.Job:
+    """By its id, or by the ticket of a private one."""
+    ticketed = jobs.find(cluster.store, Once(name).job_id)
+    return ticketed if ticketed and is_private(ticketed.kind) else jobs.get(cluster.store, name)
+
+
+def described(cluster: Cluster, job: jobs.Job, name: str) -> Job:
+    """As it is shown to a caller who knows it by that `name`."""
+    tables = sorted(cluster.results_of(job).frame_names()) if job.ended else []
+    shown = job if name == job.id else cluster.disclosed(job)
+    return Job.of(shown, tables).model_copy(update={"id": name})
 
 
 async def _submission(

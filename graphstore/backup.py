@@ -9,7 +9,9 @@ It copies the graph as it is, so it holds whatever a format stores, and the migr
 store serve backups too.
 """
 
+import errno
 import json
+import secrets
 import zipfile
 import zlib
 from collections import defaultdict
@@ -22,14 +24,14 @@ from typing import Any
 
 from neo4j.time import Date, DateTime
 
-from graphstore import portfolios, recovery, schema
+from graphstore import disk, portfolios, recovery, schema
+from graphstore.columns import CELLS_OF_AN_EMPTY_ROW, cells_of, rows_at_once
 from graphstore.connection import Store
 from graphstore.portfolios import Portfolio
 from graphstore.schema import quote
 from graphstore.transactions import Writer, writing
 from portfolio.errors import InputError, NotFound
 
-PAGE_ROWS = 5_000
 LARGEST_ENTRY_BYTES = 2**30
 MANIFEST = "manifest.json"
 
@@ -43,13 +45,13 @@ def write(
     if path.exists():
         raise InputError(f"{path} exists already. Choose another name for the backup.")
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f"{path.name}.partial")
+    draft = path.with_name(f"{path.name}.{secrets.token_hex(4)}.partial")
     draft.touch(mode=0o600)
     try:
         with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
             heads = []
             for index, name in enumerate(names):
-                with recovery.locked(store, name) as portfolio:
+                with recovery.locked(store, name, confirm=True) as portfolio:
                     if portfolio is None:
                         raise NotFound(f"The portfolio {name!r} has been deleted.")
                     for entry, rows in _pages(store, portfolio):
@@ -58,24 +60,41 @@ def write(
                         archive.writestr(f"{index}/models/{entry}", content)
                     heads.append(asdict(portfolio))
             archive.writestr(MANIFEST, json.dumps({"format": schema.FORMAT, "portfolios": heads}))
+        disk.sync(draft)
         draft.replace(path)
+        disk.sync(path.parent)
+    except OSError as error:
+        if error.errno != errno.ENOSPC:
+            raise
+        raise disk.NoRoom(
+            f"The disk that holds {path.parent} is too full for {path.name}."
+        ) from None
     finally:
         draft.unlink(missing_ok=True)
 
 
 def _pages(store: Store, portfolio: Portfolio) -> Iterator[tuple[str, list[Any]]]:
-    owned: list[int] = []
-    for label in schema.OWNED_LABELS:
-        query = f"MATCH (n:{label} {{_owner: $owner}}) RETURN collect(id(n))"
-        owned += store.run(query, owner=portfolio.owner)[0][0]
-    each = "UNWIND $refs AS ref MATCH (n) WHERE id(n) = ref"
-    links: list[int] = []
-    for page, refs in enumerate(_chunks(owned)):
-        query = f"{each} RETURN collect([ref, labels(n), properties(n)])"
+    def listed(match: str, **parameters: Any) -> Iterator[list[int]]:
+        """The refs of its `n`, a page at a time."""
+        ((refs, widest),) = store.run(
+            f"{match} RETURN collect(id(n)), coalesce(max(size(keys(n))), 0)",
+            owner=portfolio.owner,
+            **parameters,
+        )
+        return _chunks(refs, widest + CELLS_OF_AN_EMPTY_ROW)
+
+    nodes = [
+        refs
+        for label in schema.OWNED_LABELS
+        for refs in listed(f"MATCH (n:{label} {{_owner: $owner}})")
+    ]
+    each = "UNWIND $refs AS ref MATCH (a) WHERE id(a) = ref"
+    links: list[list[int]] = []
+    for page, refs in enumerate(nodes):
+        query = f"{each} RETURN collect([ref, labels(a), properties(a)])"
         yield f"nodes/{page}.json", store.run(query, refs=refs)[0][0]
-        query = f"{each} MATCH (n)-[r]->({{_owner: $owner}}) RETURN collect(id(r))"
-        links += store.run(query, refs=refs, owner=portfolio.owner)[0][0]
-    for page, refs in enumerate(_chunks(links)):
+        links += listed(f"{each} MATCH (a)-[n]->({{_owner: $owner}})", refs=refs)
+    for page, refs in enumerate(links):
         query = (
             "UNWIND $refs AS ref MATCH (a)-[r]->(b) WHERE id(r) = ref "
             "RETURN collect([id(a), type(r), id(b), properties(r)])"
@@ -83,8 +102,9 @@ def _pages(store: Store, portfolio: Portfolio) -> Iterator[tuple[str, list[Any]]
         yield f"links/{page}.json", store.run(query, refs=refs)[0][0]
 
 
-def _chunks(refs: list[int]) -> Iterator[list[int]]:
-    return (refs[start : start + PAGE_ROWS] for start in range(0, len(refs), PAGE_ROWS))
+def _chunks(rows: list[Any], cells_per_row: int) -> Iterator[list[Any]]:
+    size = rows_at_once(cells_per_row)
+    return (rows[start : start + size] for start in range(0, len(rows), size))
 
 
 def _tagged(value: object) -> dict[str, str]:
@@ -118,6 +138,9 @@ def restore(
         for index, saved in chosen.items():
             with recovery.locked(store, saved.name) as existing:
                 _refuse_to_overwrite(existing)
+                # It takes at least as much room in the store as it does in the backup.
+                entries = (e for e in archive.infolist() if e.filename.startswith(f"{index}/"))
+                store.require_room(disk.RESERVE + sum(e.compress_size for e in entries))
                 portfolio = recovery.create(store, saved.name, saved.format)
                 with writing(store, portfolio, "facts") as writer:
                     _restore_graph(writer, archive, index)
@@ -196,16 +219,23 @@ def _restore_graph(writer: Writer, archive: zipfile.ZipFile, index: int) -> None
         for labels, rows in by_labels.items():
             query = f"UNWIND $rows AS row CREATE (n:{labels}) SET n = row[1] "
             query += "RETURN collect([row[0], id(n)])"
-            new_refs.update(writer.run(query, rows=rows)[0][0])
-        writer.commit()
+            for batch in _batches(writer, rows):
+                new_refs.update(writer.run(query, rows=batch)[0][0])
     for _, page in _entries(archive, f"{index}/links/"):
         by_type = defaultdict(list)
         for source, link, target, properties in json.loads(page, object_hook=_untagged):
             by_type[link].append([new_refs[source], new_refs[target], properties])
         for link, rows in by_type.items():
-            writer.run(
+            query = (
                 "UNWIND $rows AS row MATCH (a) WHERE id(a) = row[0] MATCH (b) WHERE id(b) = row[1] "
-                f"CREATE (a)-[r:{quote(link)}]->(b) SET r = row[2]",
-                rows=rows,
+                f"CREATE (a)-[r:{quote(link)}]->(b) SET r = row[2]"
             )
-        writer.commit()
+            for batch in _batches(writer, rows):
+                writer.run(query, rows=batch)
+
+
+def _batches(writer: Writer, rows: list[list[Any]]) -> Iterator[list[Any]]:
+    """Each row ends in its properties."""
+    for batch in _chunks(rows, max(cells_of(row[-1].values()) for row in rows)):
+        writer.commit_if_full()
+        yield batch

@@ -1,6 +1,6 @@
 """Frames to Neo4j and back as whole columns, since Bolt's cost is per record, not per value."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,9 +11,23 @@ from graphstore.schema import quote
 from portfolio.tables import Kind
 
 BATCH_ROWS = 10_000
-BATCH_CELLS = 250_000
+BATCH_CELLS = 50_000
+"""A cell is a number's worth of a write. Neo4j holds about 250 bytes for each until the commit."""
+CELLS_OF_AN_EMPTY_ROW = 8
+_CHARACTERS_IN_A_CELL = 40
+_ROWS_SAMPLED = 100
 
 EACH_ROW = "UNWIND range(0, $size - 1) AS row"
+
+
+def cells_of(row: Iterable[Any]) -> int:
+    """The size of a node or relationship with these values."""
+    lengths = (len(str(value)) if isinstance(value, str | list) else 0 for value in row)
+    return CELLS_OF_AN_EMPTY_ROW + sum(1 + length // _CHARACTERS_IN_A_CELL for length in lengths)
+
+
+def rows_at_once(cells_per_row: float) -> int:
+    return max(1, min(BATCH_ROWS, int(BATCH_CELLS / cells_per_row)))
 
 
 class Columns:
@@ -25,6 +39,9 @@ class Columns:
     def __init__(self, frame: pd.DataFrame) -> None:
         self._frame = frame.dropna(axis="columns", how="all")
         self._parameters = {name: f"c{index}" for index, name in enumerate(self._frame.columns)}
+
+    def __len__(self) -> int:
+        return len(self._frame)
 
     def __getitem__(self, name: str) -> str:
         if name not in self._parameters:
@@ -39,12 +56,15 @@ class Columns:
         """The entries of a Cypher map that holds the row."""
         return [f"{quote(name)}: {self[name]}" for name in self._parameters if name not in without]
 
-    def batches(self) -> Iterator[dict[str, Any]]:
-        size = min(BATCH_ROWS, BATCH_CELLS // max(1, len(self._parameters)))
-        for start in range(0, len(self._frame), size):
-            batch = self._frame.iloc[start : start + size]
-            lists = {key: _to_list(batch[name]) for name, key in self._parameters.items()}
-            yield {"size": len(batch), **lists}
+    def cells_per_row(self) -> float:
+        sample = self._frame.iloc[:: len(self) // _ROWS_SAMPLED + 1].to_numpy(dtype=object)
+        return float(np.mean([cells_of(row) for row in sample]))
+
+    def batch(self, start: int, size: int) -> dict[str, Any]:
+        """The parameters that hold these rows."""
+        rows = self._frame.iloc[start : start + size]
+        lists = {key: _to_list(rows[name]) for name, key in self._parameters.items()}
+        return {"size": len(rows), **lists}
 
 
 def _to_list(column: pd.Series) -> list[Any]:

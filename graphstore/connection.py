@@ -2,21 +2,27 @@
 
 import copy
 import logging
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Self
 
 import neo4j
-from neo4j.exceptions import AuthError, ClientError, DriverError, TransientError
+from neo4j.exceptions import AuthError, DriverError, Neo4jError, TransientError
 
+from graphstore import disk
 from portfolio.errors import Transient, Unavailable
 
 # The driver logs each failed attempt. Its failures reach the user once, as `Unavailable`.
 logging.getLogger("neo4j").addHandler(logging.NullHandler())
 
 TAG = "knockon_runner"
+CLIENT = "knockon_client"
+"""In a transaction's metadata: which `Store` runs it. See `graphstore.locks`."""
 _ENDED_FROM_OUTSIDE = ("Terminated", "LockClientStopped", "TransactionTimedOutClientConfiguration")
+_CANNOT_WRITE = ("No space left on device", "critical error", "Could not append transaction")
 _LONGEST_TAGGED_UPDATE_SECONDS = 15
 """A worker that froze in an update must not hold up the one that would end its transaction."""
 
@@ -27,6 +33,13 @@ class Address:
     user: str
     password: str = field(repr=False)
     database: str = "neo4j"
+    """In lower case, as Neo4j reports it."""
+    folder: Path | None = None
+    """Where the server keeps its data, if this machine can see that."""
+
+
+class Halted(Transient):
+    """The server answers, but its database does not. It may need a restart."""
 
 
 class Store:
@@ -34,7 +47,7 @@ class Store:
 
     def __init__(self, address: Address) -> None:
         self.address = address
-        self._metadata: dict[str, str] = {}
+        self._metadata = {CLIENT: secrets.token_hex(6)}
         try:
             self._driver = neo4j.GraphDatabase.driver(
                 address.uri,
@@ -58,37 +71,38 @@ class Store:
     def tagged(self, runner: str) -> Self:
         """The same connections, whose transactions say who runs them: see `graphstore.leases`."""
         tagged = copy.copy(self)
-        tagged._metadata = {TAG: runner}
+        tagged._metadata = self._metadata | {TAG: runner}
         return tagged
 
     @contextmanager
     def session(self, *, read_only: bool = False) -> Iterator[neo4j.Session]:
-        mode = neo4j.READ_ACCESS if read_only else neo4j.WRITE_ACCESS
-        uri = self.address.uri
+        """A cluster gives a `read_only` session to a follower, which must catch up first."""
         try:
             with self._driver.session(
-                database=self.address.database, default_access_mode=mode
+                database=self.address.database,
+                default_access_mode=neo4j.READ_ACCESS if read_only else neo4j.WRITE_ACCESS,
+                bookmarks=self._leaders_bookmarks() if read_only else None,
             ) as session:
                 yield session
-        except AuthError:
-            raise Unavailable(
-                f"Neo4j at {uri} refused the login. "
-                "Check KNOCKON_NEO4J_USER and KNOCKON_NEO4J_PASSWORD."
-            ) from None
-        except TransientError as error:
-            raise Transient(f"Neo4j at {uri} cannot go on: {error.message}") from error
-        except DriverError as error:
-            cause = str(error).splitlines()[-1]
-            raise Transient(f"Cannot reach Neo4j at {uri}: {cause}") from error
-        except ClientError as error:
-            if error.code.endswith(_ENDED_FROM_OUTSIDE):
-                raise Transient(f"Neo4j at {uri} ended a transaction: {error.message}") from error
-            if error.code.startswith(("Neo.ClientError.Security", "Neo.ClientError.Database")):
-                raise Unavailable(f"Neo4j at {uri} refused: {error.message}") from error
+        except (DriverError, Neo4jError) as error:
+            if explained := _explained(error, f"Neo4j at {self.address.uri}"):
+                raise explained from error
             raise
 
-    def begin(self, session: neo4j.Session, timeout: float | None = None) -> neo4j.Transaction:
-        return session.begin_transaction(self._metadata, timeout)
+    def _leaders_bookmarks(self) -> neo4j.Bookmarks:
+        with self.session() as session:
+            session.run("RETURN 1").consume()
+            return session.last_bookmarks()
+
+    def require_room(self, size: int) -> None:
+        """Refuse to go on unless the server's disk has so many bytes free, if that can be seen."""
+        if self.address.folder:
+            disk.require_room(self.address.folder, size)
+
+    def begin(
+        self, session: neo4j.Session, timeout: float | None = None, **metadata: int
+    ) -> neo4j.Transaction:
+        return session.begin_transaction({**self._metadata, **metadata}, timeout)
 
     def run(self, query: str, /, **parameters: Any) -> list[neo4j.Record]:
         """Run one query in a transaction of its own."""
@@ -99,7 +113,7 @@ class Store:
         """Run a small write that is safe to repeat, and repeat it after a deadlock."""
 
         @neo4j.unit_of_work(
-            self._metadata, _LONGEST_TAGGED_UPDATE_SECONDS if self._metadata else None
+            self._metadata, _LONGEST_TAGGED_UPDATE_SECONDS if TAG in self._metadata else None
         )
         def write(transaction: neo4j.ManagedTransaction) -> list[neo4j.Record]:
             return list(transaction.run(query, parameters))
@@ -110,6 +124,35 @@ class Store:
     def now(self) -> int:
         """Milliseconds since 1970, by the one clock that all machines share."""
         return self.run("RETURN timestamp()")[0][0]
+
+
+def _explained(error: DriverError | Neo4jError, server: str) -> Unavailable | None:
+    """None if the fault is the query's own."""
+    if isinstance(error, DriverError):
+        return Transient(f"Cannot reach {server}: {str(error).splitlines()[-1]}")
+    if isinstance(error, AuthError):
+        return Unavailable(
+            f"{server} refused the login. Check KNOCKON_NEO4J_USER and KNOCKON_NEO4J_PASSWORD."
+        )
+    code, message = error.code, error.message
+    if "ClientError" not in code and any(sign in message for sign in _CANNOT_WRITE):
+        return Halted(
+            f"{server} has halted, most likely because its disk is full. Free some space and, if "
+            "the server is your own, restart it. Every finished write is kept."
+        )
+    if code.endswith("DatabaseUnavailable"):
+        return Halted(f"{server} cannot go on: {message}")
+    if code.endswith("OutOfMemoryError"):
+        return Transient(
+            f"{server} is out of memory. Restart it with a larger KNOCKON_NEO4J_MEMORY. {message}"
+        )
+    if isinstance(error, TransientError):
+        return Transient(f"{server} cannot go on: {message}")
+    if code.endswith(_ENDED_FROM_OUTSIDE):
+        return Transient(f"{server} ended a transaction: {message}")
+    if code.startswith(("Neo.ClientError.Security", "Neo.ClientError.Database")):
+        return Unavailable(f"{server} refused: {message}")
+    return None
 
 
 def ping(address: Address) -> bool:

@@ -2,18 +2,21 @@
 
     queued -> running -> done | failed | cancelled
        ^---------'       if its runner is lost, until it has been tried `MOST_TRIES` times
+       ^------------------------'       if it is `resumable`, and the user says so
 
 A job is run under a lease: see `graphstore.leases`. Once it has a `result` it has taken effect,
 and can only end as done.
 """
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
 from graphstore import schema
 from graphstore.connection import Store
+from graphstore.disk import NoRoom
 from portfolio import errors
 from portfolio.errors import KnockonError, NotFound
 
@@ -68,6 +71,8 @@ class Job(NewJob):
     result: dict[str, Any] | None = None
     error: str | None = None
     error_type: str | None = None
+    resumable: bool = False
+    """It failed for want of disk space or of a sound Neo4j, so its finished work is kept."""
 
     @property
     def ended(self) -> bool:
@@ -75,7 +80,7 @@ class Job(NewJob):
 
     @property
     def error_class(self) -> type[KnockonError]:
-        return getattr(errors, self.error_type or "", KnockonError)
+        return NoRoom if self.resumable else getattr(errors, self.error_type or "", KnockonError)
 
     @property
     def overdue(self) -> bool:
@@ -177,10 +182,21 @@ def counts(store: Store) -> list[tuple[str, str, int]]:
     return [(kind, state, count) for kind, state, count in store.run(query)]
 
 
-def fail(store: Store, job_id: str, error: KnockonError, runner: str | None = None) -> None:
-    """With a `runner`, only if that still holds the job."""
+def fail(
+    store: Store,
+    job_id: str,
+    error: KnockonError,
+    runner: str | None = None,
+    message: str | None = None,
+) -> None:
+    """With a `runner`, only if that still holds the job. A `message` replaces the error's own."""
     kind = next(base for base in type(error).__mro__ if base.__module__ == KnockonError.__module__)
-    outcome = {"state": "failed", "error": str(error), "error_type": kind.__name__}
+    outcome = {
+        "state": "failed",
+        "error": message or str(error),
+        "error_type": kind.__name__,
+        "resumable": isinstance(error, NoRoom),
+    }
     _stop(store, job_id, outcome, runner)
 
 
@@ -188,7 +204,7 @@ def cancel(store: Store, job_id: str) -> None:
     _stop(store, job_id, {"state": "cancelled", "error": "The job was cancelled."}, None)
 
 
-def _stop(store: Store, job_id: str, outcome: dict[str, str], runner: str | None) -> None:
+def _stop(store: Store, job_id: str, outcome: dict[str, Any], runner: str | None) -> None:
     store.update(
         f"MATCH (job:KnockonJob {{id: $id}}) {LOCK} WHERE {_OPEN} AND job.result IS NULL "
         "AND ($runner IS NULL OR job.runner = $runner) "
@@ -200,6 +216,19 @@ def _stop(store: Store, job_id: str, outcome: dict[str, str], runner: str | None
     cancel_orphans(store)
 
 
+def resume(store: Store, job_id: str) -> bool:
+    """Queue a resumable job again, with its unfinished parts. False if it is not one."""
+    found = store.update(
+        f"MATCH (job:KnockonJob {{id: $id}}) {LOCK} WHERE job.resumable AND job.parent IS NULL "
+        "UNWIND job + COLLECT { MATCH (part:KnockonJob {parent: $id}) "
+        "WHERE part.state <> 'done' RETURN part } AS n "
+        "SET n.state = 'queued', n.due = timestamp(), n.failures = 0 "
+        "REMOVE n.resumable, n.error, n.error_type, n.ended_at, n.runner, n.tidied RETURN 1",
+        id=job_id,
+    )
+    return bool(found)
+
+
 def cancel_orphans(store: Store) -> None:
     """Cancel the jobs whose parent has ended."""
     store.update(
@@ -209,10 +238,11 @@ def cancel_orphans(store: Store) -> None:
     )
 
 
-def ended_before(store: Store, seconds_ago: float) -> list[Job]:
+def ended_before(store: Store, seconds_ago: float, kinds: Sequence[str] | None = None) -> list[Job]:
     found = store.run(
         "MATCH (job:KnockonJob) WHERE job.parent IS NULL AND job.ended_at < timestamp() - $age "
-        f"WITH job LIMIT 1000 {RETURN}",
+        f"AND ($kinds IS NULL OR job.kind IN $kinds) WITH job LIMIT 1000 {RETURN}",
+        kinds=kinds,
         age=seconds_ago * 1000,
     )
     return from_records(found)

@@ -96,7 +96,7 @@ def _while_held(run: Callable[..., list[Any]], job: Job, change: str, **paramete
         raise Stopped("The job was cancelled, or given to another worker.")
 
 
-def release(store: Store, runner: str, cause: str | None) -> list[Job]:
+def release(store: Store, runner: str, cause: str | None, *, resumable: bool = False) -> list[Job]:
     """Take a runner's jobs from it. Without a `cause`, the try is not held against them."""
     found = store.update(
         f"MATCH (job:KnockonJob {{state: 'running', runner: $runner}}) {LOCK} "
@@ -105,7 +105,9 @@ def release(store: Store, runner: str, cause: str | None) -> list[Job]:
         "SET job.failures = failures, job.runner = null, job += CASE "
         "WHEN job.result IS NOT NULL THEN {state: 'done', ended_at: timestamp()} "
         "WHEN failures < $most THEN {state: 'queued', due: timestamp()} "
-        f"ELSE {{state: 'failed', ended_at: timestamp(), error: $error}} END {RETURN}",
+        "ELSE {state: 'failed', ended_at: timestamp(), error: $error, resumable: $resumable} "
+        f"END {RETURN}",
+        resumable=resumable,
         runner=runner,
         cause=cause,
         most=MOST_TRIES,

@@ -6,12 +6,10 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
-from typing import TypeVar
+from typing import Literal, TypeVar
 
-from neo4j.exceptions import ClientError, TransientError
-
-from graphstore import facts, portfolios, positions, schema
-from graphstore.columns import BATCH_ROWS
+from graphstore import disk, facts, locks, past_scores, portfolios, positions, schema
+from graphstore.columns import BATCH_ROWS, CELLS_OF_AN_EMPTY_ROW, Columns, rows_at_once
 from graphstore.connection import Address, Store
 from graphstore.migrations import MIGRATIONS
 from graphstore.portfolios import Portfolio
@@ -22,7 +20,6 @@ from portfolio.tables import LAYOUTS, Kind
 
 T = TypeVar("T")
 
-_TAKE_THE_LOCK = "CREATE (:KnockonLock {portfolio: $name})"
 _WAITING_READERS = threading.BoundedSemaphore(16)
 """More would take all of a server's threads, and stall what has no need to wait."""
 
@@ -39,17 +36,18 @@ def opened(address: Address) -> Iterator[Store]:
 
 
 @contextmanager
-def locked(store: Store, name: str) -> Iterator[Portfolio | None]:
+def locked(store: Store, name: str, *, confirm: bool = False) -> Iterator[Portfolio | None]:
     """Hold the portfolio's lock. Gives its head, whole and in today's format, if it exists.
 
-    The lock is a node that is created under a uniqueness constraint and never committed. Neo4j
-    makes the next creator wait, and lets go as soon as the holder's connection closes, so a
-    killed process leaves no lock behind.
+    A writer finds out by itself that it has lost the lock. A reader must `confirm` at the end.
     """
     schema.install(store)
-    with store.session() as session:
-        store.begin(session, timeout=0).run(_TAKE_THE_LOCK, name=name).consume()
-        yield _migrate(store, _repair(store, name))
+    with locks.holding(store, name) as still_held:
+        try:
+            yield _migrate(store, _repair(store, name))
+        finally:
+            if confirm:
+                still_held()
 
 
 def settle(store: Store, name: str) -> None:
@@ -80,17 +78,8 @@ def _unsettled(heads: list[Portfolio]) -> list[Portfolio]:
 
 def abandoned(store: Store) -> list[Portfolio]:
     """The portfolios with a write that nobody is left to finish."""
-    free = [head for head in _unsettled(portfolios.heads(store)) if _is_unlocked(store, head.name)]
+    free = [head for head in _unsettled(portfolios.heads(store)) if locks.is_free(store, head.name)]
     return [head for head in free if portfolios.head(store, head.name) == head]
-
-
-def _is_unlocked(store: Store, name: str) -> bool:
-    with store.session() as session:
-        try:
-            store.begin(session, timeout=0.5).run(_TAKE_THE_LOCK, name=name).consume()
-        except (ClientError, TransientError):
-            return False
-    return True
 
 
 def settle_all(store: Store, patience: float | None = None) -> list[Portfolio]:
@@ -142,6 +131,7 @@ def _is_undisturbed(before: Portfolio, after: Portfolio | None, scores: bool) ->
 
 def create(store: Store, name: str, format: int | None = None) -> Portfolio:
     """A head at revision 0. The caller holds the lock."""
+    store.require_room(disk.RESERVE)
     portfolio = Portfolio(name, owner=secrets.token_hex(6), format=format or schema.FORMAT)
     store.run("CREATE (p:KnockonPortfolio) SET p = $head", head=asdict(portfolio))
     return portfolio
@@ -150,6 +140,7 @@ def create(store: Store, name: str, format: int | None = None) -> Portfolio:
 def delete(store: Store, portfolio: Portfolio) -> None:
     """Delete a portfolio with its history and results. It is gone from the first step on."""
     with locked(store, portfolio.name):
+        store.require_room(disk.LEAST)
         store.run(
             "MATCH (p:KnockonPortfolio {owner: $owner}) SET p.revision = 0, p.loads = p.loads + 1",
             owner=portfolio.owner,
@@ -162,9 +153,19 @@ def delete_nodes(store: Store, match: str, **parameters: object) -> None:
 
     Their relationships go first, so `match` must find them by their own properties.
     """
-    batches = f"IN TRANSACTIONS OF {BATCH_ROWS} ROWS"
-    store.run(f"{match} MATCH (n)-[r]->() CALL (r) {{ DELETE r }} {batches}", **parameters)
-    store.run(f"{match} CALL (n) {{ DETACH DELETE n }} {batches}", **parameters)
+    for found, deletion in (
+        (f"{match} MATCH (n)-[r]->() WITH r AS n", "DELETE n"),
+        (match, "DETACH DELETE n"),
+    ):
+        if cells := _widest(store, found, **parameters):
+            batches = f"IN TRANSACTIONS OF {rows_at_once(cells)} ROWS"
+            store.run(f"{found} CALL (n) {{ {deletion} }} {batches}", **parameters)
+
+
+def _widest(store: Store, match: str, **parameters: object) -> int:
+    """The cells of the `n` with the most properties, or 0 if there is no `n`."""
+    ((most,),) = store.run(f"{match} RETURN max(size(keys(n)))", **parameters)
+    return 0 if most is None else most + CELLS_OF_AN_EMPTY_ROW
 
 
 def delete_unrecorded_similarities(store: Store, portfolio: Portfolio) -> None:
@@ -179,12 +180,15 @@ def delete_unrecorded_similarities(store: Store, portfolio: Portfolio) -> None:
 
 
 def _repair(store: Store, name: str) -> Portfolio | None:
-    # Taking the mark away first fences out a writer that has lost its lock but lives on.
-    store.run(
-        "MATCH (p:KnockonPortfolio {name: $name}) WHERE p.writer IS NOT NULL SET p.writer = ''",
-        name=name,
-    )
     portfolio = portfolios.head(store, name)
+    if portfolio and _unsettled([portfolio]):
+        store.require_room(disk.LEAST)
+        # Taking the mark away first fences out a writer that has lost its lock but lives on.
+        store.run(
+            "MATCH (p:KnockonPortfolio {name: $name}) WHERE p.writer IS NOT NULL SET p.writer = ''",
+            name=name,
+        )
+        portfolio = portfolios.head(store, name)
     if portfolio is None or (portfolio.revision and portfolio.writer is None):
         return portfolio
     if not portfolio.revision:
@@ -208,15 +212,23 @@ def _undo_load(store: Store, portfolio: Portfolio) -> None:
     only_refs = replace(finished, kinds={table: {"type": Kind.CATEGORY} for table in LAYOUTS})
     unfinished = Reader(store, portfolio, only_refs, which="n._since > $revision", bookkeeping=True)
     history = Reader(store, portfolio, finished, bookkeeping=True)
-    with writing(store, portfolio, "facts") as writer:
+    with writing(store, portfolio, "facts", disk.LEAST) as writer:
+        writer.cells_of_a_deletion = _widest(
+            store,
+            "MATCH (n:Statement|Event|Label|Transaction|History {_owner: $owner}) "
+            "WHERE coalesce(n._until, n._since) > $revision",
+            owner=portfolio.owner,
+            revision=portfolio.revision,
+        )
         entities = unfinished.entity_refs()
         for table in reversed(list(LAYOUTS)):
             facts.discard(writer, table, unfinished.table(table, entities))
         for table in LAYOUTS:
             nodes = facts.entity_refs(writer)
             retired = history.past(table)
-            for start in range(0, len(retired), BATCH_ROWS):
-                rows = retired.iloc[start : start + BATCH_ROWS]
+            size = rows_at_once(2 * Columns(retired).cells_per_row()) if len(retired) else 1
+            for start in range(0, len(retired), size):
+                rows = retired.iloc[start : start + size]
                 with writer.together():
                     facts.add(writer, table, rows.drop(columns="_ref"), nodes)
                     facts.discard(writer, "history", rows)
@@ -232,8 +244,9 @@ def _undo_load(store: Store, portfolio: Portfolio) -> None:
 
 
 def _undo_results(store: Store, portfolio: Portfolio) -> None:
-    """Delete the results of a write that was not published."""
-    with writing(store, portfolio, "results") as writer:
+    """Delete the results of a write that was not published, or finish one that was."""
+    phase: Literal["switch", "results"] = "switch" if portfolio.writing == "switch" else "results"
+    with writing(store, portfolio, phase, disk.LEAST) as writer:
         for label in schema.RESULT_LABELS:
             delete_nodes(
                 store,
@@ -243,10 +256,12 @@ def _undo_results(store: Store, portfolio: Portfolio) -> None:
                 token=writer.token,
             )
         delete_unrecorded_similarities(store, portfolio)
+        past_scores.settle(writer)
 
 
 def _migrate(store: Store, portfolio: Portfolio | None) -> Portfolio | None:
     while portfolio is not None and portfolio.format < schema.FORMAT:
+        store.require_room(disk.RESERVE)
         MIGRATIONS[portfolio.format](store, portfolio)
         store.run(
             "MATCH (p:KnockonPortfolio {owner: $owner}) SET p.format = $format",

@@ -12,7 +12,7 @@ from typing import Any
 
 import pandas as pd
 
-from graphstore import facts, recovery
+from graphstore import facts, past_scores, recovery
 from graphstore.columns import Columns
 from graphstore.connection import Store
 from graphstore.portfolios import Portfolio
@@ -35,6 +35,7 @@ class Publication:
         self.afterwards: list[Step] = []
         """Tidying. If it is interrupted, the next publication of its kind makes up for it."""
         self._has_scores = False
+        self._superseded: list[pd.Series] = []
 
     @cached_property
     def nodes(self) -> pd.Series:
@@ -89,6 +90,11 @@ class Publication:
         self._has_scores = True
         self._enter("results")
 
+    def supersede(self, scores: pd.Series) -> None:
+        """These scores, by ref, go to history if the publication comes to count."""
+        past_scores.mark(self.writer, scores, self.number)
+        self._superseded.append(scores)
+
     def switch(self) -> None:
         if self._has_scores:
             self._enter("switch")
@@ -99,6 +105,8 @@ class Publication:
                 "MATCH (p:KnockonPortfolio {owner: $owner}) SET p.publications = $number",
                 number=self.number,
             )
+        for scores in self._superseded:
+            past_scores.move(self.writer, scores)
 
     def _enter(self, phase: str) -> None:
         self.writer.run(

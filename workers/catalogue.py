@@ -65,6 +65,8 @@ JOBS = {
     "simulate": "workers.contagion.jobs:run_simulation",
     "scenarios": "workers.contagion.jobs:run_shard",
 }
+PRIVATE_JOBS = ("applicant", "new-transactions")
+"""Their figures belong to no portfolio, and never reach Neo4j: see `workers.private`."""
 
 
 def check_model_name(name: str) -> None:

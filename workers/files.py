@@ -1,15 +1,19 @@
 """Files under the model store's URL: saved models, and what jobs hand back."""
 
+import errno
 import io
 import secrets
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Self
 
 import fsspec
 import pandas as pd
+from fsspec.implementations.local import LocalFileSystem
 from pyarrow import ArrowException
 
+from graphstore import disk
 from graphstore.portfolios import Portfolio
 from portfolio.errors import KnockonError, Unavailable
 
@@ -23,15 +27,22 @@ class Folder:
             self._system, self._path = fsspec.url_to_fs(self.url, use_listings_cache=False)
         except (ValueError, ImportError) as error:
             raise Unavailable(f"KNOCKON_MODEL_URL cannot be used: {error}") from None
+        self._is_on_a_disk = isinstance(self._system, LocalFileSystem)
 
     def __truediv__(self, name: str) -> Self:
         return type(self)(f"{self.url}/{name}")
 
     def write(self, name: str, content: bytes) -> None:
+        """Once this returns, the file will outlast a power cut."""
         path = f"{self._path}/{name}"
         with self._explained():
+            changed = []
+            if self._is_on_a_disk:
+                disk.require_room(Path(path), len(content) + disk.RESERVE)
+                changed = _new_names(Path(path))
             self._system.makedirs(path.rpartition("/")[0], exist_ok=True)
             self._system.pipe_file(path, content)
+            disk.sync(*changed)
 
     def replace(self, name: str, content: bytes) -> None:
         """Write a file that is, at every moment, either the old one or the new."""
@@ -90,11 +101,23 @@ class Folder:
     def _explained(self) -> Iterator[None]:
         try:
             yield
+        except disk.NoRoom:
+            raise
         except Exception as error:  # each file system has its own kinds
+            if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+                raise disk.NoRoom(
+                    f"The disk that holds {self._path} is too full. Free some space."
+                ) from error
             raise Unavailable(
                 f"The model store failed: {error}. Commands and workers must all reach the same "
                 "KNOCKON_MODEL_URL."
             ) from error
+
+
+def _new_names(file: Path) -> list[Path]:
+    """A file that is about to be written, and the folders that will gain an entry for it."""
+    missing = [folder for folder in file.parents if not folder.exists()]
+    return [file, *file.parents[: len(missing) + 1]]
 
 
 def as_parquet(frame: pd.DataFrame) -> bytes:

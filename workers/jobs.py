@@ -1,6 +1,7 @@
 """Submitting a job and following it. `workers.running` is the other side."""
 
 import hashlib
+import json
 import re
 import secrets
 import time
@@ -12,10 +13,11 @@ from typing import Any, Self
 import pandas as pd
 from pydantic import BaseModel
 
-from graphstore import jobs
+from graphstore import disk, jobs
 from graphstore.connection import Store
 from graphstore.jobs import Job, NewJob, State
 from portfolio.errors import Conflict, InputError, Transient, Unavailable
+from workers import private
 from workers.broker import CPU_QUEUE, GPU_QUEUE, Broker
 from workers.files import Folder
 from workers.settings import Settings, lease_seconds
@@ -101,12 +103,16 @@ class Cluster:
     def submit(self, order: Order, once: Once | None = None) -> Job:
         """Once this returns, the job will end. With `once`, a repeat gives the first job again."""
         self.require_worker(order.queue)
+        self.store.require_room(disk.RESERVE)
+        request, inputs = order.request.model_dump(mode="json"), order.inputs
+        if private.is_private(order.kind):
+            request, inputs = {}, {**inputs, private.REQUEST: json.dumps(request).encode()}
         new = NewJob(
             id=once.job_id if once else secrets.token_hex(6),
             kind=order.kind,
             portfolio=order.portfolio,
             queue=order.queue,
-            request=order.request.model_dump(mode="json"),
+            request=request,
             folder=f"jobs/{secrets.token_hex(8)}",
             series=order.series,
             fingerprint=once.fingerprint if once else None,
@@ -114,7 +120,7 @@ class Cluster:
         folder = self.files / new.folder
         with folder.deleted_on_failure():
             folder.write(_MARK, order.kind.encode())
-            (folder / "inputs").write_all(order.inputs)
+            (folder / "inputs").write_all(inputs)
         (job,) = jobs.create(self.store, [new])
         if job.folder == new.folder:
             self.send(job)
@@ -165,7 +171,7 @@ class Cluster:
             except Transient as trouble:
                 if time.monotonic() - last_well > patience:
                     return self._give_up(job, trouble)
-                if self.revive():
+                if self._revived_for(job):
                     last_well = time.monotonic()
             else:
                 last_well = time.monotonic()
@@ -190,16 +196,42 @@ class Cluster:
             jobs.fail(self.store, job.id, trouble)
             return jobs.get(self.store, job.id)
         except Unavailable as error:
-            raise Unavailable(
-                f"{error} Job {job.id} will go on once it is back, unless you then run "
-                f"`knockon jobs cancel {job.id}`."
-            ) from None
+            raise _left_open(job, error) from None
+
+    def _revived_for(self, job: Job) -> bool:
+        try:
+            return bool(self.revive())
+        except disk.NoRoom as error:
+            raise _left_open(job, error) from None
+
+    def resume(self, job_id: str) -> Job:
+        """Take up a job that failed for want of room, from its last finished part."""
+        job = jobs.get(self.store, job_id)
+        self.require_worker(job.queue)
+        self.store.require_room(disk.RESERVE)
+        if not (_can_resume(job) and jobs.resume(self.store, job_id)):
+            raise Conflict(
+                f"Job {job_id} is {job.state}. Only one that failed for want of disk space, or "
+                "because of Neo4j, can be resumed."
+            )
+        self.send(job)
+        return jobs.get(self.store, job_id)
 
     def outcome(self, job: Job) -> Finished:
         """What an ended job gave. Its failure is raised."""
+        job = self.disclosed(job)
+        if _can_resume(job):
+            raise job.error_class(
+                f"{job.error} The job's finished work is kept, and `knockon jobs resume {job.id}` "
+                "goes on from there."
+            )
         if job.result is None:
             raise job.error_class(job.error or "Cancelled.")
         return Finished(job.result, self.results_of(job))
+
+    def disclosed(self, job: Job) -> Job:
+        """The job as its submitter may see it."""
+        return private.disclosed(job, self.results_of(job))
 
     def results_of(self, job: Job) -> Folder:
         place = f"work/{job.id}" if job.parent else "results"
@@ -215,8 +247,20 @@ class Cluster:
     def tidy(self, job: Job) -> None:
         """Delete the files that a job no longer needs once it has ended."""
         if job.ended and not job.parent:
-            for folder in (f"{job.folder}/inputs", f"{job.folder}/work", *job.drafts):
+            own = () if _can_resume(job) else (f"{job.folder}/inputs", f"{job.folder}/work")
+            for folder in (*own, *job.drafts):
                 (self.files / folder).delete()
+
+
+def _can_resume(job: Job) -> bool:
+    return job.resumable and not job.parent and not private.is_private(job.kind)
+
+
+def _left_open(job: Job, error: Unavailable) -> Unavailable:
+    return Unavailable(
+        f"{error} Job {job.id} will go on once Neo4j is back, unless you then run "
+        f"`knockon jobs cancel {job.id}`."
+    )
 
 
 def _checked(job: Job, once: Once) -> Job:

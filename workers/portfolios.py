@@ -6,7 +6,7 @@ from typing import Any
 from graphstore import backup, jobs, portfolios, recovery, views
 from graphstore.connection import Store
 from graphstore.exchange import write_graphml
-from graphstore.models import model_record
+from graphstore.models import model_record, model_records
 from graphstore.portfolios import Portfolio
 from graphstore.pull import pull
 from portfolio.errors import InputError
@@ -101,23 +101,58 @@ def _in_order(tables: Tables) -> Tables:
     return Tables.of(frames, tables.kinds, synthetic=tables.synthetic)
 
 
-def back_up(store: Store, files: Folder, name: str | None, path: Path) -> list[str]:
-    """Back up one portfolio, or all of them. Returns their names."""
+def back_up(
+    store: Store, files: Folder, name: str | None, path: Path, *, allow_missing_models: bool = False
+) -> dict[str, list[str]]:
+    """Back up one portfolio, or all of them. Gives each one's name, and the models it lacks."""
     names = [portfolios.find(store, name).name] if name else [row["name"] for row in listing(store)]
     if not names:
         raise InputError("There is no portfolio to back up.")
-    backup.write(store, names, path, lambda portfolio: models_of(files, portfolio).read_all())
-    return names
+    lacking = {}
+
+    def model_files(portfolio: Portfolio) -> dict[str, bytes]:
+        whole, flaws = _whole_models(store, files, portfolio)
+        if flaws and not allow_missing_models:
+            listed = "; ".join(f"{model} ({cause})" for model, cause in flaws.items())
+            raise InputError(
+                f"No backup was made. The model store at {files.url} lacks models of "
+                f"{portfolio.name}: {listed}. Check KNOCKON_MODEL_URL. If they are gone for good, "
+                "--allow-missing-models saves the rest."
+            )
+        lacking[portfolio.name] = list(flaws)
+        return whole
+
+    backup.write(store, names, path, model_files)
+    return lacking
 
 
 def restore(
     store: Store, files: Folder, path: Path, name: str | None, new_name: str | None
-) -> list[str]:
-    """Restore all the portfolios of a backup, or one. Returns their names in the store."""
-    return backup.restore(
+) -> dict[str, list[str]]:
+    """Restore all of a backup's portfolios, or one. Gives each name, and the models it lacks."""
+    names = backup.restore(
         store,
         path,
         lambda portfolio, models: models_of(files, portfolio).write_all(models),
         only=name,
         rename=new_name,
     )
+    return {
+        each: list(_whole_models(store, files, portfolios.find(store, each))[1]) for each in names
+    }
+
+
+def _whole_models(
+    store: Store, files: Folder, portfolio: Portfolio
+) -> tuple[dict[str, bytes], dict[str, str]]:
+    """The files of the published models that are whole, and what is wrong with each other one."""
+    from workers.model_files import flaw  # which takes a second to import
+
+    whole, flaws = {}, {}
+    for model in (record["model_id"] for record in model_records(store, portfolio)):
+        found = (models_of(files, portfolio) / model).read_all()
+        if cause := flaw(found):
+            flaws[model] = cause
+        else:
+            whole |= {f"{model}/{name}": content for name, content in found.items()}
+    return whole, flaws

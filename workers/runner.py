@@ -63,7 +63,7 @@ def _run(job: Job) -> None:
         except Transient as error:
             logging.warning("Job %s (%s) was interrupted: %s", job.id, job.kind, error)
             with suppress(Transient):
-                leases.release(cluster.store, runner, str(error))
+                leases.release(cluster.store, runner, str(error), resumable=True)
             sys.exit(LOST_CONNECTION)
 
 

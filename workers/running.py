@@ -8,10 +8,12 @@ The function may be run again from its start, by another worker. What it did thr
 """
 
 import hashlib
+import json
 import logging
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 from pydantic import BaseModel
@@ -21,8 +23,9 @@ from graphstore.jobs import Job, NewJob, State
 from graphstore.portfolios import Portfolio
 from graphstore.results import Publication, publishing
 from graphstore.transactions import Writer
-from portfolio.errors import KnockonError, Stopped, Transient
+from portfolio.errors import KnockonError, Stopped, Transient, Unavailable
 from tabular.contract import Checkpoint
+from workers import private
 from workers.broker import CPU_QUEUE
 from workers.catalogue import job_function
 from workers.files import Folder, models_of
@@ -45,7 +48,6 @@ class RunningJob:
         self.record = job
         self.portfolio = job.portfolio
         self.queue = job.queue
-        self.request = job.request
         self.files = cluster.results_of(job)
         self.inputs = cluster.files / f"{job.folder}/inputs"
         self.shared = cluster.files / f"{job.folder}/work"
@@ -53,6 +55,12 @@ class RunningJob:
         self._parent = parent
         self._draft: str | None = None
         self._reported = ("", 0.0)
+
+    @cached_property
+    def request(self) -> dict[str, Any]:
+        if private.is_private(self.record.kind):
+            return json.loads(self.inputs.read(private.REQUEST))
+        return self.record.request
 
     def progress(self, stage: str, done: int | None = None, total: int | None = None) -> None:
         """Tell the user where the job is, as often as suits. Raises `Stopped` once cancelled."""
@@ -148,22 +156,36 @@ class RunningJob:
         """
         job = self.record
         try:
-            return leases.finish(self.store, job, job_function(job.kind)(self))
+            return self._finish(job_function(job.kind)(self))
         except Transient:
             raise
         except Stopped:
             if self._parent:  # it has lost its lease too, and must not go on to another part
                 raise
         except KnockonError as error:
-            jobs.fail(self.store, job.id, error, job.runner)
+            self._fail(error)
         except Exception as error:
             logger.exception("Job %s (%s) failed", job.id, job.kind)
             failure = KnockonError(
                 f"The {job.kind} job failed with {type(error).__name__}: {error}. "
                 "The worker's log has more."
             )
-            jobs.fail(self.store, job.id, failure, job.runner)
+            self._fail(failure)
         return False
+
+    def _finish(self, result: Result) -> bool:
+        if private.is_private(self.record.kind):
+            private.keep(self.files, result=result)
+            result = {}
+        return leases.finish(self.store, self.record, result)
+
+    def _fail(self, error: KnockonError) -> None:
+        job, message = self.record, None
+        # A service's failure quotes no figures, and may be that of the model store itself.
+        if private.is_private(job.kind) and not isinstance(error, Unavailable):
+            private.keep(self.files, error=str(error))
+            message = private.WITHHELD
+        jobs.fail(self.store, job.id, error, job.runner, message)
 
 
 def run_with_siblings(cluster: Cluster, first: Job) -> None:

@@ -1,6 +1,7 @@
 """Where the services are. A command hands this to its local worker as environment variables."""
 
 import os
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
@@ -21,11 +22,13 @@ def own_neo4j() -> Address | None:
     """The team's own Neo4j, if the environment names one."""
     if not os.environ.get("KNOCKON_NEO4J_URI"):
         return None
+    folder = os.environ.get("KNOCKON_NEO4J_FOLDER")
     return Address(
         uri=os.environ["KNOCKON_NEO4J_URI"],
         user=os.environ.get("KNOCKON_NEO4J_USER") or "neo4j",
         password=os.environ.get("KNOCKON_NEO4J_PASSWORD", ""),
-        database=os.environ.get("KNOCKON_NEO4J_DATABASE") or "neo4j",
+        database=(os.environ.get("KNOCKON_NEO4J_DATABASE") or "neo4j").lower(),
+        folder=Path(folder).expanduser().resolve() if folder else None,
     )
 
 
@@ -43,7 +46,15 @@ def lease_seconds() -> float:
 
 
 def model_url() -> str:
-    return os.environ.get("KNOCKON_MODEL_URL") or str(home() / "models")
+    """A relative path is refused: each process would find another folder under it."""
+    url = os.environ.get("KNOCKON_MODEL_URL") or str(home() / "models")
+    path = re.sub(r"^(file|local):(//)?", "", url)
+    if "://" not in path and not Path(path).expanduser().is_absolute():
+        raise InputError(
+            f"KNOCKON_MODEL_URL is the relative path {url!r}, which differs from one working "
+            f"directory to the next. Give it in full, such as {Path(path).resolve()}."
+        )
+    return url
 
 
 @dataclass(frozen=True)
@@ -65,6 +76,7 @@ class Settings:
             "KNOCKON_NEO4J_USER": self.neo4j.user,
             "KNOCKON_NEO4J_PASSWORD": self.neo4j.password,
             "KNOCKON_NEO4J_DATABASE": self.neo4j.database,
+            "KNOCKON_NEO4J_FOLDER": str(self.neo4j.folder or ""),
             "KNOCKON_BROKER_URL": self.broker_url,
             "KNOCKON_MODEL_URL": self.model_url,
         }

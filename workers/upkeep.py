@@ -5,10 +5,12 @@ import time
 from pathlib import Path
 from typing import Any
 
-from graphstore import jobs, leases, recovery
+from graphstore import jobs, leases, locks, recovery
 from graphstore.jobs import Job
 from portfolio.errors import Unavailable
+from workers import private
 from workers.broker import GPU_QUEUE, QUICK_QUEUE
+from workers.catalogue import PRIVATE_JOBS
 from workers.jobs import PATIENCE_IN_LEASES, Cluster, Once, Order, forget
 from workers.options import Options
 from workers.running import RunningJob
@@ -79,6 +81,7 @@ def _fail_those_for_a_gpu(cluster: Cluster, unclaimed: list[Job]) -> None:
 
 def order_repairs(cluster: Cluster) -> None:
     """Knockon's readers pass over half a write, but another Bolt client would see it."""
+    locks.end_silent_holders(cluster.store)
     for head in recovery.abandoned(cluster.store):
         cluster.submit(Order("repair", head.name, Options(), QUICK_QUEUE), Once(repr(head)))
 
@@ -94,5 +97,7 @@ def clear_up(cluster: Cluster) -> None:
     for job in cluster.own(jobs.untidied(cluster.store)):
         cluster.tidy(job)
         jobs.mark_tidied(cluster.store, job.id)
-    for job in cluster.own(jobs.ended_before(cluster.store, KEPT_SECONDS)):
+    expired = jobs.ended_before(cluster.store, KEPT_SECONDS)
+    expired += jobs.ended_before(cluster.store, private.KEPT_SECONDS, PRIVATE_JOBS)
+    for job in cluster.own(expired):
         forget(cluster.store, cluster.files, job)

@@ -92,9 +92,9 @@ class _Worker:
 
         def tick() -> None:
             try:
+                upkeep.clear_up(self._cluster)  # first, since the others need room on the disk
                 schedules.submit_due(self._cluster)
                 upkeep.order_repairs(self._cluster)
-                upkeep.clear_up(self._cluster)
             except Unavailable as error:
                 logger.warning("Schedules cannot be checked: %s", error)
 

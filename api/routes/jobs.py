@@ -13,7 +13,7 @@ from api import routing
 from api.lists import Limit, Listing, Offset, Paged
 from api.parameters import JobId, Services
 from api.schemas import Job
-from api.submitting import described
+from api.submitting import described, job_named
 from graphstore import jobs
 from portfolio.errors import InputError, KnockonError, NotFound
 from workers.jobs import Cluster
@@ -48,9 +48,9 @@ async def get_job(
 ) -> Job:
     deadline = time.monotonic() + wait
     while True:
-        now = await run_in_threadpool(jobs.get, cluster.store, job)
+        now = await run_in_threadpool(job_named, cluster, job)
         if now.ended or time.monotonic() >= deadline:
-            return await run_in_threadpool(described, cluster, now)
+            return await run_in_threadpool(described, cluster, now, job)
         await asyncio.sleep(POLL_SECONDS)
 
 
@@ -61,18 +61,18 @@ async def get_job(
 )
 async def follow(job: JobId, cluster: Services) -> Any:
     """Server-sent events: the job, each time that it changes, until it ends."""
-    first = await run_in_threadpool(jobs.get, cluster.store, job)
-    return StreamingResponse(_changes(cluster, first), media_type="text/event-stream")
+    first = await run_in_threadpool(job_named, cluster, job)
+    return StreamingResponse(_changes(cluster, first, job), media_type="text/event-stream")
 
 
-async def _changes(cluster: Cluster, job: jobs.Job) -> AsyncIterator[str]:
+async def _changes(cluster: Cluster, job: jobs.Job, name: str) -> AsyncIterator[str]:
     """The stream ends early if a service is lost. Asking again then gives the cause."""
     last, sent = None, 0.0
     try:
         while True:
             now = (job.state, job.attempt, job.stage, job.done)
             if now != last or time.monotonic() - sent > KEEP_ALIVE_SECONDS:
-                event = await run_in_threadpool(described, cluster, job)
+                event = await run_in_threadpool(described, cluster, job, name)
                 yield f"data: {event.model_dump_json()}\n\n"
                 last, sent = now, time.monotonic()
             if job.ended:
@@ -86,7 +86,7 @@ async def _changes(cluster: Cluster, job: jobs.Job) -> AsyncIterator[str]:
 @router.post("/{job}/cancel")
 def cancel(job: JobId, cluster: Services) -> Job:
     """A job that has ended, or has published its result, stays as it is."""
-    return described(cluster, cluster.cancel(job))
+    return described(cluster, cluster.cancel(job_named(cluster, job).id), job)
 
 
 @router.get("/{job}/tables/{table}", response_model=Paged[dict[str, Any]])
@@ -104,8 +104,8 @@ def table(
         Query(description="With `having`: only rows with this value there, such as true."),
     ] = None,
 ) -> Any:
-    found = jobs.get(cluster.store, job)
-    if table not in described(cluster, found).tables:
+    found = job_named(cluster, job)
+    if table not in described(cluster, found, job).tables:
         raise NotFound(f"Job {found.id} has no table {table!r}.")
     rows = cluster.results_of(found).read_frame(table)
     for column in filter(None, (order and order.removeprefix("-"), having)):

@@ -1,4 +1,4 @@
-"""Listing, cancelling and scheduling jobs."""
+"""Listing, cancelling, resuming and scheduling jobs."""
 
 from datetime import UTC, datetime
 from typing import Annotated
@@ -7,11 +7,11 @@ import typer
 from typer import Argument, Option
 
 from knockon.commands.options import Json, OnePortfolio, PortfolioName
-from knockon.commands.terminal import show, show_json, show_table
-from knockon.services.connect import open_store
+from knockon.commands.terminal import live_progress, show, show_json, show_table
+from knockon.services.connect import open_cluster, open_store
 from portfolio.errors import InputError
 
-jobs = typer.Typer(help="List jobs and their state, or cancel one.")
+jobs = typer.Typer(help="List jobs and their state, or cancel or resume one.")
 
 
 @jobs.callback(invoke_without_command=True)
@@ -49,7 +49,19 @@ def cancel(job_id: Annotated[str, Argument(metavar="ID")], as_json: Json = False
 
     with open_store() as store:
         jobs.cancel(store, job_id)
-        state = jobs.get(store, job_id).state
+        _show_state(job_id, jobs.get(store, job_id).state, as_json)
+
+
+@jobs.command()
+def resume(job_id: Annotated[str, Argument(metavar="ID")], as_json: Json = False) -> None:
+    """Finish a job that failed for want of disk space or Neo4j's memory, without training again."""
+    with open_cluster() as cluster, live_progress() as progress:
+        job = cluster.wait(cluster.resume(job_id), progress)
+        cluster.outcome(job)
+    _show_state(job_id, job.state, as_json)
+
+
+def _show_state(job_id: str, state: str, as_json: bool) -> None:
     if as_json:
         show_json({"id": job_id, "state": state})
     else:

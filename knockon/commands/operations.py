@@ -1,7 +1,7 @@
 """Running the services, and keeping their data safe."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -68,6 +68,10 @@ def worker(
 def backup(
     path: Annotated[Path, Argument(help="The file to write.")],
     portfolio: OnePortfolio = None,
+    allow_missing_models: Annotated[
+        bool,
+        Option("--allow-missing-models", help="Leave out models whose files are lost or damaged."),
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Save portfolios, with their history, scores and models, in one file."""
@@ -75,11 +79,14 @@ def backup(
 
     with open_store() as store, live_progress() as progress:
         progress("Backing up", None, None)
-        names = back_up(store, model_store(), portfolio, path)
+        saved = back_up(
+            store, model_store(), portfolio, path, allow_missing_models=allow_missing_models
+        )
+    outcome = _with_missing_models(saved)
     if as_json:
-        show_json({"portfolios": names, "path": str(path)})
+        show_json(outcome | {"path": str(path)})
     else:
-        show(f"Backed up {', '.join(names)} to {path}.")
+        show(f"Backed up {', '.join(saved)} to {path}.")
 
 
 def restore(
@@ -93,8 +100,20 @@ def restore(
 
     with open_store() as store, live_progress() as progress:
         progress("Restoring", None, None)
-        names = portfolios.restore(store, model_store(), path, portfolio, new_name)
+        restored = portfolios.restore(store, model_store(), path, portfolio, new_name)
+    outcome = _with_missing_models(restored)
     if as_json:
-        show_json({"portfolios": names})
+        show_json(outcome)
     else:
-        show(f"Restored {', '.join(names)}.")
+        show(f"Restored {', '.join(restored)}.")
+
+
+def _with_missing_models(lacking: dict[str, list[str]]) -> dict[str, Any]:
+    """Name the models that a backup lacks, and give its contents for `--json`."""
+    missing = {name: models for name, models in lacking.items() if models}
+    for name, models in missing.items():
+        say(
+            f"The backup lacks the files of these models of {name}: {', '.join(models)}. It has "
+            "their records and scores, but they cannot score or explain. Train a new model."
+        )
+    return {"portfolios": list(lacking), "missing_models": missing}

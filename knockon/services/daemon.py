@@ -130,8 +130,12 @@ class Daemon:
         self._pid_file.unlink(missing_ok=True)
         return pid is not None
 
+    def kill(self) -> bool:
+        return self.stop(patience=0)
+
     def _end(self, pid: int, patience: float) -> None:
-        for request, seconds in ((signal.SIGTERM, patience), (signal.SIGKILL, STOP_SECONDS)):
+        asking = [(signal.SIGTERM, patience)] if patience else []
+        for request, seconds in (*asking, (signal.SIGKILL, STOP_SECONDS)):
             with suppress(ProcessLookupError):
                 os.killpg(pid, request)
             deadline = time.monotonic() + seconds

@@ -3,10 +3,11 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import psutil
 
-from graphstore.connection import Address
+from graphstore.connection import Address, Halted, ping
 from knockon.services import programs
 from knockon.services.daemon import Daemon
 from knockon.services.programs import Say
@@ -27,6 +28,11 @@ _NEO4J_SETTINGS = {
     # Backups are Knockon's own, so transaction logs serve crash recovery alone.
     "db.tx_log.preallocate": "false",
     "db.tx_log.rotation.retention_policy": "keep_none",
+    "db.tx_log.rotation.size": "16m",
+    "db.checkpoint.interval.time": "5s",
+    # A full disk can leave garbage at the log's end. That transaction was never acknowledged, and
+    # Neo4j accepts none after it, so recovery stops there and sets the rest aside.
+    "internal.dbms.tx_log.fail_on_corrupted_log_files": "false",
 }
 _JVM_OPTIONS = (
     "--add-opens=java.base/java.nio=ALL-UNNAMED",
@@ -39,7 +45,24 @@ _JVM_OPTIONS = (
 
 
 def neo4j_address(daemon: Daemon) -> Address:
-    return Address(f"bolt://127.0.0.1:{daemon.port}", "neo4j", daemon.password)
+    return Address(
+        f"bolt://127.0.0.1:{daemon.port}", "neo4j", daemon.password, folder=daemon.folder
+    )
+
+
+def has_halted(neo4j: Daemon) -> bool:
+    """Whether it runs but will serve nothing more, as after a write to a full disk."""
+    if neo4j.pid:
+        try:
+            ping(neo4j_address(neo4j))
+        except Unavailable as error:
+            return isinstance(error, Halted)
+    return False
+
+
+def logs_set_aside(neo4j: Daemon) -> set[Path]:
+    """The unreadable ends that recoveries have cut from its transaction log."""
+    return set(neo4j.folder.glob("data/databases/*/corrupted-*/*.zip"))
 
 
 def broker_url(daemon: Daemon) -> str:
@@ -80,12 +103,12 @@ def _set_password(daemon: Daemon, java: list[str]) -> None:
 
 
 def start_valkey(daemon: Daemon, say: Say) -> None:
+    """It keeps nothing on disk, so a full one cannot harm it. Lost messages are sent again."""
     server = programs.valkey(say)
     settings = {
         "bind": "127.0.0.1",
         "port": daemon.choose_port(),
         "requirepass": daemon.password,
-        "appendonly": "yes",
         "save": '""',
         "maxmemory-policy": "noeviction",
     }

@@ -9,6 +9,7 @@ from typing import Any
 
 from filelock import FileLock
 
+from graphstore import disk
 from graphstore.connection import Address, ping
 from knockon.services import servers
 from knockon.services.daemon import Daemon
@@ -36,9 +37,12 @@ class Stack:
         """The team's Neo4j, else the local one, running."""
         if address := settings.own_neo4j():
             return address
+        known = servers.logs_set_aside(self.neo4j)
         self._ensure(
             self.neo4j, servers.start_neo4j, lambda: ping(servers.neo4j_address(self.neo4j))
         )
+        for path in servers.logs_set_aside(self.neo4j) - known:
+            self._say(f"Neo4j has recovered. Its log ended in an unreadable write, now in {path}")
         return servers.neo4j_address(self.neo4j)
 
     def start_servers(self) -> Settings:
@@ -72,11 +76,11 @@ class Stack:
         own = {self.neo4j: settings.own_neo4j(), self.valkey: settings.own_broker()}
         local = [daemon for daemon, theirs in own.items() if not theirs]
         local += [] if settings.own_broker() else [self.worker]
-        if not any(daemon.has_died for daemon in local):
+        if not any(map(self._has_failed, local)):
             return False
         with self._turn():  # waits for a `down` that is under way
-            has_died = any(daemon.has_died for daemon in local)
-        return has_died and bool(self.start_all())
+            has_failed = any(map(self._has_failed, local))
+        return has_failed and bool(self.start_all())
 
     def stop(self) -> list[str]:
         """Stop the local services, and name those that were running. Their data stays."""
@@ -84,7 +88,7 @@ class Stack:
             stopped = {
                 "worker": self.worker.stop(_WORKER_PATIENCE_SECONDS),
                 "broker": self.valkey.stop(),
-                "neo4j": self.neo4j.stop(),
+                "neo4j": self.neo4j.kill() if self._has_halted(self.neo4j) else self.neo4j.stop(),
             }
         return [name for name, was_running in stopped.items() if was_running]
 
@@ -110,6 +114,13 @@ class Stack:
                 broker["running"], worker["running"] = True, worker["count"] > 0
         return {"home": str(self.home), "neo4j": neo4j, "broker": broker, "worker": worker}
 
+    def _has_failed(self, daemon: Daemon) -> bool:
+        return daemon.has_died or self._has_halted(daemon)
+
+    def _has_halted(self, daemon: Daemon) -> bool:
+        """It is then killed, since an orderly stop would add half a write to its log."""
+        return daemon is self.neo4j and servers.has_halted(daemon)
+
     def _local_workers(self) -> int:
         return Broker(servers.broker_url(self.valkey)).workers(CPU_QUEUE)
 
@@ -117,9 +128,13 @@ class Stack:
         self, daemon: Daemon, start: Callable[[Daemon, Say], None], ready: Callable[[], object]
     ) -> None:
         with self._turn():
+            if self._has_halted(daemon):
+                disk.require_room(self.home, disk.LEAST)
+                daemon.kill()
             for tries_left in reversed(range(_TRIES)):
                 was_running = bool(daemon.pid)
                 if not was_running:
+                    disk.require_room(self.home, disk.LEAST)
                     name = daemon.name.replace("The", "a")
                     self._say(f"Starting {name} in {self.home} (`knockon down` stops it)")
                     start(daemon, self._say)

@@ -1,7 +1,6 @@
 """A Neo4j, a broker and two one-slot workers of the fault suite's own, and ways to harm them."""
 
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -98,14 +97,12 @@ class Rig:
         self.send(worker, signal.SIGKILL)
         worker.wait()
 
-    def kill_server(self, daemon, *, with_its_data=False):
+    def kill_server(self, daemon):
         os.kill(daemon.pid, signal.SIGKILL)
         until(lambda: not daemon.pid)
-        if with_its_data:
-            shutil.rmtree(daemon.folder / "appendonlydir")
 
     def limit_files(self, size):
-        """Jobs can write no file beyond that size: a full disk, which needs no root to arrange."""
+        """Jobs can write no file beyond that size."""
         for worker in self.workers:
             for server in psutil.Process(worker.pid).children():
                 server.rlimit(psutil.RLIMIT_FSIZE, (size, psutil.RLIM_INFINITY))

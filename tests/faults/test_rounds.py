@@ -31,8 +31,8 @@ def kill_the_jobs_process(rig, job, chance):
 
 
 def kill_the_broker(rig, job, chance):
-    """The job loses its process too, so that it needs the broker again."""
-    rig.kill_server(rig.stack.valkey, with_its_data=chance.random() < 0.5)
+    """Its messages go with it. The job loses its process too, so that it needs a new one."""
+    rig.kill_server(rig.stack.valkey)
     kill_the_jobs_process(rig, job, chance)
     time.sleep(chance.uniform(0, LEASE_SECONDS))
 

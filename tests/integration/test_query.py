@@ -2,6 +2,7 @@ import socket
 
 import pytest
 
+from graphstore.connection import Store
 from graphstore.loading import load
 from graphstore.query import Limits, check_names, read_only
 from portfolio.errors import InputError
@@ -84,3 +85,14 @@ def test_a_plugins_function_is_refused_however_it_is_written(call):
     check_names("MATCH (run) RETURN run.cypher", ["apoc.cypher.run"])
     with pytest.raises(InputError, match="plugin"):
         check_names(f"RETURN {call}('x')", ["apoc.cypher.run"])
+
+
+def test_a_read_only_session_starts_from_the_latest_write_of_any_client(lone_store):
+    def bookmarks():
+        with lone_store.session(read_only=True) as session:
+            return session.last_bookmarks().raw_values
+
+    before = bookmarks()
+    with Store(lone_store.address) as other, other.session() as session:
+        session.run("CREATE (:Bookmarked)").consume()
+        assert bookmarks() == session.last_bookmarks().raw_values != before

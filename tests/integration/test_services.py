@@ -3,13 +3,14 @@ import signal
 import socket
 import stat
 import subprocess
+from pathlib import Path
 
 import psutil
 import pytest
 
 from graphstore.connection import Store
 from knockon.services.daemon import Daemon
-from knockon.services.servers import broker_url, neo4j_address
+from knockon.services.servers import broker_url
 from tests.integration.command import Command
 
 SERVICES = ("neo4j", "broker", "worker")
@@ -78,9 +79,9 @@ def economy(knockon, tmp_path):
 
 
 @pytest.fixture
-def own_servers(knockon, tmp_path):
-    """The environment of a team with its own servers, here the first home's."""
-    address = neo4j_address(Daemon("", knockon.home / "neo4j"))
+def own_servers(knockon, lone_store):
+    """The environment of a team with its own servers, on which no worker runs yet."""
+    address = lone_store.address
     return {
         "KNOCKON_NEO4J_URI": address.uri,
         "KNOCKON_NEO4J_PASSWORD": address.password,
@@ -89,8 +90,9 @@ def own_servers(knockon, tmp_path):
 
 
 def test_unusable_servers_are_named_and_the_store_stays_as_it_was(
-    store, own_servers, economy, tmp_path
+    lone_store, own_servers, economy, tmp_path
 ):
+    store = lone_store
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         nowhere = f"127.0.0.1:{closed.getsockname()[1]}"
@@ -143,3 +145,14 @@ def test_a_teams_worker_with_one_slot_until_it_is_killed(own_servers, economy, t
     assert team.json("jobs", "-p", name)[0]["state"] == "failed"
     assert runners
     assert not any(runner.is_running() and runner.status() != "zombie" for runner in runners)
+
+
+def test_a_database_is_found_whatever_the_case_of_its_name(own_servers, tmp_path):
+    team = Command(tmp_path, **own_servers, KNOCKON_NEO4J_DATABASE="Neo4j")
+    assert team.json("cypher", "RETURN 1 AS one") == [{"one": 1}]
+
+
+@pytest.mark.parametrize("url", ["models", "./models", "file://models"])
+def test_a_relative_model_store_is_refused(own_servers, tmp_path, url):
+    message = Command(tmp_path, **own_servers, KNOCKON_MODEL_URL=url).refused("up")
+    assert f"Give it in full, such as {Path('models').resolve()}." in message

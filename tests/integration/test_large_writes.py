@@ -1,0 +1,66 @@
+"""Writes that one transaction cannot hold, on a server with a heap of 512 MB."""
+
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from graphstore import backup, portfolios, recovery
+from graphstore.loading import load
+from graphstore.pull import pull
+from graphstore.results import publishing
+from graphstore.scores import scores_of, stored_pds
+from portfolio.files import read_tables
+from tests.books import book
+from tests.integration.results import publish_scores, record_of
+from tests.integration.test_interruptions import Interrupted, interrupted_after
+
+FIRMS, FIGURES = 5_000, 300
+
+
+@pytest.fixture
+def store(lone_store):
+    return lone_store
+
+
+def wide(seed):
+    figures = pd.DataFrame(np.random.default_rng(seed).random((FIRMS, FIGURES))).add_prefix("x")
+    statements = figures.assign(id=[f"F{n}" for n in range(FIRMS)], date="2020-12-31")
+    return read_tables({"entities": statements[["id"]], "statements": statements}).tables
+
+
+def test_a_wide_table_is_loaded_restored_changed_and_deleted(store, name, tmp_path):
+    first = wide(0)
+    load(store, name, first)
+    backup.write(store, [name], tmp_path / "wide.zip", lambda portfolio: {})
+    recovery.delete(store, portfolios.find(store, name))
+    backup.restore(store, tmp_path / "wide.zip", lambda portfolio, files: None)
+    assert load(store, name, wide(1)).changes["statements"].changed == FIRMS
+    restored = pull(store, name, revision=1).statements
+    assert sorted(restored["x299"]) == sorted(first.statements["x299"])
+
+
+def test_superseded_scores_stay_or_go_with_their_publication_wherever_it_stops(store, name):
+    def supersede_all(head):
+        with publishing(store, head) as publication:
+            publication.announce_scores()
+            publication.supersede(scores_of(store, head, "only")["_ref"])
+
+    def state():
+        current = len(stored_pds(store, name))
+        query = "MATCH (n:Score|PastScore {portfolio: $p}) RETURN n:History, n._until IS NOT NULL"
+        return current, [tuple(row) for row in store.run(query, p=name)]
+
+    load(store, name, book())
+    publish_scores(store, name, record_of("only"), pd.DataFrame({"id": ["007", "7"], "pd": 0.1}))
+    for commits in itertools.count(1):
+        head = portfolios.find(store, name)
+        with pytest.raises(Interrupted), interrupted_after(commits):
+            supersede_all(head)
+        recovery.settle(store, name)
+        if portfolios.find(store, name).publications > head.publications:
+            break
+        assert state() == (2, [(False, False)] * 2)
+    assert commits > 2
+    assert state() == (0, [(True, True)] * 2)

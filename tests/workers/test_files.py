@@ -1,0 +1,13 @@
+import os
+from pathlib import Path
+
+from workers.files import Folder
+
+
+def test_a_file_is_synced_with_every_name_that_leads_to_it(tmp_path, monkeypatch):
+    synced = []
+    monkeypatch.setattr(os, "fsync", lambda descriptor: synced.append(os.fstat(descriptor)))
+    (Folder(str(tmp_path)) / "gbdt-1").write_all({"features/encoder.json": b"{}"})
+    file = Path(tmp_path, "gbdt-1/features/encoder.json")
+    assert {each.st_ino for each in synced} == {p.stat().st_ino for p in (file, *file.parents[:3])}
+    assert synced[0].st_size == 2
