@@ -34,7 +34,7 @@ class Submission:
         fingerprint = self._fingerprint(sent)
         public = Once(f"{self.request.state.role} {self.key}", fingerprint) if self.key else None
         private = Once(self._ticket(), fingerprint)
-        job = public and (cluster.submitted(public) or cluster.submitted(private))
+        job = (cluster.submitted(public) or cluster.submitted(private)) if public else None
         if job is None:
             most = self.request.app.state.settings.queued_jobs
             if jobs.count_queued(cluster.store) >= most:

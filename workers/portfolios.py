@@ -148,7 +148,8 @@ def _whole_models(
     """The files of the published models that are whole, and what is wrong with each other one."""
     from workers.model_files import flaw  # which takes a second to import
 
-    whole, flaws = {}, {}
+    whole: dict[str, bytes] = {}
+    flaws = {}
     for model in (record["model_id"] for record in model_records(store, portfolio)):
         found = (models_of(files, portfolio) / model).read_all()
         if cause := flaw(found):

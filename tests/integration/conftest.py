@@ -49,8 +49,9 @@ def lone(tmp_path_factory):
         command("down")
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture
 def lone_store(lone):
+    """New for each test, since one may have killed the server."""
     with opened(neo4j_address(Daemon("Neo4j", lone.home / "neo4j"))) as store:
         yield store
 
