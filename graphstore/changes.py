@@ -102,3 +102,16 @@ def end_superseded(relations: pd.DataFrame) -> pd.DataFrame:
     return relations.assign(
         end=relations["end"].where(following.isna() | (relations["end"] < following), following)
     )
+
+
+def last_ended_early(retired: pd.DataFrame, added: pd.DataFrame) -> pd.Timestamp:
+    """The last day, up to today, on which a change ends a relation that was to run longer; or NaT.
+
+    An `end` that comes with a relation may be a maturity. One that is added later is a repayment.
+    """
+    same = ["source", "target", "type", "key", "start"]
+    ended = added[added["end"] <= pd.Timestamp.today()]
+    was_to_end = retired.fillna({"end": pd.Timestamp.max.floor("D")})
+    was_to_end = was_to_end.groupby(same, dropna=False, as_index=False)["end"].max()
+    met = ended[[*same, "end"]].merge(was_to_end, on=same, suffixes=("", "_before"))
+    return met["end"][met["end"] < met["end_before"]].max()

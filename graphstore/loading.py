@@ -9,7 +9,7 @@ import pandas as pd
 
 from graphstore import facts, portfolios, positions, recovery
 from graphstore.appending import merge
-from graphstore.changes import Change, difference, end_superseded
+from graphstore.changes import Change, difference, end_superseded, last_ended_early
 from graphstore.connection import Store
 from graphstore.doubts import check_currency, check_scale
 from graphstore.portfolios import Portfolio, Revision
@@ -148,8 +148,17 @@ def _plan(
         rows=rows,
         filled=filled,
         money=money,
+        repaid=_repaid(latest, to_retire, to_add) if mode is not Mode.REPLACE else None,
     )
     return _Plan(to_retire, to_add, changes, revision, wanted)
+
+
+def _repaid(latest: Revision | None, to_retire: Frames, to_add: Frames) -> str | None:
+    days = [latest and latest.repaid]
+    if latest and len(to_retire.get("relations", ())):
+        day = last_ended_early(to_retire["relations"], to_add["relations"])
+        days.append(day.date().isoformat() if pd.notna(day) else None)
+    return max(filter(None, days), default=None)
 
 
 def _money(stored: Money, given: Money, mode: Mode) -> Money:

@@ -63,6 +63,8 @@ class Revision:
     """For each table, the columns that hold any value. The others need not be read."""
     days: Days | None = None
     """Format 1 kept none."""
+    repaid: str | None = None
+    """The last day, gone by at its load, on which a load has ended a stored relation."""
     money: Money = field(default_factory=Money)
 
     @property
@@ -150,5 +152,6 @@ def revision(store: Store, portfolio: Portfolio, number: int | None = None) -> R
         rows=json.loads(stored["rows"]),
         filled=json.loads(stored["filled"]),
         days=stored["days"] and Days.from_text(json.loads(stored["days"])),
+        repaid=stored["repaid"],
         money=Money.from_dict(json.loads(stored["money"] or "{}")),
     )

@@ -45,7 +45,10 @@ def snapshot_of(frames: dict[str, pd.DataFrame], revision: Revision) -> Snapshot
     }
     needed = {table: frames[table].filter([*LAYOUTS[table].columns, *BOOKED]) for table in TABLES}
     snapshot = Snapshot.of(needed, kinds, loaded=revision.day, days=revision.days)
-    return replace(snapshot, days=days_of(snapshot))
+    days = days_of(snapshot)
+    if revision.repaid and days.relations:
+        days = days._replace(relations=max(days.relations, pd.Timestamp(revision.repaid)))
+    return replace(snapshot, days=days)
 
 
 def of_new_entities(snapshot: Snapshot) -> pd.DataFrame:

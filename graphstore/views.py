@@ -241,7 +241,7 @@ def _merged(held: list[list[Any]], firm_id: str, other: str) -> list[Row]:
         if amount is not None:
             row["amount"] = amount + (row["amount"] or 0)
         if share is not None:
-            row["share"] = min(1, share + (row["share"] or 0))
+            row["share"] = min(1.0, share + (row["share"] or 0))
     return [merged[key] for key in sorted(merged)]
 
 
@@ -252,9 +252,9 @@ def peers(store: Store, name: str, firm_id: str, span: Span) -> Page:
         "MATCH (built:Similarity {_owner: p.owner}) MATCH (e)-[each:SIMILAR_TO]->() "
         "WHERE each.as_of <= built.through RETURN each.as_of ORDER BY each.as_of DESC LIMIT 1 })"
     )
-    item = f"[{_brief('n')}, r{{.weight, .uncertainty, date: toString(r.date)}}]"
+    item = f"{{firm: {_brief('n')}, edge: r{{.weight, .uncertainty, date: toString(r.date)}}}}"
     page = _page(store, name, _paged(match, "r.weight DESC", item), firm_id, **vars(span))
-    return replace(page, items=[brief | edge for brief, edge in page.items])
+    return replace(page, items=[row["firm"] | row["edge"] for row in page.items])
 
 
 def totals(store: Store, name: str) -> Row:

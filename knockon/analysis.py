@@ -12,7 +12,7 @@ from typing import Any
 import pandas as pd
 
 from contagion.result import Result
-from knockon.library import Source
+from knockon.library import Source, warn
 from knockon.services.connect import open_cluster
 from portfolio.files import read_tables
 from workers.contagion import orders as contagion
@@ -39,6 +39,7 @@ class Trained:
 def run(source: Source, portfolio: str, **options: Any) -> Trained:
     """The main job: make the portfolio equal to `source`, train on it, and activate the model.
 
+    A model that is no better than chance stays inactive, with a warning.
     `options` are those of `train`, and those of `load` but for `append` and `dry_run`.
     """
     of_loading = options.keys() & LoadOptions.model_fields.keys() - {"append", "dry_run"}
@@ -58,6 +59,8 @@ def train(portfolio: str | None = None, **options: Any) -> Trained:
 
 def _trained(cluster: Cluster, order: Order) -> Trained:
     with cluster.run(order) as job:
+        left_out = [fact["message"] for fact in job.result.get("hindsight", [])]
+        warn([*left_out, job.result.get("chance_warning")])
         report = job.files.read(REPORT).decode()
         return Trained(job.result["model_id"], job.table("scores"), job.result, report)
 
@@ -66,6 +69,7 @@ def score(portfolio: str | None = None, **options: Any) -> pd.DataFrame:
     """Score the portfolio as it is now with a saved model, by default the active one."""
     chosen = ScoreOptions.of(**options)
     with open_cluster() as cluster, cluster.run(orders.scoring(cluster, portfolio, chosen)) as job:
+        warn(job.result["notices"])
         return job.table("scores")
 
 

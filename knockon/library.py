@@ -1,6 +1,7 @@
 """Knockon from Python: data in and out. These functions use the same services as the commands."""
 
-from collections.abc import Mapping
+import warnings
+from collections.abc import Iterable, Mapping
 from os import PathLike
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -16,6 +17,7 @@ from portfolio.snapshot import Snapshot
 from portfolio.timeline import asof
 from workers.jobs import Progress, unwatched
 from workers.loading import LoadOptions, what_is_stored
+from workers.overview import notices_for_query
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -31,7 +33,7 @@ def load(source: Source, portfolio: str, **options: Any) -> Loaded:
     """Load a path, DataFrames by table name, or one flat DataFrame, as `knockon load` does.
 
     `options` are `append`, `replace` and `dry_run`, and those that say how to read it: `id`,
-    `date`, `label`, `positive`, `columns`, `kinds`, `encoding`, `decimal` and `date_order`.
+    `date`, `label`, `positive`, `columns`, `kinds`, `encoding`, `decimal`, `date_order` and `unit`.
     """
     return load_source(source, portfolio, LoadOptions.of(**options))[1]
 
@@ -60,6 +62,7 @@ def cypher(query: str, /, **parameters: Any) -> pd.DataFrame:
     """The rows of a query that only reads. Dates come as ISO text."""
     with open_store() as store:
         answer = read_only(store, query, parameters)
+        warn(notices_for_query(store, query, parameters))
     return pd.DataFrame(answer.rows, columns=answer.columns)
 
 
@@ -80,6 +83,12 @@ def to_networkx(portfolio: str, *, as_of: str | None = None) -> "nx.MultiDiGraph
 def to_py2neo(portfolio: str, *, as_of: str | None = None) -> "py2neo.Subgraph":
     """The portfolio's entities and relations. Needs the `py2neo` extra."""
     return exchange.to_py2neo(_snapshot(portfolio, as_of))
+
+
+def warn(notices: Iterable[str | None]) -> None:
+    """What a command would print as a warning, attributed to the caller's own line."""
+    for notice in filter(None, notices):
+        warnings.warn(notice, stacklevel=3)
 
 
 def _snapshot(portfolio: str, as_of: str | None, revision: int | None = None) -> Snapshot:

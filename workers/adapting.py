@@ -45,7 +45,7 @@ ALARM_SHARE = 0.01
 """A case counts as flagged if no more than this share of the sound test rows outrank it."""
 INHERITED = (
     *("target", "portfolio", "synthetic", "versions", "horizon_months", "selection", "excluded"),
-    *("accepted_leaks", "split", "scale", "seed", "base_rate", "reviews_per_day"),
+    *("accepted_leaks", "hindsight", "split", "scale", "seed", "base_rate", "reviews_per_day"),
 )
 
 Flags = NDArray[np.bool_]

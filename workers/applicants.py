@@ -13,7 +13,8 @@ from graphstore.models import model_record
 from graphstore.pull import pull
 from graphstore.selection import Selection
 from portfolio.errors import Conflict, InputError
-from portfolio.files import read_tables
+from portfolio.files import ReadOptions, read_tables
+from portfolio.money import Unit
 from portfolio.snapshot import Snapshot
 from portfolio.tables import LAYOUTS, TYPE_SEPARATOR, Tables, conform
 from portfolio.timeline import asof
@@ -175,7 +176,10 @@ def score_transactions(job: RunningJob) -> dict[str, Any]:
 def _read(job: RunningJob, frames: dict[str, pd.DataFrame]) -> tuple[Tables, pd.Index]:
     """The rows, checked as any input is, and the ids that are stored."""
     stored = what_is_stored(job.store, job.portfolio)
-    new = read_tables(frames, stored=stored).tables
+    # Figures that are typed in are in the unit in which the portfolio shows its own.
+    scale = stored.money.unit.scale
+    options = ReadOptions(unit=str(Unit(scale=scale)) if scale else None)
+    new = read_tables(frames, options, stored).tables
     for table in frames:
         # The model would pass over a mistyped column, and score as if its value were missing.
         if unknown := [name for name in new.kinds[table] if name not in stored.kinds[table]]:

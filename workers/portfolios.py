@@ -98,7 +98,7 @@ def export(
 def _in_order(tables: Tables) -> Tables:
     """Neo4j gives rows in no fixed order, and two exports of one revision should be the same."""
     frames = {table: rows.sort_values(list(rows.columns)) for table, rows in tables.frames()}
-    return Tables.of(frames, tables.kinds, synthetic=tables.synthetic)
+    return Tables.of(frames, tables.kinds, synthetic=tables.synthetic, money=tables.money)
 
 
 def back_up(

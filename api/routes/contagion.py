@@ -16,6 +16,7 @@ from api.routing import STORES_NOTHING
 from api.schemas import Job
 from api.submitting import ACCEPTED, Submit
 from graphstore import views
+from graphstore.portfolios import money_unit
 from workers.contagion import orders
 from workers.contagion.inputs import read_shock
 from workers.contagion.requests import (
@@ -72,13 +73,14 @@ def stress(portfolio: PortfolioName, body: StressTest, submit: Submit) -> Job:
 
 
 @router.post("/shocks", response_model=Shock, openapi_extra=STORES_NOTHING)
-def read_shock_file(portfolio: PortfolioName, file: UploadFile) -> Any:
+def read_shock_file(portfolio: PortfolioName, cluster: Services, file: UploadFile) -> Any:
     """Read a spreadsheet as the `shock` of a stress test."""
     check_file_name(file.filename or "")
     with TemporaryDirectory() as folder:
         path = Path(folder, str(file.filename))
         path.write_bytes(file.file.read())
-        return {"shock": json_ready(read_shock(path))}
+        shock = read_shock(path, unit=money_unit(cluster.store, portfolio))
+        return {"shock": json_ready(shock)}
 
 
 @router.post("/systemic-rankings", **ACCEPTED)

@@ -71,6 +71,7 @@ def upload(
     encoding: Text = None,
     decimal: Text = None,
     date_order: Text = None,
+    unit: Text = None,
 ) -> Job:
     """Load files as `knockon load` does. If they have faults, the job's `problems` lists each."""
     options = LoadOptions.of(
@@ -86,6 +87,7 @@ def upload(
         encoding=encoding,
         decimal=decimal,
         date_order=date_order,
+        unit=unit,
     )
     contents = {file.filename or "": file.file.read() for file in files}
     if not len(contents) == len(files) <= MOST_FILES:

@@ -59,6 +59,8 @@ def adapt(
     for note in outcome["notes"]:
         show(note)
     show_table(outcome["comparison"], "\nEach row is judged by a version that did not learn it")
+    if not stored.active_model:
+        return show("\nIt is now the active model.")
     if promote:
         return show(
             f"\nIt is now active. `knockon models rollback` restores {stored.active_model}."

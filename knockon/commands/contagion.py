@@ -8,7 +8,7 @@ from typer import Argument, Option
 from knockon.commands import options
 from knockon.commands.options import AsOf, Json, PortfolioName
 from knockon.commands.terminal import live_progress
-from knockon.services.connect import open_cluster
+from knockon.services.connect import open_cluster, open_store
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -126,6 +126,7 @@ def stress(
     as_json: Json = False,
 ) -> None:
     """Spread a shock through the network: who loses what, who fails, and because of whom."""
+    from graphstore.portfolios import money_unit
     from knockon.commands.contagion_output import Delivery
     from workers.contagion import orders
     from workers.contagion.inputs import read_shock
@@ -140,10 +141,10 @@ def stress(
         textbook=textbook,
         essential_share=essential_share,
     )
-    table = read_shock(
-        shock, options.load_options(column_map, encoding=encoding, decimal=decimal).reading()
-    )
+    how = options.load_options(column_map, encoding=encoding, decimal=decimal).reading()
     delivery = Delivery.prepare("stress", out, report, as_json)
+    with open_store() as store:
+        table = read_shock(shock, how, money_unit(store, portfolio))
     delivery.of(_analysed(orders.stress, portfolio, request, table))
 
 

@@ -57,6 +57,8 @@ def show_episodes(
             out.with_suffix(".html").write_bytes(job.files.read("episodes.html"))
     if as_json:
         return show_json({**result, "models": table})
+    for fact in result["hindsight"]:
+        show(fact["message"])
     show(
         f"{result['episodes']} episodes of {result['shots']} shots on the {result['on']} firms,"
         f" under each of {len(result['seeds'])} seeds."

@@ -48,6 +48,7 @@ def run(
     encoding: options.Encoding = None,
     decimal: options.Decimal = None,
     date_order: options.DateOrder = None,
+    unit: options.MoneyUnit = None,
     as_json: Json = False,
 ) -> None:
     """Load tables, train the active model in the worker, and write PDs, metrics and a report."""
@@ -80,6 +81,7 @@ def run(
         encoding=encoding,
         decimal=decimal,
         date_order=date_order,
+        unit=unit,
     )
     reading = read_tables(path, how.reading())
     say(str(reading.summary))

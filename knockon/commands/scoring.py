@@ -1,9 +1,9 @@
 """Following a scoring job, and presenting what it gives."""
 
 from pathlib import Path
-from typing import Any
 
-from knockon.commands.book import day_and_revision, show_book
+from evaluation.drift import in_words
+from knockon.commands.book import day_and_revision, show_book, show_notices
 from knockon.commands.terminal import live_progress, show, show_json, show_table
 from knockon.commands.training import RISKIEST_SHOWN, csv_path, riskiest, show_reach
 from knockon.commands.transactions import show_scored, suspects
@@ -27,7 +27,7 @@ def score_and_show(cluster: Cluster, order: Order, as_json: bool, out: Path | No
         write_csv(scores, path)
     if watched is None:
         result["riskiest"] = suspects(scores)
-        drift = result["drift"] and _drift(result["drift"])
+        drift = result["drift"] and in_words(result["drift"])
         return show_json(result) if as_json else show_scored(result, drift)
     if path and path != out:
         write_csv(watched, path.with_name("watchlist.csv"))
@@ -45,19 +45,9 @@ def score_and_show(cluster: Cluster, order: Order, as_json: bool, out: Path | No
         show(f"It is now the active model, in place of {stored.active_model}.")
         show_reach(record)
     if result["drift"] and result["drift"]["level"] == "stable":
-        show(_drift(result["drift"]))
-    for notice in result["notices"]:
-        show(f"Warning: {notice}")
+        show(in_words(result["drift"]))
+    show_notices(result["notices"])
     show_book(result["book"], result["starting_later"])
     show_table(riskiest(scores), "\nThe riskiest firms")
     shown = watched.filter(_WATCH_COLUMNS).head(RISKIEST_SHOWN).dropna(axis="columns", how="all")
     return show_table(shown, f"\nWatch list: the largest of {len(watched):,} rises")
-
-
-def _drift(drift: dict[str, Any]) -> str:
-    moved = ", ".join(f"{row['feature']} ({row['psi']:.2f})" for row in drift["most_moved"][:3])
-    return (
-        f"Against training, the PDs have a PSI of {drift['psi']:.2f} ({drift['level']}). "
-        f"{drift['features_moved']} of {drift['features']} features have moved"
-        + (f", most of all {moved}." if moved else ".")
-    )

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from graphstore.portfolios import Portfolio
+from knockon.commands.book import show_notices
 from knockon.commands.terminal import show, show_table
 
 SHOWN = 10
@@ -27,10 +28,12 @@ def show_trained(
     if stored.active_model == model:
         return show(f"Try:    {shlex.join(['knockon', 'cypher', '-p', name, _QUERY_TO_TRY])}")
     promote = shlex.join(["knockon", "models", "promote", model, "-p", name])
-    return show(f"The graph keeps the scores of {stored.active_model}. To change that: {promote}")
+    kept = f"keeps the scores of {stored.active_model}" if stored.active_model else "has no scores"
+    return show(f"The graph {kept}. To change that: {promote}")
 
 
 def show_scored(result: dict[str, Any], drift: str | None) -> None:
+    show_notices(result["notices"])
     show(
         f"Scored {result['scores']:,} transactions of {result['portfolio']} with "
         f"{result['model_id']}, and marked {result['to_review']:,} for review."

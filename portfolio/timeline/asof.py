@@ -60,19 +60,6 @@ def as_of(
     )
 
 
-def latest_date(snapshot: Snapshot) -> pd.Timestamp | None:
-    """The day that the snapshot speaks of: its `moment`, else when its newest fact became known.
-
-    The end of a relation does not count, since it may be a maturity far in the future. Where
-    ends are the only dates, they are set against the day of the load.
-    """
-    if snapshot.moment is not None:
-        return snapshot.moment
-    dates = (usable_from(snapshot.statements), snapshot.relations["start"], snapshot.events["date"])
-    otherwise = snapshot.loaded if snapshot.relations["end"].notna().any() else None
-    return max((column.max() for column in dates if column.notna().any()), default=otherwise)
-
-
 def in_force(relations: pd.DataFrame, moment: pd.Timestamp | None) -> pd.DataFrame:
     """The relations in force at `moment`. Without a moment, those that have no end."""
     if moment is None:

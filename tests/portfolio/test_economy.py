@@ -7,7 +7,8 @@ from portfolio.economy import generate
 from portfolio.errors import InputError
 from portfolio.snapshot import Snapshot
 from portfolio.tables import has_type
-from portfolio.timeline.asof import as_of, in_force, latest_date, latest_statements
+from portfolio.timeline.asof import as_of, in_force, latest_statements
+from portfolio.timeline.days import relations_day
 
 FIRMS = 8000
 
@@ -96,7 +97,7 @@ def test_guarantees_back_real_loans_and_form_circles(economy):
     guarantees, loans = relations(economy, "guarantees"), relations(economy, "lends_to")
     backed = set(zip(guarantees["beneficiary"], guarantees["target"], strict=True))
     assert backed <= set(zip(loans["source"], loans["target"], strict=True))
-    current = in_force(guarantees, latest_date(economy))
+    current = in_force(guarantees, relations_day(economy))
     graph = nx.from_pandas_edgelist(current, create_using=nx.DiGraph)
     assert {2, 3, 4, 5} <= {len(cycle) for cycle in nx.simple_cycles(graph, length_bound=5)}
 

@@ -9,6 +9,7 @@ import pandas as pd
 from contagion import shocks
 from portfolio.errors import InputError
 from portfolio.files import ReadOptions, read_side_table
+from portfolio.money import Unit
 from portfolio.tables import Kind
 
 PD_COLUMNS = {"pd": Kind.NUMBER, "date": Kind.DATE, "as_of": Kind.DATE}
@@ -17,11 +18,17 @@ SCORE_MARKS = ["final_grade", "trained_on", "reason_1"]
 MOSTLY = 0.9
 REMARKS = ("name", "note", "notes", "comment", "comments", "description", "scenario")
 _NO_OPTIONS = ReadOptions()
+_NO_UNIT = Unit()
 
 
-def read_shock(source: Path | pd.DataFrame, options: ReadOptions = _NO_OPTIONS) -> pd.DataFrame:
-    """`id`, or `region` and `industry`, with `loss` or `share`; or `id` with `fails`."""
-    shock = shocks.checked(read_side_table(source, {}, shocks.COLUMNS, options))
+def read_shock(
+    source: Path | pd.DataFrame, options: ReadOptions = _NO_OPTIONS, unit: Unit = _NO_UNIT
+) -> pd.DataFrame:
+    """`id`, or `region` and `industry`, with `loss` or `share`; or `id` with `fails`.
+
+    Losses come back in `unit`, the portfolio's.
+    """
+    shock = shocks.checked(read_side_table(source, {}, shocks.COLUMNS, options, unit=unit))
     as_text = shocks.COLUMNS | {"loss": Kind.TEXT}
     written = read_side_table(source, {}, as_text, options, others=True)
     by_sector = written[written["id"].isna()].dropna(axis="columns", how="all")

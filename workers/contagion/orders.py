@@ -6,7 +6,7 @@
 import pandas as pd
 
 from contagion.result import Result
-from graphstore.portfolios import find
+from graphstore.portfolios import find, money_unit
 from workers.broker import CPU_QUEUE, QUICK_QUEUE
 from workers.contagion.inputs import read_pds, read_shock
 from workers.contagion.requests import (
@@ -33,7 +33,8 @@ def groups(cluster: Cluster, name: str | None, request: GroupsRequest) -> Order:
 def stress(
     cluster: Cluster, name: str | None, request: StressRequest, shock: pd.DataFrame
 ) -> Order:
-    inputs = {"shock.parquet": as_parquet(read_shock(shock))}
+    shock = read_shock(shock, unit=money_unit(cluster.store, name))
+    inputs = {"shock.parquet": as_parquet(shock)}
     return Order("stress", find(cluster.store, name).name, request, QUICK_QUEUE, inputs)
 
 

@@ -1,6 +1,5 @@
 """The jobs that compare models on few-shot episodes. They publish nothing."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -71,10 +70,6 @@ def evaluate_seed(job: RunningJob) -> dict[str, Any]:
     study, (seed,) = request.study, request.seeds
     snapshot = pull_firms(job, study, study.revision)
     seen = visible(snapshot, study)
-    blanks = {
-        f.name: seen.entities[f.name].iloc[:0] for f in study.hindsight if f.table == "entities"
-    }
-    seen = replace(seen, entities=seen.entities.assign(**blanks))
     trial = Trial(seen, observations(snapshot, study), request.protocol, seed)
     scores, embedded = {}, {}
     for index, (name, recipe) in enumerate(request.recipes.items()):

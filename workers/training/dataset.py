@@ -1,6 +1,5 @@
 """A study's rows and features."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
@@ -18,7 +17,7 @@ from portfolio.timeline.observations import labelled_types
 from portfolio.timeline.splits import Split
 from tabular.contract import Examples
 from tabular.features import Encoder
-from tabular.panel import Feature, Panel
+from tabular.panel import Panel
 from workers.running import RunningJob
 from workers.training.peers import panel_of
 from workers.training.requests import Study
@@ -51,9 +50,7 @@ class Dataset:
         encoder = Encoder.fit(
             seen, rows[(rows["split"] == "train") & ~rows.get("fresh", np.False_)]
         )
-        encoder.features = _without_hindsight(
-            kept_features(snapshot, study, encoder.features), study
-        )
+        encoder.features = kept_features(snapshot, study, encoder.features)
         return cls(
             rows=described(snapshot, rows, study),
             split=divided,
@@ -93,18 +90,6 @@ class Dataset:
 def _debtors(snapshot: Snapshot) -> pd.DataFrame:
     owing = positions(snapshot).dropna(subset="exposure")
     return owing if snapshot.focus is None else owing[owing["id"].isin(snapshot.focus)]
-
-
-def _without_hindsight(features: tuple[Feature, ...], study: Study) -> tuple[Feature, ...]:
-    """An entity column that the statements have too cannot be excluded by its name.
-
-    Its features go instead, and the entities' ratios, which may have been worked out from it.
-    """
-    names = {fact.name for fact in study.hindsight}.difference(study.exclude)
-    if not names:
-        return features
-    derived = re.compile(rf"entities\.(({'|'.join(map(re.escape, names))})\b|\w+/|altman_z)")
-    return tuple(feature for feature in features if not derived.match(feature.name))
 
 
 def features_of(panel: Panel, rows: NDArray[np.bool_]) -> Iterator[tuple[str, np.ndarray]]:

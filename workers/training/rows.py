@@ -8,6 +8,7 @@ import pandas as pd
 
 from portfolio.errors import InputError
 from portfolio.exposure import positions
+from portfolio.periods import MONTHS
 from portfolio.snapshot import Snapshot
 from portfolio.standing import PERFORMING, was_in_default
 from portfolio.tables import LAYOUTS, for_each
@@ -54,7 +55,7 @@ def in_focus(snapshot: Snapshot, rows: pd.DataFrame) -> pd.DataFrame:
 def excludable(snapshot: Snapshot) -> list[str]:
     columns = [name for table in _FEATURE_TABLES for name in snapshot.features(table)]
     types = [name for table in _TYPED_TABLES for name in getattr(snapshot, table)["type"].unique()]
-    return sorted({*columns, *types, *_SECTORS, "text"})
+    return sorted({*columns, *types, *_SECTORS, "text"} - {MONTHS})
 
 
 def sources(feature: str) -> list[str]:
@@ -75,7 +76,7 @@ def kept_features(
 
 def visible(snapshot: Snapshot, study: Study) -> Snapshot:
     """The snapshot as the study's models see it: without what it excludes."""
-    if not study.exclude:
+    if not study.exclude and not study.hindsight:
         return snapshot
     frames = {}
     for table in {*_FEATURE_TABLES, *_TYPED_TABLES}:
@@ -83,7 +84,8 @@ def visible(snapshot: Snapshot, study: Study) -> Snapshot:
         if table in _TYPED_TABLES:
             rows = rows[~rows["type"].isin(study.exclude)].reset_index(drop=True)
         blankable = {*rows.columns} - {*LAYOUTS[table].columns} | {*_SECTORS, "text"}
-        hidden = blankable.intersection(rows.columns, study.exclude)
+        of_table = [fact.name for fact in study.hindsight if fact.table == table == "entities"]
+        hidden = blankable.intersection(rows.columns, [*study.exclude, *of_table])
         frames[table] = rows.assign(**{name: rows[name].iloc[:0] for name in hidden})
     return replace(snapshot, **frames)
 

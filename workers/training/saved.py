@@ -170,7 +170,7 @@ class Scorer:
         return self._blended(self._of_members(panel))
 
     def rate(self, panel: Panel) -> tuple[NDArray[np.float64], pd.DataFrame]:
-        """The log-odds, and the PDs, bands and grades, or the cause of being `unrated`.
+        """The log-odds, and the PDs, ranges and grades, or the cause of being `unrated`.
 
         An unrated row's log-odds are NaN, so that `reasons.of` gives it none.
         """

@@ -28,13 +28,14 @@ def score(job: RunningJob) -> dict[str, Any]:
     record = model_record(job.store, portfolio, request.model_id)
     scoring = Scoring.of(job, request, portfolio.revision)
     scorer, snapshot = scoring.scorer, scoring.snapshot
+    lost = scorer.check_columns(snapshot)
     rated, features = scoring.rate(job, request)
     overrides = audit.overridden_grades(job.store, portfolio, request.as_of)
     table = score_table(scoring.rows, rated, overrides)
     drift = scorer.saved.baseline.drift(
         table["pd"][table["latest"]].dropna().to_numpy(), features.items()
     )
-    notices = [*scoring.notices, *drift_notice(drift)]
+    notices = [*lost, *scoring.notices, *drift_notice(drift)]
     book = book_of(snapshot, table, scoring.focus)
     job.files.write_frame("scores", table)
     head, stored = recovery.consistently(

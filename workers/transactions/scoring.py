@@ -52,7 +52,7 @@ def score(job: RunningJob) -> dict[str, Any]:
     folder = models_of(job.cluster.files, portfolio) / record["model_id"]
     scorer = load_scorer(folder, request.device)
     snapshot = pull_transactions(job, scorer.saved.study, None)
-    warnings = lost_columns(scorer, snapshot)
+    notices = lost_columns(scorer, snapshot)
 
     job.progress(f"Scoring with {request.model_id}")
     rows = rows_to_score(snapshot, scorer.saved.scores(folder))
@@ -62,14 +62,15 @@ def score(job: RunningJob) -> dict[str, Any]:
     unseen = ~table["trained_on"].to_numpy()
     job.files.write_frame("scores", table)
     job.progress("Writing scores to Neo4j")
+    drift = scorer.saved.baseline.drift(pds[unseen], features_of(panel, unseen))
     result = {
         "portfolio": portfolio.name,
         "revision": snapshot.revision,
         "model_id": request.model_id,
         "scores": len(table),
         "to_review": int(table["review"].sum()),
-        "drift": scorer.saved.baseline.drift(pds[unseen], features_of(panel, unseen)),
-        "warnings": warnings,
+        "drift": drift,
+        "notices": [*notices, *scoring.drift_notice(drift)],
     }
 
     def write(publication: Publication) -> dict[str, Any]:

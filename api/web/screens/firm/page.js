@@ -65,7 +65,7 @@ function pdNote({ standing, score, unrated }) {
   if (!score) return "It has not been scored";
   const { pd_low, pd_high, as_of } = score;
   const notes = [
-    pd_low != null && `${format.pd(pd_low)} to ${format.pd(pd_high)}`,
+    pd_low != null && `Model's doubt: ${format.pd(pd_low)} to ${format.pd(pd_high)}`,
     as_of && `Within ${session.model.horizon_months} months of ${as_of}`,
   ];
   return notes.filter(Boolean).join(" · ") || null;

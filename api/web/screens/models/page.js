@@ -60,7 +60,9 @@ function outcome({ kind, result }) {
   const overview = isActive && primary(linkButton("See the overview", "overview"));
   if (kind.startsWith("score")) {
     const headline = `The portfolio is scored by ${session.portfolio.model}`;
-    return [notice("success", headline, row(overview)), drifted(result.drift)];
+    const warned = result.notices?.length > 0;
+    const warnings = warned && bullets(result.notices.map(prose));
+    return notice(warned ? "warning" : "success", headline, warnings, row(overview));
   }
   const { auc, auc_interval, n } = result[result.judged_on];
   const rows = format.counted(n, result.judged_on === "test" ? "test row" : "validation row");
