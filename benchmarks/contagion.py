@@ -190,7 +190,9 @@ class Benchmark:
         busiest = np.argsort(-np.bincount(ends, minlength=network.size))
         firm, bank = (busiest[network.column("lender")[busiest] == lends][0] for lends in (0, 1))
         hung = pd.DataFrame({"source": busiest[-2:], "target": firm, "type": "supplies"})
-        relations = pd.concat([network.relations, hung.assign(beneficiary=-1)], ignore_index=True)
+        relations = pd.concat(
+            [network.relations, hung.assign(beneficiary=-1, is_debt=False)], ignore_index=True
+        )
         network = replace(network, relations=relations.astype({"type": "category"}))
         hub, firm_hub, one, other = network.ids[[bank, firm, *busiest[-2:]]]
         deep = partial(Query, k=1000, max_hops=10)

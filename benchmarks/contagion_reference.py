@@ -49,7 +49,7 @@ def main(path: str) -> None:
     for case in cases:
         for key, rule in neva_rules(case).items():
             settings = "".join(f" --{name} {value}" for name, value in vars(rule).items())
-            runs[f"--rule {rule.name}{settings}"][case["name"]] = case["expected"][key]
+            runs[f"--textbook --rule {rule.name}{settings}"][case["name"]] = case["expected"][key]
     frames = [neva_frames(case, f"{case['name']}-") for case in cases]
     entities, relations, shock = map(pd.concat, zip(*frames, strict=True))
     with TemporaryDirectory() as scratch:
