@@ -154,7 +154,7 @@ def _plan(
 
 
 def _repaid(latest: Revision | None, to_retire: Frames, to_add: Frames) -> str | None:
-    days = [latest and latest.repaid]
+    days = [latest.repaid if latest else None]
     if latest and len(to_retire.get("relations", ())):
         day = last_ended_early(to_retire["relations"], to_add["relations"])
         days.append(day.date().isoformat() if pd.notna(day) else None)

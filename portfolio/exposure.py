@@ -6,7 +6,7 @@ import pandas as pd
 
 from portfolio.snapshot import Snapshot
 from portfolio.standing import DEFAULT, EXITED, PERFORMING, STALE, standing
-from portfolio.tables import Kind, for_each
+from portfolio.tables import Kind, among, for_each
 from portfolio.timeline.asof import in_force, usable_from
 from portfolio.timeline.days import relations_day
 
@@ -34,7 +34,8 @@ def starting_later(snapshot: Snapshot) -> float:
     relations = snapshot.relations
     later = relations[relations["start"] > pd.Timestamp(relations_day(snapshot))]
     held = in_force(relations, relations_day(snapshot))
-    is_new = later["key"].isna() | ~(later["key"].isin(held["key"]) | later["key"].duplicated())
+    is_version = among(later["key"], held["key"].dropna()) | later["key"].duplicated()
+    is_new = later["key"].isna() | ~is_version
     return float(_debts_among(later[is_new])["amount"].sum())
 
 
