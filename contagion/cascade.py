@@ -40,9 +40,10 @@ class Cascade:
         return cascade
 
     @classmethod
-    def settled(cls, network: Network, valuation: Valuation) -> Self:
+    def settled(cls, network: Network, valuation: Valuation, short: Mask | None = None) -> Self:
         """Firms in default have cost their creditors the LGD, and all others are still standing.
 
+        Then the rule values the claims on those that are `short` of equity, with all that follows.
         The textbook rules run a whole cascade instead, which every firm without equity joins.
         """
         ledger, in_default = ledger_of(network), network.column("in_default")
@@ -52,8 +53,12 @@ class Cascade:
             cascade.finish()
         else:
             kernel.pass_on(ledger, state)
-            ledger = ledger.having_absorbed(losses(state.accounts), tie(network))
+            before, ledger = ledger, ledger.having_absorbed(losses(state.accounts), tie(network))
             state.counts[kernel.ROUND] += 1
+            if short is not None and short.any():
+                ledger.firms[:-1][short] = before.firms[:-1][short]
+                cascade.ledger = ledger
+                cascade.finish()
         state.accounts["is_reached"] = state.accounts["is_hit"] = False
         state.counts[[kernel.REACHED, kernel.HIT]] = 0
         return cls(ledger, valuation, state)

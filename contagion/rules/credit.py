@@ -14,8 +14,8 @@ import numpy as np
 from contagion.arrays import Mask, Numbers
 from contagion.cascade import Cascade, losses
 from contagion.charges import traced_charges
-from contagion.kernel import Valuation
-from contagion.ledger import require_debts
+from contagion.kernel import CLEARING, Valuation
+from contagion.ledger import require_debts, tie
 from contagion.network import Network
 from contagion.rules.contract import NEVER, Outcome
 from portfolio.exposure import DEFAULT_LGD
@@ -40,9 +40,20 @@ class CreditRule(ABC):
     def exposed(self, network: Network) -> Numbers:
         return network.external_assets
 
+    def _short(self, network: Network) -> Mask:
+        """Under clearing, a firm pays out of its assets, so one without equity cannot pay in full.
+
+        A claim that states an LGD loses nothing until its debtor defaults.
+        """
+        debts = network.debts
+        has_lgd = np.isin(np.arange(network.size), debts["debtor"][debts["lgd"].notna()])
+        no_equity = network.column("equity") <= tie(network)
+        return no_equity & ~has_lgd & (self.valuation.kind == CLEARING)
+
     def apply(self, network: Network, direct: Numbers, failing: Mask) -> Outcome:
         require_debts(network)
-        cascade = self.cascade(network)
+        unshocked = (direct <= 0) & ~failing
+        cascade = Cascade.settled(network, self.valuation, self._short(network) & unshocked)
         cascade.take(direct)
         cascade.force(failing)
         charges, knock_on_by_round = traced_charges(cascade)

@@ -50,8 +50,11 @@ def test_matches_a_plain_iteration_with_guarantees_and_earlier_defaults(seed, te
     events = [{"id": "F07", "type": "default"}]
     entities, relations = random_frames(seed)
     network = network_of(entities, relations, events=events, textbook=textbook)
+    # The plain iteration knows no firm that is written down before the shock.
+    thin = entities.query("total_liabilities >= total_assets")[["id"]].assign(share=0.01)
+    struck = pd.concat([random_shock(seed, entities), thin]).drop_duplicates("id")
     for rule in CREDIT_RULES:
-        result = stress(network, random_shock(seed, entities), rule).main
+        result = stress(network, struck, rule).main
         direct = result["direct_loss"].to_numpy()
         expected = PlainIteration(network, rule).losses(direct, network.column("in_default"))
         found = direct + result["knock_on_loss"] + result["baseline_loss"]
@@ -101,9 +104,9 @@ def test_a_cascade_is_played_back_round_by_round():
 
 @pytest.mark.parametrize(
     ("textbook", "loss", "expected"),
-    [(False, 0, [0, 0, 100]), (False, 10, [0, 15, 85]), (True, 10, [10, 5, 85])],
+    [(False, 0, [10, 0, 90]), (False, 10, [0, 15, 85]), (True, 10, [10, 5, 85])],
 )
-def test_negative_equity_is_a_failure_only_in_the_textbook(textbook, loss, expected):
+def test_a_firm_without_equity_is_brought_down_by_its_shock_unless_in_the_textbook(textbook, loss, expected):
     entities = [firm("thin", 80, 100), firm("bank", 200, 100)]
     network = network_of(entities, [link("bank", "lends_to", "thin", 50)], textbook=textbook)
     firms = by_id(stress(network, shock(thin=loss), EisenbergNoe()))
@@ -235,3 +238,16 @@ def test_an_unfinished_solve_is_an_error(monkeypatch):
     monkeypatch.setattr(cascade, "MOST_LEAPS", 1)
     with pytest.raises(NotConverged, match="no result"):
         stress(circle(10**6, 1, 0.125), shock(a=0.75, b=0.25), EisenbergNoe())
+
+
+@pytest.mark.parametrize(
+    ("rule", "lgd", "equity"),
+    [(EisenbergNoe(), None, 50), (EisenbergNoe(), 0.45, 100), (Furfine(0.3), None, 100)],
+)
+def test_only_clearing_writes_down_a_firm_without_equity_that_no_loss_reaches(rule, lgd, equity):
+    network = network_of(
+        [firm("bank", 1000, 900), firm("thin", 100, 200), firm("other", 50, 10)],
+        [link("bank", "lends_to", "thin", 100, lgd=lgd)],
+    )
+    bank = by_id(stress(network, shock(other=1), rule)).loc["bank"]
+    assert (bank["equity"], bank["knock_on_loss"]) == (equity, 0)

@@ -90,7 +90,6 @@ def test_stress_matches_neva(knockon, store, reference, tmp_path, options, key, 
         shock,
         "--out",
         out,
-        "--textbook",
         "--rule",
         *options.split(),
     ]
