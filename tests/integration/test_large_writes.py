@@ -1,4 +1,4 @@
-"""Writes that one transaction cannot hold, on a server with a heap of 512 MB."""
+"""Writes that take several transactions."""
 
 import itertools
 
@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from graphstore import backup, portfolios, recovery
+from graphstore import backup, columns, portfolios, recovery, transactions
 from graphstore.loading import load
 from graphstore.pull import pull
 from graphstore.results import publishing
@@ -16,7 +16,7 @@ from tests.books import book
 from tests.integration.results import publish_scores, record_of
 from tests.integration.test_interruptions import Interrupted, interrupted_after
 
-FIRMS, FIGURES = 5_000, 300
+FIRMS, FIGURES = 1_000, 100
 
 
 @pytest.fixture
@@ -30,7 +30,24 @@ def wide(seed):
     return read_tables({"entities": statements[["id"]], "statements": statements}).tables
 
 
-def test_a_wide_table_is_loaded_restored_changed_and_deleted(store, name, tmp_path):
+@pytest.fixture
+def held(store, monkeypatch):
+    """The memory of each transaction as it commits, with a twentieth of the usual sizes."""
+    sizes, commit = [], transactions.Writer.commit
+
+    def measure_and_commit(writer):
+        query = "SHOW TRANSACTIONS YIELD estimatedUsedHeapMemory AS bytes RETURN max(bytes)"
+        sizes.append(store.run(query)[0][0])
+        commit(writer)
+
+    monkeypatch.setattr(transactions.Writer, "commit", measure_and_commit)
+    monkeypatch.setattr(transactions, "COMMIT_CELLS", transactions.COMMIT_CELLS // 20)
+    monkeypatch.setattr(columns, "BATCH_CELLS", columns.BATCH_CELLS // 20)
+    monkeypatch.setattr(transactions, "_FIRST_BATCH_ROWS", transactions._FIRST_BATCH_ROWS // 20)
+    return sizes
+
+
+def test_a_wide_table_is_written_in_transactions_of_bounded_memory(store, name, tmp_path, held):
     first = wide(0)
     load(store, name, first)
     backup.write(store, [name], tmp_path / "wide.zip", lambda portfolio: {})
@@ -38,7 +55,8 @@ def test_a_wide_table_is_loaded_restored_changed_and_deleted(store, name, tmp_pa
     backup.restore(store, tmp_path / "wide.zip", lambda portfolio, files: None)
     assert load(store, name, wide(1)).changes["statements"].changed == FIRMS
     restored = pull(store, name, revision=1).statements
-    assert sorted(restored["x299"]) == sorted(first.statements["x299"])
+    assert sorted(restored["x99"]) == sorted(first.statements["x99"])
+    assert 0 < max(held) <= 8 * 2**20
 
 
 def test_superseded_scores_stay_or_go_with_their_publication_wherever_it_stops(store, name):
