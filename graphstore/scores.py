@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from graphstore import facts, models, positions, recovery
+from graphstore import models, positions, recovery
 from graphstore.audit import Decision
 from graphstore.changes import partners
-from graphstore.columns import Columns
 from graphstore.connection import Store
 from graphstore.portfolios import Portfolio
 from graphstore.reader import read_nodes
@@ -70,7 +69,7 @@ def add_scores(
     superseded = _superseded(stored, scores, earlier["_ref"], repeated)
     added = scores[~repeated]
     publication.attach(added, "SCORED", "Score", "BY", model)
-    publication.in_the_switch.append(partial(_move_to_history, publication, superseded))
+    publication.supersede(superseded)
     if active:
         newest = latest(pd.concat([stored[~stored["_ref"].isin(superseded)], added]))
         rating = newest.set_index("id")[["pd", "grade", "unrated"]]
@@ -137,14 +136,3 @@ def scores_of(
         "WHERE n._since <= published"
     )
     return read_nodes(store, match, COLUMNS, owner=portfolio.owner, model=model, ids=ids)
-
-
-def _move_to_history(publication: Publication, refs: pd.Series) -> None:
-    columns = Columns(refs.to_frame("_ref"))
-    publication.writer.for_each(
-        columns,
-        f"{facts.node_at('n', columns, '_ref')} MATCH (n)-[:BY]->(model) "
-        "CREATE (past:History:PastScore) "
-        "SET past = properties(n), past.model = model.id, past._until = $number DETACH DELETE n",
-        number=publication.number,
-    )

@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-from graphstore import backup, jobs, portfolios, recovery, views
+from graphstore import backup, jobs, portfolios, recovery
 from graphstore.connection import Store
 from graphstore.exchange import write_graphml
-from graphstore.models import model_record, model_records
+from graphstore.models import model_records
 from graphstore.portfolios import Portfolio
 from graphstore.pull import pull
 from portfolio.errors import InputError
@@ -15,51 +15,13 @@ from portfolio.tables import Tables
 from workers.files import Folder, models_of
 from workers.imputing import imputed_cells
 from workers.jobs import forget
-from workers.registry import model_summary
+from workers.overview import listing
 
 
 def name_after(path: Path) -> str:
     """`books/retail.csv.gz` gives `retail`, and a folder its whole name."""
     path = path.resolve()
     return path.name if path.is_dir() else Path(path.name.removesuffix(".gz")).stem
-
-
-def listing(store: Store) -> list[dict[str, Any]]:
-    return [summary(store, head) for head in portfolios.heads(store) if head.revision]
-
-
-def summary(store: Store, portfolio: Portfolio) -> dict[str, Any]:
-    latest = portfolios.revision(store, portfolio)
-    return {
-        "name": portfolio.name,
-        "revision": latest.number,
-        "loaded": latest.finished,
-        "as_of": portfolio.as_of,
-        **latest.rows,
-        "model": portfolio.active_model,
-        "schedule": portfolio.schedule,
-        "synthetic": latest.synthetic,
-    }
-
-
-def overview(store: Store, name: str) -> dict[str, Any]:
-    """The book by grade, industry and region, with the model that graded it."""
-    totals = views.totals(store, name)
-    portfolio = portfolios.find(store, name)
-    record = totals["model"] and model_record(store, portfolio, totals["model"])
-    scale = record["scale"] if record else {}
-    nothing = {"firms": 0, "mean_pd": None, "exposure": 0, "expected_loss": 0}
-    found = {row["name"]: row for row in totals["grades"]}
-    grades = [found.get(grade, {"name": grade, **nothing}) for grade in {**scale, **found}]
-    book = {key: sum(row[key] for row in grades) for key in ("firms", "exposure", "expected_loss")}
-    risk = sum(row["firms"] * row["mean_pd"] for row in found.values())
-    return totals | {
-        "portfolio": summary(store, portfolio),
-        "model": record and model_summary(record, portfolio),
-        "scale": scale,
-        "grades": grades,
-        "book": {"name": None, "mean_pd": risk / book["firms"] if found else None, **book},
-    }
 
 
 def delete(store: Store, files: Folder, portfolio: Portfolio) -> None:

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from evaluation.book import book_rows
 from knockon.commands.terminal import show, show_table
 
 
@@ -19,6 +18,8 @@ def day_and_revision(result: dict[str, Any]) -> str:
 
 def show_book(parts: list[dict[str, Any]], starting_later: float = 0) -> None:
     """`parts` are those of `portfolio.exposure.totals`."""
+    from evaluation.book import book_rows
+
     show_table(book_rows(parts), "\nThe book")
     if starting_later:
         show(f"Debts of {starting_later:,.2f} have yet to start, and are not counted.")

@@ -178,7 +178,7 @@ def _list_by_default(context: typer.Context, as_json: Json = False) -> None:
 @portfolios.command("list")
 def list_portfolios(as_json: Json = False) -> None:
     """List portfolios with their sizes."""
-    from workers.portfolios import listing
+    from workers.overview import listing
 
     with open_store() as store:
         (show_json if as_json else show_table)(listing(store))

@@ -106,13 +106,15 @@ def test_a_cascade_is_played_back_round_by_round():
     ("textbook", "loss", "expected"),
     [(False, 0, [10, 0, 90]), (False, 10, [0, 15, 85]), (True, 10, [10, 5, 85])],
 )
-def test_a_firm_without_equity_is_brought_down_by_its_shock_unless_in_the_textbook(textbook, loss, expected):
+def test_a_firm_without_equity_is_brought_down_by_its_shock_unless_in_the_textbook(
+    textbook, loss, expected
+):
     entities = [firm("thin", 80, 100), firm("bank", 200, 100)]
     network = network_of(entities, [link("bank", "lends_to", "thin", 50)], textbook=textbook)
     firms = by_id(stress(network, shock(thin=loss), EisenbergNoe()))
     columns = ["baseline_loss", "knock_on_loss", "equity"]
     assert firms.loc["bank", columns].tolist() == pytest.approx(expected)
-    assert firms.loc["thin", "defaulted_before"] == textbook
+    assert firms.loc["thin", "defaulted_before"] == (textbook or not loss)
     assert firms.loc["thin", "defaulted"] == (loss > 0)
 
 

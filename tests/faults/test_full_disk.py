@@ -14,7 +14,7 @@ def own_mounts():
         command = ["unshare", *options]
         if not subprocess.run([*command, "true"], capture_output=True).returncode:
             return command
-    pytest.skip("This system gives no mount namespace, so there is no small disk to fill.")
+    pytest.fail("This system gives no mount namespace, so there is no small disk to fill.")
 
 
 def test_nothing_is_lost_on_a_full_disk(tmp_path):

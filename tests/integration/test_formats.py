@@ -46,3 +46,24 @@ def test_firms_of_format_1(restored):
 def test_transactions_of_format_1(restored):
     assert restored("models", "verify", "maml")["reproduced"]
     assert restored("score")["scores"] == 600
+
+
+@pytest.mark.parametrize("restored", ["firms"], indirect=True)
+def test_format_1_gains_standing(restored):
+    query = """MATCH (e:Entity {portfolio: $portfolio})
+        RETURN e.standing = 'default' AS marked, e.final_grade = 'default' AS graded,
+               EXISTS { (e)-[:HAD]->({type: 'default'}) } AS failed"""
+    rows = restored("cypher", query)
+    assert any(row["failed"] for row in rows)
+    assert all(row["marked"] == row["failed"] == bool(row["graded"]) for row in rows)
+
+
+def test_format_2(knockon, name):
+    knockon("restore", FORMATS / "2.zip", "--as", name)
+    assert knockon.json("models", "verify", "gbdt-1", "-p", name)["reproduced"]
+    query = """MATCH (e:Entity {portfolio: $portfolio, id: 'F000005'})
+        RETURN e.standing AS standing, e.input_standing AS own, e.final_grade AS grade"""
+    expected = [{"standing": "cured", "own": "good", "grade": "H"}]
+    assert knockon.json("cypher", "-p", name, query) == expected
+    assert knockon.json("score", "-p", name)["firms"] == 200
+    assert knockon.json("cypher", "-p", name, query) == expected

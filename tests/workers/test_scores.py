@@ -83,6 +83,11 @@ def test_the_watch_list_ranks_recent_rises():
     ]
 
 
+def test_a_rise_is_seen_though_two_periods_come_at_once():
+    table = scores(("a", "2024-03", 0.001), ("a", "2024-09", 0.08), ("a", "2024-12", 0.08))
+    assert watch_list(table, table.iloc[:1])["pd_before"].tolist() == [0.001]
+
+
 def test_undated_firms_are_compared_with_their_stored_scores():
     watched = watch_list(
         scores(("a", None, 0.2), ("b", None, 0.2)), scores(("a", None, 0.1), ("b", None, 0.2))

@@ -24,14 +24,18 @@ def watch_list(
     """Current firms by the rise in their PD, largest first.
 
     `table` has the new scores, and `stored` the model's scores until now. A firm is compared with
-    its score before, or, where data has no dates, with its score at the last scoring. A firm whose
+    its lowest score of the year before, else its last, so that no rise hides between two periods.
+    Where data has no dates, it is compared with its score at the last scoring. A firm whose
     newest score is a year older than the `day` of the result is no news.
     """
     now = table[table["latest"] & ~(table["as_of"] <= (day or table["as_of"].max()) - PERIOD)]
     earlier = pd.concat([stored, table[table["as_of"].notna()]]).join(
         now.set_index("id")["as_of"].rename("now"), on="id", how="inner"
     )
-    before = latest(earlier[~(earlier["as_of"] >= earlier["now"])]).set_index("id")
+    earlier = earlier[~(earlier["as_of"] >= earlier["now"])]
+    earlier = earlier.drop_duplicates(["id", "as_of"], keep="last")
+    recent = earlier[earlier["as_of"] >= earlier["now"] - PERIOD].sort_values("pd")
+    before = pd.concat([recent, latest(earlier)]).drop_duplicates("id").set_index("id")
     before = before[["as_of", "pd", "grade"]].add_suffix("_before")
     rows = now.filter(["id", "name", "date", "as_of", "pd", "grade", "reason_1"]).join(
         before, on="id", how="inner"
