@@ -9,8 +9,8 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 
-from portfolio import errors
-from portfolio.errors import KnockonError
+from knockon.portfolio import errors
+from knockon.portfolio.errors import KnockonError
 
 MOST_DETAILS = 50
 

@@ -16,8 +16,8 @@ from starlette.datastructures import Headers
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from api.errors import failure
-from api.settings import ApiSettings
+from knockon.api.errors import failure
+from knockon.api.settings import ApiSettings
 
 PREFIX = "/v1"
 WRONG_TOKENS_PER_SECOND = 100

@@ -14,9 +14,9 @@ from typing import Any
 
 import psutil
 
-from graphstore.connection import Address, Store
-from graphstore.query import Answer, Limits, read_only
-from portfolio.errors import KnockonError
+from knockon.graphstore.connection import Address, Store
+from knockon.graphstore.query import Answer, Limits, read_only
+from knockon.portfolio.errors import KnockonError
 
 MEMORY_PER_ANSWER_BYTE = 40
 """Python's objects take about this much more than their JSON."""

@@ -9,11 +9,11 @@ import pandas as pd
 from fastapi import Depends, Query, Response
 from pydantic import BaseModel, Field
 
-from api.turns import Turns
-from graphstore.views import Page, Span
-from portfolio.errors import InputError
-from portfolio.files.writing import csv_bytes, xlsx_bytes
-from workers.plain import json_ready
+from knockon.api.turns import Turns
+from knockon.graphstore.views import Page, Span
+from knockon.portfolio.errors import InputError
+from knockon.portfolio.files.writing import csv_bytes, xlsx_bytes
+from knockon.workers.plain import json_ready
 
 LONGEST_PAGE = 1_000
 LONGEST_DOWNLOAD = 300_000

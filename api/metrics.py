@@ -6,10 +6,10 @@ from prometheus_client import CollectorRegistry, Histogram, Metric, generate_lat
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from graphstore import jobs
-from portfolio.errors import Unavailable
-from workers.broker import CPU_QUEUE, GPU_QUEUE, QUICK_QUEUE
-from workers.jobs import Cluster
+from knockon.graphstore.jobs import records
+from knockon.portfolio.errors import Unavailable
+from knockon.workers.runtime.broker import CPU_QUEUE, GPU_QUEUE, QUICK_QUEUE
+from knockon.workers.runtime.cluster import Cluster
 
 REQUEST_SECONDS = Histogram(
     "knockon_http_request_seconds", "Time to answer.", ["method", "route", "status"], registry=None
@@ -34,7 +34,7 @@ class _ClusterCollector(Collector):
 
     def _of_jobs(self) -> list[Metric]:
         counts = GaugeMetricFamily("knockon_jobs", "Jobs on record.", labels=["kind", "state"])
-        for kind, state, count in jobs.counts(self._cluster.store):
+        for kind, state, count in records.counts(self._cluster.store):
             counts.add_metric([kind, state], count)
         return [counts]
 

@@ -6,7 +6,7 @@ from urllib.parse import unquote
 from fastapi import Depends, Path, Request
 from pydantic import AfterValidator
 
-from workers.jobs import Cluster
+from knockon.workers.runtime.cluster import Cluster
 
 BY = "HTTP API"
 """Who the audit trail names. A token says what its holder may do, not who that is."""

@@ -10,9 +10,9 @@ from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 from starlette.types import Message
 
-from api.errors import Failure, status_of
-from api.gate import PREFIX, Role
-from api.metrics import REQUEST_SECONDS
+from knockon.api.errors import Failure, status_of
+from knockon.api.gate import PREFIX, Role
+from knockon.api.metrics import REQUEST_SECONDS
 
 STORES_NOTHING = {"x-stores-nothing": True}
 """As a route's `openapi_extra`, this opens a POST to read-only tokens."""

@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field
 
-from api.errors import Error, code_of, status_of
-from graphstore import jobs
-from graphstore.jobs import State
+from knockon.api.errors import Error, code_of, status_of
+from knockon.graphstore.jobs import records
+from knockon.graphstore.jobs.records import State
 
 Standing = Literal["live", "default", "cured", "exited", "stale"]
 Outdated = Annotated[str | None, Field(description="Set if the PDs are older than the data.")]
@@ -146,7 +146,7 @@ class Job(BaseModel):
     tables: list[str] = Field(description="What can be fetched from its `tables`, once it ends.")
 
     @classmethod
-    def of(cls, job: jobs.Job, tables: list[str] | None = None) -> Self:
+    def of(cls, job: records.Job, tables: list[str] | None = None) -> Self:
         same = ("id", "kind", "portfolio", "state", "seconds", "stage", "done", "total", "request")
         status = status_of(job.error_class)
         code = "cancelled" if job.state is State.CANCELLED else code_of(status)

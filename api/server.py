@@ -13,12 +13,12 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
-from api.errors import handle_errors
-from api.gate import PREFIX, Gate
-from api.routes import contagion, cypher, firms, jobs, models, portfolios, scores, service
-from api.settings import ApiSettings
-from portfolio.errors import Unavailable
-from workers.jobs import Cluster
+from knockon.api.errors import handle_errors
+from knockon.api.gate import PREFIX, Gate
+from knockon.api.routes import contagion, cypher, firms, jobs, models, portfolios, scores, service
+from knockon.api.settings import ApiSettings
+from knockon.portfolio.errors import Unavailable
+from knockon.workers.runtime.cluster import Cluster
 
 WEB = Path(__file__).parent / "web"
 SHUTDOWN_SECONDS = 3

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from portfolio.errors import InputError
+from knockon.portfolio.errors import InputError
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 ALL_INTERFACES = ("0.0.0.0", "::", "")

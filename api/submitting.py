@@ -13,11 +13,11 @@ from typing import Annotated, Any
 from fastapi import Depends, Header, HTTPException, Request, Response
 from pydantic import BaseModel
 
-from api.gate import PREFIX
-from api.schemas import Job
-from graphstore import jobs
-from workers.jobs import Cluster, Once, Order
-from workers.private import is_private
+from knockon.api.gate import PREFIX
+from knockon.api.schemas import Job
+from knockon.graphstore.jobs import records
+from knockon.workers.runtime.cluster import Cluster, Once, Order
+from knockon.workers.runtime.private import is_private
 
 ACCEPTED: dict[str, Any] = {"status_code": 202, "response_description": "The job."}
 
@@ -37,7 +37,7 @@ class Submission:
         job = (cluster.submitted(public) or cluster.submitted(private)) if public else None
         if job is None:
             most = self.request.app.state.settings.queued_jobs
-            if jobs.count_queued(cluster.store) >= most:
+            if records.count_queued(cluster.store) >= most:
                 raise HTTPException(429, f"{most} jobs are waiting already. Let some finish.")
             new = order(cluster)
             job = cluster.submit(new, private if is_private(new.kind) else public)
@@ -58,13 +58,13 @@ class Submission:
         return digest.hexdigest()
 
 
-def job_named(cluster: Cluster, name: str) -> jobs.Job:
+def job_named(cluster: Cluster, name: str) -> records.Job:
     """By its id, or by the ticket of a private one."""
-    ticketed = jobs.find(cluster.store, Once(name).job_id)
-    return ticketed if ticketed and is_private(ticketed.kind) else jobs.get(cluster.store, name)
+    ticketed = records.find(cluster.store, Once(name).job_id)
+    return ticketed if ticketed and is_private(ticketed.kind) else records.get(cluster.store, name)
 
 
-def described(cluster: Cluster, job: jobs.Job, name: str) -> Job:
+def described(cluster: Cluster, job: records.Job, name: str) -> Job:
     """As it is shown to a caller who knows it by that `name`."""
     tables = sorted(cluster.results_of(job).frame_names()) if job.ended else []
     shown = job if name == job.id else cluster.disclosed(job)

@@ -17,18 +17,18 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 from benchmarks.accuracy_baselines import BASELINES
 from benchmarks.harness import RESULTS, timed
-from evaluation.calibration import Calibrator
-from evaluation.metrics import clustering_scores
-from gnn.temporal.similarity import similarity_edges
-from portfolio.files import ReadOptions, read_tables
-from portfolio.snapshot import Snapshot
-from tabular.blending import blend_weights
-from tabular.device import resolve_device
-from workers.catalogue import AUTO, MODELS, model_class
-from workers.training.dataset import Dataset
-from workers.training.ensemble import candidates, weighted
-from workers.training.peers import suits_peers
-from workers.training.requests import Recipe, Study
+from knockon.evaluation.calibration import Calibrator
+from knockon.evaluation.metrics import clustering_scores
+from knockon.gnn.temporal.similarity import similarity_edges
+from knockon.modelling.blending import blend_weights
+from knockon.modelling.catalogue import AUTO, MODELS, model_class
+from knockon.modelling.dataset import Dataset
+from knockon.modelling.ensemble import candidates, weighted
+from knockon.modelling.peers import suits_peers
+from knockon.portfolio.files import ReadOptions, read_tables
+from knockon.portfolio.snapshot import Snapshot
+from knockon.tabular.device import resolve_device
+from knockon.workers.operations.train.requests import Recipe, Study
 
 Fit = dict[str, np.ndarray]
 """Calibrated `log_odds` for each of the dataset's rows, and any figures of the fit itself."""

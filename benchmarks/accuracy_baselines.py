@@ -10,10 +10,10 @@ from sklearn.metrics import roc_auc_score
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
-from tabular.contract import Examples
-from tabular.panel import Panel
-from tabular.sampling import thinned
-from tabular.scaling import Scaler
+from knockon.tabular.contract import Examples
+from knockon.tabular.panel import Panel
+from knockon.tabular.sampling import thinned
+from knockon.tabular.scaling import Scaler
 
 MOST_PER_CLASS = 5000
 """An SVM's cost grows with the square of its rows."""

@@ -20,15 +20,15 @@ from sklearn.metrics import average_precision_score, f1_score, roc_auc_score
 
 from benchmarks.ametaw_baselines import BASELINES
 from benchmarks.harness import Steps
-from evaluation.metrics import best_f1_threshold
-from portfolio.files import ReadOptions, read_tables
-from portfolio.snapshot import Snapshot
-from portfolio.timeline.observations import observe
-from portfolio.timeline.splits import split
-from tabular.contract import Examples
-from tabular.features import Encoder
-from tabular.neural.ametaw import AMetaW
-from tabular.sampling import thinned
+from knockon.evaluation.metrics import best_f1_threshold
+from knockon.portfolio.files import ReadOptions, read_tables
+from knockon.portfolio.snapshot import Snapshot
+from knockon.portfolio.timeline.observations import observe
+from knockon.portfolio.timeline.splits import split
+from knockon.tabular.contract import Examples
+from knockon.tabular.features import Encoder
+from knockon.tabular.models.neural.ametaw import AMetaW
+from knockon.tabular.sampling import thinned
 
 MOST_PER_CLASS = 10_000
 FLIPPED, CLEAN = 0.2, 0.2

@@ -11,7 +11,7 @@ import lightgbm as lgb
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
-from tabular.neural.design import Design
+from knockon.tabular.models.neural.design import Design
 
 Rows = tuple[np.ndarray, np.ndarray]
 Scorer = Callable[[np.ndarray], np.ndarray]

@@ -11,9 +11,9 @@ import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from benchmarks.harness import Steps, timed
-from tabular.neural.ametaw.network import Mlp
-from tabular.neural.ametaw.settings import AMetaWSettings
-from tabular.neural.ametaw.training import Trainer
+from knockon.tabular.models.neural.ametaw.network import Mlp
+from knockon.tabular.models.neural.ametaw.settings import AMetaWSettings
+from knockon.tabular.models.neural.ametaw.training import Trainer
 
 ROWS, INPUTS, REPEATS = 50_000, 100, 5
 CASES = {

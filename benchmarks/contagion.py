@@ -17,19 +17,26 @@ import pandas as pd
 
 from benchmarks.contagion_baseline import PlainIteration, bare_clearing
 from benchmarks.harness import Steps, peak_gigabytes, timed
-from contagion.cascade import Cascade, losses
-from contagion.groups.connected import Thresholds, groups
-from contagion.network import Network
-from contagion.paths import Query, paths
-from contagion.rules import CreditRule, DebtRank, EisenbergNoe, Furfine, RogersVeraart, Supply
-from contagion.shocks import direct_losses
-from contagion.simulation.copula import Correlations, copula_of, draw
-from contagion.simulation.shards import Plan
-from contagion.simulation.simulate import Simulation, simulate
-from contagion.stress import stress
-from contagion.systemic import systemic
-from portfolio.economy import generate
-from portfolio.snapshot import Snapshot
+from knockon.contagion.cascade import Cascade, losses
+from knockon.contagion.groups.connected import Thresholds, groups
+from knockon.contagion.network import Network
+from knockon.contagion.paths import Query, paths
+from knockon.contagion.rules import (
+    CreditRule,
+    DebtRank,
+    EisenbergNoe,
+    Furfine,
+    RogersVeraart,
+    Supply,
+)
+from knockon.contagion.shocks import direct_losses
+from knockon.contagion.simulation.copula import Correlations, copula_of, draw
+from knockon.contagion.simulation.shards import Plan
+from knockon.contagion.simulation.simulate import Simulation, simulate
+from knockon.contagion.stress import stress
+from knockon.contagion.systemic import systemic
+from knockon.portfolio.economy import generate
+from knockon.portfolio.snapshot import Snapshot
 
 SAMPLE = 20
 YEARS = 3

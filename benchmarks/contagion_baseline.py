@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from contagion.arrays import Mask, Numbers
-from contagion.ledger import tie
-from contagion.network import EVERYBODY, Network
-from contagion.rules import CreditRule, DebtRank, Furfine
-from portfolio.exposure import DEFAULT_LGD
+from knockon.contagion.arrays import Mask, Numbers
+from knockon.contagion.ledger import tie
+from knockon.contagion.network import EVERYBODY, Network
+from knockon.contagion.rules import CreditRule, DebtRank, Furfine
+from knockon.portfolio.exposure import DEFAULT_LGD
 
 TOLERANCE = 1e-14
 

@@ -18,21 +18,21 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.harness import Steps, timed
-from evaluation.calibration import Calibrator
-from evaluation.drift import Baseline
-from evaluation.rating import Rating
-from portfolio.economy import generate, true_ties
-from portfolio.files import read_tables
-from portfolio.snapshot import Snapshot
-from portfolio.tables import Tables
-from portfolio.timeline.observations import DEFAULT, observe
-from tabular.explain import Reasons
-from workers.catalogue import model_class
-from workers.explaining.case import Case
-from workers.explaining.counterparties import Circle
-from workers.training.dataset import Dataset
-from workers.training.requests import Study
-from workers.training.saved import Member, SavedModel, Scorer
+from knockon.evaluation.calibration import Calibrator
+from knockon.evaluation.drift import Baseline
+from knockon.evaluation.rating import Rating
+from knockon.modelling.catalogue import model_class
+from knockon.modelling.dataset import Dataset
+from knockon.modelling.explain.case import Case
+from knockon.modelling.explain.counterparties import Circle
+from knockon.modelling.explain.reasons import Reasons
+from knockon.modelling.scorer import Member, SavedModel, Scorer
+from knockon.portfolio.economy import generate, true_ties
+from knockon.portfolio.files import read_tables
+from knockon.portfolio.snapshot import Snapshot
+from knockon.portfolio.tables import Tables
+from knockon.portfolio.timeline.observations import DEFAULT, observe
+from knockon.workers.operations.train.requests import Study
 
 BLENDS = {"gbdt": ["gbdt"], "gbdt and rgcn": ["gbdt", "rgcn"]}
 FIRMS, YEARS = 3_000, 8

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from benchmarks.harness import Steps, peak_gigabytes, timed
-from portfolio.economy import generate
-from portfolio.snapshot import Snapshot
-from portfolio.timeline.observations import observe
-from portfolio.timeline.splits import split
-from tabular.features import Encoder
+from knockon.portfolio.economy import generate
+from knockon.portfolio.snapshot import Snapshot
+from knockon.portfolio.timeline.observations import observe
+from knockon.portfolio.timeline.splits import split
+from knockon.tabular.features import Encoder
 
 YEARS = 3
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from tabular.contract import Examples
-from tabular.panel import Edges, Feature, Group, Panel
+from knockon.tabular.contract import Examples
+from knockon.tabular.panel import Edges, Feature, Group, Panel
 
 FEATURES = {Group.INTERNAL: 50, Group.EXTERNAL: 34, Group.NETWORK: 16}
 RELATION_SHARES = {"supplies": 0.55, "lends_to": 0.2, "owns": 0.2, "guarantees": 0.05}

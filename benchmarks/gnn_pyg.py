@@ -10,10 +10,10 @@ from functools import cache
 import torch
 from torch import Tensor, nn
 
-from gnn.block import Block
-from gnn.hgnn_ebp import Convolution, RelationTransformer
-from gnn.layers import split_heads
-from gnn.network import Network
+from knockon.gnn.layers.block import Block
+from knockon.gnn.layers.common import split_heads
+from knockon.gnn.models.hgnn_ebp import Convolution, RelationTransformer
+from knockon.gnn.models.network import Network
 
 # PyG 2.8 scripts some pooling classes as it is imported, and torch has since dropped TorchScript.
 torch.jit.script = lambda unchanged: unchanged

@@ -20,11 +20,11 @@ import torch
 
 from benchmarks.gnn_panel import random_portfolio
 from benchmarks.harness import Steps, peak_gigabytes, timed
-from gnn.hgnn_ebp import HgnnEbp
-from portfolio.economy import generate
-from portfolio.snapshot import Snapshot
-from workers.training.dataset import Dataset
-from workers.training.requests import Study
+from knockon.gnn.models.hgnn_ebp import HgnnEbp
+from knockon.modelling.dataset import Dataset
+from knockon.portfolio.economy import generate
+from knockon.portfolio.snapshot import Snapshot
+from knockon.workers.operations.train.requests import Study
 
 PYG_STATES = 50_000
 SCALING_STATES = 10_000

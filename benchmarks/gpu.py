@@ -9,8 +9,8 @@ import torch
 
 from benchmarks.gnn_panel import random_portfolio
 from benchmarks.harness import Steps, timed
-from gnn.hgnn_ebp import HgnnEbp
-from tabular.device import resolve_device
+from knockon.gnn.models.hgnn_ebp import HgnnEbp
+from knockon.tabular.device import resolve_device
 
 CASES = ((20_000, "full"), (200_000, "full"), (200_000, "sampled"))
 EPOCHS = 3

@@ -25,11 +25,11 @@ from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer, KNNImputer
 
 from benchmarks.harness import Steps, timed
-from gnn.imputation import impute
-from gnn.imputation.scale import RankScale
-from portfolio.economy import generate
-from portfolio.snapshot import Snapshot
-from portfolio.tables import Tables
+from knockon.gnn.imputation import impute
+from knockon.gnn.imputation.scale import RankScale
+from knockon.portfolio.economy import generate
+from knockon.portfolio.snapshot import Snapshot
+from knockon.portfolio.tables import Tables
 
 MOST_ROWS_SCORED_WHOLE = 30_000
 SAMPLED_CELLS = 8000

@@ -11,10 +11,10 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks.harness import Steps, timed
-from portfolio.economy import generate
-from portfolio.files import read_tables
-from portfolio.files.manifest import MANIFEST
-from portfolio.files.writing import write_tables
+from knockon.portfolio.economy import generate
+from knockon.portfolio.files import read_tables
+from knockon.portfolio.files.manifest import MANIFEST
+from knockon.portfolio.files.writing import write_tables
 
 SIZES = (25_000, 250_000)
 REPEATS = 2

@@ -17,19 +17,19 @@ from sklearn.cluster import KMeans
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from benchmarks.harness import Steps
-from evaluation.calibration import Calibrator
-from evaluation.metrics import best_f1_threshold
-from evaluation.review import at_base_rate
-from portfolio.files import read_tables
-from portfolio.snapshot import Snapshot
-from tabular.blending import blend_weights
-from tabular.contract import Examples
-from tabular.neural.design import Design
-from tabular.neural.maml import Maml
-from workers.catalogue import model_class
-from workers.training.ensemble import OF_TRANSACTIONS, weighted
-from workers.training.requests import Study
-from workers.transactions.dataset import transaction_dataset
+from knockon.evaluation.calibration import Calibrator
+from knockon.evaluation.metrics import best_f1_threshold
+from knockon.evaluation.review import at_base_rate
+from knockon.modelling.blending import blend_weights
+from knockon.modelling.catalogue import model_class
+from knockon.modelling.ensemble import OF_TRANSACTIONS, weighted
+from knockon.modelling.tasks.transaction_dataset import transaction_dataset
+from knockon.portfolio.files import read_tables
+from knockon.portfolio.snapshot import Snapshot
+from knockon.tabular.contract import Examples
+from knockon.tabular.models.neural.design import Design
+from knockon.tabular.models.neural.maml import Maml
+from knockon.workers.operations.train.requests import Study
 
 SEEDS, SWEEP_SEEDS = range(5), range(2)
 CLUSTERS, SHOTS, DRAWS = 5, 10, 2

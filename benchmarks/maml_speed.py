@@ -15,7 +15,7 @@ import psutil
 
 from benchmarks.harness import Steps, timed
 from benchmarks.services import knockon, private_stack
-from portfolio.files.writing import write_csv
+from knockon.portfolio.files.writing import write_csv
 from tests.transactions import payments
 
 TRANSACTIONS, FEATURES, REPEATS = 285_000, 30, 40
@@ -25,9 +25,9 @@ def batching():
     """CPU time of one meta-gradient at the default settings: the best of interleaved runs."""
     import torch
 
-    from tabular.neural.maml import learner
-    from tabular.neural.maml.settings import MamlSettings
-    from tabular.neural.maml.tasks import SOUND_PER_SHOT
+    from knockon.tabular.models.neural.maml import learner
+    from knockon.tabular.models.neural.maml.settings import MamlSettings
+    from knockon.tabular.models.neural.maml.tasks import SOUND_PER_SHOT
 
     settings = MamlSettings()
     count = settings.shots * (2 + SOUND_PER_SHOT)

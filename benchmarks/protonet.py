@@ -14,15 +14,15 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks.harness import Steps
-from portfolio.files import ReadOptions, read_tables
-from portfolio.snapshot import Snapshot
-from portfolio.timeline.observations import observe
-from tabular.neural.protonet import ProtoNet
-from workers.fewshot.baselines import SUPPORT_LEARNERS
-from workers.fewshot.figures import comparison, figures
-from workers.fewshot.requests import Protocol
-from workers.fewshot.trial import Trial
-from workers.training.requests import Recipe
+from knockon.modelling.fewshot.baselines import SUPPORT_LEARNERS
+from knockon.modelling.fewshot.figures import comparison, figures
+from knockon.modelling.fewshot.trial import Trial
+from knockon.portfolio.files import ReadOptions, read_tables
+from knockon.portfolio.snapshot import Snapshot
+from knockon.portfolio.timeline.observations import observe
+from knockon.tabular.models.neural.protonet import ProtoNet
+from knockon.workers.operations.train.episode_requests import Protocol
+from knockon.workers.operations.train.requests import Recipe
 
 RECIPES = {
     "protonet": Recipe(model="protonet"),

@@ -19,18 +19,18 @@ import pandas as pd
 
 from benchmarks.harness import Steps, timed
 from benchmarks.services import cancel_jobs, private_stack
-from graphstore import jobs
-from graphstore.connection import Store
-from graphstore.loading import load
-from portfolio.economy import generate
-from workers.broker import CPU_QUEUE
-from workers.contagion.orders import simulate
-from workers.contagion.requests import SimulateRequest
-from workers.jobs import Cluster, Order
-from workers.settings import Settings
-from workers.training.options import ScoreOptions, TrainOptions
-from workers.training.orders import comparing, scoring, training
-from workers.training.requests import EvaluateRequest, Recipe, Study
+from knockon.graphstore.connection import Store
+from knockon.graphstore.facts.loading import load
+from knockon.graphstore.jobs import records
+from knockon.portfolio.economy import generate
+from knockon.workers.operations.contagion.orders import simulate
+from knockon.workers.operations.contagion.requests import SimulateRequest
+from knockon.workers.operations.train.options import ScoreOptions, TrainOptions
+from knockon.workers.operations.train.orders import comparing, scoring, training
+from knockon.workers.operations.train.requests import EvaluateRequest, Recipe, Study
+from knockon.workers.runtime.broker import CPU_QUEUE
+from knockon.workers.runtime.cluster import Cluster, Order
+from knockon.workers.runtime.settings import Settings
 
 SMALL, LARGE = "small", "large"
 FIRMS = {SMALL: 5_000, LARGE: 30_000}
@@ -96,12 +96,12 @@ def resume(cluster: Cluster, settings: Settings) -> float:
     """From the death of the worker that runs a job to the job's start on another."""
     with worker(cluster, settings) as doomed:
         job = cluster.submit(seeds(cluster, 1))
-        while not jobs.children(cluster.store, job.id):
+        while not records.children(cluster.store, job.id):
             time.sleep(0.1)
         with worker(cluster, settings):
             os.killpg(doomed.pid, signal.SIGKILL)
             killed = time.monotonic()
-            while jobs.get(cluster.store, job.id).attempt < 2:
+            while records.get(cluster.store, job.id).attempt < 2:
                 time.sleep(0.1)
             seconds = time.monotonic() - killed
             cluster.cancel(job.id)

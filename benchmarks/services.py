@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from benchmarks.harness import RESULTS
-from graphstore import jobs
-from graphstore.connection import Store
+from knockon.graphstore.connection import Store
+from knockon.graphstore.jobs import records
 from knockon.services.stack import Stack
 
 
@@ -29,8 +29,8 @@ def private_stack(name: str) -> Iterator[Stack]:
 
 def cancel_jobs(store: Store) -> None:
     """Those of a run that was stopped would resume, and compete with this one."""
-    for job in jobs.recent(store, None, limit=100)[0]:
-        jobs.cancel(store, job.id)
+    for job in records.recent(store, None, limit=100)[0]:
+        records.cancel(store, job.id)
 
 
 def knockon(*arguments: object) -> Any:

@@ -14,13 +14,13 @@ import torch
 
 from benchmarks.harness import RESULTS, Steps, timed
 from benchmarks.services import private_stack
-from gnn.graph import dgl
-from graphstore.connection import Store
-from graphstore.loading import load
-from graphstore.pull import pull
-from portfolio.economy import generate
-from portfolio.files import read_tables
-from portfolio.files.writing import write_tables
+from knockon.gnn.graph import dgl
+from knockon.graphstore.connection import Store
+from knockon.graphstore.facts.loading import load
+from knockon.graphstore.facts.pull import pull
+from knockon.portfolio.economy import generate
+from knockon.portfolio.files import read_tables
+from knockon.portfolio.files.writing import write_tables
 
 SIZES = (25_000, 250_000)
 WARM_UP_FIRMS = 5_000

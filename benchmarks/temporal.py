@@ -18,13 +18,13 @@ from PyEMD import EMD
 from sklearn.neighbors import NearestNeighbors
 
 from benchmarks.harness import Steps, peak_gigabytes, timed
-from gnn.temporal import similarity
-from gnn.temporal.decomposition import MODES, decompose, trailing
-from gnn.temporal.search import nearest
-from portfolio.economy import generate
-from portfolio.files import ReadOptions, read_tables
-from portfolio.snapshot import Snapshot
-from tabular.scaling import Scaler
+from knockon.gnn.temporal import similarity
+from knockon.gnn.temporal.decomposition import MODES, decompose, trailing
+from knockon.gnn.temporal.search import nearest
+from knockon.portfolio.economy import generate
+from knockon.portfolio.files import ReadOptions, read_tables
+from knockon.portfolio.snapshot import Snapshot
+from knockon.tabular.scaling import Scaler
 
 LOOPED_WINDOWS = 5000
 TREE_QUERIES = 5000
@@ -123,12 +123,12 @@ def search(firms: int) -> dict[str, float]:
 
 def training(path: Path | None) -> dict[str, float]:
     """From tables to scores. Without a path, on a synthetic economy of 2,000 firms."""
-    from gnn.temporal.models import Tgcn
-    from gnn.temporal.peers import peer_panel
-    from portfolio.timeline.observations import observe
-    from portfolio.timeline.splits import split
-    from tabular.contract import Examples
-    from tabular.features import Encoder
+    from knockon.gnn.temporal.models import Tgcn
+    from knockon.gnn.temporal.peers import peer_panel
+    from knockon.portfolio.timeline.observations import observe
+    from knockon.portfolio.timeline.splits import split
+    from knockon.tabular.contract import Examples
+    from knockon.tabular.features import Encoder
 
     snapshot = snapshot_at(path) if path else Snapshot.from_tables(generate(2000))
     rows, model = split(observe(snapshot)).observations, Tgcn()

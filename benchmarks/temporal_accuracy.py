@@ -17,20 +17,20 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 from benchmarks.harness import RESULTS
 from benchmarks.temporal_baselines import BASELINES
-from evaluation.calibration import Calibrator
-from gnn.temporal.models import Tgcn
-from gnn.temporal.peers import PeerPanel, peer_panel
-from gnn.temporal.similarity import similarity_edges
-from portfolio.files import ReadOptions, read_tables
-from portfolio.snapshot import Snapshot
-from portfolio.timeline.observations import observe
-from portfolio.timeline.splits import split
-from tabular.blending import blend_weights
-from tabular.contract import Examples
-from tabular.device import resolve_device
-from tabular.features import Encoder
-from tabular.panel import Edges, Panel
-from workers.catalogue import model_class
+from knockon.evaluation.calibration import Calibrator
+from knockon.gnn.temporal.models import Tgcn
+from knockon.gnn.temporal.peers import PeerPanel, peer_panel
+from knockon.gnn.temporal.similarity import similarity_edges
+from knockon.modelling.blending import blend_weights
+from knockon.modelling.catalogue import model_class
+from knockon.portfolio.files import ReadOptions, read_tables
+from knockon.portfolio.snapshot import Snapshot
+from knockon.portfolio.timeline.observations import observe
+from knockon.portfolio.timeline.splits import split
+from knockon.tabular.contract import Examples
+from knockon.tabular.device import resolve_device
+from knockon.tabular.features import Encoder
+from knockon.tabular.panel import Edges, Panel
 
 ON_PEERS = ("gcn", "gat")
 BLENDED = ("tgcn", "gbdt", "logistic", "hgnn-ebp")

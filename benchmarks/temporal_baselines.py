@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad, silu
 
-from gnn.temporal.models import Lstm
-from gnn.temporal.network import Dense, LongShortTerm
+from knockon.gnn.temporal.models import Lstm
+from knockon.gnn.temporal.network import Dense, LongShortTerm
 
 
 class BothWays(nn.Module):

@@ -26,13 +26,13 @@ import numpy as np
 
 from benchmarks.harness import Steps, timed
 from benchmarks.services import cancel_jobs, knockon, private_stack
-from graphstore import jobs
-from graphstore.loading import load
+from knockon.graphstore.facts.loading import load
+from knockon.graphstore.jobs import records
+from knockon.portfolio.economy import generate
 from knockon.services.connect import open_cluster
-from portfolio.economy import generate
-from workers.jobs import Cluster
-from workers.training.options import TrainOptions
-from workers.training.orders import training
+from knockon.workers.operations.train.options import TrainOptions
+from knockon.workers.operations.train.orders import training
+from knockon.workers.runtime.cluster import Cluster
 
 CLIENTS, TURNS, SECONDS_A_TURN = 16, 6, 4
 
@@ -150,7 +150,7 @@ def while_training(cluster: Cluster, name: str) -> Iterator[None]:
     job = cluster.submit(training(cluster, name, TrainOptions(model="hgnn-ebp"), "benchmark"))
 
     def is_training() -> bool:
-        now = jobs.get(cluster.store, job.id)
+        now = records.get(cluster.store, job.id)
         if now.ended:
             raise RuntimeError(f"The job ended too soon: {now.error or now.state}")
         return now.stage == "Training hgnn-ebp"

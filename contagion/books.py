@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pandas as pd
 
-from portfolio.errors import InputError
-from portfolio.periods import yearly
-from portfolio.snapshot import Snapshot
-from portfolio.tables import Kind
-from portfolio.timeline.asof import latest_statements
+from knockon.portfolio.errors import InputError
+from knockon.portfolio.periods import yearly
+from knockon.portfolio.snapshot import Snapshot
+from knockon.portfolio.tables import Kind
+from knockon.portfolio.timeline.asof import latest_statements
 
 ITEMS = (
     "total_assets",

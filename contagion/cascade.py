@@ -7,14 +7,14 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from contagion import kernel
-from contagion.arrays import Mask, Numbers, Records
-from contagion.gaps import Gap
-from contagion.kernel import State, Valuation
-from contagion.leap import MOST_LEAPS, leap, not_converged
-from contagion.ledger import Ledger, ledger_gaps, ledger_of, tie
-from contagion.network import Network
-from portfolio.exposure import DEFAULT_LGD
+from knockon.contagion import kernel
+from knockon.contagion.arrays import Mask, Numbers, Records
+from knockon.contagion.gaps import Gap
+from knockon.contagion.kernel import State, Valuation
+from knockon.contagion.leap import MOST_LEAPS, leap, not_converged
+from knockon.contagion.ledger import Ledger, ledger_gaps, ledger_of, tie
+from knockon.contagion.network import Network
+from knockon.portfolio.exposure import DEFAULT_LGD
 
 
 class Cascade:

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from contagion.arrays import Numbers
-from contagion.cascade import Cascade
+from knockon.contagion.arrays import Numbers
+from knockon.contagion.cascade import Cascade
 
 
 def traced_charges(cascade: Cascade) -> tuple[pd.DataFrame, Numbers]:

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from contagion.arrays import Mask
-from contagion.gaps import listed
-from portfolio.errors import InputError
+from knockon.contagion.arrays import Mask
+from knockon.contagion.gaps import listed
+from knockon.portfolio.errors import InputError
 
 FLAGS = {"1": 1, "1.0": 1, "true": 1, "yes": 1, "0": 0, "0.0": 0, "false": 0, "no": 0}
 

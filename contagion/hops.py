@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from contagion.arrays import Numbers, totals
-from contagion.network import Network
+from knockon.contagion.arrays import Numbers, totals
+from knockon.contagion.network import Network
 
 ASSUMED_STRENGTH = 0.1
 

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import njit
 
-from contagion.arrays import Numbers, Records
-from contagion.ledger import Ledger
-from contagion.prefetch import prefetch
-from portfolio.exposure import DEFAULT_LGD
+from knockon.contagion.arrays import Numbers, Records
+from knockon.contagion.ledger import Ledger
+from knockon.contagion.prefetch import prefetch
+from knockon.portfolio.exposure import DEFAULT_LGD
 
 TOLERANCE = 1e-14
 """The smallest change in a writeoff that is passed on. It is a share, so it has no currency."""

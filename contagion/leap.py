@@ -9,8 +9,8 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import splu
 
-from contagion.arrays import Numbers
-from portfolio.errors import NotConverged
+from knockon.contagion.arrays import Numbers
+from knockon.portfolio.errors import NotConverged
 
 MOST_LEAPS = 100
 LARGEST_CYCLE = 5000

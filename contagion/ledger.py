@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from contagion.arrays import Mask, Numbers, Records, spans, totals
-from contagion.gaps import Gap
-from contagion.network import EVERYBODY, Network
-from portfolio.errors import InputError
+from knockon.contagion.arrays import Mask, Numbers, Records, spans, totals
+from knockon.contagion.gaps import Gap
+from knockon.contagion.network import EVERYBODY, Network
+from knockon.portfolio.errors import InputError
 
 TIE = 1e-12
 """Equity within this share of the balance sheet is zero, so that rounding decides no default."""

@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from contagion.arrays import Mask, Numbers, Positions, totals
-from contagion.books import books
-from contagion.gaps import Gap, describe, listed, notes
-from portfolio import exposure
-from portfolio.errors import InputError, NotFound
-from portfolio.snapshot import Snapshot
-from portfolio.standing import DEFAULT, EXITED, STALE, standing
-from portfolio.tables import has_type
-from portfolio.timeline.asof import as_of, in_force
-from portfolio.timeline.days import days_of, relations_day
+from knockon.contagion.arrays import Mask, Numbers, Positions, totals
+from knockon.contagion.books import books
+from knockon.contagion.gaps import Gap, describe, listed, notes
+from knockon.portfolio import exposure
+from knockon.portfolio.errors import InputError, NotFound
+from knockon.portfolio.snapshot import Snapshot
+from knockon.portfolio.standing import DEFAULT, EXITED, STALE, standing
+from knockon.portfolio.tables import has_type
+from knockon.portfolio.timeline.asof import as_of, in_force
+from knockon.portfolio.timeline.days import days_of, relations_day
 
 RELATION_TYPES = ("lends_to", "supplies", "owns", "guarantees")
 EVERYBODY = -1

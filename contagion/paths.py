@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from contagion.arrays import Mask, Numbers
-from contagion.gaps import Gap
-from contagion.hops import ASSUMED_STRENGTH, hops_of
-from contagion.network import Network
-from contagion.result import Result, records
-from contagion.search import best_paths
-from portfolio.errors import InputError
+from knockon.contagion.arrays import Mask, Numbers
+from knockon.contagion.gaps import Gap
+from knockon.contagion.hops import ASSUMED_STRENGTH, hops_of
+from knockon.contagion.network import Network
+from knockon.contagion.result import Result, records
+from knockon.contagion.search import best_paths
+from knockon.portfolio.errors import InputError
 
 MOST_PATHS = 1000
 MOST_HOPS = 10

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from contagion.arrays import Numbers, Positions, strongest, totals
-from contagion.network import Network
-from contagion.rules.contract import NEVER, Outcome
+from knockon.contagion.arrays import Numbers, Positions, strongest, totals
+from knockon.contagion.network import Network
+from knockon.contagion.rules.contract import NEVER, Outcome
 
 LINK = ["sender", "receiver", "channel"]
 SETTLED = 0.999

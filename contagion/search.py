@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from contagion.arrays import Numbers, Positions, spans
+from knockon.contagion.arrays import Numbers, Positions, spans
 
 MOST_STEPS = 200_000
 PER_HOP = 1 - 1e-12

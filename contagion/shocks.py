@@ -6,13 +6,13 @@ from functools import partial, reduce
 import numpy as np
 import pandas as pd
 
-from contagion.arrays import Mask, Numbers, Positions, totals
-from contagion.flags import flagged
-from contagion.gaps import Gap, listed
-from contagion.network import Network
-from contagion.rules.contract import Rule
-from portfolio.errors import InputError, NotFound
-from portfolio.tables import Kind, conform
+from knockon.contagion.arrays import Mask, Numbers, Positions, totals
+from knockon.contagion.flags import flagged
+from knockon.contagion.gaps import Gap, listed
+from knockon.contagion.network import Network
+from knockon.contagion.rules.contract import Rule
+from knockon.portfolio.errors import InputError, NotFound
+from knockon.portfolio.tables import Kind, conform
 
 SECTORS = ("region", "industry")
 SIZES = ("loss", "share")

@@ -3,14 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from contagion.arrays import Numbers, Positions
-from contagion.ledger import tie
-from contagion.network import Network
-from contagion.playback import main_causes, timeline, transfers
-from contagion.result import LEADERS, Result, records
-from contagion.rules import settings_of
-from contagion.rules.contract import NEVER, Outcome, Rule
-from contagion.shocks import direct_losses
+from knockon.contagion.arrays import Numbers, Positions
+from knockon.contagion.ledger import tie
+from knockon.contagion.network import Network
+from knockon.contagion.playback import main_causes, timeline, transfers
+from knockon.contagion.result import LEADERS, Result, records
+from knockon.contagion.rules import settings_of
+from knockon.contagion.rules.contract import NEVER, Outcome, Rule
+from knockon.contagion.shocks import direct_losses
 
 
 def stress(network: Network, shock: pd.DataFrame, rule: Rule) -> Result:

@@ -3,14 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from contagion import kernel
-from contagion.arrays import Mask, Positions, Records
-from contagion.cascade import Cascade
-from contagion.kernel import State, Valuation
-from contagion.ledger import Ledger, require_debts
-from contagion.network import Network
-from contagion.result import LEADERS, Progress, Result, records, unwatched
-from contagion.rules import CreditRule, settings_of
+from knockon.contagion import kernel
+from knockon.contagion.arrays import Mask, Positions, Records
+from knockon.contagion.cascade import Cascade
+from knockon.contagion.kernel import State, Valuation
+from knockon.contagion.ledger import Ledger, require_debts
+from knockon.contagion.network import Network
+from knockon.contagion.result import LEADERS, Progress, Result, records, unwatched
+from knockon.contagion.rules import CreditRule, settings_of
 
 TALLY = np.dtype(
     [

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from portfolio.errors import InputError
-from portfolio.timeline.observations import DEFAULT
+from knockon.portfolio.errors import InputError
+from knockon.portfolio.timeline.observations import DEFAULT
 
 Scale = Mapping[str, float]
 """The highest PD of each grade, safest first. A firm that has defaulted is in `DEFAULTED`."""

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from evaluation.auc import area, has_enough
-from evaluation.calibration import Calibrator
+from knockon.evaluation.auc import area, has_enough
+from knockon.evaluation.calibration import Calibrator
 
 YEARS = 3
 

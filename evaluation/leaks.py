@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.stats import fisher_exact
 
-from evaluation.auc import area
+from knockon.evaluation.auc import area
 
 STOPS_AT, SUSPECT_FROM = 0.98, 0.95
 """The AUC of a single feature."""

@@ -10,9 +10,9 @@ from scipy import sparse
 from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
-from evaluation import auc
-from evaluation.auc import PairedTest, paired_auc_test
-from portfolio.errors import InputError
+from knockon.evaluation import auc
+from knockon.evaluation.auc import PairedTest, paired_auc_test
+from knockon.portfolio.errors import InputError
 
 __all__ = ["best_f1_threshold", "clustering_scores", "compare", "measure", "paired_auc_test"]
 

@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 from scipy.special import expit, logit
 
-from evaluation.calibration import Calibrator
-from evaluation.grades import MASTER_SCALE, grade
+from knockon.evaluation.calibration import Calibrator
+from knockon.evaluation.grades import MASTER_SCALE, grade
 
 RANGE_DEVIATIONS = 1.6448536269514722
 """How far `pd_low` and `pd_high` lie from the PD, in standard deviations of its log-odds.

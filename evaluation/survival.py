@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.stats import binom
 
-from evaluation.leaks import Flags
+from knockon.evaluation.leaks import Flags
 
 HAZARD_RATIO = 10
 """Firms on one side of a mark must go this many times as fast as those on the other."""

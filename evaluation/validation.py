@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.stats import beta
 
-from evaluation import auc
-from evaluation.grades import DEFAULTED, Scale
+from knockon.evaluation import auc
+from knockon.evaluation.grades import DEFAULTED, Scale
 
 SIGNIFICANCE = 0.05
 MOST_SEGMENTS = 12

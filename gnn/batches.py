@@ -9,9 +9,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from gnn.graph import Graph, Neighbourhood
-from gnn.settings import GraphSettings, Plan
-from tabular.contract import Examples
+from knockon.gnn.graph import Graph, Neighbourhood
+from knockon.gnn.models.settings import GraphSettings, Plan
+from knockon.tabular.contract import Examples
 
 MAJORITY_RATIO = 10
 VALIDATION_BATCH = 2048

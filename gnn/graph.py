@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from gnn.block import Block
-from portfolio.tables import ENTITY_TYPES
-from tabular.panel import Panel, States
+from knockon.gnn.layers.block import Block
+from knockon.portfolio.tables import ENTITY_TYPES
+from knockon.tabular.panel import Panel, States
 
 EVERY_NEIGHBOUR = -1
 

@@ -6,11 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gnn.graph import EVERY_NEIGHBOUR, Graph
-from gnn.inputs import Inputs
-from gnn.network import Network, Tower
-from gnn.settings import whole_graph_limit
-from tabular.panel import States
+from knockon.gnn.graph import EVERY_NEIGHBOUR, Graph
+from knockon.gnn.inputs import Inputs
+from knockon.gnn.models.network import Network, Tower
+from knockon.gnn.models.settings import whole_graph_limit
+from knockon.tabular.panel import States
 
 CHUNKS_IN_LIMIT = 4
 

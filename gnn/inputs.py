@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from gnn.graph import Neighbourhood
-from gnn.network import Tower
-from tabular.panel import Panel
-from tabular.scaling import Scaler
+from knockon.gnn.graph import Neighbourhood
+from knockon.gnn.models.network import Tower
+from knockon.tabular.panel import Panel
+from knockon.tabular.scaling import Scaler
 
 CHUNK_STATES = 1 << 16
 

@@ -9,14 +9,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from gnn.batches import Batch, Batches
-from gnn.inputs import Inputs
-from gnn.network import Network
-from gnn.settings import GraphSettings, Plan
-from tabular.contract import Checkpoint, Monitor
-from tabular.device import mixed_precision
-from tabular.neural.averaging import MovingAverage
-from tabular.neural.epochs import Stopping, Training, Verdict, valid_auc
+from knockon.gnn.batches import Batch, Batches
+from knockon.gnn.inputs import Inputs
+from knockon.gnn.models.network import Network
+from knockon.gnn.models.settings import GraphSettings, Plan
+from knockon.tabular.contract import Checkpoint, Monitor
+from knockon.tabular.device import mixed_precision
+from knockon.tabular.models.neural.averaging import MovingAverage
+from knockon.tabular.models.neural.epochs import Stopping, Training, Verdict, valid_auc
 
 DECAY_EVERY_EPOCHS = 10
 AVERAGING_SPAN = 4  # the average of the weights covers about the last quarter of the steps

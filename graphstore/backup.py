@@ -24,13 +24,13 @@ from typing import Any
 
 from neo4j.time import Date, DateTime
 
-from graphstore import disk, portfolios, recovery, schema
-from graphstore.columns import CELLS_OF_AN_EMPTY_ROW, cells_of, rows_at_once
-from graphstore.connection import Store
-from graphstore.portfolios import Portfolio
-from graphstore.schema import quote
-from graphstore.transactions import Writer, writing
-from portfolio.errors import InputError, NotFound
+from knockon.graphstore import disk, portfolios, recovery, schema
+from knockon.graphstore.columns import CELLS_OF_AN_EMPTY_ROW, cells_of, rows_at_once
+from knockon.graphstore.connection import Store
+from knockon.graphstore.portfolios import Portfolio
+from knockon.graphstore.schema import quote
+from knockon.graphstore.writer import Writer, writing
+from knockon.portfolio.errors import InputError, NotFound
 
 LARGEST_ENTRY_BYTES = 2**30
 MANIFEST = "manifest.json"

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from graphstore.schema import quote
-from portfolio.tables import Kind
+from knockon.graphstore.schema import quote
+from knockon.portfolio.tables import Kind
 
 BATCH_ROWS = 10_000
 BATCH_CELLS = 50_000

@@ -12,8 +12,8 @@ from typing import Any, Self
 import neo4j
 from neo4j.exceptions import AuthError, DriverError, Neo4jError, TransientError
 
-from graphstore import disk
-from portfolio.errors import Transient, Unavailable
+from knockon.graphstore import disk
+from knockon.portfolio.errors import Transient, Unavailable
 
 # The driver logs each failed attempt. Its failures reach the user once, as `Unavailable`.
 logging.getLogger("neo4j").addHandler(logging.NullHandler())
@@ -69,7 +69,7 @@ class Store:
         self._driver.close()
 
     def tagged(self, runner: str) -> Self:
-        """The same connections, whose transactions say who runs them: see `graphstore.leases`."""
+        """The same connections, with transactions that name their runner, as leases need."""
         tagged = copy.copy(self)
         tagged._metadata = self._metadata | {TAG: runner}
         return tagged

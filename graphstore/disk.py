@@ -4,7 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
-from portfolio.errors import Unavailable
+from knockon.portfolio.errors import Unavailable
 
 MEGABYTE = 2**20
 RESERVE = 64 * MEGABYTE

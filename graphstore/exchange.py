@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from graphstore.schema import relationship_type
-from portfolio.errors import InputError
-from portfolio.tables import ENTITY_TYPES, TYPE_SEPARATOR, Tables
+from knockon.graphstore.schema import relationship_type
+from knockon.portfolio.errors import InputError
+from knockon.portfolio.tables import ENTITY_TYPES, TYPE_SEPARATOR, Tables
 
 if TYPE_CHECKING:
     import networkx as nx

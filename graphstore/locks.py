@@ -13,8 +13,8 @@ from contextlib import ExitStack, contextmanager, suppress
 
 from neo4j.exceptions import ClientError, DriverError, Neo4jError, TransientError
 
-from graphstore.connection import CLIENT, Store
-from portfolio.errors import Transient, Unavailable
+from knockon.graphstore.connection import CLIENT, Store
+from knockon.portfolio.errors import Transient, Unavailable
 
 SILENT_SECONDS = 30.0
 """How long a holder may be silent before it loses the lock."""

@@ -6,12 +6,13 @@ A migration can be interrupted and is then run again, so it must be safe to repe
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
-from graphstore import portfolios, positions
-from graphstore.columns import BATCH_ROWS
-from graphstore.connection import Store
-from graphstore.portfolios import Portfolio
-from graphstore.schema import SHADOWED
-from graphstore.transactions import writing
+from knockon.graphstore import portfolios
+from knockon.graphstore.columns import BATCH_ROWS
+from knockon.graphstore.connection import Store
+from knockon.graphstore.facts import positions
+from knockon.graphstore.portfolios import Portfolio
+from knockon.graphstore.schema import SHADOWED
+from knockon.graphstore.writer import writing
 
 _IN_BATCHES = f"IN TRANSACTIONS OF {BATCH_ROWS} ROWS"
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import pandas as pd
 
-from graphstore.connection import Store
-from portfolio.errors import InputError, NotFound
-from portfolio.money import Money, Unit
-from portfolio.snapshot import Days
-from portfolio.tables import Kind, Kinds
+from knockon.graphstore.connection import Store
+from knockon.portfolio.errors import InputError, NotFound
+from knockon.portfolio.money import Money, Unit
+from knockon.portfolio.snapshot import Days
+from knockon.portfolio.tables import Kind, Kinds
 
 LONGEST_NAME = 100
 

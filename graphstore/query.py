@@ -16,9 +16,9 @@ from neo4j.graph import Node, Path, Relationship
 from neo4j.spatial import Point
 from neo4j.time import Date, DateTime, Duration, Time
 
-from graphstore import portfolios, recovery
-from graphstore.connection import Store
-from portfolio.errors import InputError, Transient
+from knockon.graphstore import portfolios, recovery
+from knockon.graphstore.connection import Store
+from knockon.portfolio.errors import InputError, Transient
 
 LONGEST_QUERY = 100_000
 

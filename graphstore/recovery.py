@@ -8,15 +8,17 @@ from contextlib import contextmanager
 from dataclasses import asdict, replace
 from typing import Literal, TypeVar
 
-from graphstore import disk, facts, locks, past_scores, portfolios, positions, schema
-from graphstore.columns import BATCH_ROWS, CELLS_OF_AN_EMPTY_ROW, Columns, rows_at_once
-from graphstore.connection import Address, Store
-from graphstore.migrations import MIGRATIONS
-from graphstore.portfolios import Portfolio
-from graphstore.reader import Reader
-from graphstore.transactions import writing
-from portfolio.errors import Transient
-from portfolio.tables import LAYOUTS, Kind
+from knockon.graphstore import disk, locks, portfolios, schema
+from knockon.graphstore.columns import BATCH_ROWS, CELLS_OF_AN_EMPTY_ROW, Columns, rows_at_once
+from knockon.graphstore.connection import Address, Store
+from knockon.graphstore.facts import positions, storing
+from knockon.graphstore.facts.reader import Reader
+from knockon.graphstore.migrations import MIGRATIONS
+from knockon.graphstore.portfolios import Portfolio
+from knockon.graphstore.results import past_scores
+from knockon.graphstore.writer import writing
+from knockon.portfolio.errors import Transient
+from knockon.portfolio.tables import LAYOUTS, Kind
 
 T = TypeVar("T")
 
@@ -222,16 +224,16 @@ def _undo_load(store: Store, portfolio: Portfolio) -> None:
         )
         entities = unfinished.entity_refs()
         for table in reversed(list(LAYOUTS)):
-            facts.discard(writer, table, unfinished.table(table, entities))
+            storing.discard(writer, table, unfinished.table(table, entities))
         for table in LAYOUTS:
-            nodes = facts.entity_refs(writer)
+            nodes = storing.entity_refs(writer)
             retired = history.past(table)
             size = rows_at_once(2 * Columns(retired).cells_per_row()) if len(retired) else 1
             for start in range(0, len(retired), size):
                 rows = retired.iloc[start : start + size]
                 with writer.together():
-                    facts.add(writer, table, rows.drop(columns="_ref"), nodes)
-                    facts.discard(writer, "history", rows)
+                    storing.add(writer, table, rows.drop(columns="_ref"), nodes)
+                    storing.discard(writer, "history", rows)
         if finished.days is not None:
             positions.restate_latest(writer, store, finished)
         writer.commit()

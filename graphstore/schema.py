@@ -6,9 +6,9 @@ it, never by label or name alone, so that it leaves other applications' nodes al
 
 import re
 
-from graphstore.connection import Store
-from portfolio.errors import InputError, Unavailable
-from portfolio.tables import INPUT_PREFIX, Kind
+from knockon.graphstore.connection import Store
+from knockon.portfolio.errors import InputError, Unavailable
+from knockon.portfolio.tables import INPUT_PREFIX, Kind
 
 FORMAT = 2
 
@@ -23,7 +23,7 @@ ENTITY_OUTPUTS = {
     "final_grade": Kind.CATEGORY,
     "expected_loss": Kind.NUMBER,
 }
-"""The properties that Knockon gives an entity. See `graphstore.positions`."""
+"""The properties that Knockon gives an entity. See `graphstore.facts.positions`."""
 
 SHADOWED = {
     name: INPUT_PREFIX + name for name in ("standing", "exposure", "unrated", "expected_loss")

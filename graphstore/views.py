@@ -12,15 +12,15 @@ from typing import Any, Literal
 
 from neo4j.exceptions import Neo4jError
 
-from graphstore import recovery
-from graphstore.connection import Store
-from graphstore.models import outdated_notice
-from graphstore.portfolios import Portfolio
-from graphstore.query import public
-from portfolio.errors import NotFound
-from portfolio.exposure import by_part
-from portfolio.standing import DEFAULT, PERFORMING
-from portfolio.unrated import UNRATED
+from knockon.graphstore import recovery
+from knockon.graphstore.connection import Store
+from knockon.graphstore.portfolios import Portfolio
+from knockon.graphstore.query import public
+from knockon.graphstore.results.models import outdated_notice
+from knockon.portfolio.errors import NotFound
+from knockon.portfolio.exposure import by_part
+from knockon.portfolio.standing import DEFAULT, PERFORMING
+from knockon.portfolio.unrated import UNRATED
 
 PATIENCE_SECONDS = 8
 """How long a view waits for a load, or for the switch to new scores."""

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from portfolio.errors import InputError, KnockonError, Unavailable
+from knockon.portfolio.errors import InputError, KnockonError, Unavailable
 
 if TYPE_CHECKING:
     from knockon.analysis import (

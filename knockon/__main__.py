@@ -1,3 +1,3 @@
-from knockon.cli import main
+from knockon.cli.app import main
 
 main()

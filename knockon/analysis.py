@@ -11,19 +11,19 @@ from typing import Any
 
 import pandas as pd
 
-from contagion.result import Result
+from knockon.contagion.result import Result
 from knockon.library import Source, warn
+from knockon.portfolio.files import read_tables
 from knockon.services.connect import open_cluster
-from portfolio.files import read_tables
-from workers.contagion import orders as contagion
-from workers.contagion import requests
-from workers.explaining.requests import ExplainRequest, explaining
-from workers.jobs import Cluster, Order
-from workers.loading import LoadOptions
-from workers.registry import REPORT
-from workers.training import orders
-from workers.training.main_job import MainJob
-from workers.training.options import ScoreOptions, TrainOptions
+from knockon.workers.operations.contagion import orders as contagion
+from knockon.workers.operations.contagion import requests
+from knockon.workers.operations.data.loading import LoadOptions
+from knockon.workers.operations.explain.requests import ExplainRequest, explaining
+from knockon.workers.operations.governance.registry import REPORT
+from knockon.workers.operations.train import orders
+from knockon.workers.operations.train.main_job import MainJob
+from knockon.workers.operations.train.options import ScoreOptions, TrainOptions
+from knockon.workers.runtime.cluster import Cluster, Order
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,16 +16,16 @@ from sklearn.utils import Tags, check_array, check_consistent_length, check_rand
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from evaluation.calibration import Calibrator
-from portfolio.errors import InputError
-from portfolio.files.names import to_name
-from portfolio.snapshot import Snapshot
-from portfolio.tables import INPUT_PREFIX, Kind, Tables
-from tabular.contract import Examples
-from tabular.device import resolve_device
-from tabular.features import Encoder
-from tabular.panel import Panel
-from workers.catalogue import model_class
+from knockon.evaluation.calibration import Calibrator
+from knockon.modelling.catalogue import model_class
+from knockon.portfolio.errors import InputError
+from knockon.portfolio.files.names import to_name
+from knockon.portfolio.snapshot import Snapshot
+from knockon.portfolio.tables import INPUT_PREFIX, Kind, Tables
+from knockon.tabular.contract import Examples
+from knockon.tabular.device import resolve_device
+from knockon.tabular.features import Encoder
+from knockon.tabular.panel import Panel
 
 FEWEST_OF_CLASS = 5
 NEVER_FEATURES = ("id", "name")

@@ -7,17 +7,18 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pandas as pd
 
-from graphstore import exchange, loading
-from graphstore.loading import Loaded
-from graphstore.pull import pull
-from graphstore.query import read_only
+from knockon.graphstore import exchange
+from knockon.graphstore.facts import loading
+from knockon.graphstore.facts.loading import Loaded
+from knockon.graphstore.facts.pull import pull
+from knockon.graphstore.query import read_only
+from knockon.portfolio.files import Summary, problems, read_tables
+from knockon.portfolio.snapshot import Snapshot
+from knockon.portfolio.timeline import asof
 from knockon.services.connect import open_store
-from portfolio.files import Summary, problems, read_tables
-from portfolio.snapshot import Snapshot
-from portfolio.timeline import asof
-from workers.jobs import Progress, unwatched
-from workers.loading import LoadOptions, what_is_stored
-from workers.overview import notices_for_query
+from knockon.workers.operations.data.loading import LoadOptions, what_is_stored
+from knockon.workers.operations.data.overview import notices_for_query
+from knockon.workers.runtime.cluster import Progress, unwatched
 
 if TYPE_CHECKING:
     import networkx as nx

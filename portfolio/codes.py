@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from portfolio.tables import Kind, Tables
+from knockon.portfolio.tables import Kind, Tables
 
 FEWEST_ROWS = 5
 FEWEST_AMOUNTS = 10

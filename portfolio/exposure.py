@@ -4,11 +4,11 @@ from typing import Any
 
 import pandas as pd
 
-from portfolio.snapshot import Snapshot
-from portfolio.standing import DEFAULT, EXITED, PERFORMING, STALE, standing
-from portfolio.tables import Kind, among, for_each
-from portfolio.timeline.asof import in_force, usable_from
-from portfolio.timeline.days import relations_day
+from knockon.portfolio.snapshot import Snapshot
+from knockon.portfolio.standing import DEFAULT, EXITED, PERFORMING, STALE, standing
+from knockon.portfolio.tables import Kind, among, for_each
+from knockon.portfolio.timeline.asof import in_force, usable_from
+from knockon.portfolio.timeline.days import relations_day
 
 DEFAULT_LGD = 0.45
 """The share that a claim loses in a default, where it states none."""

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from portfolio.errors import InputError
+from knockon.portfolio.errors import InputError
 
 MONTHS = "months"
 YEAR = 12

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from portfolio.tables import Tables
+from knockon.portfolio.tables import Tables
 
 
 class Days(NamedTuple):

@@ -6,11 +6,11 @@ Negative equity is a symptom, and no part of it.
 
 import pandas as pd
 
-from portfolio.snapshot import Snapshot
-from portfolio.tables import among, for_each
-from portfolio.timeline import HORIZON_MONTHS
-from portfolio.timeline.asof import moments_of, usable_from
-from portfolio.timeline.days import TIME_ZONES, record_end
+from knockon.portfolio.snapshot import Snapshot
+from knockon.portfolio.tables import among, for_each
+from knockon.portfolio.timeline import HORIZON_MONTHS
+from knockon.portfolio.timeline.asof import moments_of, usable_from
+from knockon.portfolio.timeline.days import TIME_ZONES, record_end
 
 LIVE, DEFAULT, CURED, EXITED, STALE = "live", "default", "cured", "exited", "stale"
 PERFORMING = (LIVE, CURED)

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from portfolio.money import Money
+from knockon.portfolio.money import Money
 
 
 class Kind(StrEnum):

@@ -19,11 +19,11 @@ from numpy.typing import NDArray
 from pydantic import TypeAdapter
 from scipy import sparse
 
-from tabular.contract import Files
-from tabular.features.keys import spread
-from tabular.panel import Floats, Panel, States
-from tabular.sampling import batches
-from tabular.scaling import Scaler
+from knockon.tabular.contract import Files
+from knockon.tabular.features.keys import spread
+from knockon.tabular.panel import Floats, Panel, States
+from knockon.tabular.sampling import batches
+from knockon.tabular.scaling import Scaler
 
 FILE = "aggregates.json"
 MOST_COLUMNS = 16

@@ -11,8 +11,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from portfolio.errors import InputError
-from tabular.panel import Panel, States
+from knockon.portfolio.errors import InputError
+from knockon.tabular.panel import Panel, States
 
 LAST_SEED = 2**32 - 1
 

@@ -4,7 +4,7 @@ import re
 
 import torch
 
-from portfolio.errors import InputError, Unavailable
+from knockon.portfolio.errors import InputError, Unavailable
 
 
 def resolve_device(wanted: str = "auto") -> str:

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from tabular.contract import Examples
-from tabular.panel import States
+from knockon.tabular.contract import Examples
+from knockon.tabular.panel import States
 
 BATCH_STATES = 50_000
 

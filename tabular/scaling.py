@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from safetensors import numpy as safetensors
 from scipy.special import ndtri
 
-from tabular.contract import Files
-from tabular.panel import Floats
-from tabular.sampling import evenly_spaced
+from knockon.tabular.contract import Files
+from knockon.tabular.panel import Floats
+from knockon.tabular.sampling import evenly_spaced
 
 FILE = "scaler.safetensors"
 KNOTS = 65

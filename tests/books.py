@@ -4,7 +4,7 @@ import io
 
 import pandas as pd
 
-from portfolio.tables import LAYOUTS, Kind, Tables
+from knockon.portfolio.tables import LAYOUTS, Kind, Tables
 
 ENTITIES = """id,type,name,region,industry,staff
 007,enterprise,"Bond` }) DETACH DELETE n //",NA,spies,12

@@ -12,7 +12,7 @@ import pytest
 from markdown_it import MarkdownIt
 from typer.main import get_command
 
-from knockon.cli import app
+from knockon.cli.app import app
 
 ROOT = Path(__file__).parents[1]
 MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

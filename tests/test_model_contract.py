@@ -10,13 +10,13 @@ import pytest
 import torch
 from sklearn.metrics import roc_auc_score
 
-from portfolio.errors import InputError
-from portfolio.timeline.observations import observe
-from portfolio.timeline.splits import split
-from tabular.contract import NO_CHECKPOINT, Embeds, Examples
+from knockon.modelling.catalogue import MODELS, model_class, uses_torch
+from knockon.portfolio.errors import InputError
+from knockon.portfolio.timeline.observations import observe
+from knockon.portfolio.timeline.splits import split
+from knockon.tabular.contract import NO_CHECKPOINT, Embeds, Examples
 from tests.tabular.checkpoints import Remembered
 from tests.tabular.portfolios import changed, encoded, history, planted, reordered
-from workers.catalogue import MODELS, model_class, uses_torch
 
 pytestmark = pytest.mark.parametrize("name", MODELS)
 

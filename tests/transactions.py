@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from portfolio.snapshot import Snapshot
-from portfolio.tables import Kind, Tables
+from knockon.portfolio.snapshot import Snapshot
+from knockon.portfolio.tables import Kind, Tables
 
 
 def payments(count=1500, days=10, firms=30, signals=4, fraud_rate=0.06, seed=0):

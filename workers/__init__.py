@@ -1,1 +1,1 @@
-"""The use cases behind every front door, and the Celery jobs that run them."""
+"""The operations behind every front door, and the runtime that runs them as jobs."""

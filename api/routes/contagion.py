@@ -9,26 +9,26 @@ import pandas as pd
 from fastapi import UploadFile
 from pydantic import Field
 
-from api import routing
-from api.lists import Listing, Paged
-from api.parameters import PortfolioName, Services
-from api.routing import STORES_NOTHING
-from api.schemas import Job
-from api.submitting import ACCEPTED, Submit
-from graphstore import views
-from graphstore.portfolios import money_unit
-from workers.contagion import orders
-from workers.contagion.inputs import read_shock
-from workers.contagion.requests import (
+from knockon.api import routing
+from knockon.api.lists import Listing, Paged
+from knockon.api.parameters import PortfolioName, Services
+from knockon.api.routing import STORES_NOTHING
+from knockon.api.schemas import Job
+from knockon.api.submitting import ACCEPTED, Submit
+from knockon.graphstore import views
+from knockon.graphstore.portfolios import money_unit
+from knockon.workers.operations.contagion import orders
+from knockon.workers.operations.contagion.inputs import read_shock
+from knockon.workers.operations.contagion.requests import (
     GroupsRequest,
     PathsRequest,
     SimulateRequest,
     StressRequest,
     SystemicRequest,
 )
-from workers.loading import check_file_name
-from workers.options import Options
-from workers.plain import json_ready
+from knockon.workers.operations.data.loading import check_file_name
+from knockon.workers.operations.options import Options
+from knockon.workers.plain import json_ready
 
 router = routing.portfolio_router("Contagion")
 

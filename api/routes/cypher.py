@@ -5,14 +5,14 @@ from typing import Any
 import pandas as pd
 from pydantic import BaseModel, Field, JsonValue
 
-from api import routing
-from api.isolation import ask_apart
-from api.lists import Format, download
-from api.parameters import Services
-from api.turns import Turns
-from graphstore.query import LONGEST_QUERY, Limits
-from graphstore.views import PATIENCE_SECONDS
-from workers.options import Options
+from knockon.api import routing
+from knockon.api.isolation import ask_apart
+from knockon.api.lists import Format, download
+from knockon.api.parameters import Services
+from knockon.api.turns import Turns
+from knockon.graphstore.query import LONGEST_QUERY, Limits
+from knockon.graphstore.views import PATIENCE_SECONDS
+from knockon.workers.operations.options import Options
 
 MOST_ROWS = 100_000
 MOST_BYTES = 16 * 2**20

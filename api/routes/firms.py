@@ -6,14 +6,14 @@ from typing import Annotated, Any
 from fastapi import Query, Response
 from pydantic_core import to_json
 
-from api import routing
-from api.lists import Limit, Listing, Offset, Paged
-from api.parameters import FirmId, PortfolioName, Services
-from api.schemas import Firm, FirmBrief, Job, Neighbourhood, Peer, Score, Standing
-from api.submitting import ACCEPTED, Submit
-from graphstore import views
-from graphstore.views import FIRM_COLUMNS, Span
-from workers import similarity
+from knockon.api import routing
+from knockon.api.lists import Limit, Listing, Offset, Paged
+from knockon.api.parameters import FirmId, PortfolioName, Services
+from knockon.api.schemas import Firm, FirmBrief, Job, Neighbourhood, Peer, Score, Standing
+from knockon.api.submitting import ACCEPTED, Submit
+from knockon.graphstore import views
+from knockon.graphstore.views import FIRM_COLUMNS, Span
+from knockon.workers.operations.data import similarity
 
 router = routing.portfolio_router("Firms")
 

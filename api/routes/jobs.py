@@ -9,14 +9,14 @@ from fastapi import Query
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
-from api import routing
-from api.lists import Limit, Listing, Offset, Paged
-from api.parameters import JobId, Services
-from api.schemas import Job
-from api.submitting import described, job_named
-from graphstore import jobs
-from portfolio.errors import InputError, KnockonError, NotFound
-from workers.jobs import Cluster
+from knockon.api import routing
+from knockon.api.lists import Limit, Listing, Offset, Paged
+from knockon.api.parameters import JobId, Services
+from knockon.api.schemas import Job
+from knockon.api.submitting import described, job_named
+from knockon.graphstore.jobs import records
+from knockon.portfolio.errors import InputError, KnockonError, NotFound
+from knockon.workers.runtime.cluster import Cluster
 
 POLL_SECONDS = 0.2
 LONGEST_WAIT_SECONDS = 60
@@ -34,7 +34,7 @@ def list_jobs(
     limit: Limit = 50,
 ) -> Any:
     """Newest first."""
-    found, total = jobs.recent(cluster.store, portfolio, limit, offset, kind)
+    found, total = records.recent(cluster.store, portfolio, limit, offset, kind)
     return {"items": list(map(Job.of, found)), "total": total, "offset": offset, "limit": limit}
 
 
@@ -65,7 +65,7 @@ async def follow(job: JobId, cluster: Services) -> Any:
     return StreamingResponse(_changes(cluster, first, job), media_type="text/event-stream")
 
 
-async def _changes(cluster: Cluster, job: jobs.Job, name: str) -> AsyncIterator[str]:
+async def _changes(cluster: Cluster, job: records.Job, name: str) -> AsyncIterator[str]:
     """The stream ends early if a service is lost. Asking again then gives the cause."""
     last, sent = None, 0.0
     try:
@@ -78,7 +78,7 @@ async def _changes(cluster: Cluster, job: jobs.Job, name: str) -> AsyncIterator[
             if job.ended:
                 return
             await asyncio.sleep(POLL_SECONDS)
-            job = await run_in_threadpool(jobs.get, cluster.store, job.id)
+            job = await run_in_threadpool(records.get, cluster.store, job.id)
     except KnockonError:
         return
 

@@ -5,18 +5,18 @@ from typing import Any
 from fastapi.responses import HTMLResponse
 from pydantic import Field
 
-from api import routing
-from api.lists import Listing, Paged
-from api.parameters import BY, ModelId, PortfolioName, Services
-from api.schemas import Job
-from api.submitting import ACCEPTED, Submit
-from graphstore.audit import Decision
-from graphstore.portfolios import find
-from workers import registry
-from workers.files import models_of
-from workers.options import Options
-from workers.training import orders
-from workers.training.options import Device, ScoreOptions, TrainOptions
+from knockon.api import routing
+from knockon.api.lists import Listing, Paged
+from knockon.api.parameters import BY, ModelId, PortfolioName, Services
+from knockon.api.schemas import Job
+from knockon.api.submitting import ACCEPTED, Submit
+from knockon.graphstore.portfolios import find
+from knockon.graphstore.results.audit import Decision
+from knockon.workers.operations.governance import registry
+from knockon.workers.operations.options import Options
+from knockon.workers.operations.train import orders
+from knockon.workers.operations.train.options import Device, ScoreOptions, TrainOptions
+from knockon.workers.runtime.files import models_of
 
 router = routing.portfolio_router("Models")
 

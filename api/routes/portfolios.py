@@ -6,17 +6,19 @@ from typing import Annotated, Any
 from fastapi import File, Form, UploadFile
 from pydantic import BaseModel, Field
 
-from api import routing
-from api.lists import Listing, Paged
-from api.parameters import PortfolioName, Services
-from api.schemas import Job, Overview, Portfolio
-from api.submitting import ACCEPTED, Submit
-from graphstore import audit, views
-from graphstore.portfolios import find
-from portfolio.errors import InputError
-from workers import loading, overview, portfolios, schedules
-from workers.loading import LoadOptions
-from workers.options import Options, pairs
+from knockon.api import routing
+from knockon.api.lists import Listing, Paged
+from knockon.api.parameters import PortfolioName, Services
+from knockon.api.schemas import Job, Overview, Portfolio
+from knockon.api.submitting import ACCEPTED, Submit
+from knockon.graphstore import views
+from knockon.graphstore.portfolios import find
+from knockon.graphstore.results import audit
+from knockon.portfolio.errors import InputError
+from knockon.workers.operations.data import loading, overview, portfolios
+from knockon.workers.operations.data.loading import LoadOptions
+from knockon.workers.operations.options import Options, pairs
+from knockon.workers.runtime import schedules
 
 MOST_FILES = 20
 

@@ -3,17 +3,17 @@
 from functools import partial
 from typing import Any
 
-from api import routing
-from api.lists import Listing, Paged
-from api.parameters import PortfolioName, Services
-from api.routing import STORES_NOTHING
-from api.schemas import Job, Score
-from api.submitting import ACCEPTED, Submit
-from graphstore import views
-from workers.applicants import Applicant, NewTransactions, assessing
-from workers.explaining.requests import ExplainRequest, explaining
-from workers.training.options import ScoreOptions
-from workers.training.orders import scoring
+from knockon.api import routing
+from knockon.api.lists import Listing, Paged
+from knockon.api.parameters import PortfolioName, Services
+from knockon.api.routing import STORES_NOTHING
+from knockon.api.schemas import Job, Score
+from knockon.api.submitting import ACCEPTED, Submit
+from knockon.graphstore import views
+from knockon.workers.operations.explain.requests import ExplainRequest, explaining
+from knockon.workers.operations.score.applicants import Applicant, NewTransactions, assessing
+from knockon.workers.operations.train.options import ScoreOptions
+from knockon.workers.operations.train.orders import scoring
 
 router = routing.portfolio_router("Scores")
 

@@ -7,13 +7,13 @@ from fastapi import Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic import BaseModel
 
-from api import routing
-from api.gate import Role
-from api.metrics import exposition
-from api.parameters import Services
-from contagion.rules import RULES
-from workers.broker import CPU_QUEUE, GPU_QUEUE
-from workers.catalogue import AUTO, MODELS
+from knockon.api import routing
+from knockon.api.gate import Role
+from knockon.api.metrics import exposition
+from knockon.api.parameters import Services
+from knockon.contagion.rules import RULES
+from knockon.modelling.catalogue import AUTO, MODELS
+from knockon.workers.runtime.broker import CPU_QUEUE, GPU_QUEUE
 
 router = routing.router("Service")
 

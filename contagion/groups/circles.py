@@ -9,8 +9,8 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from contagion.arrays import Positions
-from contagion.network import Network
+from knockon.contagion.arrays import Positions
+from knockon.contagion.network import Network
 
 MOST_PER_WEB = 200
 SHORT = 5

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from contagion.groups.circles import circles_of
-from contagion.groups.control import control_links, stakes_of
-from contagion.groups.dependence import dependence_links
-from contagion.groups.limits import exposures_of
-from contagion.groups.membership import memberships
-from contagion.network import Network
-from contagion.result import LEADERS, Result, records
-from portfolio.errors import InputError
+from knockon.contagion.groups.circles import circles_of
+from knockon.contagion.groups.control import control_links, stakes_of
+from knockon.contagion.groups.dependence import dependence_links
+from knockon.contagion.groups.limits import exposures_of
+from knockon.contagion.groups.membership import memberships
+from knockon.contagion.network import Network
+from knockon.contagion.result import LEADERS, Result, records
+from knockon.portfolio.errors import InputError
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,9 +7,9 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from contagion.arrays import totals
-from contagion.gaps import Gap
-from contagion.network import Network
+from knockon.contagion.arrays import totals
+from knockon.contagion.gaps import Gap
+from knockon.contagion.network import Network
 
 ROUNDING = 1e-9
 

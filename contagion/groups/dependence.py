@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pandas as pd
 
-from contagion.gaps import Gap
-from contagion.groups.control import ROUNDING
-from contagion.hops import hops_of
-from contagion.network import Network
+from knockon.contagion.gaps import Gap
+from knockon.contagion.groups.control import ROUNDING
+from knockon.contagion.hops import hops_of
+from knockon.contagion.network import Network
 
 MATERIAL = 0.1
 """The share of its assets from which a creditor that has no equity depends on a debtor."""

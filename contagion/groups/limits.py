@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from contagion.gaps import Gap
-from contagion.groups.control import ROUNDING
-from contagion.network import Network
-from portfolio.tables import has_type
+from knockon.contagion.gaps import Gap
+from knockon.contagion.groups.control import ROUNDING
+from knockon.contagion.network import Network
+from knockon.portfolio.tables import has_type
 
 
 def exposures_of(

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from contagion.arrays import Numbers, Positions, spans, totals
+from knockon.contagion.arrays import Numbers, Positions, spans, totals
 
 
 def memberships(links: pd.DataFrame, assets: Numbers) -> pd.DataFrame:

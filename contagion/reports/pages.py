@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Any
 
-from contagion.reports import pictures, wording
-from contagion.result import Result, records
-from contagion.rules import setting_names
-from evaluation.pages import render
-from evaluation.plots import svg
+from knockon.contagion.reports import pictures, wording
+from knockon.contagion.result import Result, records
+from knockon.contagion.rules import setting_names
+from knockon.evaluation.reports.pages import render
+from knockon.evaluation.reports.plots import svg
 
 TEMPLATES = Path(__file__).parent / "templates"
 ROWS_SHOWN = 25

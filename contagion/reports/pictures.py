@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
-from evaluation.plots import BLUE, INK, MUTED, PALETTE, RED, chart
+from knockon.evaluation.reports.plots import BLUE, INK, MUTED, PALETTE, RED, chart
 
 PATHS_DRAWN = 10
 MOST_POINTS = 400

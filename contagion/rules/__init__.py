@@ -3,15 +3,15 @@
 from dataclasses import fields
 from typing import Any
 
-from contagion.gaps import listed
-from contagion.rules.contract import Rule
-from contagion.rules.credit import CreditRule
-from contagion.rules.debtrank import DebtRank
-from contagion.rules.eisenberg_noe import EisenbergNoe
-from contagion.rules.furfine import Furfine
-from contagion.rules.rogers_veraart import RogersVeraart
-from contagion.rules.supply import Supply
-from portfolio.errors import InputError
+from knockon.contagion.gaps import listed
+from knockon.contagion.rules.contract import Rule
+from knockon.contagion.rules.credit import CreditRule
+from knockon.contagion.rules.debtrank import DebtRank
+from knockon.contagion.rules.eisenberg_noe import EisenbergNoe
+from knockon.contagion.rules.furfine import Furfine
+from knockon.contagion.rules.rogers_veraart import RogersVeraart
+from knockon.contagion.rules.supply import Supply
+from knockon.portfolio.errors import InputError
 
 RULES: dict[str, Any] = {
     rule.name: rule for rule in (EisenbergNoe, Furfine, RogersVeraart, DebtRank, Supply)

@@ -5,10 +5,10 @@ from typing import ClassVar, Protocol
 
 import pandas as pd
 
-from contagion.arrays import Mask, Numbers, Positions
-from contagion.gaps import Gap
-from contagion.network import Network
-from portfolio.errors import InputError
+from knockon.contagion.arrays import Mask, Numbers, Positions
+from knockon.contagion.gaps import Gap
+from knockon.contagion.network import Network
+from knockon.portfolio.errors import InputError
 
 NEVER = -1
 """The round of what did not happen. Round 0 is the shock itself."""

@@ -11,14 +11,14 @@ from typing import ClassVar
 
 import numpy as np
 
-from contagion.arrays import Mask, Numbers
-from contagion.cascade import Cascade, losses
-from contagion.charges import traced_charges
-from contagion.kernel import CLEARING, Valuation
-from contagion.ledger import require_debts, tie
-from contagion.network import Network
-from contagion.rules.contract import NEVER, Outcome
-from portfolio.exposure import DEFAULT_LGD
+from knockon.contagion.arrays import Mask, Numbers
+from knockon.contagion.cascade import Cascade, losses
+from knockon.contagion.charges import traced_charges
+from knockon.contagion.kernel import CLEARING, Valuation
+from knockon.contagion.ledger import require_debts, tie
+from knockon.contagion.network import Network
+from knockon.contagion.rules.contract import NEVER, Outcome
+from knockon.portfolio.exposure import DEFAULT_LGD
 
 
 class CreditRule(ABC):

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from contagion.kernel import LINEAR, Valuation
-from contagion.network import Network
-from contagion.rules.credit import CreditRule
-from portfolio.errors import InputError
+from knockon.contagion.kernel import LINEAR, Valuation
+from knockon.contagion.network import Network
+from knockon.contagion.rules.credit import CreditRule
+from knockon.portfolio.errors import InputError
 
 MOST_WORK = 200_000_000
 """Cascades times the debts that relay a loss. Each cascade may walk them all, round after round."""

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from contagion.kernel import CLEARING, Valuation
-from contagion.rules.credit import CreditRule
+from knockon.contagion.kernel import CLEARING, Valuation
+from knockon.contagion.rules.credit import CreditRule
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from contagion.kernel import FIXED_RECOVERY, Valuation
-from contagion.rules.contract import require_fraction
-from contagion.rules.credit import CreditRule
-from portfolio.exposure import DEFAULT_LGD
+from knockon.contagion.kernel import FIXED_RECOVERY, Valuation
+from knockon.contagion.rules.contract import require_fraction
+from knockon.contagion.rules.credit import CreditRule
+from knockon.portfolio.exposure import DEFAULT_LGD
 
 
 @dataclass(frozen=True)

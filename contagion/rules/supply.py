@@ -18,15 +18,15 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from contagion.arrays import Mask, Numbers, Positions, spans
-from contagion.flags import flagged
-from contagion.gaps import Gap
-from contagion.kernel import PATIENCE, TOLERANCE
-from contagion.leap import MOST_LEAPS, leap, not_converged
-from contagion.ledger import no_equity_gap, tie
-from contagion.network import Network
-from contagion.rules.contract import NEVER, Outcome, require_fraction
-from portfolio.errors import InputError
+from knockon.contagion.arrays import Mask, Numbers, Positions, spans
+from knockon.contagion.flags import flagged
+from knockon.contagion.gaps import Gap
+from knockon.contagion.kernel import PATIENCE, TOLERANCE
+from knockon.contagion.leap import MOST_LEAPS, leap, not_converged
+from knockon.contagion.ledger import no_equity_gap, tie
+from knockon.contagion.network import Network
+from knockon.contagion.rules.contract import NEVER, Outcome, require_fraction
+from knockon.portfolio.errors import InputError
 
 
 @dataclass(frozen=True)

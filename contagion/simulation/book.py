@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from contagion import kernel
-from contagion.arrays import Numbers, Records, totals
-from contagion.network import Network
-from portfolio import exposure
-from portfolio.standing import LIVE
+from knockon.contagion import kernel
+from knockon.contagion.arrays import Numbers, Records, totals
+from knockon.contagion.network import Network
+from knockon.portfolio import exposure
+from knockon.portfolio.standing import LIVE
 
 HOLDING = np.dtype([("stated_loss", "f8"), ("unstated", "f8")])
 """The claims on one firm: amount times LGD of those that state one, and the others' amount."""

@@ -14,9 +14,9 @@ import pandas as pd
 from numba import njit
 from scipy.special import ndtri
 
-from contagion.arrays import Numbers, Positions, Records, spans
-from contagion.network import Network
-from portfolio.errors import InputError
+from knockon.contagion.arrays import Numbers, Positions, Records, spans
+from knockon.contagion.network import Network
+from knockon.portfolio.errors import InputError
 
 CELL = np.dtype(
     [(name, "f8") for name in ("economy", "by_industry", "by_region", "own")]

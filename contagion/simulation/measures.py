@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from contagion.arrays import Numbers
+from knockon.contagion.arrays import Numbers
 
 
 def tail_length(scenarios: int, confidence: float) -> int:

@@ -11,15 +11,15 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numba import njit
 
-from contagion import kernel
-from contagion.arrays import Numbers, Positions, Records
-from contagion.cascade import Cascade
-from contagion.kernel import State, Valuation
-from contagion.ledger import Ledger
-from contagion.prefetch import prefetch
-from contagion.result import Progress, unwatched
-from contagion.simulation.book import loss_on
-from contagion.simulation.copula import Copula, draw
+from knockon.contagion import kernel
+from knockon.contagion.arrays import Numbers, Positions, Records
+from knockon.contagion.cascade import Cascade
+from knockon.contagion.kernel import State, Valuation
+from knockon.contagion.ledger import Ledger
+from knockon.contagion.prefetch import prefetch
+from knockon.contagion.result import Progress, unwatched
+from knockon.contagion.simulation.book import loss_on
+from knockon.contagion.simulation.copula import Copula, draw
 
 BLOCKS = 64
 WITHOUT, WITH = range(2)

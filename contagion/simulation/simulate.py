@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from contagion.arrays import Numbers
-from contagion.cascade import Cascade, losses
-from contagion.gaps import Gap
-from contagion.ledger import require_debts
-from contagion.network import Network
-from contagion.result import LEADERS, Result, records
-from contagion.rules import CreditRule, settings_of
-from contagion.simulation.book import holdings_of, parts_of, whole_loss
-from contagion.simulation.copula import Correlations, copula_of
-from contagion.simulation.measures import risk_measures, tail_length
-from contagion.simulation.shards import BOOK, LENDERS, NETWORK, WITH, WITHOUT, Plan, Tally
-from portfolio.errors import InputError
+from knockon.contagion.arrays import Numbers
+from knockon.contagion.cascade import Cascade, losses
+from knockon.contagion.gaps import Gap
+from knockon.contagion.ledger import require_debts
+from knockon.contagion.network import Network
+from knockon.contagion.result import LEADERS, Result, records
+from knockon.contagion.rules import CreditRule, settings_of
+from knockon.contagion.simulation.book import holdings_of, parts_of, whole_loss
+from knockon.contagion.simulation.copula import Correlations, copula_of
+from knockon.contagion.simulation.measures import risk_measures, tail_length
+from knockon.contagion.simulation.shards import BOOK, LENDERS, NETWORK, WITH, WITHOUT, Plan, Tally
+from knockon.portfolio.errors import InputError
 
 MOST_SCENARIOS = 1_000_000
 FEWEST_IN_TAIL = 10

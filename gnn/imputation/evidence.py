@@ -10,8 +10,8 @@ from scipy import sparse
 from scipy.special import ndtri
 from torch import Tensor
 
-from gnn.imputation.rows import NO_ROW, Indices, Latest, Links, Rows
-from gnn.imputation.scale import Numbers, RankScale
+from knockon.gnn.imputation.rows import NO_ROW, Indices, Latest, Links, Rows
+from knockon.gnn.imputation.scale import Numbers, RankScale
 
 Scores = NDArray[np.float32]
 

@@ -9,13 +9,13 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
-from gnn.imputation.evidence import Evidence
-from gnn.imputation.network import Reconstructor
-from gnn.imputation.rows import Indices
-from gnn.imputation.scale import Numbers, RankScale
-from gnn.imputation.sums import Sums
-from gnn.imputation.training import COVERAGE, predict, train
-from tabular.contract import Checkpoint, Monitor
+from knockon.gnn.imputation.evidence import Evidence
+from knockon.gnn.imputation.network import Reconstructor
+from knockon.gnn.imputation.rows import Indices
+from knockon.gnn.imputation.scale import Numbers, RankScale
+from knockon.gnn.imputation.sums import Sums
+from knockon.gnn.imputation.training import COVERAGE, predict, train
+from knockon.tabular.contract import Checkpoint, Monitor
 
 HELD_OUT_SHARE = 0.1
 HELD_OUT_CELLS = 16_000

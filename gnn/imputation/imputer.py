@@ -7,16 +7,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gnn.imputation.evidence import Evidence, Scores, category_codes, normal_scores
-from gnn.imputation.filler import Cells, fill_gaps
-from gnn.imputation.rows import Latest, Links, Rows
-from portfolio.codes import codes_in
-from portfolio.periods import is_flow, yearly_factor
-from portfolio.snapshot import Snapshot
-from portfolio.tables import TYPE_SEPARATOR, Kind, conform
-from tabular.contract import NO_CHECKPOINT, Checkpoint, Monitor, Step, unwatched
-from tabular.features.numbers import columns_of
-from tabular.neural.resuming import stages
+from knockon.gnn.imputation.evidence import Evidence, Scores, category_codes, normal_scores
+from knockon.gnn.imputation.filler import Cells, fill_gaps
+from knockon.gnn.imputation.rows import Latest, Links, Rows
+from knockon.portfolio.codes import codes_in
+from knockon.portfolio.periods import is_flow, yearly_factor
+from knockon.portfolio.snapshot import Snapshot
+from knockon.portfolio.tables import TYPE_SEPARATOR, Kind, conform
+from knockon.tabular.contract import NO_CHECKPOINT, Checkpoint, Monitor, Step, unwatched
+from knockon.tabular.features.numbers import columns_of
+from knockon.tabular.models.neural.resuming import stages
 
 FEWEST_REPORTED = 5
 """A column with fewer reported values is left as it is."""

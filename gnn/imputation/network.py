@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from gnn.imputation.evidence import Batch, Evidence
+from knockon.gnn.imputation.evidence import Batch, Evidence
 
 WIDTH = 160
 BLOCKS = 3

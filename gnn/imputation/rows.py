@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from portfolio.snapshot import Snapshot
-from portfolio.timeline.asof import usable_from
-from portfolio.timeline.days import relations_day
+from knockon.portfolio.snapshot import Snapshot
+from knockon.portfolio.timeline.asof import usable_from
+from knockon.portfolio.timeline.days import relations_day
 
 Indices = NDArray[np.int64]
 

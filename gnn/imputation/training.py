@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from gnn.imputation.evidence import Batch, Evidence
-from gnn.imputation.network import Reconstructor
-from gnn.imputation.rows import NO_ROW, Indices
-from tabular.contract import Checkpoint, Monitor
-from tabular.device import mixed_precision
-from tabular.neural.averaging import MovingAverage
-from tabular.neural.epochs import Stopping, Training, Verdict, seeded
+from knockon.gnn.imputation.evidence import Batch, Evidence
+from knockon.gnn.imputation.network import Reconstructor
+from knockon.gnn.imputation.rows import NO_ROW, Indices
+from knockon.tabular.contract import Checkpoint, Monitor
+from knockon.tabular.device import mixed_precision
+from knockon.tabular.models.neural.averaging import MovingAverage
+from knockon.tabular.models.neural.epochs import Stopping, Training, Verdict, seeded
 
 COVERAGE = 0.9
 BATCH_ROWS = 256

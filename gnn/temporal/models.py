@@ -11,11 +11,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from gnn.temporal.network import Gru, LongShortTerm, Network
-from gnn.temporal.sequences import Layout, Sequences
-from gnn.temporal.settings import SequenceSettings, TgcnSettings
-from gnn.temporal.training import Trainer, logits_of, with_foresight
-from tabular.contract import (
+from knockon.gnn.temporal.network import Gru, LongShortTerm, Network
+from knockon.gnn.temporal.sequences import Layout, Sequences
+from knockon.gnn.temporal.settings import SequenceSettings, TgcnSettings
+from knockon.gnn.temporal.training import Trainer, logits_of, with_foresight
+from knockon.tabular.contract import (
     NO_CHECKPOINT,
     Checkpoint,
     Examples,
@@ -26,9 +26,9 @@ from tabular.contract import (
     require_both_outcomes,
     unwatched,
 )
-from tabular.neural.epochs import seeded
-from tabular.panel import Panel, States
-from tabular.scaling import Scaler
+from knockon.tabular.models.neural.epochs import seeded
+from knockon.tabular.panel import Panel, States
+from knockon.tabular.scaling import Scaler
 
 DESCRIPTION_FILE, WEIGHTS_FILE = "sequence.json", "sequence.safetensors"
 DRAWS = 20

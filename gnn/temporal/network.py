@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import dropout, silu
 
-from gnn.temporal.sequences import Layout, Steps
-from gnn.temporal.settings import SequenceSettings
+from knockon.gnn.temporal.sequences import Layout, Steps
+from knockon.gnn.temporal.settings import SequenceSettings
 
 
 class Dense(nn.Module):

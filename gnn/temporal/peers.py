@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from portfolio.snapshot import Snapshot
-from portfolio.timeline.observations import DEFAULT
-from tabular.features import Encoder, keys
-from tabular.features.events import endings
-from tabular.features.filings import Filings
-from tabular.features.keys import Ints
-from tabular.features.states import keys_of
-from tabular.panel import Panel
+from knockon.portfolio.snapshot import Snapshot
+from knockon.portfolio.timeline.observations import DEFAULT
+from knockon.tabular.features import Encoder, keys
+from knockon.tabular.features.events import endings
+from knockon.tabular.features.filings import Filings
+from knockon.tabular.features.keys import Ints
+from knockon.tabular.features.states import keys_of
+from knockon.tabular.panel import Panel
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,15 +10,15 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 from torch import Tensor
 
-from gnn.kernels import connect
-from gnn.temporal.decomposition import multiscale, trailing
-from gnn.temporal.peers import PeerPanel
-from gnn.temporal.settings import TgcnSettings
-from gnn.temporal.similarity import PEERS, WINDOW
-from tabular.features import keys
-from tabular.panel import Floats, Panel, States
-from tabular.sampling import evenly_spaced
-from tabular.scaling import MOST_ROWS, Scaler, gap_marks
+from knockon.gnn.layers.kernels import connect
+from knockon.gnn.temporal.decomposition import multiscale, trailing
+from knockon.gnn.temporal.peers import PeerPanel
+from knockon.gnn.temporal.settings import TgcnSettings
+from knockon.gnn.temporal.similarity import PEERS, WINDOW
+from knockon.tabular.features import keys
+from knockon.tabular.panel import Floats, Panel, States
+from knockon.tabular.sampling import evenly_spaced
+from knockon.tabular.scaling import MOST_ROWS, Scaler, gap_marks
 
 LEVELS = ("statements.", "ratio.")
 """The features that are decomposed. Changes and ages are not series of their own."""

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from tabular.contract import Settings
+from knockon.tabular.contract import Settings
 
 
 class SequenceSettings(Settings):

@@ -12,19 +12,19 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gnn.temporal.decomposition import multiscale, trailing
-from gnn.temporal.search import MOST_DIMENSIONS, Points, nearest, on_grid
-from portfolio.periods import YEAR, months_of
-from portfolio.snapshot import Snapshot
-from portfolio.tables import Kind
-from portfolio.timeline.asof import usable_from
-from portfolio.timeline.observations import STALE_MONTHS
-from tabular.features import keys
-from tabular.features.filings import Filings
-from tabular.features.keys import Ints
-from tabular.features.numbers import LARGEST, columns_of, on_yearly_footing
-from tabular.features.ratios import ratios
-from tabular.scaling import Scaler
+from knockon.gnn.temporal.decomposition import multiscale, trailing
+from knockon.gnn.temporal.search import MOST_DIMENSIONS, Points, nearest, on_grid
+from knockon.portfolio.periods import YEAR, months_of
+from knockon.portfolio.snapshot import Snapshot
+from knockon.portfolio.tables import Kind
+from knockon.portfolio.timeline.asof import usable_from
+from knockon.portfolio.timeline.observations import STALE_MONTHS
+from knockon.tabular.features import keys
+from knockon.tabular.features.filings import Filings
+from knockon.tabular.features.keys import Ints
+from knockon.tabular.features.numbers import LARGEST, columns_of, on_yearly_footing
+from knockon.tabular.features.ratios import ratios
+from knockon.tabular.scaling import Scaler
 
 METHOD = 1
 """Raise this with any change to the edges, so that stored ones are rebuilt."""

@@ -10,16 +10,16 @@ from sklearn.metrics import log_loss
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, normalize
 
-from gnn.temporal.network import Network
-from gnn.temporal.sequences import Sequences
-from gnn.temporal.settings import TgcnSettings
-from tabular.contract import Checkpoint, Examples, Monitor
-from tabular.device import mixed_precision
-from tabular.features import keys
-from tabular.neural.averaging import MovingAverage
-from tabular.neural.epochs import Stopping, Training, Verdict, valid_auc
-from tabular.panel import Panel, States
-from tabular.sampling import thinned
+from knockon.gnn.temporal.network import Network
+from knockon.gnn.temporal.sequences import Sequences
+from knockon.gnn.temporal.settings import TgcnSettings
+from knockon.tabular.contract import Checkpoint, Examples, Monitor
+from knockon.tabular.device import mixed_precision
+from knockon.tabular.features import keys
+from knockon.tabular.models.neural.averaging import MovingAverage
+from knockon.tabular.models.neural.epochs import Stopping, Training, Verdict, valid_auc
+from knockon.tabular.panel import Panel, States
+from knockon.tabular.sampling import thinned
 
 FEWEST_BATCHES = 4
 ROWS_AT_ONCE = 1024

@@ -4,18 +4,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from knockon.commands.terminal import say
+from knockon.cli.terminal import say
 
 if TYPE_CHECKING:
-    from graphstore.connection import Store
-    from workers.files import Folder
-    from workers.jobs import Cluster
+    from knockon.graphstore.connection import Store
+    from knockon.workers.runtime.cluster import Cluster
+    from knockon.workers.runtime.files import Folder
 
 
 @contextmanager
 def open_store() -> "Iterator[Store]":
     """Neo4j alone, for a command that runs no job."""
-    from graphstore.recovery import opened
+    from knockon.graphstore.recovery import opened
     from knockon.services.stack import Stack
 
     with opened(Stack(say).start_store()) as store:
@@ -25,9 +25,9 @@ def open_store() -> "Iterator[Store]":
 @contextmanager
 def open_cluster(*, needs_worker: bool = True) -> "Iterator[Cluster]":
     """Neo4j, the broker and the model store, by default with a live worker."""
-    from graphstore.recovery import opened
+    from knockon.graphstore.recovery import opened
     from knockon.services.stack import Stack
-    from workers.jobs import Cluster
+    from knockon.workers.runtime.cluster import Cluster
 
     stack = Stack(say)
     settings = stack.start_all()
@@ -39,7 +39,7 @@ def open_cluster(*, needs_worker: bool = True) -> "Iterator[Cluster]":
 
 
 def model_store() -> "Folder":
-    from workers.files import Folder
-    from workers.settings import model_url
+    from knockon.workers.runtime.files import Folder
+    from knockon.workers.runtime.settings import model_url
 
     return Folder(model_url())

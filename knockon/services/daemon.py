@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from portfolio.errors import Unavailable
+from knockon.portfolio.errors import Unavailable
 
 START_SECONDS = 180
 STOP_SECONDS = 60

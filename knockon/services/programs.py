@@ -12,7 +12,7 @@ from pathlib import Path
 import platformdirs
 from filelock import FileLock
 
-from portfolio.errors import Unavailable
+from knockon.portfolio.errors import Unavailable
 
 NEO4J_VERSION = "5.26.30"
 JAVA_VERSIONS = (17, 21)

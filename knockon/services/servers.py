@@ -7,12 +7,12 @@ from pathlib import Path
 
 import psutil
 
-from graphstore.connection import Address, Halted, ping
+from knockon.graphstore.connection import Address, Halted, ping
+from knockon.portfolio.errors import Unavailable
 from knockon.services import programs
 from knockon.services.daemon import Daemon
 from knockon.services.programs import Say
-from portfolio.errors import Unavailable
-from workers.settings import Settings
+from knockon.workers.runtime.settings import Settings
 
 _NEO4J_SETTINGS = {
     "server.default_listen_address": "127.0.0.1",

@@ -9,15 +9,15 @@ from typing import Any
 
 from filelock import FileLock
 
-from graphstore import disk
-from graphstore.connection import Address, ping
+from knockon.graphstore import disk
+from knockon.graphstore.connection import Address, ping
+from knockon.portfolio.errors import Unavailable
 from knockon.services import servers
 from knockon.services.daemon import Daemon
 from knockon.services.programs import Say
-from portfolio.errors import Unavailable
-from workers import settings
-from workers.broker import CPU_QUEUE, GPU_QUEUE, Broker
-from workers.settings import Settings
+from knockon.workers.runtime import settings
+from knockon.workers.runtime.broker import CPU_QUEUE, GPU_QUEUE, Broker
+from knockon.workers.runtime.settings import Settings
 
 _TRIES = 3
 _WORKER_PATIENCE_SECONDS = 3

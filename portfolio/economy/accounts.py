@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from portfolio.economy.calendar import Calendar
-from portfolio.economy.fortunes import Fortunes, Ties
-from portfolio.economy.network import Network
-from portfolio.economy.population import INDUSTRIES, Numbers, Population
+from knockon.portfolio.economy.calendar import Calendar
+from knockon.portfolio.economy.fortunes import Fortunes, Ties
+from knockon.portfolio.economy.network import Network
+from knockon.portfolio.economy.population import INDUSTRIES, Numbers, Population
 
 ALWAYS_REPORTED = ("total_assets", "total_liabilities")
 BLANK_SHARE = 0.06

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from portfolio.economy.calendar import NEVER, Calendar, days_between
-from portfolio.economy.fortunes import Fortunes
-from portfolio.economy.population import words
+from knockon.portfolio.economy.calendar import NEVER, Calendar, days_between
+from knockon.portfolio.economy.fortunes import Fortunes
+from knockon.portfolio.economy.population import words
 
 SUITS_PER_YEAR = 0.07
 ROUTINE_CLAIMS = (

@@ -14,9 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from portfolio.economy.calendar import NEVER, Calendar, Days, days_between
-from portfolio.economy.network import Network
-from portfolio.economy.population import INDUSTRIES, REGIONS, Indices, Numbers, Population
+from knockon.portfolio.economy.calendar import NEVER, Calendar, Days, days_between
+from knockon.portfolio.economy.network import Network
+from knockon.portfolio.economy.population import INDUSTRIES, REGIONS, Indices, Numbers, Population
 
 BASE_HAZARD = 0.0021
 EXIT_HAZARD = 0.003

@@ -3,14 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from portfolio.economy.accounts import statements
-from portfolio.economy.calendar import NEVER, Calendar
-from portfolio.economy.events import events
-from portfolio.economy.fortunes import Fortunes, Ties
-from portfolio.economy.network import Network
-from portfolio.economy.population import Population, serial_numbers
-from portfolio.errors import InputError
-from portfolio.tables import Tables
+from knockon.portfolio.economy.accounts import statements
+from knockon.portfolio.economy.calendar import NEVER, Calendar
+from knockon.portfolio.economy.events import events
+from knockon.portfolio.economy.fortunes import Fortunes, Ties
+from knockon.portfolio.economy.network import Network
+from knockon.portfolio.economy.population import Population, serial_numbers
+from knockon.portfolio.errors import InputError
+from knockon.portfolio.tables import Tables
 
 FIRMS = range(50, 1_000_001)
 YEARS = range(2, 21)

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from portfolio.economy.calendar import NEVER, Calendar, Days, days_between
-from portfolio.economy.population import Indices, Numbers, Population, skewed_choice
+from knockon.portfolio.economy.calendar import NEVER, Calendar, Days, days_between
+from knockon.portfolio.economy.population import Indices, Numbers, Population, skewed_choice
 
 SUPPLIES_PER_FIRM = 2.7
 TERM_LOANS_PER_FIRM = 0.7

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from portfolio.tables import TYPE_SEPARATOR
+from knockon.portfolio.tables import TYPE_SEPARATOR
 
 Indices = NDArray[np.int64]
 Numbers = NDArray[np.float64]

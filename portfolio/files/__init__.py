@@ -7,10 +7,10 @@ other systems' habits; `checks` and `references` validate the rows.
 `reading` runs these steps in turn.
 """
 
-from portfolio.files.options import ReadOptions, Stored
-from portfolio.files.problems import InvalidInput, Problem
-from portfolio.files.reading import Reading, read_side_table, read_tables
-from portfolio.files.summary import Summary
+from knockon.portfolio.files.options import ReadOptions, Stored
+from knockon.portfolio.files.problems import InvalidInput, Problem
+from knockon.portfolio.files.reading import Reading, read_side_table, read_tables
+from knockon.portfolio.files.summary import Summary
 
 __all__ = [
     "InvalidInput",

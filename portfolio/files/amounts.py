@@ -11,15 +11,15 @@ from functools import reduce
 import numpy as np
 import pandas as pd
 
-from portfolio.files import cells as cell
-from portfolio.files.names import squash, to_name
-from portfolio.files.numbers import currencies
-from portfolio.files.problems import listing, quote
-from portfolio.files.sheet import Column, Sheet
-from portfolio.files.table import Stated, Table
-from portfolio.files.units import currency_of, header_unit, unit_of, units_in
-from portfolio.money import WHOLE, Unit
-from portfolio.tables import Kind
+from knockon.portfolio.files import cells as cell
+from knockon.portfolio.files.names import squash, to_name
+from knockon.portfolio.files.numbers import currencies
+from knockon.portfolio.files.problems import listing, quote
+from knockon.portfolio.files.sheet import Column, Sheet
+from knockon.portfolio.files.table import Stated, Table
+from knockon.portfolio.files.units import currency_of, header_unit, unit_of, units_in
+from knockon.portfolio.money import WHOLE, Unit
+from knockon.portfolio.tables import Kind
 
 _CURRENCY_HEADERS = (
     *("currency", "ccy", "cur", "curr", "curcd", "currencycode", "isocurrency", "loancurrency"),

@@ -1,9 +1,9 @@
 """Balance sheets whose "total liabilities" are the whole of their side, equity included."""
 
-from portfolio.files.problems import counted, quote
-from portfolio.files.table import Table
-from portfolio.money import EQUITY
-from portfolio.tables import Kind
+from knockon.portfolio.files.problems import counted, quote
+from knockon.portfolio.files.table import Table
+from knockon.portfolio.money import EQUITY
+from knockon.portfolio.tables import Kind
 
 ROUNDING = 0.001
 MOST = 0.9

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from portfolio.files.problems import Mask
-from portfolio.files.sheet import STRING
+from knockon.portfolio.files.problems import Mask
+from knockon.portfolio.files.sheet import STRING
 
 _PADDING = " \0\t\r\n\x0b\x0c\x1a\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
 _NARROW = {wide: wide - 0xFEE0 for wide in range(ord("！"), ord("～") + 1)}

@@ -5,12 +5,12 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from portfolio.files import limits
-from portfolio.files.placeholders import OUTCOMES
-from portfolio.files.problems import quote
-from portfolio.files.table import Table
-from portfolio.tables import LAYOUTS, RESERVED_RELATIONS
-from portfolio.timeline.days import TIME_ZONES
+from knockon.portfolio.files import limits
+from knockon.portfolio.files.placeholders import OUTCOMES
+from knockon.portfolio.files.problems import quote
+from knockon.portfolio.files.table import Table
+from knockon.portfolio.tables import LAYOUTS, RESERVED_RELATIONS
+from knockon.portfolio.timeline.days import TIME_ZONES
 
 YEARS = range(1700, 2200)
 FIRST_END = 1900

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from portfolio.files.problems import Mask
+from knockon.portfolio.files.problems import Mask
 
 
 @dataclass(frozen=True, eq=False)

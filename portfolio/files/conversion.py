@@ -9,18 +9,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from portfolio.files import cells as cell
-from portfolio.files import inference, limits, vocabulary
-from portfolio.files.conventions import Readings
-from portfolio.files.dates import SERIAL, looks_like_dates, read_dates
-from portfolio.files.fields import Field
-from portfolio.files.numbers import read_numbers, read_plain
-from portfolio.files.options import ReadOptions
-from portfolio.files.placeholders import NO_DATE
-from portfolio.files.problems import Mask, counted, listing
-from portfolio.files.settling import Spelled, bounded, settle
-from portfolio.files.sheet import Sheet
-from portfolio.tables import ENTITY_TYPES, SPLITS, Kind, Layout
+from knockon.portfolio.files import cells as cell
+from knockon.portfolio.files import inference, limits, vocabulary
+from knockon.portfolio.files.conventions import Readings
+from knockon.portfolio.files.dates import SERIAL, looks_like_dates, read_dates
+from knockon.portfolio.files.fields import Field
+from knockon.portfolio.files.numbers import read_numbers, read_plain
+from knockon.portfolio.files.options import ReadOptions
+from knockon.portfolio.files.placeholders import NO_DATE
+from knockon.portfolio.files.problems import Mask, counted, listing
+from knockon.portfolio.files.settling import Spelled, bounded, settle
+from knockon.portfolio.files.sheet import Sheet
+from knockon.portfolio.tables import ENTITY_TYPES, SPLITS, Kind, Layout
 
 _IDS = ("id", "source", "target", "beneficiary", "entity", "key")
 _MOMENTS = (Kind.DATE, Kind.TIMESTAMP)

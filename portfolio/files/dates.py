@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from portfolio.files.cells import Distinct, matches, to_series
-from portfolio.files.conventions import Readings
-from portfolio.tables import Kind
+from knockon.portfolio.files.cells import Distinct, matches, to_series
+from knockon.portfolio.files.conventions import Readings
+from knockon.portfolio.tables import Kind
 
 _MONTHS = (
     *("january", "february", "march", "april", "may", "june"),

@@ -9,8 +9,8 @@ from pathlib import Path
 import chardet
 import numpy as np
 
-from portfolio.files import limits
-from portfolio.files.problems import quote, refusal
+from knockon.portfolio.files import limits
+from knockon.portfolio.files.problems import quote, refusal
 
 ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),

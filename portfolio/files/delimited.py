@@ -18,11 +18,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from portfolio.files import limits
-from portfolio.files.cells import drop_empty
-from portfolio.files.decoding import guess_notes, read_utf8
-from portfolio.files.problems import Fault, InvalidInput, counted, refusal
-from portfolio.files.sheet import (
+from knockon.portfolio.files import limits
+from knockon.portfolio.files.cells import drop_empty
+from knockon.portfolio.files.decoding import guess_notes, read_utf8
+from knockon.portfolio.files.problems import Fault, InvalidInput, counted, refusal
+from knockon.portfolio.files.sheet import (
     HEADER_SEARCH_ROWS,
     NO_HEADER,
     STRING,

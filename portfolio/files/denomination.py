@@ -6,13 +6,13 @@ from functools import reduce
 
 import pandas as pd
 
-from portfolio.files.amounts import currencies_listed
-from portfolio.files.options import Stored
-from portfolio.files.problems import listing, quote
-from portfolio.files.table import Table
-from portfolio.money import AMOUNTS, Money, Unit, rescaled
-from portfolio.periods import MONTHS
-from portfolio.tables import LAYOUTS, Kind
+from knockon.portfolio.files.amounts import currencies_listed
+from knockon.portfolio.files.options import Stored
+from knockon.portfolio.files.problems import listing, quote
+from knockon.portfolio.files.table import Table
+from knockon.portfolio.money import AMOUNTS, Money, Unit, rescaled
+from knockon.portfolio.periods import MONTHS
+from knockon.portfolio.tables import LAYOUTS, Kind
 
 IMPLAUSIBLE = 30
 """No typical loan is this many times its borrower's assets."""

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from portfolio.files.cells import to_series, to_text
-from portfolio.files.problems import Mask, Problems, quote
-from portfolio.files.sheet import Column, Sheet
+from knockon.portfolio.files.cells import to_series, to_text
+from knockon.portfolio.files.problems import Mask, Problems, quote
+from knockon.portfolio.files.sheet import Column, Sheet
 
 
 @dataclass(frozen=True, eq=False)

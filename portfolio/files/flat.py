@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import pandas as pd
 
-from portfolio.files.problems import counted, listing, quote
-from portfolio.files.sheet import Column
-from portfolio.files.table import Table
-from portfolio.tables import LAYOUTS, Kind, Layout
+from knockon.portfolio.files.problems import counted, listing, quote
+from knockon.portfolio.files.sheet import Column
+from knockon.portfolio.files.table import Table
+from knockon.portfolio.tables import LAYOUTS, Kind, Layout
 
 _FIGURE = re.compile(r"-?\d[\d.,/-]*%?")
 _OUTCOME = {"label": Kind.NUMBER, "split": Kind.CATEGORY}

@@ -6,17 +6,17 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from portfolio.files import limits
-from portfolio.files.cells import to_series, to_text
-from portfolio.files.inference import is_usable
-from portfolio.files.margins import has_value
-from portfolio.files.names import is_contract_number, split_unit, squash, to_name
-from portfolio.files.options import ReadOptions, scoped
-from portfolio.files.problems import Problems, listing, quote
-from portfolio.files.sheet import Column, Sheet
-from portfolio.files.units import split_header
-from portfolio.money import AMOUNTS
-from portfolio.tables import INPUT_PREFIX, LAYOUTS, RESERVED_COLUMNS, Kind, Kinds, Layout
+from knockon.portfolio.files import limits
+from knockon.portfolio.files.cells import to_series, to_text
+from knockon.portfolio.files.inference import is_usable
+from knockon.portfolio.files.margins import has_value
+from knockon.portfolio.files.names import is_contract_number, split_unit, squash, to_name
+from knockon.portfolio.files.options import ReadOptions, scoped
+from knockon.portfolio.files.problems import Problems, listing, quote
+from knockon.portfolio.files.sheet import Column, Sheet
+from knockon.portfolio.files.units import split_header
+from knockon.portfolio.money import AMOUNTS
+from knockon.portfolio.tables import INPUT_PREFIX, LAYOUTS, RESERVED_COLUMNS, Kind, Kinds, Layout
 
 _NAMED = {name for layout in LAYOUTS.values() for name in layout.columns}
 _ALIASES = {

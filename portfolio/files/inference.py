@@ -4,10 +4,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from portfolio.files.cells import among, filled, is_text, is_whole_days, matches
-from portfolio.files.conventions import Readings
-from portfolio.files.dates import looks_like_dates
-from portfolio.tables import Kind
+from knockon.portfolio.files.cells import among, filled, is_text, is_whole_days, matches
+from knockon.portfolio.files.conventions import Readings
+from knockon.portfolio.files.dates import looks_like_dates
+from knockon.portfolio.tables import Kind
 
 _PROSE_BYTES = 30
 

@@ -1,6 +1,6 @@
 """How large input may be. Each limit is checked before the work that it guards."""
 
-from portfolio.files.problems import refusal
+from knockon.portfolio.files.problems import refusal
 
 FILE_BYTES = 4_000_000_000
 """Of one file, both as stored and unpacked."""

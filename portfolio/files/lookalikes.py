@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from portfolio.files.problems import quote
+from knockon.portfolio.files.problems import quote
 
 PAIRS_SHOWN = 5
 FLOAT = r"^(\d+)[.,]0{1,2}$"

@@ -4,10 +4,10 @@ import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from portfolio.files import limits
-from portfolio.files.problems import refusal
-from portfolio.money import Money
-from portfolio.tables import Kind, Kinds
+from knockon.portfolio.files import limits
+from knockon.portfolio.files.problems import refusal
+from knockon.portfolio.money import Money
+from knockon.portfolio.tables import Kind, Kinds
 
 MANIFEST = "knockon.json"
 

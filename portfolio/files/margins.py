@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from portfolio.files.cells import (
+from knockon.portfolio.files.cells import (
     NO_VALUE,
     among,
     blank,
@@ -19,11 +19,11 @@ from portfolio.files.cells import (
     to_text,
     trim,
 )
-from portfolio.files.inference import is_numeric
-from portfolio.files.numbers import read_numbers
-from portfolio.files.problems import Mask, counted, listing, quote
-from portfolio.files.sheet import Column, Sheet, spell
-from portfolio.files.units import unit_of, units_in
+from knockon.portfolio.files.inference import is_numeric
+from knockon.portfolio.files.numbers import read_numbers
+from knockon.portfolio.files.problems import Mask, counted, listing, quote
+from knockon.portfolio.files.sheet import Column, Sheet, spell
+from knockon.portfolio.files.units import unit_of, units_in
 
 _SUMMARY = re.compile(
     r"((grand )?totals?|sum|summe|gesamt|razem|celkem|spolu|合计|总计|(?P<mean>average|mean|平均))"

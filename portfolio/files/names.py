@@ -4,7 +4,7 @@ import difflib
 import re
 import unicodedata
 
-from portfolio.tables import LAYOUTS
+from knockon.portfolio.tables import LAYOUTS
 
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _BRACKET = re.compile(r"[(\[]")

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from portfolio.files.cells import (
+from knockon.portfolio.files.cells import (
     FALSE,
     TRUE,
     among,
@@ -18,10 +18,10 @@ from portfolio.files.cells import (
     matches,
     may_contain,
 )
-from portfolio.files.conventions import Readings
-from portfolio.files.sheet import STRING
-from portfolio.files.units import CODES, currency_of
-from portfolio.money import Unit
+from knockon.portfolio.files.conventions import Readings
+from knockon.portfolio.files.sheet import STRING
+from knockon.portfolio.files.units import CODES, currency_of
+from knockon.portfolio.money import Unit
 
 CURRENCY = rf"(?:US|HK|[RAC])\$|\p{{Sc}}|{CODES}|zł|Kč|元"
 _SPACES = r" \x{a0}\x{202f}\x{2009}"

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from portfolio.errors import InputError
-from portfolio.files.names import to_name
-from portfolio.files.units import unit_of
-from portfolio.money import AMOUNTS, WHOLE, Money, Unit
-from portfolio.tables import LAYOUTS, Kind, Kinds
+from knockon.portfolio.errors import InputError
+from knockon.portfolio.files.names import to_name
+from knockon.portfolio.files.units import unit_of
+from knockon.portfolio.money import AMOUNTS, WHOLE, Money, Unit
+from knockon.portfolio.tables import LAYOUTS, Kind, Kinds
 
 
 @dataclass(frozen=True, kw_only=True)

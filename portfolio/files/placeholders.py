@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from portfolio.files.problems import counted, listing, quote
-from portfolio.files.table import Table
-from portfolio.tables import LAYOUTS, Kind
+from knockon.portfolio.files.problems import counted, listing, quote
+from knockon.portfolio.files.table import Table
+from knockon.portfolio.tables import LAYOUTS, Kind
 
 NO_DATE = r"^(0+|9{8}|0+[-/.]0+[-/.]0+|00?[-/.]0?1[-/.]1900|0?1/0?0/1900|1900-01-00)([ T]?[0:.]*)$"
 """Zeros, as MySQL and SAP write them and as Excel shows a day number of 0, or eight nines."""

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from portfolio.errors import InputError
+from knockon.portfolio.errors import InputError
 
 Mask = NDArray[np.bool_]
 Rows = NDArray[np.int64]

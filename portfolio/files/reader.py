@@ -6,18 +6,18 @@ from functools import partial
 
 import numpy as np
 
-from portfolio.files.amounts import amounts_among, with_stated
-from portfolio.files.conversion import Converter
-from portfolio.files.fields import Field
-from portfolio.files.headers import Headers
-from portfolio.files.manifest import Manifest
-from portfolio.files.margins import drop_empty_rows, drop_margins
-from portfolio.files.options import ReadOptions
-from portfolio.files.problems import Problems, listing
-from portfolio.files.sheet import Column, Sheet, extent, ragged_message
-from portfolio.files.sources import Candidate
-from portfolio.files.table import Stated, Table
-from portfolio.tables import Kind, Kinds, Layout
+from knockon.portfolio.files.amounts import amounts_among, with_stated
+from knockon.portfolio.files.conversion import Converter
+from knockon.portfolio.files.fields import Field
+from knockon.portfolio.files.headers import Headers
+from knockon.portfolio.files.manifest import Manifest
+from knockon.portfolio.files.margins import drop_empty_rows, drop_margins
+from knockon.portfolio.files.options import ReadOptions
+from knockon.portfolio.files.problems import Problems, listing
+from knockon.portfolio.files.sheet import Column, Sheet, extent, ragged_message
+from knockon.portfolio.files.sources import Candidate
+from knockon.portfolio.files.table import Stated, Table
+from knockon.portfolio.tables import Kind, Kinds, Layout
 
 
 @dataclass(frozen=True)

@@ -6,23 +6,23 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from portfolio.codes import special_codes, written
-from portfolio.files import flat, references
-from portfolio.files.amounts import gives_currencies
-from portfolio.files.balance import without_equity_in_liabilities
-from portfolio.files.checks import check
-from portfolio.files.denomination import denominate, denominate_side
-from portfolio.files.headers import Headers, has_roles
-from portfolio.files.names import squash, table_resembled
-from portfolio.files.options import ReadOptions, Stored
-from portfolio.files.placeholders import without_placeholders
-from portfolio.files.problems import Problems, counted, listing, quote, refusal
-from portfolio.files.reader import Reader
-from portfolio.files.sources import FLAT, Candidate, Finder, Source
-from portfolio.files.summary import Summary
-from portfolio.files.table import Table
-from portfolio.money import AMOUNTS, Unit
-from portfolio.tables import LAYOUTS, Kind, Layout, Tables, conform
+from knockon.portfolio.codes import special_codes, written
+from knockon.portfolio.files import flat, references
+from knockon.portfolio.files.amounts import gives_currencies
+from knockon.portfolio.files.balance import without_equity_in_liabilities
+from knockon.portfolio.files.checks import check
+from knockon.portfolio.files.denomination import denominate, denominate_side
+from knockon.portfolio.files.headers import Headers, has_roles
+from knockon.portfolio.files.names import squash, table_resembled
+from knockon.portfolio.files.options import ReadOptions, Stored
+from knockon.portfolio.files.placeholders import without_placeholders
+from knockon.portfolio.files.problems import Problems, counted, listing, quote, refusal
+from knockon.portfolio.files.reader import Reader
+from knockon.portfolio.files.sources import FLAT, Candidate, Finder, Source
+from knockon.portfolio.files.summary import Summary
+from knockon.portfolio.files.table import Table
+from knockon.portfolio.money import AMOUNTS, Unit
+from knockon.portfolio.tables import LAYOUTS, Kind, Layout, Tables, conform
 
 _NO_OPTIONS = ReadOptions()
 _UNKNOWN = Unit()

@@ -7,12 +7,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from portfolio.files.cells import NO_VALUE, among, flags, to_series
-from portfolio.files.lookalikes import FLOAT, lookalikes, shown
-from portfolio.files.problems import Mask, Problems, counted
-from portfolio.files.sheet import STRING
-from portfolio.files.table import Table
-from portfolio.tables import ENTITY_TYPES, Kind
+from knockon.portfolio.files.cells import NO_VALUE, among, flags, to_series
+from knockon.portfolio.files.lookalikes import FLOAT, lookalikes, shown
+from knockon.portfolio.files.problems import Mask, Problems, counted
+from knockon.portfolio.files.sheet import STRING
+from knockon.portfolio.files.table import Table
+from knockon.portfolio.tables import ENTITY_TYPES, Kind
 
 _REFERENCES = {
     "statements": ("id",),

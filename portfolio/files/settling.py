@@ -12,14 +12,14 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from portfolio.files.cells import filled, matches, to_text
-from portfolio.files.conventions import Readings
-from portfolio.files.dates import SERIAL, may_be_year_first
-from portfolio.files.fields import Field
-from portfolio.files.numbers import currencies
-from portfolio.files.options import ReadOptions
-from portfolio.files.problems import listing
-from portfolio.files.sheet import Sheet
+from knockon.portfolio.files.cells import filled, matches, to_text
+from knockon.portfolio.files.conventions import Readings
+from knockon.portfolio.files.dates import SERIAL, may_be_year_first
+from knockon.portfolio.files.fields import Field
+from knockon.portfolio.files.numbers import currencies
+from knockon.portfolio.files.options import ReadOptions
+from knockon.portfolio.files.problems import listing
+from knockon.portfolio.files.sheet import Sheet
 
 FRACTIONS = ("share", "lgd", "pd")
 

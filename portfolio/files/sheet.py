@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from portfolio.files.problems import Mask, Rows, counted, quote
+from knockon.portfolio.files.problems import Mask, Rows, counted, quote
 
 STRING = pa.large_string()
 HEADER_SEARCH_ROWS = 60

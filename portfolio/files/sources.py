@@ -10,16 +10,16 @@ from typing import TypeAlias
 
 import pandas as pd
 
-from portfolio.errors import InputError
-from portfolio.files import limits
-from portfolio.files.delimited import read_delimited
-from portfolio.files.manifest import MANIFEST, Manifest
-from portfolio.files.names import EVERYDAY_TITLES, squash, table_named, table_resembled
-from portfolio.files.problems import Problems, listing, refusal
-from portfolio.files.sheet import HeaderTest, Sheet
-from portfolio.files.typed_sources import read_frame, read_parquet
-from portfolio.files.workbooks import open_worksheets, read_worksheet
-from portfolio.tables import LAYOUTS
+from knockon.portfolio.errors import InputError
+from knockon.portfolio.files import limits
+from knockon.portfolio.files.delimited import read_delimited
+from knockon.portfolio.files.manifest import MANIFEST, Manifest
+from knockon.portfolio.files.names import EVERYDAY_TITLES, squash, table_named, table_resembled
+from knockon.portfolio.files.problems import Problems, listing, refusal
+from knockon.portfolio.files.sheet import HeaderTest, Sheet
+from knockon.portfolio.files.typed_sources import read_frame, read_parquet
+from knockon.portfolio.files.workbooks import open_worksheets, read_worksheet
+from knockon.portfolio.tables import LAYOUTS
 
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Mapping[str, pd.DataFrame]
 

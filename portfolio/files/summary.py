@@ -3,8 +3,8 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from portfolio.files.problems import counted
-from portfolio.tables import Kind
+from knockon.portfolio.files.problems import counted
+from knockon.portfolio.tables import Kind
 
 
 @dataclass(frozen=True)

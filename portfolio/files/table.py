@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from portfolio.files.problems import Mask, Problems
-from portfolio.files.summary import ColumnSummary, TableSummary
-from portfolio.money import Unit
-from portfolio.tables import Kind
+from knockon.portfolio.files.problems import Mask, Problems
+from knockon.portfolio.files.summary import ColumnSummary, TableSummary
+from knockon.portfolio.money import Unit
+from knockon.portfolio.tables import Kind
 
 
 @dataclass(frozen=True, eq=False)

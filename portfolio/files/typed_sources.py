@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from portfolio.files import limits
-from portfolio.files.problems import listing, quote, refusal
-from portfolio.files.sheet import Column, Sheet
+from knockon.portfolio.files import limits
+from knockon.portfolio.files.problems import listing, quote, refusal
+from knockon.portfolio.files.sheet import Column, Sheet
 
 
 def read_frame(origin: str, frame: pd.DataFrame) -> Sheet:

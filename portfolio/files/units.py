@@ -6,8 +6,8 @@ from collections.abc import Container, Iterator
 from functools import reduce
 from itertools import groupby
 
-from portfolio.files.names import split_unit, squash
-from portfolio.money import Unit
+from knockon.portfolio.files.names import split_unit, squash
+from knockon.portfolio.money import Unit
 
 CODES = (
     "USD|EUR|GBP|CHF|JPY|CNY|RMB|HKD|CAD|AUD|NZD|SGD|TWD|KRW|INR|IDR|MYR|THB|PHP|VND|PKR|BDT|LKR|"

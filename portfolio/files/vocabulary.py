@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from portfolio.files import limits
-from portfolio.files.names import squash, to_name
-from portfolio.tables import ENTITY_TYPES, TYPE_SEPARATOR
+from knockon.portfolio.files import limits
+from knockon.portfolio.files.names import squash, to_name
+from knockon.portfolio.tables import ENTITY_TYPES, TYPE_SEPARATOR
 
 _FAILS = (
     *("1", "yes", "y", "true", "t", "ja", "oui", "sí", "si", "wahr", "vrai", "是", "违约"),

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import IO
 from xml.parsers import expat
 
-from portfolio.files import limits
-from portfolio.files.problems import quote, refusal
+from knockon.portfolio.files import limits
+from knockon.portfolio.files.problems import quote, refusal
 
 _DIGITS = "0123456789"
 

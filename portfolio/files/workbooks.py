@@ -16,9 +16,9 @@ from python_calamine import (
     SheetTypeEnum,
 )
 
-from portfolio.files import limits
-from portfolio.files.problems import refusal
-from portfolio.files.sheet import (
+from knockon.portfolio.files import limits
+from knockon.portfolio.files.problems import refusal
+from knockon.portfolio.files.sheet import (
     HEADER_SEARCH_ROWS,
     NO_HEADER,
     STRING,
@@ -29,7 +29,7 @@ from portfolio.files.sheet import (
     spell,
     titled,
 )
-from portfolio.files.workbook_survey import check_workbook
+from knockon.portfolio.files.workbook_survey import check_workbook
 
 # zipfile raises RuntimeError for a password or an unknown packing, and OSError for a bad offset.
 _DAMAGE = (

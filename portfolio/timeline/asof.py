@@ -8,8 +8,8 @@ from dataclasses import replace
 
 import pandas as pd
 
-from portfolio.snapshot import Snapshot
-from portfolio.timeline import HORIZON_MONTHS
+from knockon.portfolio.snapshot import Snapshot
+from knockon.portfolio.timeline import HORIZON_MONTHS
 
 PUBLICATION_LAG = pd.Timedelta(days=90)
 

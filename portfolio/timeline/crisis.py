@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import pandas as pd
 
-from portfolio.snapshot import Snapshot
-from portfolio.tables import conform
-from portfolio.timeline import HORIZON_MONTHS
-from portfolio.timeline.asof import usable_from
-from portfolio.timeline.days import days_of, record_end
-from portfolio.timeline.observations import DEFAULT, observe
+from knockon.portfolio.snapshot import Snapshot
+from knockon.portfolio.tables import conform
+from knockon.portfolio.timeline import HORIZON_MONTHS
+from knockon.portfolio.timeline.asof import usable_from
+from knockon.portfolio.timeline.days import days_of, record_end
+from knockon.portfolio.timeline.observations import DEFAULT, observe
 
 CRISIS_EVENTS = (
     DEFAULT,

@@ -7,8 +7,8 @@ brings its revision's days along, so that a subgraph has the same ones as the wh
 import numpy as np
 import pandas as pd
 
-from portfolio.snapshot import Days, Snapshot
-from portfolio.timeline.asof import moments_of, usable_from
+from knockon.portfolio.snapshot import Days, Snapshot
+from knockon.portfolio.timeline.asof import moments_of, usable_from
 
 BULK_SHARE = 0.05
 """A month is part of the bulk if it has this share of the busiest month's firms, and at least 2."""

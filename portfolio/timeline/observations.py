@@ -14,13 +14,21 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from portfolio.errors import InputError
-from portfolio.snapshot import Snapshot
-from portfolio.standing import PERFORMING, standing
-from portfolio.tables import ENTITY_TYPES, TYPE_SEPARATOR, Kind, among, conform, for_each, has_type
-from portfolio.timeline import HORIZON_MONTHS
-from portfolio.timeline.asof import PUBLICATION_LAG, moments_of, usable_from
-from portfolio.timeline.days import TIME_ZONES, in_bulk, record_end, result_day
+from knockon.portfolio.errors import InputError
+from knockon.portfolio.snapshot import Snapshot
+from knockon.portfolio.standing import PERFORMING, standing
+from knockon.portfolio.tables import (
+    ENTITY_TYPES,
+    TYPE_SEPARATOR,
+    Kind,
+    among,
+    conform,
+    for_each,
+    has_type,
+)
+from knockon.portfolio.timeline import HORIZON_MONTHS
+from knockon.portfolio.timeline.asof import PUBLICATION_LAG, moments_of, usable_from
+from knockon.portfolio.timeline.days import TIME_ZONES, in_bulk, record_end, result_day
 
 DEFAULT, EXIT = "default", "exit"
 STALE_MONTHS = 24

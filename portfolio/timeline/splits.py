@@ -10,8 +10,8 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from portfolio.errors import InputError
-from portfolio.timeline import HORIZON_MONTHS
+from knockon.portfolio.errors import InputError
+from knockon.portfolio.timeline import HORIZON_MONTHS
 
 Method = Literal["given", "time", "firm", "folds"]
 Shares = Mapping[str, float]

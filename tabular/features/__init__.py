@@ -1,5 +1,5 @@
 """From a snapshot to the panel that models read."""
 
-from tabular.features.encoder import Encoder
+from knockon.tabular.features.encoder import Encoder
 
 __all__ = ["Encoder"]

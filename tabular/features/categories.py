@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from portfolio.snapshot import Snapshot
-from portfolio.tables import ENTITY_TYPES, Kind, has_type
-from tabular.features import keys
-from tabular.features.numbers import columns_of
-from tabular.features.spelling import codes_of, unified
-from tabular.features.states import Columns, States
+from knockon.portfolio.snapshot import Snapshot
+from knockon.portfolio.tables import ENTITY_TYPES, Kind, has_type
+from knockon.tabular.features import keys
+from knockon.tabular.features.numbers import columns_of
+from knockon.tabular.features.spelling import codes_of, unified
+from knockon.tabular.features.states import Columns, States
 
 MOST_VALUES = 24
 FEWEST_FIRMS = 5

@@ -8,23 +8,23 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, Field
 
-from portfolio.errors import InputError
-from portfolio.periods import MONTHS
-from portfolio.snapshot import Snapshot
-from portfolio.tables import Kind
-from tabular.contract import Files
-from tabular.features import keys
-from tabular.features.categories import Categories, first_types, type_columns
-from tabular.features.events import Events, ending_columns
-from tabular.features.filings import Filings
-from tabular.features.links import Channel, RelationTypes, channels_of
-from tabular.features.network import network_columns
-from tabular.features.numbers import LARGEST, Numbers, columns_of
-from tabular.features.spelling import as_flags
-from tabular.features.states import Columns, States, keys_of
-from tabular.features.text import Text
-from tabular.features.unroll import Unrolled
-from tabular.panel import Feature, Group, Panel
+from knockon.portfolio.errors import InputError
+from knockon.portfolio.periods import MONTHS
+from knockon.portfolio.snapshot import Snapshot
+from knockon.portfolio.tables import Kind
+from knockon.tabular.contract import Files
+from knockon.tabular.features import keys
+from knockon.tabular.features.categories import Categories, first_types, type_columns
+from knockon.tabular.features.events import Events, ending_columns
+from knockon.tabular.features.filings import Filings
+from knockon.tabular.features.links import Channel, RelationTypes, channels_of
+from knockon.tabular.features.network import network_columns
+from knockon.tabular.features.numbers import LARGEST, Numbers, columns_of
+from knockon.tabular.features.spelling import as_flags
+from knockon.tabular.features.states import Columns, States, keys_of
+from knockon.tabular.features.text import Text
+from knockon.tabular.features.unroll import Unrolled
+from knockon.tabular.panel import Feature, Group, Panel
 
 FILE = "encoder.json"
 

@@ -6,17 +6,17 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from portfolio.codes import written
-from portfolio.snapshot import Snapshot
-from portfolio.tables import Kind
-from portfolio.timeline.observations import DEFAULT, EXIT
-from tabular.features import keys
-from tabular.features.categories import common_values
-from tabular.features.keys import Ints
-from tabular.features.numbers import columns_of
-from tabular.features.special import SpecialCodes
-from tabular.features.spelling import codes_of
-from tabular.features.states import Columns, States
+from knockon.portfolio.codes import written
+from knockon.portfolio.snapshot import Snapshot
+from knockon.portfolio.tables import Kind
+from knockon.portfolio.timeline.observations import DEFAULT, EXIT
+from knockon.tabular.features import keys
+from knockon.tabular.features.categories import common_values
+from knockon.tabular.features.keys import Ints
+from knockon.tabular.features.numbers import columns_of
+from knockon.tabular.features.special import SpecialCodes
+from knockon.tabular.features.spelling import codes_of
+from knockon.tabular.features.states import Columns, States
 
 MOST_VALUES = 12
 RECENT_YEARS = (1, 3)

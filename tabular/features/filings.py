@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from portfolio.periods import yearly_factor
-from portfolio.snapshot import Snapshot
-from portfolio.timeline.asof import usable_from
-from tabular.features import keys
-from tabular.features.keys import Ints
+from knockon.portfolio.periods import yearly_factor
+from knockon.portfolio.snapshot import Snapshot
+from knockon.portfolio.timeline.asof import usable_from
+from knockon.tabular.features import keys
+from knockon.tabular.features.keys import Ints
 
 COMPARABLE_DAYS = 335
 """Changes are measured over about a year, so that quarterly filers' seasons cancel."""

@@ -10,10 +10,10 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from portfolio.snapshot import Snapshot
-from tabular.features import keys
-from tabular.features.keys import Ints
-from tabular.features.states import States
+from knockon.portfolio.snapshot import Snapshot
+from knockon.tabular.features import keys
+from knockon.tabular.features.keys import Ints
+from knockon.tabular.features.states import States
 
 MOST_TYPES = 12
 OTHER = "(other)"

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from portfolio.tables import has_type
-from tabular.features import keys
-from tabular.features.keys import Ints
-from tabular.features.links import Channel, RelationTypes
-from tabular.features.states import Columns, States
+from knockon.portfolio.tables import has_type
+from knockon.tabular.features import keys
+from knockon.tabular.features.keys import Ints
+from knockon.tabular.features.links import Channel, RelationTypes
+from knockon.tabular.features.states import Columns, States
 
 BATCH_STATES = 100_000
 

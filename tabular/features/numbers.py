@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from portfolio.codes import written
-from portfolio.periods import MONTHS, is_flow
-from portfolio.snapshot import Snapshot
-from portfolio.tables import Kind
-from tabular.features import keys
-from tabular.features.ratios import ratios
-from tabular.features.special import SpecialCodes
-from tabular.features.states import Columns, States
+from knockon.portfolio.codes import written
+from knockon.portfolio.periods import MONTHS, is_flow
+from knockon.portfolio.snapshot import Snapshot
+from knockon.portfolio.tables import Kind
+from knockon.tabular.features import keys
+from knockon.tabular.features.ratios import ratios
+from knockon.tabular.features.special import SpecialCodes
+from knockon.tabular.features.states import Columns, States
 
 LARGEST = 1e30
 """Values are clipped to this size, so that they and their sums fit in float32."""

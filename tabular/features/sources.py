@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from portfolio.tables import Kind
-from tabular.features.encoder import Encoder
-from tabular.features.ratios import ratios
+from knockon.portfolio.tables import Kind
+from knockon.tabular.features.encoder import Encoder
+from knockon.tabular.features.ratios import ratios
 
 _OWN = r"(?P<table>entities|statements)\.(?!type=|date\.|altman_z)(?P<column>[^=~/]+)"
 _EVENTS = r"(?P<table>events)\.(?P<column>[^=~/]+)"

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from pydantic import BaseModel
 
-from portfolio.codes import codes_in, is_plain_code
+from knockon.portfolio.codes import codes_in, is_plain_code
 
 
 class SpecialCodes(BaseModel):

@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from portfolio.errors import InputError
-from portfolio.snapshot import Snapshot
-from tabular.features import keys
-from tabular.features.filings import Filings
-from tabular.features.keys import Ints
+from knockon.portfolio.errors import InputError
+from knockon.portfolio.snapshot import Snapshot
+from knockon.tabular.features import keys
+from knockon.tabular.features.filings import Filings
+from knockon.tabular.features.keys import Ints
 
 Columns = Iterator[tuple[str, np.ndarray]]
 """Features by name, made one at a time. Each has a value for every state."""

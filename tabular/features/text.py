@@ -15,13 +15,13 @@ import pandas as pd
 from pydantic import BaseModel
 from scipy import sparse
 
-from portfolio.tables import Kind
-from tabular.features import keys
-from tabular.features.categories import FEWEST_FIRMS
-from tabular.features.events import History
-from tabular.features.numbers import columns_of
-from tabular.features.states import Columns, States
-from tabular.sampling import evenly_spaced
+from knockon.portfolio.tables import Kind
+from knockon.tabular.features import keys
+from knockon.tabular.features.categories import FEWEST_FIRMS
+from knockon.tabular.features.events import History
+from knockon.tabular.features.numbers import columns_of
+from knockon.tabular.features.states import Columns, States
+from knockon.tabular.sampling import evenly_spaced
 
 MOST_TERMS = 24
 MOST_DOCUMENTS = 50_000

@@ -11,14 +11,14 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from portfolio.snapshot import Snapshot
-from portfolio.timeline.asof import PUBLICATION_LAG
-from tabular.features import keys
-from tabular.features.events import endings
-from tabular.features.filings import Filings
-from tabular.features.keys import Ints
-from tabular.features.links import Channel
-from tabular.panel import HOPS, Edges
+from knockon.portfolio.snapshot import Snapshot
+from knockon.portfolio.timeline.asof import PUBLICATION_LAG
+from knockon.tabular.features import keys
+from knockon.tabular.features.events import endings
+from knockon.tabular.features.filings import Filings
+from knockon.tabular.features.keys import Ints
+from knockon.tabular.features.links import Channel
+from knockon.tabular.panel import HOPS, Edges
 
 FRESH_DAYS = 365
 

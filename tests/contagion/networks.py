@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from contagion.network import Network
-from contagion.rules import DebtRank, EisenbergNoe, Furfine, RogersVeraart
-from portfolio.snapshot import Snapshot
-from portfolio.tables import Tables
+from knockon.contagion.network import Network
+from knockon.contagion.rules import DebtRank, EisenbergNoe, Furfine, RogersVeraart
+from knockon.portfolio.snapshot import Snapshot
+from knockon.portfolio.tables import Tables
 
 NEVA_CASES = json.loads((Path(__file__).parent / "neva.json").read_text())["cases"]
 MONEY = [

@@ -9,10 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.contagion_baseline import PlainIteration
-from contagion import cascade
-from contagion.rules import DebtRank, EisenbergNoe, Furfine, RogersVeraart
-from contagion.stress import stress
-from portfolio.errors import NotConverged
+from knockon.contagion import cascade
+from knockon.contagion.rules import DebtRank, EisenbergNoe, Furfine, RogersVeraart
+from knockon.contagion.stress import stress
+from knockon.portfolio.errors import NotConverged
 from tests.contagion.networks import (
     NEVA_CASES,
     by_id,

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from contagion.rules import DebtRank, EisenbergNoe, Furfine, RogersVeraart
-from contagion.simulation.simulate import Simulation, simulate
-from portfolio import exposure
+from knockon.contagion.rules import DebtRank, EisenbergNoe, Furfine, RogersVeraart
+from knockon.contagion.simulation.simulate import Simulation, simulate
+from knockon.portfolio import exposure
 from tests.contagion.networks import firm, link, network_of, random_frames
 
 

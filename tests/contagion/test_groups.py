@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from contagion.groups.connected import Thresholds, groups
-from contagion.groups.membership import memberships
+from knockon.contagion.groups.connected import Thresholds, groups
+from knockon.contagion.groups.membership import memberships
 from tests.contagion.networks import (
     by_id,
     firm,

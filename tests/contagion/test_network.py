@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from contagion.rules import EisenbergNoe
-from contagion.stress import stress
-from portfolio.errors import InputError
+from knockon.contagion.rules import EisenbergNoe
+from knockon.contagion.stress import stress
+from knockon.portfolio.errors import InputError
 from tests.contagion.networks import by_id, firm, link, network_of, shock
 
 

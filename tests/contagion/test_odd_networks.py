@@ -5,13 +5,13 @@ import json
 import pandas as pd
 import pytest
 
-from contagion.groups.connected import Thresholds, groups
-from contagion.paths import Query, paths
-from contagion.rules import RULES, EisenbergNoe
-from contagion.simulation.simulate import Simulation, simulate
-from contagion.stress import stress
-from contagion.systemic import systemic
-from portfolio.errors import InputError
+from knockon.contagion.groups.connected import Thresholds, groups
+from knockon.contagion.paths import Query, paths
+from knockon.contagion.rules import RULES, EisenbergNoe
+from knockon.contagion.simulation.simulate import Simulation, simulate
+from knockon.contagion.stress import stress
+from knockon.contagion.systemic import systemic
+from knockon.portfolio.errors import InputError
 from tests.contagion.networks import by_id, firm, link, network_of, shock
 
 TYPES = ("lends_to", "supplies", "owns", "guarantees")

@@ -1,13 +1,13 @@
 import pandas as pd
 import pytest
 
-from contagion.paths import Query, paths
-from contagion.reports.pages import PAGES
-from contagion.reports.pictures import ROUNDS_DRAWN, cascade_by_round
-from contagion.result import Result
-from contagion.rules import Furfine
-from contagion.simulation.simulate import Simulation, simulate
-from contagion.stress import stress
+from knockon.contagion.paths import Query, paths
+from knockon.contagion.reports.pages import PAGES
+from knockon.contagion.reports.pictures import ROUNDS_DRAWN, cascade_by_round
+from knockon.contagion.result import Result
+from knockon.contagion.rules import Furfine
+from knockon.contagion.simulation.simulate import Simulation, simulate
+from knockon.contagion.stress import stress
 from tests.contagion.networks import firm, link, network_of, shock
 
 MARKUP = "<u>$^$&"

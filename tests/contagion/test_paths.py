@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from contagion.hops import hops_of
-from contagion.paths import Query, paths
-from contagion.search import best_paths
-from portfolio.errors import InputError
+from knockon.contagion.hops import hops_of
+from knockon.contagion.paths import Query, paths
+from knockon.contagion.search import best_paths
+from knockon.portfolio.errors import InputError
 from tests.contagion.networks import (
     firm,
     link,

@@ -6,11 +6,16 @@ from datetime import date
 import pandas as pd
 import pytest
 
-from knockon.commands import contagion as commands
-from portfolio.errors import InputError
-from portfolio.files import ReadOptions
-from workers.contagion import requests
-from workers.contagion.inputs import are_knockons, newest_pds, read_pds, read_shock
+from knockon.cli import contagion as commands
+from knockon.portfolio.errors import InputError
+from knockon.portfolio.files import ReadOptions
+from knockon.workers.operations.contagion import requests
+from knockon.workers.operations.contagion.inputs import (
+    are_knockons,
+    newest_pds,
+    read_pds,
+    read_shock,
+)
 
 HISTORY = """\
 id,name,date,as_of,pd,grade

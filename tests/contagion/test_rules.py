@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from contagion.rules import RULES, credit_rule_named, rule_named
-from contagion.stress import stress
-from portfolio.errors import InputError
+from knockon.contagion.rules import RULES, credit_rule_named, rule_named
+from knockon.contagion.stress import stress
+from knockon.portfolio.errors import InputError
 from tests.contagion.networks import (
     by_id,
     firm,

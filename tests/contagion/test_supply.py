@@ -1,9 +1,9 @@
 import pandas as pd
 import pytest
 
-from contagion.rules import Supply
-from contagion.stress import stress
-from portfolio.errors import InputError
+from knockon.contagion.rules import Supply
+from knockon.contagion.stress import stress
+from knockon.portfolio.errors import InputError
 from tests.contagion.networks import by_id, firm, link, network_of
 
 

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 from benchmarks.contagion_baseline import PlainIteration
-from contagion.rules import DebtRank, EisenbergNoe, Furfine, RogersVeraart
-from contagion.simulation.simulate import Simulation, simulate
-from contagion.systemic import systemic
-from portfolio.errors import InputError
+from knockon.contagion.rules import DebtRank, EisenbergNoe, Furfine, RogersVeraart
+from knockon.contagion.simulation.simulate import Simulation, simulate
+from knockon.contagion.systemic import systemic
+from knockon.portfolio.errors import InputError
 from tests.contagion.networks import by_id, firm, link, network_of, random_frames
 
 

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
-from evaluation.calibration import Calibrator
-from evaluation.grades import MASTER_SCALE, grade
+from knockon.evaluation.calibration import Calibrator
+from knockon.evaluation.grades import MASTER_SCALE, grade
 
 
 def test_the_fit_is_a_logistic_regression_on_smoothed_targets():

@@ -8,14 +8,14 @@ from scipy import stats
 from scipy.special import expit
 from sklearn import metrics as reference
 
-from evaluation.metrics import (
+from knockon.evaluation.metrics import (
     best_f1_threshold,
     clustering_scores,
     compare,
     measure,
     paired_auc_test,
 )
-from portfolio.errors import InputError
+from knockon.portfolio.errors import InputError
 
 rows = st.lists(st.tuples(st.integers(0, 1), st.integers(0, 10)), min_size=2, max_size=40).filter(
     lambda drawn: len({label for label, _ in drawn}) == 2

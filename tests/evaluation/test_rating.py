@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 
-from evaluation.calibration import Calibrator
-from evaluation.horizons import fit_later_years, judge_later_years
-from evaluation.rating import Rating, anchor_for
+from knockon.evaluation.calibration import Calibrator
+from knockon.evaluation.horizons import fit_later_years, judge_later_years
+from knockon.evaluation.rating import Rating, anchor_for
 
 
 def test_a_base_rate_recovers_the_populations_pds_from_a_sample_of_mostly_failures():

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import average_precision_score
 
-from evaluation.review import at_base_rate, at_budgets
+from knockon.evaluation.review import at_base_rate, at_budgets
 
 
 def queue(times, pds, labels):

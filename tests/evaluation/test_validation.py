@@ -7,11 +7,11 @@ from scipy.integrate import quad
 from scipy.stats import entropy
 from sklearn.metrics import confusion_matrix, roc_auc_score
 
-from evaluation import validation
-from evaluation.drift import Baseline, Histogram
-from evaluation.early_warning import caught, lead_months
-from evaluation.grades import grade, scale_of
-from portfolio.errors import InputError
+from knockon.evaluation import validation
+from knockon.evaluation.drift import Baseline, Histogram
+from knockon.evaluation.early_warning import caught, lead_months
+from knockon.evaluation.grades import grade, scale_of
+from knockon.portfolio.errors import InputError
 
 SCALE = {"A": 0.01, "B": 0.1, "C": 1.0}
 

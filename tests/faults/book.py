@@ -6,23 +6,25 @@ from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from graphstore import audit, jobs, portfolios, views
-from graphstore.models import model_records
-from graphstore.pull import pull
-from graphstore.query import read_only
-from graphstore.scores import latest, scores_of
-from graphstore.views import Span
-from portfolio.economy import generate
-from portfolio.errors import Unavailable
-from portfolio.files.writing import write_tables
+from knockon.graphstore import portfolios, views
+from knockon.graphstore.facts.pull import pull
+from knockon.graphstore.jobs import records
+from knockon.graphstore.query import read_only
+from knockon.graphstore.results import audit
+from knockon.graphstore.results.models import model_records
+from knockon.graphstore.results.scores import latest, scores_of
+from knockon.graphstore.views import Span
+from knockon.modelling.scorer import Scorer
+from knockon.portfolio.economy import generate
+from knockon.portfolio.errors import Unavailable
+from knockon.portfolio.files.writing import write_tables
+from knockon.workers.operations.data.loading import LoadOptions, upload
+from knockon.workers.operations.train.options import TrainOptions
+from knockon.workers.operations.train.orders import training
+from knockon.workers.runtime.broker import CPU_QUEUE
+from knockon.workers.runtime.files import models_of
 from tests.books import assert_same
 from tests.faults.rig import until
-from workers.broker import CPU_QUEUE
-from workers.files import models_of
-from workers.loading import LoadOptions, upload
-from workers.training.options import TrainOptions
-from workers.training.orders import training
-from workers.training.saved import Scorer
 
 LANES = 3
 
@@ -87,7 +89,9 @@ class Book:
         """Nothing is lost, doubled or left over; every job has ended, and every slot is free."""
         store, cluster, tables = self.store, self.rig.cluster, economy(self.revision % 2)
         until(lambda: not self.rig.running())
-        until(lambda: {"queued", "running"}.isdisjoint(state for _, state, _ in jobs.counts(store)))
+        until(
+            lambda: {"queued", "running"}.isdisjoint(state for _, state, _ in records.counts(store))
+        )
         until(lambda: self.rig.idle_lanes() == LANES * cluster.broker.workers(CPU_QUEUE))
         snapshot, head = pull(store, self.name), self.head
         assert snapshot.revision == self.revision

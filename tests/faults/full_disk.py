@@ -9,13 +9,14 @@ from dataclasses import replace
 
 import pytest
 
-from graphstore import disk, jobs
-from graphstore.connection import Halted, Store
-from graphstore.loading import Mode, load
-from graphstore.pull import pull
+from knockon.graphstore import disk
+from knockon.graphstore.connection import Halted, Store
+from knockon.graphstore.facts.loading import Mode, load
+from knockon.graphstore.facts.pull import pull
+from knockon.graphstore.jobs import records
+from knockon.portfolio.economy import generate
 from knockon.services.daemon import Daemon
 from knockon.services.servers import neo4j_address
-from portfolio.economy import generate
 from tests.books import assert_same, book
 from tests.faults.rig import until
 from tests.integration.command import Command
@@ -99,8 +100,8 @@ def test_a_model_that_found_no_room_is_published_later_without_training_again(kn
     with connected(knockon) as store, filling(knockon) as fill:
 
         def trained():
-            parents, _ = jobs.recent(store, "new", 1, kind="train")
-            parts = [part for job in parents for part in jobs.children(store, job.id).values()]
+            parents, _ = records.recent(store, "new", 1, kind="train")
+            parts = [part for job in parents for part in records.children(store, job.id).values()]
             return {part.id: part.attempt for part in parts if part.state == "done"}
 
         with knockon.start("train", "-p", "new", "--model", "gbdt", "--out", tmp_path) as training:

@@ -11,12 +11,12 @@ from pathlib import Path
 import psutil
 import redis
 
-from graphstore import jobs
-from graphstore.connection import Store
+from knockon.graphstore.connection import Store
+from knockon.graphstore.jobs import records
+from knockon.portfolio.errors import Unavailable
 from knockon.services.stack import Stack
-from portfolio.errors import Unavailable
-from workers.broker import CPU_QUEUE
-from workers.jobs import Cluster
+from knockon.workers.runtime.broker import CPU_QUEUE
+from knockon.workers.runtime.cluster import Cluster
 
 LEASE_SECONDS = 4
 ROOT = Path(__file__).parents[2]
@@ -69,7 +69,7 @@ class Rig:
         self.stack.stop()
 
     def job(self, job):
-        return jobs.get(self.store, job.id)
+        return records.get(self.store, job.id)
 
     def ended(self, job):
         return until(lambda: (now := self.job(job)).ended and now, seconds=240)

@@ -11,10 +11,10 @@ from pathlib import Path
 import psutil
 import pytest
 
+from knockon.workers.operations.train.orders import scoring
+from knockon.workers.runtime.cluster import Once
 from tests.faults.book import Book
 from tests.faults.rig import LEASE_SECONDS, until
-from workers.jobs import Once
-from workers.training.orders import scoring
 
 PHASES = ("publishing", "loading", "training")
 

@@ -7,15 +7,16 @@ import pandas as pd
 import psutil
 import pytest
 
-from graphstore import jobs, views
+from knockon.graphstore import views
+from knockon.graphstore.jobs import records
+from knockon.workers.operations.contagion import orders as contagion
+from knockon.workers.operations.contagion.requests import PathsRequest
+from knockon.workers.operations.train.options import ScoreOptions
+from knockon.workers.operations.train.orders import comparing, scoring
+from knockon.workers.operations.train.requests import EvaluateRequest, Recipe, Study
+from knockon.workers.runtime.schedules import set_schedule
 from tests.faults.book import Book
 from tests.faults.rig import until
-from workers.contagion import orders as contagion
-from workers.contagion.requests import PathsRequest
-from workers.schedules import set_schedule
-from workers.training.options import ScoreOptions
-from workers.training.orders import comparing, scoring
-from workers.training.requests import EvaluateRequest, Recipe, Study
 
 SLOW = {"model": "gcn", "settings": {"epochs": 400, "patience": 400}, "seed": 0}
 
@@ -36,7 +37,7 @@ def evaluating(rig, book, seeds):
 
 
 def parts(rig, job, state):
-    return [part for part in jobs.children(rig.store, job.id).values() if part.state == state]
+    return [part for part in records.children(rig.store, job.id).values() if part.state == state]
 
 
 def test_a_job_that_keeps_killing_its_process_fails_with_the_cause(rig, book):
@@ -118,7 +119,7 @@ def test_scoring_in_partitions_gives_the_same_table(rig, book):
 
 def test_a_schedule_is_served_once_however_many_times_and_workers(rig, book):
     def scorings():
-        return jobs.recent(rig.store, book.name, 100, kind="score")[0]
+        return records.recent(rig.store, book.name, 100, kind="score")[0]
 
     before = len(scorings())
     set_schedule(rig.store, book.name, "0 3 29 2 *")

@@ -3,10 +3,10 @@
 Each job's process imports this module anew, and so gets the same sizes.
 """
 
-from graphstore import columns, transactions
-from knockon.cli import main
+from knockon.cli.app import main
+from knockon.graphstore import columns, writer
 
-transactions.COMMIT_CELLS, columns.BATCH_ROWS = 1_500, 100
+writer.COMMIT_CELLS, columns.BATCH_ROWS = 1_500, 100
 
 if __name__ == "__main__":
     main()

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from gnn.baselines import Gat, Gcn, Han, Hgt, Rgcn
-from gnn.hgnn_ebp import HgnnEbp
-from tabular.contract import Examples
-from tabular.panel import Edges, Feature, Group, Panel
+from knockon.gnn.models.baselines import Gat, Gcn, Han, Hgt, Rgcn
+from knockon.gnn.models.hgnn_ebp import HgnnEbp
+from knockon.tabular.contract import Examples
+from knockon.tabular.panel import Edges, Feature, Group, Panel
 
 MODELS = [HgnnEbp, Gcn, Gat, Rgcn, Han, Hgt]
 QUICK = {"epochs": 3, "members": 1}

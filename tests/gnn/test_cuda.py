@@ -5,10 +5,10 @@ import pytest
 import torch
 from sklearn.metrics import roc_auc_score
 
-from gnn import settings
-from gnn.hgnn_ebp import HgnnEbp
-from gnn.kernels import connect
-from tabular.device import mixed_precision, resolve_device
+from knockon.gnn.layers.kernels import connect
+from knockon.gnn.models import settings
+from knockon.gnn.models.hgnn_ebp import HgnnEbp
+from knockon.tabular.device import mixed_precision, resolve_device
 from tests.gnn.panels import MODELS, fitted, own_signal, random_panel
 from tests.gnn.test_kernels import attend
 

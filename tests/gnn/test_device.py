@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from portfolio.errors import InputError, Unavailable
-from tabular.device import mixed_precision, resolve_device
+from knockon.portfolio.errors import InputError, Unavailable
+from knockon.tabular.device import mixed_precision, resolve_device
 
 
 def pretend_gpus(monkeypatch, count):

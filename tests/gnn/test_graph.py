@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 import torch
 
-from gnn.graph import Graph, to_heterograph
-from portfolio.tables import ENTITY_TYPES
+from knockon.gnn.graph import Graph, to_heterograph
+from knockon.portfolio.tables import ENTITY_TYPES
 from tests.gnn.panels import edges_of, random_panel
 
 
@@ -62,7 +62,7 @@ def test_an_untyped_graph_has_one_slot_a_target():
 
 
 def test_the_package_names_its_backend_before_dgl_can_be_imported():
-    check = "import gnn, os, sys; print(os.environ['DGLBACKEND'], 'dgl' in sys.modules)"
+    check = "import knockon.gnn, os, sys; print(os.environ['DGLBACKEND'], 'dgl' in sys.modules)"
     environment = {**os.environ, "DGLBACKEND": "mxnet"}
     printed = subprocess.check_output([sys.executable, "-c", check], env=environment, text=True)
     assert printed.split() == ["pytorch", "False"]

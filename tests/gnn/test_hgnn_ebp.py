@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 import torch
 
-from gnn.graph import EVERY_NEIGHBOUR, Graph
-from gnn.hgnn_ebp import HgnnEbp
-from portfolio.errors import InputError
-from tabular.panel import Feature, Group
+from knockon.gnn.graph import EVERY_NEIGHBOUR, Graph
+from knockon.gnn.models.hgnn_ebp import HgnnEbp
+from knockon.portfolio.errors import InputError
+from knockon.tabular.panel import Feature, Group
 from tests.gnn.panels import edges_of, fitted, random_panel, with_edges
 
 PANEL = random_panel()

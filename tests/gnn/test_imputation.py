@@ -7,15 +7,15 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gnn.imputation import impute, training
-from gnn.imputation.evidence import Evidence
-from gnn.imputation.rows import NO_ROW, Latest, Links, Rows
-from gnn.imputation.scale import RankScale
-from gnn.imputation.sums import Sums
-from portfolio.economy import generate
-from portfolio.snapshot import Snapshot
-from portfolio.tables import Tables
-from portfolio.timeline.asof import as_of
+from knockon.gnn.imputation import impute, training
+from knockon.gnn.imputation.evidence import Evidence
+from knockon.gnn.imputation.rows import NO_ROW, Latest, Links, Rows
+from knockon.gnn.imputation.scale import RankScale
+from knockon.gnn.imputation.sums import Sums
+from knockon.portfolio.economy import generate
+from knockon.portfolio.snapshot import Snapshot
+from knockon.portfolio.tables import Tables
+from knockon.portfolio.timeline.asof import as_of
 from tests.tabular.checkpoints import Remembered
 
 

@@ -3,7 +3,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gnn.kernels import DglLinks, TorchLinks
+from knockon.gnn.layers.kernels import DglLinks, TorchLinks
 
 HEADS, WIDTH = 2, 3
 

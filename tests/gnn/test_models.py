@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from gnn import kernels, settings
-from gnn.baselines import Gcn
-from gnn.hgnn_ebp import HgnnEbp
-from portfolio.errors import InputError
-from tabular.contract import Examples
+from knockon.gnn.layers import kernels
+from knockon.gnn.models import settings
+from knockon.gnn.models.baselines import Gcn
+from knockon.gnn.models.hgnn_ebp import HgnnEbp
+from knockon.portfolio.errors import InputError
+from knockon.tabular.contract import Examples
 from tests.gnn.panels import (
     MODELS,
     edges_of,

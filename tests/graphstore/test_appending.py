@@ -1,9 +1,9 @@
 import pandas as pd
 import pytest
 
-from graphstore.appending import merge
-from graphstore.changes import end_superseded
-from portfolio.errors import InputError
+from knockon.graphstore.facts.appending import merge
+from knockon.graphstore.facts.changes import end_superseded
+from knockon.portfolio.errors import InputError
 from tests.books import in_order, tables
 
 HEADERS = {

@@ -4,7 +4,7 @@ import pandas as pd
 from hypothesis import given
 from hypothesis import strategies as st
 
-from graphstore.changes import Change, difference, end_superseded
+from knockon.graphstore.facts.changes import Change, difference, end_superseded
 from tests.books import tables
 
 

@@ -1,9 +1,9 @@
 import pytest
 
-from graphstore.appending import merge
-from graphstore.doubts import check_currency, check_scale
-from portfolio.errors import InputError
-from portfolio.money import Unit
+from knockon.graphstore.facts.appending import merge
+from knockon.graphstore.facts.doubts import check_currency, check_scale
+from knockon.portfolio.errors import InputError
+from knockon.portfolio.money import Unit
 from tests.books import tables
 
 

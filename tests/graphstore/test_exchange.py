@@ -1,8 +1,8 @@
 import networkx as nx
 import pandas as pd
 
-from graphstore.exchange import from_py2neo, to_networkx, to_py2neo, write_graphml
-from portfolio.files import read_tables
+from knockon.graphstore.exchange import from_py2neo, to_networkx, to_py2neo, write_graphml
+from knockon.portfolio.files import read_tables
 from tests.books import ENTITIES, book, in_order
 
 

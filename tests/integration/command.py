@@ -10,7 +10,7 @@ from unittest.mock import patch
 
 import pytest
 
-from knockon.cli import main
+from knockon.cli.app import main
 
 
 class Command:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from graphstore.recovery import opened
+from knockon.graphstore.recovery import opened
 from knockon.services.daemon import Daemon
 from knockon.services.servers import neo4j_address
 from tests.integration.command import Command

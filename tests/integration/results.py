@@ -1,8 +1,8 @@
 """Publishing scores without training a model."""
 
-from graphstore.portfolios import find
-from graphstore.results import publishing
-from graphstore.scores import add_scores
+from knockon.graphstore.portfolios import find
+from knockon.graphstore.results.publication import publishing
+from knockon.graphstore.results.scores import add_scores
 
 
 def record_of(model):

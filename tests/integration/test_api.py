@@ -12,8 +12,8 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from portfolio.economy import generate
-from portfolio.files.writing import write_tables
+from knockon.portfolio.economy import generate
+from knockon.portfolio.files.writing import write_tables
 from tests.transactions import payments
 
 NAME = "http/ü book"

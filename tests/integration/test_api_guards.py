@@ -5,7 +5,7 @@ import re
 import httpx
 import pytest
 
-from api.routing import STORES_NOTHING
+from knockon.api.routing import STORES_NOTHING
 from tests.integration.server import Client, serving
 
 READING_POSTS = {"paths", "shocks", "explanations", "applicants", "transaction-scores", "cypher"}

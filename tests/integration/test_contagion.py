@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from contagion.rules import EisenbergNoe
-from contagion.simulation.simulate import Simulation, simulate
-from graphstore.loading import Mode, load
-from portfolio.tables import Tables
+from knockon.contagion.rules import EisenbergNoe
+from knockon.contagion.simulation.simulate import Simulation, simulate
+from knockon.graphstore.facts.loading import Mode, load
+from knockon.portfolio.tables import Tables
 from tests.contagion.networks import NEVA_CASES, firm, link, network_of, neva_frames
 from tests.integration.results import publish_scores, record_of
 

@@ -3,9 +3,9 @@
 import pandas as pd
 import pytest
 
-from portfolio.economy import generate
-from portfolio.files.writing import write_tables
-from portfolio.tables import Tables
+from knockon.portfolio.economy import generate
+from knockon.portfolio.files.writing import write_tables
+from knockon.portfolio.tables import Tables
 
 NAME = "explained"
 HOSTILE = "<b>Acme</b> & [red]Sons"

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from knockon.commands.fewshot import show_episodes
-from portfolio.files.writing import write_csv
+from knockon.cli.fewshot import show_episodes
+from knockon.portfolio.files.writing import write_csv
+from knockon.workers.operations.train.episode_requests import EpisodesRequest, Protocol
+from knockon.workers.operations.train.requests import Recipe, Study
 from tests.tabular.portfolios import planted
-from workers.fewshot.requests import EpisodesRequest, Protocol
-from workers.training.requests import Recipe, Study
 
 NAME = "few_failures"
 MARKUP = "<i>$x$</i>"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from graphstore import schema
+from knockon.graphstore import schema
 
 FORMATS = Path(__file__).parent / "formats"
 

@@ -6,9 +6,9 @@ import json
 import pandas as pd
 import pytest
 
-from portfolio.economy import generate
-from portfolio.files.writing import write_csv, write_tables
-from portfolio.tables import Tables
+from knockon.portfolio.economy import generate
+from knockon.portfolio.files.writing import write_csv, write_tables
+from knockon.portfolio.tables import Tables
 
 NAME = "governed"
 SCALE = "Grade;PD\nlow;0,5%\nmiddle;5%\nhigh;100%\n"

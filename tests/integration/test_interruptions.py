@@ -11,15 +11,16 @@ from contextlib import contextmanager
 import pandas as pd
 import pytest
 
-from graphstore import columns, portfolios, scores, transactions
-from graphstore.audit import Decision
-from graphstore.connection import Store
-from graphstore.loading import Mode, load
-from graphstore.pull import pull
-from graphstore.query import read_only
-from graphstore.transactions import Writer
-from portfolio.economy import generate
-from portfolio.errors import NotFound, Unavailable
+from knockon.graphstore import columns, portfolios, writer
+from knockon.graphstore.connection import Store
+from knockon.graphstore.facts.loading import Mode, load
+from knockon.graphstore.facts.pull import pull
+from knockon.graphstore.query import read_only
+from knockon.graphstore.results import scores
+from knockon.graphstore.results.audit import Decision
+from knockon.graphstore.writer import Writer, writing
+from knockon.portfolio.economy import generate
+from knockon.portfolio.errors import NotFound, Unavailable
 from tests.books import assert_same, book, same
 from tests.integration.results import publish_scores, record_of
 from tests.integration.test_store import later_book
@@ -38,13 +39,13 @@ def interrupted_after(commits):
     """Commit after every batch, as a large write does, and stop after that many commits."""
     commit, count = Writer.commit, itertools.count(1)
 
-    def commit_then_stop(writer):
-        commit(writer)
+    def commit_then_stop(self):
+        commit(self)
         if next(count) == commits:
             raise Interrupted
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(transactions, "COMMIT_CELLS", 1)
+        patch.setattr(writer, "COMMIT_CELLS", 1)
         patch.setattr(Writer, "commit", commit_then_stop)
         yield
 
@@ -93,7 +94,7 @@ def test_a_writer_that_lost_its_lock_can_write_no_more(store, name):
     load(store, name, book())
 
     def write_without_the_lock():
-        with transactions.writing(store, portfolios.find(store, name), "facts") as writer:
+        with writing(store, portfolios.find(store, name), "facts") as writer:
             load(store, name, later_book())
             writer.run("CREATE (:Statement {portfolio: $portfolio})")
 
@@ -122,7 +123,7 @@ def test_scores_that_were_not_published_leave_the_old_ones(store, name):
 
 
 def load_in_small_steps(address, name, seed, started):
-    transactions.COMMIT_CELLS, columns.BATCH_ROWS = 1_500, 100
+    writer.COMMIT_CELLS, columns.BATCH_ROWS = 1_500, 100
     tables = generate(FIRMS, years=2, seed=seed)
     with Store(address) as store:
         try:

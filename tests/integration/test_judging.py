@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from portfolio.files.writing import write_tables
-from portfolio.unrated import NO_EVIDENCE
+from knockon.portfolio.files.writing import write_tables
+from knockon.portfolio.unrated import NO_EVIDENCE
 from tests.integration.browser import Tab, chromium
 from tests.integration.test_web import visit
 from tests.tabular.portfolios import changed

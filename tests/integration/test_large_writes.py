@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from graphstore import backup, columns, portfolios, recovery, transactions
-from graphstore.loading import load
-from graphstore.pull import pull
-from graphstore.results import publishing
-from graphstore.scores import scores_of, stored_pds
-from portfolio.files import read_tables
+from knockon.graphstore import backup, columns, portfolios, recovery, writer
+from knockon.graphstore.facts.loading import load
+from knockon.graphstore.facts.pull import pull
+from knockon.graphstore.results.publication import publishing
+from knockon.graphstore.results.scores import scores_of, stored_pds
+from knockon.portfolio.files import read_tables
 from tests.books import book
 from tests.integration.results import publish_scores, record_of
 from tests.integration.test_interruptions import Interrupted, interrupted_after
@@ -33,17 +33,17 @@ def wide(seed):
 @pytest.fixture
 def held(store, monkeypatch):
     """The memory of each transaction as it commits, with a twentieth of the usual sizes."""
-    sizes, commit = [], transactions.Writer.commit
+    sizes, commit = [], writer.Writer.commit
 
     def measure_and_commit(writer):
         query = "SHOW TRANSACTIONS YIELD estimatedUsedHeapMemory AS bytes RETURN max(bytes)"
         sizes.append(store.run(query)[0][0])
         commit(writer)
 
-    monkeypatch.setattr(transactions.Writer, "commit", measure_and_commit)
-    monkeypatch.setattr(transactions, "COMMIT_CELLS", transactions.COMMIT_CELLS // 20)
+    monkeypatch.setattr(writer.Writer, "commit", measure_and_commit)
+    monkeypatch.setattr(writer, "COMMIT_CELLS", writer.COMMIT_CELLS // 20)
     monkeypatch.setattr(columns, "BATCH_CELLS", columns.BATCH_CELLS // 20)
-    monkeypatch.setattr(transactions, "_FIRST_BATCH_ROWS", transactions._FIRST_BATCH_ROWS // 20)
+    monkeypatch.setattr(writer, "_FIRST_BATCH_ROWS", writer._FIRST_BATCH_ROWS // 20)
     return sizes
 
 

@@ -6,22 +6,23 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
-from graphstore import jobs, leases, portfolios, recovery, views
-from graphstore.audit import Decision
-from graphstore.findings import add_analysis
-from graphstore.jobs import NewJob
-from graphstore.loading import load
-from graphstore.results import publishing
-from graphstore.scores import add_scores, stored_pds
+from knockon.graphstore import portfolios, recovery, views
+from knockon.graphstore.facts.loading import load
+from knockon.graphstore.jobs import leases, records
+from knockon.graphstore.jobs.records import NewJob
+from knockon.graphstore.results.audit import Decision
+from knockon.graphstore.results.findings import add_analysis
+from knockon.graphstore.results.publication import publishing
+from knockon.graphstore.results.scores import add_scores, stored_pds
+from knockon.portfolio.errors import Conflict, KnockonError, Stopped, Transient
 from knockon.services.daemon import Daemon
 from knockon.services.servers import broker_url
-from portfolio.errors import Conflict, KnockonError, Stopped, Transient
+from knockon.workers.runtime.broker import Broker
+from knockon.workers.runtime.cluster import Cluster
+from knockon.workers.runtime.files import Folder
+from knockon.workers.runtime.running import RunningJob
 from tests.books import ENTITIES, book
 from tests.integration.results import publish_scores, record_of
-from workers.broker import Broker
-from workers.files import Folder
-from workers.jobs import Cluster
-from workers.running import RunningJob
 
 KIM = Decision(by="kim")
 LONG = 600
@@ -41,9 +42,9 @@ def new_job(name):
 @pytest.fixture
 def job(store, name):
     load(store, name, book())
-    (job,) = jobs.create(store, [new_job(name)])
+    (job,) = records.create(store, [new_job(name)])
     yield job
-    jobs.delete(store, job.id)
+    records.delete(store, job.id)
 
 
 def risks(pd_):
@@ -69,15 +70,15 @@ def test_a_worker_that_comes_back_late_changes_nothing(store, name, job):
     with pytest.raises(Stopped):
         publish_as(store, late, "late", 0.9)
     leases.finish(store, late, {"model": "late"})
-    jobs.fail(store, job.id, KnockonError("late"), late.runner)
+    records.fail(store, job.id, KnockonError("late"), late.runner)
     assert leases.renew(store, "late", LONG) == []
     assert stored_pds(store, name).tolist() == [0.2, 0.2]
-    assert jobs.get(store, job.id).result == {"model": "second"}
+    assert records.get(store, job.id).result == {"model": "second"}
 
 
 def test_a_job_that_has_published_is_done_whatever_follows(store, job):
     publish_as(store, leases.claim(store, job.id, "runner", LONG), "first", 0.2)
-    jobs.cancel(store, job.id)
+    records.cancel(store, job.id)
     (released,) = leases.release(store, "runner", "It died.")
     assert (released.state, released.result) == ("done", {"model": "first"})
     assert leases.claim(store, job.id, "other", LONG) is None
@@ -85,7 +86,7 @@ def test_a_job_that_has_published_is_done_whatever_follows(store, job):
 
 def test_a_cancelled_job_cannot_publish(store, name, job):
     claimed = leases.claim(store, job.id, "runner", LONG)
-    jobs.cancel(store, job.id)
+    records.cancel(store, job.id)
     with pytest.raises(Stopped):
         publish_as(store, claimed, "first", 0.2)
     assert stored_pds(store, name).empty
@@ -128,12 +129,12 @@ def test_an_earlier_load_that_lands_later_undoes_nothing(store, name):
 
 def test_the_jobs_of_a_series_run_in_their_order(store, job):
     first, second = (
-        jobs.create(store, [replace(new_job(job.portfolio), series=job.id)])[0] for _ in range(2)
+        records.create(store, [replace(new_job(job.portfolio), series=job.id)])[0] for _ in range(2)
     )
     assert leases.claim(store, second.id, "eager", LONG) is None
     leases.finish(store, leases.claim(store, first.id, "first", LONG), {})
     leases.finish(store, leases.claim(store, second.id, "second", LONG), {})
-    assert not jobs.has_open(store, job.id)
+    assert not records.has_open(store, job.id)
 
 
 def test_a_parent_that_lost_its_lease_in_a_part_leaves_the_other_parts_alone(
@@ -146,12 +147,14 @@ def test_a_parent_that_lost_its_lease_in_a_part_leaves_the_other_parts_alone(
         leases.release(store, "late", "It was silent.")
         running.progress("Awake again")
 
-    monkeypatch.setattr("workers.running.job_function", {"test": parent, "part": part}.get)
-    monkeypatch.setattr("workers.running.CPU_QUEUE", "none")
+    monkeypatch.setattr(
+        "knockon.workers.runtime.running.job_function", {"test": parent, "part": part}.get
+    )
+    monkeypatch.setattr("knockon.workers.runtime.running.CPU_QUEUE", "none")
     broker = Broker(broker_url(Daemon("Valkey", knockon.home / "valkey")))
     cluster = Cluster(store, broker, Folder(str(tmp_path)))
     RunningJob(cluster, leases.claim(store, job.id, "late", LONG)).execute()
-    every = [jobs.get(store, job.id), *jobs.children(store, job.id).values()]
+    every = [records.get(store, job.id), *records.children(store, job.id).values()]
     assert [each.state for each in every] == ["queued"] * 3
 
 

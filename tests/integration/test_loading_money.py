@@ -1,12 +1,12 @@
 import pandas as pd
 import pytest
 
-from graphstore.loading import Mode, load
-from graphstore.pull import pull
-from portfolio.errors import InputError
-from portfolio.files import ReadOptions, read_tables
-from portfolio.money import Unit
-from workers.loading import what_is_stored
+from knockon.graphstore.facts.loading import Mode, load
+from knockon.graphstore.facts.pull import pull
+from knockon.portfolio.errors import InputError
+from knockon.portfolio.files import ReadOptions, read_tables
+from knockon.portfolio.money import Unit
+from knockon.workers.operations.data.loading import what_is_stored
 
 
 def tape(amount, header="Amount (EUR)"):

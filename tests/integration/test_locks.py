@@ -11,11 +11,11 @@ from contextlib import contextmanager
 import psutil
 import pytest
 
-from graphstore import backup, locks, recovery, transactions
-from graphstore.connection import Store
-from graphstore.loading import load
-from graphstore.pull import pull
-from portfolio.errors import Transient
+from knockon.graphstore import backup, locks, recovery, writer
+from knockon.graphstore.connection import Store
+from knockon.graphstore.facts.loading import load
+from knockon.graphstore.facts.pull import pull
+from knockon.portfolio.errors import Transient
 from tests.books import ENTITIES, assert_same, book
 from tests.integration.test_store import later_book
 
@@ -41,7 +41,7 @@ def suspend():
 
 
 def load_until_suspended(store, name, path):
-    transactions.COMMIT_CELLS = 1
+    writer.COMMIT_CELLS = 1
     load(store, name, later_book(), progress=lambda stage: "transactions" in stage and suspend())
 
 

@@ -10,9 +10,9 @@ import pandas as pd
 import pytest
 
 import knockon as library
-from graphstore.portfolios import find
-from graphstore.query import read_only
-from portfolio.files.writing import write_tables
+from knockon.graphstore.portfolios import find
+from knockon.graphstore.query import read_only
+from knockon.portfolio.files.writing import write_tables
 from tests.books import book
 
 NAME = "demo"

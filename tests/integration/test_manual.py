@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from graphstore.query import read_only
+from knockon.graphstore.query import read_only
 from tests.test_docs import MANUAL, ROOT, blocks, commands, options_of, parse, resolve
 from tests.transactions import payments
 

@@ -2,10 +2,10 @@ import socket
 
 import pytest
 
-from graphstore.connection import Store
-from graphstore.loading import load
-from graphstore.query import Limits, check_names, read_only
-from portfolio.errors import InputError
+from knockon.graphstore.connection import Store
+from knockon.graphstore.facts.loading import load
+from knockon.graphstore.query import Limits, check_names, read_only
+from knockon.portfolio.errors import InputError
 from tests.books import book
 
 

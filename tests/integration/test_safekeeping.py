@@ -5,12 +5,13 @@ import zipfile
 
 import pytest
 
-from graphstore import jobs, portfolios
+from knockon.graphstore import portfolios
+from knockon.graphstore.jobs import records
+from knockon.workers.runtime import private, upkeep
+from knockon.workers.runtime.cluster import Cluster
+from knockon.workers.runtime.files import Folder
 from tests.faults.rig import until
 from tests.integration.server import Client
-from workers import private, upkeep
-from workers.files import Folder
-from workers.jobs import Cluster
 
 NAME = "safekeeping"
 APPLICANTS = f"/portfolios/{NAME}/applicants"
@@ -90,7 +91,7 @@ def test_only_its_submitter_sees_an_applicant_and_not_for_long(
     assert done["id"] not in graph
 
     files = Folder(str(knockon.home / "models"))
-    folders = [files / jobs.get(store, job["id"]).folder for job in listed]
+    folders = [files / records.get(store, job["id"]).folder for job in listed]
     until(lambda: not any(folder.has("inputs") for folder in folders))
     monkeypatch.setattr(private, "KEPT_SECONDS", 0)
     upkeep.clear_up(Cluster(store, None, files))

@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from graphstore.connection import Store
+from knockon.graphstore.connection import Store
 from knockon.services.daemon import Daemon
 from knockon.services.servers import broker_url
 from tests.integration.command import Command

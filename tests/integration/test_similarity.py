@@ -7,18 +7,18 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from gnn.temporal.similarity import PEERS, similarity_edges
-from graphstore import backup, columns, portfolios, recovery
-from graphstore.loading import Mode, load
-from graphstore.pull import pull
-from graphstore.selection import Selection
-from graphstore.similarity import ORDER
-from portfolio.timeline.asof import as_of, usable_from
+from knockon.gnn.temporal.similarity import PEERS, similarity_edges
+from knockon.graphstore import backup, columns, portfolios, recovery
+from knockon.graphstore.facts.loading import Mode, load
+from knockon.graphstore.facts.pull import pull
+from knockon.graphstore.results.similarity import ORDER
+from knockon.portfolio.selection import Selection
+from knockon.portfolio.timeline.asof import as_of, usable_from
+from knockon.workers.operations.data.similarity import peer_edges
 from tests.books import assert_same
 from tests.gnn.temporal.portfolios import CUTS, other_future
 from tests.integration.test_interruptions import Interrupted, interrupted_after
 from tests.tabular.portfolios import changed, history
-from workers.similarity import peer_edges
 
 WHOLE, CUT = history(24), CUTS[1]
 EDGES = "MATCH (a {portfolio: $name})-[r:SIMILAR_TO]->(b)"

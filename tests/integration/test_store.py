@@ -4,18 +4,18 @@ from datetime import date
 import pandas as pd
 import pytest
 
-from graphstore import portfolios, recovery, schema
-from graphstore.changes import Change
-from graphstore.findings import add_analysis
-from graphstore.loading import Mode, load
-from graphstore.portfolios import find
-from graphstore.pull import pull
-from graphstore.query import read_only
-from graphstore.reader import Reader
-from graphstore.results import publishing
-from graphstore.selection import Selection
-from portfolio.errors import InputError, KnockonError, NotFound, Unavailable
-from portfolio.tables import Kind, Tables
+from knockon.graphstore import portfolios, recovery, schema
+from knockon.graphstore.facts.changes import Change
+from knockon.graphstore.facts.loading import Mode, load
+from knockon.graphstore.facts.pull import pull
+from knockon.graphstore.facts.reader import Reader
+from knockon.graphstore.portfolios import find
+from knockon.graphstore.query import read_only
+from knockon.graphstore.results.findings import add_analysis
+from knockon.graphstore.results.publication import publishing
+from knockon.portfolio.errors import InputError, KnockonError, NotFound, Unavailable
+from knockon.portfolio.selection import Selection
+from knockon.portfolio.tables import Kind, Tables
 from tests.books import ENTITIES, RELATIONS, STATEMENTS, assert_same, book, same, tables
 
 WITHOUT_LONELY = ENTITIES.rpartition("lonely")[0]

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from portfolio.economy import generate
+from knockon.portfolio.economy import generate
 from tests.integration.browser import Tab, chromium
 
 PORTFOLIO = "web/100% #1?"

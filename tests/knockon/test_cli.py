@@ -3,7 +3,7 @@ import sys
 
 import pandas as pd
 
-from knockon.commands.terminal import show_json, show_table
+from knockon.cli.terminal import show_json, show_table
 
 
 def test_help_imports_nothing_heavy():

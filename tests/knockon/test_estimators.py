@@ -9,7 +9,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 
 from knockon.estimators import AMetaWClassifier, MamlClassifier, ProtoNetClassifier
-from portfolio.errors import InputError
+from knockon.portfolio.errors import InputError
 
 QUICK = {"epochs": 5}
 

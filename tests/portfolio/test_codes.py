@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from portfolio.codes import codes_in, special_codes
-from portfolio.tables import Tables
+from knockon.portfolio.codes import codes_in, special_codes
+from knockon.portfolio.tables import Tables
 
 RNG = np.random.default_rng(0)
 SCORES = RNG.integers(300, 850, 2000)

@@ -3,12 +3,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from portfolio.economy import generate
-from portfolio.errors import InputError
-from portfolio.snapshot import Snapshot
-from portfolio.tables import has_type
-from portfolio.timeline.asof import as_of, in_force, latest_statements
-from portfolio.timeline.days import relations_day
+from knockon.portfolio.economy import generate
+from knockon.portfolio.errors import InputError
+from knockon.portfolio.snapshot import Snapshot
+from knockon.portfolio.tables import has_type
+from knockon.portfolio.timeline.asof import as_of, in_force, latest_statements
+from knockon.portfolio.timeline.days import relations_day
 
 FIRMS = 8000
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from portfolio.exposure import book, expected_losses, positions, starting_later, totals
+from knockon.portfolio.exposure import book, expected_losses, positions, starting_later, totals
 from tests.tabular.portfolios import snapshot_of
 
 FILED = "id,date\nlive,2023-12-31\nfailed,2023-12-31\nleft,2023-12-31\nquiet,2018-12-31"

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from portfolio.errors import InputError
-from portfolio.periods import check_periods, is_flow, yearly
+from knockon.portfolio.errors import InputError
+from knockon.portfolio.periods import check_periods, is_flow, yearly
 
 
 def filed(date: str, share: float = 1, firms: int = 30, **more: object) -> pd.DataFrame:

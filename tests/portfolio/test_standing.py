@@ -7,14 +7,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from portfolio.economy import generate
-from portfolio.snapshot import Snapshot
-from portfolio.standing import standing, was_in_default
-from portfolio.tables import conform
-from portfolio.timeline.asof import as_of
-from portfolio.timeline.crisis import with_crises
-from portfolio.timeline.days import days_of
-from portfolio.timeline.observations import observe
+from knockon.portfolio.economy import generate
+from knockon.portfolio.snapshot import Snapshot
+from knockon.portfolio.standing import standing, was_in_default
+from knockon.portfolio.tables import conform
+from knockon.portfolio.timeline.asof import as_of
+from knockon.portfolio.timeline.crisis import with_crises
+from knockon.portfolio.timeline.days import days_of
+from knockon.portfolio.timeline.observations import observe
 from tests.tabular.portfolios import changed, snapshot_of
 
 LOADED = pd.Timestamp("2030-06-15")

@@ -11,10 +11,10 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from portfolio.errors import InputError
-from portfolio.files import read_side_table, read_tables
-from portfolio.files.writing import FORMATS, csv_bytes, write_csv, write_tables, xlsx_bytes
-from portfolio.tables import Kind, Tables, conform
+from knockon.portfolio.errors import InputError
+from knockon.portfolio.files import read_side_table, read_tables
+from knockon.portfolio.files.writing import FORMATS, csv_bytes, write_csv, write_tables, xlsx_bytes
+from knockon.portfolio.tables import Kind, Tables, conform
 from tests.books import assert_same, book
 
 FORMULAS = ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", "\r=1", " =1"]

@@ -1,6 +1,6 @@
 """A checkpoint in memory."""
 
-from tabular.contract import Checkpoint
+from knockon.tabular.contract import Checkpoint
 
 
 class Remembered(Checkpoint):

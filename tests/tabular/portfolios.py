@@ -5,10 +5,10 @@ from io import StringIO
 import numpy as np
 import pandas as pd
 
-from portfolio.snapshot import Snapshot
-from portfolio.tables import Kind, Tables
-from tabular.contract import Examples
-from tabular.features import Encoder
+from knockon.portfolio.snapshot import Snapshot
+from knockon.portfolio.tables import Kind, Tables
+from knockon.tabular.contract import Examples
+from knockon.tabular.features import Encoder
 
 
 def snapshot_of(kinds=None, **tables):

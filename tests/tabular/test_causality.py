@@ -5,11 +5,11 @@ import pandas as pd
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from portfolio.timeline.asof import as_of, in_force, latest_statements, usable_from
-from portfolio.timeline.observations import current, observe
-from tabular.features import Encoder
-from tabular.gbdt import Gbdt
-from tabular.panel import HOPS
+from knockon.portfolio.timeline.asof import as_of, in_force, latest_statements, usable_from
+from knockon.portfolio.timeline.observations import current, observe
+from knockon.tabular.features import Encoder
+from knockon.tabular.models.gbdt import Gbdt
+from knockon.tabular.panel import HOPS
 from tests.tabular.portfolios import assert_same_panel, changed, encoded, history, reordered
 
 seeds = st.integers(0, 10_000)
@@ -129,7 +129,7 @@ def test_batches_do_not_change_the_panel_or_the_scores(monkeypatch):
     rows = rows_until(snapshot, pd.Timestamp("2020-01-01"))
     encoder, panel, model = trained(snapshot, rows)
     scores = model.predict(panel)
-    monkeypatch.setattr("tabular.features.links.BATCH_LINKS", 7)
-    monkeypatch.setattr("tabular.sampling.BATCH_STATES", 50)
+    monkeypatch.setattr("knockon.tabular.features.links.BATCH_LINKS", 7)
+    monkeypatch.setattr("knockon.tabular.sampling.BATCH_STATES", 50)
     assert_same_panel(encoder.transform(snapshot, rows), panel)
     np.testing.assert_array_equal(model.predict(panel), scores)

@@ -2,13 +2,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from portfolio.errors import InputError
-from portfolio.tables import Kind
-from portfolio.timeline.observations import observe
-from tabular.features import Encoder
-from tabular.features.ratios import ratios
-from tabular.features.text import terms_of
-from tabular.panel import Feature, Group
+from knockon.portfolio.errors import InputError
+from knockon.portfolio.tables import Kind
+from knockon.portfolio.timeline.observations import observe
+from knockon.tabular.features import Encoder
+from knockon.tabular.features.ratios import ratios
+from knockon.tabular.features.text import terms_of
+from knockon.tabular.panel import Feature, Group
 from tests.tabular.portfolios import assert_same_panel, changed, history, planted, snapshot_of
 
 

@@ -3,14 +3,14 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from portfolio.timeline.observations import observe
-from portfolio.timeline.splits import split
-from tabular.aggregates import Aggregates, Neighbourhood
-from tabular.contract import Examples
-from tabular.features import Encoder
-from tabular.gbdt import Gbdt
-from tabular.sampling import thinned
-from tabular.scaling import Scaler
+from knockon.portfolio.timeline.observations import observe
+from knockon.portfolio.timeline.splits import split
+from knockon.tabular.aggregates import Aggregates, Neighbourhood
+from knockon.tabular.contract import Examples
+from knockon.tabular.features import Encoder
+from knockon.tabular.models.gbdt import Gbdt
+from knockon.tabular.sampling import thinned
+from knockon.tabular.scaling import Scaler
 from tests.tabular.portfolios import changed, encoded, planted, snapshot_of
 
 

@@ -7,17 +7,17 @@ import pytest
 import torch
 from sklearn.metrics import roc_auc_score
 
-from portfolio.errors import InputError
-from portfolio.timeline.observations import observe
-from portfolio.timeline.splits import split
-from tabular.contract import Examples
-from tabular.neural.maml import Maml, learner
-from tabular.neural.maml.settings import MamlSettings
-from tabular.neural.maml.tasks import Tasks
+from knockon.modelling.tasks.transaction_dataset import transaction_dataset
+from knockon.portfolio.errors import InputError
+from knockon.portfolio.timeline.observations import observe
+from knockon.portfolio.timeline.splits import split
+from knockon.tabular.contract import Examples
+from knockon.tabular.models.neural.maml import Maml, learner
+from knockon.tabular.models.neural.maml.settings import MamlSettings
+from knockon.tabular.models.neural.maml.tasks import Tasks
+from knockon.workers.operations.train.requests import Study
 from tests.tabular.portfolios import encoded, planted
 from tests.transactions import payments, snapshot_of
-from workers.training.requests import Study
-from workers.transactions.dataset import transaction_dataset
 
 FRAMES, NEW_KIND = payments(2500)
 DATA = transaction_dataset(snapshot_of(FRAMES), Study())

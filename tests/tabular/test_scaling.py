@@ -1,7 +1,7 @@
 import numpy as np
 from scipy.special import ndtri
 
-from tabular.scaling import Scaler
+from knockon.tabular.scaling import Scaler
 
 
 def column(*values):

@@ -3,17 +3,17 @@
 import numpy as np
 import pandas as pd
 
-from evaluation.calibration import Calibrator
-from evaluation.grades import MASTER_SCALE
-from portfolio.economy import generate
-from portfolio.snapshot import Snapshot
-from tabular.scorecard import Scorecard
-from workers.training.dataset import Dataset
-from workers.training.ensemble import Ensemble
-from workers.training.fitting import Fitted
-from workers.training.judging import Judge
-from workers.training.release import Release
-from workers.training.requests import Study
+from knockon.evaluation.calibration import Calibrator
+from knockon.evaluation.grades import MASTER_SCALE
+from knockon.modelling.dataset import Dataset
+from knockon.modelling.ensemble import Ensemble
+from knockon.modelling.fitting import Fitted
+from knockon.modelling.judging import Judge
+from knockon.modelling.release import Release
+from knockon.portfolio.economy import generate
+from knockon.portfolio.snapshot import Snapshot
+from knockon.tabular.models.scorecard import Scorecard
+from knockon.workers.operations.train.requests import Study
 
 NO_OVERRIDES = pd.Series(dtype="str")
 

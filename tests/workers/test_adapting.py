@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from evaluation.calibration import Calibrator
-from evaluation.drift import Baseline
-from evaluation.rating import Rating
-from portfolio.errors import InputError
+from knockon.evaluation.calibration import Calibrator
+from knockon.evaluation.drift import Baseline
+from knockon.evaluation.rating import Rating
+from knockon.modelling.scorer import Member, SavedModel, Scorer
+from knockon.modelling.tasks.transaction_dataset import transaction_dataset
+from knockon.portfolio.errors import InputError
+from knockon.workers.operations.train.adapting import Case, Lesson, _learners, _place, cases_of
+from knockon.workers.operations.train.requests import Study
 from tests.transactions import payments, snapshot_of
-from workers.adapting import Case, Lesson, _learners, _place, cases_of
-from workers.training.requests import Study
-from workers.training.saved import Member, SavedModel, Scorer
-from workers.transactions.dataset import transaction_dataset
 
 SNAPSHOT = snapshot_of(payments(600)[0])
 DATA = transaction_dataset(SNAPSHOT, Study())

@@ -4,12 +4,12 @@ import pytest
 from scipy.stats import ttest_rel
 from sklearn import metrics
 
-from portfolio.errors import InputError
-from portfolio.timeline.observations import observe
+from knockon.modelling.fewshot.episodes import by_lifetime, episodes, partitioned
+from knockon.modelling.fewshot.figures import FIGURES, comparison, figures
+from knockon.portfolio.errors import InputError
+from knockon.portfolio.timeline.observations import observe
+from knockon.workers.operations.explain.weights import by_trust, groups_of, sampled, weighted_shap
 from tests.tabular.portfolios import history
-from workers.fewshot.episodes import by_lifetime, episodes, partitioned
-from workers.fewshot.figures import FIGURES, comparison, figures
-from workers.fewshot.weights import by_trust, groups_of, sampled, weighted_shap
 
 ROWS = pd.DataFrame(
     [(f"F{firm}", firm % 5 == 0 and year == 3) for firm in range(500) for year in range(4)],

@@ -1,7 +1,7 @@
 import os
 from pathlib import Path
 
-from workers.files import Folder
+from knockon.workers.runtime.files import Folder
 
 
 def test_a_file_is_synced_with_every_name_that_leads_to_it(tmp_path, monkeypatch):

@@ -6,21 +6,21 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from evaluation.calibration import Calibrator
-from evaluation.grades import MASTER_SCALE
-from portfolio import unrated
-from portfolio.errors import InputError
-from tabular.explain import REASON_COLUMNS
-from tabular.gbdt import Gbdt
+from knockon.evaluation.calibration import Calibrator
+from knockon.evaluation.grades import MASTER_SCALE
+from knockon.modelling.dataset import Dataset
+from knockon.modelling.ensemble import Ensemble
+from knockon.modelling.explain.reasons import REASON_COLUMNS
+from knockon.modelling.fitting import Fitted
+from knockon.modelling.release import Release
+from knockon.modelling.scorer import REASONS, SavedModel, Scorer, inside
+from knockon.portfolio import unrated
+from knockon.portfolio.errors import InputError
+from knockon.tabular.models.gbdt import Gbdt
+from knockon.workers.operations.train.requests import Study
+from knockon.workers.runtime.files import Folder
 from tests.tabular.portfolios import snapshot_of
 from tests.workers.runs import NO_OVERRIDES
-from workers.files import Folder
-from workers.training.dataset import Dataset
-from workers.training.ensemble import Ensemble
-from workers.training.fitting import Fitted
-from workers.training.release import Release
-from workers.training.requests import Study
-from workers.training.saved import REASONS, SavedModel, Scorer, inside
 
 COUNT = 900
 RNG = np.random.default_rng(0)

@@ -4,14 +4,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from portfolio.economy import generate
-from portfolio.snapshot import Snapshot
-from portfolio.tables import Kind
+from knockon.modelling.dataset import Dataset
+from knockon.modelling.screening import without_hindsight
+from knockon.modelling.tasks.firm_rows import labelled_rows
+from knockon.portfolio.economy import generate
+from knockon.portfolio.snapshot import Snapshot
+from knockon.portfolio.tables import Kind
+from knockon.workers.operations.train.requests import Study
 from tests.tabular.portfolios import changed, snapshot_of
-from workers.training.dataset import Dataset
-from workers.training.requests import Study
-from workers.training.rows import labelled_rows
-from workers.training.screening import without_hindsight
 
 FIRMS, YEARS = 900, 9
 RANDOM = np.random.default_rng(0)

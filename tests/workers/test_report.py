@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from evaluation.charts import calibration_bins
-from evaluation.pages import render
-from evaluation.plots import chart, svg
-from evaluation.report import render_report
-from evaluation.validation import outcome
-from evaluation.verdict import beats_chance, verdict
+from knockon.evaluation.reports.charts import calibration_bins
+from knockon.evaluation.reports.pages import render
+from knockon.evaluation.reports.plots import chart, svg
+from knockon.evaluation.reports.report import render_report
+from knockon.evaluation.reports.verdict import beats_chance, verdict
+from knockon.evaluation.validation import outcome
 from tests.tabular.portfolios import changed, planted
 from tests.workers.runs import economy, judged, released
 

@@ -4,14 +4,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from portfolio.timeline.observations import observe
+from knockon.modelling.tasks.firm_rows import described, labelled_rows, observations
+from knockon.modelling.tasks.firm_table import score_table
+from knockon.portfolio.timeline.observations import observe
+from knockon.workers.operations.score.partitions import with_trained_split
+from knockon.workers.operations.score.watch import watch_list
+from knockon.workers.operations.train.requests import Study
 from tests.tabular.portfolios import changed, reordered, snapshot_of
 from tests.workers.runs import economy
-from workers.training.partitions import with_trained_split
-from workers.training.requests import Study
-from workers.training.rows import described, labelled_rows, observations
-from workers.training.table import score_table
-from workers.training.watch import watch_list
 
 BOOK = snapshot_of(
     statements="""id,date,ebit

@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from portfolio.errors import InputError
+from knockon.modelling.dataset import Dataset
+from knockon.modelling.screening import screen
+from knockon.portfolio.errors import InputError
+from knockon.workers.operations.train.requests import Study
 from tests.tabular.portfolios import snapshot_of
-from workers.training.dataset import Dataset
-from workers.training.requests import Study
-from workers.training.screening import screen
 
 FIRMS = 900
 RANDOM = np.random.default_rng(0)

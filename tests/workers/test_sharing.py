@@ -3,10 +3,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from portfolio.errors import InputError
-from workers.broker import Broker
-from workers.schedules import next_time
-from workers.worker import share_out
+from knockon.portfolio.errors import InputError
+from knockon.workers.runtime.broker import Broker
+from knockon.workers.runtime.schedules import next_time
+from knockon.workers.runtime.worker import share_out
 
 
 @pytest.mark.parametrize("cores", [1, 2, 3, 8, 64])

@@ -4,19 +4,19 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from evaluation.drift import Baseline
-from portfolio.errors import InputError
-from portfolio.tables import Kind
+from knockon.evaluation.drift import Baseline
+from knockon.modelling.scorer import SavedModel, Scorer
+from knockon.modelling.tasks.transaction_dataset import transaction_dataset
+from knockon.modelling.tasks.transaction_encoder import TransactionEncoder
+from knockon.modelling.tasks.transaction_history import history_columns
+from knockon.modelling.tasks.transaction_rows import split_transactions, transaction_rows
+from knockon.portfolio.errors import InputError
+from knockon.portfolio.tables import Kind
+from knockon.workers.operations.score.transaction_scoring import lost_columns
+from knockon.workers.operations.train.requests import Recipe, Study, TrainRequest
+from knockon.workers.operations.train.target import labelled_in
+from knockon.workers.operations.train.transaction_requests import for_transactions
 from tests.transactions import payments, snapshot_of
-from workers.training.requests import Recipe, Study, TrainRequest
-from workers.training.saved import SavedModel, Scorer
-from workers.transactions.dataset import transaction_dataset
-from workers.transactions.encoder import TransactionEncoder
-from workers.transactions.history import history_columns
-from workers.transactions.requests import for_transactions
-from workers.transactions.rows import split_transactions, transaction_rows
-from workers.transactions.scoring import lost_columns
-from workers.transactions.target import labelled_in
 
 FRAMES, _ = payments(600)
 ROWS = FRAMES["transactions"]

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 from pandas.api.types import infer_dtype
 
-from portfolio.files.cells import is_text, is_whole_days
+from knockon.portfolio.files.cells import is_text, is_whole_days
 
 _json = partial(
     json.dumps,

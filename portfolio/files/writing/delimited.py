@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from portfolio.files.cells import is_text
-from portfolio.files.writing.columns import to_cells
+from knockon.portfolio.files.cells import is_text
+from knockon.portfolio.files.writing.columns import to_cells
 
 _NEEDS_APOSTROPHE = r"^(\s*[=+\-@]|[\t\r'])"
 # A spreadsheet may split an unquoted cell at a semicolon or tab, and find a formula behind it.

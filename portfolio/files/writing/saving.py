@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from portfolio.errors import InputError
-from portfolio.files.manifest import MANIFEST, Manifest
-from portfolio.files.names import table_named
-from portfolio.files.writing.delimited import stream_csv
-from portfolio.tables import LAYOUTS, Tables
+from knockon.portfolio.errors import InputError
+from knockon.portfolio.files.manifest import MANIFEST, Manifest
+from knockon.portfolio.files.names import table_named
+from knockon.portfolio.files.writing.delimited import stream_csv
+from knockon.portfolio.tables import LAYOUTS, Tables
 
 FORMATS = ("csv", "parquet")
 

@@ -11,11 +11,11 @@ import pyarrow.compute as pc
 from xlsxwriter import Workbook
 from xlsxwriter.worksheet import Worksheet
 
-from portfolio.errors import InputError
-from portfolio.files import limits
-from portfolio.files.cells import is_text
-from portfolio.files.problems import quote
-from portfolio.files.writing.columns import to_cells
+from knockon.portfolio.errors import InputError
+from knockon.portfolio.files import limits
+from knockon.portfolio.files.cells import is_text
+from knockon.portfolio.files.problems import quote
+from knockon.portfolio.files.writing.columns import to_cells
 
 SHEET_ROWS = 1_048_575
 """Below the header."""

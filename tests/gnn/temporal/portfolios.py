@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from portfolio.timeline.asof import as_of, usable_from
+from knockon.portfolio.timeline.asof import as_of, usable_from
 from tests.tabular.portfolios import changed, snapshot_of
 
 CUTS = [pd.Timestamp(day) for day in ("2016-07-15", "2018-03-31", "2019-11-02")]

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.interpolate import CubicSpline
 
-from gnn.temporal import decomposition
-from gnn.temporal.decomposition import Scratch, decompose, multiscale, trailing
+from knockon.gnn.temporal import decomposition
+from knockon.gnn.temporal.decomposition import Scratch, decompose, multiscale, trailing
 
 
 def test_it_separates_two_tones_and_a_trend():

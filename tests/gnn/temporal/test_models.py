@@ -8,20 +8,20 @@ import pytest
 import torch
 from sklearn.metrics import roc_auc_score
 
-from gnn.temporal.models import Lstm, Tgcn
-from gnn.temporal.peers import PeerPanel, Peers, peer_panel
-from gnn.temporal.similarity import similarity_edges
-from gnn.temporal.training import FAILS, FAILS_LATER, SURVIVES, info_nce, with_foresight
-from portfolio.errors import InputError
-from portfolio.timeline.asof import as_of
-from portfolio.timeline.observations import current, observe
-from portfolio.timeline.splits import split
-from tabular.contract import Examples
-from tabular.features import Encoder
-from tabular.panel import Edges, Feature, Group
+from knockon.gnn.temporal.models import Lstm, Tgcn
+from knockon.gnn.temporal.peers import PeerPanel, Peers, peer_panel
+from knockon.gnn.temporal.similarity import similarity_edges
+from knockon.gnn.temporal.training import FAILS, FAILS_LATER, SURVIVES, info_nce, with_foresight
+from knockon.modelling.catalogue import model_class
+from knockon.portfolio.errors import InputError
+from knockon.portfolio.timeline.asof import as_of
+from knockon.portfolio.timeline.observations import current, observe
+from knockon.portfolio.timeline.splits import split
+from knockon.tabular.contract import Examples
+from knockon.tabular.features import Encoder
+from knockon.tabular.panel import Edges, Feature, Group
 from tests.gnn.temporal.portfolios import CUTS, mixed_calendars, other_future
 from tests.tabular.portfolios import changed, history
-from workers.catalogue import model_class
 
 QUICK = {"members": 4, "epochs": 1}
 EAGER = {"members": 2, "width": 16, "epochs": 25, "learning_rate": 0.02, "batch_size": 128}

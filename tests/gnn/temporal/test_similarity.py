@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from gnn.temporal import search
-from gnn.temporal.similarity import (
+from knockon.gnn.temporal import search
+from knockon.gnn.temporal.similarity import (
     BALANCE,
     BANDWIDTH,
     PEERS,
@@ -14,7 +14,7 @@ from gnn.temporal.similarity import (
     fingerprints,
     similarity_edges,
 )
-from portfolio.timeline.asof import as_of, usable_from
+from knockon.portfolio.timeline.asof import as_of, usable_from
 from tests.gnn.temporal.portfolios import CUTS, mixed_calendars, other_future
 from tests.tabular.portfolios import changed, history, planted, reordered, snapshot_of
 

@@ -1,7 +1,7 @@
 import pytest
 
-from portfolio.files import InvalidInput, ReadOptions, read_tables
-from portfolio.tables import LAYOUTS
+from knockon.portfolio.files import InvalidInput, ReadOptions, read_tables
+from knockon.portfolio.tables import LAYOUTS
 
 
 @pytest.fixture

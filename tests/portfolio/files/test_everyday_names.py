@@ -1,6 +1,6 @@
 import pytest
 
-from portfolio.files import InvalidInput, read_tables
+from knockon.portfolio.files import InvalidInput, read_tables
 
 FIRMS = "id,Company Name,Sector\n007,Acme,retail\nbank,Hausbank,banking\n"
 LOANS = "Lender,Borrower,Amount\nbank,007,50\n"

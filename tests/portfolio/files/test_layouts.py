@@ -5,7 +5,7 @@ import unicodedata
 import pandas as pd
 import pytest
 
-from portfolio.files import InvalidInput
+from knockon.portfolio.files import InvalidInput
 
 CLEAN = """id,name,region,staff,capital
 007,Müller GmbH,NA,12,1200.5

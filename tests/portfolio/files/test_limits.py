@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from portfolio.files import InvalidInput, limits, read_tables
+from knockon.portfolio.files import InvalidInput, limits, read_tables
 
 
 def assert_refused_quickly(path, cause):

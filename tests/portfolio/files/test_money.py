@@ -1,12 +1,12 @@
 import pandas as pd
 import pytest
 
-from portfolio.errors import InputError
-from portfolio.files import InvalidInput, ReadOptions, Stored, read_side_table, read_tables
-from portfolio.files.units import units_in
-from portfolio.files.writing import write_tables
-from portfolio.money import Money, Unit
-from portfolio.tables import Kind
+from knockon.portfolio.errors import InputError
+from knockon.portfolio.files import InvalidInput, ReadOptions, Stored, read_side_table, read_tables
+from knockon.portfolio.files.units import units_in
+from knockon.portfolio.files.writing import write_tables
+from knockon.portfolio.money import Money, Unit
+from knockon.portfolio.tables import Kind
 
 THOUSANDS = Unit("EUR", 1e3)
 SHEETS = "id,date,total_assets,total_liabilities,staff\nBank,2023,9000,8000,70\nA,2023,1000,600,5\n"

@@ -4,7 +4,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from portfolio.files import Stored, read_tables
+from knockon.portfolio.files import Stored, read_tables
 
 TODAY = pd.Timestamp.today().normalize()
 LOAN = "source,target,type"

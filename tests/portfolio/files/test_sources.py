@@ -9,9 +9,9 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from portfolio.errors import InputError
-from portfolio.files import InvalidInput, ReadOptions, read_side_table, read_tables
-from portfolio.tables import Kind
+from knockon.portfolio.errors import InputError
+from knockon.portfolio.files import InvalidInput, ReadOptions, read_side_table, read_tables
+from knockon.portfolio.tables import Kind
 from tests.books import assert_same, book
 
 FRAMES = dict(book().frames())

@@ -5,8 +5,8 @@ import json
 import pandas as pd
 import pytest
 
-from portfolio.files import InvalidInput, Stored
-from portfolio.tables import Kind
+from knockon.portfolio.files import InvalidInput, Stored
+from knockon.portfolio.tables import Kind
 
 LOANS = "source,target,type,key,amount,start,end\n"
 STORED = Stored(pd.Index(["A", "B"]), {"statements": {"rating": Kind.CATEGORY}})

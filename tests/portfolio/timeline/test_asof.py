@@ -1,6 +1,6 @@
 import pandas as pd
 
-from portfolio.timeline.asof import as_of, in_force, latest_statements
+from knockon.portfolio.timeline.asof import as_of, in_force, latest_statements
 from tests.tabular.portfolios import changed, snapshot_of
 
 

@@ -1,10 +1,10 @@
 import numpy as np
 import pandas as pd
 
-from portfolio.timeline.asof import as_of
-from portfolio.timeline.crisis import with_crises
-from portfolio.timeline.observations import observe
-from tabular.features import Encoder
+from knockon.portfolio.timeline.asof import as_of
+from knockon.portfolio.timeline.crisis import with_crises
+from knockon.portfolio.timeline.observations import observe
+from knockon.tabular.features import Encoder
 from tests.tabular.portfolios import history, snapshot_of
 
 STATEMENTS = pd.DataFrame(

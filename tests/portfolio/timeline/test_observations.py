@@ -1,9 +1,9 @@
 import pandas as pd
 import pytest
 
-from portfolio.errors import InputError
-from portfolio.timeline.asof import as_of
-from portfolio.timeline.observations import current, labelled_types, observe
+from knockon.portfolio.errors import InputError
+from knockon.portfolio.timeline.asof import as_of
+from knockon.portfolio.timeline.observations import current, labelled_types, observe
 from tests.tabular.portfolios import history, reordered, snapshot_of
 
 END = pd.Timestamp("2026-01-01")

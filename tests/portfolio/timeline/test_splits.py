@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from portfolio.errors import InputError
-from portfolio.timeline.observations import observe
-from portfolio.timeline.splits import split
+from knockon.portfolio.errors import InputError
+from knockon.portfolio.timeline.observations import observe
+from knockon.portfolio.timeline.splits import split
 from tests.tabular.portfolios import snapshot_of
 
 

@@ -8,16 +8,16 @@ import pandas as pd
 import pytest
 
 from benchmarks.explanations import Trained
-from evaluation.drift import Baseline
-from portfolio.economy import generate, true_ties
-from portfolio.errors import InputError
-from portfolio.unrated import NO_EVIDENCE
+from knockon.evaluation.drift import Baseline
+from knockon.modelling.explain import counterparties, story
+from knockon.modelling.explain.case import Case
+from knockon.modelling.explain.findings import findings
+from knockon.modelling.explain.what_if import number_typed, supposing
+from knockon.modelling.scorer import domain_of
+from knockon.portfolio.economy import generate, true_ties
+from knockon.portfolio.errors import InputError
+from knockon.portfolio.unrated import NO_EVIDENCE
 from tests.tabular.portfolios import changed, history, snapshot_of
-from workers.explaining import counterparties, story
-from workers.explaining.case import Case
-from workers.explaining.findings import findings
-from workers.explaining.what_if import number_typed, supposing
-from workers.training.saved import domain_of
 
 FIRMS = 600
 MOMENT = pd.Timestamp("2020-06-30")

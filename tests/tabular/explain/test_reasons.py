@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from portfolio.timeline.observations import observe
-from tabular.explain import REASON_COLUMNS, Reasons
-from tabular.explain.surrogate import Surrogate
-from tabular.features import Encoder
+from knockon.modelling.explain.reasons import REASON_COLUMNS, Reasons
+from knockon.modelling.explain.reasons.surrogate import Surrogate
+from knockon.portfolio.timeline.observations import observe
+from knockon.tabular.features import Encoder
 from tests.tabular.portfolios import history, snapshot_of
 
 FIRMS = 400

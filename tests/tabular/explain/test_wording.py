@@ -2,11 +2,11 @@ from math import nan
 
 import pytest
 
-from portfolio.timeline.observations import observe
-from tabular.explain.neighbours import neighbour_names
-from tabular.explain.phrasebook import wordings
-from tabular.explain.vocabulary import number, percent
-from tabular.features import Encoder
+from knockon.modelling.explain.reasons.neighbours import neighbour_names
+from knockon.modelling.explain.reasons.phrasebook import wordings
+from knockon.modelling.explain.reasons.vocabulary import number, percent
+from knockon.portfolio.timeline.observations import observe
+from knockon.tabular.features import Encoder
 from tests.tabular.portfolios import history
 
 

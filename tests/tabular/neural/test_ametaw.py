@@ -8,14 +8,14 @@ import torch
 from sklearn.metrics import roc_auc_score
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
-from portfolio.errors import InputError
-from portfolio.timeline.observations import observe
-from portfolio.timeline.splits import split
-from tabular.contract import Examples
-from tabular.neural.ametaw import AMetaW
-from tabular.neural.ametaw.meta_sets import folds_by_firm
-from tabular.neural.ametaw.network import Batch, Mlp
-from tabular.neural.ametaw.shapley import shapley_values
+from knockon.portfolio.errors import InputError
+from knockon.portfolio.timeline.observations import observe
+from knockon.portfolio.timeline.splits import split
+from knockon.tabular.contract import Examples
+from knockon.tabular.models.neural.ametaw import AMetaW
+from knockon.tabular.models.neural.ametaw.meta_sets import folds_by_firm
+from knockon.tabular.models.neural.ametaw.network import Batch, Mlp
+from knockon.tabular.models.neural.ametaw.shapley import shapley_values
 from tests.tabular.portfolios import encoded, planted
 
 SNAPSHOT = planted(600, relations=False)

@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from portfolio.timeline.observations import observe
-from tabular.features import Encoder
-from tabular.neural.ametaw.indicators import PREFIX, Indicators
+from knockon.portfolio.timeline.observations import observe
+from knockon.tabular.features import Encoder
+from knockon.tabular.models.neural.ametaw.indicators import PREFIX, Indicators
 from tests.tabular.portfolios import snapshot_of
 
 ITEMS = {

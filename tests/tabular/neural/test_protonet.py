@@ -7,14 +7,14 @@ import torch
 from scipy.special import logit
 from sklearn.metrics import roc_auc_score
 
-from portfolio.errors import InputError
-from portfolio.timeline.observations import observe
-from portfolio.timeline.splits import split
-from tabular.contract import Examples
-from tabular.neural.protonet import ProtoNet
-from tabular.neural.protonet.network import Network, Spectral
-from tabular.neural.protonet.settings import ProtoNetSettings
-from tabular.neural.protonet.training import compactness, misalignment
+from knockon.portfolio.errors import InputError
+from knockon.portfolio.timeline.observations import observe
+from knockon.portfolio.timeline.splits import split
+from knockon.tabular.contract import Examples
+from knockon.tabular.models.neural.protonet import ProtoNet
+from knockon.tabular.models.neural.protonet.network import Network, Spectral
+from knockon.tabular.models.neural.protonet.settings import ProtoNetSettings
+from knockon.tabular.models.neural.protonet.training import compactness, misalignment
 from tests.tabular.portfolios import encoded, history, planted
 
 SNAPSHOT = planted(relations=False)

@@ -1,0 +1,1 @@
+"""Figures and validation tables as self-contained HTML pages."""

@@ -1,0 +1,1 @@
+"""Message passing, and the sparse operations under it."""

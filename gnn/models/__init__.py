@@ -1,0 +1,1 @@
+"""HGNN-EBP and the graph networks that it is compared with."""

@@ -1,0 +1,1 @@
+"""The six tables in the graph, revision by revision."""

@@ -1,0 +1,124 @@
+"""Appended rows that could be merged, but more likely mean something else. Each is refused."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from knockon.graphstore.facts.changes import partners
+from knockon.portfolio.errors import InputError
+from knockon.portfolio.files.amounts import currencies_listed
+from knockon.portfolio.files.lookalikes import lookalikes, shown
+from knockon.portfolio.files.names import is_contract_number
+from knockon.portfolio.money import Unit
+from knockon.portfolio.periods import MONTHS, YEAR, is_flow, months_of
+
+PARTIES = ["source", "target", "type"]
+FEWEST = 3
+"""What happens to this many facts at once is a habit of the file, and no accident."""
+UNIT_STEP = 200
+"""Firms and loans do not grow or shrink this many times over. A change of unit does that."""
+
+_SIZES = {
+    "statements": (["id"], "total_assets", "date"),
+    "entities": (["id"], "total_assets", "id"),
+    "relations": (PARTIES, "amount", "start"),
+}
+"""Whose size a table gives, in which column, and what puts its rows in order."""
+
+
+def check_scale(table: str, stored: pd.DataFrame, appended: pd.DataFrame, alert: bool) -> None:
+    """Refuse amounts in another unit than the stored ones. When `alert`, one of them is enough."""
+    if table not in _SIZES:
+        return
+    owner, size, order = _SIZES[table]
+    if not all(size in rows and rows[size].dtype.kind == "f" for rows in (stored, appended)):
+        return
+    old, new = (
+        rows[rows[size] > 0].sort_values(order, na_position="first").groupby(owner)[size].last()
+        for rows in (stored, appended)
+    )
+    steps = (new / old.reindex(new.index)).dropna()
+    if len(steps) >= (1 if alert else FEWEST):
+        step = float(np.exp(np.log(steps).median()))
+        if max(step, 1 / step) > UNIT_STEP:
+            raise InputError(
+                f"The appended {table}' `{size}` is typically {max(step, 1 / step):,.0f} times "
+                f"{'larger' if step > 1 else 'smaller'} than the stored one, so the units differ. "
+                "State each unit, in the headers or with --unit. If the stored amounts are the "
+                "wrong ones, load all the tables again without --append."
+            )
+
+
+def check_currency(table: str, stored: pd.DataFrame, unit: Unit) -> None:
+    """Rows that were stored while the portfolio had no currency may still name their own."""
+    for currency in currencies_listed(stored) if table != "entities" else ():
+        if not unit.same_currency(Unit(currency)):
+            raise InputError(
+                f"The appended amounts are in {unit.currency}, but stored {table} name {currency}. "
+                "Convert all amounts to one currency, and load the tables again without --append."
+            )
+
+
+def check_relations(
+    stored: pd.DataFrame, appended: pd.DataFrame, target: NDArray[np.int64]
+) -> None:
+    """Refuse new rows that seem to be stored ones, which would then count twice.
+
+    `target` is the stored row that each appended one corrects, or -1.
+    """
+    new, others = appended[target < 0], stored.drop(index=target[target >= 0])
+    if new["key"].notna().any() and stored["key"].notna().any():
+        keys = [("the portfolio", stored["key"]), ("the appended rows", appended["key"])]
+        if pairs := lookalikes(keys)[0]:
+            raise InputError(
+                f"Keys that look like one relation's are spelled in two ways: {shown(pairs)}. "
+                "Spell them as they are stored, or give a new relation a key of its own."
+            )
+    new, others = (rows[rows["amount"].notna()] for rows in (new, others))
+    others = others[~(others["end"] < pd.Timestamp.today())]
+    found = partners(new, others, [*PARTIES, "start"])
+    new, twins = new[found >= 0], others.iloc[found[found >= 0]]
+    named, was_named = _is_named(new), _is_named(twins)
+    unsure = ~(named & was_named)
+    is_a_tape = unsure.sum() >= max(FEWEST, (target < 0).sum() / 2)
+    if is_a_tape or (named != was_named).any():
+        first = new[unsure].iloc[0]
+        raise InputError(
+            f"{unsure.sum():,} of the appended relations, such as {first['source']!r} "
+            f"{first['type']} {first['target']!r}, may be new ones or new amounts of stored ones, "
+            "since no `key` on both sides says which. Give a new relation its `start`. For new "
+            "amounts, load all the tables again without --append, with a `key` for each relation."
+        )
+
+
+def _is_named(relations: pd.DataFrame) -> NDArray[np.bool_]:
+    names = ["key", *filter(is_contract_number, relations.columns)]
+    return relations[names].notna().any(axis="columns").to_numpy()
+
+
+def check_same_period(stored: pd.DataFrame, appended: pd.DataFrame) -> None:
+    """A statement keeps the values that a later row leaves blank, so both must cover one period."""
+    flows = [name for name in stored.select_dtypes("number") if is_flow(name)]
+    if MONTHS not in stored or not flows:
+        return
+    newest = stored.sort_values("available", na_position="first")
+    newest = newest.drop_duplicates(["id", "date"], keep="last")
+    found = partners(appended, newest, ["id", "date"])
+    new = appended[found >= 0]
+    old = newest.iloc[found[found >= 0]].set_axis(new.index)
+    given, before = new[flows], old[flows]
+    in_part = given.notna().any(axis=1) & (given.isna() & before.notna()).any(axis=1)
+    mixed = in_part & new[MONTHS].notna() & (months_of(new) != months_of(old))
+    growth = np.log((given / before).where(given * before > 0)).median(axis=1)
+    to_a_year = np.log(YEAR / months_of(old))
+    yearly = new[MONTHS].isna() & (to_a_year > 0.2) & (growth > to_a_year / 2)
+    for doubtful, advice in (
+        (mixed, "changes its `months`, but only some of its flows. Give them all."),
+        (yearly, "has no `months`, and flows more like a year's. Give its `months`."),
+    ):
+        if doubtful.any():
+            first = old[doubtful].iloc[0]
+            raise InputError(
+                f"The stored statement {first['id']!r} of {first['date']:%Y-%m-%d} covers "
+                f"{months_of(old[doubtful])[0]:g} months. The appended row {advice}"
+            )

@@ -1,0 +1,1 @@
+"""Models, scores, findings and the audit trail, published beside the facts."""

@@ -1,0 +1,104 @@
+"""Who trained, promoted and overrode what, and why. Entries are only ever added."""
+
+from datetime import UTC, date, datetime
+from enum import StrEnum
+from typing import Any
+
+import pandas as pd
+from pydantic import BaseModel
+
+from knockon.graphstore.connection import Store
+from knockon.graphstore.portfolios import Portfolio
+from knockon.graphstore.results.publication import Publication, publishing
+from knockon.portfolio.errors import InputError, NotFound
+from knockon.portfolio.standing import DEFAULT
+
+LONGEST_REASON = 2_000
+FIELDS = ("at", "action", "by", "model", "previous", "id", "grade", "model_grade", "reason")
+
+
+class Action(StrEnum):
+    TRAINED = "trained"
+    PROMOTED = "promoted"
+    ROLLED_BACK = "rolled back"
+    OVERRIDDEN = "overridden"
+    WITHDRAWN = "override withdrawn"
+
+
+class Decision(BaseModel, frozen=True):
+    action: Action = Action.PROMOTED
+    by: str
+    reason: str | None = None
+    if_sound: bool = False
+    """A promotion that nobody asked for by name. It lapses for a model no better than chance."""
+
+    def model_post_init(self, context: Any) -> None:
+        if len(self.reason or "") > LONGEST_REASON:
+            raise InputError(f"A reason has at most {LONGEST_REASON:,} characters.")
+
+
+def append(publication: Publication, decision: Decision, **details: str | None) -> int:
+    """Add an entry to a publication. Returns its ref."""
+    at = datetime.now(UTC).isoformat(timespec="microseconds")
+    entry = {"at": at, **decision.model_dump(mode="json", exclude={"if_sound"}), **details}
+    return publication.create("Finding:AuditEntry", entry)
+
+
+def trail(store: Store, portfolio: Portfolio, entity: str | None = None) -> list[dict[str, Any]]:
+    """The entries of the portfolio, or of one firm, oldest first."""
+    found = store.run(
+        "MATCH (n:AuditEntry {_owner: $owner}) WHERE n._since <= $published "
+        "AND ($entity IS NULL OR n.id = $entity) RETURN properties(n) ORDER BY n._since, n.at",
+        owner=portfolio.owner,
+        published=portfolio.publications,
+        entity=entity,
+    )
+    return [{field: entry.get(field) for field in FIELDS} for (entry,) in found]
+
+
+def promotions(store: Store, portfolio: Portfolio) -> list[str]:
+    """The models that were active, oldest first, without those that were rolled back."""
+    models: list[str] = []
+    for entry in trail(store, portfolio):
+        if entry["action"] == Action.PROMOTED:
+            models.append(entry["model"])
+        elif entry["action"] == Action.ROLLED_BACK:
+            models[-2:] = [entry["model"]]
+    return models
+
+
+def overridden_grades(store: Store, portfolio: Portfolio, day: date | None = None) -> pd.Series:
+    """The grades that analysts had set and not withdrawn by that day, or by now, by id."""
+    until = (day or date.max).isoformat()
+    entries = [entry for entry in trail(store, portfolio) if entry["at"][:10] <= until]
+    grades = {entry["id"]: entry["grade"] for entry in entries if entry["id"]}
+    return pd.Series(grades, index=pd.Index(list(grades), dtype="str"), dtype="str").dropna()
+
+
+def override(
+    store: Store, portfolio: Portfolio, entity: str, grade: str | None, decision: Decision
+) -> None:
+    """Set a firm's final grade, or with None give it back to the model."""
+    found = store.run(
+        "MATCH (e:Entity {_owner: $owner, id: $id}) RETURN e.grade, e.standing = $default",
+        owner=portfolio.owner,
+        id=entity,
+        default=DEFAULT,
+    )
+    if not found:
+        raise NotFound(f"There is no entity {entity!r} in {portfolio.name}.")
+    model_grade, has_defaulted = found[0]
+    if model_grade is None or has_defaulted:
+        cause = "has defaulted" if has_defaulted else "has no grade from the active model"
+        raise InputError(f"{entity!r} {cause}, so there is no grade to override.")
+    with publishing(store, portfolio) as publication:
+        model = publication.portfolio.active_model
+        details = {"model": model, "id": entity, "grade": grade, "model_grade": model_grade}
+        publication.writer.run(
+            "MATCH (e:Entity {_owner: $owner, id: $id}) MATCH (n) WHERE id(n) = $entry "
+            "CREATE (e)-[:HAS]->(n) SET e._override = $grade, "
+            "e.final_grade = coalesce($grade, e.grade)",
+            id=entity,
+            entry=append(publication, decision, **details),
+            grade=grade,
+        )

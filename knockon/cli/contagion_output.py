@@ -1,0 +1,169 @@
+"""A contagion result as files, as JSON, or as a few lines for the terminal."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import pandas as pd
+
+from knockon.cli.terminal import say, show, show_json, show_table
+from knockon.contagion.reports.wording import Summary, cautions, money, origin
+from knockon.contagion.result import Result
+from knockon.portfolio.errors import InputError
+from knockon.portfolio.files.writing import write_csv
+
+OTHER_FORMATS = {".gz", ".html", ".json", ".parquet", ".tsv", ".xlsx"}
+CIRCLE_SEPARATOR = " > "
+BOOKS = {"the book": "book", "lenders": "overall", "everybody": "network"}
+
+
+@dataclass(frozen=True)
+class Delivery:
+    kind: str
+    out: Path | None
+    report: Path | None
+    as_json: bool
+
+    @classmethod
+    def prepare(cls, kind: str, out: Path | None, report: Path | None, as_json: bool) -> Self:
+        """Folders are made before the work starts, so that a bad path costs no analysis."""
+        if out and out.suffix.lower() in OTHER_FORMATS:
+            raise InputError(f"--out writes CSV, not {out.suffix}. Name a .csv file or a folder.")
+        if out:
+            (out.parent if out.suffix else out).mkdir(parents=True, exist_ok=True)
+        if report:
+            report = report / f"{kind}.html" if report.is_dir() else report
+            report.parent.mkdir(parents=True, exist_ok=True)
+        return cls(kind, out, report, as_json)
+
+    def of(self, result: Result) -> None:
+        """JSON has the summary, and also the tables unless they went to files."""
+        summary = result.summary
+        if self.out:
+            _write(result, self.out)
+        if self.report:
+            from knockon.contagion.reports.pages import PAGES
+
+            self.report.write_text(PAGES[self.kind](result), encoding="utf-8")
+        if self.as_json:
+            show_json(summary if self.out else {**summary, "tables": result.tables})
+        else:
+            VIEWS[self.kind](summary)
+            show(f"\nStored as {summary['analysis']}, for {origin(summary)}.")
+        for caution in cautions(summary):
+            say(f"Note: {caution}")
+        if left_out := summary["relations_left_out"]:
+            say(f"Note: relations of these types are left out: {', '.join(left_out)}.")
+        for gap in summary["gaps"]:
+            more = ", …" * (gap["entities"] > len(gap["examples"]))
+            named = f"{gap['entities']:,}: {', '.join(gap['examples'])}{more}"
+            say(f"Note: {gap['gap']} ({named}). {gap['treatment']}")
+
+
+def _write(result: Result, out: Path) -> None:
+    if not out.is_dir():
+        return write_csv(result.main, out)
+    for name, table in result.tables.items():
+        if name == "circles":
+            table = table.assign(firms=table["firms"].map(CIRCLE_SEPARATOR.join))
+        write_csv(table, out / f"{name}.csv")
+    return None
+
+
+def _ranking(rows: list[dict[str, Any]], title: str) -> None:
+    """Shown if it has rows, without the columns that are empty."""
+    if rows:
+        show_table(pd.DataFrame(rows, dtype=object).dropna(axis="columns", how="all"), f"\n{title}")
+
+
+def _paths(summary: Summary) -> None:
+    show(
+        f"{len(summary['paths'])} paths of up to {summary['max_hops']} hops, by"
+        f" {summary['ranked_by']}. That is a score, not a probability."
+    )
+    if summary["cut"]:
+        show("The search was cut short: these are the strongest, but there may be more.")
+    blank = dict.fromkeys(("rank", "score", "source_pd"))
+    rows = [
+        {**{key: None if index else path[key] for key in blank}, **hop}
+        for path in summary["paths"]
+        for index, hop in enumerate(path["hops"])
+    ]
+    if all(row["at_risk"] == row["amount"] for row in rows):
+        rows = [row | {"at_risk": None} for row in rows]
+    _ranking(rows, "Distress runs from sender to receiver")
+
+
+def _groups(summary: Summary) -> None:
+    show(
+        f"{summary['groups']:,} groups hold {summary['grouped_entities']:,} entities, joined by"
+        f" {summary['control_links']:,} links of control and {summary['dependence_links']:,} of"
+        f" dependence.\n{summary['breaches']:,} exposures are known to pass"
+        f" {100 * summary['limit']:g}% of the lender's capital.\n{summary['mutual_guarantees']:,}"
+        f" pairs guarantee each other, and there are {summary['longer_circles']:,} longer circles."
+    )
+    if summary["circles_cut"]:
+        show("Some webs of guarantees have more circles than are listed.")
+    _ranking(summary["largest_groups"], "The largest groups")
+    _ranking(summary["largest_exposures"], "The largest exposures")
+    circles = summary["largest_circles"]
+    circles = [{**circle, "firms": CIRCLE_SEPARATOR.join(circle["firms"])} for circle in circles]
+    _ranking(circles, "The largest guarantee circles")
+
+
+def _stress(summary: Summary) -> None:
+    show(
+        f"The shock takes {money(summary['direct_loss'])} of {summary['measure']} from"
+        f" {summary['shocked']:,} firms, and {summary['direct_failures']:,} of them fail.\nUnder"
+        f" {summary['rule']}, the knock-on loss is {money(summary['knock_on_loss'])}, and"
+        f" {summary['knock_on_failures']:,} more fail."
+    )
+    if summary["defaulted_before"]:
+        cost = summary["baseline_loss"]
+        costs = f", and the {money(cost)} that they had already cost others" if cost else ""
+        show(f"Not counted: {summary['defaulted_before']:,} firms that had failed before{costs}.")
+    _ranking(summary["rounds"], "Failures by round")
+    _ranking(summary["hardest_hit"], "The largest knock-on losses")
+
+
+def _systemic(summary: Summary) -> None:
+    show(
+        f"Of {summary['lone_failures']:,} lone failures, {summary['bring_down_others']:,} bring"
+        f" down another firm under {summary['rule']}."
+    )
+    _ranking(summary["most_systemic"], "The failures that cost others most")
+    _ranking(summary["most_vulnerable"], "The most vulnerable firms")
+
+
+def _simulation(summary: Summary) -> None:
+    show(
+        f"In {summary['scenarios']:,} scenarios, on average {summary['drawn_defaults']:,.1f} firms"
+        f" are drawn to default and {summary['knock_on_failures']:,.1f} more are brought down."
+    )
+    show(
+        f"The PDs ({summary['pds']}) are taken to count contagion, so it is taken out of the draws."
+        if summary["total_pds"]
+        else f"The PDs ({summary['pds']}) are taken to leave contagion out, so it is added to them."
+    )
+    rows = [
+        {"losses_of": whose, "contagion": stage == "with_contagion", **measures}
+        for whose, book in BOOKS.items()
+        if book != "overall" or summary["lenders"]
+        for stage, measures in summary[book].items()
+    ]
+    level = f"{100 * summary['confidence']:g}%"
+    _ranking(rows, f"VaR and expected shortfall (es) at {level}, with standard errors")
+    show("The book is what scores.csv totals, before any guarantee. Defaults so far are included.")
+    parts = [part for part in summary["book_parts"] if part["firms"]]
+    _ranking(parts, "The book by standing. Only firms with a PD have an expected loss")
+    _ranking(summary["largest_lenders"], "Lenders by expected shortfall")
+
+
+VIEWS: dict[str, Callable[[Summary], None]] = {
+    "paths": _paths,
+    "groups": _groups,
+    "stress": _stress,
+    "systemic": _systemic,
+    "simulate": _simulation,
+}

@@ -1,0 +1,207 @@
+"""Data in and out."""
+
+import sys
+from dataclasses import asdict
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from knockon.cli import options
+from knockon.cli.options import Json, PortfolioName
+from knockon.cli.terminal import live_progress, say, show, show_json, show_table
+from knockon.portfolio.errors import InputError
+from knockon.services.connect import model_store, open_store
+
+if TYPE_CHECKING:
+    from knockon.graphstore.facts.loading import Loaded
+
+
+class Format(StrEnum):
+    CSV = "csv"
+    PARQUET = "parquet"
+    GRAPHML = "graphml"
+
+
+def load(
+    path: options.Source,
+    portfolio: options.NewName = None,
+    append: Annotated[
+        bool, Option("--append", help="Merge into the portfolio instead of matching it.")
+    ] = False,
+    replace: options.Replace = False,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Check and compare, but write nothing.")
+    ] = False,
+    id_column: options.IdColumn = None,
+    date_column: options.DateColumn = None,
+    label_column: options.LabelColumn = None,
+    positive: options.Positive = None,
+    column_map: options.ColumnMap = None,
+    kinds: options.ColumnKinds = None,
+    encoding: options.Encoding = None,
+    decimal: options.Decimal = None,
+    date_order: options.DateOrder = None,
+    unit: options.MoneyUnit = None,
+    as_json: Json = False,
+) -> None:
+    """Make a portfolio equal to these tables, as a new revision."""
+    from knockon.library import load_source
+    from knockon.workers.operations.data.portfolios import name_after
+
+    how = options.load_options(
+        column_map,
+        kinds,
+        append=append,
+        replace=replace,
+        dry_run=dry_run,
+        id=id_column,
+        date=date_column,
+        label=label_column,
+        positive=positive,
+        encoding=encoding,
+        decimal=decimal,
+        date_order=date_order,
+        unit=unit,
+    )
+    with live_progress() as progress:
+        summary, loaded = load_source(path, portfolio or name_after(path), how, progress)
+    notice = None if dry_run else _outdated(loaded.portfolio)
+    if as_json:
+        read = summary.to_dict()
+        return show_json({**asdict(loaded), "dry_run": dry_run, "read": read, "outdated": notice})
+    show(f"{summary}\n")
+    show(describe(loaded, dry_run=dry_run))
+    if notice:
+        show(notice)
+    return None
+
+
+def _outdated(name: str) -> str | None:
+    from knockon.graphstore.portfolios import find
+    from knockon.graphstore.results.models import outdated
+
+    with open_store() as store:
+        return outdated(store, find(store, name))
+
+
+def describe(loaded: "Loaded", *, dry_run: bool = False) -> str:
+    lines = [
+        f"  {table}: " + ", ".join(f"{count:,} {what}" for what, count in asdict(change).items())
+        for table, change in loaded.changes.items()
+        if any(asdict(change).values())
+    ]
+    state = "Dry run, nothing written. {} would be" if dry_run else "{} is"
+    return "\n".join([f"{state.format(loaded.portfolio)} at revision {loaded.revision}.", *lines])
+
+
+def cypher(
+    query: Annotated[str, Argument(help="A query that only reads.")],
+    parameters: Annotated[
+        list[str] | None,
+        Option("--param", metavar="NAME=VALUE", help="The value of $NAME: JSON, or else text."),
+    ] = None,
+    portfolio: Annotated[
+        str | None, Option("--portfolio", "-p", help="The value of $portfolio.")
+    ] = None,
+    timeout: Annotated[int, Option(min=1, max=3600, help="Seconds that it may run.")] = 120,
+    as_json: Json = False,
+) -> None:
+    """Ask the graph a question in Cypher."""
+    from knockon.graphstore.query import Limits, read_only
+    from knockon.workers.operations.data.overview import notices_for_query
+
+    values = options.typed_pairs("--param", parameters) | (
+        {"portfolio": portfolio} if portfolio else {}
+    )
+    with open_store() as store:
+        rows = read_only(store, query, values, Limits(seconds=timeout)).records()
+        notices = notices_for_query(store, query, values)
+    (show_json if as_json else show_table)(rows)
+    for notice in notices:
+        say(notice)
+
+
+def export(
+    out: Annotated[Path, Option(help="A folder for tables, or a file for GraphML.")],
+    portfolio: PortfolioName = None,
+    format: Annotated[
+        Format | None, Option(help="By default csv, or graphml for a .graphml file.")
+    ] = None,
+    revision: Annotated[int | None, Option(min=1, help="An earlier revision.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Write a portfolio as tables that load back equal, or as GraphML."""
+    from knockon.workers.operations.data import portfolios
+
+    format = format or (Format.GRAPHML if out.suffix == ".graphml" else Format.CSV)
+    with open_store() as store:
+        written = portfolios.export(store, portfolio, out, format, revision)
+    if as_json:
+        show_json(written)
+    else:
+        show(f"Wrote revision {written['revision']} of {written['portfolio']} to {out}.")
+
+
+def generate(
+    out: Annotated[Path, Option(help="The folder to write.")],
+    firms: options.Firms = options.DEMO_FIRMS,
+    years: Annotated[int | None, Option(help="Years of statements.")] = None,
+    seed: options.Seed = 0,
+    as_json: Json = False,
+) -> None:
+    """Write a synthetic economy as tables."""
+    from knockon.portfolio import economy
+    from knockon.portfolio.files.writing import write_tables
+
+    tables = economy.generate(firms, seed=seed, **({"years": years} if years is not None else {}))
+    write_tables(tables, out)
+    rows = {table: len(frame) for table, frame in tables.frames() if len(frame)}
+    if as_json:
+        show_json({"out": str(out), "synthetic": True, "rows": rows})
+    else:
+        counts = ", ".join(f"{count:,} {table}" for table, count in rows.items())
+        show(f"Wrote a synthetic economy to {out}: {counts}.")
+
+
+portfolios = typer.Typer(help="List portfolios, or delete one.")
+
+
+@portfolios.callback(invoke_without_command=True)
+def _list_by_default(context: typer.Context, as_json: Json = False) -> None:
+    if context.invoked_subcommand is None:
+        list_portfolios(as_json)
+
+
+@portfolios.command("list")
+def list_portfolios(as_json: Json = False) -> None:
+    """List portfolios with their sizes."""
+    from knockon.workers.operations.data.overview import listing
+
+    with open_store() as store:
+        (show_json if as_json else show_table)(listing(store))
+
+
+@portfolios.command()
+def delete(
+    name: Annotated[str, Argument(help="The portfolio.")],
+    yes: Annotated[bool, Option("--yes", "-y", help="Do not ask.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Delete a portfolio with its history, scores and models."""
+    from knockon.graphstore.portfolios import find
+    from knockon.workers.operations.data import portfolios
+
+    with open_store() as store:
+        portfolio = find(store, name)
+        if not yes:
+            say(f"This deletes {name} with its history, scores and models. Type its name to go on:")
+            if sys.stdin.readline().strip() != name:
+                raise InputError("Nothing was deleted. Type the portfolio's name, or pass --yes.")
+        portfolios.delete(store, model_store(), portfolio)
+    if as_json:
+        show_json({"deleted": name})
+    else:
+        show(f"Deleted {name}.")

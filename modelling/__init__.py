@@ -1,0 +1,1 @@
+"""Training, scoring and explaining from a snapshot, with no service."""

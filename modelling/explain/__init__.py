@@ -1,0 +1,1 @@
+"""Why a firm has its score, and what would change it."""

@@ -1,0 +1,65 @@
+"""All that can be said of a case by asking the model, without a database."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from knockon.modelling.explain.case import Case
+from knockon.modelling.explain.counterparties import Circle
+from knockon.modelling.explain.what_if import supposing
+from knockon.portfolio.unrated import UNRATED
+from knockon.workers.plain import json_ready
+
+_NOTHING_TO_EXPLAIN: dict[str, Any] = {
+    "reasons": [],
+    "agreement": None,
+    "risk": {"own": None, "network": None},
+    "counterparties": [],
+    "relations": [],
+    "search": {"counterparties": 0, "checked": 0, "cut": False},
+    "precedents": [],
+}
+
+
+def findings(
+    case: Case, what_if: Mapping[str, str | float], without: Sequence[str]
+) -> dict[str, Any]:
+    circle = Circle(case)
+    # First, so that a mistyped scenario is refused before the slow checks.
+    scenario = _scenario(circle, what_if, without) if what_if or without else None
+    rated = _rated(case)
+    if rated[UNRATED]:
+        return rated | _NOTHING_TO_EXPLAIN | {"what_if": scenario}
+    return {
+        **rated,
+        "reasons": [case.checked(reason) for reason in case.told()],
+        "agreement": case.scorer.reasons.agreement,
+        "risk": case.split(),
+        "counterparties": circle.counterparties(),
+        "relations": circle.relations(),
+        "search": {
+            "counterparties": len(circle.suspects),
+            "checked": min(len(circle.suspects), circle.affordable),
+            "cut": circle.cut(),
+        },
+        "precedents": case.precedents(),
+        "what_if": scenario,
+    }
+
+
+def _scenario(
+    circle: Circle, what_if: Mapping[str, str | float], without: Sequence[str]
+) -> dict[str, Any]:
+    changed, changes = supposing(circle.without(without), what_if)
+    rated = _rated(changed)
+    return {
+        "changes": changes,
+        "without": list(dict.fromkeys(without)),
+        **{name: rated[name] for name in ("pd", "grade", UNRATED)},
+        "reasons": [] if rated[UNRATED] else [reason.text for reason in changed.told()],
+    }
+
+
+def _rated(case: Case) -> dict[str, Any]:
+    """The PDs and the grade. An unrated firm has no PD, and the cause in `unrated`."""
+    case.rescoring()
+    return dict(json_ready(case.scorer.rate(case.panel)[1])[0])

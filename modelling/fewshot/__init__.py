@@ -1,0 +1,1 @@
+"""Comparing models on few examples, and what AMetaW made of each label."""

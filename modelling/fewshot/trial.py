@@ -1,0 +1,97 @@
+"""One seed of the episode protocol: every model meets the same partitions and episodes."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.special import logit
+from sklearn.base import BaseEstimator, clone
+
+from knockon.modelling.catalogue import model_class
+from knockon.modelling.fewshot.baselines import Choices, margins
+from knockon.modelling.fewshot.episodes import Episode, by_lifetime, episodes, partitioned
+from knockon.modelling.fewshot.figures import aucs
+from knockon.portfolio.snapshot import Snapshot
+from knockon.tabular.contract import Examples, Model, Monitor, unwatched
+from knockon.tabular.features import Encoder
+from knockon.tabular.models.neural.design import Design
+from knockon.tabular.models.neural.protonet import ProtoNet
+from knockon.workers.operations.train.episode_requests import Protocol
+from knockon.workers.operations.train.requests import Recipe
+
+VALID_EPISODES = 20
+EMBEDDED_PER_CLASS = 250
+
+Scores = NDArray[np.float64]
+"""[episodes, queries] with the survivors first. A positive score predicts failure."""
+
+
+class Trial:
+    def __init__(
+        self, snapshot: Snapshot, observations: pd.DataFrame, protocol: Protocol, seed: int
+    ) -> None:
+        rows = partitioned(observations, seed)
+        self.rows = by_lifetime(rows) if protocol.ever_failed else rows
+        self._protocol, self._seed = protocol, seed
+        sizes = protocol.shots, protocol.queries
+        self._episodes = [*episodes(self.rows, protocol.on, protocol.episodes, *sizes, seed)]
+        self._choosing = [*episodes(self.rows, "valid", VALID_EPISODES, *sizes, seed + 1)]
+        encoder = Encoder.fit(snapshot, self.rows[self.rows["split"] == "train"])
+        self._panel = panel = encoder.transform(snapshot, self.rows)
+        self._design = Design.fit(panel.values[self._part("train").states])
+
+    def fitted(self, recipe: Recipe, device: str, monitor: Monitor = unwatched) -> Model:
+        """A model of the catalogue, trained on all the training firms."""
+        kind, settings = model_class(recipe.model), recipe.settings
+        if kind is ProtoNet:
+            settings = self._protocol.model_dump(include={"shots", "queries"}) | settings
+        model = kind(settings, seed=self._seed, device=device)
+        model.fit(self._panel, self._part("train"), self._part("valid"), monitor)
+        return model
+
+    def scores(self, model: Model) -> Scores:
+        """Only `protonet` reads the support sets. Other models are corrected to even odds."""
+        panel = self._panel
+        queries = panel.rows[np.array([episode.queries for episode in self._episodes])]
+        if isinstance(model, ProtoNet):
+            supports = (self._examples(episode.support) for episode in self._episodes)
+            pairs = zip(supports, queries, strict=True)
+            return np.array([model.episode(panel, support, asked) for support, asked in pairs])
+        log_odds = model.predict(replace(panel, rows=queries.ravel())).reshape(queries.shape)
+        return log_odds - logit(self._part("train").labels.mean())
+
+    def scores_from_support(self, choices: Choices) -> Scores:
+        """Of the choice that does best on validation episodes, fitted anew in each episode."""
+        best = max(
+            choices(self._protocol.shots),
+            key=lambda choice: aucs(self._refitted(choice, self._choosing)).mean(),
+        )
+        return self._refitted(best, self._episodes)
+
+    def embedded(self, model: ProtoNet) -> pd.DataFrame:
+        """A `label`, a `score` and the coordinates, for a balanced sample of the judged rows."""
+        judged = self.rows[self.rows["split"] == self._protocol.on].sample(frac=1, random_state=0)
+        sample = self._examples(judged.groupby("label").head(EMBEDDED_PER_CLASS).index.to_numpy())
+        panel = replace(self._panel, rows=sample.states)
+        score = model.predict(panel) - logit(self._part("train").labels.mean())
+        points = pd.DataFrame(model.embed(panel)).rename(columns=str)
+        return points.assign(label=sample.labels, score=score)
+
+    def _refitted(self, learner: BaseEstimator, among: list[Episode]) -> Scores:
+        positions = np.array([[*episode.support, *episode.queries] for episode in among])
+        rows = self._design.rows(self._panel.values[self._panel.rows[positions.ravel()]])
+        labels = np.repeat([0, 1], self._protocol.shots)
+        return np.array(
+            [
+                margins(clone(learner).fit(each[: len(labels)], labels), each[len(labels) :])
+                for each in np.split(rows, len(among))
+            ]
+        )
+
+    def _part(self, name: str) -> Examples:
+        return self._examples(np.flatnonzero(self.rows["split"] == name))
+
+    def _examples(self, positions: NDArray[np.int64]) -> Examples:
+        labels = self.rows["label"].to_numpy()[positions].astype(np.int8)
+        return Examples(self._panel.rows[positions], labels)

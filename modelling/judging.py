@@ -1,0 +1,213 @@
+"""The figures of `metrics.json` and of the report."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.metrics import average_precision_score, brier_score_loss, roc_auc_score
+
+from knockon.evaluation import validation
+from knockon.evaluation.auc import has_both_classes
+from knockon.evaluation.calibration import Calibrator
+from knockon.evaluation.horizons import judge_later_years
+from knockon.evaluation.metrics import (
+    best_f1_threshold,
+    clustering_scores,
+    measure,
+    paired_auc_test,
+)
+from knockon.modelling.dataset import features_of
+from knockon.modelling.ensemble import OWN_FEATURES
+from knockon.modelling.fitting import Fitted
+from knockon.modelling.release import Release
+from knockon.portfolio.errors import InputError
+from knockon.portfolio.exposure import totals
+from knockon.portfolio.tables import SPLITS
+
+MOST_CLUSTERED_ROWS = 20_000
+ALTMAN = {"altman_z": "Altman Z", "altman_z_private": "Altman Z''"}
+Z_RANGE = (-5, 10)
+"""Z has long tails, beyond which it says nothing more."""
+SIZES = (
+    "total_assets",
+    "(total_)?revenue|(net_)?sales|turnover",
+    "employees",
+    r"regist\w*_capital",
+)
+
+
+class Judge:
+    """Judges the PDs that firms are given, after any base rate, on the rated test rows.
+
+    Where those lack a class, the validation rows stand in.
+    """
+
+    def __init__(self, release: Release) -> None:
+        self._release, self._dataset, self._ensemble = release, release.dataset, release.ensemble
+        self.rows = release.table
+        self._pds = release.rating.pds(release.ensemble.log_odds)
+        self._outcomes = self._dataset.rows["label"].to_numpy()
+        self._firms = self._dataset.panel.entity[self._dataset.panel.rows]
+        self._rated = self.rows["pd"].notna().to_numpy()
+        self._parts = {name: self._dataset.part(name) & self._rated for name in SPLITS}
+        valid = self._parts["valid"]
+        if not has_both_classes(self._outcomes[valid] == 1):
+            raise InputError(
+                "Too few of the validation firms can be rated to judge a model: the others have no "
+                "figures, or are unlike the training firms. Add their statements or columns."
+            )
+        self.on = "test" if has_both_classes(self._outcomes[self._parts["test"]] == 1) else "valid"
+        self._judged = self._parts[self.on]
+        self._labels = self._outcomes[self._judged]
+        self._threshold = best_f1_threshold(self._outcomes[valid], self._pds[valid])
+
+    def figures(
+        self, challengers: Mapping[str, NDArray[np.float64]], embeddings: np.ndarray | None
+    ) -> dict[str, Any]:
+        """`challengers` are the calibrated log-odds of simpler models, on the same rows."""
+        return self._metrics() | {
+            "challengers": self._challengers(challengers),
+            "network_gain": self._network_gain(),
+            "validation": self._validation(),
+            **todays_book(self._release),
+            "clustering": None if embeddings is None else self._clustering(embeddings),
+            "candidates": self._candidates() if len(self._ensemble.candidates) > 1 else [],
+            "history": {name: fit.history for name, fit in self._ensemble.fitted.items()},
+        }
+
+    def _metrics(self) -> dict[str, Any]:
+        return {"judged_on": self.on, "threshold": self._threshold} | {
+            name: measure(
+                self._outcomes[rows],
+                self._pds[rows],
+                threshold=self._threshold,
+                groups=self._firms[rows],
+            )
+            if rows.any()
+            else None
+            for name, rows in self._parts.items()
+        }
+
+    def _validation(self) -> dict[str, Any]:
+        rows, rating = self.rows, self._release.rating
+        judged = rows[self._judged]
+        current = rows.loc[rows["latest"] & self._rated, "grade"]
+        described = self._dataset.rows
+        segments = {name: described[name][self._judged] for name in ("region", "industry")}
+        if size := self._feature(rf"(statements|entities)\.({name})" for name in SIZES):
+            by_size = pd.Series(size[1], index=rows.index)[self._judged]
+            segments[f"size ({size[0].partition('.')[2]})"] = validation.quartiles(by_size)
+        later = described.join(rows.filter(regex=r"^pd_\d+y$"))
+        unrated = self._dataset.part(self.on) & ~self._rated
+        unanchored = judged.assign(pd=self._ensemble.pds[self._judged])
+        return {
+            "level": validation.outcome(judged),
+            "before_base_rate": validation.outcome(unanchored) if rating.anchor else None,
+            "unrated": {"rows": int(unrated.sum()), "defaults": int(self._outcomes[unrated].sum())},
+            "confusion": validation.confusion(judged, self._threshold),
+            "grades": validation.by_grade(judged, current, rating.scale),
+            "concentration": validation.concentration(current),
+            "migration": validation.migration(
+                rows, (rows["split"] == self.on) & self._rated, rating.scale
+            ),
+            "segments": {
+                name: results
+                for name, segment in segments.items()
+                if (results := validation.by_segment(judged, segment))
+            },
+            "later_years": judge_later_years(later, self.on),
+        }
+
+    def _challengers(self, trained: Mapping[str, NDArray[np.float64]]) -> list[dict[str, Any]]:
+        """Simple models on the same rows, each with this model's lead over it in AUC."""
+        rivals = {**trained, **self._altman()}
+        return [
+            {
+                "model": name,
+                "auc": self._auc(pds),
+                "average_precision": average_precision_score(self._labels, pds[self._judged]),
+                "brier": brier_score_loss(self._labels, pds[self._judged]),
+                **self._lead_over(pds),
+            }
+            for name, pds in zip(
+                rivals, map(self._release.rating.pds, rivals.values()), strict=True
+            )
+        ]
+
+    def _network_gain(self) -> dict[str, Any] | None:
+        own = self._ensemble.fitted.get(OWN_FEATURES)
+        if own is None:
+            return None
+        aucs = {"auc": self._auc(self._pds), "own_auc": self._auc(own.log_odds)}
+        return {**aucs, **self._lead_over(own.log_odds), "on": self.on}
+
+    def _candidates(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "model": name,
+                "weight": self._ensemble.weights.get(name, 0.0),
+                "valid_auc": fit and self._auc(fit.log_odds, "valid"),
+                "test_auc": self._auc(fit.log_odds) if fit and self.on == "test" else None,
+                "seconds": fit and fit.seconds,
+                "note": _note(fit),
+            }
+            for name, fit in self._ensemble.candidates.items()
+        ]
+
+    def _clustering(self, embeddings: np.ndarray) -> dict[str, float] | None:
+        rows = np.flatnonzero(self._judged)
+        rows = rows[:: len(rows) // MOST_CLUSTERED_ROWS + 1]
+        return clustering_scores(embeddings[rows], self._outcomes[rows])
+
+    def _altman(self) -> dict[str, NDArray[np.float64]]:
+        """Z as log-odds, calibrated on the validation rows. A firm without Z gets their median."""
+        valid = self._dataset.part("valid")
+        for name, title in ALTMAN.items():
+            found = self._feature([rf"(ratio|entities)\.{name}"])
+            if found and np.isfinite(found[1][valid]).mean() > 0.5:
+                z = np.nan_to_num(found[1], nan=np.nanmedian(found[1][valid])).astype(float)
+                within = z.clip(*Z_RANGE)
+                risk = -within - np.sign(z) * np.log1p(np.abs(z - within))
+                calibrator = Calibrator.fit(risk[valid], self._dataset.labels("valid"))
+                return {title: calibrator.log_odds(risk)}
+        return {}
+
+    def _feature(self, patterns: Iterable[str]) -> tuple[str, np.ndarray] | None:
+        """The first feature that one of the patterns names, with its value on every row."""
+        panel = self._dataset.panel
+        for pattern in patterns:
+            for column, feature in enumerate(panel.features):
+                if re.fullmatch(pattern, feature.name):
+                    return feature.name, panel.values[panel.rows, column]
+        return None
+
+    def _auc(self, risks: np.ndarray, part: str | None = None) -> float:
+        rows = self._parts[part or self.on]
+        return float(roc_auc_score(self._outcomes[rows], risks[rows]))
+
+    def _lead_over(self, risks: np.ndarray) -> dict[str, Any]:
+        own, other = self._pds[self._judged], risks[self._judged]
+        firms = self._firms[self._judged]
+        return paired_auc_test(self._labels, own, other, groups=firms)._asdict()
+
+
+def todays_book(release: Release) -> dict[str, Any]:
+    """The `book` by standing, and the `drift` of its rated firms from the training rows."""
+    table, dataset = release.table, release.dataset
+    current = (table["latest"] & table["pd"].notna()).to_numpy()
+    features = features_of(dataset.panel, current)
+    return {
+        "book": totals(table, dataset.debtors),
+        "relations_as_of": dataset.relations_as_of and dataset.relations_as_of.date().isoformat(),
+        "starting_later": dataset.starting_later,
+        "drift": release.baseline.drift(table["pd"].to_numpy()[current], features),
+    }
+
+
+def _note(fit: Fitted | None) -> str | None:
+    if fit is None:
+        return "skipped: the time budget was spent"
+    return "stopped early: the time budget was spent" if fit.cut_short else None

@@ -1,0 +1,115 @@
+"""From transactions to the panel that every model reads: one state for each, and no edges."""
+
+from contextlib import suppress
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from knockon.modelling.tasks.transaction_history import history_columns
+from knockon.modelling.tasks.transaction_rows import moments
+from knockon.portfolio.errors import InputError
+from knockon.portfolio.snapshot import Snapshot
+from knockon.portfolio.tables import Kind
+from knockon.tabular.features import Encoder
+from knockon.tabular.panel import Edges, Feature, Panel
+
+_OWN = "transactions."
+_DAY = pd.Timedelta(days=1)
+
+
+class TransactionEncoder(Encoder):
+    """Reads a transaction's columns as the encoder of firms reads an entity's.
+
+    `firm` adds the features of the linked firm as it was known the day before.
+    """
+
+    firm: Encoder | None = None
+    exclude: tuple[str, ...] = ()
+
+    @classmethod
+    def fit(
+        cls, snapshot: Snapshot, train_observations: pd.DataFrame, exclude: tuple[str, ...] = ()
+    ) -> Self:
+        try:
+            own = Encoder.fit(_as_entities(snapshot, exclude), _undated(train_observations))
+        except InputError:
+            raise InputError(
+                "There is nothing to learn from: no column differs between the training "
+                "transactions. Add an amount, or other columns."
+            ) from None
+        own.features = tuple(f for f in own.features if f.name.startswith(f"entities.{_OWN}"))
+        firm, linked = None, _firms(train_observations)
+        if len(linked) and "entity" not in exclude:
+            with suppress(InputError):  # the firms may be nothing but ids
+                firm = Encoder.fit(snapshot, linked)
+        return cls(**dict(own), firm=firm, exclude=exclude)
+
+    def taken_literally(self) -> Self:
+        firm = self.firm and self.firm.taken_literally()
+        return super().taken_literally().model_copy(update={"firm": firm})
+
+    def as_entities(self, snapshot: Snapshot) -> Snapshot:
+        return _as_entities(snapshot, self.exclude)
+
+    def transform(self, snapshot: Snapshot, observations: pd.DataFrame) -> Panel:
+        rows = observations.reset_index(drop=True)
+        own = super().transform(self.as_entities(snapshot), _undated(rows))
+        features = [Feature(f.name.removeprefix("entities."), f.group) for f in own.features]
+        features += self.firm.features if self.firm else ()
+        values = np.full((len(rows), len(features)), np.nan, np.float32)
+        values[:, : len(own.features)] = own.values[own.rows]
+        if self.firm and len(linked := _firms(rows)):
+            firms = self.firm.transform(snapshot, linked)
+            values[linked.index, len(own.features) :] = firms.values[firms.rows]
+        states, entity = np.arange(len(rows)), snapshot.positions(rows["entity"])
+        return Panel(
+            # A transaction without a firm counts as a firm of its own.
+            entity=np.where(entity >= 0, entity, len(snapshot.entities) + states).astype(np.int32),
+            entity_type=np.zeros(len(rows), np.int8),
+            moment=rows["moment"].to_numpy(),
+            previous=np.full(len(rows), -1, np.int32),
+            values=values,
+            features=tuple(features),
+            edges=Edges(**{name: column[:0] for name, column in vars(own.edges).items()}),
+            relations=(),
+            rows=states,
+        )
+
+
+def _as_entities(snapshot: Snapshot, exclude: tuple[str, ...]) -> Snapshot:
+    """A snapshot whose entities are the transactions, with all that is known of each."""
+    rows = snapshot.transactions.sort_values("id", ignore_index=True)
+    hidden = rows.columns.intersection([name for name in exclude if name != "time"])
+    rows = rows.assign(**{name: rows[name].iloc[:0] for name in hidden})
+    moment, kinds = moments(rows["time"]), snapshot.features("transactions")
+    columns = {name: rows[name] for name in ("amount", *kinds)}
+    for name, kind in kinds.items():
+        if kind in (Kind.DATE, Kind.TIMESTAMP):
+            # A date that lies ahead, such as that of a chargeback, was not known yet.
+            age = (moment - columns.pop(name)) / _DAY
+            columns[f"{name}.days_ago"] = age.where(age >= 0)
+    if "time" not in exclude:
+        columns["time.hour"] = moment.dt.hour
+        if rows["time"].dtype.kind == "M":
+            columns["time.weekday"] = moment.dt.day_of_week
+    if rows["entity"].notna().any():
+        columns |= history_columns(rows["entity"], moment, rows["amount"])
+    if "amount" in exclude:
+        columns = {n: c for n, c in columns.items() if not n.startswith("earlier.amount_")}
+    entities = pd.DataFrame({_OWN + name: column for name, column in columns.items()})
+    return Snapshot.of(
+        {"entities": entities.assign(id=rows["id"], type="enterprise")},
+        {"entities": {_OWN + name: kinds[name] for name in columns if name in kinds}},
+    )
+
+
+def _undated(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows[["id", "label"]].assign(moment=pd.NaT)
+
+
+def _firms(rows: pd.DataFrame) -> pd.DataFrame:
+    """Each linked row's firm on the day before, since a fact of the same day may come later."""
+    linked = rows[rows["entity"].notna()]
+    eve = (linked["moment"].dt.normalize() - _DAY).astype(Kind.DATE.dtype)
+    return pd.DataFrame({"id": linked["entity"], "moment": eve, "label": linked["label"]})

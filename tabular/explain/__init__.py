@@ -1,5 +1,0 @@
-"""Why a firm has its score, in plain words."""
-
-from tabular.explain.reasons import REASON_COLUMNS, Reason, Reasons
-
-__all__ = ["REASON_COLUMNS", "Reason", "Reasons"]

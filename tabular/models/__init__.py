@@ -1,0 +1,1 @@
+"""The models that read a table of features."""

@@ -1,0 +1,92 @@
+"""The base learner, and the look-ahead through it."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from knockon.tabular.models.neural.members import Linear, dropout
+
+Parameters = Sequence[Tensor]
+"""Each layer's weight and then its bias, as in `Mlp.parameters`."""
+
+META_LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
+    "log": partial(binary_cross_entropy_with_logits, reduction="sum"),
+    "absolute": lambda logits, labels: (logits.sigmoid() - labels).abs().sum(),
+}
+"""Under the log loss, wrong labels in the meta set speak up for wrong labels in training. The
+absolute errors of the two labels add up to one, so random flips only scale that gradient."""
+
+
+class Mlp(nn.Module):
+    """Several ReLU networks, from [members, rows, inputs] to [members, rows] logits."""
+
+    def __init__(self, members: int, inputs: int, hidden: Sequence[int], dropout: float) -> None:
+        super().__init__()
+        self.dropout = dropout
+        sizes = pairwise([inputs, *hidden, 1])
+        self.layers = nn.ModuleList(Linear(members, *size) for size in sizes)
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return _layers(rows, [*self.parameters()], self.dropout * self.training)[1][-1][..., 0]
+
+
+def _layers(rows: Tensor, at: Parameters, share: float) -> tuple[list[Tensor], list[Tensor]]:
+    """What goes into each layer, and what comes out of it before the ReLU."""
+    inputs: list[Tensor] = []
+    outputs: list[Tensor] = []
+    for weight, bias in zip(at[::2], at[1::2], strict=True):
+        inputs.append(dropout(outputs[-1].relu() if outputs else rows, share))
+        outputs.append(torch.baddbmm(bias, inputs[-1], weight))
+    return inputs, outputs
+
+
+class Batch:
+    """One pass over a training batch, from which all of a step's gradients follow.
+
+    In a layer with input a_i, let d_i be the derivative of row i's loss by the layer's output.
+    The gradient of that loss by the layer's weights is the outer product a_i d_i. A weighted sum
+    of these, or the product of each with one direction, is a single matrix product, so the
+    look-ahead needs no second derivative and no gradient for each row.
+    """
+
+    def __init__(self, network: Mlp, rows: Tensor, labels: Tensor) -> None:
+        self._at = [*network.parameters()]
+        inputs, outputs = _layers(rows, self._at, network.dropout * network.training)
+        losses = binary_cross_entropy_with_logits(outputs[-1][..., 0], labels, reduction="none")
+        self._slopes = torch.autograd.grad(losses.sum(), outputs)
+        self._inputs = [each.detach() for each in inputs]
+        self.losses = losses.detach()
+
+    def gradient(self, weights: Tensor) -> list[Tensor]:
+        """Of sum_i w_i loss_i, by the parameters. `weights` is [members, rows]."""
+        parts = []
+        for inputs, slopes in zip(self._inputs, self._slopes, strict=True):
+            weighted = slopes * weights[..., None]
+            parts += [inputs.mT @ weighted, weighted.sum(1, keepdim=True)]
+        return parts
+
+    def meta_gradient(
+        self, weights: Tensor, rate: float, meta_rows: Tensor, meta_labels: Tensor, meta_loss: str
+    ) -> Tensor:
+        """The derivative by each w_i of the mean meta loss L after a trial step (eq. 5).
+
+        theta' = theta - rate * sum_i w_i grad loss_i(theta)
+        dL/dw_i = -rate * grad L(theta') . grad loss_i(theta)
+        """
+        ahead = [
+            now.detach().add(slope, alpha=-rate).requires_grad_()
+            for now, slope in zip(self._at, self.gradient(weights), strict=True)
+        ]
+        logits = _layers(meta_rows, ahead, 0)[1][-1][..., 0]
+        loss = META_LOSSES[meta_loss](logits, meta_labels)
+        direction = torch.autograd.grad(loss, ahead)
+        layers = zip(self._inputs, self._slopes, direction[::2], direction[1::2], strict=True)
+        agreement = [
+            torch.linalg.vecdot(torch.baddbmm(bias, inputs, weight), slopes)
+            for inputs, slopes, weight, bias in layers
+        ]
+        return -rate / meta_labels.shape[1] * torch.stack(agreement).sum(0)

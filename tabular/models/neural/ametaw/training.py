@@ -1,0 +1,122 @@
+"""The bilevel loop: each step first moves the weights of its rows, and then the networks."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from knockon.tabular.contract import Checkpoint, Monitor
+from knockon.tabular.models.neural.ametaw.network import Batch, Mlp
+from knockon.tabular.models.neural.ametaw.settings import AMetaWSettings
+from knockon.tabular.models.neural.epochs import Stopping, Training, Verdict
+
+FEWEST_STEPS = 4
+LEAST_SHARE = 0.25
+"""Of a batch, for the rarer class. The rows' weights make up for it."""
+TINY = 1e-12
+
+
+class Trainer:
+    """`meta` is [members, rows]: the rows that judge each member's weights and never train it.
+
+    A row's weight is its class's starting weight times its `factors`, which start at one.
+    """
+
+    def __init__(
+        self,
+        network: Mlp,
+        rows: Tensor,
+        labels: NDArray[np.int8],
+        meta: NDArray[np.bool_],
+        start: NDArray[np.float64],
+        settings: AMetaWSettings,
+        seed: int,
+    ) -> None:
+        """`start` is the share of all weight that each class has at first."""
+        self._network, self._rows, self._settings = network, rows, settings
+        self._random = np.random.default_rng(seed)
+        self._own, self._meta = (
+            [[np.flatnonzero(part & (labels == label)) for label in (0, 1)] for part in parts]
+            for parts in (~meta, meta)
+        )
+        failing = round(settings.batch * np.clip(labels.mean(), LEAST_SHARE, 1 - LEAST_SHARE))
+        self._sizes = np.array([settings.batch - failing, failing])
+        self._meta_sizes = np.full(2, settings.meta_batch // 2)
+        self._labels, self._meta_labels, self._start = (
+            self._tensor(np.repeat(values, sizes)).float().expand(len(meta), -1)
+            for values, sizes in (
+                ([0, 1], self._sizes),
+                ([0, 1], self._meta_sizes),
+                (start / self._sizes, self._sizes),
+            )
+        )
+        self.factors = torch.ones(meta.shape, device=rows.device)
+        one_pass = math.ceil(len(labels) / settings.batch)
+        self._steps = min(settings.steps, max(FEWEST_STEPS, one_pass))
+        self._optimizer = torch.optim.AdamW(
+            network.parameters(),
+            settings.learning_rate,
+            weight_decay=settings.weight_decay,
+            fused=True,
+        )
+
+    def fit(
+        self, validate: Callable[[], Verdict], monitor: Monitor, checkpoint: Checkpoint
+    ) -> None:
+        """Leave the network with the weights that `validate` judged best."""
+        Training(
+            kept=self._network,
+            parts={"optimizer": self._optimizer, "factors": self.factors, "random": self._random},
+            train_epoch=self.train_epoch,
+            validate=validate,
+            stopping=Stopping(self._settings.epochs, self._settings.patience),
+        ).run(monitor, checkpoint)
+
+    def train_epoch(self) -> float:
+        drawn, learned = self._draw(self._own, self._sizes), self._settings.weighting == "learned"
+        judges = self._draw(self._meta, self._meta_sizes) if learned else [None] * self._steps
+        return torch.stack([*map(self._step, drawn, judges)]).mean().item()
+
+    def _step(self, drawn: Tensor, judges: Tensor | None) -> Tensor:
+        batch = Batch(self._network, self._take(drawn), self._labels)
+        if judges is not None:
+            self._reweigh(drawn, batch, self._take(judges))
+        weights = self._weights(drawn)
+        for parameter, slope in zip(
+            self._network.parameters(), batch.gradient(weights), strict=True
+        ):
+            parameter.grad = slope
+        self._optimizer.step()
+        return (weights * batch.losses).sum(1).mean()
+
+    def _reweigh(self, drawn: Tensor, batch: Batch, meta_rows: Tensor) -> None:
+        """Against the meta-gradient, in units of its typical size, and never below zero."""
+        settings, weights = self._settings, self._weights(drawn)
+        slopes = batch.meta_gradient(
+            weights, settings.look_ahead, meta_rows, self._meta_labels, settings.meta_loss
+        )
+        slopes /= slopes.square().mean(1, keepdim=True).sqrt() + TINY
+        self.factors.scatter_add_(1, drawn, -settings.weight_rate * slopes)
+        self.factors.clamp_(0, settings.ceiling)
+
+    def _weights(self, drawn: Tensor) -> Tensor:
+        weights = self._start * self.factors.gather(1, drawn)
+        return weights / (weights.sum(1, keepdim=True) + TINY)
+
+    def _draw(self, pools: list[list[NDArray[np.int64]]], sizes: NDArray[np.int64]) -> Tensor:
+        """An epoch's [steps, members, rows], with so many of each class, survivors first."""
+        drawn = [
+            pool[self._random.integers(len(pool), size=(self._steps, size))]
+            for member in pools
+            for pool, size in zip(member, sizes, strict=True)
+        ]
+        return self._tensor(np.hstack(drawn).reshape(self._steps, len(pools), -1))
+
+    def _take(self, drawn: Tensor) -> Tensor:
+        return self._rows.index_select(0, drawn.flatten()).unflatten(0, drawn.shape)
+
+    def _tensor(self, values: np.ndarray) -> Tensor:
+        return torch.from_numpy(values).to(self._rows.device)

@@ -1,0 +1,157 @@
+"""The model: meta-training, scoring, and adapting to confirmed cases."""
+
+import copy
+from typing import Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from safetensors import torch as safetensors
+from torch import Tensor
+
+from knockon.portfolio.errors import NotConverged
+from knockon.tabular.contract import (
+    NO_CHECKPOINT,
+    Checkpoint,
+    Examples,
+    Files,
+    Model,
+    Monitor,
+    require_both_outcomes,
+    unwatched,
+)
+from knockon.tabular.models.neural.design import Design
+from knockon.tabular.models.neural.epochs import MOST_VALID_PER_CLASS, Verdict, seeded, valid_auc
+from knockon.tabular.models.neural.maml import learner
+from knockon.tabular.models.neural.maml.learner import Rows, Weights
+from knockon.tabular.models.neural.maml.settings import PRESETS, MamlSettings
+from knockon.tabular.models.neural.maml.tasks import Tasks
+from knockon.tabular.models.neural.maml.training import meta_train
+from knockon.tabular.panel import Panel, States
+from knockon.tabular.sampling import batches, thinned
+
+SETTINGS_FILE, WEIGHTS_FILE, MEMORY_FILE = "maml.json", "maml.safetensors", "memory.safetensors"
+MOST_PER_CLASS = 100_000
+REMEMBERED_PER_CLASS = 2_000
+FAILURES = {"failed": 0.5, "confirmed": 0.5}
+SOUND = {"sound": 0.75, "cleared": 0.25}
+"""How each class's share of the loss is divided between training rows and a user's cases."""
+
+
+class Maml(Model):
+    """First-order MAML (Finn et al., 2017) under class-weighted cross-entropy and L2.
+
+    It learns the start θ that minimises Σ L(θ'ᵢ, queryᵢ) + l2 / 2 · |θ|² over tasks i, where θ'ᵢ
+    is θ after a few gradient steps on the task's support rows. It scores with θ after such steps
+    on its memory: a sample of the training rows, and every case that `adapt` has been given.
+    """
+
+    settings_type = MamlSettings
+    presets = PRESETS
+
+    def fit(
+        self,
+        panel: Panel,
+        train: Examples,
+        valid: Examples,
+        monitor: Monitor = unwatched,
+        checkpoint: Checkpoint = NO_CHECKPOINT,
+    ) -> None:
+        require_both_outcomes(train, valid, fewest_to_train=2)
+        train, _ = thinned(train, MOST_PER_CLASS, self.seed)
+        valid, _ = thinned(valid, MOST_VALID_PER_CLASS, self.seed)
+        self._design = Design.fit(panel.values[train.states])
+        remembered, _ = thinned(train, REMEMBERED_PER_CLASS, self.seed)
+        self._memory = self._by_class(panel, remembered, "failed", "sound")
+        inputs = self._inputs(panel, train.states)
+        tasks = Tasks(panel, train, inputs, self.settings, self.seed)
+        start = learner.initial_weights(inputs.shape[1], self.settings.hidden, self.seed)
+        held_out = self._weighed(self._by_class(panel, valid, "failed", "sound"))
+        self._meta_train([w.to(self.device) for w in start], tasks, held_out, monitor, checkpoint)
+        self._weights = self._learned(self._start)
+
+    def adapt(self, panel: Panel, examples: Examples) -> Self:
+        """A new model that has also learned these cases, which may all be of one class."""
+        model = copy.copy(self)
+        model._memory = dict(self._memory)
+        for name, rows in self._by_class(panel, examples, "confirmed", "cleared").items():
+            model._memory[name] = torch.cat([self._memory.get(name, rows[:0]), rows])
+        model._weights = model._learned(self._start)
+        return model
+
+    def predict(self, panel: Panel) -> NDArray[np.float64]:
+        scores = [
+            learner.log_odds(self._weights, self._inputs(panel, batch)[None])[0].cpu().numpy()
+            for batch in batches(panel.rows)
+        ]
+        return np.concatenate([np.empty(0), *scores])
+
+    def save(self) -> Files:
+        weights = {f"{index}": w for index, w in enumerate([*self._start, *self._weights])}
+        return {
+            SETTINGS_FILE: self.settings.model_dump_json().encode(),
+            WEIGHTS_FILE: safetensors.save({name: w.clone() for name, w in weights.items()}),
+            MEMORY_FILE: safetensors.save(self._memory),
+            **self._design.save(),
+        }
+
+    @classmethod
+    def load(cls, files: Files, device: str = "cpu") -> Self:
+        settings = MamlSettings.model_validate_json(files[SETTINGS_FILE])
+        model = cls(settings.model_dump(), device=device)
+        saved, memory = (safetensors.load(files[name]) for name in (WEIGHTS_FILE, MEMORY_FILE))
+        weights = [saved[name].to(device, copy=True) for name in sorted(saved, key=int)]
+        model._start, model._weights = weights[: len(saved) // 2], weights[len(saved) // 2 :]
+        model._memory = {name: rows.to(device) for name, rows in memory.items()}
+        model._design = Design.load(files)
+        return model
+
+    def _meta_train(
+        self, start: Weights, tasks: Tasks, held_out: Rows, monitor: Monitor, checkpoint: Checkpoint
+    ) -> None:
+        """Keep the start that, having learned the memory, has the lowest validation loss."""
+
+        def validate(candidate: Weights) -> Verdict:
+            scores = learner.log_odds(self._learned(candidate), held_out.inputs)
+            loss = learner.cross_entropy(scores, held_out).item()
+            return Verdict(-loss, valid_auc(held_out.labels.cpu(), scores[0].cpu()))
+
+        with seeded(self.seed, self.device):
+            self._start = meta_train(start, tasks, validate, self.settings, monitor, checkpoint)
+
+    def _learned(self, start: Weights) -> Weights:
+        """The start after gradient steps on the memory. Once adapted, it takes `adapt_steps`."""
+        settings = self.settings
+        steps, rate = settings.inner_steps, settings.inner_rate
+        if "confirmed" in self._memory:
+            steps, rate = settings.adapt_steps, settings.adapt_rate
+        weights = learner.adapted(start, self._weighed(self._memory), steps, rate)
+        if not all(w.isfinite().all() for w in weights):
+            raise NotConverged(
+                "MAML diverged. Set a lower inner_rate, adapt_rate or learning_rate."
+            )
+        return weights
+
+    def _weighed(self, kinds: dict[str, Tensor]) -> Rows:
+        """Rows for one task. However few the cases are, each kind keeps its share of the loss."""
+        inputs, labels, shares = [], [], []
+        weight = self.settings.failure_weight
+        for label, total, parts in ((1, weight, FAILURES), (0, 1 - weight, SOUND)):
+            present = {name: part for name, part in parts.items() if len(kinds.get(name, ()))}
+            for name, part in present.items():
+                inputs.append(rows := kinds[name])
+                share = total * part / sum(present.values()) / len(rows)
+                labels.append(rows.new_full((len(rows),), label))
+                shares.append(rows.new_full((len(rows),), share))
+        return Rows(torch.cat(inputs)[None], torch.cat(labels), torch.cat(shares))
+
+    def _by_class(
+        self, panel: Panel, examples: Examples, failed: str, sound: str
+    ) -> dict[str, Tensor]:
+        return {
+            name: self._inputs(panel, examples.states[examples.labels == label])
+            for name, label in ((failed, 1), (sound, 0))
+        }
+
+    def _inputs(self, panel: Panel, states: States) -> Tensor:
+        return torch.tensor(self._design.rows(panel.values[states]), device=self.device)

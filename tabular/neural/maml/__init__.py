@@ -1,5 +1,0 @@
-"""First-order MAML: a starting point from which a few confirmed cases teach a new pattern."""
-
-from tabular.neural.maml.model import Maml
-
-__all__ = ["Maml"]

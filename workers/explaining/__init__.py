@@ -1,1 +1,0 @@
-"""Explaining one firm's score, and asking what would change it."""

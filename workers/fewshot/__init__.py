@@ -1,1 +1,0 @@
-"""Jobs for the models that learn from few failures."""

@@ -1,0 +1,1 @@
+"""Loading, exporting and backing up portfolios, and filling in what they lack."""

@@ -1,0 +1,1 @@
+"""Explaining a firm's score, and a model's weights."""

@@ -1,0 +1,1 @@
+"""Which model is active, who decided so, and analysts' overrides."""

@@ -1,0 +1,106 @@
+"""A portfolio's models: which there are, how they compare, and which one was active before."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from knockon.evaluation.grades import grade
+from knockon.evaluation.metrics import paired_auc_test
+from knockon.evaluation.reports.verdict import beats_chance
+from knockon.graphstore.connection import Store
+from knockon.graphstore.portfolios import Portfolio
+from knockon.graphstore.results import audit, scores
+from knockon.graphstore.results.audit import Action, Decision
+from knockon.graphstore.results.models import model_record, model_records
+from knockon.portfolio.errors import InputError
+from knockon.workers.runtime.files import Folder, models_of
+
+REPORT = "report.html"
+SCORES = "scores"
+"""In a model's folder: each row's `id`, `date`, `moment`, `label`, `split` and `pd` at training."""
+
+
+def of_transactions(record: Mapping[str, Any]) -> bool:
+    """Whether a model scores transactions, and not firms."""
+    return record.get("target") == "transactions"
+
+
+def listing(store: Store, portfolio: Portfolio) -> list[dict[str, Any]]:
+    return [model_summary(record, portfolio) for record in model_records(store, portfolio)]
+
+
+def model_summary(record: dict[str, Any], portfolio: Portfolio) -> dict[str, Any]:
+    test = record["test"] or {}
+    return {
+        "id": record["model_id"],
+        "target": record.get("target", "firms"),
+        "active": record["model_id"] == portfolio.active_model,
+        **{key: record[key] for key in ("created", "revision", "as_of", "seed", "selection")},
+        "from": record.get("validated_as") or record.get("adapted_from"),
+        "beats_chance": beats_chance(record),
+        "valid_auc": record["valid"]["auc"],
+        "test_auc": test.get("auc"),
+        "test_brier": test.get("brier"),
+    }
+
+
+def compare(
+    store: Store, files: Folder, portfolio: Portfolio, models: Sequence[str]
+) -> dict[str, Any]:
+    """Two models side by side: on the test rows that both held out, and on today's grades."""
+    records = [model_record(store, portfolio, model) for model in models]
+    ids = [record["model_id"] for record in records]
+    first, second = ((models_of(files, portfolio) / model).read_frame(SCORES) for model in ids)
+    shared = first[first["split"] == "test"].merge(second, on=["id", "date", "label", "split"])
+    shared = shared.dropna(subset=["pd_x", "pd_y"])
+    test = paired_auc_test(shared["label"], shared["pd_x"], shared["pd_y"], groups=shared["id"])
+    # The graph holds only the active model's scores of transactions.
+    current = (
+        [first, second]
+        if of_transactions(records[0])
+        else [scores.latest(scores.scores_of(store, portfolio, model)) for model in ids]
+    )
+    newest = pd.concat(
+        [rows.set_index("id")["pd"] for rows in current],
+        axis="columns",
+        join="inner",
+        keys=["first", "second"],
+    ).dropna()
+    grades = [grade(newest[column], records[0]["scale"]) for column in newest]
+    return {
+        "models": [model_summary(record, portfolio) for record in records],
+        "shared_test_rows": len(shared),
+        "auc": test._asdict(),
+        "firms": len(newest),
+        "rank_correlation": newest.corr("spearman").iloc[0, 1],
+        "regraded": int((grades[0] != grades[1]).sum()),
+    }
+
+
+def previous_model(store: Store, portfolio: Portfolio) -> str:
+    """The model that a rollback goes back to."""
+    promoted = audit.promotions(store, portfolio)
+    if len(promoted) < 2:
+        raise InputError(f"{portfolio.name} has no earlier active model to roll back to.")
+    return promoted[-2]
+
+
+def override(
+    store: Store, portfolio: Portfolio, entity: str, new_grade: str | None, by: str, reason: str
+) -> None:
+    """Set a firm's final grade to one of the active scale, or with None withdraw its override."""
+    if not reason.strip():
+        raise InputError("An override needs a reason.")
+    active = model_record(store, portfolio, None)
+    if of_transactions(active):
+        raise InputError(f"The models of {portfolio.name} score transactions: no firm has a grade.")
+    scale = active["scale"]
+    if new_grade is not None and new_grade not in scale:
+        raise InputError(f"There is no grade {new_grade!r}. The scale has {', '.join(scale)}.")
+    if new_grade is None and entity not in audit.overridden_grades(store, portfolio):
+        raise InputError(f"{entity!r} has no override to withdraw.")
+    action = Action.WITHDRAWN if new_grade is None else Action.OVERRIDDEN
+    audit.override(
+        store, portfolio, entity, new_grade, Decision(action=action, by=by, reason=reason)
+    )

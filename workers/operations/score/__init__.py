@@ -1,0 +1,1 @@
+"""Scoring a portfolio, or what is not in it, with a saved model."""

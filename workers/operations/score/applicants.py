@@ -1,0 +1,201 @@
+"""Scoring a firm or a transaction as if it were in the portfolio. Nothing is stored."""
+
+from dataclasses import replace
+from datetime import date
+from typing import Annotated, Any
+
+import pandas as pd
+from pydantic import Field
+
+from knockon.graphstore import portfolios
+from knockon.graphstore.facts.changes import end_superseded
+from knockon.graphstore.facts.pull import pull
+from knockon.graphstore.results.models import model_record
+from knockon.modelling.dataset import pull_firms
+from knockon.modelling.explain.case import Case, day_of, text_of
+from knockon.modelling.explain.findings import findings
+from knockon.modelling.scorer import Scorer
+from knockon.modelling.tasks.transaction_rows import transaction_rows
+from knockon.portfolio.errors import Conflict, InputError
+from knockon.portfolio.files import ReadOptions, read_tables
+from knockon.portfolio.money import Unit
+from knockon.portfolio.selection import Selection
+from knockon.portfolio.snapshot import Snapshot
+from knockon.portfolio.tables import LAYOUTS, TYPE_SEPARATOR, Tables, conform
+from knockon.portfolio.timeline import asof
+from knockon.portfolio.timeline.days import result_day
+from knockon.tabular.panel import HOPS
+from knockon.workers.operations.data.loading import what_is_stored
+from knockon.workers.operations.governance.registry import of_transactions
+from knockon.workers.operations.options import Options
+from knockon.workers.operations.score.transaction_scoring import load_scorer
+from knockon.workers.operations.train.orders import chosen_model
+from knockon.workers.plain import json_ready
+from knockon.workers.runtime.broker import QUICK_QUEUE
+from knockon.workers.runtime.cluster import Cluster, Order
+from knockon.workers.runtime.files import models_of
+from knockon.workers.runtime.running import RunningJob
+
+MOST_ROWS = 1_000
+
+Row = dict[str, str | int | float | bool | None]
+Rows = Annotated[list[Row], Field(max_length=MOST_ROWS)]
+
+
+class Applicant(Options, frozen=True):
+    """A new firm, as rows of the input tables. Its statements and events need no `id`."""
+
+    entity: Row = Field(examples=[{"id": "new", "industry": "retail"}])
+    statements: Rows = Field([])
+    relations: Rows = Field([], description="Between it and entities of the portfolio.")
+    events: Rows = Field([])
+    model: str | None = Field(None, description="An id or a name. By default, the active one.")
+    as_of: date | None = Field(None, description="By default, the day of the portfolio's results.")
+
+    def model_post_init(self, context: Any) -> None:
+        if self.entity.get("id") is None:
+            raise InputError("The applicant's `entity` needs an `id`.")
+
+    def frames(self) -> dict[str, pd.DataFrame]:
+        own = {"id": self.entity["id"]}
+        rows = {
+            "entities": [self.entity],
+            "statements": [own | row for row in self.statements],
+            "relations": self.relations,
+            "events": [own | row for row in self.events],
+        }
+        return {table: _as_typed(given) for table, given in rows.items() if given}
+
+
+class NewTransactions(Options, frozen=True):
+    transactions: Rows = Field(min_length=1, description="Rows of the `transactions` table.")
+    model: str | None = Field(None, description="An id or a name. By default, the active one.")
+
+
+def _as_typed(rows: list[Row]) -> pd.DataFrame:
+    """A gap must not turn a column of whole numbers, which may be ids, into floats."""
+    return pd.DataFrame(rows, dtype=object).convert_dtypes()
+
+
+def assessing(cluster: Cluster, name: str | None, new: Applicant | NewTransactions) -> Order:
+    portfolio, record = chosen_model(cluster, name, new.model)
+    is_firm = isinstance(new, Applicant)
+    if is_firm == of_transactions(record):
+        scored, given = ("transactions", "a firm") if is_firm else ("firms", "transactions")
+        raise InputError(f"{record['model_id']} scores {scored}, not {given}.")
+    request = new.model_copy(update={"model": record["model_id"]})
+    return Order(
+        "applicant" if is_firm else "new-transactions", portfolio.name, request, QUICK_QUEUE
+    )
+
+
+def score_applicant(job: RunningJob) -> dict[str, Any]:
+    request = Applicant.model_validate(job.request)
+    portfolio = portfolios.find(job.store, job.portfolio)
+    scorer = Scorer.load(models_of(job.cluster.files, portfolio) / str(request.model), "cpu")
+    new, known = _read(job, request.frames())
+    entity = new.entities.iloc[0]
+    firm, ends = entity["id"], new.relations[["source", "target"]]
+    if firm in known:
+        raise Conflict(f"{firm!r} is in {portfolio.name} already. Explain it, or choose a new id.")
+    about_others = {*new.statements["id"], *new.events["id"]} - {firm}
+    if about_others or not (ends == firm).any(axis="columns").all():
+        raise InputError(f"Every statement, event and relation must be one of {firm!r}.")
+    if not set(entity["type"].split(TYPE_SEPARATOR)) & set(scorer.saved.types):
+        raise InputError(f"{request.model} scores only: {', '.join(scorer.saved.types)}.")
+
+    study, parties = scorer.study, tuple(sorted({*ends.to_numpy().flat} - {firm}))
+    if parties or study.peers != "never":
+        near = Selection(near=parties, hops=HOPS) if study.peers == "never" else Selection()
+        stored = pull_firms(job, study.model_copy(update={"selection": near}), None)
+    else:
+        stored = pull(job.store, job.portfolio, tables=["entities"])
+    relations = end_superseded(new.relations)
+    moment = pd.Timestamp(request.as_of or _day_of(stored, new))
+    if pd.notna(moment) and not request.as_of:
+        relations = _as_if_in_force(relations, moment)
+    snapshot = _joined(stored, replace(new, relations=relations))
+    if request.as_of:
+        snapshot = asof.as_of(snapshot, moment, study.horizon_months)
+    job.progress(f"Scoring with {request.model}")
+    case = Case(scorer.among(job, snapshot, keep=False), snapshot, firm, moment)
+    return {
+        "portfolio": portfolio.name,
+        "revision": stored.revision,
+        "model_id": request.model,
+        "horizon_months": study.horizon_months,
+        "id": firm,
+        "name": text_of(entity["name"]),
+        "as_of": day_of(moment),
+        **findings(case, {}, []),
+    }
+
+
+def _day_of(stored: Snapshot, new: Tables) -> pd.Timestamp:
+    """The portfolio's day, unless the applicant's own statements or events are newer."""
+    own = pd.concat([asof.usable_from(new.statements), new.events["date"]])
+    return pd.Series([own.max(), result_day(stored)], dtype="datetime64[s]").max()
+
+
+def _as_if_in_force(relations: pd.DataFrame, day: pd.Timestamp) -> pd.DataFrame:
+    """What is applied for starts after the portfolio's day, and the model must still see it."""
+    today = pd.Timestamp.today().normalize()
+    proposed = (relations["start"] > day) & ~(relations["end"] <= today)
+    return relations.assign(start=relations["start"].mask(proposed, day))
+
+
+def score_transactions(job: RunningJob) -> dict[str, Any]:
+    request = NewTransactions.model_validate(job.request)
+    portfolio = portfolios.find(job.store, job.portfolio)
+    record = model_record(job.store, portfolio, request.model)
+    scorer = load_scorer(models_of(job.cluster.files, portfolio) / record["model_id"], "cpu")
+    new, _ = _read(job, {"transactions": _as_typed(request.transactions)})
+    firms = tuple(new.transactions["entity"].dropna().unique())
+    stored = pull(
+        job.store,
+        job.portfolio,
+        selection=Selection(near=firms, hops=1),
+        tables=LAYOUTS if firms else ["entities"],
+    )
+    # One that is stored under the same id is scored as it is given here.
+    earlier = stored.transactions[~stored.transactions["id"].isin(new.transactions["id"])]
+    snapshot = replace(_joined(replace(stored, transactions=earlier), new), focus=None)
+    rows = transaction_rows(snapshot)
+    rows = new.transactions[["id"]].merge(rows, on="id")
+    pds = scorer.saved.rating.pds(scorer.log_odds(scorer.panel(snapshot, rows)))
+    scores = rows[["id"]].assign(pd=pds, above_threshold=pds >= record["threshold"])
+    return {
+        "portfolio": portfolio.name,
+        "revision": stored.revision,
+        "model_id": record["model_id"],
+        "threshold": record["threshold"],
+        "scores": json_ready(scores),
+    }
+
+
+def _read(job: RunningJob, frames: dict[str, pd.DataFrame]) -> tuple[Tables, pd.Index]:
+    """The rows, checked as any input is, and the ids that are stored."""
+    stored = what_is_stored(job.store, job.portfolio)
+    # Figures that are typed in are in the unit in which the portfolio shows its own.
+    scale = stored.money.unit.scale
+    options = ReadOptions(unit=str(Unit(scale=scale)) if scale else None)
+    new = read_tables(frames, options, stored).tables
+    for table in frames:
+        # The model would pass over a mistyped column, and score as if its value were missing.
+        if unknown := [name for name in new.kinds[table] if name not in stored.kinds[table]]:
+            raise InputError(
+                f"The {table} of {job.portfolio} have no column {unknown[0]!r}. "
+                f"They have: {', '.join(stored.kinds[table])}."
+            )
+    return new, stored.ids
+
+
+def _joined(stored: Snapshot, new: Tables) -> Snapshot:
+    frames = {
+        table: pd.concat(
+            [rows, conform(getattr(new, table), stored.kinds[table])], ignore_index=True
+        )
+        for table, rows in stored.frames()
+    }
+    entities = frames["entities"].drop_duplicates("id").sort_values("id", ignore_index=True)
+    return replace(stored, **frames | {"entities": entities})

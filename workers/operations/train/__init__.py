@@ -1,0 +1,1 @@
+"""Training, evaluating, refitting and adapting models."""

@@ -1,0 +1,1 @@
+"""Queueing, leasing and supervising jobs, whatever they do."""

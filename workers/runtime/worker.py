@@ -1,0 +1,134 @@
+"""The Celery worker. Its threads only claim jobs and watch over the processes that run them.
+
+Long jobs, quick jobs and beat's ticks each have a lane, so that none waits behind training.
+Beside them run Celery beat and `workers.runtime.upkeep`.
+"""
+
+import logging
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from pathlib import Path
+
+import joblib
+from celery import Celery, signals
+from celery.beat import Service
+
+from knockon.graphstore.connection import Store
+from knockon.portfolio.errors import Unavailable
+from knockon.workers.runtime import runner, schedules, upkeep
+from knockon.workers.runtime.broker import (
+    CPU_QUEUE,
+    GPU_QUEUE,
+    QUICK_QUEUE,
+    TASK,
+    TICK_QUEUE,
+    Broker,
+)
+from knockon.workers.runtime.cluster import Cluster
+from knockon.workers.runtime.lanes import lane
+from knockon.workers.runtime.settings import Settings, lease_seconds
+from knockon.workers.runtime.supervisor import Supervisor
+
+QUICK_SLOTS = 2
+TICK = "knockon.tick"
+THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
+
+logger = logging.getLogger(__name__)
+
+
+def share_out(cores: int, slots: int | None, threads: int | None) -> tuple[int, int]:
+    """The slots and threads that were not chosen, such that together they fit the cores."""
+    if slots is None:
+        slots = max(1, cores // threads) if threads else min(cores, max(2, cores // 4))
+    return slots, threads or max(1, cores // slots)
+
+
+def serve(
+    settings: Settings,
+    slots: int | None = None,
+    threads: int | None = None,
+    alive_file: Path | None = None,
+) -> None:
+    """Take jobs until told to stop. `slots` long jobs run at once, with `threads` threads each."""
+    threads = threads or int(os.environ.get("KNOCKON_THREADS") or 0) or None
+    slots, threads = share_out(joblib.cpu_count(), slots, threads)  # heeds a container's quota
+    os.environ.update(settings.to_environment() | dict.fromkeys(THREAD_LIMITS, str(threads)))
+    runner.warm_up()
+    logging.basicConfig(format=runner.LOG_FORMAT, level=logging.INFO)
+    logging.getLogger("celery").setLevel(logging.WARNING)
+    logging.getLogger("neo4j").setLevel(logging.CRITICAL)
+    signals.setup_logging.connect(lambda **_: None, weak=False)  # else Celery sets up its own
+    _Worker(settings, slots, threads, alive_file).start()
+
+
+class _Worker:
+    def __init__(
+        self, settings: Settings, slots: int, threads: int, alive_file: Path | None
+    ) -> None:
+        self._settings, self._slots, self._threads = settings, slots, threads
+        self._queues = [CPU_QUEUE, GPU_QUEUE] if _has_gpu() else [CPU_QUEUE]
+        self._cluster = Cluster.of(Store(settings.neo4j).tagged("upkeep"), settings)
+        self._supervisor = Supervisor(self._cluster)
+        self._upkeep = upkeep.Upkeep(self._cluster, alive_file)
+
+    def start(self) -> None:
+        """The lane of long jobs has the main thread, and so hears the signal to stop."""
+        signals.worker_ready.connect(lambda **_: self._start_the_rest(), weak=False)
+        signals.worker_shutting_down.connect(
+            lambda **_: self._supervisor.stopping.set(), weak=False
+        )
+        self._app().Worker(quiet=True, **lane(self._queues, self._slots)).start()
+
+    def _start_the_rest(self) -> None:
+        self._in_background(self._app().WorkController(**lane([QUICK_QUEUE], QUICK_SLOTS)).start)
+        self._in_background(self._app().WorkController(**lane([TICK_QUEUE], 1)).start)
+        self._in_background(Service(self._app(), scheduler_cls="celery.beat:Scheduler").start)
+        self._in_background(self._upkeep.forever)
+        self._cluster.broker.announce([QUICK_QUEUE], QUICK_SLOTS)
+        self._cluster.broker.announce(self._queues, self._slots)
+        logger.info("The worker is ready. Slots: %d. Threads each: %d", self._slots, self._threads)
+
+    def _app(self) -> Celery:
+        def run(job_id: str) -> None:
+            self._supervisor.run(job_id)
+
+        def tick() -> None:
+            try:
+                upkeep.clear_up(self._cluster)  # first, since the others need room on the disk
+                schedules.submit_due(self._cluster)
+                upkeep.order_repairs(self._cluster)
+            except Unavailable as error:
+                logger.warning("Schedules cannot be checked: %s", error)
+
+        app, seconds = Broker(self._settings.broker_url).app, lease_seconds()
+        app.task(name=TASK, shared=False)(run)
+        app.task(name=TICK, shared=False)(tick)
+        options = {"queue": TICK_QUEUE, "expires": seconds}
+        app.conf.beat_schedule = {TICK: {"task": TICK, "schedule": seconds, "options": options}}
+        return app
+
+    def _in_background(self, work: Callable[[], object]) -> None:
+        """A worker that lacks a part would look well, so it stops if one ends."""
+
+        def vital() -> None:
+            try:
+                work()
+            finally:
+                if not self._supervisor.stopping.is_set():
+                    logger.error("A part of the worker has ended, so the worker stops")
+                    os.kill(os.getpid(), signal.SIGTERM)
+
+        threading.Thread(target=vital, daemon=True).start()
+
+
+def _has_gpu() -> bool:
+    """Ask torch in another process, so that this one stays small."""
+    probe = "import sys, torch; sys.exit(not torch.cuda.is_available())"
+    return bool(shutil.which("nvidia-smi")) and not subprocess.call(
+        [sys.executable, "-P", "-c", probe]
+    )

@@ -1,1 +1,0 @@
-"""Fraud models: the training path of firms, with transactions for rows."""
