@@ -13,7 +13,7 @@ from knockon.api.schemas import Firm, FirmBrief, Job, Neighbourhood, Peer, Score
 from knockon.api.submitting import ACCEPTED, Submit
 from knockon.graphstore import views
 from knockon.graphstore.views import FIRM_COLUMNS, Span
-from knockon.workers.operations.data import similarity
+from knockon.workers.operations.data import similar as similarity
 
 router = routing.portfolio_router("Firms")
 

@@ -11,7 +11,8 @@ from knockon.api.schemas import Job, Score
 from knockon.api.submitting import ACCEPTED, Submit
 from knockon.graphstore import views
 from knockon.workers.operations.explain.requests import ExplainRequest, explaining
-from knockon.workers.operations.score.applicants import Applicant, NewTransactions, assessing
+from knockon.workers.operations.score.options import Applicant, NewTransactions
+from knockon.workers.operations.score.orders import assessing
 from knockon.workers.operations.train.options import ScoreOptions
 from knockon.workers.operations.train.orders import scoring
 

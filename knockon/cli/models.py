@@ -123,12 +123,18 @@ def impute(
     from knockon.cli.training import csv_path
     from knockon.graphstore.portfolios import find
     from knockon.portfolio.files.writing import write_csv
-    from knockon.workers.operations.data.imputing import ImputeRequest
-    from knockon.workers.operations.train.options import Subgraph
+    from knockon.workers.operations.data.options import ImputeOptions
     from knockon.workers.runtime.cluster import Order
 
-    part = Subgraph.of(regions=regions, industries=industries, around=around, hops=hops)
-    request = ImputeRequest(selection=part.selection, as_of=as_of, seed=seed, device=device)
+    request = ImputeOptions.of(
+        regions=regions,
+        industries=industries,
+        around=around,
+        hops=hops,
+        as_of=as_of,
+        seed=seed,
+        device=device,
+    )
     out = out and csv_path(out, "imputed.csv")
     with open_cluster() as cluster, live_progress() as progress:
         name = find(cluster.store, portfolio).name

@@ -16,7 +16,7 @@ def similar(
     as_json: Json = False,
 ) -> None:
     """List the firms whose statements most resemble this one's, and what became of them."""
-    from knockon.workers.operations.data import similarity
+    from knockon.workers.operations.data import similar as similarity
 
     with open_cluster() as cluster, live_progress() as progress:
         found = similarity.similar(cluster, portfolio, firm, as_of and as_of.date(), progress)

@@ -13,7 +13,9 @@ from knockon.evaluation.rating import Rating
 from knockon.modelling.scorer import Member, SavedModel, Scorer
 from knockon.modelling.tasks.transaction_dataset import transaction_dataset
 from knockon.portfolio.errors import InputError
-from knockon.workers.operations.train.adapting import Case, Lesson, _learners, _place, cases_of
+from knockon.workers.operations.train.adapting import Lesson, _learners, _place
+from knockon.workers.operations.train.episode_requests import Case
+from knockon.workers.operations.train.orders import cases_of
 from knockon.workers.operations.train.requests import Study
 from tests.transactions import payments, snapshot_of
 

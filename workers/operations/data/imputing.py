@@ -1,11 +1,9 @@
 """The job that fills gaps. Its values are stored apart from the reported ones."""
 
 import json
-from datetime import date
 from typing import Any
 
 import pandas as pd
-from pydantic import BaseModel
 
 from knockon.graphstore import portfolios
 from knockon.graphstore.connection import Store
@@ -13,9 +11,9 @@ from knockon.graphstore.facts.pull import pull
 from knockon.graphstore.portfolios import Portfolio
 from knockon.graphstore.results.findings import add_analysis, latest_findings
 from knockon.graphstore.results.publication import Publication
-from knockon.portfolio.selection import Selection
 from knockon.portfolio.tables import Kind, conform
 from knockon.portfolio.timeline.asof import as_of
+from knockon.workers.operations.data.options import ImputeOptions
 from knockon.workers.runtime.running import RunningJob
 
 KIND = "imputation"
@@ -30,13 +28,6 @@ COLUMNS = {
 }
 
 
-class ImputeRequest(BaseModel):
-    selection: Selection = Selection()
-    as_of: date | None = None
-    seed: int = 0
-    device: str = "auto"
-
-
 def impute(job: RunningJob) -> dict[str, Any]:
     from knockon.gnn import imputation
     from knockon.tabular.contract import Step
@@ -46,7 +37,7 @@ def impute(job: RunningJob) -> dict[str, Any]:
         job.progress("Learning to fill gaps", step.done, step.total)
         return True
 
-    request = ImputeRequest.model_validate(job.request)
+    request = ImputeOptions.model_validate(job.request)
     device = resolve_device(request.device)
     portfolio = portfolios.find(job.store, job.portfolio)
     job.progress("Pulling the graph from Neo4j")

@@ -1,11 +1,9 @@
 """Scoring a firm or a transaction as if it were in the portfolio. Nothing is stored."""
 
 from dataclasses import replace
-from datetime import date
-from typing import Annotated, Any
+from typing import Any
 
 import pandas as pd
-from pydantic import Field
 
 from knockon.graphstore import portfolios
 from knockon.graphstore.facts.changes import end_superseded
@@ -26,50 +24,22 @@ from knockon.portfolio.timeline import asof
 from knockon.portfolio.timeline.days import result_day
 from knockon.tabular.panel import HOPS
 from knockon.workers.operations.data.loading import what_is_stored
-from knockon.workers.operations.governance.registry import of_transactions
-from knockon.workers.operations.options import Options
+from knockon.workers.operations.score.options import Applicant, NewTransactions, Row
 from knockon.workers.operations.score.transaction_scoring import load_scorer
-from knockon.workers.operations.train.orders import chosen_model
 from knockon.workers.plain import json_ready
-from knockon.workers.runtime.broker import QUICK_QUEUE
-from knockon.workers.runtime.cluster import Cluster, Order
 from knockon.workers.runtime.files import models_of
 from knockon.workers.runtime.running import RunningJob
 
-MOST_ROWS = 1_000
 
-Row = dict[str, str | int | float | bool | None]
-Rows = Annotated[list[Row], Field(max_length=MOST_ROWS)]
-
-
-class Applicant(Options, frozen=True):
-    """A new firm, as rows of the input tables. Its statements and events need no `id`."""
-
-    entity: Row = Field(examples=[{"id": "new", "industry": "retail"}])
-    statements: Rows = Field([])
-    relations: Rows = Field([], description="Between it and entities of the portfolio.")
-    events: Rows = Field([])
-    model: str | None = Field(None, description="An id or a name. By default, the active one.")
-    as_of: date | None = Field(None, description="By default, the day of the portfolio's results.")
-
-    def model_post_init(self, context: Any) -> None:
-        if self.entity.get("id") is None:
-            raise InputError("The applicant's `entity` needs an `id`.")
-
-    def frames(self) -> dict[str, pd.DataFrame]:
-        own = {"id": self.entity["id"]}
-        rows = {
-            "entities": [self.entity],
-            "statements": [own | row for row in self.statements],
-            "relations": self.relations,
-            "events": [own | row for row in self.events],
-        }
-        return {table: _as_typed(given) for table, given in rows.items() if given}
-
-
-class NewTransactions(Options, frozen=True):
-    transactions: Rows = Field(min_length=1, description="Rows of the `transactions` table.")
-    model: str | None = Field(None, description="An id or a name. By default, the active one.")
+def _frames(applicant: Applicant) -> dict[str, pd.DataFrame]:
+    own = {"id": applicant.entity["id"]}
+    rows = {
+        "entities": [applicant.entity],
+        "statements": [own | row for row in applicant.statements],
+        "relations": applicant.relations,
+        "events": [own | row for row in applicant.events],
+    }
+    return {table: _as_typed(given) for table, given in rows.items() if given}
 
 
 def _as_typed(rows: list[Row]) -> pd.DataFrame:
@@ -77,23 +47,11 @@ def _as_typed(rows: list[Row]) -> pd.DataFrame:
     return pd.DataFrame(rows, dtype=object).convert_dtypes()
 
 
-def assessing(cluster: Cluster, name: str | None, new: Applicant | NewTransactions) -> Order:
-    portfolio, record = chosen_model(cluster, name, new.model)
-    is_firm = isinstance(new, Applicant)
-    if is_firm == of_transactions(record):
-        scored, given = ("transactions", "a firm") if is_firm else ("firms", "transactions")
-        raise InputError(f"{record['model_id']} scores {scored}, not {given}.")
-    request = new.model_copy(update={"model": record["model_id"]})
-    return Order(
-        "applicant" if is_firm else "new-transactions", portfolio.name, request, QUICK_QUEUE
-    )
-
-
 def score_applicant(job: RunningJob) -> dict[str, Any]:
     request = Applicant.model_validate(job.request)
     portfolio = portfolios.find(job.store, job.portfolio)
     scorer = Scorer.load(models_of(job.cluster.files, portfolio) / str(request.model), "cpu")
-    new, known = _read(job, request.frames())
+    new, known = _read(job, _frames(request))
     entity = new.entities.iloc[0]
     firm, ends = entity["id"], new.relations[["source", "target"]]
     if firm in known:

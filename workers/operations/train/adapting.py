@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import UTC, date, datetime
+from datetime import UTC, datetime
 from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from pydantic import BaseModel
 from scipy.special import expit, logit
 from sklearn.metrics import average_precision_score, roc_auc_score
 
@@ -17,7 +16,6 @@ from knockon.evaluation.metrics import best_f1_threshold, measure
 from knockon.evaluation.reports.review_report import render_adaptation
 from knockon.graphstore import portfolios
 from knockon.graphstore.results import audit
-from knockon.graphstore.results.audit import Decision
 from knockon.graphstore.results.models import model_record, new_model_id
 from knockon.modelling.catalogue import model_class
 from knockon.modelling.dataset import pull_firms
@@ -36,11 +34,11 @@ from knockon.tabular.panel import Panel
 from knockon.workers.operations.governance.registry import REPORT, of_transactions
 from knockon.workers.operations.score import transaction_scoring as transaction_scoring
 from knockon.workers.operations.score.partitions import rows_to_score, with_trained_split
+from knockon.workers.operations.train.episode_requests import AdaptRequest, Case
 from knockon.workers.operations.train.publishing import publish_model
 from knockon.workers.runtime.files import Folder, models_of
 from knockon.workers.runtime.running import RunningJob
 
-MOST_CASES = 2_000
 FOLDS = 5
 ALARM_SHARE = 0.01
 """A case counts as flagged if no more than this share of the sound test rows outrank it."""
@@ -50,36 +48,6 @@ INHERITED = (
 )
 
 Flags = NDArray[np.bool_]
-
-
-class Case(BaseModel):
-    id: str
-    label: int
-    day: date | None = None
-
-
-class AdaptRequest(BaseModel):
-    model_id: str
-    cases: list[Case]
-    device: str = "auto"
-    by: str
-    promotion: Decision | None = None
-
-
-def cases_of(table: pd.DataFrame) -> list[Case]:
-    """From a user's table of `id`, `label` and `date`."""
-    table = table.drop_duplicates()
-    if not 0 < len(table) <= MOST_CASES:
-        raise InputError(
-            f"Adapting takes 1 to {MOST_CASES:,} cases, not {len(table):,}. "
-            "With more than that, load them as labels and train again."
-        )
-    if len(wrong := table[~table["label"].isin([0, 1])]):
-        raise InputError(f"The label of {wrong['id'].iloc[0]!r} must be 1 (bad) or 0 (sound).")
-    return [
-        Case(id=id, label=label, day=None if pd.isna(day) else day.date())
-        for id, label, day in table[["id", "label", "date"]].itertuples(index=False)
-    ]
 
 
 def adapt(job: RunningJob) -> dict[str, Any]:

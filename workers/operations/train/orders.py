@@ -6,6 +6,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+import pandas as pd
 from pydantic import BaseModel
 
 from knockon.graphstore.portfolios import Portfolio, find
@@ -14,7 +15,7 @@ from knockon.graphstore.results.models import model_record
 from knockon.modelling.catalogue import AUTO, check_model_name, model_class, uses_torch
 from knockon.portfolio.errors import Conflict, InputError
 from knockon.workers.operations.governance.registry import of_transactions, previous_model
-from knockon.workers.operations.train.episode_requests import EpisodesRequest
+from knockon.workers.operations.train.episode_requests import Case, EpisodesRequest
 from knockon.workers.operations.train.options import ScoreOptions, TrainOptions
 from knockon.workers.operations.train.requests import (
     EvaluateRequest,
@@ -28,6 +29,7 @@ from knockon.workers.operations.train.transaction_requests import for_transactio
 from knockon.workers.runtime.broker import CPU_QUEUE
 from knockon.workers.runtime.cluster import Cluster, Order
 
+MOST_CASES = 2_000
 _AS_IT_IS = ScoreOptions()
 
 
@@ -148,3 +150,19 @@ def reproducing(cluster: Cluster, name: str | None, model: str, device: str) -> 
     kind = "reproduce-transactions" if of_transactions(record) else "reproduce"
     request = ScoreRequest(model_id=record["model_id"], device=device)
     return using(cluster, kind, record, portfolio, request)
+
+
+def cases_of(table: pd.DataFrame) -> list[Case]:
+    """From a user's table of `id`, `label` and `date`."""
+    table = table.drop_duplicates()
+    if not 0 < len(table) <= MOST_CASES:
+        raise InputError(
+            f"Adapting takes 1 to {MOST_CASES:,} cases, not {len(table):,}. "
+            "With more than that, load them as labels and train again."
+        )
+    if len(wrong := table[~table["label"].isin([0, 1])]):
+        raise InputError(f"The label of {wrong['id'].iloc[0]!r} must be 1 (bad) or 0 (sound).")
+    return [
+        Case(id=id, label=label, day=None if pd.isna(day) else day.date())
+        for id, label, day in table[["id", "label", "date"]].itertuples(index=False)
+    ]
