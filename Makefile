@@ -1,4 +1,4 @@
-PYTHON ?= python3.11
+PYTHON ?= $$(python3 scripts/find_python.py)
 ROUNDS ?= 50
 BIN := .venv/bin
 INSTALLED := .venv/installed
@@ -11,7 +11,7 @@ unexport PYTHONDONTWRITEBYTECODE
 install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
-	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	test -x $(BIN)/pip || "$(PYTHON)" -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt \
 		--editable ".[dev,py2neo]"

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import dgl
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from knockon.gnn.backend import dgl
 from knockon.gnn.layers.block import Block
 from knockon.portfolio.tables import ENTITY_TYPES
 from knockon.tabular.panel import Panel, States

@@ -9,10 +9,11 @@ from abc import ABC, abstractmethod
 from functools import cached_property
 from typing import Any
 
-import dgl
 import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
+
+from knockon.gnn.backend import dgl
 
 
 class Links(ABC):

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from typing import Self
 
-import dgl
 import numpy as np
 import safetensors.torch
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from knockon.gnn.backend import dgl
 from knockon.gnn.batches import Batches
 from knockon.gnn.graph import Graph, relation_count
 from knockon.gnn.inference import embeddings

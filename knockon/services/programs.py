@@ -9,9 +9,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-import platformdirs
-from filelock import FileLock
-
+from knockon.downloads import cache, cached
 from knockon.portfolio.errors import Unavailable
 
 NEO4J_VERSION = "5.26.30"
@@ -74,7 +72,7 @@ def neo4j_jars(say: Say) -> Path:
         if maven_run.returncode:
             raise Unavailable(f"Maven could not fetch Neo4j:\n{maven_run.stdout.strip()[:1500]}")
 
-    return _cached(f"neo4j-{NEO4J_VERSION}", fetch)
+    return cached(f"neo4j-{NEO4J_VERSION}", fetch)
 
 
 def _conda(name: str, packages: list[str], say: Say) -> Path:
@@ -85,11 +83,11 @@ def _conda(name: str, packages: list[str], say: Say) -> Path:
         records = await rattler.solve(
             [channel],
             packages,
-            gateway=rattler.Gateway(cache_dir=_cache() / "conda/index"),
+            gateway=rattler.Gateway(cache_dir=cache() / "conda/index"),
             virtual_packages=rattler.VirtualPackage.detect(),
         )
         await rattler.install(
-            records, prefix, cache_dir=_cache() / "conda/packages", show_progress=False
+            records, prefix, cache_dir=cache() / "conda/packages", show_progress=False
         )
 
     def fetch(prefix: Path) -> None:
@@ -99,23 +97,4 @@ def _conda(name: str, packages: list[str], say: Say) -> Path:
         except Exception as error:  # rattler's errors share no base class
             raise Unavailable(f"Could not fetch {name} from conda-forge: {error}") from error
 
-    return _cached(name, fetch)
-
-
-def _cache() -> Path:
-    chosen = os.environ.get("KNOCKON_CACHE") or platformdirs.user_cache_dir("knockon")
-    return Path(chosen).expanduser().resolve()
-
-
-def _cached(name: str, fetch: Callable[[Path], None]) -> Path:
-    """A folder of the cache, filled by `fetch` unless an earlier call got to the end."""
-    folder = _cache() / name
-    complete = folder / ".complete"
-    if not complete.exists():
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(_cache() / f"{name}.lock"):
-            if not complete.exists():
-                shutil.rmtree(folder, ignore_errors=True)
-                fetch(folder)
-                complete.touch()
-    return folder
+    return cached(name, fetch)

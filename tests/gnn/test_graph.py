@@ -62,7 +62,7 @@ def test_an_untyped_graph_has_one_slot_a_target():
 
 
 def test_the_package_names_its_backend_before_dgl_can_be_imported():
-    check = "import knockon.gnn, os, sys; print(os.environ['DGLBACKEND'], 'dgl' in sys.modules)"
+    check = "from knockon.gnn.backend import dgl; print(dgl.backend.backend_name)"
     environment = {**os.environ, "DGLBACKEND": "mxnet"}
     printed = subprocess.check_output([sys.executable, "-c", check], env=environment, text=True)
-    assert printed.split() == ["pytorch", "False"]
+    assert printed.split() == ["pytorch"]

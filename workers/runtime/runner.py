@@ -30,7 +30,7 @@ NICENESS_OF_LONG_JOBS = 5
 LIBRARIES = (
     *("celery.app.base", "fsspec", "jinja2", "neo4j", "pandas", "pyarrow.parquet", "redis"),
     *("lightgbm", "matplotlib.figure", "numba", "scipy.stats", "sklearn.cluster"),
-    *("sklearn.linear_model", "knockon.gnn", "dgl", "torch._dynamo"),
+    *("sklearn.linear_model", "knockon.gnn.backend", "torch._dynamo"),
 )
 
 
