@@ -1,45 +1,205 @@
-"""Every model by name. None is imported until it is used."""
+"""Every model by name, with what it needs and can do. None is imported until it is used."""
 
+import logging
+import re
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from functools import partial
+from importlib.metadata import EntryPoint, entry_points
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Literal
 
 from knockon.portfolio.errors import InputError
 
 if TYPE_CHECKING:
     from knockon.tabular.contract import Model
 
-MODELS = {
-    "gbdt": "knockon.tabular.models.gbdt:Gbdt",
-    "logistic": "knockon.tabular.models.logistic:Logistic",
-    "scorecard": "knockon.tabular.models.scorecard:Scorecard",
-    "maml": "knockon.tabular.models.neural.maml:Maml",
-    "protonet": "knockon.tabular.models.neural.protonet:ProtoNet",
-    "ametaw": "knockon.tabular.models.neural.ametaw:AMetaW",
-    "hgnn-ebp": "knockon.gnn.models.hgnn_ebp:HgnnEbp",
-    "tgcn": "knockon.gnn.temporal.models:Tgcn",
-    "lstm": "knockon.gnn.temporal.models:Lstm",
-    "gcn": "knockon.gnn.models.baselines:Gcn",
-    "gat": "knockon.gnn.models.baselines:Gat",
-    "rgcn": "knockon.gnn.models.baselines:Rgcn",
-    "han": "knockon.gnn.models.baselines:Han",
-    "hgt": "knockon.gnn.models.baselines:Hgt",
-}
 AUTO = "auto"
 """Not a model of its own: a blend of those that suit the data."""
-PEER_MODEL = "tgcn"
-"""The model that reads similarity edges."""
+BASELINE = "gbdt"
+"""What others are compared with. No time budget cuts it short, so `auto` always has a model."""
+OWN_FEATURES = "gbdt-own"
+"""The baseline without relations, against which the network's worth is measured."""
+CHALLENGER = "scorecard"
+"""The simple model that every report sets beside the trained one."""
 BUDGET_SECONDS = 1800
 """How long `auto` may spend on its candidates, unless the user says otherwise."""
+PLUGINS = "knockon.models"
+"""The group of entry points through which other packages add models."""
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    """What a model needs and can do. Ask this, and never the model's name or class."""
+
+    path: str
+    """Its subclass of `Model`, as "package.module:Class"."""
+    summary: str = ""
+    """A few words that help to choose it."""
+    _: KW_ONLY
+
+    needs_torch: bool = False
+    """It trains on the chosen device, so it goes to a GPU worker if there is one."""
+    needs_dgl: bool = False
+    needs_relations: bool = False
+    """It has nothing to add in a portfolio without relations, where `auto` leaves it out."""
+    needs_peers: bool = False
+    """Its panel also joins firms with similar statements."""
+
+    transactions: bool = False
+    """It scores transactions as well as firms."""
+    embeddings: bool = False
+    """It has `Model.embed`."""
+    uncertainty: bool = False
+    """It has `Model.uncertainty`."""
+    adapts: bool = False
+    """It has `Model.adapt`."""
+    precedents: bool = False
+    """It has `Model.identify` and `Model.precedents`."""
+    episodes: bool = False
+    """It has `Model.episode`, and the settings `shots` and `queries`."""
+    row_weights: bool = False
+    """It has `Model.weights` and `Model.attributions`."""
+
+    auto: tuple[Literal["firms", "transactions"], ...] = ()
+    """What `auto` tries it on."""
+    turn: int = 100
+    """`auto` starts the lowest first, so that the time budget leaves out the slow ones."""
+
+
+def _tabular(path: str, summary: str = "", **traits: Any) -> ModelSpec:
+    return ModelSpec(f"knockon.tabular.models.{path}", summary, transactions=True, **traits)
+
+
+def _gnn(path: str, summary: str = "", **traits: Any) -> ModelSpec:
+    return ModelSpec(f"knockon.gnn.{path}", summary, needs_torch=True, needs_dgl=True, **traits)
+
+
+_neural = partial(_tabular, needs_torch=True)
+_graph = partial(_gnn, embeddings=True, needs_relations=True)
+_temporal = partial(_gnn, uncertainty=True)
+_FIRMS, _BOTH = ("firms",), ("firms", "transactions")
+
+MODELS = {
+    "gbdt": _tabular("gbdt:Gbdt", "boosted trees, in seconds", auto=_BOTH, turn=1),
+    "logistic": _tabular("logistic:Logistic", "simple and quick", auto=_BOTH, turn=2),
+    "scorecard": _tabular("scorecard:Scorecard", "can be checked by hand"),
+    "maml": _neural("neural.maml:Maml", adapts=True, auto=("transactions",), turn=3),
+    "protonet": _neural(
+        "neural.protonet:ProtoNet", adapts=True, embeddings=True, precedents=True, episodes=True
+    ),
+    "ametaw": _neural("neural.ametaw:AMetaW", row_weights=True),
+    "hgnn-ebp": _gnn(
+        "models.hgnn_ebp:HgnnEbp", "learns from the network", embeddings=True, auto=_FIRMS, turn=6
+    ),
+    "tgcn": _temporal(
+        "temporal.models:Tgcn", "reads years of statements", needs_peers=True, auto=_FIRMS, turn=5
+    ),
+    "lstm": _temporal("temporal.models:Lstm"),
+    "gcn": _graph("models.baselines:Gcn"),
+    "gat": _graph("models.baselines:Gat"),
+    "rgcn": _graph("models.baselines:Rgcn", auto=_FIRMS, turn=4),
+    "han": _graph("models.baselines:Han"),
+    "hgt": _graph("models.baselines:Hgt"),
+}
+"""Knockon's own models. `specs` adds those of plugins."""
+
+
+def specs() -> dict[str, ModelSpec]:
+    """Every model that can be used here. A faulty plugin is left out, with a warning."""
+    found = dict(MODELS)
+    for name in sorted(entry_points(group=PLUGINS).names):
+        try:
+            found[name] = _plugin(name)
+        except InputError as error:
+            log.warning("%s", error)
+    return found
+
+
+def spec_of(name: str) -> ModelSpec:
+    """Of one model, so not of `auto`."""
+    return MODELS.get(name) or _plugin(name)
 
 
 def check_model_name(name: str) -> None:
-    if name != AUTO and name not in MODELS:
-        raise InputError(f"There is no model {name!r}. Choose from {', '.join([AUTO, *MODELS])}.")
-
-
-def uses_torch(name: str) -> bool:
-    return MODELS[name].startswith(("knockon.gnn.", "knockon.tabular.models.neural."))
+    """Refuse a name that a user gave, unless it is `auto` or a model that can be used here."""
+    if name not in (AUTO, *MODELS) and name in entry_points(group=PLUGINS).names:
+        _plugin(name)
+    elif name not in (known := [AUTO, *specs()]):
+        raise InputError(f"There is no model {name!r}. Choose from {', '.join(known)}.")
 
 
 def model_class(name: str) -> "type[Model]":
-    return resolve_name(MODELS[name])
+    if name in MODELS:
+        return resolve_name(MODELS[name].path)
+    from knockon.tabular.contract import Model
+
+    path = _plugin(name).path
+    try:
+        found = resolve_name(path)
+    except Exception as error:
+        raise InputError(f"The model {name!r} cannot be imported from {path}: {error!r}") from error
+    if not (isinstance(found, type) and issubclass(found, Model)):
+        raise InputError(f"The model {name!r} is {path}, which is not a knockon.models.Model.")
+    return found
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A model that `auto` tries."""
+
+    model: str
+    settings: Mapping[str, Any] = field(default_factory=dict)
+
+
+def auto_candidates(
+    *, transactions: bool = False, relations: bool = False, peers: bool = False
+) -> dict[str, Candidate]:
+    """Those that suit a panel, by name and in their turn. The baseline is the first."""
+    turns = {
+        name: (spec.turn, Candidate(name))
+        for name, spec in specs().items()
+        if ("transactions" if transactions else "firms") in spec.auto
+        and (relations or not spec.needs_relations)
+        and (peers or not spec.needs_peers)
+    }
+    if relations and not transactions:
+        turns[OWN_FEATURES] = (3, Candidate(BASELINE, {"network": False}))
+    order = sorted(turns, key=lambda name: (name != BASELINE, turns[name][0]))
+    return {name: turns[name][1] for name in order}
+
+
+def _plugin(name: str) -> ModelSpec:
+    points = list(entry_points(group=PLUGINS, name=name))
+    if not points:
+        raise InputError(
+            f"The model {name!r} comes from a plugin that is not installed here. Install its"
+            " package beside Knockon and its workers, or use another model."
+        )
+    plugin = f"The model {name!r} of {' and '.join(sorted(map(_package, points)))}"
+    if len(points) > 1:
+        raise InputError(f"{plugin} is left out: they clash. Uninstall one, or rename its model.")
+    if name in (AUTO, OWN_FEATURES, *MODELS):
+        raise InputError(f"{plugin} is left out: Knockon uses that name. Rename the entry point.")
+    if not re.fullmatch(r"[a-z][a-z0-9_-]*", name):
+        raise InputError(f"{plugin} is left out: name it with a-z, then a-z, 0-9, - and _.")
+    try:
+        spec = points[0].load()
+    except Exception as error:
+        raise InputError(f"{plugin} cannot be loaded: {error!r}. Mend or uninstall it.") from error
+    if not isinstance(spec, ModelSpec):
+        raise InputError(f"{plugin} is left out: {points[0].value} is not a ModelSpec.")
+    return spec
+
+
+def _package(point: EntryPoint) -> str:
+    return point.dist.name if point.dist else point.module
+
+
+PEER_MODEL = "tgcn"
+
+
+def uses_torch(name: str) -> bool:
+    return spec_of(name).needs_torch

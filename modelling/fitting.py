@@ -10,8 +10,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from knockon.evaluation.calibration import Calibrator
-from knockon.modelling.catalogue import model_class, uses_torch
-from knockon.tabular.contract import CitesPrecedents, Embeds, Model, StatesUncertainty, Step
+from knockon.modelling.catalogue import model_class, spec_of, uses_torch
+from knockon.tabular.contract import Model, Step
 from knockon.tabular.panel import Panel
 from knockon.workers.operations.train.prepared import prepare
 from knockon.workers.operations.train.requests import FitRequest
@@ -71,14 +71,14 @@ def fit(job: RunningJob) -> dict[str, Any]:
 
     if out_of_time():
         return {}
-    device = device_for([recipe.model], recipe.device)
+    spec, device = spec_of(recipe.model), device_for([recipe.model], recipe.device)
     model = model_class(recipe.model)(recipe.settings, seed=recipe.seed, device=device)
     dataset = prepare(job, request.study)
     job.progress(f"Training {recipe.model}")
     started = time.monotonic()
     train, valid = (dataset.examples(part, request.fold) for part in ("train", "valid"))
     model.fit(dataset.panel, train, valid, monitor, job.checkpoint())
-    if isinstance(model, CitesPrecedents):
+    if spec.precedents:
         model.identify(dataset.panel, dataset.rows)
     job.progress(f"Scoring with {recipe.model}")
     raw = model.predict(dataset.panel)
@@ -86,10 +86,10 @@ def fit(job: RunningJob) -> dict[str, Any]:
         raise ArithmeticError(f"{recipe.model} gave scores that are not finite")
     calibrator = Calibrator.fit(raw[dataset.part("valid", request.fold)], valid.labels)
     (job.files / "model").write_all(model.save())
-    spread = spread_of(model, dataset.panel, calibrator)
+    spread = spread_of(recipe.model, model, dataset.panel, calibrator)
     predictions = pd.DataFrame({"log_odds": calibrator.log_odds(raw), "spread": spread})
     job.files.write_frame("predictions", predictions)
-    vectors = model.embed(dataset.panel) if request.embed and isinstance(model, Embeds) else None
+    vectors = model.embed(dataset.panel) if request.embed and spec.embeddings else None
     if vectors is not None:
         job.files.write_frame("embeddings", pd.DataFrame(vectors).rename(columns=str))
     return {
@@ -104,9 +104,11 @@ def fit(job: RunningJob) -> dict[str, Any]:
     }
 
 
-def spread_of(model: Model, panel: Panel, calibrator: Calibrator) -> NDArray[np.float64] | None:
+def spread_of(
+    name: str, model: Model, panel: Panel, calibrator: Calibrator
+) -> NDArray[np.float64] | None:
     """The standard deviation of each row's calibrated log-odds, if the model has one."""
-    if isinstance(model, StatesUncertainty):
+    if spec_of(name).uncertainty:
         return calibrator.slope * model.uncertainty(panel)
     return None
 

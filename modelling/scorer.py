@@ -176,7 +176,9 @@ class Scorer:
         """
         each = self._of_members(panel)
         spreads = {
-            name: spread_of(model, panel, self.saved.members[name].calibrator)
+            name: spread_of(
+                self.saved.members[name].model, model, panel, self.saved.members[name].calibrator
+            )
             for name, model in self.members.items()
         }
         spread = mixed_spread(each, spreads, self._weights, self.saved.calibrator)

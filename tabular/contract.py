@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol, Self, runtime_checkable
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -79,6 +79,15 @@ class Checkpoint:
 NO_CHECKPOINT = Checkpoint()
 
 
+@dataclass(frozen=True, eq=False)
+class Attributions:
+    """`base` plus a row of `values`, which has a column for each feature, is that row's score."""
+
+    base: float
+    values: pd.DataFrame
+    features: pd.DataFrame
+
+
 class Settings(BaseModel):
     """A model's settings. Each model declares its own, with defaults and allowed values."""
 
@@ -144,32 +153,39 @@ class Model(ABC):
     @abstractmethod
     def load(cls, files: Files, device: str = "cpu") -> Self: ...
 
+    # What only some models can do. A model's `ModelSpec` says which of these it has.
 
-# What only some models can do. Ask a model with `isinstance`, or its class with `issubclass`.
-
-
-@runtime_checkable
-class Embeds(Protocol):
     def embed(self, panel: Panel) -> NDArray[np.float32]:
         """A vector for each of `panel.rows`."""
+        raise self._lacks("embed")
 
-
-@runtime_checkable
-class StatesUncertainty(Protocol):
     def uncertainty(self, panel: Panel) -> NDArray[np.float64]:
         """The standard deviation of the log-odds of each of `panel.rows`."""
+        raise self._lacks("uncertainty")
 
-
-@runtime_checkable
-class Adapts(Protocol):
     def adapt(self, panel: Panel, examples: Examples) -> Self:
         """A new model that has also learned these few cases. This one stays as it is."""
+        raise self._lacks("adapt")
 
-
-@runtime_checkable
-class CitesPrecedents(Protocol):
     def identify(self, panel: Panel, observations: pd.DataFrame) -> None:
         """Name the cases just learned, from the `id` and `date` of each of `panel.rows`."""
+        raise self._lacks("identify")
 
-    def precedents(self, panel: Panel, count: int = ...) -> pd.DataFrame:
+    def precedents(self, panel: Panel) -> pd.DataFrame:
         """The nearest cases of each of `panel.rows`: row, rank, id, date, label and distance."""
+        raise self._lacks("precedents")
+
+    def episode(self, panel: Panel, support: Examples, queries: States) -> NDArray[np.float64]:
+        """The log-odds of these states at even prior odds, judged by `support` alone."""
+        raise self._lacks("episode")
+
+    def weights(self, panel: Panel) -> NDArray[np.float64]:
+        """The weight that training gave each of `panel.rows`. NaN unless it was trained on."""
+        raise self._lacks("weights")
+
+    def attributions(self, panel: Panel) -> Attributions:
+        """SHAP values of `predict` for each of `panel.rows`."""
+        raise self._lacks("attributions")
+
+    def _lacks(self, method: str) -> NotImplementedError:
+        return NotImplementedError(f"{type(self).__name__} has no `{method}`: see its ModelSpec.")

@@ -10,11 +10,11 @@ import pytest
 import torch
 from sklearn.metrics import roc_auc_score
 
-from knockon.modelling.catalogue import MODELS, model_class, uses_torch
+from knockon.modelling.catalogue import MODELS, model_class
 from knockon.portfolio.errors import InputError
 from knockon.portfolio.timeline.observations import observe
 from knockon.portfolio.timeline.splits import split
-from knockon.tabular.contract import NO_CHECKPOINT, Embeds, Examples
+from knockon.tabular.contract import NO_CHECKPOINT, Examples, Model
 from tests.tabular.checkpoints import Remembered
 from tests.tabular.portfolios import changed, encoded, history, planted, reordered
 
@@ -108,7 +108,7 @@ def test_a_saved_model_gives_the_same_scores_and_holds_no_pickle(name):
 def test_a_network_that_resumes_ends_as_if_it_had_never_stopped(name):
     whole = reference(name)
     states = whole.checkpoint.saved
-    assert bool(states) == uses_torch(name)
+    assert bool(states) == MODELS[name].needs_torch
     torch.rand(1)  # what else the process has drawn must not matter
     resumed = fitted(name, planted(), checkpoint=Remembered(states[-3] if states else None))
     assert resumed.checkpoint.saved == states[-2:]
@@ -144,8 +144,23 @@ def test_no_rows_have_no_scores_and_no_embeddings(name):
     run = reference(name)
     none = replace(run.panel, rows=run.panel.rows[:0])
     assert run.model.predict(none).shape == (0,)
-    if isinstance(run.model, Embeds):
+    if MODELS[name].embeddings:
         assert run.model.embed(none).shape == (0, run.model.embed(run.panel).shape[1])
+
+
+def test_its_spec_says_what_it_can_do(name):
+    spec, kind = MODELS[name], model_class(name)
+    declared = {
+        "embed": spec.embeddings,
+        "uncertainty": spec.uncertainty,
+        "adapt": spec.adapts,
+        "identify": spec.precedents,
+        "precedents": spec.precedents,
+        "episode": spec.episodes,
+        "weights": spec.row_weights,
+        "attributions": spec.row_weights,
+    }
+    assert declared == {each: getattr(kind, each) is not getattr(Model, each) for each in declared}
 
 
 def test_labels_of_one_outcome_are_refused(name):

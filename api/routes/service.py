@@ -12,7 +12,7 @@ from knockon.api.gate import Role
 from knockon.api.metrics import exposition
 from knockon.api.parameters import Services
 from knockon.contagion.rules import RULES
-from knockon.modelling.catalogue import AUTO, MODELS
+from knockon.modelling.catalogue import AUTO, specs
 from knockon.workers.runtime.broker import CPU_QUEUE, GPU_QUEUE
 
 router = routing.router("Service")
@@ -47,7 +47,7 @@ async def session(request: Request) -> Session:
         version=version("knockon"),
         role=request.state.role,
         upload_bytes=request.app.state.settings.upload_bytes,
-        models=[AUTO, *MODELS],
+        models=[AUTO, *specs()],
         rules=list(RULES),
     )
 

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from knockon.modelling.catalogue import spec_of
 from knockon.modelling.explain.reasons import Reason
 from knockon.modelling.scorer import Scorer
 from knockon.portfolio.snapshot import Snapshot
-from knockon.tabular.contract import CitesPrecedents
 from knockon.tabular.panel import HOPS, Group, Panel
 
 
@@ -104,8 +104,8 @@ class Case:
         return [
             {"id": text_of(case.id), "date": day_of(case.date)}
             | {"failed": bool(case.label), "distance": float(case.distance)}
-            for member in self.scorer.members.values()
-            if isinstance(member, CitesPrecedents)
+            for name, member in self.scorer.members.items()
+            if spec_of(self.scorer.saved.members[name].model).precedents
             for case in member.precedents(self.panel).itertuples()
         ]
 

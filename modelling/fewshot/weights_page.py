@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from knockon.evaluation.reports.pages import render
 from knockon.evaluation.reports.plots import BLUE, INK, MUTED, RED, chart, svg
-from knockon.tabular.models.neural.ametaw.model import Attributions
+from knockon.tabular.contract import Attributions
 
 TEMPLATE = Path(__file__).parent / "templates" / "weights.html"
 OVERALL = "(all)"

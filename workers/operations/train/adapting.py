@@ -17,7 +17,7 @@ from knockon.evaluation.reports.review_report import render_adaptation
 from knockon.graphstore import portfolios
 from knockon.graphstore.results import audit
 from knockon.graphstore.results.models import model_record, new_model_id
-from knockon.modelling.catalogue import model_class
+from knockon.modelling.catalogue import spec_of
 from knockon.modelling.dataset import pull_firms
 from knockon.modelling.ensemble import weighted
 from knockon.modelling.explain.reasons import Reasons
@@ -29,7 +29,7 @@ from knockon.modelling.tasks.transaction_table import transaction_table
 from knockon.portfolio.errors import InputError
 from knockon.portfolio.snapshot import Snapshot
 from knockon.portfolio.timeline.days import result_day
-from knockon.tabular.contract import Adapts, CitesPrecedents, Examples
+from knockon.tabular.contract import Examples
 from knockon.tabular.panel import Panel
 from knockon.workers.operations.governance.registry import REPORT, of_transactions
 from knockon.workers.operations.score import transaction_scoring as transaction_scoring
@@ -112,7 +112,7 @@ def adapt(job: RunningJob) -> dict[str, Any]:
 def _learners(saved: SavedModel, record: dict[str, Any]) -> list[str]:
     """The members that can adapt."""
     members = saved.members.items()
-    learners = [name for name, member in members if issubclass(model_class(member.model), Adapts)]
+    learners = [name for name, member in members if spec_of(member.model).adapts]
     if not learners:
         raise InputError(
             f"{record['model_id']} cannot adapt: it is made of {', '.join(saved.members)}. "
@@ -202,7 +202,7 @@ class Lesson:
         models, members, each = {}, {}, {}
         for name in self.learners:
             model = models[name] = cast(Any, self.before.members[name]).adapt(self.panel, examples)
-            if isinstance(model, CitesPrecedents):
+            if spec_of(self.before.saved.members[name].model).precedents:
                 model.identify(self.panel, self.rows)
             raw = model.predict(self._panel_of(valid))
             members[name] = Member(

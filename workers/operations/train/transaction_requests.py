@@ -3,7 +3,7 @@
 from typing import Any
 
 from knockon.evaluation.grades import MASTER_SCALE
-from knockon.modelling.catalogue import AUTO, MODELS
+from knockon.modelling.catalogue import AUTO, spec_of, specs
 from knockon.portfolio.errors import InputError
 from knockon.portfolio.timeline import HORIZON_MONTHS
 from knockon.workers.operations.train.requests import TrainRequest
@@ -16,13 +16,13 @@ class TransactionsRequest(TrainRequest):
 
 
 def suits_transactions(model: str) -> bool:
-    return model == AUTO or not MODELS[model].startswith("knockon.gnn.")
+    return model == AUTO or spec_of(model).transactions
 
 
 def for_transactions(request: TrainRequest, reviews_per_day: int | None) -> TransactionsRequest:
     study, model = request.study, request.recipe.model
     if not suits_transactions(model):
-        suited = ", ".join(filter(suits_transactions, [AUTO, *MODELS]))
+        suited = ", ".join(filter(suits_transactions, [AUTO, *specs()]))
         raise InputError(f"{model} is a model of firms. For transactions, choose from {suited}.")
     for option, given in {
         "--horizon": study.horizon_months != HORIZON_MONTHS,

@@ -1,6 +1,5 @@
 """`ametaw` under the model contract."""
 
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -16,6 +15,7 @@ from torch import Tensor
 from knockon.portfolio.errors import InputError
 from knockon.tabular.contract import (
     NO_CHECKPOINT,
+    Attributions,
     Checkpoint,
     Examples,
     Files,
@@ -47,15 +47,6 @@ class Manifest(BaseModel):
     indicators: Indicators
     offset: float
     """From the log-odds that the weighted classes give to those of the training rows."""
-
-
-@dataclass(frozen=True, eq=False)
-class Attributions:
-    """`base` plus a row of `values`, which has a column for each feature, is that row's score."""
-
-    base: float
-    values: pd.DataFrame
-    features: pd.DataFrame
 
 
 class AMetaW(Model):
