@@ -26,9 +26,8 @@ if TYPE_CHECKING:
         from_py2neo,
         load,
         tables,
-        to_networkx,
-        to_py2neo,
     )
+    from knockon.notebook import to_networkx, to_py2neo
 
 __all__ = [
     "AMetaWClassifier",
@@ -60,7 +59,7 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     """Import the library on first use, so that the command line starts without pandas."""
-    for module in ("library", "analysis", "estimators") if name in __all__ else ():
+    for module in ("library", "analysis", "notebook", "estimators") if name in __all__ else ():
         if found := getattr(import_module(f"knockon.{module}"), name, None):
             return found
     raise AttributeError(f"module 'knockon' has no attribute {name!r}")

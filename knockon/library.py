@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterable, Mapping
 from os import PathLike
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -19,10 +19,6 @@ from knockon.services.connect import open_store
 from knockon.workers.operations.data.loading import LoadOptions, what_is_stored
 from knockon.workers.operations.data.overview import notices_for_query
 from knockon.workers.runtime.cluster import Progress, unwatched
-
-if TYPE_CHECKING:
-    import networkx as nx
-    import py2neo
 
 Source: TypeAlias = str | PathLike[str] | pd.DataFrame | Mapping[str, pd.DataFrame]
 
@@ -74,16 +70,6 @@ def tables(
     return {
         name: rows for name, rows in _snapshot(portfolio, as_of, revision).frames() if len(rows)
     }
-
-
-def to_networkx(portfolio: str, *, as_of: str | None = None) -> "nx.MultiDiGraph":
-    """The portfolio's entities and relations."""
-    return exchange.to_networkx(_snapshot(portfolio, as_of))
-
-
-def to_py2neo(portfolio: str, *, as_of: str | None = None) -> "py2neo.Subgraph":
-    """The portfolio's entities and relations. Needs the `py2neo` extra."""
-    return exchange.to_py2neo(_snapshot(portfolio, as_of))
 
 
 def warn(notices: Iterable[str | None]) -> None:
