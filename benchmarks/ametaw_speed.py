@@ -13,7 +13,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from benchmarks.harness import Steps, timed
 from knockon.tabular.models.neural.ametaw.network import Mlp
 from knockon.tabular.models.neural.ametaw.settings import AMetaWSettings
-from knockon.tabular.models.neural.ametaw.training import Trainer
+from knockon.tabular.models.neural.ametaw.training import ReweightingTrainer
 
 ROWS, INPUTS, REPEATS = 50_000, 100, 5
 CASES = {
@@ -30,7 +30,7 @@ def compare(chosen: dict[str, int]) -> dict[str, float]:
     meta, targets = random.random((settings.members, ROWS)) < 0.2, torch.tensor(labels).float()
     hidden = [settings.width] * settings.layers
     network, other = (Mlp(settings.members, INPUTS, hidden, settings.dropout) for _ in range(2))
-    trainer = Trainer(network, rows, labels, meta, np.full(2, 0.5), settings, 0)
+    trainer = ReweightingTrainer(network, rows, labels, meta, np.full(2, 0.5), settings, 0)
     optimizer = torch.optim.AdamW(other.parameters(), fused=True)
 
     def plain_epoch() -> None:

@@ -24,7 +24,7 @@ from knockon.evaluation.rating import Rating
 from knockon.modelling.catalogue import model_class
 from knockon.modelling.dataset import Dataset
 from knockon.modelling.explain.case import Case
-from knockon.modelling.explain.counterparties import Circle
+from knockon.modelling.explain.counterparties import CounterpartySearch
 from knockon.modelling.explain.reasons import Reasons
 from knockon.modelling.scorer import Member, SavedModel, Scorer
 from knockon.portfolio.economy import generate, true_ties
@@ -102,7 +102,7 @@ def planted_features(trained: Trained) -> dict[str, float]:
     names, planted = [feature.name for feature in panel.features], np.array(SIGNS + DECOYS)
     high = panel.select(panel.rows, [names.index(f"statements.{name}") for name in planted]) > 10
     rows = np.flatnonzero((high.sum(axis=1) == 1) & ~dataset.part("train"))
-    told = trained.scorer.reasons.in_detail(
+    given = trained.scorer.reasons.in_detail(
         replace(panel, rows=panel.rows[rows]),
         trained.log_odds[rows],
         dataset.rows["industry"][rows],
@@ -110,7 +110,7 @@ def planted_features(trained: Trained) -> dict[str, float]:
     column = planted[high[rows].argmax(axis=1)]
     hits = [
         [reason.feature.endswith(f".{name}") for reason in reasons]
-        for name, reasons in zip(column, told, strict=True)
+        for name, reasons in zip(column, given, strict=True)
     ]
     found, first = np.array([(any(hit), any(hit[:1])) for hit in hits]).T
     sign = np.isin(column, SIGNS)
@@ -142,17 +142,17 @@ def struck_rows(trained: Trained, seed: int) -> pd.DataFrame:
 def planted_counterparties(trained: Trained, seed: int) -> dict[str, float]:
     random, results = np.random.default_rng(seed), []
     for row in struck_rows(trained, seed).itertuples():
-        circle = Circle(case := trained.case(row.id, row.moment))
-        if len(circle.suspects) < FEWEST_COUNTERPARTIES or row.sender not in circle.suspects:
+        parties = CounterpartySearch(case := trained.case(row.id, row.moment))
+        if len(parties.suspects) < FEWEST_COUNTERPARTIES or row.sender not in parties.suspects:
             continue
-        named = [party["id"] for party in circle.counterparties() if party["adds"] > 0][:NAMED]
-        drawn = random.choice(circle.suspects, len(named), replace=False).tolist()
-        moves = [circle.without(ids).probability - case.probability for ids in (named, drawn)]
+        named = [party["id"] for party in parties.counterparties() if party["adds"] > 0][:NAMED]
+        drawn = random.choice(parties.suspects, len(named), replace=False).tolist()
+        moves = [parties.without(ids).probability - case.probability for ids in (named, drawn)]
         results.append(
             {
                 "found": row.sender in named,
                 "first": row.sender in named[:1],
-                "found_by_chance": len(named) / len(circle.suspects),
+                "found_by_chance": len(named) / len(parties.suspects),
                 "pd": case.probability,
                 "move_named": moves[0],
                 "move_random": moves[1],
@@ -174,7 +174,7 @@ def faithfulness(trained: Trained) -> dict[str, float]:
     checks = pd.DataFrame(
         {"rank": rank, **case.checked(reason)}
         for case in map(trained.case, drawn["id"], drawn["moment"])
-        for rank, reason in enumerate(case.told())
+        for rank, reason in enumerate(case.reasons())
     )
     checked = checks.dropna(subset="confirmed")
     return {

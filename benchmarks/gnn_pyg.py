@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from knockon.gnn.layers.block import Block
 from knockon.gnn.layers.common import split_heads
 from knockon.gnn.models.hgnn_ebp import Convolution, RelationTransformer
-from knockon.gnn.models.network import Network
+from knockon.gnn.models.network import GraphNetwork
 
 # PyG 2.8 scripts some pooling classes as it is imported, and torch has since dropped TorchScript.
 torch.jit.script = lambda unchanged: unchanged
@@ -22,7 +22,7 @@ from torch_geometric.nn import MessagePassing, SimpleConv  # noqa: E402
 from torch_geometric.utils import scatter, softmax  # noqa: E402
 
 
-def convert(network: Network, layout: str) -> None:
+def convert(network: GraphNetwork, layout: str) -> None:
     """Replace the network's graph layers. `layout` is "by_relation" or "by_slot"."""
     transformer = {"by_relation": ByRelation, "by_slot": BySlot}[layout]
     for tower in network.towers:

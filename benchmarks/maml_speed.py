@@ -36,7 +36,7 @@ def batching():
     weights = learner.initial_weights(FEATURES, settings.hidden, seed=0)
 
     def gradients(tasks):
-        sides = (learner.Rows(side, labels, shares) for side in tasks)
+        sides = (learner.TaskRows(side, labels, shares) for side in tasks)
         return learner.meta_gradients(weights, *sides, settings.inner_steps, settings.inner_rate)[1]
 
     def looped():

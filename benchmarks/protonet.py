@@ -14,9 +14,8 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks.harness import Steps
-from knockon.modelling.fewshot.baselines import SUPPORT_LEARNERS
 from knockon.modelling.fewshot.figures import comparison, figures
-from knockon.modelling.fewshot.trial import Trial
+from knockon.modelling.fewshot.trial import SUPPORT_LEARNERS, Trial
 from knockon.portfolio.files import ReadOptions, read_tables
 from knockon.portfolio.snapshot import Snapshot
 from knockon.portfolio.timeline.observations import observe

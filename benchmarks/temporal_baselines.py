@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn.functional import pad, silu
 
 from knockon.gnn.temporal.models import Lstm
-from knockon.gnn.temporal.network import Dense, LongShortTerm
+from knockon.gnn.temporal.network import Dense, LstmLayer
 
 
 class BothWays(nn.Module):
@@ -13,7 +13,7 @@ class BothWays(nn.Module):
 
     def __init__(self, members: int, width: int) -> None:
         super().__init__()
-        self.onward, self.back = LongShortTerm(members, width), LongShortTerm(members, width)
+        self.onward, self.back = LstmLayer(members, width), LstmLayer(members, width)
         self.join = Dense(members, 2 * width, width)
 
     def forward(self, steps: Tensor, present: Tensor) -> Tensor:

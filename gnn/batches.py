@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from knockon.gnn.graph import Graph, Neighbourhood
-from knockon.gnn.models.settings import GraphSettings, Plan
+from knockon.gnn.models.settings import GraphSettings, TrainingPlan
 from knockon.tabular.contract import Examples
 
 MAJORITY_RATIO = 10
@@ -28,7 +28,7 @@ class Batches:
     """The batches of each training epoch, and the validation batches that stay the same."""
 
     def __init__(
-        self, graph: Graph, train: Examples, settings: GraphSettings, plan: Plan, seed: int
+        self, graph: Graph, train: Examples, settings: GraphSettings, plan: TrainingPlan, seed: int
     ) -> None:
         self._graph, self._settings, self._plan = graph, settings, plan
         self._random = np.random.default_rng(seed)

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from knockon.gnn.graph import EVERY_NEIGHBOUR, Graph
 from knockon.gnn.inputs import Inputs
-from knockon.gnn.models.network import Network, Tower
+from knockon.gnn.models.network import GraphNetwork, Tower
 from knockon.gnn.models.settings import whole_graph_limit
 from knockon.tabular.panel import States
 
@@ -16,7 +16,7 @@ CHUNKS_IN_LIMIT = 4
 
 
 def embeddings(
-    members: Sequence[Network], graph: Graph, inputs: Inputs, states: States
+    members: Sequence[GraphNetwork], graph: Graph, inputs: Inputs, states: States
 ) -> Iterator[Iterator[Tensor]]:
     """For each member in turn, the embeddings of distinct `states`, in consecutive chunks."""
     hops = members[0].hops
@@ -28,7 +28,7 @@ def embeddings(
 
 
 def _layer_by_layer(
-    network: Network, graph: Graph, inputs: Inputs, states: States
+    network: GraphNetwork, graph: Graph, inputs: Inputs, states: States
 ) -> Iterator[Tensor]:
     """Finish each layer for all states before the next, so that no state is computed twice."""
     outputs = [_run_tower(tower, inputs, graph, states) for tower in network.towers]

@@ -11,19 +11,24 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from knockon.gnn.batches import Batch, Batches
 from knockon.gnn.inputs import Inputs
-from knockon.gnn.models.network import Network
-from knockon.gnn.models.settings import GraphSettings, Plan
+from knockon.gnn.models.network import GraphNetwork
+from knockon.gnn.models.settings import GraphSettings, TrainingPlan
 from knockon.tabular.contract import Checkpoint, Monitor
 from knockon.tabular.device import mixed_precision
-from knockon.tabular.models.neural.averaging import MovingAverage
-from knockon.tabular.models.neural.epochs import Stopping, Training, Verdict, valid_auc
+from knockon.tabular.models.neural.epochs import (
+    MovingAverage,
+    Stopping,
+    Training,
+    Validation,
+    valid_auc,
+)
 
 DECAY_EVERY_EPOCHS = 10
 AVERAGING_SPAN = 4  # the average of the weights covers about the last quarter of the steps
 LEAST_GAIN = 1e-4
 
 
-class Trainer:
+class GraphTrainer:
     """Trains the members of an ensemble side by side, and judges them by their mean logit.
 
     Failures are rare, so the loss weighs the classes to the square root of their true odds:
@@ -33,10 +38,10 @@ class Trainer:
 
     def __init__(
         self,
-        members: Sequence[Network],
+        members: Sequence[GraphNetwork],
         inputs: Inputs,
         settings: GraphSettings,
-        plan: Plan,
+        plan: TrainingPlan,
         log_odds: float,
         device: str,
     ) -> None:
@@ -102,14 +107,14 @@ class Trainer:
         return torch.stack(losses).mean()
 
     @torch.no_grad()
-    def _validate(self, valid: Sequence[Batch]) -> Verdict:
+    def _validate(self, valid: Sequence[Batch]) -> Validation:
         """A few failures can be ranked well by luck. The loss tells luck from learning."""
         logits = torch.cat([self._logits(batch) for batch in valid])
         labels = torch.cat([batch.labels for batch in valid])
         failures = int(labels.sum())
         loss = self._loss(logits, labels, (len(labels) - failures, failures)).item()
         auc = valid_auc(labels.cpu(), logits.cpu())
-        return Verdict(auc - loss, auc)
+        return Validation(auc - loss, auc)
 
     def _logits(self, batch: Batch) -> Tensor:
         values = self._inputs.gather(batch.around)

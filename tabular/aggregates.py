@@ -48,14 +48,14 @@ class Aggregates:
         A marker, such as being a lender or having defaulted, is the same for every training
         state, and differs among their neighbours. None if training states have no neighbours.
         """
-        heard = {
+        sources = {
             relation: np.unique(matrix.indices)
             for relation, matrix in enumerate(_adjacencies(panel, train))
             if matrix.nnz
         }
-        if not heard:
+        if not sources:
             return None
-        neighbours = np.unique(np.concatenate(list(heard.values())))
+        neighbours = np.unique(np.concatenate(list(sources.values())))
         markers = [
             index
             for index, column in enumerate(panel.values.T)
@@ -67,7 +67,7 @@ class Aggregates:
         leading = markers + ranked[:MOST_BY_RELATION]
         others = ranked[MOST_BY_RELATION:MOST_COLUMNS]
         scaler = Scaler.fit(panel.select(train, leading + others))
-        return cls(leading, others, list(heard), scaler)
+        return cls(leading, others, list(sources), scaler)
 
     def save(self) -> Files:
         choices = {"leading": self.leading, "others": self.others, "relations": self.relations}
@@ -80,7 +80,7 @@ class Aggregates:
         return cls(**_CHOICES.validate_json(files[FILE]), scaler=Scaler.load(files))
 
 
-class Neighbourhood:
+class PanelAggregates:
     """The aggregates of one panel, made for any of its states on request."""
 
     def __init__(self, panel: Panel, aggregates: Aggregates) -> None:

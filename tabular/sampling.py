@@ -1,7 +1,7 @@
 """Bounds on how many rows are worked on at once."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,3 +37,7 @@ def evenly_spaced(rows: np.ndarray, most: int) -> np.ndarray:
 
 def batches(states: States) -> Iterator[States]:
     return (states[start : start + BATCH_STATES] for start in range(0, len(states), BATCH_STATES))
+
+
+def in_batches(score: Callable[[States], np.ndarray], states: States) -> NDArray[np.float64]:
+    return np.concatenate([np.empty(0), *map(score, batches(states))])

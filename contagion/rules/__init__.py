@@ -5,11 +5,13 @@ from typing import Any
 
 from knockon.contagion.gaps import listed
 from knockon.contagion.rules.contract import Rule
-from knockon.contagion.rules.credit import CreditRule
-from knockon.contagion.rules.debtrank import DebtRank
-from knockon.contagion.rules.eisenberg_noe import EisenbergNoe
-from knockon.contagion.rules.furfine import Furfine
-from knockon.contagion.rules.rogers_veraart import RogersVeraart
+from knockon.contagion.rules.credit import (
+    CreditRule,
+    DebtRank,
+    EisenbergNoe,
+    Furfine,
+    RogersVeraart,
+)
 from knockon.contagion.rules.supply import Supply
 from knockon.portfolio.errors import InputError
 

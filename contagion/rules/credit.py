@@ -1,4 +1,4 @@
-"""What the rules share that spread losses from debtors to their creditors and guarantors.
+"""The rules that spread losses from debtors to their creditors and guarantors.
 
 They seek the greatest solution of E[i] = x[i] + sum_j L[j, i] V[j] - T[i]. Here x is external
 assets after the shock, L[j, i] what j owes i, T total liabilities, and V the value of a claim
@@ -7,6 +7,7 @@ A claim that states an LGD is worth 1 - LGD once its debtor has failed, under ev
 """
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
@@ -14,11 +15,15 @@ import numpy as np
 from knockon.contagion.arrays import Mask, Numbers
 from knockon.contagion.cascade import Cascade, losses
 from knockon.contagion.charges import traced_charges
-from knockon.contagion.kernel import CLEARING, Valuation
+from knockon.contagion.kernel import CLEARING, FIXED_RECOVERY, LINEAR, Valuation
 from knockon.contagion.ledger import require_debts, tie
 from knockon.contagion.network import Network
-from knockon.contagion.rules.contract import NEVER, Outcome
+from knockon.contagion.rules.contract import NEVER, Outcome, require_fraction
+from knockon.portfolio.errors import InputError
 from knockon.portfolio.exposure import DEFAULT_LGD
+
+MOST_WORK = 200_000_000
+"""Cascades times the debts that relay a loss. Each cascade may walk them all, round after round."""
 
 
 class CreditRule(ABC):
@@ -79,3 +84,72 @@ class CreditRule(ABC):
             },
             gaps=cascade.gaps(network),
         )
+
+
+@dataclass(frozen=True)
+class EisenbergNoe(CreditRule):
+    """Eisenberg and Noe (2001). A failed firm shares all that it has: V = max((E + T) / T, 0)."""
+
+    name = "eisenberg-noe"
+
+    @property
+    def valuation(self) -> Valuation:
+        return Valuation(CLEARING)
+
+
+@dataclass(frozen=True)
+class Furfine(CreditRule):
+    """Furfine (2003). Claims on a failed firm are worth V = `recovery`, however it failed."""
+
+    name = "furfine"
+    recovery: float = 1 - DEFAULT_LGD
+
+    def __post_init__(self) -> None:
+        require_fraction("recovery", self.recovery)
+
+    @property
+    def valuation(self) -> Valuation:
+        return Valuation(FIXED_RECOVERY, recovery=float(self.recovery))
+
+
+@dataclass(frozen=True)
+class RogersVeraart(CreditRule):
+    """Rogers and Veraart (2013). Failure has costs: V = (alpha x + beta received) / T."""
+
+    name = "rogers-veraart"
+    alpha: float = 1 - DEFAULT_LGD
+    beta: float = 1 - DEFAULT_LGD
+
+    def __post_init__(self) -> None:
+        require_fraction("alpha", self.alpha)
+        require_fraction("beta", self.beta)
+
+    @property
+    def valuation(self) -> Valuation:
+        return Valuation(CLEARING, alpha=float(self.alpha), beta=float(self.beta))
+
+
+@dataclass(frozen=True)
+class DebtRank(CreditRule):
+    """Bardoscia et al. (2015). Claims lose value as equity does: V = clip(E / E0, 0, 1)."""
+
+    name = "debtrank"
+
+    @property
+    def valuation(self) -> Valuation:
+        return Valuation(LINEAR)
+
+    def require_affordable(self, network: Network, cascades: int, remedy: str) -> None:
+        relays = _relaying_debts(network)
+        if cascades * relays > MOST_WORK:
+            raise InputError(
+                f"Under debtrank every loss travels on, here along {relays:,} debts. That allows"
+                f" {MOST_WORK // relays:,} cascades, and this needs {cascades:,}. {remedy}"
+            )
+
+
+def _relaying_debts(network: Network) -> int:
+    """The debts of firms that have equity to lose, and claims or guarantees to lose it on."""
+    can_relay = network.has_sheet & ((network.claims > 0) | network.is_guarantor)
+    debts = network.debts
+    return int(np.count_nonzero(can_relay[debts["debtor"]] & (debts["amount"] > 0)))

@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.special import ndtri
 from torch import Tensor
 
-from knockon.gnn.imputation.rows import NO_ROW, Indices, Latest, Links, Rows
+from knockon.gnn.imputation.rows import NO_ROW, Adjacency, Indices, Latest, Rows
 from knockon.gnn.imputation.scale import Numbers, RankScale
 
 Scores = NDArray[np.float32]
@@ -20,7 +20,7 @@ MOST_CATEGORIES = 200
 FEWEST_IN_CATEGORY = 10
 
 
-class Batch(NamedTuple):
+class EvidenceBatch(NamedTuple):
     """Numbers are normal scores, NaN where unknown."""
 
     cells: Tensor  # [rows, columns]
@@ -39,7 +39,7 @@ class Evidence:
     """
 
     def __init__(
-        self, rows: Rows, scores: Scores, profile: Scores, categories: Indices, links: Links
+        self, rows: Rows, scores: Scores, profile: Scores, categories: Indices, links: Adjacency
     ) -> None:
         """`profile` has a row for each entity, and `categories` one for each of `rows`."""
         self.rows, self.scores, self.links = rows, scores, links
@@ -48,7 +48,7 @@ class Evidence:
         self._latest = Latest(rows)
         self.has_past = bool((self._previous != NO_ROW).any())
 
-    def batch(self, chosen: Indices, device: str) -> Batch:
+    def batch(self, chosen: Indices, device: str) -> EvidenceBatch:
         arrays = (
             self.scores[chosen],
             *self._past(chosen),
@@ -56,7 +56,7 @@ class Evidence:
             self.categories[chosen],
             *self._neighbours(chosen),
         )
-        return Batch(*(torch.from_numpy(array).to(device) for array in arrays))
+        return EvidenceBatch(*(torch.from_numpy(array).to(device) for array in arrays))
 
     def _past(self, chosen: Indices) -> tuple[Scores, Scores]:
         past = np.full((len(chosen), self.scores.shape[1]), np.nan, np.float32)

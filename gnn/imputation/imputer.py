@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from knockon.gnn.imputation.evidence import Evidence, Scores, category_codes, normal_scores
 from knockon.gnn.imputation.filler import Cells, fill_gaps
-from knockon.gnn.imputation.rows import Latest, Links, Rows
+from knockon.gnn.imputation.rows import Adjacency, Latest, Rows
 from knockon.portfolio.codes import codes_in
 from knockon.portfolio.periods import is_flow, yearly_factor
 from knockon.portfolio.snapshot import Snapshot
@@ -67,7 +67,7 @@ def impute(
         "statements": _Table.of(snapshot, "statements", Rows.of_statements(snapshot)),
     }
     todo = [name for name, table in tables.items() if len(table.gaps.row)]
-    links = Links(snapshot, snapshot.relations if use_relations else snapshot.relations[:0])
+    links = Adjacency(snapshot, snapshot.relations if use_relations else snapshot.relations[:0])
     cells, errors = [pd.DataFrame()], [pd.DataFrame()]
     for turn, (name, stage) in enumerate(stages(checkpoint, todo).items()):
         table = tables[name]

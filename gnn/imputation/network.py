@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from knockon.gnn.imputation.evidence import Batch, Evidence
+from knockon.gnn.imputation.evidence import Evidence, EvidenceBatch
 
 WIDTH = 160
 BLOCKS = 3
@@ -33,7 +33,7 @@ class Reconstructor(nn.Module):
         nn.init.zeros_(self.head.weight)
         nn.init.zeros_(self.head.bias)
 
-    def forward(self, batch: Batch) -> Tensor:
+    def forward(self, batch: EvidenceBatch) -> Tensor:
         """[3, rows, columns]: the expected rank, and its distances to the 5% and 95% quantiles."""
         cells, profile = batch.cells, batch.profile
         parts = [cells, 3.5 * (torch.special.ndtr(cells) - 0.5), cells.isnan()]
@@ -48,7 +48,7 @@ class Reconstructor(nn.Module):
         centre, below, above = self.head(hidden).float().chunk(3, dim=1)
         return torch.stack([0.5 + 0.2 * centre, (below - 2).sigmoid(), (above - 2).sigmoid()])
 
-    def _neighbourhood(self, batch: Batch) -> list[Tensor]:
+    def _neighbourhood(self, batch: EvidenceBatch) -> list[Tensor]:
         """Means over neighbours under learned weights of the channels, shrunk where few."""
         views = self.channel_weights.exp()
         sums, weights = views @ batch.neighbour_sums, views @ batch.neighbour_weights

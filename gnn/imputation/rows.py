@@ -87,7 +87,7 @@ class Latest:
         return entity * (2 * LATEST_DAY + 1) + day
 
 
-class Links:
+class Adjacency:
     """Each entity's relations, seen from both ends. A *channel* is a type and a direction.
 
     The rarest types share the last two channels. A link weighs the square root of its amount

@@ -12,13 +12,18 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from knockon.gnn.imputation.evidence import Batch, Evidence
+from knockon.gnn.imputation.evidence import Evidence, EvidenceBatch
 from knockon.gnn.imputation.network import Reconstructor
 from knockon.gnn.imputation.rows import NO_ROW, Indices
 from knockon.tabular.contract import Checkpoint, Monitor
 from knockon.tabular.device import mixed_precision
-from knockon.tabular.models.neural.averaging import MovingAverage
-from knockon.tabular.models.neural.epochs import Stopping, Training, Verdict, seeded
+from knockon.tabular.models.neural.epochs import (
+    MovingAverage,
+    Stopping,
+    Training,
+    Validation,
+    seeded,
+)
 
 COVERAGE = 0.9
 BATCH_ROWS = 256
@@ -50,7 +55,7 @@ def train(
     usable = np.flatnonzero(~np.isnan(evidence.scores).all(axis=1))
     shown = np.clip(ROWS_SHOWN, FEWEST_EPOCHS * len(usable), MOST_EPOCHS * len(usable))
     steps = math.ceil(shown / min(BATCH_ROWS, len(usable)) / ROUNDS)
-    deck = _Deck(usable, rng)
+    deck = _BatchSampler(usable, rng)
     with seeded(seed, device):
         network = Reconstructor(evidence).to(device)
         kept = deepcopy(network)
@@ -89,7 +94,7 @@ def train(
                 "random": rng,
             },
             train_epoch=lambda: torch.stack([step() for _ in range(steps)]).mean().item(),
-            validate=lambda: Verdict(merit=-check(kept), auc=math.nan),
+            validate=lambda: Validation(merit=-check(kept), auc=math.nan),
             stopping=Stopping(ROUNDS, PATIENCE),
         ).run(monitor, checkpoint)
     return kept
@@ -116,7 +121,7 @@ def predict(
     return outputs
 
 
-class _Deck:
+class _BatchSampler:
     """Deals the rows out in batches, and shuffles them whenever all have been dealt."""
 
     def __init__(self, rows: Indices, rng: np.random.Generator) -> None:
@@ -136,7 +141,9 @@ class _Deck:
         self._batches = deque(batch.numpy() for batch in state["batches"])
 
 
-def _loss(network: Reconstructor, batch: Batch, rng: np.random.Generator, device: str) -> Tensor:
+def _loss(
+    network: Reconstructor, batch: EvidenceBatch, rng: np.random.Generator, device: str
+) -> Tensor:
     """On the hidden cells: a robust error of the rank, and the pinball loss of its two bounds."""
     hidden = torch.from_numpy(_hide(batch.cells.shape, rng)).to(device) & ~batch.cells.isnan()
     with mixed_precision(device):

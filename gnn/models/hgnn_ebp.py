@@ -18,7 +18,7 @@ from knockon.gnn.layers.common import (
     slot_mean,
     split_heads,
 )
-from knockon.gnn.models.model import GraphModel, Layout
+from knockon.gnn.models.model import GraphLayout, GraphModel
 from knockon.gnn.models.network import Tower
 from knockon.gnn.models.settings import GraphSettings
 from knockon.portfolio.errors import InputError
@@ -187,7 +187,7 @@ class HgnnEbp(GraphModel):
     def typed(self) -> bool:
         return self.settings.heterogeneous
 
-    def towers(self, layout: Layout) -> list[Tower]:
+    def towers(self, layout: GraphLayout) -> list[Tower]:
         towers: list[Tower] = []
         everything = self.settings.internal and self.settings.complete_internal
         if columns := layout.columns if everything else layout.external:

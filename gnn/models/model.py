@@ -17,9 +17,9 @@ from knockon.gnn.batches import Batches
 from knockon.gnn.graph import Graph, relation_count
 from knockon.gnn.inference import embeddings
 from knockon.gnn.inputs import Inputs, StoredInputs
-from knockon.gnn.models.network import HEAD_WIDTHS, Network, Tower
-from knockon.gnn.models.settings import Plan
-from knockon.gnn.training import Trainer
+from knockon.gnn.models.network import HEAD_WIDTHS, GraphNetwork, Tower
+from knockon.gnn.models.settings import TrainingPlan
+from knockon.gnn.training import GraphTrainer
 from knockon.portfolio.errors import InputError
 from knockon.tabular.contract import (
     NO_CHECKPOINT,
@@ -38,7 +38,7 @@ from knockon.tabular.scaling import MOST_ROWS, Scaler
 
 
 @dataclass(frozen=True)
-class Layout:
+class GraphLayout:
     """What fixes the shapes of a network's weights, besides its settings."""
 
     internal: list[int]  # columns of the panel
@@ -59,7 +59,7 @@ class GraphModel(Model):
         return True
 
     @abstractmethod
-    def towers(self, layout: Layout) -> list[Tower]: ...
+    def towers(self, layout: GraphLayout) -> list[Tower]: ...
 
     def fit(
         self,
@@ -75,7 +75,7 @@ class GraphModel(Model):
             trainer, batches = self.prepare(panel, train)
             trainer.fit(batches, batches.validation(valid), monitor, checkpoint)
 
-    def prepare(self, panel: Panel, train: Examples) -> tuple[Trainer, Batches]:
+    def prepare(self, panel: Panel, train: Examples) -> tuple[GraphTrainer, Batches]:
         """Fit the scaler, choose the plan and make untrained members: `fit` up to its loop."""
         if not panel.features:
             raise InputError("The data has no features to learn from.")
@@ -84,17 +84,19 @@ class GraphModel(Model):
         seen = graph.reach(train.states, HOPS)
         self._scaler = Scaler.fit(panel.values[evenly_spaced(seen, MOST_ROWS)])
         self._log_odds = train.log_odds
-        self._layout = Layout(
+        self._layout = GraphLayout(
             internal=panel.columns(Group.INTERNAL),
             external=panel.columns(Group.EXTERNAL, Group.NETWORK),
             relations=relation_count(panel, self.typed),
         )
         first = self.network()
-        self.plan = Plan.choose(self.settings, graph, train, first.hops)
+        self.plan = TrainingPlan.choose(self.settings, graph, train, first.hops)
         self.members = [first, *(self.network() for _ in range(1, self.plan.members))]
         inputs = StoredInputs(panel, self._scaler, first.towers, self.device)
         return (
-            Trainer(self.members, inputs, self.settings, self.plan, self._log_odds, self.device),
+            GraphTrainer(
+                self.members, inputs, self.settings, self.plan, self._log_odds, self.device
+            ),
             Batches(graph, train, self.settings, self.plan, self.seed),
         )
 
@@ -139,15 +141,15 @@ class GraphModel(Model):
         model = cls(description["settings"], seed=description["seed"], device=device)
         model._scaler = Scaler.load(files)
         model._log_odds = description["log_odds"]
-        model._layout = Layout(**description["layout"])
-        model.plan = Plan(**description["plan"])
+        model._layout = GraphLayout(**description["layout"])
+        model.plan = TrainingPlan(**description["plan"])
         model.members = [model.network() for _ in range(model.plan.members)]
         weights = safetensors.torch.load(files["network.safetensors"])
         nn.ModuleList(model.members).load_state_dict(weights)
         return model
 
-    def network(self) -> Network:
-        return Network(self.towers(self._layout), self.settings.dropout).to(self.device).eval()
+    def network(self) -> GraphNetwork:
+        return GraphNetwork(self.towers(self._layout), self.settings.dropout).to(self.device).eval()
 
     def _embeddings(self, panel: Panel, states: States) -> Iterator[Iterator[Tensor]]:
         if not self.plan.connected:

@@ -46,7 +46,7 @@ class Tower(nn.Module, ABC):
         return truth.new_zeros(())
 
 
-class Network(nn.Module):
+class GraphNetwork(nn.Module):
     """The towers' outputs, concatenated, through an MLP to one logit."""
 
     def __init__(self, towers: Sequence[Tower], dropout: float) -> None:

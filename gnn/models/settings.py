@@ -18,7 +18,7 @@ MOST_MEMBERS = 5
 
 
 class GraphSettings(Settings):
-    """A setting left at None is chosen from the size of the data: see `Plan.choose`."""
+    """A setting left at None is chosen from the size of the data: see `TrainingPlan.choose`."""
 
     width: int = Field(32, ge=1, le=1024)
     heads: int = Field(2, ge=1, le=16, validate_default=True)
@@ -45,7 +45,7 @@ class GraphSettings(Settings):
 
 
 @dataclass(frozen=True)
-class Plan:
+class TrainingPlan:
     connected: bool  # whether any training example has a neighbour
     sampled: bool
     fanouts: list[int]  # nearest hop first

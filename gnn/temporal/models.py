@@ -11,10 +11,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from knockon.gnn.temporal.network import Gru, LongShortTerm, Network
-from knockon.gnn.temporal.sequences import Layout, Sequences
+from knockon.gnn.temporal.network import GruLayer, LstmLayer, SequenceNetwork
+from knockon.gnn.temporal.sequences import SequenceLayout, Sequences
 from knockon.gnn.temporal.settings import SequenceSettings, TgcnSettings
-from knockon.gnn.temporal.training import Trainer, logits_of, with_foresight
+from knockon.gnn.temporal.training import SequenceTrainer, logits_of, with_foresight
 from knockon.tabular.contract import (
     NO_CHECKPOINT,
     Checkpoint,
@@ -61,7 +61,7 @@ class Tgcn(Model):
         return self.settings
 
     def recurrence(self) -> nn.Module:
-        return Gru(self.settings.members, self.settings.width)
+        return GruLayer(self.settings.members, self.settings.width)
 
     def fit(
         self,
@@ -72,12 +72,12 @@ class Tgcn(Model):
         checkpoint: Checkpoint = NO_CHECKPOINT,
     ) -> None:
         require_both_outcomes(train, valid)
-        self._layout, self._scaler = Layout.fit(panel, train.states, self.recipe)
+        self._layout, self._scaler = SequenceLayout.fit(panel, train.states, self.recipe)
         self._log_odds = train.log_odds
         sequences = self._sequences(panel, np.concatenate([train.states, valid.states]))
         with seeded(self.seed, self.device):
             self._network = self._untrained()
-            trainer = Trainer(self._network, sequences, self.recipe, self.device)
+            trainer = SequenceTrainer(self._network, sequences, self.recipe, self.device)
             train = with_foresight(panel, train, self.settings.foresight)
             trainer.fit(train, valid, self.seed, monitor, checkpoint)
 
@@ -112,13 +112,15 @@ class Tgcn(Model):
     def load(cls, files: Files, device: str = "cpu") -> Self:
         saved = json.loads(files[DESCRIPTION_FILE])
         model = cls(saved["settings"], seed=saved["seed"], device=device)
-        model._layout, model._scaler = Layout(**saved["layout"]), Scaler.load(files)
+        model._layout, model._scaler = SequenceLayout(**saved["layout"]), Scaler.load(files)
         model._log_odds, model._network = saved["log_odds"], model._untrained()
         model._network.load_state_dict(safetensors.torch.load(files[WEIGHTS_FILE]))
         return model
 
-    def _untrained(self) -> Network:
-        return Network(self._layout, self.settings, self.recurrence()).to(self.device).eval()
+    def _untrained(self) -> SequenceNetwork:
+        return (
+            SequenceNetwork(self._layout, self.settings, self.recurrence()).to(self.device).eval()
+        )
 
     def _sequences(self, panel: Panel, states: States) -> Sequences:
         return Sequences(panel, states, self._layout, self._scaler, self.recipe, self.device)
@@ -142,4 +144,4 @@ class Lstm(Tgcn):
         return TgcnSettings(**own, decomposition=False, peers=False, relations=False, contrast=0)
 
     def recurrence(self) -> nn.Module:
-        return LongShortTerm(self.settings.members, self.settings.width)
+        return LstmLayer(self.settings.members, self.settings.width)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import dropout, silu
 
-from knockon.gnn.temporal.sequences import Layout, Steps
+from knockon.gnn.temporal.sequences import SequenceLayout, Steps
 from knockon.gnn.temporal.settings import SequenceSettings
 
 
@@ -25,7 +25,7 @@ class Dense(nn.Module):
         return flat.view(*values.shape[:-1], -1)
 
 
-class Gru(nn.Module):
+class GruLayer(nn.Module):
     """h_t = u · h_(t-1) + (1 - u) · tanh(W e_t + r · U h_(t-1)), with gates u and r.
 
     [members, steps, rows, width], [steps, rows, 1] -> [members, rows, width]
@@ -44,8 +44,8 @@ class Gru(nn.Module):
         return state
 
 
-class LongShortTerm(nn.Module):
-    """c_t = f · c_(t-1) + i · tanh(W e_t + U h_(t-1)) and h_t = o · tanh(c_t). Shapes as `Gru`."""
+class LstmLayer(nn.Module):
+    """c_t = f · c_(t-1) + i · tanh(W e_t + U h_(t-1)) and h_t = o · tanh(c_t)."""
 
     def __init__(self, members: int, width: int) -> None:
         super().__init__()
@@ -60,14 +60,16 @@ class LongShortTerm(nn.Module):
         return state
 
 
-class Network(nn.Module):
+class SequenceNetwork(nn.Module):
     """e_t = 2 · silu(W x_t) · V x_t, a recurrence over e, and a small head.
 
     x_t = [inputs_t, Σ_r a_r · related_(r,t)], so this layer is the graph convolution: `Sequences`
     has applied the adjacency already. The head reads the recurrent state and the newest e.
     """
 
-    def __init__(self, layout: Layout, settings: SequenceSettings, recurrence: nn.Module) -> None:
+    def __init__(
+        self, layout: SequenceLayout, settings: SequenceSettings, recurrence: nn.Module
+    ) -> None:
         super().__init__()
         members, width, relations = settings.members, settings.width, len(layout.relations)
         self.members, self.inputs = members, layout.inputs + bool(relations) * layout.features

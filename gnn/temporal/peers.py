@@ -17,7 +17,7 @@ from knockon.tabular.panel import Panel
 
 
 @dataclass(frozen=True, eq=False)
-class Peers:
+class PeerEdges:
     """Edges from a peer's state into the state that resembles it, sorted by target."""
 
     source: NDArray[np.int32]
@@ -36,7 +36,7 @@ class PeerPanel(Panel):
     It is kept apart from `edges`, so a model that knows nothing of peers scores as on a `Panel`.
     """
 
-    peers: Peers
+    peers: PeerEdges
 
 
 def peer_panel(
@@ -57,22 +57,22 @@ def peer_panel(
     listener, edge = keys.spread(report.searchsorted(latest), report.searchsorted(latest, "right"))
     listener, edge = listeners[listener], order[edge]
     publications = keys.distinct(filings.publications)
-    heard = publications[keys.latest(publications, peer[edge])]
+    sources = publications[keys.latest(publications, peer[edge])]
 
-    extra = keys.distinct(heard)
+    extra = keys.distinct(sources)
     ids = snapshot.entities["id"].array.take(keys.owner_of(extra))
     theirs = pd.DataFrame({"id": ids, "moment": keys.dates(keys.day_of(extra))})
     panel = encoder.transform(snapshot, pd.concat([rows[["id", "moment"]], theirs]))
     states = keys.pack(panel.entity, keys.days(panel.moment, keys.UNDATED))
     now = keys.day_of(listener)
-    peers = Peers(
-        source=states.searchsorted(heard).astype(np.int32),
+    peers = PeerEdges(
+        source=states.searchsorted(sources).astype(np.int32),
         target=states.searchsorted(listener).astype(np.int32),
         weight=edges["weight"].to_numpy(np.float32)[edge],
         kernel=edges["kernel"].to_numpy(np.float32)[edge],
         uncertainty=edges["uncertainty"].to_numpy(np.float32)[edge],
-        age=np.nan_to_num(keys.years_between(keys.day_of(heard), now)).astype(np.float32),
-        defaulted=keys.latest(endings(snapshot, (DEFAULT,)), keys.pack(keys.owner_of(heard), now))
+        age=np.nan_to_num(keys.years_between(keys.day_of(sources), now)).astype(np.float32),
+        defaulted=keys.latest(endings(snapshot, (DEFAULT,)), keys.pack(keys.owner_of(sources), now))
         >= 0,
     )
     return PeerPanel(**{**vars(panel), "rows": panel.rows[: len(rows)]}, peers=peers)

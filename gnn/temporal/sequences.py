@@ -1,4 +1,4 @@
-"""What a recurrent network reads of a state: its trailing statements, and who it heard at each."""
+"""What a recurrent network reads of a state: its trailing statements and their neighbours."""
 
 import math
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ MEAN_MAGNITUDE = math.sqrt(2 / math.pi)
 """Of a normal score."""
 
 
-class Layout(BaseModel):
+class SequenceLayout(BaseModel):
     """Which inputs there are. It is fixed in training: what training never saw is not read."""
 
     features: int
@@ -42,10 +42,10 @@ class Layout(BaseModel):
         seen = np.zeros(len(panel.entity), bool)
         windows = trailing(panel.previous, train, settings.window)
         seen[windows[windows >= 0]] = True
-        heard = seen[panel.edges.target] & settings.relations
+        incoming = seen[panel.edges.target] & settings.relations
         peers = isinstance(panel, PeerPanel) and bool(seen[panel.peers.target].any())
         gaps = gap_marks(_sample(panel, seen))
-        seen[panel.edges.source[heard]] = True
+        seen[panel.edges.source[incoming]] = True
         layout = cls(
             features=len(panel.features),
             gaps=gaps.tolist(),
@@ -56,7 +56,7 @@ class Layout(BaseModel):
                 and feature.name.startswith(LEVELS)
                 and not (feature.name.endswith(".years_ago") or "=" in feature.name)
             ],
-            relations=np.unique(panel.edges.relation[heard]).tolist(),
+            relations=np.unique(panel.edges.relation[incoming]).tolist(),
             peers=peers and settings.peers,
         )
         return layout, Scaler.fit(_sample(panel, seen))
@@ -93,7 +93,7 @@ class Sequences:
         self,
         panel: Panel,
         wanted: States,
-        layout: Layout,
+        layout: SequenceLayout,
         scaler: Scaler,
         settings: TgcnSettings,
         device: str,

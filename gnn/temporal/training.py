@@ -10,14 +10,19 @@ from sklearn.metrics import log_loss
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, normalize
 
-from knockon.gnn.temporal.network import Network
+from knockon.gnn.temporal.network import SequenceNetwork
 from knockon.gnn.temporal.sequences import Sequences
 from knockon.gnn.temporal.settings import TgcnSettings
 from knockon.tabular.contract import Checkpoint, Examples, Monitor
 from knockon.tabular.device import mixed_precision
 from knockon.tabular.features import keys
-from knockon.tabular.models.neural.averaging import MovingAverage
-from knockon.tabular.models.neural.epochs import Stopping, Training, Verdict, valid_auc
+from knockon.tabular.models.neural.epochs import (
+    MovingAverage,
+    Stopping,
+    Training,
+    Validation,
+    valid_auc,
+)
 from knockon.tabular.panel import Panel, States
 from knockon.tabular.sampling import thinned
 
@@ -54,7 +59,7 @@ def with_foresight(panel: Panel, train: Examples, years: float) -> Examples:
 
 @torch.no_grad()
 def logits_of(
-    network: Network, sequences: Sequences, states: States, masks: list[Tensor | None]
+    network: SequenceNetwork, sequences: Sequences, states: States, masks: list[Tensor | None]
 ) -> np.ndarray:
     """[masks × members, states]"""
     batches = []
@@ -64,7 +69,7 @@ def logits_of(
     return torch.cat(batches, dim=1).double().cpu().numpy()
 
 
-class Trainer:
+class SequenceTrainer:
     """An epoch draws at most so many examples of each class, which keeps all rare failures.
 
     A logit is learned on top of the log-odds of that draw, so it estimates the log of the
@@ -73,7 +78,7 @@ class Trainer:
     """
 
     def __init__(
-        self, network: Network, sequences: Sequences, settings: TgcnSettings, device: str
+        self, network: SequenceNetwork, sequences: Sequences, settings: TgcnSettings, device: str
     ) -> None:
         self._kept, self._learner = network, copy.deepcopy(network).train()
         self._sequences, self._settings, self._device = sequences, settings, device
@@ -145,9 +150,9 @@ class Trainer:
         self._average.step()
         return loss.detach()
 
-    def _validate(self, valid: Examples) -> Verdict:
+    def _validate(self, valid: Examples) -> Validation:
         """The merit of the members' mean logit is its AUC less its log loss."""
         logits = logits_of(self._kept, self._sequences, valid.states, [None]).mean(axis=0)
         auc = valid_auc(valid.labels, logits)
         risk = torch.from_numpy(logits + valid.log_odds).sigmoid()
-        return Verdict(auc - float(log_loss(valid.labels, risk)), auc)
+        return Validation(auc - float(log_loss(valid.labels, risk)), auc)

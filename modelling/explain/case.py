@@ -44,7 +44,7 @@ class Case:
         return entities[entities["id"] == self.firm].iloc[0]
 
     @property
-    def heard(self) -> NDArray[np.int64]:
+    def incoming(self) -> NDArray[np.int64]:
         """The rows of the panel's edges that run into the firm."""
         return np.flatnonzero(self.panel.edges.target == self.panel.rows[0])
 
@@ -64,7 +64,7 @@ class Case:
         )
         return float(self.scorer.saved.rating.pds(self._scored(changed))[0])
 
-    def told(self) -> list[Reason]:
+    def reasons(self) -> list[Reason]:
         return next(
             self.scorer.reasons.in_detail(self.panel, self.log_odds, [self.entity["industry"]])
         )
@@ -76,7 +76,7 @@ class Case:
         """
         panel, edges = self.panel, self.panel.edges
         channels = [panel.relations.index(channel) for channel in reason.channels]
-        sources = edges.source[self.heard[np.isin(edges.relation[self.heard], channels)]]
+        sources = edges.source[self.incoming[np.isin(edges.relation[self.incoming], channels)]]
         neighbours = panel.entity[sources]
         instead = self.as_peers(reason.columns, neighbours) if reason.columns or channels else None
         return {

@@ -8,7 +8,7 @@ import pandas as pd
 
 from knockon.modelling.explain.case import Case, day_of, text_of
 from knockon.modelling.explain.reasons.neighbours import FAILURES
-from knockon.modelling.explain.reasons.vocabulary import parties
+from knockon.modelling.explain.reasons.wording import parties
 from knockon.portfolio.errors import InputError
 from knockon.portfolio.exposure import debts
 from knockon.portfolio.snapshot import Snapshot
@@ -23,7 +23,7 @@ LEAST_CHANGE = 0.02
 """A removal matters if it moves the PD by this share of itself."""
 
 
-class Circle:
+class CounterpartySearch:
     """The counterparties that the model hears from at the case's moment."""
 
     def __init__(self, case: Case) -> None:
@@ -126,7 +126,7 @@ def in_default(snapshot: Snapshot) -> pd.Series:
 
 def _suspects(case: Case) -> list[str]:
     """All counterparties, from the likeliest to matter: a large share of a channel, and weak."""
-    panel, rows = case.panel, case.heard
+    panel, rows = case.panel, case.incoming
     if not len(rows):
         return []
     states = panel.edges.source[rows].astype(np.int64)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from knockon.modelling.explain.case import Case
-from knockon.modelling.explain.counterparties import Circle
+from knockon.modelling.explain.counterparties import CounterpartySearch
 from knockon.modelling.explain.what_if import supposing
 from knockon.portfolio.unrated import UNRATED
 from knockon.workers.plain import json_ready
@@ -23,23 +23,23 @@ _NOTHING_TO_EXPLAIN: dict[str, Any] = {
 def findings(
     case: Case, what_if: Mapping[str, str | float], without: Sequence[str]
 ) -> dict[str, Any]:
-    circle = Circle(case)
+    parties = CounterpartySearch(case)
     # First, so that a mistyped scenario is refused before the slow checks.
-    scenario = _scenario(circle, what_if, without) if what_if or without else None
+    scenario = _scenario(parties, what_if, without) if what_if or without else None
     rated = _rated(case)
     if rated[UNRATED]:
         return rated | _NOTHING_TO_EXPLAIN | {"what_if": scenario}
     return {
         **rated,
-        "reasons": [case.checked(reason) for reason in case.told()],
+        "reasons": [case.checked(reason) for reason in case.reasons()],
         "agreement": case.scorer.reasons.agreement,
         "risk": case.split(),
-        "counterparties": circle.counterparties(),
-        "relations": circle.relations(),
+        "counterparties": parties.counterparties(),
+        "relations": parties.relations(),
         "search": {
-            "counterparties": len(circle.suspects),
-            "checked": min(len(circle.suspects), circle.affordable),
-            "cut": circle.cut(),
+            "counterparties": len(parties.suspects),
+            "checked": min(len(parties.suspects), parties.affordable),
+            "cut": parties.cut(),
         },
         "precedents": case.precedents(),
         "what_if": scenario,
@@ -47,15 +47,15 @@ def findings(
 
 
 def _scenario(
-    circle: Circle, what_if: Mapping[str, str | float], without: Sequence[str]
+    parties: CounterpartySearch, what_if: Mapping[str, str | float], without: Sequence[str]
 ) -> dict[str, Any]:
-    changed, changes = supposing(circle.without(without), what_if)
+    changed, changes = supposing(parties.without(without), what_if)
     rated = _rated(changed)
     return {
         "changes": changes,
         "without": list(dict.fromkeys(without)),
         **{name: rated[name] for name in ("pd", "grade", UNRATED)},
-        "reasons": [] if rated[UNRATED] else [reason.text for reason in changed.told()],
+        "reasons": [] if rated[UNRATED] else [reason.text for reason in changed.reasons()],
     }
 
 

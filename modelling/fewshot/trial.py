@@ -1,15 +1,19 @@
 """One seed of the episode protocol: every model meets the same partitions and episodes."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from lightgbm import LGBMClassifier
 from numpy.typing import NDArray
 from scipy.special import logit
 from sklearn.base import BaseEstimator, clone
+from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.svm import SVC
 
 from knockon.modelling.catalogue import model_class
-from knockon.modelling.fewshot.baselines import Choices, margins
 from knockon.modelling.fewshot.episodes import Episode, by_lifetime, episodes, partitioned
 from knockon.modelling.fewshot.figures import aucs
 from knockon.portfolio.snapshot import Snapshot
@@ -25,6 +29,29 @@ EMBEDDED_PER_CLASS = 250
 
 Scores = NDArray[np.float64]
 """[episodes, queries] with the survivors first. A positive score predicts failure."""
+Choices = Callable[[int], list[BaseEstimator]]
+"""From the number of shots to the settings that validation episodes choose among."""
+
+SUPPORT_LEARNERS: dict[str, Choices] = {
+    "logistic": lambda shots: [LogisticRegression(C=cost) for cost in (0.001, 0.03, 1)],
+    "svm": lambda shots: [SVC(C=cost) for cost in (0.3, 1, 3)],
+    "knn": lambda shots: [
+        KNeighborsClassifier(max(1, shots // part), weights="distance") for part in (1, 2, 4)
+    ],
+    "lightgbm": lambda shots: [
+        LGBMClassifier(
+            n_estimators=50,
+            num_leaves=leaves,
+            min_child_samples=max(1, shots // 5),
+            min_data_in_bin=1,
+            colsample_bytree=0.3,
+            extra_trees=True,
+            n_jobs=1,
+            verbosity=-1,
+        )
+        for leaves in (2, 6)
+    ],
+}
 
 
 class Trial:
@@ -95,3 +122,10 @@ class Trial:
     def _examples(self, positions: NDArray[np.int64]) -> Examples:
         labels = self.rows["label"].to_numpy()[positions].astype(np.int8)
         return Examples(self._panel.rows[positions], labels)
+
+
+def margins(fitted: BaseEstimator, rows: NDArray[np.float32]) -> NDArray[np.float64]:
+    """Scores that are positive where the learner predicts failure."""
+    if isinstance(fitted, SVC):
+        return fitted.decision_function(rows)
+    return fitted.predict_proba(rows)[:, 1] - 0.5

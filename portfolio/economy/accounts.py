@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from knockon.portfolio.economy.calendar import Calendar
 from knockon.portfolio.economy.fortunes import Fortunes, Ties
-from knockon.portfolio.economy.network import Network
+from knockon.portfolio.economy.network import Relations
 from knockon.portfolio.economy.population import INDUSTRIES, Numbers, Population
 
 ALWAYS_REPORTED = ("total_assets", "total_liabilities")
@@ -32,7 +32,7 @@ class Positions:
     sales: Numbers
 
     @classmethod
-    def of(cls, people: Population, calendar: Calendar, network: Network) -> "Positions":
+    def of(cls, people: Population, calendar: Calendar, network: Relations) -> "Positions":
         def peak(frame: pd.DataFrame, party: str, column: str) -> Numbers:
             start, end = frame["start"].to_numpy(), frame["end"].to_numpy()
             most = np.zeros(people.entities)
@@ -54,7 +54,7 @@ def statements(
     rng: np.random.Generator,
     people: Population,
     calendar: Calendar,
-    network: Network,
+    network: Relations,
     ties: Ties,
     fortunes: Fortunes,
 ) -> pd.DataFrame:

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from knockon.portfolio.economy.calendar import NEVER, Calendar, Days, days_between
-from knockon.portfolio.economy.network import Network
+from knockon.portfolio.economy.network import Relations
 from knockon.portfolio.economy.population import INDUSTRIES, REGIONS, Indices, Numbers, Population
 
 BASE_HAZARD = 0.0021
@@ -38,7 +38,7 @@ class Ties:
     average: sparse.csr_array  # [firms, firms] weighs each receiver's senders; rows sum to <= 1
 
     @classmethod
-    def of(cls, people: Population, network: Network) -> "Ties":
+    def of(cls, people: Population, network: Relations) -> "Ties":
         supplies, guarantees = network.supplies, network.guarantees
         owns = network.owns[network.owns["source"] < people.firms]
         size, turnover, pledged = people.size, supplies["amount"], guarantees["amount"]

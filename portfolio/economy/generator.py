@@ -7,7 +7,7 @@ from knockon.portfolio.economy.accounts import statements
 from knockon.portfolio.economy.calendar import NEVER, Calendar
 from knockon.portfolio.economy.events import events
 from knockon.portfolio.economy.fortunes import Fortunes, Ties
-from knockon.portfolio.economy.network import Network
+from knockon.portfolio.economy.network import Relations
 from knockon.portfolio.economy.population import Population, serial_numbers
 from knockon.portfolio.errors import InputError
 from knockon.portfolio.tables import Tables
@@ -48,12 +48,12 @@ def true_ties(firms: int, *, years: int = 6, seed: int = 0) -> pd.DataFrame:
 
 def _structure(
     firms: int, years: int, seed: int
-) -> tuple[np.random.Generator, Calendar, Population, Network, Ties]:
+) -> tuple[np.random.Generator, Calendar, Population, Relations, Ties]:
     _check(firms, years, seed)
     rng = np.random.default_rng(seed)
     calendar = Calendar.of(years)
     people = Population.draw(rng, firms)
-    network = Network.draw(rng, people, calendar)
+    network = Relations.draw(rng, people, calendar)
     return rng, calendar, people, network, Ties.of(people, network)
 
 
@@ -88,7 +88,7 @@ def _profiles(
     return profiles.mask(rng.random(profiles.shape) < 0.1)
 
 
-def _relations(network: Network) -> pd.DataFrame:
+def _relations(network: Relations) -> pd.DataFrame:
     frames = [frame.assign(type=name) for name, frame in vars(network).items()]
     relations = pd.concat(frames, ignore_index=True)
     loans = np.flatnonzero(relations["type"] == "lends_to")

@@ -18,7 +18,7 @@ WORKOUT_DAYS = 540
 
 
 @dataclass(frozen=True, eq=False)
-class Network:
+class Relations:
     """A frame for each relation type, with entity numbers as parties and NEVER as an open end."""
 
     supplies: pd.DataFrame
@@ -27,7 +27,7 @@ class Network:
     guarantees: pd.DataFrame
 
     @classmethod
-    def draw(cls, rng: np.random.Generator, people: Population, calendar: Calendar) -> "Network":
+    def draw(cls, rng: np.random.Generator, people: Population, calendar: Calendar) -> "Relations":
         lines, term_loans = _credit_lines(rng, people, calendar), _term_loans(rng, people, calendar)
         loans = pd.concat([lines, term_loans], ignore_index=True)
         return cls(
@@ -42,7 +42,7 @@ class Network:
             ),
         )
 
-    def outliving(self, left: Days, defaulted: np.ndarray) -> "Network":
+    def outliving(self, left: Days, defaulted: np.ndarray) -> "Relations":
         """Without what would start after a party left, and with the rest wound up in time."""
         wound_up = np.where(defaulted, left + WORKOUT_DAYS, left)
 

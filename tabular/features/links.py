@@ -63,7 +63,7 @@ def _measured(name: str, relations: pd.DataFrame) -> RelationType:
 
 
 @dataclass(frozen=True, eq=False)
-class Links:
+class StateLinks:
     """One row for each state and neighbour, sorted by both. Parallel relations are added up."""
 
     state: Ints  # position among the states that were asked for
@@ -84,7 +84,7 @@ class Channel:
         counts = np.bincount(relations[own], minlength=entities)
         self._offsets = np.concatenate([[0], np.cumsum(counts)]).astype(np.int32)
 
-    def around(self, states: Ints) -> Iterator[Links]:
+    def around(self, states: Ints) -> Iterator[StateLinks]:
         """The links in force for these states, in batches that never divide a state."""
         entity, day = keys.owner_of(states), keys.day_of(states)
         starts, stops = self._offsets[entity].astype(np.int64), self._offsets[entity + 1]
@@ -101,13 +101,13 @@ class Channel:
         own = np.repeat(np.arange(len(self._offsets) - 1), np.diff(self._offsets))
         return keys.pack(own, np.stack([self._start, np.maximum(self._start, self._end)]))
 
-    def _merged(self, state: Ints, row: Ints) -> Links:
+    def _merged(self, state: Ints, row: Ints) -> StateLinks:
         neighbour, amount = self._neighbour[row], self._amount[row]
         first = np.flatnonzero(keys.run_starts(state, neighbour))
         total = np.add.reduceat(np.nan_to_num(amount), first)
         total[np.logical_and.reduceat(np.isnan(amount), first)] = np.nan
         start = np.minimum.reduceat(self._start[row], first)
-        return Links(state[first], neighbour[first], total, start)
+        return StateLinks(state[first], neighbour[first], total, start)
 
 
 def channels_of(snapshot: Snapshot, known: RelationTypes) -> list[Channel]:

@@ -61,8 +61,10 @@ class Unrolled:
         for relation, channel in enumerate(self._channels):
             for links in channel.around(listening):
                 batch = slice(filled, filled := filled + len(links.state))
-                heard, which = self._anchored(links.neighbour, day[links.state], grid[links.state])
-                edges.source[batch] = np.searchsorted(self.keys, heard)[which]
+                sources, which = self._anchored(
+                    links.neighbour, day[links.state], grid[links.state]
+                )
+                edges.source[batch] = np.searchsorted(self.keys, sources)[which]
                 edges.target[batch] = position[links.state]
                 edges.relation[batch] = relation
                 edges.amount[batch] = links.amount
@@ -78,7 +80,7 @@ class Unrolled:
 
     def _heard_by(self, states: Ints) -> Ints:
         day = keys.day_of(states)
-        grid, heard = grid_day(day), states[:0]
+        grid, sources = grid_day(day), states[:0]
         for channel in self._channels:
             found = [
                 keys.distinct(
@@ -86,8 +88,8 @@ class Unrolled:
                 )
                 for links in channel.around(states)
             ]
-            heard = keys.distinct(np.concatenate([heard, *found]))
-        return heard
+            sources = keys.distinct(np.concatenate([sources, *found]))
+        return sources
 
     def _anchored(self, neighbour: np.ndarray, day: Ints, grid: Ints) -> tuple[Ints, Ints]:
         """The neighbours' states in order of entity, and the place of each link in that order.

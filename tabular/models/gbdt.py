@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from knockon.tabular.aggregates import Aggregates, Neighbourhood
+from knockon.tabular.aggregates import Aggregates, PanelAggregates
 from knockon.tabular.contract import (
     NO_CHECKPOINT,
     Checkpoint,
@@ -19,7 +19,7 @@ from knockon.tabular.contract import (
 )
 from knockon.tabular.models.boosting import GbdtSettings, Trees, WeightedRows, gains
 from knockon.tabular.panel import Floats, Group, Panel, States
-from knockon.tabular.sampling import batches, thinned
+from knockon.tabular.sampling import batches, in_batches, thinned
 
 MOST_PER_CLASS = 250_000
 
@@ -41,7 +41,9 @@ class Gbdt(Model):
         train, train_weights = thinned(train, MOST_PER_CLASS, self.seed)
         valid, valid_weights = thinned(valid, MOST_PER_CLASS, self.seed)
         connected = self.settings.network and panel.relations
-        self._aggregates = self._scout(panel, train, train_weights) if connected else None
+        self._aggregates = (
+            self._choose_aggregates(panel, train, train_weights) if connected else None
+        )
         design = self._design(panel)
         self._trees = Trees.grow(
             WeightedRows(design(train.states), train.labels, train_weights),
@@ -53,8 +55,7 @@ class Gbdt(Model):
 
     def predict(self, panel: Panel) -> NDArray[np.float64]:
         design = self._design(panel)
-        scores = [self._trees.log_odds(design(batch)) for batch in batches(panel.rows)]
-        return np.concatenate([np.empty(0), *scores])
+        return in_batches(lambda batch: self._trees.log_odds(design(batch)), panel.rows)
 
     def save(self) -> Files:
         return self._trees.save() | (self._aggregates.save() if self._aggregates else {})
@@ -66,7 +67,7 @@ class Gbdt(Model):
         model._trees, model._aggregates = trees, Aggregates.load(files)
         return model
 
-    def _scout(
+    def _choose_aggregates(
         self, panel: Panel, train: Examples, weights: NDArray[np.float64]
     ) -> Aggregates | None:
         own = WeightedRows(panel.values[train.states], train.labels, weights)
@@ -76,7 +77,7 @@ class Gbdt(Model):
         """A function from states to the rows that the trees read."""
         groups = list(Group) if self.settings.network else [Group.INTERNAL, Group.EXTERNAL]
         columns = panel.columns(*groups)
-        around = self._aggregates and Neighbourhood(panel, self._aggregates)
+        around = self._aggregates and PanelAggregates(panel, self._aggregates)
 
         def rows(states: States) -> Floats:
             own = panel.select(states, columns)

@@ -23,7 +23,7 @@ from knockon.tabular.contract import (
     unwatched,
 )
 from knockon.tabular.panel import Panel
-from knockon.tabular.sampling import batches, thinned
+from knockon.tabular.sampling import in_batches, thinned
 from knockon.tabular.scaling import Scaler, gap_marks
 
 SETTINGS_FILE, WEIGHTS_FILE = "logistic.json", "logistic.safetensors"
@@ -76,11 +76,8 @@ class Logistic(Model):
                 break
 
     def predict(self, panel: Panel) -> NDArray[np.float64]:
-        scores = [
-            self._weights[0] + self._design(panel.values[batch]) @ self._weights[1:]
-            for batch in batches(panel.rows)
-        ]
-        return np.concatenate([np.empty(0), *scores])
+        bias, slopes = self._weights[0], self._weights[1:]
+        return in_batches(lambda rows: bias + self._design(panel.values[rows]) @ slopes, panel.rows)
 
     def save(self) -> Files:
         return {

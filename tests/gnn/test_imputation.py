@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from knockon.gnn.imputation import impute, training
 from knockon.gnn.imputation.evidence import Evidence
-from knockon.gnn.imputation.rows import NO_ROW, Latest, Links, Rows
+from knockon.gnn.imputation.rows import NO_ROW, Adjacency, Latest, Rows
 from knockon.gnn.imputation.scale import RankScale
 from knockon.gnn.imputation.sums import Sums
 from knockon.portfolio.economy import generate
@@ -106,7 +106,7 @@ def test_a_row_sees_only_what_was_known_when_it_was_published():
     ).assign(type="supplies")
     data = snapshot(entities={"id": list("ABC")}, statements=statements, relations=relations)
     scores = np.append(statements["sales"], np.nan).astype(np.float32)[:, None]
-    links = Links(data, data.relations)
+    links = Adjacency(data, data.relations)
     evidence = Evidence(Rows.of_statements(data), scores, scores[:3], np.zeros((7, 1), int), links)
     batch = evidence.batch(np.arange(4), "cpu")
     assert batch.past.nan_to_num().ravel().tolist() == [0, 1, 1, 3]

@@ -11,7 +11,7 @@ from knockon.gnn.graph import Graph
 from knockon.gnn.layers.common import Dropout
 from knockon.gnn.models import settings
 from knockon.gnn.models.baselines import Gcn
-from knockon.gnn.models.settings import GraphSettings, Plan
+from knockon.gnn.models.settings import GraphSettings, TrainingPlan
 from knockon.tabular.contract import Examples
 from tests.gnn.panels import fitted, halves, own_signal, random_panel, with_edges
 from tests.tabular.checkpoints import Remembered
@@ -97,7 +97,9 @@ def test_states_that_training_does_not_hear_from_cannot_change_the_model():
 
 def test_the_plan_follows_the_size_of_the_data(monkeypatch):
     def plan(panel):
-        return Plan.choose(GraphSettings(), Graph(panel), halves(own_signal(panel))[0], hops=3)
+        return TrainingPlan.choose(
+            GraphSettings(), Graph(panel), halves(own_signal(panel))[0], hops=3
+        )
 
     assert not plan(PANEL).sampled
     assert plan(random_panel(10_000, edges=0)).sampled
@@ -113,7 +115,9 @@ def test_an_epoch_favours_the_rare_class_and_keeps_its_cap(failures, cap, counts
     graph = Graph(random_panel(10_000, edges=0))
     train = Examples(np.arange(10_000), (np.arange(10_000) < failures).astype(np.int8))
     chosen = GraphSettings(examples_per_epoch=cap)
-    batches = Batches(graph, train, chosen, Plan.choose(chosen, graph, train, hops=1), seed=0)
+    batches = Batches(
+        graph, train, chosen, TrainingPlan.choose(chosen, graph, train, hops=1), seed=0
+    )
     labels = torch.cat([batch.labels for batch in batches.epoch()])
     assert labels.long().bincount().tolist() == batches.epoch_counts() == counts
 

@@ -5,7 +5,7 @@ from sklearn.metrics import roc_auc_score
 
 from knockon.portfolio.timeline.observations import observe
 from knockon.portfolio.timeline.splits import split
-from knockon.tabular.aggregates import Aggregates, Neighbourhood
+from knockon.tabular.aggregates import Aggregates, PanelAggregates
 from knockon.tabular.contract import Examples
 from knockon.tabular.features import Encoder
 from knockon.tabular.models.gbdt import Gbdt
@@ -22,7 +22,7 @@ def test_aggregates_are_weighted_means_over_neighbours_that_have_a_value():
     rows = observe(snapshot, types=["enterprise"])
     panel = Encoder.fit(snapshot, rows).transform(snapshot, rows)
     aggregates = Aggregates([0], [], [0], Scaler.fit(panel.values[:, :1]))
-    owners_all_two_hops = Neighbourhood(panel, aggregates).of(panel.rows)
+    owners_all_two_hops = PanelAggregates(panel, aggregates).of(panel.rows)
     expected = [[0.75, 0.75, 0], *[[np.nan, 0, 0.75]] * 3, [np.nan] * 3]
     np.testing.assert_allclose(owners_all_two_hops, expected, rtol=1e-6)
 

@@ -6,7 +6,8 @@ Most firms have few of these or none, so small counts are put in words.
 from math import ceil, floor, isnan
 
 from knockon.modelling.explain.reasons.neighbours import PREFIX
-from knockon.modelling.explain.reasons.vocabulary import (
+from knockon.modelling.explain.reasons.wording import (
+    Wording,
     label,
     neighbours_on,
     number,
@@ -15,7 +16,6 @@ from knockon.modelling.explain.reasons.vocabulary import (
     plural,
     span,
 )
-from knockon.modelling.explain.reasons.wording import Wording
 
 CONNECTIONS, DETAILS = "connections", "event details"
 PEERS_HAVE_NONE = "most peers have none"

@@ -3,7 +3,8 @@
 from functools import partial
 from math import isnan
 
-from knockon.modelling.explain.reasons.vocabulary import (
+from knockon.modelling.explain.reasons.wording import (
+    Wording,
     label,
     number,
     percent,
@@ -11,7 +12,6 @@ from knockon.modelling.explain.reasons.vocabulary import (
     span,
     topic_of,
 )
-from knockon.modelling.explain.reasons.wording import Wording
 
 NO_EARLIER = "There are no figures from a year earlier to compare with"
 MULTIPLES = {

@@ -1,17 +1,25 @@
 """What can be said of a firm's counterparties: how weak they look, and how many have failed."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel
 from scipy import sparse
 
+from knockon.modelling.explain.reasons.norms import QUANTILES
+from knockon.modelling.explain.reasons.surrogate import Surrogate
 from knockon.tabular.aggregates import WEIGHT_RANGE
-from knockon.tabular.panel import Floats, Panel, States
+from knockon.tabular.panel import Floats, Group, Panel, States
 from knockon.tabular.sampling import batches
 
 PREFIX = "neighbours"
 FAILURES = {"failed": "events.default.happened", "failed_1y": "events.default.last_1y"}
 SIGNALS = ("risk", *FAILURES)
+OWN = (Group.INTERNAL, Group.EXTERNAL)
+OWN_RISK_TREES = 30
 
 
 def neighbour_names(channels: Sequence[str]) -> list[str]:
@@ -38,18 +46,18 @@ class Neighbours:
         edges, count = panel.edges, len(panel.entity)
         asked = np.zeros(count, dtype=bool)
         asked[states] = True
-        needed, heard = asked[edges.target], np.zeros(count, dtype=bool)
+        needed, is_source = asked[edges.target], np.zeros(count, dtype=bool)
         self._weights = []
         for channel in channels:
             rows = np.flatnonzero(needed & (edges.relation == panel.relations.index(channel)))
             weights = np.nan_to_num(edges.amount[rows], nan=1).clip(*WEIGHT_RANGE)
             ends = (edges.target[rows], edges.source[rows])
             self._weights.append(sparse.csr_array((weights, ends), shape=(count, count)))
-            heard[ends[1]] = True
+            is_source[ends[1]] = True
 
         names = [feature.name for feature in panel.features]
         self._signals = np.full((count if channels else 0, len(SIGNALS)), np.nan, dtype=np.float32)
-        for batch in batches(np.flatnonzero(heard)):
+        for batch in batches(np.flatnonzero(is_source)):
             failures = panel.select(batch, [names.index(name) for name in FAILURES.values()])
             self._signals[batch] = np.column_stack([risk(batch), failures])
         self._known = (~np.isnan(self._signals)).astype(np.float32)
@@ -63,3 +71,40 @@ class Neighbours:
             total = into @ self._known
             means.append(into @ self._signals / np.where(total > 0, total, np.nan))
         return means
+
+
+class NeighbourRisk(BaseModel):
+    """Trees on a state's own features, and the quantiles that turn their score into a rank."""
+
+    channels: list[str] = []
+    trees: str = ""
+    quantiles: list[float] = []
+    types: list[int] = []
+
+    @classmethod
+    def fit(cls, panel: Panel, states: States, log_odds: NDArray[np.float64]) -> Self:
+        relations = np.unique(panel.edges.relation[np.isin(panel.edges.target, states)])
+        if not len(relations):
+            return cls()
+        own = panel.select(states, panel.columns(*OWN))
+        surrogate = Surrogate.fit(own, log_odds, OWN_RISK_TREES)
+        return cls(
+            channels=[panel.relations[relation] for relation in relations],
+            trees=surrogate.text,
+            quantiles=np.quantile(surrogate.predict(own), QUANTILES).tolist(),
+            types=np.unique(panel.entity_type[states]).tolist(),
+        )
+
+    def design(self, panel: Panel, states: States) -> Callable[[States], Floats]:
+        """A function from any of `states` to their features, and then their neighbours'."""
+        if not self.channels:
+            return lambda batch: panel.values[batch]
+        neighbours = Neighbours(panel, self.channels, states, partial(self.risk, panel))
+        return lambda batch: np.hstack([panel.values[batch], *neighbours.of(batch)])
+
+    def risk(self, panel: Panel, states: States) -> NDArray[np.float64]:
+        if not self.channels or not len(states):
+            return np.full(len(states), np.nan)
+        own = panel.select(states, panel.columns(*OWN))
+        rank = np.interp(Surrogate(self.trees).predict(own), self.quantiles, QUANTILES)
+        return np.where(np.isin(panel.entity_type[states], self.types), rank, np.nan)

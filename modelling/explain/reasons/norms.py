@@ -18,7 +18,7 @@ PRIOR_ROWS = 3
 """A band's risk is shrunk toward the average, as if it held this many average rows as well."""
 
 
-class Peers(BaseModel, ser_json_inf_nan="constants"):
+class PeerNorms(BaseModel, ser_json_inf_nan="constants"):
     """Each column's median, or an indicator's share, over all firms and then in each industry."""
 
     industries: list[str]

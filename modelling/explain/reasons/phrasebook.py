@@ -6,8 +6,7 @@ from functools import partial
 
 from knockon.modelling.explain.reasons import counts, figures
 from knockon.modelling.explain.reasons.neighbours import PREFIX
-from knockon.modelling.explain.reasons.vocabulary import label
-from knockon.modelling.explain.reasons.wording import Wording
+from knockon.modelling.explain.reasons.wording import Wording, label
 
 TABLE, WORD = "(?:entities|statements)", r"([^.=~/]+)"
 

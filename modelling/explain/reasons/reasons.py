@@ -16,11 +16,15 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from pydantic import BaseModel
 
-from knockon.modelling.explain.reasons.neighbours import channel_of, neighbour_names
-from knockon.modelling.explain.reasons.norms import Gradient, Peers
+from knockon.modelling.explain.reasons.neighbours import (
+    OWN,
+    NeighbourRisk,
+    channel_of,
+    neighbour_names,
+)
+from knockon.modelling.explain.reasons.norms import Gradient, PeerNorms
 from knockon.modelling.explain.reasons.phrasebook import wordings
 from knockon.modelling.explain.reasons.surrogate import Surrogate
-from knockon.modelling.explain.reasons.surroundings import OWN, Surroundings
 from knockon.tabular.contract import Files
 from knockon.tabular.panel import Floats, Panel, States
 from knockon.tabular.sampling import evenly_spaced
@@ -57,14 +61,14 @@ class Reason:
     """The channels whose neighbours belong to it."""
 
 
-class _Learnt(BaseModel, ser_json_inf_nan="constants"):
+class _Saved(BaseModel, ser_json_inf_nan="constants"):
     names: list[str]
     topics: list[str]
-    peers: Peers
+    peers: PeerNorms
     gradients: list[Gradient]
     trees: str
     agreement: float | None
-    surroundings: Surroundings
+    surroundings: NeighbourRisk
 
 
 class _Picks(NamedTuple):
@@ -75,18 +79,18 @@ class _Picks(NamedTuple):
 
 
 class Reasons:
-    def __init__(self, learnt: _Learnt) -> None:
-        self._learnt, self._surrogate = learnt, Surrogate(learnt.trees)
-        self._wordings = wordings(learnt.names)
+    def __init__(self, saved: _Saved) -> None:
+        self._saved, self._surrogate = saved, Surrogate(saved.trees)
+        self._wordings = wordings(saved.names)
         self._indicators = np.array([wording.indicator for wording in self._wordings])
-        self._typical = np.array(learnt.peers.typical, dtype=np.float32)
+        self._typical = np.array(saved.peers.typical, dtype=np.float32)
         self._usual = np.where(self._indicators, self._typical.round(), self._typical)
-        self._topics = np.array(learnt.topics)
-        position = {name: index for index, name in enumerate(learnt.names)}
+        self._topics = np.array(saved.topics)
+        position = {name: index for index, name in enumerate(saved.names)}
         self._companions = np.array([position.get(w.companion or "", -1) for w in self._wordings])
         self._codes = [
             (index, position[figure])
-            for index, name in enumerate(learnt.names)
+            for index, name in enumerate(saved.names)
             if "=" in name and (figure := name.partition("=")[0]) in position
         ]
 
@@ -100,17 +104,17 @@ class Reasons:
 
         firm = np.unique(panel.entity[states], return_inverse=True)[1]
         held = firm % HELD_OUT == HELD_OUT - 1
-        surroundings = Surroundings.fit(panel, states[~held], target[~held])
+        surroundings = NeighbourRisk.fit(panel, states[~held], target[~held])
         values = surroundings.design(panel, states)(states)
         surrogate = Surrogate.fit(values[~held], target[~held], TREES)
         names = [feature.name for feature in panel.features]
         names += neighbour_names(surroundings.channels)
         words = wordings(names)
         return cls(
-            _Learnt(
+            _Saved(
                 names=names,
                 topics=_merged([each.topic for each in words], values, surrogate),
-                peers=Peers.fit(values, names, np.array([each.indicator for each in words])),
+                peers=PeerNorms.fit(values, names, np.array([each.indicator for each in words])),
                 gradients=[Gradient.fit(column, target) for column in values.T],
                 trees=surrogate.text,
                 agreement=_explained(surrogate, values[held], target[held]),
@@ -123,19 +127,19 @@ class Reasons:
         """The share of the variance of the model's log-odds that the surrogate reproduces (R²),
         on firms that it did not learn from. None if there are too few to tell.
         """
-        return self._learnt.agreement
+        return self._saved.agreement
 
     @property
     def importance(self) -> dict[str, float]:
         """Each feature's share of the differences between the model's scores."""
-        return dict(zip(self._learnt.names, self._surrogate.importance().tolist(), strict=True))
+        return dict(zip(self._saved.names, self._surrogate.importance().tolist(), strict=True))
 
     def save(self) -> Files:
-        return {FILE: self._learnt.model_dump_json().encode()}
+        return {FILE: self._saved.model_dump_json().encode()}
 
     @classmethod
     def load(cls, files: Files) -> Self:
-        return cls(_Learnt.model_validate_json(files[FILE]))
+        return cls(_Saved.model_validate_json(files[FILE]))
 
     def of(self, panel: Panel, log_odds: NDArray[np.float64], peers: ArrayLike) -> pd.DataFrame:
         """`REASON_COLUMNS` for each of `panel.rows`; missing where nothing more raises the risk.
@@ -162,7 +166,7 @@ class Reasons:
 
         NaN for a type of entity that is not scored.
         """
-        return self._learnt.surroundings.risk(panel, states)
+        return self._saved.surroundings.risk(panel, states)
 
     def as_peers(
         self, panel: Panel, columns: list[int], neighbours: States, industry: str | None
@@ -170,14 +174,14 @@ class Reasons:
         """A panel of one row, in which the firm has its peers' values in `columns`, and those of
         `neighbours` that are firms have an ordinary firm's own features.
         """
-        ordinary = np.where(self._learnt.peers.scarce, np.nan, self._usual)
-        (group,), values = self._learnt.peers.groups(pd.Series([industry])), panel.values.copy()
+        ordinary = np.where(self._saved.peers.scarce, np.nan, self._usual)
+        (group,), values = self._saved.peers.groups(pd.Series([industry])), panel.values.copy()
         values[panel.rows[0], columns] = ordinary[group, columns]
-        firms = np.isin(panel.entity_type[neighbours], self._learnt.surroundings.types)
+        firms = np.isin(panel.entity_type[neighbours], self._saved.surroundings.types)
         own = [
             column
             for column in panel.columns(*OWN)
-            if not self._learnt.names[column].startswith("entities.type=")
+            if not self._saved.names[column].startswith("entities.type=")
         ]
         values[neighbours[firms, None], own] = ordinary[0, own]
         return replace(panel, values=values)
@@ -189,7 +193,7 @@ class Reasons:
         earlier, later = (panel.rows[np.array(rows, int, ndmin=1)] for rows in (before, after))
         if not len(later):
             return []
-        design = self._learnt.surroundings.design(panel, np.concatenate([earlier, later]))
+        design = self._saved.surroundings.design(panel, np.concatenate([earlier, later]))
         old, new = design(earlier), design(later)
         effects = self._surrogate.effects(new)[0] - self._surrogate.effects(old)[0]
         picks = self._pick(new, effects, old, self._risk(old))
@@ -209,8 +213,8 @@ class Reasons:
     def _batches(
         self, panel: Panel, log_odds: NDArray[np.float64], peers: ArrayLike
     ) -> Iterator[tuple[Floats, NDArray[np.int64], _Picks]]:
-        design = self._learnt.surroundings.design(panel, panel.rows)
-        groups, usual_risk = self._learnt.peers.groups(pd.Series(peers)), self._risk(self._usual)
+        design = self._saved.surroundings.design(panel, panel.rows)
+        groups, usual_risk = self._saved.peers.groups(pd.Series(peers)), self._risk(self._usual)
         for start in range(0, len(panel.rows), BATCH_ROWS):
             batch = slice(start, start + BATCH_ROWS)
             values = design(panel.rows[batch])
@@ -225,7 +229,7 @@ class Reasons:
 
     def _risk(self, values: Floats) -> Floats:
         """The mean log-odds of firms with such a value, one column at a time."""
-        pairs = zip(self._learnt.gradients, np.asfortranarray(values).T, strict=True)
+        pairs = zip(self._saved.gradients, np.asfortranarray(values).T, strict=True)
         return np.array([gradient.at(column) for gradient, column in pairs], dtype=np.float32).T
 
     def _pick(self, values: Floats, effects: Floats, usual: Floats, usual_risk: Floats) -> _Picks:
@@ -278,7 +282,7 @@ class Reasons:
         return texts
 
     def _reason(self, row: Floats, text: str, column: int, effect: float) -> Reason:
-        topics, names = np.where(np.isnan(row), GAPS, self._topics), self._learnt.names
+        topics, names = np.where(np.isnan(row), GAPS, self._topics), self._saved.names
         members = {int(i): channel_of(names[i]) for i in np.flatnonzero(topics == topics[column])}
         if topics[column] == GAPS:
             # No value stands for neighbours that are not there.

@@ -1,7 +1,7 @@
 """The one training loop of every network: it stops early, and resumes from a checkpoint."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import astuple, dataclass, field
 from typing import Any, NamedTuple
@@ -19,7 +19,7 @@ from knockon.tabular.models.neural.resuming import Part, RunState
 MOST_VALID_PER_CLASS = 5000
 
 
-class Verdict(NamedTuple):
+class Validation(NamedTuple):
     """How an epoch did on the validation rows. The epoch of the highest `merit` is kept."""
 
     merit: float
@@ -45,7 +45,7 @@ class Training:
     kept: nn.Module
     parts: Mapping[str, Part]
     train_epoch: Callable[[], float]  # returns the mean loss
-    validate: Callable[[], Verdict]
+    validate: Callable[[], Validation]
     stopping: Stopping
 
     def run(self, monitor: Monitor, checkpoint: Checkpoint) -> None:
@@ -89,9 +89,9 @@ def valid_auc(labels: ArrayLike, logits: ArrayLike) -> float:
     return float(roc_auc_score(labels, logits))
 
 
-def judged_by_auc(labels: ArrayLike, logits: ArrayLike) -> Verdict:
+def judged_by_auc(labels: ArrayLike, logits: ArrayLike) -> Validation:
     auc = valid_auc(labels, logits)
-    return Verdict(auc, auc)
+    return Validation(auc, auc)
 
 
 @dataclass
@@ -122,3 +122,29 @@ def _generators(module: nn.Module) -> dict[str, torch.Generator]:
 def _require_finite(values: ArrayLike) -> None:
     if not np.isfinite(np.asarray(values)).all():
         raise NotConverged("Training diverged. Set a lower learning_rate.")
+
+
+class MovingAverage:
+    """An average of weights, which scores more steadily than the weights that learn.
+
+    After step t, counted from one, each `kept` tensor moves `share(t)` of the way to `live`.
+    """
+
+    def __init__(
+        self, kept: Iterable[Tensor], live: Iterable[Tensor], share: Callable[[int], float]
+    ) -> None:
+        self._pairs, self._share = list(zip(kept, live, strict=True)), share
+        self._steps = 0
+
+    @torch.no_grad()
+    def step(self) -> None:
+        self._steps += 1
+        share = self._share(self._steps)
+        for kept, live in self._pairs:
+            kept.lerp_(live, share)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"steps": self._steps}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._steps = state["steps"]

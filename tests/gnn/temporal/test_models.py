@@ -9,7 +9,7 @@ import torch
 from sklearn.metrics import roc_auc_score
 
 from knockon.gnn.temporal.models import Lstm, Tgcn
-from knockon.gnn.temporal.peers import PeerPanel, Peers, peer_panel
+from knockon.gnn.temporal.peers import PeerEdges, PeerPanel, peer_panel
 from knockon.gnn.temporal.similarity import similarity_edges
 from knockon.gnn.temporal.training import FAILS, FAILS_LATER, SURVIVES, info_nce, with_foresight
 from knockon.modelling.catalogue import model_class
@@ -137,7 +137,7 @@ def planted_elsewhere(where, firms=900):
         edges=Edges(*(column[: firms * linked] for column in edges)),
         relations=("supplies.in",),
         rows=now,
-        peers=Peers(*(column[: firms * peered] for column in peers)),
+        peers=PeerEdges(*(column[: firms * peered] for column in peers)),
     )
     parts = np.resize(["train", "train", "valid", "test"], firms)
     return panel, pd.DataFrame({"label": values[source, 0] > 0.5, "split": parts})

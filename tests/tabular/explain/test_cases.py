@@ -89,15 +89,15 @@ def test_an_unrated_firm_has_a_cause_and_no_figure(trained):
     assert found["unrated"] == found["what_if"]["unrated"] == NO_EVIDENCE
     assert found["what_if"]["pd"] is None
 
-    told = dict.fromkeys(("name", "as_of", "industry", "region", "override", "outdated"))
-    told |= dict.fromkeys(("synthetic", "same_as_stored", "newer_statement"))
-    told |= {"id": "new", "portfolio": "book", "revision": 1, "model_id": "gbdt-1"}
-    told |= {"standing": "live", "final_grade": "unrated", "horizon_months": 12, **found}
-    assert story.opening(told)[1:] == [
+    result = dict.fromkeys(("name", "as_of", "industry", "region", "override", "outdated"))
+    result |= dict.fromkeys(("synthetic", "same_as_stored", "newer_statement"))
+    result |= {"id": "new", "portfolio": "book", "revision": 1, "model_id": "gbdt-1"}
+    result |= {"standing": "live", "final_grade": "unrated", "horizon_months": 12, **found}
+    assert story.opening(result)[1:] == [
         "No PD from gbdt-1, on revision 1.",
         f"It is unrated because {NO_EVIDENCE}.",
     ]
-    assert "%</b>" not in story.page(told)
+    assert "%</b>" not in story.page(result)
 
 
 def test_a_cut_search_says_so_and_begins_with_the_likeliest(case, monkeypatch):

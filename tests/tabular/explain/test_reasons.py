@@ -51,11 +51,11 @@ def scored(firms):
 
 def test_the_first_reason_is_what_the_model_reads_against_the_industrys_median(firms, scored):
     panel, log_odds, reasons = scored
-    told = reasons.of(panel, log_odds, firms["industry"])
+    given = reasons.of(panel, log_odds, firms["industry"])
     worst = firms["total_liabilities"].idxmax()
     value, median = firms["total_liabilities"][worst], firms["total_liabilities"][::2].median()
-    assert list(told) == REASON_COLUMNS
-    assert told["reason_1"][worst] in (
+    assert list(given) == REASON_COLUMNS
+    assert given["reason_1"][worst] in (
         f"Liabilities are {value:.0f}% of assets; peers {median:.0f}%",
         f"Total liabilities: {value:.3g}; peers {median:.3g}",
     )
@@ -64,18 +64,18 @@ def test_the_first_reason_is_what_the_model_reads_against_the_industrys_median(f
 
 def test_an_unknown_industry_is_compared_with_all_firms(firms, scored):
     panel, log_odds, reasons = scored
-    told = reasons.of(panel, log_odds, np.full(FIRMS, None))
+    given = reasons.of(panel, log_odds, np.full(FIRMS, None))
     median = firms["total_liabilities"].median()
-    assert f"peers {median:.0f}" in told["reason_1"][firms["total_liabilities"].idxmax()]
+    assert f"peers {median:.0f}" in given["reason_1"][firms["total_liabilities"].idxmax()]
 
 
 def test_only_what_raises_the_risk_is_told_and_each_thing_once(firms, scored):
     panel, log_odds, reasons = scored
-    told = reasons.of(panel, log_odds, firms["industry"]).fillna("").agg(" ".join, axis=1)
+    given = reasons.of(panel, log_odds, firms["industry"]).fillna("").agg(" ".join, axis=1)
     punctual = firms["days_late"] < firms["days_late"].quantile(0.3)
-    assert not told[punctual].str.contains("late").any()
-    assert told.str.count("late").max() == told.str.count("(?i)liabilities.*?peers").max() == 1
-    assert told.str.contains("Noise").mean() < 0.03
+    assert not given[punctual].str.contains("late").any()
+    assert given.str.count("late").max() == given.str.count("(?i)liabilities.*?peers").max() == 1
+    assert given.str.contains("Noise").mean() < 0.03
 
 
 def test_a_rows_reasons_survive_saving_and_do_not_depend_on_other_rows(firms, scored):
@@ -110,9 +110,9 @@ def test_weak_customers_are_a_reason(firms):
     panel = panel_of(snapshot_of(entities=firms, relations=relations))
     own = firms["total_liabilities"].to_numpy() / 20
     log_odds = own + own[customer]
-    told = fitted(panel, log_odds).of(panel, log_odds, firms["industry"])["reason_1"]
+    given = fitted(panel, log_odds).of(panel, log_odds, firms["industry"])["reason_1"]
     exposed = (own[customer] > np.quantile(own, 0.8)) & (own < np.median(own))
-    assert told[exposed].str.startswith("Its customers look riskier than").mean() > 0.9
+    assert given[exposed].str.startswith("Its customers look riskier than").mean() > 0.9
 
 
 def test_dated_rows_keep_their_reasons_when_scored_alone():
@@ -122,13 +122,13 @@ def test_dated_rows_keep_their_reasons_when_scored_alone():
     panel = encoder.transform(snapshot, rows)
     log_odds = np.random.default_rng(0).normal(size=len(rows))
     reasons = fitted(panel, log_odds)
-    told = reasons.of(panel, log_odds, [None] * len(rows))
+    given = reasons.of(panel, log_odds, [None] * len(rows))
     early = np.flatnonzero(rows["moment"] < "2018-01-01")
     alone = reasons.of(
         encoder.transform(snapshot, rows.iloc[early]), log_odds[early], [None] * len(early)
     )
-    pd.testing.assert_frame_equal(alone, told.iloc[early].reset_index(drop=True))
-    assert told["reason_4"].notna().any()
+    pd.testing.assert_frame_equal(alone, given.iloc[early].reset_index(drop=True))
+    assert given["reason_4"].notna().any()
     assert reasons.agreement < 0.2
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from knockon.modelling.explain.reasons.neighbours import neighbour_names
 from knockon.modelling.explain.reasons.phrasebook import wordings
-from knockon.modelling.explain.reasons.vocabulary import number, percent
+from knockon.modelling.explain.reasons.wording import number, percent
 from knockon.portfolio.timeline.observations import observe
 from knockon.tabular.features import Encoder
 from tests.tabular.portfolios import history

@@ -13,9 +13,9 @@ from knockon.portfolio.timeline.observations import observe
 from knockon.portfolio.timeline.splits import split
 from knockon.tabular.contract import Examples
 from knockon.tabular.models.neural.ametaw import AMetaW
-from knockon.tabular.models.neural.ametaw.meta_sets import folds_by_firm
-from knockon.tabular.models.neural.ametaw.network import Batch, Mlp
+from knockon.tabular.models.neural.ametaw.network import BatchPass, Mlp
 from knockon.tabular.models.neural.ametaw.shapley import shapley_values
+from knockon.tabular.models.neural.ametaw.training import folds_by_firm
 from tests.tabular.portfolios import encoded, planted
 
 SNAPSHOT = planted(600, relations=False)
@@ -44,7 +44,7 @@ def test_the_weighted_gradient_is_that_of_autograd():
     network, rows, labels, weights, *_ = problem()
     loss = cross_entropy(network(rows), labels, weights, reduction="sum")
     expected = torch.autograd.grad(loss, [*network.parameters()])
-    torch.testing.assert_close(Batch(network, rows, labels).gradient(weights), [*expected])
+    torch.testing.assert_close(BatchPass(network, rows, labels).gradient(weights), [*expected])
 
 
 @pytest.mark.parametrize("kind", ["log", "absolute"])
@@ -61,7 +61,9 @@ def test_meta_gradients_match_finite_differences(kind):
 
     nudges = nudge * torch.eye(6).double()
     expected = [(meta_loss(weights + by) - meta_loss(weights - by)) / (2 * nudge) for by in nudges]
-    found = Batch(network, rows, labels).meta_gradient(weights, rate, meta_rows, meta_labels, kind)
+    found = BatchPass(network, rows, labels).meta_gradient(
+        weights, rate, meta_rows, meta_labels, kind
+    )
     assert found.abs().min() > 1e-5
     torch.testing.assert_close(found, torch.stack(expected, dim=1), rtol=1e-6, atol=1e-9)
 

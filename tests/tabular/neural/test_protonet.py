@@ -12,7 +12,7 @@ from knockon.portfolio.timeline.observations import observe
 from knockon.portfolio.timeline.splits import split
 from knockon.tabular.contract import Examples
 from knockon.tabular.models.neural.protonet import ProtoNet
-from knockon.tabular.models.neural.protonet.network import Network, Spectral
+from knockon.tabular.models.neural.protonet.network import EmbeddingNetwork, Spectral
 from knockon.tabular.models.neural.protonet.settings import ProtoNetSettings
 from knockon.tabular.models.neural.protonet.training import compactness, misalignment
 from tests.tabular.portfolios import encoded, history, planted
@@ -60,7 +60,7 @@ def test_the_spectral_basis_is_the_dominant_direction():
 @pytest.mark.parametrize("training", [True, False])
 def test_tasks_are_coupled_in_training_only(training):
     torch.manual_seed(0)
-    network = Network(3, SMALL).train(training)
+    network = EmbeddingNetwork(3, SMALL).train(training)
     support, queries = torch.randn(2, 2, 2, 4, 3)
     shares = torch.eye(2).repeat_interleave(2, dim=1) / 2
     together = network(support, shares, queries)[1][:, :1]

@@ -7,10 +7,9 @@ import pandas as pd
 
 from knockon.modelling.catalogue import AUTO
 from knockon.modelling.dataset import pull_firms
-from knockon.modelling.fewshot.baselines import SUPPORT_LEARNERS
 from knockon.modelling.fewshot.episode_page import episode_page
 from knockon.modelling.fewshot.figures import comparison, figures
-from knockon.modelling.fewshot.trial import Trial
+from knockon.modelling.fewshot.trial import SUPPORT_LEARNERS, Trial
 from knockon.modelling.fitting import device_for
 from knockon.modelling.screening import screened
 from knockon.modelling.tasks.firm_rows import observations, visible

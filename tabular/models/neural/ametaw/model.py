@@ -27,15 +27,14 @@ from knockon.tabular.contract import (
 )
 from knockon.tabular.models.boosting import TREES_FILE, GbdtSettings, Trees, WeightedRows
 from knockon.tabular.models.neural.ametaw.indicators import Indicators
-from knockon.tabular.models.neural.ametaw.meta_sets import meta_sets
 from knockon.tabular.models.neural.ametaw.network import Mlp
 from knockon.tabular.models.neural.ametaw.settings import PRESETS, AMetaWSettings
 from knockon.tabular.models.neural.ametaw.shapley import shapley_values
-from knockon.tabular.models.neural.ametaw.training import Trainer
+from knockon.tabular.models.neural.ametaw.training import ReweightingTrainer, meta_sets
 from knockon.tabular.models.neural.design import Design
 from knockon.tabular.models.neural.epochs import MOST_VALID_PER_CLASS, judged_by_auc, seeded
 from knockon.tabular.panel import Floats, Panel, States
-from knockon.tabular.sampling import batches, thinned
+from knockon.tabular.sampling import in_batches, thinned
 
 MANIFEST_FILE, NETWORK_FILE, ROWS_FILE = "ametaw.json", "mlp.safetensors", "rows.safetensors"
 MOST_PER_CLASS = 100_000
@@ -117,9 +116,8 @@ class AMetaW(Model):
         """The log-odds that `predict` averages."""
         panel = self._manifest.indicators.added(panel)
         scores = {}
-        if self._trees:
-            parts = [self._trees.log_odds(panel.values[batch]) for batch in batches(panel.rows)]
-            scores["gbdt"] = np.concatenate([np.empty(0), *parts])
+        if trees := self._trees:
+            scores["gbdt"] = in_batches(lambda rows: trees.log_odds(panel.values[rows]), panel.rows)
         if self._networks_score:
             inputs = (torch.tensor(r, device=self.device) for r in self._design.batches(panel))
             logits = torch.cat([self._logits(rows) for rows in inputs])
@@ -197,7 +195,9 @@ class AMetaW(Model):
         with seeded(self.seed, self.device):
             self._network = self._new_network()
             shares = np.array([1 - start, start])
-            trainer = Trainer(self._network, rows, train.labels, meta, shares, settings, self.seed)
+            trainer = ReweightingTrainer(
+                self._network, rows, train.labels, meta, shares, settings, self.seed
+            )
             trainer.fit(
                 lambda: judged_by_auc(valid.labels, self._logits(held_out).cpu()),
                 monitor,

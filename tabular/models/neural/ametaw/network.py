@@ -44,7 +44,7 @@ def _layers(rows: Tensor, at: Parameters, share: float) -> tuple[list[Tensor], l
     return inputs, outputs
 
 
-class Batch:
+class BatchPass:
     """One pass over a training batch, from which all of a step's gradients follow.
 
     In a layer with input a_i, let d_i be the derivative of row i's loss by the layer's output.

@@ -8,10 +8,12 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from knockon.tabular.contract import Checkpoint, Monitor
-from knockon.tabular.models.neural.ametaw.network import Batch, Mlp
+from knockon.portfolio.errors import InputError
+from knockon.tabular.contract import Checkpoint, Examples, Monitor
+from knockon.tabular.models.neural.ametaw.network import BatchPass, Mlp
 from knockon.tabular.models.neural.ametaw.settings import AMetaWSettings
-from knockon.tabular.models.neural.epochs import Stopping, Training, Verdict
+from knockon.tabular.models.neural.epochs import Stopping, Training, Validation
+from knockon.tabular.panel import Panel, States
 
 FEWEST_STEPS = 4
 LEAST_SHARE = 0.25
@@ -19,7 +21,7 @@ LEAST_SHARE = 0.25
 TINY = 1e-12
 
 
-class Trainer:
+class ReweightingTrainer:
     """`meta` is [members, rows]: the rows that judge each member's weights and never train it.
 
     A row's weight is its class's starting weight times its `factors`, which start at one.
@@ -64,7 +66,7 @@ class Trainer:
         )
 
     def fit(
-        self, validate: Callable[[], Verdict], monitor: Monitor, checkpoint: Checkpoint
+        self, validate: Callable[[], Validation], monitor: Monitor, checkpoint: Checkpoint
     ) -> None:
         """Leave the network with the weights that `validate` judged best."""
         Training(
@@ -81,7 +83,7 @@ class Trainer:
         return torch.stack([*map(self._step, drawn, judges)]).mean().item()
 
     def _step(self, drawn: Tensor, judges: Tensor | None) -> Tensor:
-        batch = Batch(self._network, self._take(drawn), self._labels)
+        batch = BatchPass(self._network, self._take(drawn), self._labels)
         if judges is not None:
             self._reweigh(drawn, batch, self._take(judges))
         weights = self._weights(drawn)
@@ -92,7 +94,7 @@ class Trainer:
         self._optimizer.step()
         return (weights * batch.losses).sum(1).mean()
 
-    def _reweigh(self, drawn: Tensor, batch: Batch, meta_rows: Tensor) -> None:
+    def _reweigh(self, drawn: Tensor, batch: BatchPass, meta_rows: Tensor) -> None:
         """Against the meta-gradient, in units of its typical size, and never below zero."""
         settings, weights = self._settings, self._weights(drawn)
         slopes = batch.meta_gradient(
@@ -120,3 +122,35 @@ class Trainer:
 
     def _tensor(self, values: np.ndarray) -> Tensor:
         return torch.from_numpy(values).to(self._rows.device)
+
+
+def meta_sets(
+    panel: Panel, train: Examples, trusted: States | None, settings: AMetaWSettings, seed: int
+) -> NDArray[np.bool_]:
+    """[members, rows] The trusted rows, or else for each member its own fold of the firms."""
+    members, labels = settings.members, train.labels
+    if settings.weighting != "learned":
+        return np.zeros((members, len(labels)), dtype=bool)
+    if trusted is None:
+        fold, folds = folds_by_firm(panel.entity[train.states], labels, settings.folds, seed)
+        meta = fold == np.arange(members)[:, None] % folds
+    else:
+        meta = np.tile(np.isin(train.states, trusted), (members, 1))
+    if any(len(np.unique(labels[part])) < 2 for part in (*meta, *~meta)):
+        raise InputError(
+            "The meta set and the other training rows each need a failure and a survivor."
+        )
+    return meta
+
+
+def folds_by_firm(
+    firms: NDArray[np.int32], labels: NDArray[np.int8], most: int, seed: int
+) -> tuple[NDArray[np.int64], int]:
+    """Each row's fold, and their number: no more than there are firms of the rarer kind."""
+    _, firm = np.unique(firms, return_inverse=True)
+    failed = np.bincount(firm, labels) > 0
+    folds = int(
+        np.clip(min(np.bincount(firm, 1 - labels).astype(bool).sum(), failed.sum()), 2, most)
+    )
+    order = np.lexsort((np.random.default_rng(seed).random(len(failed)), failed))
+    return np.argsort(order)[firm] % folds, folds

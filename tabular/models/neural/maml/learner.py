@@ -13,7 +13,7 @@ Weights = list[Tensor]
 """The matrix [tasks, in, out] and the bias [tasks, 1, out] of each layer in turn."""
 
 
-class Rows(NamedTuple):
+class TaskRows(NamedTuple):
     """Support rows or query rows."""
 
     inputs: Tensor  # [tasks, rows, features]
@@ -37,21 +37,21 @@ def log_odds(weights: Weights, inputs: Tensor) -> Tensor:
     return torch.baddbmm(bias, inputs, matrix).squeeze(2)
 
 
-def cross_entropy(scores: Tensor, rows: Rows) -> Tensor:
+def cross_entropy(scores: Tensor, rows: TaskRows) -> Tensor:
     """Weighted by the rows' shares, and summed over tasks."""
     return functional.binary_cross_entropy_with_logits(
         scores, rows.labels.expand_as(scores), rows.shares, reduction="sum"
     )
 
 
-def loss_and_gradients(weights: Weights, rows: Rows) -> tuple[Tensor, tuple[Tensor, ...]]:
+def loss_and_gradients(weights: Weights, rows: TaskRows) -> tuple[Tensor, tuple[Tensor, ...]]:
     """The loss of all tasks, and each task's own gradient."""
     weights = [w.detach().expand(len(rows.inputs), -1, -1).requires_grad_() for w in weights]
     loss = cross_entropy(log_odds(weights, rows.inputs), rows)
     return loss.detach(), torch.autograd.grad(loss, weights)
 
 
-def adapted(weights: Weights, support: Rows, steps: int, rate: float) -> Weights:
+def adapted(weights: Weights, support: TaskRows, steps: int, rate: float) -> Weights:
     """The inner loop: θ' = θ - α ∇L(θ, support), repeated."""
     for _ in range(steps):
         _, gradients = loss_and_gradients(weights, support)
@@ -60,7 +60,7 @@ def adapted(weights: Weights, support: Rows, steps: int, rate: float) -> Weights
 
 
 def meta_gradients(
-    weights: Weights, support: Rows, query: Rows, steps: int, rate: float
+    weights: Weights, support: TaskRows, query: TaskRows, steps: int, rate: float
 ) -> tuple[Tensor, Weights]:
     """The mean query loss, and its first-order gradient: the mean of ∇L(θ', query) over tasks."""
     loss, gradients = loss_and_gradients(adapted(weights, support, steps, rate), query)

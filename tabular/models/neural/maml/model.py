@@ -1,13 +1,14 @@
 """The model: meta-training, scoring, and adapting to confirmed cases."""
 
 import copy
+from collections.abc import Callable
 from typing import Self
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from safetensors import torch as safetensors
-from torch import Tensor
+from torch import Tensor, nn
 
 from knockon.portfolio.errors import NotConverged
 from knockon.tabular.contract import (
@@ -21,14 +22,21 @@ from knockon.tabular.contract import (
     unwatched,
 )
 from knockon.tabular.models.neural.design import Design
-from knockon.tabular.models.neural.epochs import MOST_VALID_PER_CLASS, Verdict, seeded, valid_auc
+from knockon.tabular.models.neural.epochs import (
+    MOST_VALID_PER_CLASS,
+    MovingAverage,
+    Stopping,
+    Training,
+    Validation,
+    seeded,
+    valid_auc,
+)
 from knockon.tabular.models.neural.maml import learner
-from knockon.tabular.models.neural.maml.learner import Rows, Weights
+from knockon.tabular.models.neural.maml.learner import TaskRows, Weights
 from knockon.tabular.models.neural.maml.settings import PRESETS, MamlSettings
 from knockon.tabular.models.neural.maml.tasks import Tasks
-from knockon.tabular.models.neural.maml.training import meta_train
 from knockon.tabular.panel import Panel, States
-from knockon.tabular.sampling import batches, thinned
+from knockon.tabular.sampling import in_batches, thinned
 
 SETTINGS_FILE, WEIGHTS_FILE, MEMORY_FILE = "maml.json", "maml.safetensors", "memory.safetensors"
 MOST_PER_CLASS = 100_000
@@ -36,6 +44,10 @@ REMEMBERED_PER_CLASS = 2_000
 FAILURES = {"failed": 0.5, "confirmed": 0.5}
 SOUND = {"sound": 0.75, "cleared": 0.25}
 """How each class's share of the loss is divided between training rows and a user's cases."""
+UPDATES_PER_EPOCH = 20
+AVERAGED_UPDATES = 50
+"""The weights that are kept are a moving average over about this many updates."""
+LEAST_GAIN = 1e-12
 
 
 class Maml(Model):
@@ -80,11 +92,12 @@ class Maml(Model):
         return model
 
     def predict(self, panel: Panel) -> NDArray[np.float64]:
-        scores = [
-            learner.log_odds(self._weights, self._inputs(panel, batch)[None])[0].cpu().numpy()
-            for batch in batches(panel.rows)
-        ]
-        return np.concatenate([np.empty(0), *scores])
+        def score(batch: States) -> np.ndarray:
+            return (
+                learner.log_odds(self._weights, self._inputs(panel, batch)[None])[0].cpu().numpy()
+            )
+
+        return in_batches(score, panel.rows)
 
     def save(self) -> Files:
         weights = {f"{index}": w for index, w in enumerate([*self._start, *self._weights])}
@@ -107,14 +120,19 @@ class Maml(Model):
         return model
 
     def _meta_train(
-        self, start: Weights, tasks: Tasks, held_out: Rows, monitor: Monitor, checkpoint: Checkpoint
+        self,
+        start: Weights,
+        tasks: Tasks,
+        held_out: TaskRows,
+        monitor: Monitor,
+        checkpoint: Checkpoint,
     ) -> None:
         """Keep the start that, having learned the memory, has the lowest validation loss."""
 
-        def validate(candidate: Weights) -> Verdict:
+        def validate(candidate: Weights) -> Validation:
             scores = learner.log_odds(self._learned(candidate), held_out.inputs)
             loss = learner.cross_entropy(scores, held_out).item()
-            return Verdict(-loss, valid_auc(held_out.labels.cpu(), scores[0].cpu()))
+            return Validation(-loss, valid_auc(held_out.labels.cpu(), scores[0].cpu()))
 
         with seeded(self.seed, self.device):
             self._start = meta_train(start, tasks, validate, self.settings, monitor, checkpoint)
@@ -132,7 +150,7 @@ class Maml(Model):
             )
         return weights
 
-    def _weighed(self, kinds: dict[str, Tensor]) -> Rows:
+    def _weighed(self, kinds: dict[str, Tensor]) -> TaskRows:
         """Rows for one task. However few the cases are, each kind keeps its share of the loss."""
         inputs, labels, shares = [], [], []
         weight = self.settings.failure_weight
@@ -143,7 +161,7 @@ class Maml(Model):
                 share = total * part / sum(present.values()) / len(rows)
                 labels.append(rows.new_full((len(rows),), label))
                 shares.append(rows.new_full((len(rows),), share))
-        return Rows(torch.cat(inputs)[None], torch.cat(labels), torch.cat(shares))
+        return TaskRows(torch.cat(inputs)[None], torch.cat(labels), torch.cat(shares))
 
     def _by_class(
         self, panel: Panel, examples: Examples, failed: str, sound: str
@@ -155,3 +173,45 @@ class Maml(Model):
 
     def _inputs(self, panel: Panel, states: States) -> Tensor:
         return torch.tensor(self._design.rows(panel.values[states]), device=self.device)
+
+
+def meta_train(
+    start: Weights,
+    tasks: Tasks,
+    validate: Callable[[Weights], Validation],
+    settings: MamlSettings,
+    monitor: Monitor,
+    checkpoint: Checkpoint,
+) -> Weights:
+    """The start that `validate` judged best."""
+    live, kept = (
+        nn.ParameterList(nn.Parameter(weight.clone(), requires_grad=False) for weight in start)
+        for _ in range(2)
+    )
+    weights: Weights = list(live)
+    optimizer = torch.optim.Adam(
+        weights, settings.learning_rate, weight_decay=settings.l2, fused=True
+    )
+    average = MovingAverage(kept, live, lambda step: max(1 / AVERAGED_UPDATES, 2 / (step + 1)))
+
+    def train_epoch() -> float:
+        mean_loss = weights[0].new_zeros(())
+        for _ in range(UPDATES_PER_EPOCH):
+            loss, gradients = learner.meta_gradients(
+                weights, *tasks.draw(), settings.inner_steps, settings.inner_rate
+            )
+            for weight, gradient in zip(weights, gradients, strict=True):
+                weight.grad = gradient
+            optimizer.step()
+            average.step()
+            mean_loss += loss / UPDATES_PER_EPOCH
+        return mean_loss.item()
+
+    Training(
+        kept=kept,
+        parts={"live": live, "optimizer": optimizer, "average": average, "random": tasks.random},
+        train_epoch=train_epoch,
+        validate=lambda: validate(list(kept)),
+        stopping=Stopping(settings.epochs, settings.patience, LEAST_GAIN),
+    ).run(monitor, checkpoint)
+    return [weight.detach() for weight in kept]

@@ -15,7 +15,7 @@ from sklearn.cluster import KMeans
 
 from knockon.portfolio.errors import InputError
 from knockon.tabular.contract import Examples
-from knockon.tabular.models.neural.maml.learner import Rows
+from knockon.tabular.models.neural.maml.learner import TaskRows
 from knockon.tabular.models.neural.maml.settings import MamlSettings
 from knockon.tabular.panel import Panel
 
@@ -63,7 +63,7 @@ class Tasks:
         self._labels = inputs.new_tensor(self._kind < 2)
         self._shares = inputs.new_tensor(shares[self._kind])
 
-    def draw(self) -> tuple[Rows, Rows]:
+    def draw(self) -> tuple[TaskRows, TaskRows]:
         """The support rows and the query rows of a batch of tasks.
 
         The failures of an invented pattern are sound rows, all shifted in the same few features.
@@ -74,7 +74,7 @@ class Tasks:
             positions[:, :invented, :shots] = self.positions()[:, :invented, -shots:]
         inputs = self._inputs[torch.from_numpy(positions).to(self._inputs.device)]
         inputs[:, :invented, :shots] += inputs.new_tensor(self._shifts(invented))
-        support, query = (Rows(side, self._labels, self._shares) for side in inputs)
+        support, query = (TaskRows(side, self._labels, self._shares) for side in inputs)
         return support, query
 
     def positions(self) -> NDArray[np.int64]:

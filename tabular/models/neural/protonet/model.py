@@ -25,10 +25,10 @@ from knockon.tabular.contract import (
 )
 from knockon.tabular.models.neural.design import Design
 from knockon.tabular.models.neural.epochs import MOST_VALID_PER_CLASS, judged_by_auc, seeded
-from knockon.tabular.models.neural.protonet.network import Network
+from knockon.tabular.models.neural.protonet.network import EmbeddingNetwork
 from knockon.tabular.models.neural.protonet.settings import PRESETS, ProtoNetSettings
 from knockon.tabular.models.neural.protonet.support import Support
-from knockon.tabular.models.neural.protonet.training import Trainer
+from knockon.tabular.models.neural.protonet.training import EpisodeTrainer
 from knockon.tabular.panel import Floats, Panel, States
 from knockon.tabular.sampling import thinned
 
@@ -71,10 +71,10 @@ class ProtoNet(Model):
         rows = self._tensor(self._design.rows(panel.values[train.states]))
         held_out = self._design.rows(panel.values[valid.states])
         with seeded(self.seed, self.device):
-            self._network = Network(rows.shape[1], settings).to(self.device)
+            self._network = EmbeddingNetwork(rows.shape[1], settings).to(self.device)
             if self._network.spectral:
                 self._network.spectral.fit_basis(rows, settings.explained)
-            Trainer(self._network, rows, train.labels, settings, self.seed).fit(
+            EpisodeTrainer(self._network, rows, train.labels, settings, self.seed).fit(
                 lambda: judged_by_auc(valid.labels, self._logits(self._support, held_out)),
                 monitor,
                 checkpoint,
@@ -142,7 +142,9 @@ class ProtoNet(Model):
         model = cls(manifest.settings.model_dump(), device=device)
         model._base_log_odds = manifest.base_log_odds
         model._design, model._support = Design.load(files), Support.load(files)
-        model._network = Network(len(model._design.sources), model.settings).to(device).eval()
+        model._network = (
+            EmbeddingNetwork(len(model._design.sources), model.settings).to(device).eval()
+        )
         model._network.load_state_dict(safetensors.load(files[WEIGHTS_FILE]))
         return model
 

@@ -131,7 +131,7 @@ class Alignment(nn.Module):
         return scores.view(own.shape[:3]).softmax(-1) @ descriptors
 
 
-class Network(nn.Module):
+class EmbeddingNetwork(nn.Module):
     """The state-space embedding plus that of ASD-MSE, aligned to a support set by HMMA-TF."""
 
     def __init__(self, inputs: int, settings: ProtoNetSettings) -> None:

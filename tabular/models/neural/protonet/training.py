@@ -10,9 +10,9 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from knockon.tabular.contract import Checkpoint, Monitor
-from knockon.tabular.models.neural.epochs import Stopping, Training, Verdict
+from knockon.tabular.models.neural.epochs import Stopping, Training, Validation
 from knockon.tabular.models.neural.members import dropout
-from knockon.tabular.models.neural.protonet.network import Network
+from knockon.tabular.models.neural.protonet.network import EmbeddingNetwork
 from knockon.tabular.models.neural.protonet.settings import ProtoNetSettings
 
 WARM_UP = 0.1
@@ -20,12 +20,12 @@ WARM_UP = 0.1
 FEWEST_STEPS = 4
 
 
-class Trainer:
+class EpisodeTrainer:
     """Each member meets its own episodes. A class too small for one is divided in proportion."""
 
     def __init__(
         self,
-        network: Network,
+        network: EmbeddingNetwork,
         rows: Tensor,
         labels: NDArray[np.int8],
         settings: ProtoNetSettings,
@@ -58,7 +58,7 @@ class Trainer:
         )
 
     def fit(
-        self, validate: Callable[[], Verdict], monitor: Monitor, checkpoint: Checkpoint
+        self, validate: Callable[[], Validation], monitor: Monitor, checkpoint: Checkpoint
     ) -> None:
         """Leave the network with the weights that `validate` judged best."""
         Training(
