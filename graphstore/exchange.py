@@ -9,7 +9,12 @@ import pandas as pd
 
 from knockon.graphstore.schema import relationship_type
 from knockon.portfolio.errors import InputError
-from knockon.portfolio.tables import ENTITY_TYPES, TYPE_SEPARATOR, Tables
+from knockon.portfolio.exposure import pds_in_use
+from knockon.portfolio.snapshot import Snapshot
+from knockon.portfolio.standing import standing
+from knockon.portfolio.tables import ENTITY_TYPES, INPUT_PREFIX, TYPE_SEPARATOR, Tables, for_each
+from knockon.portfolio.timeline.asof import latest_statements
+from knockon.portfolio.timeline.observations import labelled_types, observe
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -18,12 +23,36 @@ if TYPE_CHECKING:
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
-def to_networkx(tables: Tables) -> "nx.MultiDiGraph":
-    """A node for each entity by id and an edge for each relation. Dates are ISO text."""
+def node_table(snapshot: Snapshot, pds: pd.Series) -> pd.DataFrame:
+    """The entities, each with its standing, its PD in use, and its newest statement and label.
+
+    Where names meet, a statement's column gets `statement_` in front, and an entity's `input_`.
+    """
+    entities, standings, labels = snapshot.entities, standing(snapshot), snapshot.labels
+    if labels.empty and labelled_types(snapshot):
+        labels = observe(snapshot).dropna(subset="label")
+    labels = labels.sort_values("date", na_position="first").drop_duplicates("id", keep="last")
+    label = for_each(entities, labels.set_index("id")[["label", "date"]])
+    results = pd.DataFrame(
+        {
+            "standing": standings,
+            "pd": pds_in_use(standings, for_each(entities, pds)),
+            "label": label["label"],
+            "label_date": label["date"],
+        }
+    )
+    statement = for_each(entities, latest_statements(snapshot))
+    shared = statement.columns.intersection([*entities, *results, "date", "available"])
+    added = results.join(statement.rename(columns={name: f"statement_{name}" for name in shared}))
+    return entities.rename(columns={name: INPUT_PREFIX + name for name in added}).join(added)
+
+
+def to_networkx(tables: Tables, nodes: pd.DataFrame | None = None) -> "nx.MultiDiGraph":
+    """An edge for each relation, between `nodes` or else the entities. Dates are ISO text."""
     import networkx as nx
 
-    graph = nx.MultiDiGraph()
-    graph.add_nodes_from((row.pop("id"), row) for row in _rows(tables.entities))
+    graph, nodes = nx.MultiDiGraph(), tables.entities if nodes is None else nodes
+    graph.add_nodes_from((row.pop("id"), row) for row in _rows(nodes))
     graph.add_edges_from(
         (row.pop("source"), row.pop("target"), number, row)
         for number, row in enumerate(_rows(tables.relations))

@@ -27,6 +27,9 @@ BUDGET_SECONDS = 1800
 PLUGINS = "knockon.models"
 """The group of entry points through which other packages add models."""
 
+_RESERVED = rf"{AUTO}|{OWN_FEATURES}|features|reasons|.*-[0-9]+"
+"""Names that mean something else: a blend, a folder of a saved model, or a model's id."""
+
 log = logging.getLogger(__name__)
 
 
@@ -139,7 +142,7 @@ def model_class(name: str) -> "type[Model]":
     path = _plugin(name).path
     try:
         found = resolve_name(path)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise InputError(f"The model {name!r} cannot be imported from {path}: {error!r}") from error
     if not (isinstance(found, type) and issubclass(found, Model)):
         raise InputError(f"The model {name!r} is {path}, which is not a knockon.models.Model.")
@@ -175,19 +178,19 @@ def _plugin(name: str) -> ModelSpec:
     points = list(entry_points(group=PLUGINS, name=name))
     if not points:
         raise InputError(
-            f"The model {name!r} comes from a plugin that is not installed here. Install its"
-            " package beside Knockon and its workers, or use another model."
+            f"The model {name!r} comes from a plugin that is not installed here. Install it"
+            " beside Knockon and restart the workers (`knockon down`), or use another model."
         )
     plugin = f"The model {name!r} of {' and '.join(sorted(map(_package, points)))}"
     if len(points) > 1:
         raise InputError(f"{plugin} is left out: they clash. Uninstall one, or rename its model.")
-    if name in (AUTO, OWN_FEATURES, *MODELS):
+    if name in MODELS or re.fullmatch(_RESERVED, name):
         raise InputError(f"{plugin} is left out: Knockon uses that name. Rename the entry point.")
     if not re.fullmatch(r"[a-z][a-z0-9_-]*", name):
         raise InputError(f"{plugin} is left out: name it with a-z, then a-z, 0-9, - and _.")
     try:
         spec = points[0].load()
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise InputError(f"{plugin} cannot be loaded: {error!r}. Mend or uninstall it.") from error
     if not isinstance(spec, ModelSpec):
         raise InputError(f"{plugin} is left out: {points[0].value} is not a ModelSpec.")

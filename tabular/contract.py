@@ -101,7 +101,7 @@ class Model(ABC):
     the states that its edges lead back to, never on what else is in the panel.
     """
 
-    settings_type: ClassVar[type[Settings]]
+    settings_type: ClassVar[type[Settings]] = Settings
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
 
     def __init__(

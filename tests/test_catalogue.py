@@ -1,0 +1,100 @@
+import subprocess
+import sys
+
+import pytest
+
+from knockon.modelling.catalogue import (
+    MODELS,
+    auto_candidates,
+    check_model_name,
+    model_class,
+    spec_of,
+    specs,
+)
+from knockon.portfolio.errors import InputError
+from tests.plugins import FOREST, install
+
+
+@pytest.fixture
+def site(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    yield tmp_path
+    for module in tmp_path.glob("*.py"):
+        sys.modules.pop(module.stem, None)
+
+
+def declaring(arguments):
+    return f"from knockon.models import ModelSpec\nSPEC = ModelSpec({arguments})"
+
+
+def test_specs_are_read_without_a_model_or_pandas():
+    program = (
+        "import sys; from knockon.modelling.catalogue import specs; specs();"
+        "print({'pandas', 'torch', 'lightgbm'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize(
+    ("data", "names"),
+    [
+        ({}, "gbdt logistic hgnn-ebp"),
+        ({"relations": True}, "gbdt logistic gbdt-own rgcn hgnn-ebp"),
+        ({"relations": True, "peers": True}, "gbdt logistic gbdt-own rgcn tgcn hgnn-ebp"),
+        ({"transactions": True}, "gbdt logistic maml"),
+    ],
+)
+def test_auto_tries_what_suits_the_data_in_turn(data, names):
+    assert list(auto_candidates(**data)) == names.split()
+
+
+def test_a_plugin_joins_the_catalogue_and_joins_auto_only_if_it_asks(site):
+    install(site, "acme_forest", FOREST, "forest = acme_forest:SPEC")
+    eager = declaring("'acme_forest:Forest', auto=('firms',), turn=0")
+    install(site, "acme_eager", eager, "eager = acme_eager:SPEC")
+    assert list(specs()) == [*MODELS, "eager", "forest"]
+    assert model_class("forest")({"trees": 3}).settings.trees == 3
+    assert list(auto_candidates()) == ["gbdt", "eager", "logistic", "hgnn-ebp"]
+
+
+@pytest.mark.parametrize(
+    ("name", "source", "cause"),
+    [
+        ("mine", "import no_such_library", "cannot be loaded.*no_such_library"),
+        ("mine", "raise SystemExit(3)", "cannot be loaded"),
+        ("mine", "SPEC = 1", "acme:SPEC is not a ModelSpec"),
+        ("My:Model", declaring("'acme:Mine'"), "name it with a-z"),
+        ("features", declaring("'acme:Mine'"), "Knockon uses that name"),
+        ("gbdt-1", declaring("'acme:Mine'"), "Knockon uses that name"),
+    ],
+)
+def test_a_faulty_plugin_is_named_and_stops_nothing_else(site, caplog, name, source, cause):
+    install(site, "acme", source, f"{name} = acme:SPEC")
+    with pytest.raises(InputError, match=f"{name}' of acme .*{cause}|of acme {cause}"):
+        check_model_name(name)
+    check_model_name("gbdt")
+    assert f"{name!r} of acme" in caplog.text
+    assert specs() == MODELS
+
+
+def test_a_plugin_cannot_replace_one_of_knockons_models(site, caplog):
+    install(site, "acme_forest", FOREST, "gbdt = acme_forest:SPEC")
+    check_model_name("gbdt")
+    assert "'gbdt' of acme_forest is left out" in caplog.text
+    assert spec_of("gbdt") is MODELS["gbdt"]
+
+
+def test_two_plugins_of_one_name_are_both_refused(site):
+    for package in ("acme_one", "acme_two"):
+        install(site, package, FOREST, f"forest = {package}:SPEC")
+    with pytest.raises(InputError, match="of acme_one and acme_two is left out: they clash"):
+        check_model_name("forest")
+
+
+@pytest.mark.parametrize(
+    ("path", "cause"), [("acme:Nothing", "cannot be imported"), ("json:loads", "is not a knockon")]
+)
+def test_a_spec_must_lead_to_a_model(site, path, cause):
+    install(site, "acme", declaring(repr(path)), "mine = acme:SPEC")
+    with pytest.raises(InputError, match=cause):
+        model_class("mine")
