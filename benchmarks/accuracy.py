@@ -19,16 +19,15 @@ from benchmarks.accuracy_baselines import BASELINES
 from benchmarks.harness import RESULTS, timed
 from knockon.evaluation.calibration import Calibrator
 from knockon.evaluation.metrics import clustering_scores
-from knockon.gnn.temporal.similarity import similarity_edges
-from knockon.modelling.blending import blend_weights
+from knockon.modelling.blending import blend_weights, weighted
 from knockon.modelling.catalogue import AUTO, MODELS, model_class
 from knockon.modelling.dataset import Dataset
-from knockon.modelling.ensemble import candidates, weighted
-from knockon.modelling.peers import suits_peers
+from knockon.modelling.ensemble import candidates
+from knockon.modelling.study import Recipe, Study
+from knockon.modelling.tasks import dataset_of
 from knockon.portfolio.files import ReadOptions, read_tables
 from knockon.portfolio.snapshot import Snapshot
 from knockon.tabular.device import resolve_device
-from knockon.workers.operations.train.requests import Recipe, Study
 
 Fit = dict[str, np.ndarray]
 """Calibrated `log_odds` for each of the dataset's rows, and any figures of the fit itself."""
@@ -50,8 +49,7 @@ class Trial:
     def __init__(self, path: Path, label: str | None, device: str) -> None:
         tables = read_tables(path, ReadOptions(label=label)).tables
         snapshot = Snapshot.from_tables(tables)
-        similar = similarity_edges(snapshot) if suits_peers(snapshot) else None
-        self.dataset = Dataset.of(snapshot, Study(), similar)
+        self.dataset = dataset_of(snapshot, Study().for_models([AUTO]))
         self.recipes, self._device = recipes(self.dataset), device
         self._folder = RESULTS / "accuracy" / path.name
         self._folder.mkdir(parents=True, exist_ok=True)

@@ -27,12 +27,13 @@ from knockon.modelling.explain.case import Case
 from knockon.modelling.explain.counterparties import CounterpartySearch
 from knockon.modelling.explain.reasons import Reasons
 from knockon.modelling.scorer import Member, SavedModel, Scorer
+from knockon.modelling.study import Study
+from knockon.modelling.tasks import dataset_of
 from knockon.portfolio.economy import generate, true_ties
 from knockon.portfolio.files import read_tables
 from knockon.portfolio.snapshot import Snapshot
 from knockon.portfolio.tables import Tables
 from knockon.portfolio.timeline.observations import DEFAULT, observe
-from knockon.workers.operations.train.requests import Study
 
 BLENDS = {"gbdt": ["gbdt"], "gbdt and rgcn": ["gbdt", "rgcn"]}
 FIRMS, YEARS = 3_000, 8
@@ -54,7 +55,7 @@ class Trained:
 
     @classmethod
     def of(cls, snapshot: Snapshot, models: Sequence[str], **settings: object) -> Self:
-        dataset, fitted, members = Dataset.of(snapshot, Study()), {}, {}
+        dataset, fitted, members = dataset_of(snapshot, Study()), {}, {}
         for name in models:
             model = fitted[name] = model_class(name)(settings)
             model.fit(dataset.panel, dataset.examples("train"), dataset.examples("valid"))

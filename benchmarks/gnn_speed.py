@@ -22,9 +22,10 @@ from benchmarks.gnn_panel import random_portfolio
 from benchmarks.harness import Steps, peak_gigabytes, timed
 from knockon.gnn.models.hgnn_ebp import HgnnEbp
 from knockon.modelling.dataset import Dataset
+from knockon.modelling.study import Study
+from knockon.modelling.tasks import dataset_of
 from knockon.portfolio.economy import generate
 from knockon.portfolio.snapshot import Snapshot
-from knockon.workers.operations.train.requests import Study
 
 PYG_STATES = 50_000
 SCALING_STATES = 10_000
@@ -105,7 +106,7 @@ def million(firms: int = MILLION) -> dict[str, Any]:
     def pulled() -> Dataset:
         snapshot = stage("snapshot", lambda: Snapshot.from_tables(generate(firms, years=YEARS)))
         result["relations"] = len(snapshot.relations)
-        return stage("features", partial(Dataset.of, snapshot, Study(revision=1)))
+        return stage("features", partial(dataset_of, snapshot, Study(revision=1)))
 
     dataset, model = pulled(), HgnnEbp()
     panel, train, valid = dataset.panel, dataset.examples("train"), dataset.examples("valid")

@@ -20,16 +20,15 @@ from benchmarks.harness import Steps
 from knockon.evaluation.calibration import Calibrator
 from knockon.evaluation.metrics import best_f1_threshold
 from knockon.evaluation.review import at_base_rate
-from knockon.modelling.blending import blend_weights
-from knockon.modelling.catalogue import model_class
-from knockon.modelling.ensemble import OF_TRANSACTIONS, weighted
-from knockon.modelling.tasks.transaction_dataset import transaction_dataset
+from knockon.modelling.blending import blend_weights, weighted
+from knockon.modelling.catalogue import auto_candidates, model_class
+from knockon.modelling.study import Study
+from knockon.modelling.tasks import dataset_of
 from knockon.portfolio.files import read_tables
 from knockon.portfolio.snapshot import Snapshot
 from knockon.tabular.contract import Examples
 from knockon.tabular.models.neural.design import Design
 from knockon.tabular.models.neural.maml import Maml
-from knockon.workers.operations.train.requests import Study
 
 SEEDS, SWEEP_SEEDS = range(5), range(2)
 CLUSTERS, SHOTS, DRAWS = 5, 10, 2
@@ -56,7 +55,9 @@ class Scratch(Maml):
 
 class Trial:
     def __init__(self, path, base_rate):
-        self.data = transaction_dataset(Snapshot.from_tables(read_tables(path).tables), Study())
+        self.data = dataset_of(
+            Snapshot.from_tables(read_tables(path).tables), Study(transactions=True)
+        )
         self.base_rate, self.labels = base_rate, self.data.rows["label"].to_numpy()
         self.train, self.valid, self.test = map(self.data.part, ("train", "valid", "test"))
         values = self.data.panel.values
@@ -117,7 +118,7 @@ def means(rows):
 
 def accuracy(trial):
     def one(seed):
-        models = {name: model_class(name)(seed=seed) for name in OF_TRANSACTIONS}
+        models = {name: model_class(name)(seed=seed) for name in auto_candidates(transactions=True)}
         odds = {name: trial.log_odds(trial.fit(model)) for name, model in models.items()}
         valid = {name: scores[trial.valid] for name, scores in odds.items()}
         odds["auto"] = weighted(odds, blend_weights(valid, trial.labels[trial.valid]))

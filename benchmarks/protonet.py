@@ -16,12 +16,12 @@ import pandas as pd
 from benchmarks.harness import Steps
 from knockon.modelling.fewshot.figures import comparison, figures
 from knockon.modelling.fewshot.trial import SUPPORT_LEARNERS, Trial
+from knockon.modelling.study import Recipe
 from knockon.portfolio.files import ReadOptions, read_tables
 from knockon.portfolio.snapshot import Snapshot
 from knockon.portfolio.timeline.observations import observe
 from knockon.tabular.models.neural.protonet import ProtoNet
 from knockon.workers.operations.train.episode_requests import Protocol
-from knockon.workers.operations.train.requests import Recipe
 
 RECIPES = {
     "protonet": Recipe(model="protonet"),

@@ -22,12 +22,12 @@ from benchmarks.services import cancel_jobs, private_stack
 from knockon.graphstore.connection import Store
 from knockon.graphstore.facts.loading import load
 from knockon.graphstore.jobs import records
+from knockon.modelling.study import Comparison, Recipe, Study
 from knockon.portfolio.economy import generate
 from knockon.workers.operations.contagion.orders import simulate
 from knockon.workers.operations.contagion.requests import SimulateRequest
 from knockon.workers.operations.train.options import ScoreOptions, TrainOptions
 from knockon.workers.operations.train.orders import comparing, scoring, training
-from knockon.workers.operations.train.requests import EvaluateRequest, Recipe, Study
 from knockon.workers.runtime.broker import CPU_QUEUE
 from knockon.workers.runtime.cluster import Cluster, Order
 from knockon.workers.runtime.settings import Settings
@@ -43,7 +43,7 @@ def shards(cluster: Cluster, workers: int) -> Order:
 
 def seeds(cluster: Cluster, workers: int) -> Order:
     recipes = {"gbdt": Recipe(model="gbdt")}
-    request = EvaluateRequest(study=Study(), recipes=recipes, seeds=range(16), baseline="gbdt")
+    request = Comparison(study=Study(), recipes=recipes, seeds=range(16), baseline="gbdt")
     return comparing(cluster, SMALL, "evaluate", request)
 
 

@@ -1,4 +1,4 @@
-"""How many defaults a ranking catches among its riskiest firms, and how long before they happen."""
+"""Warning of defaults: whose risk has risen, how many a ranking catches, and how early."""
 
 import numpy as np
 import pandas as pd
@@ -8,6 +8,45 @@ RISKIEST = (0.01, 0.05, 0.1)
 WARNING_SHARE = 0.1
 """A firm is warned of while it is among this riskiest share of its period."""
 DAYS_A_MONTH = 365.25 / 12
+MOST_WATCHED = 200
+LEAST_RISE = 1.1
+"""A PD must have grown to this multiple of what it was."""
+PERIOD = pd.DateOffset(months=12)
+
+
+def latest(scores: pd.DataFrame) -> pd.DataFrame:
+    """Each entity's newest score."""
+    return scores.sort_values(["as_of", "date"], na_position="first").drop_duplicates(
+        "id", keep="last"
+    )
+
+
+def watch_list(
+    table: pd.DataFrame, stored: pd.DataFrame, day: pd.Timestamp | None = None
+) -> pd.DataFrame:
+    """Current firms by the rise in their PD, largest first.
+
+    `table` has the new scores, and `stored` the model's scores until now. A firm is compared with
+    its lowest score of the year before, else its last, so that no rise hides between two periods.
+    Where data has no dates, it is compared with its score at the last scoring. A firm whose
+    newest score is a year older than the `day` of the result is no news.
+    """
+    now = table[table["latest"] & ~(table["as_of"] <= (day or table["as_of"].max()) - PERIOD)]
+    earlier = pd.concat([stored, table[table["as_of"].notna()]]).join(
+        now.set_index("id")["as_of"].rename("now"), on="id", how="inner"
+    )
+    earlier = earlier[~(earlier["as_of"] >= earlier["now"])]
+    earlier = earlier.drop_duplicates(["id", "as_of"], keep="last")
+    recent = earlier[earlier["as_of"] >= earlier["now"] - PERIOD].sort_values("pd")
+    before = pd.concat([recent, latest(earlier)]).drop_duplicates("id").set_index("id")
+    before = before[["as_of", "pd", "grade"]].add_suffix("_before")
+    rows = now.filter(["id", "name", "date", "as_of", "pd", "grade", "reason_1"]).join(
+        before, on="id", how="inner"
+    )
+    rows["rise"] = rows["pd"] - rows["pd_before"]
+    risen = rows[rows["pd"] >= LEAST_RISE * rows["pd_before"]]
+    risen = risen.sort_values(["rise", "id"], ascending=[False, True]).head(MOST_WATCHED)
+    return risen.assign(rank=np.arange(len(risen)) + 1)
 
 
 def among_riskiest(pds: ArrayLike, share: float) -> NDArray[np.float64]:

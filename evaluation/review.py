@@ -20,8 +20,8 @@ def daily_rank(moment: pd.Series, pds: pd.Series) -> pd.Series:
 def most_suspicious(scores: pd.DataFrame, count: int) -> pd.DataFrame:
     """The highest scores among transactions that the model did not learn from."""
     unseen = scores[~scores["split"].isin(["train", "valid"])]
-    top = unseen.nlargest(count, "pd")[["id", "time", "entity", "amount", "pd", "label"]]
-    return top.astype({"label": float})
+    shown = ["id", "time", "entity", "amount", "pd", "label", "reason_1"]
+    return unseen.nlargest(count, "pd").filter(shown).astype({"label": float})
 
 
 def at_budgets(

@@ -13,13 +13,13 @@ import pandas as pd
 
 from knockon.contagion.result import Result
 from knockon.library import Source, warn
+from knockon.modelling.files import REPORT
 from knockon.portfolio.files import read_tables
 from knockon.services.connect import open_cluster
 from knockon.workers.operations.contagion import orders as contagion
 from knockon.workers.operations.contagion import requests
 from knockon.workers.operations.data.loading import LoadOptions
 from knockon.workers.operations.explain.requests import ExplainRequest, explaining
-from knockon.workers.operations.governance.registry import REPORT
 from knockon.workers.operations.train import orders
 from knockon.workers.operations.train.main_job import MainJob
 from knockon.workers.operations.train.options import ScoreOptions, TrainOptions

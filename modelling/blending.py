@@ -10,6 +10,8 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
+from knockon.evaluation.calibration import Calibrator
+
 BAGS = 30
 PICKS = 10
 MOST_ROWS = 20_000
@@ -20,6 +22,41 @@ PRIOR_DEFAULTS = 30
 """With this many rows of the rarer class, the data and the equal weights count the same."""
 SMALLEST_WEIGHT = 0.03
 """A model with less is left out, as not worth keeping and running."""
+
+
+def blend(
+    valid_log_odds: Mapping[str, NDArray[np.float64]], labels: NDArray[np.number]
+) -> tuple[dict[str, float], Calibrator]:
+    """The weights of the calibrated models worth keeping, and the calibrator of their sum."""
+    if len(valid_log_odds) == 1:
+        return dict.fromkeys(valid_log_odds, 1.0), Calibrator(slope=1, intercept=0)
+    weights = blend_weights(valid_log_odds, labels)
+    calibrator = Calibrator.fit(weighted(valid_log_odds, weights), labels)
+    return {name: weight for name, weight in weights.items() if weight > 0}, calibrator
+
+
+def weighted(
+    log_odds: Mapping[str, NDArray[np.float64]], weights: Mapping[str, float]
+) -> NDArray[np.float64]:
+    return np.sum([weight * log_odds[name] for name, weight in weights.items()], axis=0)
+
+
+def mixed_spread(
+    log_odds: Mapping[str, NDArray[np.float64]],
+    spreads: Mapping[str, NDArray[np.float64] | None],
+    weights: Mapping[str, float],
+    calibrator: Calibrator,
+) -> NDArray[np.float64] | None:
+    """The standard deviation of a blend: what its members doubt, and how far they disagree.
+
+    None for a lone model that knows no doubt.
+    """
+    doubts = {name: spread for name, spread in spreads.items() if spread is not None}
+    if len(weights) == 1 and not doubts:
+        return None
+    mean = weighted(log_odds, weights)
+    variances = {name: (log_odds[name] - mean) ** 2 + doubts.get(name, 0) ** 2 for name in weights}
+    return calibrator.slope * np.sqrt(weighted(variances, weights))
 
 
 def blend_weights(

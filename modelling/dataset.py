@@ -2,45 +2,32 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from knockon.graphstore.facts.pull import pull
-from knockon.modelling.peers import panel_of
-from knockon.modelling.tasks.firm_rows import (
-    described,
-    kept_features,
-    labelled_rows,
-    visible,
-    with_outcomes,
-)
-from knockon.portfolio.exposure import positions, starting_later
+from knockon.gnn.temporal.peers import peer_panel
+from knockon.modelling.study import Study
 from knockon.portfolio.snapshot import Snapshot
-from knockon.portfolio.tables import LAYOUTS
-from knockon.portfolio.timeline.days import relations_day, result_day
-from knockon.portfolio.timeline.observations import labelled_types
 from knockon.portfolio.timeline.splits import Split
 from knockon.tabular.contract import Examples
 from knockon.tabular.features import Encoder
 from knockon.tabular.panel import Panel
-from knockon.workers.operations.train.requests import Study
-from knockon.workers.runtime.running import RunningJob
-
-FIRM_TABLES = [table for table in LAYOUTS if table != "transactions"]
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
     """`rows` are the observations, in the order of `panel.rows`, with what reports say of them."""
 
+    study: Study
     rows: pd.DataFrame
     split: Split
     types: tuple[str, ...]
     encoder: Encoder
     panel: Panel
+    portfolio: str
+    synthetic: bool
     fingerprint: str
     as_of: pd.Timestamp | None
     debtors: pd.DataFrame | None = None
@@ -48,27 +35,6 @@ class Dataset:
     relations_as_of: pd.Timestamp | None = None
     starting_later: float = 0
     """The debts that had yet to start on that day."""
-
-    @classmethod
-    def of(cls, snapshot: Snapshot, study: Study, similar: pd.DataFrame | None = None) -> Self:
-        divided = labelled_rows(snapshot, study)
-        rows, seen = divided.observations, visible(snapshot, study)
-        encoder = Encoder.fit(
-            seen, rows[(rows["split"] == "train") & ~rows.get("fresh", np.False_)]
-        )
-        encoder.features = kept_features(snapshot, study, encoder.features)
-        return cls(
-            rows=described(snapshot, rows, study),
-            split=divided,
-            types=labelled_types(snapshot),
-            encoder=encoder,
-            panel=panel_of(encoder, seen, rows, similar),
-            fingerprint=snapshot.fingerprint(),
-            as_of=result_day(snapshot),
-            debtors=_debtors(snapshot),
-            relations_as_of=relations_day(snapshot),
-            starting_later=starting_later(snapshot),
-        )
 
     def part(self, name: str, fold: int | None = None) -> NDArray[np.bool_]:
         """A split's rows, or a refit's fresh ones. A given fold validates, and the rest train."""
@@ -93,20 +59,15 @@ class Dataset:
         return Examples(self.panel.rows[self.part(name, fold)], self.labels(name, fold))
 
 
-def _debtors(snapshot: Snapshot) -> pd.DataFrame:
-    owing = positions(snapshot).dropna(subset="exposure")
-    return owing if snapshot.focus is None else owing[owing["id"].isin(snapshot.focus)]
-
-
 def features_of(panel: Panel, rows: NDArray[np.bool_]) -> Iterator[tuple[str, np.ndarray]]:
     """Each feature's name, with its values on these of the panel's rows."""
     states = panel.rows[rows]
     return ((feature.name, panel.values[states, i]) for i, feature in enumerate(panel.features))
 
 
-def pull_firms(job: RunningJob, study: Study, revision: int | None) -> Snapshot:
-    job.progress("Pulling the graph from Neo4j")
-    snapshot = pull(
-        job.store, job.portfolio, revision=revision, selection=study.selection, tables=FIRM_TABLES
-    )
-    return with_outcomes(snapshot, study)
+def panel_of(
+    encoder: Encoder, snapshot: Snapshot, rows: pd.DataFrame, similar: pd.DataFrame | None
+) -> Panel:
+    if similar is None:
+        return encoder.transform(snapshot, rows)
+    return peer_panel(encoder, snapshot, rows, similar)

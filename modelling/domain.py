@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from knockon.evaluation.drift import Baseline
+from knockon.evaluation.rating import Rating
 from knockon.portfolio import unrated
 from knockon.tabular.panel import Feature, Group, Panel, States
 
@@ -30,6 +31,7 @@ _SIGN = re.compile(
 )
 
 Flags = NDArray[np.bool_]
+LogOdds = NDArray[np.float64]
 
 
 class Domain(BaseModel):
@@ -96,12 +98,15 @@ class Domain(BaseModel):
         first = np.select(list(holds.values()), range(len(holds)), -1)
         return pd.Series(pd.array(list(holds), dtype="str").take(first, allow_fill=True))
 
-    def withheld(self, rated: pd.DataFrame, panel: Panel) -> pd.DataFrame:
-        """A table of PDs and grades with the column `unrated`, and without those rows' PDs."""
-        causes = self.causes(panel).set_axis(rated.index)
+    def rate(
+        self, rating: Rating, panel: Panel, log_odds: LogOdds, spread: LogOdds | None
+    ) -> tuple[LogOdds, pd.DataFrame]:
+        """The log-odds and their table, which for an `unrated` row has only the cause."""
+        rated, causes = rating.table(log_odds, spread), self.causes(panel)
         kept = rated.mask(causes.notna(), axis=0)
         grade = kept["grade"].mask(causes.notna(), unrated.UNRATED)
-        return kept.assign(grade=grade, **{unrated.UNRATED: causes})
+        table = kept.assign(grade=grade, **{unrated.UNRATED: causes})
+        return np.where(causes.isna(), log_odds, np.nan), table
 
 
 def _is_figure(feature: Feature) -> bool:

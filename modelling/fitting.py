@@ -1,28 +1,43 @@
-"""The job that trains and calibrates one model with one seed."""
+"""Training and calibrating one model with one seed."""
 
 import math
 import time
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
+from pydantic import BaseModel
 
 from knockon.evaluation.calibration import Calibrator
-from knockon.modelling.catalogue import model_class, spec_of, uses_torch
-from knockon.tabular.contract import Model, Step
+from knockon.modelling.catalogue import model_class, spec_of
+from knockon.modelling.dataset import Dataset
+from knockon.modelling.study import Recipe, Study
+from knockon.tabular.contract import NO_CHECKPOINT, Checkpoint, Examples, Files, Model, Step
 from knockon.tabular.panel import Panel
-from knockon.workers.operations.train.prepared import prepare
-from knockon.workers.operations.train.requests import FitRequest
-from knockon.workers.runtime.cluster import Finished
-from knockon.workers.runtime.files import Folder
-from knockon.workers.runtime.running import RunningJob
+
+
+class Progress(Protocol):
+    def __call__(self, stage: str, done: int | None = None, total: int | None = None) -> None: ...
+
+
+class FitRequest(BaseModel):
+    study: Study
+    recipe: Recipe
+    budget_seconds: int | None = None
+    """From when it is asked for. The model stops then, and is skipped if it has not begun."""
+    embed: bool = False
+    fold: int | None = None
+
+    def is_late(self, asked: float) -> bool:
+        """`asked` is by `time.monotonic`."""
+        return time.monotonic() - asked > (self.budget_seconds or math.inf)
 
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
-    """What a `fit` job handed back."""
+    """A trained model as plain data, so that another process may have trained it."""
 
     model: str
     settings: dict[str, Any]
@@ -30,78 +45,76 @@ class Fitted:
     seconds: float
     history: list[dict[str, float]]
     cut_short: bool
-    embedded: bool
     calibrator: Calibrator
     log_odds: NDArray[np.float64]
     """Calibrated, for each of the dataset's rows."""
-    spread: NDArray[np.float64] | None
-    """The standard deviation of each of those, if the model knows it."""
-    files: Folder
-
-    @classmethod
-    def of(cls, finished: Finished) -> "Fitted | None":
-        """None if the model was skipped."""
-        if not finished.result:
-            return None
-        fields = dict(finished.result)
-        fields["calibrator"] = Calibrator(**fields["calibrator"])
-        rows = finished.table("predictions")
-        return cls(
-            **fields,
-            log_odds=rows["log_odds"].to_numpy(),
-            spread=rows["spread"].to_numpy() if rows["spread"].notna().all() else None,
-            files=finished.files,
-        )
+    files: Callable[[], Files]
+    spread: NDArray[np.float64] | None = None
+    """The standard deviation of each row's log-odds, if the model knows it."""
+    embeddings: np.ndarray | None = None
 
 
-def fit(job: RunningJob) -> dict[str, Any]:
-    request = FitRequest.model_validate(job.request)
-    recipe, history = request.recipe, []
-    cut_short, asked = False, time.monotonic() - job.seconds_waited()
+def fit_and_calibrate(
+    model: Model,
+    panel: Panel,
+    labels: np.ndarray,
+    train: np.ndarray,
+    valid: np.ndarray,
+    **options: Any,
+) -> tuple[Calibrator, NDArray[np.float64]]:
+    """Fit `model`. Gives its calibrator, and the calibrated log-odds of all of `panel.rows`.
 
-    def out_of_time() -> bool:
-        return time.monotonic() - asked > (request.budget_seconds or math.inf)
+    `labels` go with those rows, and `train` and `valid` are masks or positions among them.
+    `options` go to `Model.fit`.
+    """
+    learned, held = (Examples(panel.rows[i], labels[i].astype(np.int8)) for i in (train, valid))
+    model.fit(panel, learned, held, **options)
+    raw = model.predict(panel)
+    if not np.isfinite(raw).all():
+        raise ArithmeticError(f"{type(model).__name__} gave scores that are not finite")
+    calibrator = Calibrator.fit(raw[valid], held.labels)
+    return calibrator, calibrator.log_odds(raw)
+
+
+def fit(
+    request: FitRequest,
+    dataset: Dataset,
+    asked: float,
+    progress: Progress,
+    checkpoint: Checkpoint = NO_CHECKPOINT,
+) -> Fitted:
+    recipe, panel, history, cut_short = request.recipe, dataset.panel, [], False
 
     def monitor(step: Step) -> bool:
         nonlocal cut_short
-        job.progress(f"Training {recipe.model}", step.done, step.total)
+        progress(f"Training {recipe.model}", step.done, step.total)
         history.append(asdict(step))
-        cut_short = out_of_time()
+        cut_short = request.is_late(asked)
         return not cut_short
 
-    if out_of_time():
-        return {}
     spec, device = spec_of(recipe.model), device_for([recipe.model], recipe.device)
     model = model_class(recipe.model)(recipe.settings, seed=recipe.seed, device=device)
-    dataset = prepare(job, request.study)
-    job.progress(f"Training {recipe.model}")
-    started = time.monotonic()
-    train, valid = (dataset.examples(part, request.fold) for part in ("train", "valid"))
-    model.fit(dataset.panel, train, valid, monitor, job.checkpoint())
+    progress(f"Training {recipe.model}")
+    started, labels = time.monotonic(), dataset.rows["label"].to_numpy()
+    train, valid = (dataset.part(name, request.fold) for name in ("train", "valid"))
+    calibrator, log_odds = fit_and_calibrate(
+        model, panel, labels, train, valid, monitor=monitor, checkpoint=checkpoint
+    )
     if spec.precedents:
-        model.identify(dataset.panel, dataset.rows)
-    job.progress(f"Scoring with {recipe.model}")
-    raw = model.predict(dataset.panel)
-    if not np.isfinite(raw).all():
-        raise ArithmeticError(f"{recipe.model} gave scores that are not finite")
-    calibrator = Calibrator.fit(raw[dataset.part("valid", request.fold)], valid.labels)
-    (job.files / "model").write_all(model.save())
-    spread = spread_of(recipe.model, model, dataset.panel, calibrator)
-    predictions = pd.DataFrame({"log_odds": calibrator.log_odds(raw), "spread": spread})
-    job.files.write_frame("predictions", predictions)
-    vectors = model.embed(dataset.panel) if request.embed and spec.embeddings else None
-    if vectors is not None:
-        job.files.write_frame("embeddings", pd.DataFrame(vectors).rename(columns=str))
-    return {
-        "model": recipe.model,
-        "settings": model.settings.model_dump(mode="json"),
-        "device": device,
-        "seconds": time.monotonic() - started,
-        "history": history,
-        "cut_short": cut_short,
-        "embedded": vectors is not None,
-        "calibrator": calibrator.model_dump(),
-    }
+        model.identify(panel, dataset.rows)
+    return Fitted(
+        model=recipe.model,
+        settings=model.settings.model_dump(mode="json"),
+        device=device,
+        history=history,
+        cut_short=cut_short,
+        calibrator=calibrator,
+        log_odds=log_odds,
+        files=model.save,
+        spread=spread_of(recipe.model, model, panel, calibrator),
+        embeddings=model.embed(panel) if request.embed and spec.embeddings else None,
+        seconds=time.monotonic() - started,
+    )
 
 
 def spread_of(
@@ -115,7 +128,7 @@ def spread_of(
 
 def device_for(models: list[str], wanted: str) -> str:
     """The device that these models use here. Without a torch model, torch is not imported."""
-    if not any(map(uses_torch, models)):
+    if not any(spec_of(model).needs_torch for model in models):
         return "cpu"
     from knockon.tabular.device import resolve_device
 

@@ -9,16 +9,16 @@ import pandas as pd
 
 from knockon.evaluation.leaks import Flags
 from knockon.evaluation.survival import Cohorts
+from knockon.modelling.exclusions import SECTORS
+from knockon.modelling.study import Hindsight
 from knockon.portfolio.snapshot import Snapshot
 from knockon.portfolio.standing import DEFAULT, EXIT_EVENT
 from knockon.portfolio.tables import Kind, among
-from knockon.workers.operations.train.requests import Hindsight
 
 KEEPS_ITS_PAST = 0.05
 """A type of relation of which this share had ended during the history is a record of it."""
 MOST_VALUES = 12
 FEWEST_COPIES = 20
-_SECTORS = ("region", "industry")
 
 
 class _Mark(NamedTuple):
@@ -65,7 +65,7 @@ def _facts(
     for name, ids in undated.groupby("type")["id"]:
         facts["events", name] = partial(_of_events, ids, rows)
     firms = snapshot.positions(rows["id"])
-    kinds = snapshot.features("entities") | dict.fromkeys(_SECTORS, Kind.TEXT)
+    kinds = snapshot.features("entities") | dict.fromkeys(SECTORS, Kind.TEXT)
     for name, kind in kinds.items():
         if (column := snapshot.entities[name]).notna().any():
             facts["entities", name] = partial(_of_column, column, kind, firms, rows["moment"])

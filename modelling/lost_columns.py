@@ -52,12 +52,14 @@ def check_columns(
     snapshot: Snapshot,
     types: Sequence[str],
     baseline: Baseline,
-    importance: Mapping[str, float],
+    importance: Mapping[str, float] | None = None,
 ) -> list[str]:
     """Raise InputError for losses that matter, else return a sentence for each slight one.
 
-    `types` are the entity types that the model scores, and `importance` is by feature.
+    `types` are the entity types that the model scores, and `importance` is by feature. Without
+    it, every feature matters.
     """
+    importance = importance or {feature.name: 1.0 for feature in encoder.features}
     if not encoder.by_months and len(np.unique(months_of(snapshot.statements))) > 1:
         raise InputError(
             f"This model learned flows as they were reported, whatever their `{MONTHS}`, and the "

@@ -1,6 +1,5 @@
-"""A trained model in the model store: its encoder, its members, their calibration and its scale."""
+"""A saved model: its encoder, its members, their calibration and its scale."""
 
-import hashlib
 import io
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -15,28 +14,34 @@ from pydantic import BaseModel
 from knockon.evaluation.calibration import Calibrator
 from knockon.evaluation.drift import Baseline
 from knockon.evaluation.rating import Rating
+from knockon.modelling.blending import mixed_spread, weighted
 from knockon.modelling.catalogue import model_class
-from knockon.modelling.dataset import Dataset
+from knockon.modelling.dataset import panel_of
 from knockon.modelling.domain import Domain
-from knockon.modelling.ensemble import Ensemble, mixed_spread, weighted
-from knockon.modelling.explain.reasons import Reasons
+from knockon.modelling.exclusions import visible
+from knockon.modelling.explain.reasons import REASON_COLUMNS, Reasons
+from knockon.modelling.files import (
+    FEATURES,
+    MANIFEST,
+    REASONS,
+    SCORES,
+    SEAL,
+    MemoryFolder,
+    ModelFolder,
+    as_parquet,
+    checksum,
+    damaged,
+)
 from knockon.modelling.fitting import device_for, spread_of
-from knockon.modelling.lost_columns import check_columns
-from knockon.modelling.peers import for_models, panel_of, similarity_edges
-from knockon.modelling.tasks.firm_rows import visible
+from knockon.modelling.host import IN_PROCESS, Host
+from knockon.modelling.study import Study
+from knockon.modelling.tasks import task_of
+from knockon.modelling.tasks.task import Task
 from knockon.portfolio.snapshot import Snapshot
-from knockon.portfolio.unrated import UNRATED
 from knockon.tabular.contract import Files, Model
 from knockon.tabular.features import Encoder
 from knockon.tabular.panel import Panel
-from knockon.workers.operations.governance.registry import SCORES
-from knockon.workers.operations.train.requests import Study
-from knockon.workers.runtime.files import Folder, as_parquet, damaged
-from knockon.workers.runtime.running import RunningJob
 
-MANIFEST = "manifest.json"
-SEAL = "manifest.sha256"
-REASONS = "reasons"
 _SCORES_FILE = f"{SCORES}.parquet"
 
 
@@ -59,53 +64,34 @@ class SavedModel(BaseModel):
     """None if 0.1.0 saved the model."""
     checksums: dict[str, str] = {}
 
-    @classmethod
-    def of(
-        cls, study: Study, dataset: Dataset, ensemble: Ensemble, rating: Rating, baseline: Baseline
-    ) -> tuple[Self, Files]:
-        """The manifest of what was just trained, and its files."""
-        files, members = inside("features", dataset.encoder.save()), {}
-        for name, weight in ensemble.weights.items():
-            fit = ensemble.fitted[name]
-            members[name] = Member(model=fit.model, weight=weight, calibrator=fit.calibrator)
-            files |= inside(name, (fit.files / "model").read_all())
-        saved = cls(
-            study=study,
-            types=dataset.types,
-            members=members,
-            calibrator=ensemble.calibrator,
-            rating=rating,
-            baseline=baseline,
-            domain=domain_of(dataset),
-        )
-        return saved, files
-
-    def write(self, folder: Folder, files: Files, scores: pd.DataFrame) -> None:
-        kept = scores[["id", "date", "label", "split", "pd"]].assign(moment=scores["as_of"])
+    def sealed(self, files: Files, table: pd.DataFrame) -> MemoryFolder:
+        """The model's folder: these files, its scores, and this manifest with their checksums."""
+        kept = table[["id"]].assign(date=table.get("date", pd.NaT))
+        kept = kept.join(table[["label", "split", "pd"]]).assign(moment=table.get("as_of", pd.NaT))
         files = files | {_SCORES_FILE: as_parquet(kept)}
-        self.checksums = {path: _checksum(content) for path, content in files.items()}
-        manifest = self.model_dump_json().encode()
-        folder.write_all(files | {MANIFEST: manifest, SEAL: _checksum(manifest).encode()})
+        checksums = {path: checksum(content) for path, content in files.items()}
+        manifest = self.model_copy(update={"checksums": checksums}).model_dump_json().encode()
+        return MemoryFolder(files | {MANIFEST: manifest, SEAL: checksum(manifest).encode()})
 
     @classmethod
-    def read(cls, folder: Folder) -> Self:
+    def read(cls, folder: ModelFolder) -> Self:
         manifest = folder.read(MANIFEST)
-        if folder.has(SEAL) and folder.read(SEAL) != _checksum(manifest).encode():
+        if folder.has(SEAL) and folder.read(SEAL) != checksum(manifest).encode():
             raise damaged(f"{MANIFEST} or {SEAL}")
         return cls.model_validate_json(manifest)
 
-    def files(self, folder: Folder, part: str) -> Files:
+    def files(self, folder: ModelFolder, part: str) -> Files:
         """The files of one part, such as a member."""
         paths = [path for path in self.checksums if path.startswith(f"{part}/")]
         return {path.removeprefix(f"{part}/"): self._whole(folder, path) for path in paths}
 
-    def scores(self, folder: Folder) -> pd.DataFrame:
+    def scores(self, folder: ModelFolder) -> pd.DataFrame:
         """The `SCORES` that it gave when it was trained."""
         return pd.read_parquet(io.BytesIO(self._whole(folder, _SCORES_FILE)))
 
-    def _whole(self, folder: Folder, path: str) -> bytes:
+    def _whole(self, folder: ModelFolder, path: str) -> bytes:
         content = folder.read(path)
-        if path in self.checksums and _checksum(content) != self.checksums[path]:
+        if path in self.checksums and checksum(content) != self.checksums[path]:
             raise damaged(path)
         return content
 
@@ -118,12 +104,12 @@ class Scorer:
     encoder: Encoder
     members: Mapping[str, Model]
     reason_files: Files = field(default_factory=dict)
-    """Empty for a model of transactions."""
+    """Empty for a model of transactions that 0.1.0 saved."""
     similar: pd.DataFrame | None = None
-    folder: Folder | None = None
+    folder: ModelFolder = field(default_factory=MemoryFolder)
 
     @classmethod
-    def load(cls, folder: Folder, device: str) -> Self:
+    def load(cls, folder: ModelFolder, device: str = "cpu") -> Self:
         saved = SavedModel.read(folder)
         members = {
             name: model_class(member.model).load(
@@ -131,8 +117,12 @@ class Scorer:
             )
             for name, member in saved.members.items()
         }
-        encoder = Encoder.load(saved.files(folder, "features"))
+        encoder = task_of(saved.study).encoder_type.load(saved.files(folder, FEATURES))
         return cls(saved, encoder, members, saved.files(folder, REASONS), folder=folder)
+
+    @property
+    def task(self) -> Task:
+        return task_of(self.saved.study)
 
     @cached_property
     def reasons(self) -> Reasons:
@@ -147,11 +137,14 @@ class Scorer:
     @property
     def study(self) -> Study:
         """The saved study, with peers only if a member that got some weight reads them."""
-        return for_models(self.saved.study, (each.model for each in self.saved.members.values()))
+        return self.saved.study.for_models(each.model for each in self.saved.members.values())
 
-    def among(self, job: RunningJob, snapshot: Snapshot, *, keep: bool = True) -> Self:
-        """The scorer with this snapshot's similarity edges, if it reads any. `keep` stores them."""
-        return replace(self, similar=similarity_edges(job, snapshot, self.study, keep))
+    def among(self, snapshot: Snapshot, host: Host = IN_PROCESS) -> Self:
+        """The scorer with this snapshot's similarity edges, if it reads any."""
+        return replace(self, similar=self.task.similarity_edges(snapshot, self.study, host))
+
+    def trained_scores(self) -> pd.DataFrame:
+        return self.saved.scores(self.folder)
 
     def panel(self, snapshot: Snapshot, rows: pd.DataFrame) -> Panel:
         encoder = self.encoder.taken_literally() if self._replays(snapshot, rows) else self.encoder
@@ -162,8 +155,8 @@ class Scorer:
         saved = self.saved
         if snapshot.revision and snapshot.revision == saved.study.revision:
             return []
-        seen, importance = visible(snapshot, saved.study), self.reasons.importance
-        return check_columns(self.encoder, seen, saved.types, saved.baseline, importance)
+        seen, reasons = visible(snapshot, saved.study), self.reasons if self.reason_files else None
+        return self.task.check_columns(self.encoder, seen, saved.types, saved.baseline, reasons)
 
     def log_odds(self, panel: Panel) -> NDArray[np.float64]:
         """Calibrated, for each of the panel's rows. `saved.rating` turns them into PDs."""
@@ -182,15 +175,14 @@ class Scorer:
             for name, model in self.members.items()
         }
         spread = mixed_spread(each, spreads, self._weights, self.saved.calibrator)
-        log_odds = self._blended(each)
-        return rate_within(self.domain, self.saved.rating, panel, log_odds, spread)
+        return self.domain.rate(self.saved.rating, panel, self._blended(each), spread)
 
     def _replays(self, snapshot: Snapshot, rows: pd.DataFrame) -> bool:
         """Whether a model of 0.1.0, which told spellings apart, meets the data it first scored."""
-        saved, folder = self.saved, self.folder
-        if saved.domain or folder is None or snapshot.revision != saved.study.revision:
+        saved = self.saved
+        if saved.domain or snapshot.revision != saved.study.revision or not saved.checksums:
             return False
-        return bool(rows["id"].isin(saved.scores(folder)["id"]).all())
+        return bool(rows["id"].isin(self.trained_scores()["id"]).all())
 
     @property
     def _weights(self) -> dict[str, float]:
@@ -206,27 +198,15 @@ class Scorer:
         return self.saved.calibrator.log_odds(weighted(each, self._weights))
 
 
-def domain_of(dataset: Dataset) -> Domain:
-    """Every transaction is rated."""
-    train = dataset.panel.rows[dataset.part("train")]
-    return Domain.fit(dataset.panel, train) if dataset.types else Domain()
-
-
-def rate_within(
-    domain: Domain,
-    rating: Rating,
+def with_reasons(
+    reasons: Reasons | None,
     panel: Panel,
+    rows: pd.DataFrame,
     log_odds: NDArray[np.float64],
-    spread: NDArray[np.float64] | None,
-) -> tuple[NDArray[np.float64], pd.DataFrame]:
-    """The log-odds and their table, without what the model says of rows outside its domain."""
-    rated = domain.withheld(rating.table(log_odds, spread), panel)
-    return np.where(rated[UNRATED].isna(), log_odds, np.nan), rated
-
-
-def inside(part: str, files: Files) -> Files:
-    return {f"{part}/{name}": content for name, content in files.items()}
-
-
-def _checksum(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
+    rated: pd.DataFrame,
+) -> pd.DataFrame:
+    """What `rate` gave for these rows, with the `REASON_COLUMNS`."""
+    blank = pd.Series(index=rated.index, dtype="str")
+    if reasons is None:
+        return rated.assign(**dict.fromkeys(REASON_COLUMNS, blank))
+    return rated.join(reasons.of(panel, log_odds, rows.get("industry", blank)))

@@ -3,58 +3,49 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from knockon.evaluation.leaks import Leak, feature_leaks, row_leaks
-from knockon.modelling.dataset import Dataset, features_of, pull_firms
+from knockon.modelling.dataset import Dataset, features_of
+from knockon.modelling.exclusions import excludable, sources, visible
 from knockon.modelling.hindsight import find_hindsight
-from knockon.modelling.tasks.firm_rows import excludable, labelled_rows, sources, visible
+from knockon.modelling.host import IN_PROCESS, Host
+from knockon.modelling.study import Study
+from knockon.modelling.tasks import dataset_of, task_of
 from knockon.portfolio.errors import InputError
 from knockon.portfolio.snapshot import Snapshot
 from knockon.tabular.panel import Panel
-from knockon.workers.operations.train.prepared import prepare
-from knockon.workers.operations.train.requests import Study
-from knockon.workers.runtime.running import RunningJob
 
 MOST_ROWS = 200_000
 MOST_LISTED = 12
 
 
-class Screened(NamedTuple):
-    study: Study
-    """Without what betrays survival. Every fit, and the saved model, must use this one."""
-    dataset: Dataset
-    leaks: list[Leak]
-
-
-def screened(job: RunningJob, study: Study, snapshot: Snapshot | None = None) -> Screened:
-    """The study's dataset, after all the checks."""
-    if study.transactions:
-        dataset = prepare(job, study)
-        return Screened(study, dataset, screen(dataset, study))
-    snapshot = snapshot or pull_firms(job, study, study.revision)
-    job.progress("Checking for leaks")
-    study, accepted = without_hindsight(snapshot, study)
+def screened(
+    snapshot: Snapshot, study: Study, host: Host = IN_PROCESS
+) -> tuple[Dataset, list[Leak]]:
+    """The dataset after all the checks, whose own study leaves out what betrays survival."""
+    snapshot = task_of(study).with_outcomes(snapshot, study)
+    host.progress("Checking for leaks")
+    study, accepted = (study, []) if study.transactions else without_hindsight(snapshot, study)
     try:
-        dataset = prepare(job, study, snapshot)
+        dataset = dataset_of(snapshot, study, host)
     except InputError as refusal:
         causes = [fact["message"] for fact in study.left_out()]
         raise InputError(" ".join([str(refusal), *causes])) from refusal
-    return Screened(study, dataset, [*accepted, *screen(dataset, study)])
+    return dataset, [*accepted, *screen(dataset)]
 
 
 def without_hindsight(snapshot: Snapshot, study: Study) -> tuple[Study, list[Leak]]:
-    """The study that leaves out what betrays survival, and the leaks that it was told to accept.
+    """The study that leaves out what betrays survival, and the leaks that it accepts.
 
     What an earlier check left out stays out, for as long as the portfolio has it.
     """
     gone = {fact.name for fact in study.hindsight}.difference(excludable(snapshot))
     earlier = {(f.table, f.name): f for f in study.hindsight if f.name not in gone}
-    rows = labelled_rows(snapshot, study.model_copy(update={"refit": False})).observations
+    rows = task_of(study).split(snapshot, study.model_copy(update={"refit": False})).observations
     if study.refit:
         rows = rows.assign(split=rows["split"].mask(rows["label"].notna(), "train"))
     found = find_hindsight(visible(snapshot, study), rows)
@@ -69,14 +60,14 @@ def without_hindsight(snapshot: Snapshot, study: Study) -> tuple[Study, list[Lea
     )
 
 
-def screen(dataset: Dataset, study: Study) -> list[Leak]:
+def screen(dataset: Dataset) -> list[Leak]:
     """The signs of a leak, for the report. One that is beyond doubt stops the run."""
     known = dataset.part("train") | dataset.part("valid")
     failed = (dataset.rows["label"] == 1).to_numpy()
     known &= failed | (np.arange(len(known)) % (known.sum() // MOST_ROWS + 1) == 0)
     leaks = feature_leaks(_features_and_categories(dataset.panel, known), failed[known])
     for leak in leaks:
-        if leak.stops and leak.feature and not _accepted(leak.feature, study):
+        if leak.stops and leak.feature and not _accepted(leak.feature, dataset.study):
             source = sources(leak.feature)[0]
             raise InputError(
                 f"{leak.message} That is too good to be true: it was probably recorded after the "

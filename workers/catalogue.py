@@ -1,31 +1,21 @@
 """Every kind of job, by name. Nothing is imported until it is used."""
 
-from collections.abc import Callable
-from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from knockon.workers.runtime.running import RunningJob
-
 MOST_PARTITIONS = 64
 
 JOBS = {
     "load": "knockon.workers.operations.data.loading:load",
     "repair": "knockon.workers.runtime.upkeep:repair",
-    "train": "knockon.workers.operations.train.training:train",
-    "fit": "knockon.modelling.fitting:fit",
-    "score": "knockon.workers.operations.score.scoring:score",
-    "score-partition": "knockon.workers.operations.score.partitions:score_partition",
+    "train": "knockon.workers.operations.train.jobs:train",
+    "fit": "knockon.workers.operations.train.hosting:fit",
+    "score": "knockon.workers.operations.score.jobs:score",
+    "score-partition": "knockon.workers.operations.score.jobs:score_partition",
     "applicant": "knockon.workers.operations.score.applicants:score_applicant",
-    "refit": "knockon.workers.operations.train.refit:refit",
-    "reproduce": "knockon.workers.operations.score.scoring:reproduce",
-    "walk-forward": "knockon.workers.operations.train.walk_forward:walk_forward",
-    "evaluate": "knockon.workers.operations.train.evaluate:evaluate",
-    "train-transactions": "knockon.workers.operations.train.transaction_training:train",
-    "score-transactions": "knockon.workers.operations.score.transaction_scoring:score",
-    "reproduce-transactions": "knockon.workers.operations.score.transaction_scoring:reproduce",
+    "refit": "knockon.workers.operations.train.jobs:refit",
+    "reproduce": "knockon.workers.operations.score.jobs:reproduce",
+    "walk-forward": "knockon.workers.operations.train.jobs:walk_forward",
+    "evaluate": "knockon.workers.operations.train.jobs:evaluate",
     "new-transactions": "knockon.workers.operations.score.applicants:score_transactions",
-    "adapt": "knockon.workers.operations.train.adapting:adapt",
+    "adapt": "knockon.workers.operations.train.jobs:adapt",
     "similarity": "knockon.workers.operations.data.similarity:build",
     "explain": "knockon.workers.operations.explain.explaining:explain",
     "episodes": "knockon.workers.operations.train.episode_evaluation:evaluate",
@@ -42,7 +32,3 @@ JOBS = {
 }
 PRIVATE_JOBS = ("applicant", "new-transactions")
 """Their figures belong to no portfolio, and never reach Neo4j: see `workers.runtime.private`."""
-
-
-def job_function(kind: str) -> "Callable[[RunningJob], dict[str, Any]]":
-    return resolve_name(JOBS[kind])

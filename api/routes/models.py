@@ -12,6 +12,7 @@ from knockon.api.schemas import Job
 from knockon.api.submitting import ACCEPTED, Submit
 from knockon.graphstore.portfolios import find
 from knockon.graphstore.results.audit import Decision
+from knockon.modelling.files import REPORT
 from knockon.workers.operations.governance import registry
 from knockon.workers.operations.options import Options
 from knockon.workers.operations.train import orders
@@ -53,9 +54,7 @@ def get_model(portfolio: PortfolioName, model: ModelId, cluster: Services) -> di
 def report(portfolio: PortfolioName, model: ModelId, cluster: Services) -> Any:
     """Its validation report: one page that needs no other file."""
     stored, record = orders.chosen_model(cluster, portfolio, model)
-    return HTMLResponse(
-        (models_of(cluster.files, stored) / record["model_id"]).read(registry.REPORT)
-    )
+    return HTMLResponse((models_of(cluster.files, stored) / record["model_id"]).read(REPORT))
 
 
 @router.post("/models/{model}/promotion", **ACCEPTED)

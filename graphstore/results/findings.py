@@ -43,6 +43,26 @@ def add_analysis(
     return _id(publication, kind)
 
 
+def add_watch_list(
+    publication: Publication,
+    watched: pd.DataFrame,
+    summary: Mapping[str, Any],
+    revision: int,
+    as_of: pd.Timestamp | None,
+    *,
+    trial: bool = False,
+) -> str:
+    return add_analysis(
+        publication,
+        "trial_scoring" if trial else "scoring",
+        revision=revision,
+        as_of=as_of,
+        summary=summary,
+        findings={"Watch": watched},
+        of_now=True,
+    )
+
+
 def create_analysis(
     publication: Publication,
     kind: str,

@@ -88,7 +88,8 @@ def scoring_with(
     """Begin to publish a model's scores of a revision. Gives its node, and whether it is active.
 
     A model becomes the active one by being the first, or by a `promotion`, unless a promotion
-    that was asked for later has come first. One that is no better than chance must be asked for.
+    that was asked for later has come first. One that is no better than chance must be asked for,
+    and so must its adaptations and refits, which are no fresh evidence against that.
     Unless the scores are of the `whole` portfolio, the rest stay as old as they were.
     """
     writer, model, before = (
@@ -107,7 +108,8 @@ def scoring_with(
     if scored > revision:
         raise Transient(f"{model} has scored revision {scored} in the meantime.")
     promotes = before is None or (promotion is not None and publication.asked >= promoted)
-    if record.get("chance_warning") and (promotion is None or promotion.if_sound):
+    doubts = ("chance_warning", "adapted_from", "validated_as")
+    if any(map(record.get, doubts)) and (promotion is None or promotion.if_sound):
         promotes = False
     ref = _node(publication, record)
     if promotes and before != model:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from knockon.evaluation.early_warning import latest
 from knockon.graphstore import recovery
 from knockon.graphstore.connection import Store
 from knockon.graphstore.facts import positions
@@ -80,11 +81,16 @@ def add_scores(
 
 
 def _properties(scores: pd.DataFrame) -> pd.DataFrame:
-    """What a `:Score` holds. The columns `reason_1` and so on become one list."""
+    """What a `:Score` holds."""
     scores = scores.reset_index(drop=True)
     kept = conform(scores, COLUMNS).join(scores.filter(regex=f"^({DETAILS})$"))
+    return kept.assign(reasons=listed_reasons(scores))
+
+
+def listed_reasons(scores: pd.DataFrame) -> list[list[str] | None]:
+    """The columns `reason_1` and so on, as one list for each row."""
     reasons = scores.filter(regex=r"^reason_\d$").to_numpy()
-    return kept.assign(reasons=[[r for r in row if isinstance(r, str)] or None for row in reasons])
+    return [[reason for reason in row if isinstance(reason, str)] or None for row in reasons]
 
 
 def _superseded(
@@ -99,13 +105,6 @@ def _superseded(
     withdrawn = stored["id"].isin(scores["id"]) & ~of_its_day
     outdated = withdrawn | stored["_ref"].isin(earlier)
     return stored.loc[outdated & ~stored["_ref"].isin(earlier[repeated]), "_ref"]
-
-
-def latest(scores: pd.DataFrame) -> pd.DataFrame:
-    """Each entity's newest score."""
-    return scores.sort_values(["as_of", "date"], na_position="first").drop_duplicates(
-        "id", keep="last"
-    )
 
 
 def stored_pds(store: Store, name: str | None, moment: pd.Timestamp | None = None) -> pd.Series:

@@ -14,6 +14,7 @@ import pandas as pd
 from knockon.graphstore.results import findings, models
 from knockon.graphstore.results.audit import Decision
 from knockon.graphstore.results.publication import Publication
+from knockon.graphstore.results.scores import listed_reasons
 
 KIND = "transaction_scoring"
 LABEL = "TransactionScore"
@@ -40,7 +41,7 @@ def add_transaction_scores(
         scoring=scoring,
     )
     transactions = pd.Series(refs, index=pd.Index(ids, dtype="str"), dtype="int64")
-    rows = table[["id", "pd", "review"]]
+    rows = table[["id", "pd", "review"]].assign(reasons=listed_reasons(table))
     publication.attach(rows, "SCORED", f"Finding:{LABEL}", "OF", scoring, transactions)
     findings.delete_all_but_the_latest(publication, KIND, [LABEL])
     return True

@@ -32,8 +32,8 @@ def adapt(
     from knockon.portfolio.files import read_side_table
     from knockon.portfolio.files.writing import write_csv
     from knockon.portfolio.tables import Kind
-    from knockon.workers.operations.train.episode_requests import AdaptRequest
     from knockon.workers.operations.train.orders import cases_of, chosen_model, using
+    from knockon.workers.operations.train.requests import AdaptRequest
 
     columns = {"id": Kind.TEXT, "label": Kind.NUMBER}
     cases = cases_of(read_side_table(labels, columns, {"date": Kind.DATE}))

@@ -16,7 +16,7 @@ from knockon.portfolio.timeline import HORIZON_MONTHS
 from knockon.services.connect import open_cluster
 
 if TYPE_CHECKING:
-    from knockon.workers.operations.train.requests import EvaluateRequest
+    from knockon.modelling.study import Comparison
 
 MODELS = ["logistic", "gbdt", "hgnn-ebp"]
 
@@ -71,9 +71,9 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Compare models over several seeds on one split. The graph's PDs stay as they are."""
+    from knockon.modelling.study import Comparison
     from knockon.workers.operations.train.episode_requests import EpisodesRequest, Protocol
     from knockon.workers.operations.train.options import StudyOptions
-    from knockon.workers.operations.train.requests import EvaluateRequest
 
     if episodes and walk_forward:
         raise InputError("Choose one of --episodes and --walk-forward.")
@@ -107,7 +107,7 @@ def evaluate(
         trial = EpisodesRequest(study=study, recipes=recipes, seeds=numbers, protocol=protocol)
         fewshot.show_episodes(portfolio, trial, out, as_json)
     else:
-        request = EvaluateRequest(
+        request = Comparison(
             study=study, recipes=recipes, seeds=numbers, baseline=baseline, on=on, periods=periods
         )
         _compare(portfolio, request, walk_forward, out, as_json)
@@ -115,7 +115,7 @@ def evaluate(
 
 def _compare(
     portfolio: str | None,
-    request: "EvaluateRequest",
+    request: "Comparison",
     walk_forward: bool,
     out: Path | None,
     as_json: bool,

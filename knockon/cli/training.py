@@ -12,8 +12,9 @@ from knockon.cli.book import day_and_revision, show_book
 from knockon.cli.terminal import live_progress, show, show_json, show_table
 from knockon.evaluation.drift import in_words
 from knockon.graphstore.portfolios import Portfolio, find
+from knockon.modelling.files import REPORT
 from knockon.portfolio.files.writing import write_csv
-from knockon.workers.operations.governance.registry import REPORT, of_transactions
+from knockon.workers.operations.governance.registry import of_transactions
 from knockon.workers.runtime.cluster import Cluster, Order
 from knockon.workers.runtime.files import models_of
 

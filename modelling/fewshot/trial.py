@@ -16,13 +16,13 @@ from sklearn.svm import SVC
 from knockon.modelling.catalogue import model_class
 from knockon.modelling.fewshot.episodes import Episode, by_lifetime, episodes, partitioned
 from knockon.modelling.fewshot.figures import aucs
+from knockon.modelling.study import Recipe
 from knockon.portfolio.snapshot import Snapshot
 from knockon.tabular.contract import Examples, Model, Monitor, unwatched
 from knockon.tabular.features import Encoder
 from knockon.tabular.models.neural.design import Design
 from knockon.tabular.models.neural.protonet import ProtoNet
 from knockon.workers.operations.train.episode_requests import Protocol
-from knockon.workers.operations.train.requests import Recipe
 
 VALID_EPISODES = 20
 EMBEDDED_PER_CLASS = 250

@@ -6,14 +6,16 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from knockon.modelling.tasks.transaction_history import history_columns
-from knockon.modelling.tasks.transaction_rows import moments
 from knockon.portfolio.errors import InputError
 from knockon.portfolio.snapshot import Snapshot
 from knockon.portfolio.tables import Kind
 from knockon.tabular.features import Encoder
+from knockon.tabular.features.states import Columns
 from knockon.tabular.panel import Edges, Feature, Panel
 
+LATEST_SECONDS = 10**10
+"""As Unix time, this is in the year 2286. A larger number counts something else."""
+WINDOWS = {"hour": 3_600, "day": 86_400, "30_days": 30 * 86_400}
 _OWN = "transactions."
 _DAY = pd.Timedelta(days=1)
 
@@ -113,3 +115,48 @@ def _firms(rows: pd.DataFrame) -> pd.DataFrame:
     linked = rows[rows["entity"].notna()]
     eve = (linked["moment"].dt.normalize() - _DAY).astype(Kind.DATE.dtype)
     return pd.DataFrame({"id": linked["entity"], "moment": eve, "label": linked["label"]})
+
+
+def moments(time: pd.Series) -> pd.Series:
+    if time.dtype.kind == "M":
+        return time
+    if (largest := time.abs().max()) > LATEST_SECONDS:
+        raise InputError(
+            f"transactions.time reaches {largest:,.0f}, which is too large to be seconds. "
+            "Give it in seconds, or as dates and times."
+        )
+    return (time * 1e6).round().astype("int64").astype("datetime64[us]")
+
+
+def history_columns(entity: pd.Series, moment: pd.Series, amount: pd.Series) -> Columns:
+    """What its firm's earlier transactions say of each, in the order given. NaN without a firm.
+
+    Only strictly earlier ones count, and never their labels: nobody records when a fraud was
+    confirmed.
+    """
+    firm = pd.factorize(entity)[0]
+    times, rank = np.unique(moment.to_numpy("datetime64[us]").astype(np.int64), return_inverse=True)
+    order = np.lexsort((amount.to_numpy(), rank, firm))
+    firm, rank, place = firm[order], rank[order], np.argsort(order)
+    sizes = amount.abs().iloc[order].reset_index(drop=True)
+    line = firm * len(times) + rank
+    first, now = np.searchsorted(line, line - rank), np.searchsorted(line, line)
+
+    def in_order(values: np.ndarray) -> np.ndarray:
+        return np.where(firm >= 0, values, np.nan)[place]
+
+    def before(running: np.ndarray, stop: np.ndarray) -> np.ndarray:
+        """A running figure of the firm's transactions, just before the position `stop`."""
+        return np.where(stop > first, running[stop - 1], 0)
+
+    total = sizes.fillna(0).groupby(firm).cumsum().to_numpy()
+    for name, seconds in WINDOWS.items():
+        opens = np.searchsorted(times, times - seconds * 10**6)[rank]
+        start = np.searchsorted(line, line - rank + opens)
+        yield f"earlier.count_{name}", in_order(now - start)
+        yield f"earlier.amount_{name}", in_order(before(total, now) - before(total, start))
+    pause = (times[rank] - times[rank[now - 1]]) / 1e6
+    yield "earlier.seconds_ago", in_order(np.where(now > first, pause, np.nan))
+    counted = before(sizes.notna().groupby(firm).cumsum().to_numpy(), now)
+    spent = pd.Series(before(total, now))
+    yield "amount.over_usual", in_order((sizes * counted / spent.where(spent > 0)).to_numpy())

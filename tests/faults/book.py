@@ -6,13 +6,14 @@ from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from knockon.evaluation.early_warning import latest
 from knockon.graphstore import portfolios, views
 from knockon.graphstore.facts.pull import pull
 from knockon.graphstore.jobs import records
 from knockon.graphstore.query import read_only
 from knockon.graphstore.results import audit
 from knockon.graphstore.results.models import model_records
-from knockon.graphstore.results.scores import latest, scores_of
+from knockon.graphstore.results.scores import scores_of
 from knockon.graphstore.views import Span
 from knockon.modelling.scorer import Scorer
 from knockon.portfolio.economy import generate

@@ -9,11 +9,11 @@ import pytest
 
 from knockon.graphstore import views
 from knockon.graphstore.jobs import records
+from knockon.modelling.study import Comparison, Recipe, Study
 from knockon.workers.operations.contagion import orders as contagion
 from knockon.workers.operations.contagion.requests import PathsRequest
 from knockon.workers.operations.train.options import ScoreOptions
 from knockon.workers.operations.train.orders import comparing, scoring
-from knockon.workers.operations.train.requests import EvaluateRequest, Recipe, Study
 from knockon.workers.runtime.schedules import set_schedule
 from tests.faults.book import Book
 from tests.faults.rig import until
@@ -30,7 +30,7 @@ def book(_rig):
 
 
 def evaluating(rig, book, seeds):
-    request = EvaluateRequest(
+    request = Comparison(
         study=Study(), recipes={"gbdt": Recipe(model="gbdt")}, seeds=range(seeds), baseline="gbdt"
     )
     return rig.cluster.submit(comparing(rig.cluster, book.name, "evaluate", request))

@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 
 from knockon.cli.fewshot import show_episodes
+from knockon.modelling.study import Recipe, Study
 from knockon.portfolio.files.writing import write_csv
 from knockon.workers.operations.train.episode_requests import EpisodesRequest, Protocol
-from knockon.workers.operations.train.requests import Recipe, Study
 from tests.tabular.portfolios import planted
 
 NAME = "few_failures"

@@ -11,8 +11,8 @@ from knockon.portfolio.files.writing import write_tables
 from knockon.portfolio.unrated import NO_EVIDENCE
 from tests.integration.browser import Tab, chromium
 from tests.integration.test_web import visit
+from tests.modelling.test_hindsight import ALIVE, IDS, LUCKY, RISKY, with_loans
 from tests.tabular.portfolios import changed
-from tests.workers.test_hindsight import ALIVE, IDS, LUCKY, RISKY, with_loans
 
 TAPE = "tape"
 FIRM = IDS[ALIVE & LUCKY][0]

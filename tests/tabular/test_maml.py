@@ -7,7 +7,8 @@ import pytest
 import torch
 from sklearn.metrics import roc_auc_score
 
-from knockon.modelling.tasks.transaction_dataset import transaction_dataset
+from knockon.modelling.study import Study
+from knockon.modelling.tasks import dataset_of
 from knockon.portfolio.errors import InputError
 from knockon.portfolio.timeline.observations import observe
 from knockon.portfolio.timeline.splits import split
@@ -15,12 +16,11 @@ from knockon.tabular.contract import Examples
 from knockon.tabular.models.neural.maml import Maml, learner
 from knockon.tabular.models.neural.maml.settings import MamlSettings
 from knockon.tabular.models.neural.maml.tasks import Tasks
-from knockon.workers.operations.train.requests import Study
 from tests.tabular.portfolios import encoded, planted
 from tests.transactions import payments, snapshot_of
 
 FRAMES, NEW_KIND = payments(2500)
-DATA = transaction_dataset(snapshot_of(FRAMES), Study())
+DATA = dataset_of(snapshot_of(FRAMES), Study(transactions=True))
 PANEL, TRAIN, VALID = DATA.panel, DATA.examples("train"), DATA.examples("valid")
 NEW = np.flatnonzero(DATA.rows["id"].isin(NEW_KIND))
 

@@ -15,7 +15,8 @@ from pyarrow import ArrowException
 
 from knockon.graphstore import disk
 from knockon.graphstore.portfolios import Portfolio
-from knockon.portfolio.errors import KnockonError, Unavailable
+from knockon.modelling.files import as_parquet, damaged
+from knockon.portfolio.errors import Unavailable
 
 
 class Folder:
@@ -118,16 +119,6 @@ def _new_names(file: Path) -> list[Path]:
     """A file that is about to be written, and the folders that will gain an entry for it."""
     missing = [folder for folder in file.parents if not folder.exists()]
     return [file, *file.parents[: len(missing) + 1]]
-
-
-def as_parquet(frame: pd.DataFrame) -> bytes:
-    return frame.to_parquet(index=False, write_page_checksum=True)
-
-
-def damaged(name: str) -> KnockonError:
-    return KnockonError(
-        f"The file {name} in the model store is damaged. Restore a backup, or train again."
-    )
 
 
 def models_of(files: Folder, portfolio: Portfolio) -> Folder:

@@ -14,6 +14,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
+from pkgutil import resolve_name
 from typing import Any
 
 from pydantic import BaseModel
@@ -25,7 +26,7 @@ from knockon.graphstore.results.publication import Publication, publishing
 from knockon.graphstore.writer import Writer
 from knockon.portfolio.errors import KnockonError, Stopped, Transient, Unavailable
 from knockon.tabular.contract import Checkpoint
-from knockon.workers.catalogue import job_function
+from knockon.workers.catalogue import JOBS
 from knockon.workers.runtime import private
 from knockon.workers.runtime.broker import CPU_QUEUE
 from knockon.workers.runtime.cluster import POLL_SECONDS, Cluster, Finished
@@ -186,6 +187,10 @@ class RunningJob:
             private.keep(self.files, error=str(error))
             message = private.WITHHELD
         records.fail(self.store, job.id, error, job.runner, message)
+
+
+def job_function(kind: str) -> Callable[[RunningJob], Result]:
+    return resolve_name(JOBS[kind])
 
 
 def run_with_siblings(cluster: Cluster, first: Job) -> None:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from knockon.contagion.result import Result
 from knockon.graphstore.portfolios import find, money_unit
+from knockon.modelling.files import as_parquet
 from knockon.workers.operations.contagion.inputs import read_pds, read_shock
 from knockon.workers.operations.contagion.requests import (
     GroupsRequest,
@@ -17,7 +18,6 @@ from knockon.workers.operations.contagion.requests import (
 )
 from knockon.workers.runtime.broker import CPU_QUEUE, QUICK_QUEUE
 from knockon.workers.runtime.cluster import Cluster, Order, Progress, unwatched
-from knockon.workers.runtime.files import as_parquet
 
 
 def paths(cluster: Cluster, name: str | None, request: PathsRequest, *, keep: bool = True) -> Order:

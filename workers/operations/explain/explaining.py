@@ -7,16 +7,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from knockon.evaluation.early_warning import latest
 from knockon.graphstore import portfolios
 from knockon.graphstore.portfolios import Portfolio
 from knockon.graphstore.results import audit, scores
 from knockon.graphstore.results.models import last_scored, model_record, outdated_notice
-from knockon.modelling.dataset import pull_firms
 from knockon.modelling.explain import story
 from knockon.modelling.explain.case import Case, day_of, text_of
 from knockon.modelling.explain.counterparties import in_default, with_positions
 from knockon.modelling.explain.findings import findings
 from knockon.modelling.scorer import Scorer
+from knockon.modelling.scoring import REPRODUCED_WITHIN
 from knockon.portfolio.errors import InputError, NotFound
 from knockon.portfolio.exposure import pds_in_use
 from knockon.portfolio.selection import Selection
@@ -27,7 +28,7 @@ from knockon.portfolio.timeline import asof
 from knockon.portfolio.timeline.days import result_day
 from knockon.tabular.panel import HOPS
 from knockon.workers.operations.explain.requests import ExplainRequest
-from knockon.workers.operations.score.scoring import REPRODUCED_WITHIN
+from knockon.workers.operations.train.hosting import JobHost, pull_for
 from knockon.workers.plain import json_ready
 from knockon.workers.runtime.files import models_of
 from knockon.workers.runtime.running import RunningJob
@@ -57,7 +58,7 @@ def explain(job: RunningJob) -> dict[str, Any]:
     is_stored = len(own) and not day
     revisions = _scored_revisions(job, portfolio, model) if is_stored else [now.revision]
     for then in _having(job, scorer, firm, revisions, now) or [now]:
-        case = Case(scorer.among(job, then, keep=False), then, firm, moment, rescoring)
+        case = Case(scorer.among(then, JobHost(job, keep=False)), then, firm, moment, rescoring)
         same = stored_pd and bool(np.isclose(case.probability, stored_pd, REPRODUCED_WITHIN, 0))
         if same is not False:
             break
@@ -90,7 +91,7 @@ def _scores(
 ) -> pd.DataFrame:
     """Each of these firms' newest stored score, by that day if there is one."""
     stored = scores.scores_of(job.store, portfolio, model, ids)
-    return scores.latest(stored[~(stored["as_of"] > pd.Timestamp(day))])
+    return latest(stored[~(stored["as_of"] > pd.Timestamp(day))])
 
 
 def _scored_revisions(job: RunningJob, portfolio: Portfolio, model: str) -> list[int]:
@@ -126,13 +127,13 @@ def _pull(job: RunningJob, scorer: Scorer, firm: str, revision: int) -> Snapshot
     """
     study = scorer.study
     if study.selection:
-        snapshot = pull_firms(job, study, revision)
+        snapshot = pull_for(job, study, revision)
         if snapshot.focus is not None and firm in snapshot.focus:
             return snapshot
     # The farthest states that a model hears count their own neighbours' relations: one hop more.
     around = Selection(around=firm, hops=HOPS + 1 if scorer.encoder.relations.types else 1)
     selection = around if study.peers == "never" else Selection()
-    return pull_firms(job, study.model_copy(update={"selection": selection}), revision)
+    return pull_for(job, study.model_copy(update={"selection": selection}), revision)
 
 
 def _check_scored(snapshot: Snapshot, scorer: Scorer, firm: str) -> None:

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from knockon.graphstore import portfolios
-from knockon.modelling.dataset import pull_firms
 from knockon.modelling.fewshot.weights_page import OVERALL, weights_page
 from knockon.modelling.scorer import Scorer
 from knockon.portfolio.errors import InputError
@@ -14,6 +13,7 @@ from knockon.portfolio.snapshot import Snapshot
 from knockon.portfolio.timeline.asof import usable_from
 from knockon.tabular.models.neural.ametaw import AMetaW
 from knockon.workers.operations.train.episode_requests import WeightsRequest
+from knockon.workers.operations.train.hosting import pull_for
 from knockon.workers.runtime.files import models_of
 from knockon.workers.runtime.running import RunningJob
 
@@ -32,7 +32,7 @@ def weights(job: RunningJob) -> dict[str, Any]:
             f"{request.model_id} has no learned weights. Train one with --model ametaw."
         )
     study = scorer.saved.study
-    snapshot = pull_firms(job, study, study.revision)
+    snapshot = pull_for(job, study, study.revision)
     rows = scorer.saved.scores(folder).query("split == 'train'").reset_index(drop=True)
     by = request.by or ("region" if snapshot.entities["region"].notna().any() else None)
     rows["group"] = groups_of(snapshot, rows, by) if by else OVERALL

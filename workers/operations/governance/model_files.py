@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Mapping
 
-from knockon.modelling.scorer import MANIFEST, SEAL
+from knockon.modelling.files import MANIFEST, SEAL
 
 
 def flaw(files: Mapping[str, bytes]) -> str | None:

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from knockon.evaluation.early_warning import latest
 from knockon.evaluation.grades import grade
 from knockon.evaluation.metrics import paired_auc_test
 from knockon.evaluation.reports.verdict import beats_chance
@@ -13,12 +14,9 @@ from knockon.graphstore.portfolios import Portfolio
 from knockon.graphstore.results import audit, scores
 from knockon.graphstore.results.audit import Action, Decision
 from knockon.graphstore.results.models import model_record, model_records
+from knockon.modelling.files import SCORES
 from knockon.portfolio.errors import InputError
 from knockon.workers.runtime.files import Folder, models_of
-
-REPORT = "report.html"
-SCORES = "scores"
-"""In a model's folder: each row's `id`, `date`, `moment`, `label`, `split` and `pd` at training."""
 
 
 def of_transactions(record: Mapping[str, Any]) -> bool:
@@ -59,7 +57,7 @@ def compare(
     current = (
         [first, second]
         if of_transactions(records[0])
-        else [scores.latest(scores.scores_of(store, portfolio, model)) for model in ids]
+        else [latest(scores.scores_of(store, portfolio, model)) for model in ids]
     )
     newest = pd.concat(
         [rows.set_index("id")["pd"] for rows in current],

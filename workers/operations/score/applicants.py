@@ -5,15 +5,12 @@ from typing import Any
 
 import pandas as pd
 
-from knockon.graphstore import portfolios
 from knockon.graphstore.facts.changes import end_superseded
 from knockon.graphstore.facts.pull import pull
-from knockon.graphstore.results.models import model_record
-from knockon.modelling.dataset import pull_firms
 from knockon.modelling.explain.case import Case, day_of, text_of
 from knockon.modelling.explain.findings import findings
 from knockon.modelling.scorer import Scorer
-from knockon.modelling.tasks.transaction_rows import transaction_rows
+from knockon.modelling.tasks.transactions import transaction_rows
 from knockon.portfolio.errors import Conflict, InputError
 from knockon.portfolio.files import ReadOptions, read_tables
 from knockon.portfolio.money import Unit
@@ -25,9 +22,8 @@ from knockon.portfolio.timeline.days import result_day
 from knockon.tabular.panel import HOPS
 from knockon.workers.operations.data.loading import what_is_stored
 from knockon.workers.operations.score.options import Applicant, NewTransactions, Row
-from knockon.workers.operations.score.transaction_scoring import load_scorer
+from knockon.workers.operations.train.hosting import JobHost, pull_for
 from knockon.workers.plain import json_ready
-from knockon.workers.runtime.files import models_of
 from knockon.workers.runtime.running import RunningJob
 
 
@@ -49,8 +45,8 @@ def _as_typed(rows: list[Row]) -> pd.DataFrame:
 
 def score_applicant(job: RunningJob) -> dict[str, Any]:
     request = Applicant.model_validate(job.request)
-    portfolio = portfolios.find(job.store, job.portfolio)
-    scorer = Scorer.load(models_of(job.cluster.files, portfolio) / str(request.model), "cpu")
+    host = JobHost(job, keep=False)
+    portfolio, scorer = host.portfolio, Scorer.load(host.folder(str(request.model)))
     new, known = _read(job, _frames(request))
     entity = new.entities.iloc[0]
     firm, ends = entity["id"], new.relations[["source", "target"]]
@@ -65,7 +61,7 @@ def score_applicant(job: RunningJob) -> dict[str, Any]:
     study, parties = scorer.study, tuple(sorted({*ends.to_numpy().flat} - {firm}))
     if parties or study.peers != "never":
         near = Selection(near=parties, hops=HOPS) if study.peers == "never" else Selection()
-        stored = pull_firms(job, study.model_copy(update={"selection": near}), None)
+        stored = pull_for(job, study.model_copy(update={"selection": near}), None)
     else:
         stored = pull(job.store, job.portfolio, tables=["entities"])
     relations = end_superseded(new.relations)
@@ -76,7 +72,7 @@ def score_applicant(job: RunningJob) -> dict[str, Any]:
     if request.as_of:
         snapshot = asof.as_of(snapshot, moment, study.horizon_months)
     job.progress(f"Scoring with {request.model}")
-    case = Case(scorer.among(job, snapshot, keep=False), snapshot, firm, moment)
+    case = Case(scorer.among(snapshot, host), snapshot, firm, moment)
     return {
         "portfolio": portfolio.name,
         "revision": stored.revision,
@@ -104,9 +100,9 @@ def _as_if_in_force(relations: pd.DataFrame, day: pd.Timestamp) -> pd.DataFrame:
 
 def score_transactions(job: RunningJob) -> dict[str, Any]:
     request = NewTransactions.model_validate(job.request)
-    portfolio = portfolios.find(job.store, job.portfolio)
-    record = model_record(job.store, portfolio, request.model)
-    scorer = load_scorer(models_of(job.cluster.files, portfolio) / record["model_id"], "cpu")
+    host = JobHost(job)
+    portfolio, record = host.portfolio, host.record(request.model)
+    scorer = Scorer.load(host.folder(record.model_id))
     new, _ = _read(job, {"transactions": _as_typed(request.transactions)})
     firms = tuple(new.transactions["entity"].dropna().unique())
     stored = pull(
@@ -121,12 +117,12 @@ def score_transactions(job: RunningJob) -> dict[str, Any]:
     rows = transaction_rows(snapshot)
     rows = new.transactions[["id"]].merge(rows, on="id")
     pds = scorer.saved.rating.pds(scorer.log_odds(scorer.panel(snapshot, rows)))
-    scores = rows[["id"]].assign(pd=pds, above_threshold=pds >= record["threshold"])
+    scores = rows[["id"]].assign(pd=pds, above_threshold=pds >= record.threshold)
     return {
         "portfolio": portfolio.name,
         "revision": stored.revision,
-        "model_id": record["model_id"],
-        "threshold": record["threshold"],
+        "model_id": record.model_id,
+        "threshold": record.threshold,
         "scores": json_ready(scores),
     }
 

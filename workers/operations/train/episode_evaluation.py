@@ -6,18 +6,19 @@ import numpy as np
 import pandas as pd
 
 from knockon.modelling.catalogue import AUTO
-from knockon.modelling.dataset import pull_firms
+from knockon.modelling.exclusions import visible
 from knockon.modelling.fewshot.episode_page import episode_page
 from knockon.modelling.fewshot.figures import comparison, figures
 from knockon.modelling.fewshot.trial import SUPPORT_LEARNERS, Trial
 from knockon.modelling.fitting import device_for
 from knockon.modelling.screening import screened
-from knockon.modelling.tasks.firm_rows import observations, visible
+from knockon.modelling.study import Recipe
+from knockon.modelling.tasks.firms import observations
 from knockon.portfolio.errors import InputError
 from knockon.tabular.contract import Step
 from knockon.tabular.models.neural.protonet import ProtoNet
 from knockon.workers.operations.train.episode_requests import EpisodesRequest
-from knockon.workers.operations.train.requests import Recipe
+from knockon.workers.operations.train.hosting import JobHost, pull_for
 from knockon.workers.runtime.running import RunningJob
 
 SUPPORT_ONLY = " (support only)"
@@ -29,7 +30,8 @@ def evaluate(job: RunningJob) -> dict[str, Any]:
         raise InputError(f"Episodes compare single models, so {AUTO} cannot be one of them.")
     recipes = {**request.recipes}
     recipes.setdefault("gbdt", Recipe(model="gbdt"))
-    study = screened(job, request.study).study
+    study = request.study
+    study = screened(pull_for(job, study, study.revision), study, JobHost(job))[0].study
     request = request.model_copy(update={"study": study, "recipes": recipes})
     each = [request.model_copy(update={"seeds": [seed]}) for seed in request.seeds]
     finished = job.fan_out("episodes-of-seed", each, [job.queue] * len(each))
@@ -67,7 +69,7 @@ def evaluate_seed(job: RunningJob) -> dict[str, Any]:
     """Writes a column of scores for each model, and returns the files of their embeddings."""
     request = EpisodesRequest.model_validate(job.request)
     study, (seed,) = request.study, request.seeds
-    snapshot = pull_firms(job, study, study.revision)
+    snapshot = pull_for(job, study, study.revision)
     seen = visible(snapshot, study)
     trial = Trial(seen, observations(snapshot, study), request.protocol, seed)
     scores, embedded = {}, {}

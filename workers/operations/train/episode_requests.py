@@ -1,11 +1,8 @@
 """What the few-shot jobs are asked to do."""
 
-from datetime import date
-
 from pydantic import BaseModel
 
-from knockon.graphstore.results.audit import Decision
-from knockon.workers.operations.train.requests import Recipe, Study
+from knockon.modelling.study import Recipe, Study
 
 
 class Protocol(BaseModel, frozen=True):
@@ -33,17 +30,3 @@ class WeightsRequest(BaseModel):
     """By default the region, where firms have one."""
     rows: int
     device: str = "auto"
-
-
-class Case(BaseModel):
-    id: str
-    label: int
-    day: date | None = None
-
-
-class AdaptRequest(BaseModel):
-    model_id: str
-    cases: list[Case]
-    device: str = "auto"
-    by: str
-    promotion: Decision | None = None

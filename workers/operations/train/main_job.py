@@ -6,14 +6,13 @@ from typing import Self
 from knockon.graphstore.facts.loading import Loaded, Mode, load
 from knockon.graphstore.portfolios import head
 from knockon.graphstore.results.audit import Decision
-from knockon.modelling.tasks.firm_rows import labelled_rows, with_outcomes
-from knockon.modelling.tasks.transaction_rows import split_transactions
+from knockon.modelling.tasks import task_of
 from knockon.portfolio.snapshot import Snapshot
 from knockon.portfolio.tables import Tables
 from knockon.workers.operations.train.options import TrainOptions
 from knockon.workers.operations.train.orders import queue_for, train_request, training_at
 from knockon.workers.operations.train.requests import TrainRequest
-from knockon.workers.operations.train.target import FIRMS, labelled_in, target_of
+from knockon.workers.operations.train.target import labelled_in, target_of
 from knockon.workers.runtime.cluster import Cluster, Order, Progress, unwatched
 
 
@@ -35,11 +34,8 @@ class MainJob:
         request.promotion = request.promotion or Decision(
             by=by, reason="The main job was run.", if_sound=True
         )
-        snapshot, study = Snapshot.from_tables(tables), request.study
-        if target == FIRMS:
-            labelled_rows(with_outcomes(snapshot, study), study)
-        else:
-            split_transactions(snapshot, study)
+        study, task = request.study, task_of(request.study)
+        task.split(task.with_outcomes(Snapshot.from_tables(tables), study), study)
         return cls(tables, labelled, target, request)
 
     def load(

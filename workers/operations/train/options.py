@@ -8,12 +8,12 @@ from pydantic import Field, field_validator
 
 from knockon.evaluation.grades import MASTER_SCALE, scale_of
 from knockon.modelling.catalogue import AUTO, BUDGET_SECONDS
+from knockon.modelling.study import Recipe, Study
 from knockon.portfolio.files.names import to_name
 from knockon.portfolio.selection import MOST_HOPS, Selection
 from knockon.portfolio.timeline import HORIZON_MONTHS
 from knockon.workers.catalogue import MOST_PARTITIONS
 from knockon.workers.operations.options import Options, Seed
-from knockon.workers.operations.train.requests import Recipe, Study
 
 Device = Annotated[str, Field(description="auto, cpu, cuda or cuda:N.")]
 

@@ -13,19 +13,13 @@ from knockon.graphstore.portfolios import Portfolio, find
 from knockon.graphstore.results.audit import Action, Decision
 from knockon.graphstore.results.models import model_record
 from knockon.modelling.catalogue import AUTO, check_model_name, model_class, uses_torch
+from knockon.modelling.study import TRANSACTIONS, Case, Comparison, Recipe
 from knockon.portfolio.errors import Conflict, InputError
 from knockon.workers.operations.governance.registry import of_transactions, previous_model
-from knockon.workers.operations.train.episode_requests import Case, EpisodesRequest
+from knockon.workers.operations.train.episode_requests import EpisodesRequest
 from knockon.workers.operations.train.options import ScoreOptions, TrainOptions
-from knockon.workers.operations.train.requests import (
-    EvaluateRequest,
-    Recipe,
-    RefitRequest,
-    ScoreRequest,
-    TrainRequest,
-)
-from knockon.workers.operations.train.target import TRANSACTIONS, labelled_in_store, target_of
-from knockon.workers.operations.train.transaction_requests import for_transactions
+from knockon.workers.operations.train.requests import RefitRequest, ScoreRequest, TrainRequest
+from knockon.workers.operations.train.target import for_transactions, labelled_in_store, target_of
 from knockon.workers.runtime.broker import CPU_QUEUE
 from knockon.workers.runtime.cluster import Cluster, Order
 
@@ -79,14 +73,13 @@ def training(cluster: Cluster, name: str | None, options: TrainOptions, by: str)
 
 
 def training_at(cluster: Cluster, name: str, revision: int, request: TrainRequest) -> Order:
-    kind = "train-transactions" if request.study.transactions else "train"
     request = request.model_copy(update={"study": request.study.at(revision)})
     queue = queue_for(cluster, [request.recipe.model], request.recipe.device)
-    return Order(kind, name, request, queue)
+    return Order("train", name, request, queue)
 
 
 def comparing(
-    cluster: Cluster, name: str | None, kind: str, request: EvaluateRequest | EpisodesRequest
+    cluster: Cluster, name: str | None, kind: str, request: Comparison | EpisodesRequest
 ) -> Order:
     portfolio, recipes = find(cluster.store, name), list(request.recipes.values())
     request = request.model_copy(update={"study": request.study.at(portfolio.revision)})
@@ -128,8 +121,7 @@ def scoring(
         promotion=promotion,
         **options.model_dump(include={"as_of", "device", "partitions"}),
     )
-    kind = "score-transactions" if of_transactions(record) else "score"
-    return using(cluster, kind, record, portfolio, request)
+    return using(cluster, "score", record, portfolio, request)
 
 
 def rollback(cluster: Cluster, name: str | None, device: str, decision: Decision) -> Order:
@@ -147,9 +139,8 @@ def refitting(cluster: Cluster, name: str | None, model: str, **how: Any) -> Ord
 
 def reproducing(cluster: Cluster, name: str | None, model: str, device: str) -> Order:
     portfolio, record = chosen_model(cluster, name, model)
-    kind = "reproduce-transactions" if of_transactions(record) else "reproduce"
     request = ScoreRequest(model_id=record["model_id"], device=device)
-    return using(cluster, kind, record, portfolio, request)
+    return using(cluster, "reproduce", record, portfolio, request)
 
 
 def cases_of(table: pd.DataFrame) -> list[Case]:

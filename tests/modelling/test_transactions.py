@@ -6,20 +6,19 @@ import pytest
 
 from knockon.evaluation.drift import Baseline
 from knockon.modelling.scorer import SavedModel, Scorer
-from knockon.modelling.tasks.transaction_dataset import transaction_dataset
-from knockon.modelling.tasks.transaction_encoder import TransactionEncoder
-from knockon.modelling.tasks.transaction_history import history_columns
-from knockon.modelling.tasks.transaction_rows import split_transactions, transaction_rows
+from knockon.modelling.study import Recipe, Study
+from knockon.modelling.tasks import dataset_of
+from knockon.modelling.tasks.transaction_encoder import TransactionEncoder, history_columns
+from knockon.modelling.tasks.transactions import Transactions, transaction_rows
 from knockon.portfolio.errors import InputError
 from knockon.portfolio.tables import Kind
-from knockon.workers.operations.score.transaction_scoring import lost_columns
-from knockon.workers.operations.train.requests import Recipe, Study, TrainRequest
-from knockon.workers.operations.train.target import labelled_in
-from knockon.workers.operations.train.transaction_requests import for_transactions
+from knockon.workers.operations.train.requests import TrainRequest
+from knockon.workers.operations.train.target import for_transactions, labelled_in
 from tests.transactions import payments, snapshot_of
 
 FRAMES, _ = payments(600)
 ROWS = FRAMES["transactions"]
+STUDY = Study(transactions=True)
 
 
 def book(rows=ROWS, **frames):
@@ -33,7 +32,7 @@ def features(encoder, snapshot):
 
 
 def test_the_split_follows_time_and_keeps_a_moment_together():
-    rows = split_transactions(book(ROWS.assign(time=ROWS["time"].dt.floor("6h"))), Study())
+    rows = Transactions().split(book(ROWS.assign(time=ROWS["time"].dt.floor("6h"))), STUDY)
     spans = rows.observations.groupby("split")["time"].agg(["min", "max", "size"])
     assert spans.at["train", "max"] < spans.at["valid", "min"]
     assert spans.at["valid", "max"] < spans.at["test", "min"]
@@ -43,7 +42,7 @@ def test_the_split_follows_time_and_keeps_a_moment_together():
 
 def test_a_given_split_is_obeyed_and_completed():
     given = ROWS.assign(split=np.where(ROWS.index % 3, "train", "test")).dropna(subset="label")
-    rows = split_transactions(book(given), Study()).observations
+    rows = Transactions().split(book(given), STUDY).observations
     assert {*rows.query("split == 'test'")["id"]} == {*given.query("split == 'test'")["id"]}
     assert rows.query("split == 'train'")["time"].max() < rows.query("split == 'valid'").time.min()
 
@@ -51,16 +50,16 @@ def test_a_given_split_is_obeyed_and_completed():
 @pytest.mark.parametrize(
     ("rows", "study", "message"),
     [
-        (ROWS.assign(label=0), Study(), "Too few frauds"),
-        (ROWS.assign(label=np.nan), Study(), "Too few frauds"),
-        (ROWS.assign(time=ROWS.index + 1.7e12), Study(), "too large to be seconds"),
-        (ROWS, Study(exclude=("v9",)), "no 'v9' to exclude"),
-        (ROWS.iloc[:0], Study(), "no transaction"),
+        (ROWS.assign(label=0), STUDY, "Too few frauds"),
+        (ROWS.assign(label=np.nan), STUDY, "Too few frauds"),
+        (ROWS.assign(time=ROWS.index + 1.7e12), STUDY, "too large to be seconds"),
+        (ROWS, Study(transactions=True, exclude=("v9",)), "no 'v9' to exclude"),
+        (ROWS.iloc[:0], STUDY, "no transaction"),
     ],
 )
 def test_what_cannot_be_learned_is_refused(rows, study, message):
     with pytest.raises(InputError, match=message):
-        transaction_dataset(book(rows), study)
+        dataset_of(book(rows), study)
 
 
 def test_history_matches_a_plain_count():
@@ -88,7 +87,7 @@ def test_nothing_later_and_no_label_changes_a_transactions_features():
         for date, known, cash in [("2022-12-31", "2023-04-01", 1), ("2023-12-31", "2024-03-06", 99)]
     )
     whole = book(statements=statements)
-    encoder = TransactionEncoder.load(transaction_dataset(whole, Study()).encoder.save())
+    encoder = TransactionEncoder.load(dataset_of(whole, STUDY).encoder.save())
     early = ROWS[ROWS["time"] <= cut].assign(label=np.nan).sample(frac=1, random_state=0)
     then = features(encoder, book(early, statements=statements.iloc[: len(firms)]))
     now = features(encoder, whole)
@@ -100,15 +99,15 @@ def test_nothing_later_and_no_label_changes_a_transactions_features():
 def test_a_date_that_lies_ahead_is_hidden():
     rows = ROWS.assign(opened=pd.Timestamp("2024-03-04"))
     snapshot = snapshot_of(FRAMES | {"transactions": rows}, opened=Kind.DATE)
-    ages = features(transaction_dataset(snapshot, Study()).encoder, snapshot)
+    ages = features(dataset_of(snapshot, STUDY).encoder, snapshot)
     known = ages["transactions.opened.days_ago"].notna()
     assert known[rows["id"]].tolist() == (rows["time"] >= rows["opened"]).tolist()
 
 
 def test_excluded_columns_take_what_is_derived_from_them_along():
     seconds = book(ROWS.assign(time=ROWS.index * 600.0))
-    study = Study(exclude=("amount", "time", "channel", "staff"))
-    panel = transaction_dataset(seconds, study).panel
+    study = Study(transactions=True, exclude=("amount", "time", "channel", "staff"))
+    panel = dataset_of(seconds, study).panel
     used = " ".join(f.name for f in panel.features)
     assert "earlier.count_day" in used
     assert not any(word in used for word in ("amount", "time.", "channel", "staff"))
@@ -123,7 +122,7 @@ def test_firms_come_first_where_both_have_labels():
 
 @pytest.mark.parametrize(
     ("study", "model", "message"),
-    [(Study(), "rgcn", "a model of firms"), (Study(horizon_months=6), "maml", "--horizon")],
+    [(STUDY, "rgcn", "a model of firms"), (Study(horizon_months=6), "maml", "--horizon")],
 )
 def test_what_belongs_to_firms_is_refused(study, model, message):
     with pytest.raises(InputError, match=message):
@@ -131,10 +130,15 @@ def test_what_belongs_to_firms_is_refused(study, model, message):
 
 
 def test_a_renamed_column_of_transactions_is_refused():
-    rows, study = ROWS.assign(distance=np.arange(len(ROWS)) % 50), Study(revision=1)
-    encoder = transaction_dataset(book(rows), study).encoder
+    rows, study = (
+        ROWS.assign(distance=np.arange(len(ROWS)) % 50),
+        Study(transactions=True, revision=1),
+    )
+    encoder = dataset_of(book(rows), study).encoder
     baseline = Baseline.of([0.1], features(encoder, book(rows)).items())
-    scorer = Scorer(SavedModel.model_construct(study=study, baseline=baseline), encoder, {})
-    assert lost_columns(scorer, book(rows)) == []
+    scorer = Scorer(
+        SavedModel.model_construct(study=study, types=(), baseline=baseline), encoder, {}
+    )
+    assert scorer.check_columns(book(rows)) == []
     with pytest.raises(InputError, match="--map distance=distance_km"):
-        lost_columns(scorer, book(rows.rename(columns={"distance": "distance_km"})))
+        scorer.check_columns(book(rows.rename(columns={"distance": "distance_km"})))

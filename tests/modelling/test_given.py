@@ -6,21 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from knockon.evaluation.calibration import Calibrator
-from knockon.evaluation.grades import MASTER_SCALE
-from knockon.modelling.dataset import Dataset
-from knockon.modelling.ensemble import Ensemble
 from knockon.modelling.explain.reasons import REASON_COLUMNS
-from knockon.modelling.fitting import Fitted
-from knockon.modelling.release import Release
-from knockon.modelling.scorer import REASONS, SavedModel, Scorer, inside
+from knockon.modelling.study import Recipe
+from knockon.modelling.training import train
 from knockon.portfolio import unrated
 from knockon.portfolio.errors import InputError
-from knockon.tabular.models.gbdt import Gbdt
-from knockon.workers.operations.train.requests import Study
-from knockon.workers.runtime.files import Folder
 from tests.tabular.portfolios import snapshot_of
-from tests.workers.runs import NO_OVERRIDES
 
 COUNT = 900
 RNG = np.random.default_rng(0)
@@ -49,20 +40,11 @@ RISK = (
 LABELS = FIRMS[["id"]].assign(label=RNG.logistic(size=COUNT) + RISK > 1.5)
 
 
-def trained(snapshot, path, as_of_0_1=False):
-    study, same = Study(), Calibrator(slope=1, intercept=0)
-    dataset, model, folder = Dataset.of(snapshot, study), Gbdt({"rounds": 150}), Folder(str(path))
-    model.fit(dataset.panel, dataset.examples("train"), dataset.examples("valid"))
-    (folder / "model").write_all(model.save())
-    log_odds = model.predict(dataset.panel)
-    fit = Fitted("gbdt", {}, "cpu", 1.0, [], False, False, same, log_odds, None, folder)
-    ensemble = Ensemble({"gbdt": fit}, {"gbdt": 1.0}, same)
-    release = Release.of(study, dataset, ensemble, None, dict(MASTER_SCALE), NO_OVERRIDES)
-    saved, files = SavedModel.of(study, dataset, ensemble, release.rating, release.baseline)
-    saved.study = study.model_copy(update={"revision": 1})
-    saved.domain = None if as_of_0_1 else saved.domain
-    saved.write(folder, files | inside(REASONS, release.reasons.save()), release.table)
-    return Scorer.load(folder, "cpu")
+def trained(snapshot, as_of_0_1=False):
+    new = train(replace(snapshot, revision=1), Recipe(model="gbdt", settings={"rounds": 150}))
+    if as_of_0_1:
+        new = replace(new, saved=new.saved.model_copy(update={"domain": None}))
+    return new.scorer
 
 
 def rated(scorer, snapshot, moment=None):
@@ -73,9 +55,9 @@ def rated(scorer, snapshot, moment=None):
 
 
 @pytest.fixture(scope="module", params=[False, True], ids=["new", "of 0.1.0"])
-def scorer(request, tmp_path_factory):
+def scorer(request):
     book = snapshot_of(entities=FIRMS, labels=LABELS)
-    return trained(book, tmp_path_factory.mktemp("model"), request.param)
+    return trained(book, request.param)
 
 
 def test_each_special_code_has_its_own_pd_and_reason(scorer):
@@ -156,8 +138,8 @@ def test_a_firm_without_evidence_is_unrated(scorer):
     assert table["pd"].count() == COUNT
 
 
-def test_figures_far_outside_training_are_unrated(tmp_path):
-    scorer = trained(snapshot_of(entities=FIRMS, labels=LABELS), tmp_path)
+def test_figures_far_outside_training_are_unrated():
+    scorer = trained(snapshot_of(entities=FIRMS, labels=LABELS))
     odd = FIRMS[2:4].assign(net_margin=50, bureau=[700, 70_000])
     causes = rated(scorer, snapshot_of(entities=odd))["unrated"]
     assert causes.fillna("").tolist() == ["", unrated.UNLIKE_FIGURES]
@@ -169,14 +151,14 @@ def test_the_customers_of_the_labelled_firms_are_unrated(tmp_path, as_of_0_1):
     customers = [f"C{n}" for n in range(len(firms))]
     relations = pd.DataFrame({"source": firms, "target": customers, "type": "supplies"})
     book = snapshot_of(relations=relations, labels=LABELS)
-    scorer = trained(book, tmp_path, as_of_0_1)
+    scorer = trained(book, as_of_0_1)
     causes = rated(scorer, book)["unrated"].dropna()
     assert causes.to_dict() == dict.fromkeys(customers, unrated.UNLIKE_RELATIONS)
     with pytest.raises(InputError, match="`supplies` relations are gone"):
         scorer.check_columns(snapshot_of(labels=LABELS))
 
 
-def test_a_quarter_scores_as_its_year_and_must_keep_its_columns(tmp_path):
+def test_a_quarter_scores_as_its_year_and_must_keep_its_columns():
     def filed(year):
         rng = np.random.default_rng(year)
         figures = {"total_assets": 100.0, "revenue": rng.integers(10, 200, COUNT)}
@@ -184,7 +166,7 @@ def test_a_quarter_scores_as_its_year_and_must_keep_its_columns(tmp_path):
 
     years = pd.concat(map(filed, range(2012, 2019)), ignore_index=True)
     labels = years[["id", "date"]].assign(label=RNG.random(len(years)) < 4 / years["revenue"])
-    scorer = trained(snapshot_of(statements=years, labels=labels), tmp_path)
+    scorer = trained(snapshot_of(statements=years, labels=labels))
     quarter = filed(2018).assign(date=pd.Timestamp("2019-03-31"), months=3)
     quarter["revenue"] /= 4
 

@@ -10,17 +10,18 @@ import pytest
 from knockon.evaluation.calibration import Calibrator
 from knockon.evaluation.drift import Baseline
 from knockon.evaluation.rating import Rating
+from knockon.modelling.adapting import Adaptation, learners_of
+from knockon.modelling.record import ModelRecord
 from knockon.modelling.scorer import Member, SavedModel, Scorer
-from knockon.modelling.tasks.transaction_dataset import transaction_dataset
+from knockon.modelling.study import Case, Study
+from knockon.modelling.tasks import dataset_of
+from knockon.modelling.tasks.firms import Firms
 from knockon.portfolio.errors import InputError
-from knockon.workers.operations.train.adapting import Lesson, _learners, _place
-from knockon.workers.operations.train.episode_requests import Case
 from knockon.workers.operations.train.orders import cases_of
-from knockon.workers.operations.train.requests import Study
 from tests.transactions import payments, snapshot_of
 
 SNAPSHOT = snapshot_of(payments(600)[0])
-DATA = transaction_dataset(SNAPSHOT, Study())
+DATA = dataset_of(SNAPSHOT, Study(transactions=True))
 AS_IT_IS = Calibrator(slope=1, intercept=0)
 
 
@@ -40,7 +41,7 @@ class Parrot:
 
 def saved_with(*models):
     return SavedModel(
-        study=Study(),
+        study=Study(transactions=True),
         types=(),
         members={m: Member(model=m, weight=1 / len(models), calibrator=AS_IT_IS) for m in models},
         calibrator=AS_IT_IS,
@@ -49,14 +50,14 @@ def saved_with(*models):
     )
 
 
-def lesson_of(ids):
+def adaptation_of(ids):
     before = Scorer(saved_with("maml"), DATA.encoder, {"maml": Parrot()})
     cases = [Case(id=id, label=1) for id in ids]
-    return Lesson.of(before, ["maml"], SNAPSHOT, DATA.rows, cases, transactions=True)
+    return Adaptation.of(before, ["maml"], SNAPSHOT, DATA.rows, cases)
 
 
-def outcome_of(lesson):
-    return lesson.outcome(lesson.learned(lesson.is_case).log_odds(lesson.panel))
+def outcome_of(adaptation):
+    return adaptation.outcome(adaptation.learned(adaptation.is_case).log_odds(adaptation.panel))
 
 
 def ids_in(split, count):
@@ -64,7 +65,7 @@ def ids_in(split, count):
 
 
 def test_learning_by_heart_shows_no_gain():
-    outcome = outcome_of(lesson_of(ids_in("test", 7) + ids_in("valid", 2) + ids_in("train", 3)))
+    outcome = outcome_of(adaptation_of(ids_in("test", 7) + ids_in("valid", 2) + ids_in("train", 3)))
     test_rows = f"{DATA.part('test').sum() - 7} test rows"
     assert {row["rows"] for row in outcome["comparison"]} == {"9 bad cases", test_rows}
     for row in outcome["comparison"]:
@@ -73,7 +74,7 @@ def test_learning_by_heart_shows_no_gain():
 
 
 def test_a_single_case_is_learned_but_proves_nothing():
-    outcome = outcome_of(lesson_of(ids_in("test", 1)))
+    outcome = outcome_of(adaptation_of(ids_in("test", 1)))
     assert all(row["rows"].endswith("test rows") for row in outcome["comparison"])
     assert "too few new cases" in outcome["notes"][0]
 
@@ -88,7 +89,7 @@ def test_a_single_case_is_learned_but_proves_nothing():
 )
 def test_unusable_cases_are_refused(ids, message):
     with pytest.raises(InputError, match=message):
-        lesson_of(ids)
+        adaptation_of(ids)
 
 
 @pytest.mark.parametrize(("labels", "message"), [([], "takes 1 to"), ([2.0], "must be 1")])
@@ -98,16 +99,17 @@ def test_unusable_files_are_refused(labels, message):
 
 
 def test_only_the_members_that_can_adapt_do():
-    assert _learners(saved_with("gbdt", "maml"), {}) == ["maml"]
+    record = ModelRecord.model_construct(model_id="gbdt-1")
+    assert learners_of(saved_with("gbdt", "maml"), record) == ["maml"]
     with pytest.raises(InputError, match="gbdt-1 cannot adapt"):
-        _learners(saved_with("gbdt"), {"model_id": "gbdt-1"})
+        learners_of(saved_with("gbdt"), record)
 
 
 def test_a_firms_case_is_its_last_row_before_its_default():
     dates = pd.to_datetime(["2020-12-31", "2021-12-31", "2022-12-31"])
     rows = pd.DataFrame({"id": "A", "date": dates, "moment": dates + pd.Timedelta(days=90)})
     rows["default_day"] = pd.Timestamp("2023-02-01")
-    assert _place(Case(id="A", label=1), rows, False) == 1
-    assert _place(Case(id="A", label=0, day=date(2021, 6, 30)), rows, False) == 0
+    assert Firms().row_of(Case(id="A", label=1), rows) == 1
+    assert Firms().row_of(Case(id="A", label=0, day=date(2021, 6, 30)), rows) == 0
     with pytest.raises(InputError, match="Nothing was known"):
-        _place(Case(id="A", label=1, day=date(2019, 1, 1)), rows, False)
+        Firms().row_of(Case(id="A", label=1, day=date(2019, 1, 1)), rows)

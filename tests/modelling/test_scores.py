@@ -4,14 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from knockon.modelling.tasks.firm_rows import described, labelled_rows, observations
-from knockon.modelling.tasks.firm_table import score_table
+from knockon.evaluation.early_warning import watch_list
+from knockon.modelling.study import Policy, Study
+from knockon.modelling.tasks.firms import Firms, observations, with_trained_split
 from knockon.portfolio.timeline.observations import observe
-from knockon.workers.operations.score.partitions import with_trained_split
-from knockon.workers.operations.score.watch import watch_list
-from knockon.workers.operations.train.requests import Study
+from tests.modelling.runs import economy
 from tests.tabular.portfolios import changed, reordered, snapshot_of
-from tests.workers.runs import economy
 
 BOOK = snapshot_of(
     statements="""id,date,ebit
@@ -33,9 +31,9 @@ BOOK = snapshot_of(
 
 
 def table_of(snapshot):
-    rows = described(snapshot, observe(snapshot), Study())
+    rows = Firms().described(snapshot, observe(snapshot), Study())
     rated = pd.DataFrame({"pd": 0.1, "grade": "H"}, index=rows.index)
-    return score_table(rows, rated, pd.Series({"overridden": "C", "failed": "A"}))
+    return Firms().table(rows, rated, Policy(), pd.Series({"overridden": "C", "failed": "A"}))
 
 
 def test_final_grades_and_who_is_current():
@@ -109,14 +107,14 @@ def test_a_fingerprint_sees_a_changed_cell_and_no_order(firms):
 
 def test_a_walk_forward_learns_only_from_outcomes_known_when_its_year_began(firms):
     year = observations(firms, Study()).dropna(subset="label")["date"].max().year
-    rows = labelled_rows(firms, Study(test_year=year)).observations
+    rows = Firms().split(firms, Study(test_period=year)).observations
     test, known = rows[rows["split"] == "test"], rows[rows["split"].isin(["train", "valid"])]
     assert set(test["date"].dt.year) == {year}
     assert known["moment"].max() + pd.DateOffset(months=12) <= test["moment"].min()
 
 
 def test_a_refit_uses_every_label_in_folds_of_whole_firms(firms):
-    rows = labelled_rows(firms, Study(refit=True)).observations
+    rows = Firms().split(firms, Study(refit=True)).observations
     assert (rows["split"] == "train").equals(rows["label"].notna())
     assert rows.groupby("id")["fold"].nunique().max() == 1
     assert np.ptp(rows.groupby("fold")["label"].sum()) <= 3

@@ -13,8 +13,8 @@ from knockon.evaluation.reports.plots import chart, svg
 from knockon.evaluation.reports.report import render_report
 from knockon.evaluation.reports.verdict import beats_chance, verdict
 from knockon.evaluation.validation import outcome
+from tests.modelling.runs import economy, judged, released
 from tests.tabular.portfolios import changed, planted
-from tests.workers.runs import economy, judged, released
 
 LEFT_OVER = r"\b(nan|None|NaT|NA)\b"
 

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from knockon.modelling.dataset import Dataset
 from knockon.modelling.screening import screen
+from knockon.modelling.study import Study
+from knockon.modelling.tasks import dataset_of
 from knockon.portfolio.errors import InputError
-from knockon.workers.operations.train.requests import Study
 from tests.tabular.portfolios import snapshot_of
 
 FIRMS = 900
@@ -26,7 +26,7 @@ def book(events=None, **columns):
 
 
 def screened(snapshot, **study):
-    return screen(Dataset.of(snapshot, Study(**study)), Study(**study))
+    return screen(dataset_of(snapshot, Study(**study)))
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,7 @@ def test_a_label_that_never_changes_within_a_firm_is_listed():
 
 def test_test_labels_have_no_part_in_it():
     snapshot = book(leak=NOISE)
-    rows = Dataset.of(snapshot, Study()).rows
+    rows = dataset_of(snapshot, Study()).rows
     assert screened(book(leak=np.where(rows["split"] == "test", FAILED * 9.0, NOISE))) == []
 
 
@@ -84,5 +84,5 @@ def test_a_derived_feature_is_excluded_by_the_name_that_the_refusal_gives():
     )
     with pytest.raises(InputError, match=r"--exclude (equity|total_liabilities)"):
         screened(snapshot)
-    dataset = Dataset.of(snapshot, Study(exclude=["equity"]))
+    dataset = dataset_of(snapshot, Study(exclude=["equity"]))
     assert not [feature for feature in dataset.panel.features if "equity" in feature.name]

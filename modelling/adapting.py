@@ -1,9 +1,8 @@
-"""The job that teaches a saved model a few confirmed cases, as a new version beside the old."""
+"""Adapting a saved model to a few confirmed cases, as a new version beside the old."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -14,147 +13,106 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from knockon.evaluation.calibration import Calibrator
 from knockon.evaluation.metrics import best_f1_threshold, measure
 from knockon.evaluation.reports.review_report import render_adaptation
-from knockon.graphstore import portfolios
-from knockon.graphstore.results import audit
-from knockon.graphstore.results.models import model_record, new_model_id
+from knockon.modelling.blending import weighted
 from knockon.modelling.catalogue import spec_of
-from knockon.modelling.dataset import pull_firms
-from knockon.modelling.ensemble import weighted
 from knockon.modelling.explain.reasons import Reasons
-from knockon.modelling.scorer import REASONS, Member, SavedModel, Scorer, inside
-from knockon.modelling.tasks.firm_rows import described
-from knockon.modelling.tasks.firm_table import score_table
-from knockon.modelling.tasks.transaction_dataset import pull_transactions
-from knockon.modelling.tasks.transaction_table import transaction_table
+from knockon.modelling.files import FEATURES, REASONS, inside
+from knockon.modelling.host import IN_PROCESS, Host
+from knockon.modelling.record import ModelRecord
+from knockon.modelling.scorer import Member, SavedModel, Scorer, with_reasons
+from knockon.modelling.study import Case
+from knockon.modelling.tasks.task import Task
+from knockon.modelling.training import Trained, identity
 from knockon.portfolio.errors import InputError
 from knockon.portfolio.snapshot import Snapshot
-from knockon.portfolio.timeline.days import result_day
 from knockon.tabular.contract import Examples
 from knockon.tabular.panel import Panel
-from knockon.workers.operations.governance.registry import REPORT, of_transactions
-from knockon.workers.operations.score import transaction_scoring as transaction_scoring
-from knockon.workers.operations.score.partitions import rows_to_score, with_trained_split
-from knockon.workers.operations.train.episode_requests import AdaptRequest, Case
-from knockon.workers.operations.train.publishing import publish_model
-from knockon.workers.runtime.files import Folder, models_of
-from knockon.workers.runtime.running import RunningJob
 
 FOLDS = 5
 ALARM_SHARE = 0.01
 """A case counts as flagged if no more than this share of the sound test rows outrank it."""
-INHERITED = (
-    *("target", "portfolio", "synthetic", "versions", "horizon_months", "selection", "excluded"),
-    *("accepted_leaks", "hindsight", "split", "scale", "seed", "base_rate", "reviews_per_day"),
-)
 
 Flags = NDArray[np.bool_]
 
 
-def adapt(job: RunningJob) -> dict[str, Any]:
-    request = AdaptRequest.model_validate(job.request)
-    portfolio = portfolios.find(job.store, job.portfolio)
-    parent = model_record(job.store, portfolio, request.model_id)
-    models = models_of(job.cluster.files, portfolio)
-    source, transactions = models / parent["model_id"], of_transactions(parent)
-    saved = SavedModel.read(source)
-    learners = _learners(saved, parent)
-    study = saved.study.at(portfolio.revision)
-    if transactions:
-        snapshot = pull_transactions(job, study, study.revision)
-        before = transaction_scoring.load_scorer(source, request.device)
-        transaction_scoring.lost_columns(before, snapshot)
-        rows = transaction_scoring.rows_to_score(snapshot, saved.scores(source))
-    else:
-        snapshot = pull_firms(job, study, study.revision)
-        before = Scorer.load(source, request.device).among(job, snapshot)
-        before.check_columns(snapshot)
-        rows = _firm_rows(snapshot, saved, source)
+def adapt(
+    snapshot: Snapshot,
+    parent: ModelRecord,
+    before: Scorer,
+    cases: list[Case],
+    *,
+    by: str = "",
+    host: Host = IN_PROCESS,
+) -> Trained:
+    """`parent` is the record of the model `before`."""
+    task, study = before.task, before.saved.study.at(snapshot.revision)
+    learners, snapshot = learners_of(before.saved, parent), task.with_outcomes(snapshot, study)
+    before.check_columns(snapshot)
+    before = before.among(snapshot, host)
+    before = replace(before, saved=before.saved.model_copy(update={"domain": before.domain}))
+    host.progress(f"Adapting {parent.model_id}")
+    adaptation = Adaptation.of(before, learners, snapshot, _rows(before, snapshot), cases)
+    after, panel, rows = adaptation.learned(adaptation.is_case), adaptation.panel, adaptation.rows
+    log_odds = after.log_odds(panel)
+    reasons = Reasons.fit(task.worded(panel), log_odds, rows["split"] == "train")
+    rated = with_reasons(reasons, panel, rows, *after.rate(panel))
+    table = task.table(rows, rated, parent.policy, host.overridden_grades())
 
-    before = replace(before, saved=saved.model_copy(update={"domain": before.domain}))
-    job.progress(f"Adapting {parent['model_id']}")
-    lesson = Lesson.of(before, learners, snapshot, rows, request.cases, transactions)
-    after, rows = lesson.learned(lesson.is_case), lesson.rows
-    log_odds = after.log_odds(lesson.panel)
-    of_rated, rated = after.rate(lesson.panel)
-    name = next(iter(after.saved.members.values())).model
-    known_until = lesson.rows["moment"].max() if transactions else result_day(snapshot)
-    record: dict[str, Any] = {key: parent[key] for key in INHERITED if key in parent} | {
-        "model": name,
-        "model_id": new_model_id(job.store, portfolio, name),
-        "adapted_from": parent["model_id"],
+    model = after.saved.members[learners[0]].model
+    fields = parent.lineage() | {
+        **identity(model, by, task.day(snapshot, rows) if parent.as_of else None, host),
+        "adapted_from": parent.model_id,
+        "crisis": study.crisis,  # the adaptations of 0.1.0 did not record it
         "revision": study.revision,
         "fingerprint": snapshot.fingerprint(),
-        "as_of": parent["as_of"] and known_until and known_until.date().isoformat(),
-        "created": datetime.now(UTC).isoformat(timespec="seconds"),
-        "by": request.by,
-        "settings": {member: parent["settings"][member] for member in learners},
-        "cases": [case.model_dump(mode="json") for case in request.cases],
-        "adaptation": lesson.outcome(log_odds),
-        **lesson.figures(log_odds),
+        "settings": {member: parent.settings[member] for member in learners},
+        "reasons_agreement": reasons.agreement,
+        "cases": [case.model_dump(mode="json") for case in cases],
+        "adaptation": adaptation.outcome(log_odds),
+        **adaptation.figures(log_odds),
     }
-
-    files = inside("features", saved.files(source, "features"))
-    if transactions:
-        table = transaction_table(rows, rated["pd"].to_numpy(), parent["reviews_per_day"])
-    else:
-        reasons = Reasons.fit(lesson.panel, log_odds, (rows["split"] == "train").to_numpy())
-        files |= inside(REASONS, reasons.save())
-        record["reasons_agreement"] = reasons.agreement
-        told = reasons.of(lesson.panel, of_rated, rows["industry"])
-        table = score_table(rows, rated.join(told), audit.overridden_grades(job.store, portfolio))
-    for member, model in after.members.items():
-        files |= inside(member, model.save())
-    files[REPORT] = render_adaptation(record).encode()
-    manifest = after.saved.model_copy(update={"study": study})
-    return publish_model(job, portfolio, record, manifest, files, table, request.promotion)
+    files = inside(FEATURES, before.saved.files(before.folder, FEATURES))
+    files |= inside(REASONS, reasons.save())
+    for name, member in after.members.items():
+        files |= inside(name, member.save())
+    record, saved = ModelRecord.new(fields), after.saved.model_copy(update={"study": study})
+    return Trained(record, table, saved, files, lambda: render_adaptation(fields).encode())
 
 
-def _learners(saved: SavedModel, record: dict[str, Any]) -> list[str]:
+def learners_of(saved: SavedModel, record: ModelRecord) -> list[str]:
     """The members that can adapt."""
-    members = saved.members.items()
-    learners = [name for name, member in members if spec_of(member.model).adapts]
+    learners = [name for name, member in saved.members.items() if spec_of(member.model).adapts]
     if not learners:
         raise InputError(
-            f"{record['model_id']} cannot adapt: it is made of {', '.join(saved.members)}. "
+            f"{record.model_id} cannot adapt: it is made of {', '.join(saved.members)}. "
             "Train one that can, with `knockon train --model maml` or `--model protonet`."
         )
-    if "validated_as" in record:
+    if record.validated_as:
         raise InputError(
-            f"{record['model_id']} was refitted on every label, so no rows are left to judge an "
-            f"adaptation by. Adapt {record['validated_as']} instead."
+            f"{record.model_id} was refitted on every label, so no rows are left to judge an "
+            f"adaptation by. Adapt {record.validated_as} instead."
         )
     return learners
 
 
-def _firm_rows(snapshot: Snapshot, saved: SavedModel, folder: Folder) -> pd.DataFrame:
+def _rows(scorer: Scorer, snapshot: Snapshot) -> pd.DataFrame:
     """Today's rows, with the split that they had in training, and the label if they lack one."""
-    then = saved.scores(folder)
-    rows = with_trained_split(rows_to_score(snapshot, saved), then)
+    saved, then = scorer.saved, scorer.trained_scores()
+    rows = scorer.task.rows_to_score(snapshot, saved.study, saved.types, then)
     rows = rows.merge(then[["id", "date", "label"]], "left", ["id", "date"], suffixes=("", "_then"))
     rows["label"] = rows["label"].fillna(rows.pop("label_then").astype(float))
-    return described(snapshot, rows, saved.study)
+    return scorer.task.described(snapshot, rows, saved.study)
 
 
-def _place(case: Case, rows: pd.DataFrame, transactions: bool) -> int:
-    """The row that a case speaks of: that of its date, else its firm's last before any default."""
-    rows = rows[rows["id"] == case.id]
-    if rows.empty:
-        what = "transaction" if transactions else "firm"
-        raise InputError(f"{case.id!r} is not a {what} that this model scores. Load it first.")
-    if transactions:
-        return rows.index[0]
-    if case.day is None:
-        found = rows[~(rows["moment"] >= rows["default_day"])]
-    else:
-        found = rows[~(rows["date"] > pd.Timestamp(case.day))]
-    if found.empty:
-        raise InputError(f"Nothing was known of {case.id!r} before {case.day or 'its default'}.")
-    return found.index[-1]
+def _row_of(case: Case, rows: pd.DataFrame, task: Task) -> int:
+    if (own := rows[rows["id"] == case.id]).empty:
+        raise InputError(f"{case.id!r} is not a {task.noun} that this model scores. Load it first.")
+    return task.row_of(case, own)
 
 
 @dataclass(frozen=True, eq=False)
-class Lesson:
-    """A model, the cases to teach it, and the rows that judge the result.
+class Adaptation:
+    """A model, the cases that it is to learn, and the rows that judge the result.
 
     In `rows`, the cases count as training rows, and their firms have left the other splits.
     """
@@ -175,11 +133,10 @@ class Lesson:
         snapshot: Snapshot,
         rows: pd.DataFrame,
         cases: list[Case],
-        transactions: bool,
     ) -> Self:
         named = rows["id"].isin([case.id for case in cases])
         theirs = rows[named]
-        places = pd.Index([_place(case, theirs, transactions) for case in cases])
+        places = pd.Index([_row_of(case, theirs, before.task) for case in cases])
         if places.has_duplicates:
             raise InputError(f"{rows.at[places[places.duplicated()][0], 'id']!r} is given twice.")
         is_case, trained = rows.index.isin(places), rows["split"] == "train"
@@ -201,7 +158,7 @@ class Lesson:
         total = sum(saved.members[name].weight for name in self.learners)
         models, members, each = {}, {}, {}
         for name in self.learners:
-            model = models[name] = cast(Any, self.before.members[name]).adapt(self.panel, examples)
+            model = models[name] = self.before.members[name].adapt(self.panel, examples)
             if spec_of(self.before.saved.members[name].model).precedents:
                 model.identify(self.panel, self.rows)
             raw = model.predict(self._panel_of(valid))
@@ -252,7 +209,9 @@ class Lesson:
                 ("AUC", roc_auc_score),
                 ("average precision", average_precision_score),
             ):
-                yield _row(f"{len(labels):,} test rows", name, of(labels, old), of(labels, new))
+                yield _compared(
+                    f"{len(labels):,} test rows", name, of(labels, old), of(labels, new)
+                )
 
     def _on_cases(self) -> Iterator[dict[str, Any]]:
         """Each new case is ranked by a version that learned the other folds of the cases."""
@@ -270,9 +229,9 @@ class Lesson:
         for label, kind in ((1, "bad"), (0, "sound")):
             if (cases := self.is_new & (self.rows["label"] == label).to_numpy()).any():
                 title, ranks = f"{cases.sum()} {kind} cases", np.array([old[cases], new[cases]])
-                yield _row(title, "share of sound rows outranked", *ranks.mean(axis=1))
+                yield _compared(title, "share of sound rows outranked", *ranks.mean(axis=1))
                 flagged = (ranks >= 1 - ALARM_SHARE).mean(axis=1)
-                yield _row(title, f"share flagged at {ALARM_SHARE:.0%} false alarms", *flagged)
+                yield _compared(title, f"share flagged at {ALARM_SHARE:.0%} false alarms", *flagged)
 
     def _outranked(self, scorer: Scorer, cases: Flags, sound: Flags) -> NDArray[np.float64]:
         others = np.sort(scorer.log_odds(self._panel_of(sound)))
@@ -288,5 +247,5 @@ class Lesson:
         return replace(self.panel, rows=self.panel.rows[rows])
 
 
-def _row(rows: str, figure: str, before: float, after: float) -> dict[str, Any]:
+def _compared(rows: str, figure: str, before: float, after: float) -> dict[str, Any]:
     return {"rows": rows, "figure": figure, "before": float(before), "after": float(after)}

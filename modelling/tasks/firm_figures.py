@@ -1,4 +1,4 @@
-"""The figures of `metrics.json` and of the report."""
+"""The figures of a model of firms, for `metrics.json` and the report."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -19,10 +19,10 @@ from knockon.evaluation.metrics import (
     measure,
     paired_auc_test,
 )
+from knockon.modelling.catalogue import OWN_FEATURES
 from knockon.modelling.dataset import features_of
-from knockon.modelling.ensemble import OWN_FEATURES
 from knockon.modelling.fitting import Fitted
-from knockon.modelling.release import Release
+from knockon.modelling.tasks.task import Release
 from knockon.portfolio.errors import InputError
 from knockon.portfolio.exposure import totals
 from knockon.portfolio.tables import SPLITS
@@ -47,11 +47,11 @@ class Judge:
 
     def __init__(self, release: Release) -> None:
         self._release, self._dataset, self._ensemble = release, release.dataset, release.ensemble
-        self.rows = release.table
+        self._table = release.table
         self._pds = release.rating.pds(release.ensemble.log_odds)
         self._outcomes = self._dataset.rows["label"].to_numpy()
         self._firms = self._dataset.panel.entity[self._dataset.panel.rows]
-        self._rated = self.rows["pd"].notna().to_numpy()
+        self._rated = self._table["pd"].notna().to_numpy()
         self._parts = {name: self._dataset.part(name) & self._rated for name in SPLITS}
         valid = self._parts["valid"]
         if not has_both_classes(self._outcomes[valid] == 1):
@@ -64,16 +64,14 @@ class Judge:
         self._labels = self._outcomes[self._judged]
         self._threshold = best_f1_threshold(self._outcomes[valid], self._pds[valid])
 
-    def figures(
-        self, challengers: Mapping[str, NDArray[np.float64]], embeddings: np.ndarray | None
-    ) -> dict[str, Any]:
+    def figures(self, challengers: Mapping[str, NDArray[np.float64]]) -> dict[str, Any]:
         """`challengers` are the calibrated log-odds of simpler models, on the same rows."""
         return self._metrics() | {
             "challengers": self._challengers(challengers),
             "network_gain": self._network_gain(),
             "validation": self._validation(),
             **todays_book(self._release),
-            "clustering": None if embeddings is None else self._clustering(embeddings),
+            "clustering": self._clustering(),
             "candidates": self._candidates() if len(self._ensemble.candidates) > 1 else [],
             "history": {name: fit.history for name, fit in self._ensemble.fitted.items()},
         }
@@ -92,7 +90,7 @@ class Judge:
         }
 
     def _validation(self) -> dict[str, Any]:
-        rows, rating = self.rows, self._release.rating
+        rows, rating = self._table, self._release.rating
         judged = rows[self._judged]
         current = rows.loc[rows["latest"] & self._rated, "grade"]
         described = self._dataset.rows
@@ -157,7 +155,9 @@ class Judge:
             for name, fit in self._ensemble.candidates.items()
         ]
 
-    def _clustering(self, embeddings: np.ndarray) -> dict[str, float] | None:
+    def _clustering(self) -> dict[str, float] | None:
+        if (embeddings := self._ensemble.embeddings) is None:
+            return None
         rows = np.flatnonzero(self._judged)
         rows = rows[:: len(rows) // MOST_CLUSTERED_ROWS + 1]
         return clustering_scores(embeddings[rows], self._outcomes[rows])
@@ -195,11 +195,12 @@ class Judge:
 
 
 def todays_book(release: Release) -> dict[str, Any]:
-    """The `book` by standing, and the `drift` of its rated firms from the training rows."""
+    """What was left out, the `book` by standing, and its rated firms' `drift` from training."""
     table, dataset = release.table, release.dataset
     current = (table["latest"] & table["pd"].notna()).to_numpy()
     features = features_of(dataset.panel, current)
     return {
+        "hindsight": dataset.study.left_out(),
         "book": totals(table, dataset.debtors),
         "relations_as_of": dataset.relations_as_of and dataset.relations_as_of.date().isoformat(),
         "starting_later": dataset.starting_later,

@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from knockon.modelling.dataset import Dataset
 from knockon.modelling.screening import without_hindsight
-from knockon.modelling.tasks.firm_rows import labelled_rows
+from knockon.modelling.study import Study
+from knockon.modelling.tasks import dataset_of
+from knockon.modelling.tasks.firms import Firms
 from knockon.portfolio.economy import generate
 from knockon.portfolio.snapshot import Snapshot
 from knockon.portfolio.tables import Kind
-from knockon.workers.operations.train.requests import Study
 from tests.tabular.portfolios import changed, snapshot_of
 
 FIRMS, YEARS = 900, 9
@@ -75,7 +75,7 @@ def test_what_betrays_survival_is_left_out_unless_accepted(snapshot, name):
     study, accepted = without_hindsight(snapshot, Study())
     assert (study.exclude, accepted) == ((name,), [])
     assert f"--accept-leak {name}" in study.left_out()[0]["message"]
-    assert not [f for f in Dataset.of(snapshot, study).panel.features if name in f.name]
+    assert not [f for f in dataset_of(snapshot, study).panel.features if name in f.name]
 
     study, (leak,) = without_hindsight(snapshot, Study(accepted_leaks=[name]))
     assert (study.exclude, leak.kind) == ((), "survival")
@@ -105,13 +105,13 @@ def test_an_economy_keeps_its_network_with_or_without_dates():
 def test_an_entity_column_goes_and_the_statements_item_of_that_name_stays():
     snapshot = book(total_assets=np.where(ALIVE, LIFE, np.nan))
     study, _ = without_hindsight(snapshot, Study())
-    names = [feature.name for feature in Dataset.of(snapshot, study).panel.features]
+    names = [feature.name for feature in dataset_of(snapshot, study).panel.features]
     assert "statements.total_assets" in names
     assert "entities.total_assets" not in names
 
 
 def test_test_labels_have_no_part_in_it():
-    rows = labelled_rows(book(), Study()).observations
+    rows = Firms().split(book(), Study()).observations
     spared = ~np.isin(IDS, rows.loc[(rows["split"] == "test") & (rows["label"] == 1), "id"])
     assert left_out(with_loans(spared & LUCKY)) == ()
 

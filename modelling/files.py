@@ -1,0 +1,47 @@
+"""The names of a saved model's files, and what it asks of the folder that holds them."""
+
+import hashlib
+from collections.abc import Mapping
+from typing import Protocol
+
+import pandas as pd
+
+from knockon.portfolio.errors import KnockonError
+
+MANIFEST, SEAL = "manifest.json", "manifest.sha256"
+FEATURES, REASONS = "features", "reasons"
+REPORT = "report.html"
+SCORES = "scores"
+"""Each row's `id`, `date`, `moment`, `label`, `split` and `pd` at training."""
+
+
+class ModelFolder(Protocol):
+    def has(self, name: str) -> bool: ...
+
+    def read(self, name: str) -> bytes: ...
+
+
+class MemoryFolder(dict[str, bytes]):
+    def has(self, name: str) -> bool:
+        return name in self
+
+    def read(self, name: str) -> bytes:
+        return self[name]
+
+
+def inside(part: str, files: Mapping[str, bytes]) -> dict[str, bytes]:
+    return {f"{part}/{name}": content for name, content in files.items()}
+
+
+def checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def as_parquet(frame: pd.DataFrame) -> bytes:
+    return frame.to_parquet(index=False, write_page_checksum=True)
+
+
+def damaged(name: str) -> KnockonError:
+    return KnockonError(
+        f"The file {name} in the model store is damaged. Restore a backup, or train again."
+    )

@@ -1,0 +1,156 @@
+"""Scoring a snapshot with a saved model, whole or in parts.
+
+A row's score does not depend on which other rows are scored with it, so any division gives the
+same table. Rows are divided by time, since those of one period share most of their neighbours.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from knockon.evaluation import early_warning
+from knockon.modelling.dataset import features_of
+from knockon.modelling.host import IN_PROCESS, Host
+from knockon.modelling.record import ModelRecord
+from knockon.modelling.scorer import Scorer, with_reasons
+from knockon.modelling.study import Policy
+from knockon.modelling.tasks.firms import in_focus
+from knockon.portfolio.snapshot import Snapshot
+from knockon.portfolio.timeline import asof
+from knockon.portfolio.timeline.days import result_day
+
+REPRODUCED_WITHIN = 1e-4
+"""The share of itself by which a PD may differ, as it does between a CPU and a GPU."""
+
+
+class Part(NamedTuple):
+    """Some rows' PDs, grades and reasons; and the features of the current ones, for drift."""
+
+    rated: pd.DataFrame
+    features: pd.DataFrame
+
+
+class Scored(NamedTuple):
+    table: pd.DataFrame
+    drift: dict[str, Any] | None
+    notices: list[str]
+
+
+def score(scorer: Scorer, snapshot: Snapshot, policy: Policy | None = None) -> Scored:
+    """All of a snapshot, in this process."""
+    scoring = Scoring.of(scorer, snapshot)
+    return scoring.scored([scoring.rate()], policy or Policy(), IN_PROCESS.overridden_grades())
+
+
+@dataclass(frozen=True, eq=False)
+class Scoring:
+    scorer: Scorer
+    snapshot: Snapshot
+    rows: pd.DataFrame
+    focus: pd.Index | None
+    """The entities that were asked for, unless all were."""
+    notices: list[str]
+
+    @classmethod
+    def of(
+        cls,
+        scorer: Scorer,
+        snapshot: Snapshot,
+        as_of: date | None = None,
+        firms: pd.Index | None = None,
+        host: Host = IN_PROCESS,
+    ) -> Self:
+        """Refuses data that has lost what the model relies on. `as_of` is for firms only."""
+        task, study, trained = scorer.task, scorer.saved.study, scorer.trained_scores()
+        snapshot = task.with_outcomes(snapshot, study)
+        if as_of:
+            snapshot = asof.as_of(snapshot, pd.Timestamp(as_of), study.horizon_months)
+        rows = task.rows_to_score(snapshot, study, scorer.saved.types, trained)
+        rows = task.described(snapshot, in_focus(rows, firms), study)
+        notices = scorer.check_columns(snapshot)
+        notices += _no_backtest(trained, snapshot.moment, study.horizon_months)
+        focus = snapshot.focus if firms is None else firms
+        return cls(scorer.among(snapshot, host), snapshot, rows, focus, notices)
+
+    def rate(self, part: int = 0, parts: int = 1) -> Part:
+        scorer, rows = self.scorer, self.rows.iloc[self._positions(parts)[part]]
+        panel = scorer.panel(self.snapshot, rows := rows.reset_index(drop=True))
+        reasons = scorer.reasons if scorer.reason_files else None
+        features = pd.DataFrame(dict(features_of(panel, scorer.task.current(rows))))
+        return Part(with_reasons(reasons, panel, rows, *scorer.rate(panel)), features)
+
+    def scored(self, parts: Sequence[Part], policy: Policy, overrides: pd.Series) -> Scored:
+        """From all the parts, in their order."""
+        task, positions = self.scorer.task, np.concatenate(self._positions(len(parts)))
+        rated = pd.concat(part.rated for part in parts).set_axis(positions).sort_index()
+        table = task.table(self.rows, rated, policy, overrides)
+        pds = table["pd"][task.current(self.rows)].dropna().to_numpy()
+        features = pd.concat(part.features for part in parts)
+        drift = self.scorer.saved.baseline.drift(pds, features.items())
+        return Scored(table, drift, [*self.notices, *_drift_notice(drift)])
+
+    def watch_list(self, table: pd.DataFrame, stored: pd.DataFrame) -> pd.DataFrame:
+        """The firms whose PD has risen most, each with what `changed`, if its data has a past."""
+        watched = early_warning.watch_list(table, stored, result_day(self.snapshot))
+        if watched.empty or watched["as_of_before"].isna().any():
+            return watched.assign(changed=[None] * len(watched))
+        rows = (watched[["id"]].assign(moment=watched[day]) for day in ("as_of_before", "as_of"))
+        panel = self.scorer.panel(self.snapshot, pd.concat(rows, ignore_index=True))
+        before, now = np.arange(2 * len(watched)).reshape(2, -1)
+        return watched.assign(changed=self.scorer.reasons.changes(panel, before, now))
+
+    def _positions(self, parts: int) -> list[NDArray[np.int64]]:
+        by_time = np.argsort(self.rows["moment"].to_numpy(), kind="stable")
+        return [np.sort(part) for part in np.array_split(by_time, parts)]
+
+
+def reproduce(
+    scorer: Scorer, record: ModelRecord, snapshot: Snapshot, host: Host = IN_PROCESS
+) -> dict[str, Any]:
+    """Whether the snapshot is the record's, and the model still gives its first PDs on it."""
+    snapshot = scorer.task.with_outcomes(snapshot, scorer.saved.study)
+    scorer = scorer.among(snapshot, host)
+    host.progress(f"Scoring with {record.model_id}")
+    then = scorer.task.rows_as_trained(snapshot, scorer.trained_scores())
+    now = scorer.saved.rating.pds(scorer.log_odds(scorer.panel(snapshot, then)))
+    difference = float((now / then["pd"] - 1).abs().max())
+    same_data = snapshot.fingerprint() == record.fingerprint
+    return {
+        "model_id": record.model_id,
+        "revision": record.revision,
+        "scores": len(now),
+        "same_data": same_data,
+        "largest_relative_difference": difference,
+        "reproduced": same_data and difference <= REPRODUCED_WITHIN,
+    }
+
+
+def _no_backtest(trained: pd.DataFrame, day: pd.Timestamp | None, horizon_months: int) -> list[str]:
+    """A notice if the model learned from outcomes that were still open on the chosen day."""
+    if day is None:
+        return []
+    learned = trained["moment"][trained["split"].isin(["train", "valid"])]
+    until = learned.max() + pd.DateOffset(months=horizon_months)
+    if until <= day:
+        return []
+    outcomes = f"outcomes up to {until:%Y-%m-%d}" if pd.notna(until) else "these firms' outcomes"
+    return [
+        f"This is no backtest: the model learned from {outcomes}, so these PDs can look better "
+        "than any forecast of that day. `knockon evaluate --walk-forward` makes a fair one."
+    ]
+
+
+def _drift_notice(drift: dict[str, Any] | None) -> list[str]:
+    if drift is None or drift["level"] == "stable":
+        return []
+    moved = ", ".join(row["feature"] for row in drift["most_moved"][:3])
+    return [
+        f"The PDs have {drift['level']} since training (PSI {drift['psi']:.2f})"
+        f"{moved and f', and of the features most of all {moved}'}. Check the new data, and "
+        "train again if it is right."
+    ]

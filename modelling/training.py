@@ -1,0 +1,233 @@
+"""From a snapshot to a trained model, with its scores, its record and its files."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from datetime import UTC, date, datetime
+from functools import cached_property
+from importlib.metadata import PackageNotFoundError, version
+
+import pandas as pd
+from scipy.special import logit
+
+from knockon.evaluation.calibration import Calibrator
+from knockon.evaluation.drift import Baseline
+from knockon.evaluation.horizons import fit_later_years
+from knockon.evaluation.metrics import best_f1_threshold, measure
+from knockon.evaluation.rating import Rating, anchor_for
+from knockon.modelling.blending import weighted
+from knockon.modelling.dataset import Dataset, features_of
+from knockon.modelling.ensemble import Ensemble, fit_all
+from knockon.modelling.explain.reasons import Reasons
+from knockon.modelling.files import FEATURES, REASONS, REPORT, MemoryFolder, ModelFolder, inside
+from knockon.modelling.fitting import FitRequest
+from knockon.modelling.host import IN_PROCESS, Host
+from knockon.modelling.record import Figures, ModelRecord
+from knockon.modelling.scorer import Member, SavedModel, Scorer, with_reasons
+from knockon.modelling.screening import screened
+from knockon.modelling.study import Policy, Recipe, Study
+from knockon.modelling.tasks import task_of
+from knockon.modelling.tasks.task import Release
+from knockon.portfolio.errors import InputError
+from knockon.portfolio.snapshot import Snapshot
+from knockon.portfolio.timeline.splits import FOLDS
+from knockon.tabular.contract import Files
+
+LIBRARIES = ("knockon", "dgl", "lightgbm", "numpy", "pandas", "scikit-learn", "torch")
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    """A new model. `table` is its `scores.csv`."""
+
+    record: ModelRecord
+    table: pd.DataFrame
+    saved: SavedModel
+    files: Files
+    report: Callable[[], bytes]
+    watched: pd.DataFrame | None = None
+    embeddings: pd.DataFrame | None = None
+    """The `id`, `date` and `vector` of each firm's newest row."""
+
+    def folder(self) -> MemoryFolder:
+        """All the files to keep, from which `Scorer.load` reads it again."""
+        return self.saved.sealed(self.files | {REPORT: self.report()}, self.table)
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        return Scorer.load(self.saved.sealed(self.files, self.table))
+
+
+def train(
+    snapshot: Snapshot,
+    recipe: Recipe | None = None,
+    study: Study | None = None,
+    policy: Policy | None = None,
+    *,
+    by: str = "",
+    host: Host = IN_PROCESS,
+) -> Trained:
+    """Check for leaks, fit, calibrate, blend, grade, find reasons and judge."""
+    recipe, study, started = recipe or Recipe(), study or Study(), time.monotonic()
+    study, task = study.at(snapshot.revision).for_models([recipe.model]), task_of(study)
+    dataset, leaks = screened(snapshot, study, host)
+    del snapshot  # the models need its memory
+    (ensemble,) = fit_all(dataset, [recipe], host, embed=task.embeds)
+    challengers = {}
+    for name in task.challengers:
+        # On its own, a quick model runs here, and no other worker has to pull the graph for it.
+        simple = recipe.model_copy(update={"model": name, "settings": {}})
+        challengers[name] = fit_all(dataset, [simple], host)[0].log_odds
+
+    release = release_of(dataset, ensemble, policy or Policy(), host)
+    fields = provenance(release, recipe, by, host) | {
+        "seconds": time.monotonic() - started,
+        "leaks": [asdict(leak) for leak in leaks],
+        **task.figures(release, challengers),
+    }
+    return _trained(release, fields, lambda: task.report(fields, release).encode())
+
+
+def refit(
+    snapshot: Snapshot,
+    parent: ModelRecord,
+    folder: ModelFolder,
+    *,
+    observed_until: date | None = None,
+    device: str = "auto",
+    by: str = "",
+    host: Host = IN_PROCESS,
+) -> Trained:
+    """Train a validated model again, on every label that has matured, for live use.
+
+    Each member is trained once for each fold of the rows, which stops and calibrates it, and the
+    folds are averaged. So every label is learned from, and every PD is calibrated out of sample:
+    on the rows that had no part in choosing the features, which are also the most recent.
+    """
+    if parent.adapted_from or parent.validated_as:
+        raise InputError(f"{parent.model_id} has no validation of its own, so it is not refitted.")
+    saved = SavedModel.read(folder)
+    changes = {"observed_until": observed_until or saved.study.observed_until, "refit": True}
+    study = saved.study.at(snapshot.revision).model_copy(update=changes)
+    dataset, _ = screened(snapshot, study.for_models(m.model for m in saved.members.values()), host)
+    del snapshot
+
+    requests, weights = {}, {}
+    for name, member in saved.members.items():
+        settings = parent.settings[name]
+        recipe = Recipe(model=member.model, settings=settings, seed=parent.seed, device=device)
+        for fold in range(FOLDS):
+            requests[f"{name}.{fold}"] = FitRequest(study=dataset.study, recipe=recipe, fold=fold)
+            weights[f"{name}.{fold}"] = member.weight / FOLDS
+    fits = dict(zip(requests, host.fit_each(dataset, list(requests.values())), strict=True))
+    unseen = {
+        name: FOLDS * fit.log_odds * dataset.part("valid", requests[name].fold)
+        for name, fit in fits.items()
+        if fit
+    }
+    out_of_fold, labels = weighted(unseen, weights)[dataset.part("fresh")], dataset.labels("fresh")
+    calibrator = Calibrator.fit(out_of_fold, labels)
+
+    release = release_of(dataset, Ensemble(fits, weights, calibrator), parent.policy, host)
+    pds = calibrator.probability(out_of_fold)
+    threshold = best_f1_threshold(labels, pds)
+    fields = provenance(release, Recipe(model=parent.model, seed=parent.seed), by, host) | {
+        "validated_as": parent.model_id,
+        "threshold": float(release.rating.pds(logit(threshold))),
+        "valid": measure(labels, pds, threshold=threshold, groups=dataset.firms("fresh")),
+        "test": None,
+        **task_of(study).refit_figures(release, pds),
+    }
+    return _trained(release, fields, lambda: folder.read(REPORT))
+
+
+def release_of(
+    dataset: Dataset, ensemble: Ensemble, policy: Policy, host: Host = IN_PROCESS
+) -> Release:
+    host.progress("Measuring")
+    study, panel, rows = dataset.study, dataset.panel, dataset.rows
+    task, learned = task_of(study), dataset.part("train")
+    yearly = study.horizon_months == 12 and not study.transactions
+    rating = Rating(
+        anchor=anchor_for(policy.base_rate, dataset.labels("fresh" if study.refit else "valid")),
+        scale=policy.scale,
+        later_years=fit_later_years(rows, ensemble.log_odds) if yearly else (),
+    )
+    domain = task.domain(dataset)
+    reasons = Reasons.fit(task.worded(panel), ensemble.log_odds, learned)
+    log_odds, rated = domain.rate(rating, panel, ensemble.log_odds, ensemble.spread)
+    rated = with_reasons(reasons, panel, rows, log_odds, rated)
+    table = task.table(rows, rated, policy, host.overridden_grades())
+    baseline = Baseline.of(rated["pd"][learned].dropna(), features_of(panel, learned))
+    return Release(dataset, ensemble, policy, rating, domain, reasons, baseline, table)
+
+
+def provenance(release: Release, recipe: Recipe, by: str, host: Host = IN_PROCESS) -> Figures:
+    """The start of a model's record: what it takes to make it again."""
+    dataset, study, fits = release.dataset, release.dataset.study, release.ensemble.fitted
+    return {
+        **identity(recipe.model, by, dataset.as_of, host),
+        "portfolio": dataset.portfolio,
+        "revision": study.revision,
+        "fingerprint": dataset.fingerprint,
+        "synthetic": dataset.synthetic,
+        "versions": _versions(),
+        "device": max(fit.device for fit in fits.values()),
+        "horizon_months": study.horizon_months,
+        "crisis": study.crisis,
+        "selection": str(study.selection) or None,
+        "excluded": list(study.exclude),
+        "accepted_leaks": list(study.accepted_leaks),
+        "split": {"method": dataset.split.method, "description": dataset.split.description},
+        "reasons_agreement": release.reasons.agreement,
+        "scale": release.rating.scale,
+        "settings": {name: fit.settings for name, fit in fits.items()},
+        "seed": recipe.seed,
+        "base_rate": release.policy.base_rate,
+    }
+
+
+def identity(model: str, by: str, as_of: pd.Timestamp | None, host: Host) -> Figures:
+    """A new model's id, who made it and when, and the day of its scores."""
+    return {
+        "model": model,
+        "model_id": host.new_model_id(model),
+        "as_of": as_of and as_of.date().isoformat(),
+        "created": datetime.now(UTC).isoformat(timespec="seconds"),
+        "by": by,
+    }
+
+
+def _versions() -> dict[str, str]:
+    """Of the libraries that are installed here, which DGL need not be."""
+    found = {}
+    for library in LIBRARIES:
+        with suppress(PackageNotFoundError):
+            found[library] = version(library)
+    return found
+
+
+def _trained(release: Release, fields: Figures, report: Callable[[], bytes]) -> Trained:
+    dataset, ensemble, table = release.dataset, release.ensemble, release.table
+    files = inside(FEATURES, dataset.encoder.save()) | inside(REASONS, release.reasons.save())
+    members, embeddings = {}, None
+    for name, weight in ensemble.weights.items():
+        fit = ensemble.fitted[name]
+        members[name] = Member(model=fit.model, weight=weight, calibrator=fit.calibrator)
+        files |= inside(name, fit.files())
+    saved = SavedModel(
+        study=dataset.study,
+        types=dataset.types,
+        members=members,
+        calibrator=ensemble.calibrator,
+        rating=release.rating,
+        baseline=release.baseline,
+        domain=release.domain,
+    )
+    if ensemble.embeddings is not None:
+        newest = ~table["id"].duplicated(keep="last").to_numpy()
+        vectors = list(ensemble.embeddings[newest])
+        embeddings = table.loc[newest, ["id", "date"]].assign(vector=vectors)
+    watched = task_of(dataset.study).watch_list(release)
+    return Trained(ModelRecord.new(fields), table, saved, files, report, watched, embeddings)

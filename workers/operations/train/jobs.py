@@ -1,0 +1,126 @@
+"""The jobs that make a model and publish it with its scores, and those that compare models."""
+
+from contextlib import suppress
+from typing import Any
+
+import pandas as pd
+
+from knockon.graphstore.portfolios import find
+from knockon.graphstore.results.audit import Decision
+from knockon.graphstore.results.findings import add_analysis, add_watch_list
+from knockon.graphstore.results.publication import Publication
+from knockon.graphstore.results.scores import add_scores
+from knockon.graphstore.results.transaction_scores import add_transaction_scores
+from knockon.modelling import adapting, comparing, training
+from knockon.modelling.files import REPORT
+from knockon.modelling.scorer import SavedModel, Scorer
+from knockon.modelling.study import FIRMS, Comparison
+from knockon.modelling.training import Trained
+from knockon.portfolio.errors import InputError, KnockonError
+from knockon.workers.operations.train.hosting import JobHost, pull_for
+from knockon.workers.operations.train.orders import scoring
+from knockon.workers.operations.train.requests import AdaptRequest, RefitRequest, TrainRequest
+from knockon.workers.operations.train.target import labelled_in_store, target_of
+from knockon.workers.runtime.running import RunningJob
+
+
+def train(job: RunningJob) -> dict[str, Any]:
+    request, host = TrainRequest.model_validate(job.request), JobHost(job)
+    study, recipe = request.study, request.recipe
+    trained = training.train(
+        pull_for(job, study, study.revision), recipe, study, request, by=request.by, host=host
+    )
+    return _publish(host, trained, request.promotion)
+
+
+def refit(job: RunningJob) -> dict[str, Any]:
+    request, host = RefitRequest.model_validate(job.request), JobHost(job)
+    parent = host.record(host.record(request.model_id).validated_as or request.model_id)
+    folder = host.folder(parent.model_id)
+    study = SavedModel.read(folder).study
+    until = request.observed_until or study.observed_until
+    trained = training.refit(
+        pull_for(job, study.model_copy(update={"observed_until": until}), request.revision),
+        parent,
+        folder,
+        observed_until=until,
+        device=request.device,
+        by=request.by,
+        host=host,
+    )
+    return _publish(host, trained, request.promotion)
+
+
+def adapt(job: RunningJob) -> dict[str, Any]:
+    request, host = AdaptRequest.model_validate(job.request), JobHost(job)
+    parent = host.record(request.model_id)
+    scorer = Scorer.load(host.folder(parent.model_id), request.device)
+    snapshot = pull_for(job, scorer.saved.study, host.portfolio.revision)
+    trained = adapting.adapt(snapshot, parent, scorer, request.cases, by=request.by, host=host)
+    return _publish(host, trained, request.promotion)
+
+
+def evaluate(job: RunningJob) -> dict[str, Any]:
+    asked, left_out = _comparison(host := JobHost(job))
+    table, result = comparing.compare(pull_for(job, asked.study, asked.study.revision), asked, host)
+    job.files.write_frame("comparison", table)
+    return result | {"left_out": left_out}
+
+
+def walk_forward(job: RunningJob) -> dict[str, Any]:
+    asked, left_out = _comparison(host := JobHost(job))
+    snapshot = pull_for(job, asked.study, asked.study.revision)
+    table, result = comparing.walk_forward(snapshot, asked, host)
+    job.files.write_frame("comparison", table)
+    return result | ({"left_out": left_out} if asked.study.transactions else {})
+
+
+def _comparison(host: JobHost) -> tuple[Comparison, list[str]]:
+    """Where the portfolio's models score transactions, those of firms are left out, and named."""
+    asked, store = Comparison.model_validate(host.job.request), host.job.store
+    if target_of(store, host.portfolio, labelled_in_store(store, host.portfolio)) == FIRMS:
+        return asked, []
+    recipes = {name: recipe for name, recipe in asked.recipes.items() if recipe.suits_transactions}
+    if asked.baseline not in recipes:
+        raise InputError(f"{asked.baseline} is a model of firms, and these are transactions.")
+    study = asked.study.model_copy(update={"transactions": True})
+    left_out = [name for name in asked.recipes if name not in recipes]
+    return asked.model_copy(update={"study": study, "recipes": recipes}), left_out
+
+
+def _publish(host: JobHost, trained: Trained, promotion: Decision | None) -> dict[str, Any]:
+    job, record = host.job, trained.record.as_json()
+    model_id, revision = trained.record.model_id, trained.record.revision
+    job.progress("Saving the model")
+    files = trained.folder()
+    job.model_folder(host.portfolio, model_id).write_all(files)
+    job.files.write(REPORT, files[REPORT])
+    job.files.write_frame("scores", trained.table)
+    job.progress("Writing scores to Neo4j")
+
+    def write(publication: Publication) -> dict[str, Any]:
+        add = add_transaction_scores if trained.saved.study.transactions else add_scores
+        active = add(publication, record, trained.table, revision, promotion)
+        if active and trained.watched is not None:
+            summary = {"model_id": model_id, "watched": len(trained.watched)}
+            day = pd.Timestamp(trained.record.as_of) if trained.record.as_of else None
+            add_watch_list(publication, trained.watched, summary, revision, day)
+        if trained.embeddings is not None:
+            add_analysis(
+                publication,
+                "embedding",
+                revision=revision,
+                as_of=None,
+                summary={"model": model_id, **(record["clustering"] or {})},
+                findings={"Embedding": trained.embeddings},
+                keep_earlier=False,
+            )
+        return record
+
+    job.publish(host.portfolio, write)
+    # If data was loaded while the now active model trained, its new firms have no PD yet.
+    with suppress(KnockonError):
+        head = find(job.store, job.portfolio)
+        if head.active_model == model_id and head.revision > revision:
+            job.cluster.submit(scoring(job.cluster, head.name))
+    return record
