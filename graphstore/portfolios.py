@@ -29,6 +29,8 @@ class Portfolio:
     """The day that says which of its relations are in force."""
     starting_later: float = 0
     """The sum of its debts that start after that day."""
+    ended_in_default: float = 0
+    """The sum of the debts of firms in default that have passed their end."""
     loads: int = 0
     """Counts the loads that were started. A read during which it changed is not to be trusted."""
     publications: int = 0

@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from knockon.portfolio.snapshot import Snapshot
-from knockon.portfolio.standing import DEFAULT, EXITED, PERFORMING, STALE, standing
+from knockon.portfolio.standing import DEFAULT, EXITED, PERFORMING, STALE, default_spells, standing
 from knockon.portfolio.tables import Kind, among, for_each
 from knockon.portfolio.timeline.asof import in_force, usable_from
 from knockon.portfolio.timeline.days import relations_day
@@ -14,6 +14,8 @@ DEFAULT_LGD = 0.45
 """The share that a claim loses in a default, where it states none."""
 BOOKED = ("exposure", "lgd")
 """The columns of `entities` or `statements` in which a user keeps their own book."""
+PAST_DUE = pd.Timedelta(days=90)
+"""A missed repayment is recorded as a default this much later."""
 
 PERFORMING_PART, UNRATED_PART = "performing", "unrated"
 PARTS = (PERFORMING_PART, DEFAULT, UNRATED_PART, STALE, EXITED)
@@ -39,6 +41,33 @@ def starting_later(snapshot: Snapshot) -> float:
     return float(_debts_among(later[is_new])["amount"].sum())
 
 
+def ended_in_default(snapshot: Snapshot) -> float:
+    """The debts that reached their `end` during a default that lasts, or in the run-up to it.
+
+    Their dates do not say whether they were paid, written off or are overdue. No other figure
+    counts them.
+    """
+    relations, day = snapshot.relations, pd.Timestamp(relations_day(snapshot))
+    if not (relations["end"] <= day).any():
+        return 0.0
+    spells = default_spells(snapshot.recorded or snapshot)
+    since = spells[spells["end"].isna()].groupby("id")["earliest"].min() - PAST_DUE
+    owed = relations[among(relations["target"], since.index) & ~(relations["start"] > day)]
+    owed = owed.sort_values("start", na_position="first")
+    owed = owed[owed["key"].isna() | ~owed["key"].duplicated(keep="last")]
+    before = owed["end"] < since.reindex(owed["target"]).to_numpy()
+    return float(_debts_among(owed[(owed["end"] <= day) & ~before])["amount"].sum())
+
+
+def beside_totals(snapshot: Snapshot, *, whole: bool = True) -> dict[str, Any]:
+    """The `unit` of a book's totals and, for the `whole` book, the debts that they leave out."""
+    return {
+        "unit": snapshot.money.unit.label,
+        "starting_later": starting_later(snapshot) if whole else 0,
+        "ended_in_default": ended_in_default(snapshot) if whole else 0,
+    }
+
+
 def book(snapshot: Snapshot) -> pd.DataFrame:
     """The claims that exposure and expected loss are totalled over, in the columns of `debts`.
 
@@ -48,12 +77,22 @@ def book(snapshot: Snapshot) -> pd.DataFrame:
     exposure = _booked(snapshot, "exposure").dropna()
     if exposure.empty:
         return debts(snapshot)
-    lgd = _booked(snapshot, "lgd")
-    # No LGD is several times the exposure, so a column that reaches 2 is in per cent.
-    lgd = (lgd / 100 if lgd.max() >= 2 else lgd).reindex(exposure.index)
+    lgd = _booked(snapshot, "lgd").reindex(exposure.index)
     claims = pd.DataFrame({"amount": exposure, "lgd": lgd}).rename_axis("debtor").reset_index()
     claims = claims.assign(creditor=pd.Series(dtype="str"), type="lends_to")
     return claims[["creditor", "debtor", "type", "amount", "lgd"]]
+
+
+def last_stated(snapshot: Snapshot, column: str) -> pd.DataFrame:
+    """The `id`, `date` and `column` of each firm's newest statement that gives the column."""
+    rows = snapshot.statements
+    rows = rows[["id", "date", column]].assign(known=usable_from(rows)).dropna(subset=column)
+    return rows.sort_values(["date", "known"]).drop_duplicates("id", keep="last")
+
+
+def in_per_cent(rows: pd.DataFrame) -> bool:
+    """No LGD is several times the exposure, so an `lgd` column that reaches 2 is in per cent."""
+    return bool(rows["lgd"].max() >= 2)
 
 
 def positions(snapshot: Snapshot) -> pd.DataFrame:
@@ -128,17 +167,15 @@ def _debts_among(relations: pd.DataFrame) -> pd.DataFrame:
 
 
 def _booked(snapshot: Snapshot, column: str) -> pd.Series:
-    """By id: the value in each firm's newest statement, else in the entities table.
+    """By id: the last value that a firm's statements give, else that of the entities table."""
+    return _given(snapshot, "statements", column).combine_first(
+        _given(snapshot, "entities", column)
+    )
 
-    A date on which no firm gives the column, as in a file of accounts alone, is passed over.
-    """
-    values = pd.Series(index=pd.Index([], dtype="str"), dtype="float64")
-    if snapshot.features("statements").get(column) is Kind.NUMBER:
-        rows = snapshot.statements
-        rows = rows[rows["date"].isin(rows["date"][rows[column].notna()].unique())]
-        rows = rows[["id", "date", column]].assign(known=usable_from(rows))
-        newest = rows.sort_values(["date", "known"]).drop_duplicates("id", keep="last")
-        values = newest.set_index("id")[column]
-    if snapshot.features("entities").get(column) is Kind.NUMBER:
-        values = values.combine_first(snapshot.entities.set_index("id")[column])
-    return values
+
+def _given(snapshot: Snapshot, table: str, column: str) -> pd.Series:
+    if snapshot.features(table).get(column) is not Kind.NUMBER:
+        return pd.Series(index=pd.Index([], dtype="str"), dtype="float64")
+    rows = last_stated(snapshot, column) if table == "statements" else snapshot.entities
+    values = rows.set_index("id")[column]
+    return values / 100 if column == "lgd" and in_per_cent(getattr(snapshot, table)) else values

@@ -31,6 +31,7 @@ _ITEMS = frozenset(
         *("gross_profit", "operating_expenses", "operating_income", "operating_profit"),
         *("ebit", "ebitda", "depreciation", "interest_expense", "pretax_income"),
         *("net_income", "net_profit", "operating_cash_flow", "capex", "dividends"),
+        "exposure",
     }
 )
 AMOUNTS = {
@@ -55,6 +56,11 @@ class Unit:
     def __str__(self) -> str:
         words = (self.currency, SCALES.get(self.scale or 1.0))
         return " ".join(filter(None, words)) or ("whole units" if self.scale else "no stated unit")
+
+    @property
+    def label(self) -> str | None:
+        """What a result says of its amounts, if anything is known."""
+        return str(self) if self else None
 
     @property
     def is_scaled(self) -> bool:

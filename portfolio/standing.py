@@ -47,7 +47,10 @@ def was_in_default(snapshot: Snapshot, rows: pd.DataFrame) -> pd.Series:
 
 
 def default_spells(snapshot: Snapshot) -> pd.DataFrame:
-    """Each default's `id`, `start` (missing if it has no date) and `end` (missing if it lasts)."""
+    """Each default's `id`, `start` (missing if it has no date) and `end` (missing if it lasts).
+
+    One that is known from a label came between `earliest` and `start`.
+    """
     events = _events(snapshot, *DEFAULT_EVENTS)
     events = events.assign(earliest=events["start"])
     labelled = _labelled_defaults(snapshot)
@@ -60,7 +63,7 @@ def default_spells(snapshot: Snapshot) -> pd.DataFrame:
     met = met[met["earliest"].isna() | (met["cure"] > met["earliest"])]
     cured = met["cure"].fillna(snapshot.loaded).groupby(met["spell"]).min().reindex(spells.index)
     end = pd.concat([cured, _filed_again(snapshot, spells)], axis="columns").min(axis="columns")
-    return spells[["id", "start"]].assign(end=end.astype("datetime64[s]"))
+    return spells[["id", "earliest", "start"]].assign(end=end.astype("datetime64[s]"))
 
 
 def final_grades(standings: pd.Series, grades: pd.Series, overrides: pd.Series) -> pd.Series:

@@ -1,5 +1,7 @@
 """Merging appended rows into a stored table. Appending never removes a fact or blanks a value."""
 
+from typing import Literal
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -20,6 +22,8 @@ def merge(table: str, stored: pd.DataFrame, appended: pd.DataFrame) -> pd.DataFr
     A row that names a stored fact corrects the values that it gives. A row with a new
     `available` or `start` is a new version, which takes over the values that it does not give.
     """
+    if table == "relations":
+        appended = _at_newest_versions(stored, appended)
     target = _targets(table, stored, appended)
     if table == "relations":
         doubts.check_relations(stored, appended, target)
@@ -42,6 +46,57 @@ def merge(table: str, stored: pd.DataFrame, appended: pd.DataFrame) -> pd.DataFr
             "Labels are all dated or all undated, and the appended ones differ from the stored."
         )
     return merged.astype(stored.dtypes)
+
+
+def with_stored_parties(stored: pd.DataFrame, appended: pd.DataFrame) -> pd.DataFrame:
+    """Relations that give only a stored key get its parties and type."""
+    parties = doubts.PARTIES
+    if appended[parties].notna().all(axis=None):
+        return appended
+    known = _version(stored, "last")[parties].reindex(appended["key"]).set_axis(appended.index)
+    appended = appended.fillna(known)
+    if (unknown := appended[parties].isna().any(axis="columns")).any():
+        raise InputError(
+            f"No stored relation has the key {appended['key'][unknown].iloc[0]!r}. Correct it, or "
+            "give a new relation its source, target and type."
+        )
+    return appended
+
+
+def _version(relations: pd.DataFrame, which: Literal["first", "last"]) -> pd.DataFrame:
+    """One version of each keyed relation, by key."""
+    keyed = relations.dropna(subset="key").sort_values("start", na_position="first")
+    return keyed.drop_duplicates("key", keep=which).set_index("key", drop=False)
+
+
+def _at_newest_versions(stored: pd.DataFrame, appended: pd.DataFrame) -> pd.DataFrame:
+    """A tape's row that gives the day of origination, or none, speaks of the loan as it is now.
+
+    A row speaks of an earlier version if it ends where that does, or if a later row follows it.
+    """
+    rows = _version(appended.assign(_row=appended.index), "last")
+    newest = _version(stored, "last").reindex(rows.index)
+    is_earlier = newest["start"].notna() & ~(rows["start"] >= newest["start"])
+    rows, newest = rows[is_earlier], newest[is_earlier]
+    found = partners(rows, stored, ["key", "start"])
+    named = stored.reindex(found).set_axis(rows.index)
+    ended = rows["start"].notna() & (found < 0) & (rows["end"] <= newest["start"])
+    is_history = ended | (rows["end"] == named["end"])
+    origin = _version(stored, "first")["start"].reindex(rows.index)
+    is_now = ~is_history & (rows["start"].isna() | (rows["start"] == origin))
+    values = stored.columns.drop("end")
+    repeats = (rows[values].isna() | (rows[values] == named[values])).all(axis="columns")
+    repeats &= rows["end"].isna() | (rows["end"] == newest["end"])
+    goes_back = (rows["amount"] == named["amount"]) & (rows["amount"] != newest["amount"])
+    if (unsure := (is_now & goes_back) | ~(is_now | is_history | repeats)).any():
+        key = unsure.idxmax()
+        raise InputError(
+            f"Relation {key!r} has a version from {newest['start'][key]:%Y-%m-%d}, and the "
+            "appended row may be about that or an earlier one. For today's figures, give the "
+            "`start` from which they hold. For an earlier version, give the `end` of that version."
+        )
+    starts = newest["start"][is_now].set_axis(rows["_row"][is_now]).reindex(appended.index)
+    return appended.assign(start=starts.fillna(appended["start"]))
 
 
 def _targets(table: str, stored: pd.DataFrame, appended: pd.DataFrame) -> NDArray[np.int64]:

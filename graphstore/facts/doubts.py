@@ -6,11 +6,14 @@ from numpy.typing import NDArray
 
 from knockon.graphstore.facts.changes import partners
 from knockon.portfolio.errors import InputError
+from knockon.portfolio.exposure import BOOKED, book, debts, in_per_cent, last_stated
 from knockon.portfolio.files.amounts import currencies_listed
 from knockon.portfolio.files.lookalikes import lookalikes, shown
 from knockon.portfolio.files.names import is_contract_number
 from knockon.portfolio.money import Unit
 from knockon.portfolio.periods import MONTHS, YEAR, is_flow, months_of
+from knockon.portfolio.snapshot import Snapshot
+from knockon.portfolio.tables import Kind, Tables, among
 
 PARTIES = ["source", "target", "type"]
 FEWEST = 3
@@ -46,6 +49,50 @@ def check_scale(table: str, stored: pd.DataFrame, appended: pd.DataFrame, alert:
                 f"{'larger' if step > 1 else 'smaller'} than the stored one, so the units differ. "
                 "State each unit, in the headers or with --unit. If the stored amounts are the "
                 "wrong ones, load all the tables again without --append."
+            )
+
+
+def check_lgd(table: str, stored: pd.DataFrame, appended: pd.DataFrame) -> None:
+    """One LGD in per cent among fractions would make every other firm's a hundredth."""
+    given = (
+        "lgd" in rows and rows["lgd"].dtype.kind == "f" and (rows["lgd"] > 0).any()
+        for rows in (stored, appended)
+    )
+    if all(given) and in_per_cent(stored) != in_per_cent(appended):
+        form = "in per cent, as 45" if in_per_cent(stored) else "a fraction, as 0.45 or 45%"
+        raise InputError(
+            f"The `lgd` of the stored {table} is {form}, and the appended one is not. Write it "
+            "alike, or load all the tables again without --append."
+        )
+
+
+def check_new_book(outcome: Snapshot) -> None:
+    """A first `exposure` takes the place of all debts, so it must leave no debtor out."""
+    owed = debts(outcome).dropna(subset="amount")["debtor"]
+    if len(lost := owed[~among(owed, book(outcome)["debtor"])].unique()):
+        raise InputError(
+            "An `exposure` column takes the place of the loans and receivables of all firms, and "
+            f"{len(lost):,} that it leaves out, such as {lost[0]!r}, would lose their exposure. "
+            "To write a loan off, append its `key` and `end`. To keep the book in this column, "
+            "give every debtor an `exposure`, or load all the tables with --replace."
+        )
+
+
+def check_overruled(outcome: Snapshot, appended: Tables, changed: pd.Series) -> None:
+    """A `changed` entity's exposure or LGD would do nothing where a statement gives another."""
+    for column in BOOKED:
+        kinds = (appended.kinds["entities"], outcome.kinds["statements"])
+        if any(each.get(column) is not Kind.NUMBER for each in kinds):
+            continue
+        given = appended.entities[["id", column]].dropna()
+        with_it = appended.statements.reindex(columns=["id", column]).dropna()["id"]
+        given = given[among(given["id"], changed) & ~among(given["id"], with_it)]
+        met = last_stated(outcome, column).merge(given, on="id", suffixes=("", "_given"))
+        if len(met := met[met[column] != met[f"{column}_given"]]):
+            raise InputError(
+                f"The `{column}` of {met['id'].iloc[0]!r} comes from its statement of "
+                f"{met['date'].iloc[0]:%Y-%m-%d}, so the one in entities would change nothing. "
+                f"Append a statements table with that `id` and `date`, and the new `{column}`."
             )
 
 

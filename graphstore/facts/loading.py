@@ -9,10 +9,9 @@ import pandas as pd
 
 from knockon.graphstore import portfolios, recovery
 from knockon.graphstore.connection import Store
-from knockon.graphstore.facts import positions, storing
-from knockon.graphstore.facts.appending import merge
+from knockon.graphstore.facts import doubts, positions, storing
+from knockon.graphstore.facts.appending import merge, with_stored_parties
 from knockon.graphstore.facts.changes import Change, difference, end_superseded, last_ended_early
-from knockon.graphstore.facts.doubts import check_currency, check_scale
 from knockon.graphstore.facts.pull import check_complete
 from knockon.graphstore.facts.reader import Frames, Reader, current_rows
 from knockon.graphstore.portfolios import Portfolio, Revision
@@ -87,14 +86,19 @@ def load(
         if portfolio and portfolio.load_asked > asked and not unchanged:
             raise Conflict(f"A later load of {name} came first. Send this one again if it holds.")
         loaded = Loaded(name, plan.revision.number - bool(unchanged), plan.changes)
+        snapshot = None if unchanged else _outcome(store, portfolio, latest, plan)
+        if snapshot and latest and mode is not Mode.REPLACE:
+            if _has_own_book(plan.revision) and not _has_own_book(latest):
+                doubts.check_new_book(snapshot)
+            if mode is Mode.APPEND:
+                doubts.check_overruled(snapshot, tables, plan.to_add["entities"]["id"])
         if dry_run:
             return loaded
         portfolio = portfolio or recovery.create(store, name)
         mark = {"owner": portfolio.owner, "asked": max(asked, portfolio.load_asked)}
-        if unchanged:
+        if snapshot is None:
             store.update(_MARK_ASKED, **mark)
             return loaded
-        snapshot = _outcome(store, portfolio, latest, plan)
         with writing(store, portfolio, "facts") as writer:
             _write(writer, plan, snapshot, progress)
             writer.run(_MARK_ASKED, **mark)
@@ -122,10 +126,13 @@ def _plan(
         check_complete(portfolio, latest, {table: stored[table] for table in wanted})
         kinds = _merged_kinds(latest, tables)
         unit_is_new = bool(money.unit) and money.unit != latest.money.unit
+        if "relations" in wanted:
+            wanted["relations"] = with_stored_parties(stored["relations"], wanted["relations"])
         for table, rows in wanted.items():
-            check_scale(table, stored[table], rows, unit_is_new)
+            doubts.check_scale(table, stored[table], rows, unit_is_new)
+            doubts.check_lgd(table, stored[table], rows)
             if money.unit.currency and not latest.money.unit.currency:
-                check_currency(table, stored[table], money.unit)
+                doubts.check_currency(table, stored[table], money.unit)
         wanted = {
             table: merge(table, conform(stored[table], kinds[table]), conform(rows, kinds[table]))
             for table, rows in wanted.items()
@@ -223,12 +230,18 @@ def _changes_nothing(plan: _Plan, latest: Revision) -> bool:
     )
 
 
-def _outcome(store: Store, portfolio: Portfolio, latest: Revision | None, plan: _Plan) -> Snapshot:
+def _has_own_book(revision: Revision) -> bool:
+    return any("exposure" in revision.filled[table] for table in ("entities", "statements"))
+
+
+def _outcome(
+    store: Store, portfolio: Portfolio | None, latest: Revision | None, plan: _Plan
+) -> Snapshot:
     """What the portfolio will hold, as far as positions follow from it."""
     untouched = {*positions.TABLES} - {*plan.wanted}
-    stored = (
-        positions.stored_rows(store, portfolio, latest, untouched) if latest and untouched else {}
-    )
+    stored = {}
+    if portfolio and latest and untouched:
+        stored = positions.stored_rows(store, portfolio, latest, untouched)
     return positions.snapshot_of(stored | plan.wanted, replace(plan.revision, finished=_now()))
 
 

@@ -16,7 +16,13 @@ from knockon.graphstore.facts.reader import Reader, current_rows
 from knockon.graphstore.portfolios import Portfolio, Revision
 from knockon.graphstore.schema import ENTITY_OUTPUTS
 from knockon.graphstore.writer import Writer
-from knockon.portfolio.exposure import BOOKED, expected_losses, positions, starting_later
+from knockon.portfolio.exposure import (
+    BOOKED,
+    ended_in_default,
+    expected_losses,
+    positions,
+    starting_later,
+)
 from knockon.portfolio.snapshot import Snapshot
 from knockon.portfolio.standing import final_grades
 from knockon.portfolio.tables import LAYOUTS, Kind, for_each
@@ -78,6 +84,7 @@ def head_properties(snapshot: Snapshot) -> dict[str, str | float | None]:
         "as_of": days["result"],
         "relations_as_of": days["relations"],
         "starting_later": starting_later(snapshot),
+        "ended_in_default": ended_in_default(snapshot),
     }
 
 

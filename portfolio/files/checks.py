@@ -7,9 +7,9 @@ import pandas as pd
 
 from knockon.portfolio.files import limits
 from knockon.portfolio.files.placeholders import OUTCOMES
-from knockon.portfolio.files.problems import quote
+from knockon.portfolio.files.problems import listing, quote
 from knockon.portfolio.files.table import Table
-from knockon.portfolio.tables import LAYOUTS, RESERVED_RELATIONS
+from knockon.portfolio.tables import LAYOUTS, RESERVED_RELATIONS, Kind
 from knockon.portfolio.timeline.days import TIME_ZONES
 
 YEARS = range(1700, 2200)
@@ -83,12 +83,23 @@ def _check_relations(table: Table) -> None:
             "types, and put the detail in another column.",
             table.headers["type"],
         )
+    named = LAYOUTS["relations"].columns
+    numbers = [n for n, kind in table.kinds.items() if kind is Kind.NUMBER and n not in named]
+    if numbers and "amount" not in table and (types == "lends_to").any():
+        table.notes.append(
+            "The loans have no `amount`, and so add no exposure. If it is "
+            f"{listing([table.headers[name] for name in numbers])}, give --map amount=HEADER."
+        )
     _note_near_misses(table, ["supplies", "lends_to", "owns", "guarantees"])
 
 
 def _check_events(table: Table) -> None:
     _unique(table, ["key"], [], "is the key of an earlier row too. Give each event its own.")
     _note_near_misses(table, list(OUTCOMES))
+    if others := [name for name in table["type"].dropna().unique() if name not in OUTCOMES]:
+        table.notes.append(
+            f"No firm's standing changes with {listing(others)}. For a failure, write 'default'."
+        )
 
 
 def _check_labels(table: Table) -> None:

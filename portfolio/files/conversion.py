@@ -133,7 +133,7 @@ class Converter:
         if field.role == "split":
             message = f"is not a split. Use {', '.join(SPLITS)}."
             text = _translated(field, text, vocabulary.split_name, message)
-        elif field.role == "type" and "type" in self._layout.required:
+        elif field.role == "type" and "industry" not in self._layout.columns:
             message = f"is not a type. Use words, of {limits.NAME_CHARACTERS} characters at most."
             text = _translated(field, text, vocabulary.type_name, message)
         elif field.role == "type":

@@ -8,6 +8,7 @@ import pandas as pd
 
 from knockon.portfolio.files import limits
 from knockon.portfolio.files.cells import to_series, to_text
+from knockon.portfolio.files.everyday import with_own_names
 from knockon.portfolio.files.inference import is_usable
 from knockon.portfolio.files.margins import has_value
 from knockon.portfolio.files.names import is_contract_number, split_unit, squash, to_name
@@ -140,6 +141,7 @@ class Headers:
                 self._problems.add(sheet.origin, fault, header or None)
             else:
                 named[name] = column
+        named = with_own_names(table, named, {*mapped, *usual.settled}, sheet, self._problems)
         if table == "relations" and "key" not in named:
             named = _with_key(named, usual.settled)
         if unnamed_first is not None and "id" in layout.columns and "id" not in named:

@@ -51,9 +51,8 @@ class Reader:
                 )
         converter = Converter(sheet, layout, self.options, self.manifest.escaped)
         for name, column in columns.items():
-            field = Field(
-                name, name if name in layout.columns else None, column, sheet, self.problems
-            )
+            has_role = name in layout.columns or (name == "lgd" and "%" in column.header)
+            field = Field(name, name if has_role else None, column, sheet, self.problems)
             converter.add(field, self._kind(field, table, layout))
         frame = converter.finish()
         headers_by_name = {name: column.header for name, column in columns.items()}

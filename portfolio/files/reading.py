@@ -12,8 +12,9 @@ from knockon.portfolio.files.amounts import gives_currencies
 from knockon.portfolio.files.balance import without_equity_in_liabilities
 from knockon.portfolio.files.checks import check
 from knockon.portfolio.files.denomination import denominate, denominate_side
+from knockon.portfolio.files.everyday import with_own_words
 from knockon.portfolio.files.headers import Headers, has_roles
-from knockon.portfolio.files.names import squash, table_resembled
+from knockon.portfolio.files.names import is_contract_number, squash, table_resembled
 from knockon.portfolio.files.options import ReadOptions, Stored
 from knockon.portfolio.files.placeholders import without_placeholders
 from knockon.portfolio.files.problems import Problems, counted, listing, quote, refusal
@@ -27,6 +28,8 @@ from knockon.portfolio.tables import LAYOUTS, Kind, Layout, Tables, conform
 _NO_OPTIONS = ReadOptions()
 _UNKNOWN = Unit()
 _SIDE_AMOUNTS = ("loss", "amount")
+_BY_KEY = Layout({}, LAYOUTS["relations"].columns)
+"""Appended relations, whose keys may stand for their parties and type."""
 
 
 @dataclass(frozen=True)
@@ -87,6 +90,7 @@ def read_tables(
     validated = Tables.of(frames, kinds, synthetic=finder.manifest.synthetic, money=money)
     _note_codes(tables, validated)
     summaries = {name: tables[name].summary() for name in LAYOUTS if name in tables}
+    notes += _note_own_book(validated, stored)
     notes += [f"Amounts are in {money.unit}."] if money.unit else []
     return Reading(validated, Summary(summaries, notes + finder.notes))
 
@@ -129,7 +133,9 @@ def _read(reader: Reader, candidate: Candidate, name: str, appending: bool) -> t
     """The table, under the name of the one that it turned out to be."""
     layout = flat.FLAT_LAYOUT if name == FLAT else flat.widened(name)
     sheet = reader.load(candidate, name, layout)
-    if name == FLAT and (meant := _table_meant(reader.headers, candidate.title, sheet.headers)):
+    if name == FLAT and appending and _names_contracts(reader.headers, sheet.headers):
+        name, layout = "relations", LAYOUTS["relations"]
+    elif name == FLAT and (meant := _table_meant(reader.headers, candidate.title, sheet.headers)):
         name, layout = meant, LAYOUTS[meant]
     columns = reader.headers.name(name, layout, sheet)
     is_flat = name == FLAT
@@ -141,7 +147,11 @@ def _read(reader: Reader, candidate: Candidate, name: str, appending: bool) -> t
         )
     if is_flat:
         name, layout = flat.flat_layout(set(columns))
-    table = reader.convert(sheet, columns, name, layout)
+    by_key = appending and name == "relations" and "key" in columns
+    table = reader.convert(sheet, columns, name, _BY_KEY if by_key else layout)
+    for column in layout.required if by_key else ():
+        message = f"has no value. A row without a key needs its {column}."
+        table.reject_empty(table["key"].isna() & table[column].isna(), column, message)
     table = reader.with_amounts(table, sheet, columns, AMOUNTS.get(name, ()))
     if not is_flat or "id" in table:
         return name, table
@@ -152,7 +162,23 @@ def _read(reader: Reader, candidate: Candidate, name: str, appending: bool) -> t
 
 def _as_meant(name: str, table: Table) -> Table:
     """Without the habits of other systems that would be taken at their word."""
-    return without_equity_in_liabilities(without_placeholders(name, table))
+    return without_equity_in_liabilities(without_placeholders(name, with_own_words(name, table)))
+
+
+def _names_contracts(headers: Headers, titles: list[str]) -> bool:
+    """Whether a lone file has a key, such as "Loan ID", and no firm's id."""
+    has_key = any(squash(title) == "key" or is_contract_number(title) for title in titles)
+    return has_key and not headers.is_header(FLAT, flat.FLAT_LAYOUT, titles)
+
+
+def _note_own_book(tables: Tables, stored: Stored | None) -> list[str]:
+    is_booked = any(
+        "exposure" in tables.kinds[name] or (stored and "exposure" in stored.filled.get(name, ()))
+        for name in ("entities", "statements")
+    )
+    debts = (tables.relations["type"] == "lends_to") | tables.relations["receivable"].notna()
+    said = "The `exposure` column is the book: a firm without one has none, whatever its debts."
+    return [said] if is_booked and debts.any() else []
 
 
 def _note_codes(tables: dict[str, Table], validated: Tables) -> None:

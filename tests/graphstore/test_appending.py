@@ -24,7 +24,35 @@ def appended(table, stored, new):
     return end_superseded(merged) if table == "relations" else merged
 
 
+TWICE = "a,b,lends_to,K,100,{},2022-01-01\na,b,lends_to,K,{},2022-01-01,{}\n"
+PAID_DOWN = TWICE.format("2020-01-01", 40, "")
+
 CASES = {
+    "a tape with the day of origination gives today's amount": (
+        "relations",
+        PAID_DOWN,
+        "a,b,lends_to,K,20,2020-01-01,\n",
+        TWICE.format("2020-01-01", 20, ""),
+    ),
+    "and its end is the loan's": (
+        "relations",
+        PAID_DOWN,
+        "a,b,lends_to,K,,2020-01-01,2023-01-01\n",
+        TWICE.format("2020-01-01", 40, "2023-01-01"),
+    ),
+    "an undated first version is not the one that a key ends": (
+        "relations",
+        TWICE.format("", 40, ""),
+        "a,b,lends_to,K,,,2023-01-01\n",
+        TWICE.format("", 40, "2023-01-01"),
+    ),
+    "an earlier version is named by its end": (
+        "relations",
+        PAID_DOWN,
+        "a,b,lends_to,K,90,2020-01-01,2022-01-01\n",
+        PAID_DOWN.replace("100", "90"),
+    ),
+    "all versions again change nothing": ("relations", PAID_DOWN, PAID_DOWN, PAID_DOWN),
     "next period": ("statements", "a,2020-12-31,,1,2\n", "a,2021-12-31,,3,\n", None),
     "a corrected figure keeps the others": (
         "statements",
@@ -128,6 +156,9 @@ def test_appending_gives_the_expected_rows_however_often_it_is_repeated(
             "a,2020-12-31,,3,\na,2020-12-31,2021-01-05,4,\n",
             "same fact",
         ),
+        ("relations", PAID_DOWN, "a,b,lends_to,K,100,2020-01-01,\n", "an earlier one"),
+        ("relations", PAID_DOWN, "a,b,lends_to,K,20,2019-01-01,\n", "an earlier one"),
+        ("relations", PAID_DOWN, "a,b,lends_to,K,,2020-01-01,2021-01-01\n", "before it starts"),
         ("labels", "a,1,\n", "b,0,2020-12-31\n", "all dated or all undated"),
     ],
 )

@@ -4,7 +4,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from knockon.portfolio.exposure import book, expected_losses, positions, starting_later, totals
+from knockon.portfolio.exposure import (
+    book,
+    ended_in_default,
+    expected_losses,
+    positions,
+    starting_later,
+    totals,
+)
 from tests.tabular.portfolios import snapshot_of
 
 FILED = "id,date\nlive,2023-12-31\nfailed,2023-12-31\nleft,2023-12-31\nquiet,2018-12-31"
@@ -61,7 +68,7 @@ def test_the_parts_add_up_to_the_input(seed):
     assert counted + starting_later(snapshot) == pytest.approx(loans["amount"].sum())
 
 
-def test_accounts_without_the_exposure_column_leave_the_book_as_it_was():
+def test_a_blank_exposure_leaves_the_last_one_standing():
     statements = """id,date,exposure
         a,2022-12-31,5
         b,2022-12-31,6
@@ -69,4 +76,17 @@ def test_accounts_without_the_exposure_column_leave_the_book_as_it_was():
         b,2023-12-31,
         a,2024-03-31,"""
     claims = book(snapshot_of(statements=statements))
-    assert claims[["debtor", "amount"]].to_numpy().tolist() == [["a", 7]]
+    assert claims.set_index("debtor")["amount"].to_dict() == {"a": 7, "b": 6}
+
+
+def test_debts_that_end_in_a_default_are_totalled_apart():
+    loans = """source,target,type,key,amount,start,end
+        bank,failed,lends_to,repaid,1,2020-01-01,2022-01-01
+        bank,failed,lends_to,missed,2,2020-01-01,2023-12-01
+        bank,failed,lends_to,matured,4,2020-01-01,2024-02-10
+        bank,failed,lends_to,matured,8,2024-02-10,2024-03-01
+        bank,failed,lends_to,running,16,2020-01-01,2024-02-10
+        bank,failed,lends_to,running,32,2024-02-10,2030-01-01
+        bank,live,lends_to,healthy,64,2020-01-01,2024-03-01"""
+    snapshot = snapshot_of(statements=FILED, events=EVENTS, relations=loans)
+    assert (ended_in_default(snapshot), book(snapshot)["amount"].sum()) == (2 + 8, 32)

@@ -73,7 +73,7 @@ def test_identical_loans_are_separate_and_their_parties_become_entities(read):
 
 
 def test_a_misspelled_type_is_pointed_out(read):
-    summary = read(events="id,type\nA,defaulted\n").summary
+    summary = read(events="id,type\nA,defualt\n").summary
     assert "It does not count as 'default'" in str(summary)
 
 
