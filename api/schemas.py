@@ -19,6 +19,7 @@ class Portfolio(BaseModel):
     loaded: str
     as_of: str | None = Field(description="The day of its results.")
     relations_as_of: str | None = Field(description="The day on which its relations are read.")
+    unit: str | None = Field(description="What its amounts are in, such as `EUR thousands`.")
     entities: int
     statements: int
     relations: int
@@ -123,6 +124,7 @@ class Overview(BaseModel):
     defaulted: int
     parts: list[Part] = Field(description="All exposure in force, each amount in one part.")
     starting_later: float = Field(description="Debts that have yet to start.")
+    ended_in_default: float = Field(description="Debts of firms in default, past their `end`.")
     notices: list[str] = Field(description="What the last scoring warned of.")
     grades: list[Total]
     industries: list[Total]

@@ -132,7 +132,9 @@ class Network:
             "relations_as_of": None if days["relations"] == days["result"] else days["relations"],
             "textbook": self.textbook,
             "entities": self.size,
+            "unit": self.snapshot.money.unit.label,
             "debts_starting_later": exposure.starting_later(self.snapshot),
+            "debts_ended_in_default": exposure.ended_in_default(self.snapshot),
             "relations_left_out": idle.astype("str").value_counts().to_dict(),
             "gaps": describe([*gaps, *self._own_gaps], self.ids),
         }

@@ -33,8 +33,8 @@ class Dataset:
     debtors: pd.DataFrame | None = None
     """The position of everyone who owes something, even of a type that is not scored."""
     relations_as_of: pd.Timestamp | None = None
-    starting_later: float = 0
-    """The debts that had yet to start on that day."""
+    beside_totals: dict[str, object] | None = None
+    """The book's unit, and the debts that its totals leave out."""
 
     def part(self, name: str, fold: int | None = None) -> NDArray[np.bool_]:
         """A split's rows, or a refit's fresh ones. A given fold validates, and the rest train."""

@@ -1,5 +1,6 @@
 """What one party is owed by another, and what the book can expect to lose of it."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
@@ -66,6 +67,17 @@ def beside_totals(snapshot: Snapshot, *, whole: bool = True) -> dict[str, Any]:
         "starting_later": starting_later(snapshot) if whole else 0,
         "ended_in_default": ended_in_default(snapshot) if whole else 0,
     }
+
+
+def remarks(result: Mapping[str, Any]) -> list[str]:
+    """What `beside_totals` gave a result, in words. Older results have only some of it."""
+    sentences = {
+        "unit": "Amounts are in {}.",
+        "starting_later": "Debts of {:,.2f} have yet to start, and are not counted.",
+        "ended_in_default": "Debts of {:,.2f} of firms in default have passed their end, and are "
+        "not counted. If one is still owed, give it a later end.",
+    }
+    return [words.format(result[key]) for key, words in sentences.items() if result.get(key)]
 
 
 def book(snapshot: Snapshot) -> pd.DataFrame:

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from knockon.portfolio.exposure import remarks
+
 Summary = dict[str, Any]
 
 
@@ -12,6 +14,8 @@ def origin(summary: Summary) -> str:
         parts.append(f"as of {summary['as_of']}")
     if summary["relations_as_of"]:
         parts.append(f"with the relations of {summary['relations_as_of']}")
+    if summary.get("unit"):
+        parts.append(f"with amounts in {summary['unit']}")
     return ", ".join(parts)
 
 
@@ -22,7 +26,7 @@ def cautions(summary: Summary) -> list[str]:
         said.append("The textbook rules ignore `lgd`, and take a firm without equity as failed.")
     if later := summary["debts_starting_later"]:
         said.append(f"Debts of {money(later)} start after that day, and are not counted.")
-    return said
+    return said + remarks({"ended_in_default": summary.get("debts_ended_in_default")})
 
 
 def money(value: float) -> str:

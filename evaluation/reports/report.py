@@ -13,6 +13,7 @@ from knockon.evaluation.reports.pages import TEMPLATES, render
 from knockon.evaluation.reports.plots import svg
 from knockon.evaluation.reports.verdict import ENOUGH_OUTCOMES, verdict
 from knockon.evaluation.validation import SIGNIFICANCE
+from knockon.portfolio.exposure import remarks
 from knockon.portfolio.tables import SPLITS
 
 RISKIEST_FIRMS = 25
@@ -56,6 +57,7 @@ def render_report(
         named=riskiest["name"].notna().any(),
         dated=scores["date"].notna().any(),
         book=book,
+        remarks=remarks(record),
         totals=book[-1] if book and "exposure" in book[-1] else None,
         periods=labelled.groupby("split")["date"].agg(["min", "max"]).to_dict("index"),
     )

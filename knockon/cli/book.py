@@ -16,13 +16,14 @@ def day_and_revision(result: dict[str, Any]) -> str:
     return ", ".join(filter(None, words))
 
 
-def show_book(parts: list[dict[str, Any]], starting_later: float = 0) -> None:
-    """`parts` are those of `portfolio.exposure.totals`."""
+def show_book(result: dict[str, Any]) -> None:
+    """The result's `book` holds the parts of `portfolio.exposure.totals`."""
     from knockon.evaluation.reports.book import book_rows
+    from knockon.portfolio.exposure import remarks
 
-    show_table(book_rows(parts), "\nThe book")
-    if starting_later:
-        show(f"Debts of {starting_later:,.2f} have yet to start, and are not counted.")
+    show_table(book_rows(result["book"]), "\nThe book")
+    for remark in remarks(result):
+        show(remark)
 
 
 def show_notices(notices: list[str]) -> None:

@@ -156,7 +156,7 @@ def _simulation(summary: Summary) -> None:
     _ranking(rows, f"VaR and expected shortfall (es) at {level}, with standard errors")
     show("The book is what scores.csv totals, before any guarantee. Defaults so far are included.")
     parts = [part for part in summary["book_parts"] if part["firms"]]
-    _ranking(parts, "The book by standing. Only firms with a PD have an expected loss")
+    _ranking(parts, "The firms with exposure, by standing. An expected loss needs a PD")
     _ranking(summary["largest_lenders"], "Lenders by expected shortfall")
 
 

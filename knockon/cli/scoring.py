@@ -47,7 +47,7 @@ def score_and_show(cluster: Cluster, order: Order, as_json: bool, out: Path | No
     if result["drift"] and result["drift"]["level"] == "stable":
         show(in_words(result["drift"]))
     show_notices(result["notices"])
-    show_book(result["book"], result["starting_later"])
+    show_book(result)
     show_table(riskiest(scores), "\nThe riskiest firms")
     shown = watched.filter(_WATCH_COLUMNS).head(RISKIEST_SHOWN).dropna(axis="columns", how="all")
     return show_table(shown, f"\nWatch list: the largest of {len(watched):,} rises")

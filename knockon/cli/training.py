@@ -67,7 +67,7 @@ def _show_trained(
     if record["chance_warning"]:
         show(f"\n{record['chance_warning']}")
     if is_active or not record["chance_warning"]:
-        show_book(record["book"], record["starting_later"])
+        show_book(record)
         show_table(riskiest(scores), "\nThe riskiest firms")
     if not is_active:
         promote = shlex.join(["knockon", "models", "promote", record["model_id"], "-p", name])

@@ -203,7 +203,7 @@ def todays_book(release: Release) -> dict[str, Any]:
         "hindsight": dataset.study.left_out(),
         "book": totals(table, dataset.debtors),
         "relations_as_of": dataset.relations_as_of and dataset.relations_as_of.date().isoformat(),
-        "starting_later": dataset.starting_later,
+        **(dataset.beside_totals or {}),
         "drift": release.baseline.drift(table["pd"].to_numpy()[current], features),
     }
 

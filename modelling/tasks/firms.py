@@ -21,7 +21,7 @@ from knockon.modelling.study import Case, Policy, Study
 from knockon.modelling.tasks.firm_figures import Judge, todays_book
 from knockon.modelling.tasks.task import Figures, LogOdds, Release, Task
 from knockon.portfolio.errors import InputError
-from knockon.portfolio.exposure import expected_losses, positions, starting_later, totals
+from knockon.portfolio.exposure import beside_totals, expected_losses, positions, totals
 from knockon.portfolio.snapshot import Snapshot
 from knockon.portfolio.standing import DEFAULT, PERFORMING, final_grades, was_in_default
 from knockon.portfolio.tables import LAYOUTS, among, for_each
@@ -52,7 +52,7 @@ class Firms(Task):
             types=labelled_types(snapshot),
             debtors=_only(owing.dropna(subset="exposure"), snapshot.focus),
             relations_as_of=relations_day(snapshot),
-            starting_later=starting_later(snapshot),
+            beside_totals=beside_totals(snapshot),
         )
 
     def with_outcomes(self, snapshot: Snapshot, study: Study) -> Snapshot:
@@ -233,5 +233,5 @@ def book_of(snapshot: Snapshot, table: pd.DataFrame, focus: pd.Index | None) -> 
         "as_of": days["result"],
         "relations_as_of": days["relations"],
         "book": totals(table, _only(positions(snapshot), focus)),
-        "starting_later": 0 if focus is not None else starting_later(snapshot),
+        **beside_totals(snapshot, whole=focus is None),
     }

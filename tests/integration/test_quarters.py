@@ -77,6 +77,7 @@ def test_four_quarters(knockon, http, name, tmp_path):
     firms = "\n".join(f"{firm},enterprise" for firm in statements["id"].unique())
     bank.load(
         "first",
+        *("--unit", "EUR k"),
         entities=f"id,type\nbank,lender\n{firms}",
         statements=statements.to_csv(index=False),
         events=events.to_csv(index=False),
@@ -86,7 +87,8 @@ def test_four_quarters(knockon, http, name, tmp_path):
             bank,C,lends_to,LC,300,0.2,2023-01-10,2028-01-10
             bank,D,lends_to,LD,400,0.5,2023-01-10,""",
     )
-    knockon("train", "-p", name, "--model", "gbdt")
+    assert "Amounts are in EUR thousands" in knockon("train", "-p", name, "--model", "gbdt").stdout
+    assert bank.get()["unit"] == "EUR thousands"
     bank.check({"A": 40, "B": 90, "C": 60, "D": 200})
 
     # B defaults, and A pays 20 down.
@@ -137,9 +139,10 @@ def test_four_quarters(knockon, http, name, tmp_path):
         statements=filed.to_csv(index=False) + "N,2024-12-31,1000,500,800",
         relations=f"{LOANS}\nbank,D,lends_to,LD,,,2023-01-10,2025-03-01",
     )
-    knockon("score", "-p", name)
+    assert "Debts of 400.00 of firms in default" in knockon("score", "-p", name).stdout
     bank.check({"A": 32, "B": 90, "E": 5, "N": 31.5})
     assert bank.get("/firms/D")["final_grade"] == "default"
+    assert bank.get("/overview")["ended_in_default"] == 400
     assert (bank.get()["as_of"], bank.get()["revision"]) == ("2025-03-31", 5)
 
     earlier = knockon("score", "-p", name, "--as-of", "2017-06-30", "--out", tmp_path)

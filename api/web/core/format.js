@@ -1,4 +1,4 @@
-/** Values as text. Amounts have no currency, since the data does not say which it is in. */
+/** Values as text. Amounts are bare: each screen names the portfolio's unit. */
 
 export const MISSING = "–";
 

@@ -38,6 +38,13 @@ export async function enter(name) {
   linkWithin(portfolio?.name);
 }
 
+/** A line for a page's head, if the unit is known. */
+export const amountsIn = () => session.portfolio.unit && `Amounts in ${session.portfolio.unit}`;
+
+/** Such as "Exposure (EUR thousands)". */
+export const withUnit = (label) =>
+  session.portfolio.unit ? `${label} (${session.portfolio.unit})` : label;
+
 export const scoresFirms = () => Boolean(session.model) && session.model.target !== "transactions";
 
 /** The open portfolio's `regions` and `industries`, in order. */

@@ -3,7 +3,7 @@
 import { html, svg } from "../core/dom.js";
 import * as format from "../core/format.js";
 import { session } from "../core/session.js";
-import { DEFAULTED, gradeInWords, riskClass } from "../ui/risk.js";
+import { DEFAULTED, gradeInUse, gradeInWords, pdInUse, riskClass } from "../ui/risk.js";
 
 const RADIUS = 15;
 const LINE_LENGTH = 18;
@@ -21,12 +21,13 @@ const SHAPES = {
 /** An entity as a node of a `GraphView`. */
 export function firmNode(firm) {
   const types = firm.type?.split(";") ?? [];
-  const risk = [gradeInWords(firm.final_grade), firm.pd != null && `PD ${format.pd(firm.pd)}`];
+  const [grade, pd] = [gradeInUse(firm), pdInUse(firm)];
+  const risk = [gradeInWords(grade), pd != null && `PD ${format.pd(pd)}`];
   return {
     id: firm.id,
     label: format.nameOf(firm),
     shape: ["lender", "person"].find((type) => types.includes(type)) ?? "firm",
-    grade: firm.final_grade,
+    grade,
     description: [...types, ...risk].filter(Boolean).join(", "),
   };
 }

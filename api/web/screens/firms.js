@@ -3,7 +3,7 @@
 import { fill, html } from "../core/dom.js";
 import { title } from "../core/format.js";
 import { after, remember } from "../core/route.js";
-import { inPortfolio, scoresFirms, sectors, session } from "../core/session.js";
+import { amountsIn, inPortfolio, scoresFirms, sectors, session } from "../core/session.js";
 import * as column from "../ui/columns.js";
 import { field, fields, form, input, select, valuesOf } from "../ui/forms.js";
 import { pageHead } from "../ui/layout.js";
@@ -56,7 +56,7 @@ export async function firms({ portfolio, ...given }) {
     timer = after(TYPING_PAUSE_SECONDS, () => apply(valuesOf(filters)));
   });
   fill(list, matching(valuesOf(filters)));
-  return [pageHead("Firms"), html("section.card", filters, list)];
+  return [pageHead("Firms", amountsIn()), html("section.card", filters, list)];
 }
 
 /** One field offers the API's `live` and its `standing`. */

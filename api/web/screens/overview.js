@@ -4,10 +4,11 @@ import * as api from "../core/api.js";
 import { fill, html } from "../core/dom.js";
 import * as format from "../core/format.js";
 import { href } from "../core/route.js";
-import { inPortfolio, scoresFirms, session } from "../core/session.js";
+import { amountsIn, inPortfolio, scoresFirms, session, withUnit } from "../core/session.js";
 import { linkButton, primary } from "../ui/buttons.js";
 import { bar, gradeChart } from "../ui/charts.js";
 import * as column from "../ui/columns.js";
+import { debtsLeftOut } from "../ui/debts.js";
 import { select } from "../ui/forms.js";
 import { card, columns, figures, pageHead } from "../ui/layout.js";
 import { DEFAULTED, STANDINGS, UNRATED, gradeBadge } from "../ui/risk.js";
@@ -24,6 +25,7 @@ export async function overview() {
     portfolio.relations_as_of !== portfolio.as_of && `Relations as of ${portfolio.relations_as_of}`,
     `Revision ${portfolio.revision}, loaded ${format.moment(portfolio.loaded)}`,
     model && `Scored by ${portfolio.model}`,
+    amountsIn(),
   ];
   const report = model && linkButton("Validation report", "report", { model: portfolio.model });
   const head = pageHead(portfolio.name, subtitle.filter(Boolean).join(" · "), report);
@@ -44,10 +46,10 @@ const nextStep = () =>
     ),
   );
 
-function book({ book, defaulted, grades, industries, regions, parts, starting_later, notices }) {
+function book({ book, defaulted, grades, industries, regions, parts, notices, ...apart }) {
   const hasLoans = parts.some(({ exposure }) => exposure > 0);
-  const apart = parts.reduce((sum, part) => sum + part.exposure, 0) - book.exposure;
-  const lossRate = `${format.share(book.expected_loss / book.exposure)} of the exposure`;
+  const exposure = parts.reduce((sum, part) => sum + part.exposure, 0);
+  const lossRate = `${format.share(book.expected_loss / book.exposure)} of the exposure with a PD`;
   const sectors = [
     bySector("industry", industries, hasLoans),
     bySector("region", regions, hasLoans),
@@ -57,9 +59,13 @@ function book({ book, defaulted, grades, industries, regions, parts, starting_la
     figures(
       ["Live firms", format.count(book.firms), "Scored, and still in business"],
       ["Mean PD", format.pd(book.mean_pd), "Probability of default"],
-      hasLoans && ["Exposure", format.shortAmount(book.exposure), exposureNote(apart, book)],
       hasLoans && [
-        "Expected loss",
+        withUnit("Exposure"),
+        format.shortAmount(exposure),
+        exposureNote(exposure - book.exposure, book),
+      ],
+      hasLoans && [
+        withUnit("Expected loss"),
         format.shortAmount(book.expected_loss),
         book.exposure > 0 && lossRate,
       ],
@@ -70,7 +76,7 @@ function book({ book, defaulted, grades, industries, regions, parts, starting_la
       ],
     ),
     byGrade(grades, hasLoans),
-    byStanding(parts, starting_later, hasLoans),
+    byStanding(parts, debtsLeftOut(apart.starting_later, apart.ended_in_default), hasLoans),
     sectors.length > 0 && columns(sectors),
     watchList(),
   ];
@@ -80,10 +86,10 @@ const ofGrade = (grade) => href("firms", { grade, live: grade === DEFAULTED ? nu
 
 const exposureNote = (apart, { exposure }) =>
   apart > 1e-9 * exposure
-    ? `Another ${format.shortAmount(apart)} has no PD to go by`
+    ? `Of this, ${format.shortAmount(apart)} has no PD to go by`
     : "To performing firms and those in default";
 
-function byStanding(parts, later, hasLoans) {
+function byStanding(parts, note, hasLoans) {
   const filters = { performing: { live: true }, [UNRATED]: { grade: UNRATED, live: true } };
   const link = (name) =>
     html("a", { href: href("firms", filters[name] ?? { standing: name }) }, STANDINGS[name]);
@@ -95,7 +101,6 @@ function byStanding(parts, later, hasLoans) {
       : []),
   ];
   const [label, rows] = ["By standing", parts.filter(({ firms }) => firms > 0)];
-  const note = later > 0 ? `Debts of ${format.amount(later)} have yet to start.` : null;
   return card({ title: label, note }, localTable({ label, rows, columns: shown, size: 5 }));
 }
 

@@ -5,7 +5,7 @@
 
 import { html } from "../core/dom.js";
 import * as format from "../core/format.js";
-import { DEFAULTED, STANDINGS, firmLink, gradeBadge, pdInUse } from "./risk.js";
+import { STANDINGS, firmLink, gradeBadge, gradeInUse, pdInUse } from "./risk.js";
 
 export const text = (title, key, show = format.anything) => ({ title, key, show });
 export const number = (title, key, show) => ({ title, key, show, class: "number" });
@@ -34,9 +34,9 @@ export const ofFirms = () => [
   text("Type", "type", format.types),
   text("Industry", "industry"),
   text("Region", "region"),
-  text("Grade", "final_grade", (grade, { standing }) => [
-    gradeBadge(grade),
-    !["live", DEFAULTED].includes(standing) && html("span.hint", ` ${STANDINGS[standing]}`),
+  text("Grade", "final_grade", (_, firm) => [
+    gradeBadge(gradeInUse(firm)),
+    firm.standing === "cured" && html("span.hint", ` ${STANDINGS.cured}`),
   ]),
   number("PD", "pd", (_, firm) => format.pd(pdInUse(firm))),
 ];

@@ -24,6 +24,12 @@ export const STANDINGS = {
 export const pdInUse = ({ standing, live, pd }) =>
   standing === DEFAULTED ? 1 : live === false ? null : pd;
 
+/** A firm that has left or gone quiet shows its standing, since its last grade no longer holds. */
+export const gradeInUse = ({ standing, final_grade }) =>
+  ["stale", "exited"].includes(standing) ? standing : final_grade;
+
+const isStanding = (grade) => [DEFAULTED, UNRATED, "stale", "exited"].includes(grade);
+
 /** The class that colours a grade: `risk-0` to `risk-4`, `risk-default` or `risk-none`. */
 export function riskClass(grade) {
   if (grade === DEFAULTED) return "risk-default";
@@ -32,14 +38,11 @@ export function riskClass(grade) {
 }
 
 export const gradeBadge = (grade) =>
-  html(
-    `span.grade.${riskClass(grade)}`,
-    [DEFAULTED, UNRATED].includes(grade) ? STANDINGS[grade] : grade,
-  );
+  html(`span.grade.${riskClass(grade)}`, isStanding(grade) ? STANDINGS[grade] : grade);
 
 export function gradeInWords(grade) {
   if (grade === DEFAULTED) return "in default";
-  return grade && grade !== UNRATED ? `grade ${grade}` : "not graded";
+  return grade && !isStanding(grade) ? `grade ${grade}` : "not graded";
 }
 
 export const firmLink = (firm) => html("a", { href: href("firm", { id: firm.id }) }, nameOf(firm));

@@ -6,7 +6,7 @@ import { counted, nameOf } from "../core/format.js";
 import { inPortfolio } from "../core/session.js";
 import { input } from "./forms.js";
 import { icon } from "./icons.js";
-import { firmDetails, gradeBadge } from "./risk.js";
+import { firmDetails, gradeBadge, gradeInUse } from "./risk.js";
 
 const MOST_SUGGESTIONS = 8;
 const TYPING_PAUSE_MS = 150;
@@ -58,7 +58,7 @@ export function firmSearch(label, onPick, onAll) {
     option(
       () => onPick(firm),
       html("span", nameOf(firm), html("span.hint", firmDetails(firm))),
-      firm.final_grade && gradeBadge(firm.final_grade),
+      firm.final_grade && gradeBadge(gradeInUse(firm)),
     );
 
   function option(choose, ...content) {

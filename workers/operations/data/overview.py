@@ -26,6 +26,7 @@ def summary(store: Store, portfolio: Portfolio) -> dict[str, Any]:
         "loaded": latest.finished,
         "as_of": portfolio.as_of,
         "relations_as_of": portfolio.relations_as_of,
+        "unit": latest.money.unit.label,
         **latest.rows,
         "model": portfolio.active_model,
         "outdated": outdated(store, portfolio),
@@ -58,6 +59,7 @@ def overview(store: Store, name: str) -> dict[str, Any]:
         },
         "defaulted": defaulted["firms"],
         "starting_later": portfolio.starting_later,
+        "ended_in_default": portfolio.ended_in_default,
     }
 
 

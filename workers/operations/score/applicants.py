@@ -53,6 +53,8 @@ def score_applicant(job: RunningJob) -> dict[str, Any]:
     if firm in known:
         raise Conflict(f"{firm!r} is in {portfolio.name} already. Explain it, or choose a new id.")
     about_others = {*new.statements["id"], *new.events["id"]} - {firm}
+    if new.relations[["source", "target", "type"]].isna().any(axis=None):
+        raise InputError("Every relation needs its `source`, `target` and `type`.")
     if about_others or not (ends == firm).any(axis="columns").all():
         raise InputError(f"Every statement, event and relation must be one of {firm!r}.")
     if not set(entity["type"].split(TYPE_SEPARATOR)) & set(scorer.saved.types):

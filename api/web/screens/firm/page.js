@@ -3,12 +3,12 @@
 import * as api from "../../core/api.js";
 import { html } from "../../core/dom.js";
 import * as format from "../../core/format.js";
-import { inPortfolio, scoresFirms, session } from "../../core/session.js";
+import { amountsIn, inPortfolio, scoresFirms, session, withUnit } from "../../core/session.js";
 import { Exploration } from "../../graph/exploration.js";
 import { linkButton, primary } from "../../ui/buttons.js";
 import { historyChart } from "../../ui/charts.js";
 import { bullets, card, columns, figures, hint, pageHead, stack, tabs } from "../../ui/layout.js";
-import { DEFAULTED, UNRATED, firmDetails, gradeBadge, pdInUse } from "../../ui/risk.js";
+import { DEFAULTED, UNRATED, firmDetails, gradeBadge, gradeInUse, pdInUse } from "../../ui/risk.js";
 import { empty, later } from "../../ui/states.js";
 import { failureButton } from "../stress/page.js";
 import { explanation, whatIf } from "./explanation.js";
@@ -36,8 +36,9 @@ export async function firm({ id }) {
   };
   const risk =
     firm.pd != null ? stack(reasons(firm), firm.score.as_of && history(id)) : unscored(firm);
+  const subtitle = [firmDetails(firm), amountsIn()].filter(Boolean).join(" · ");
   return [
-    pageHead(format.nameOf(firm), firmDetails(firm), actions),
+    pageHead(format.nameOf(firm), subtitle, actions),
     (firm.score || firm.exposure > 0 || !firm.live) && position(firm),
     columns(risk, hasNetwork && neighbours(firm)),
     html("section.card", html("h2.unseen", "More on this firm"), tabs("More on this firm", panels)),
@@ -52,8 +53,7 @@ const WITHOUT_PD = {
 
 function gradeNote({ grade, final_grade, standing, live, model }) {
   const last = grade && grade !== DEFAULTED && grade !== UNRATED;
-  if (standing === DEFAULTED) return last && `The model last gave it ${grade}`;
-  if (!live) return last && "Its last";
+  if (!live) return last && `The model last gave it ${grade}`;
   if (final_grade !== grade) return `Overridden. The model gives ${grade}`;
   return last && (standing === "cured" ? `By ${model}. Cured of a default` : `By ${model}`);
 }
@@ -74,14 +74,14 @@ function pdNote({ standing, score, unrated }) {
 const position = (firm) =>
   figures(
     ["Probability of default", format.pd(pdInUse(firm)), pdNote(firm)],
-    firm.final_grade && ["Grade", gradeBadge(firm.final_grade), gradeNote(firm)],
+    firm.final_grade && ["Grade", gradeBadge(gradeInUse(firm)), gradeNote(firm)],
     firm.exposure > 0 && [
-      "Exposure",
+      withUnit("Exposure"),
       format.shortAmount(firm.exposure),
       "What is at stake with it",
     ],
     firm.exposure > 0 && [
-      "Expected loss",
+      withUnit("Expected loss"),
       format.shortAmount(firm.expected_loss),
       "PD × exposure × loss given default",
     ],

@@ -4,12 +4,12 @@ import * as api from "../../core/api.js";
 import { fill, html } from "../../core/dom.js";
 import * as format from "../../core/format.js";
 import { go, href, visitSignal } from "../../core/route.js";
-import { inPortfolio, scoresFirms, session } from "../../core/session.js";
+import { inPortfolio, scoresFirms, session, withUnit } from "../../core/session.js";
 import { Exploration, NEIGHBOURS_AT_ONCE } from "../../graph/exploration.js";
 import { button, linkButton } from "../../ui/buttons.js";
 import * as column from "../../ui/columns.js";
 import { card, facts, hint, pageHead, row, stack, tabs } from "../../ui/layout.js";
-import { firmDetails, firmLink, gradeBadge } from "../../ui/risk.js";
+import { firmDetails, firmLink, gradeBadge, gradeInUse, pdInUse } from "../../ui/risk.js";
 import { firmSearch } from "../../ui/search.js";
 import { empty, later } from "../../ui/states.js";
 import { localTable, table } from "../../ui/table.js";
@@ -87,9 +87,9 @@ function selection(centre) {
       about,
       html("div", html("p.headline", firmLink(firm)), hint(firmDetails(firm))),
       facts([
-        ["Grade", firm.final_grade && gradeBadge(firm.final_grade)],
-        ["PD", firm.pd == null ? null : format.pd(firm.pd)],
-        ["Exposure", firm.exposure ? format.amount(firm.exposure) : null],
+        ["Grade", firm.final_grade && gradeBadge(gradeInUse(firm))],
+        ["PD", pdInUse(firm) == null ? null : format.pd(pdInUse(firm))],
+        [withUnit("Exposure"), firm.exposure ? format.amount(firm.exposure) : null],
         [
           "Counterparties",
           page && `${format.count(page.shown)} of ${format.count(page.total)} shown`,
@@ -111,7 +111,7 @@ function relationsTable(exploration) {
       "aria-label": `Show more counterparties of ${format.nameOf(firm)}`,
     };
     return row(
-      firm.final_grade && gradeBadge(firm.final_grade),
+      firm.final_grade && gradeBadge(gradeInUse(firm)),
       firmLink(firm),
       exploration.remaining(id) !== 0 && button("+", () => exploration.open(id), attributes),
     );
