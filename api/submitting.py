@@ -31,9 +31,7 @@ class Submission:
     def of(self, order: Callable[[Cluster], Order], *sent: BaseModel | bytes) -> Job:
         """A repeat is known by what was `sent`, since the order itself may differ by now."""
         cluster: Cluster = self.request.app.state.cluster
-        fingerprint = self._fingerprint(sent)
-        public = Once(f"{self.request.state.role} {self.key}", fingerprint) if self.key else None
-        private = Once(self._ticket(), fingerprint)
+        public, private = self.once(*sent), Once(self._ticket(), self._fingerprint(sent))
         job = (cluster.submitted(public) or cluster.submitted(private)) if public else None
         if job is None:
             most = self.request.app.state.settings.queued_jobs
@@ -44,6 +42,11 @@ class Submission:
         answer = described(cluster, job, private.key if is_private(job.kind) else job.id)
         self.response.headers["Location"] = f"{PREFIX}/jobs/{answer.id}"
         return answer
+
+    def once(self, *sent: BaseModel | bytes) -> Once | None:
+        """The idempotency key, if there is one."""
+        key = f"{self.request.state.role} {self.key}"
+        return Once(key, self._fingerprint(sent)) if self.key else None
 
     def _ticket(self) -> str:
         """A retry gets the same one, and the holder of another token cannot work it out."""
@@ -76,7 +79,9 @@ async def _submission(
     response: Response,
     idempotency_key: Annotated[
         str | None,
-        Header(max_length=200, description="A repeat with the same key gives the first job again."),
+        Header(
+            max_length=200, description="A repeat with the same key gives the first answer again."
+        ),
     ] = None,
 ) -> Submission:
     return Submission(request, response, idempotency_key)

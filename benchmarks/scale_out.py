@@ -24,10 +24,12 @@ from knockon.graphstore.facts.loading import load
 from knockon.graphstore.jobs import records
 from knockon.modelling.study import Comparison, Recipe, Study
 from knockon.portfolio.economy import generate
-from knockon.workers.operations.contagion.orders import simulate
-from knockon.workers.operations.contagion.requests import SimulateRequest
-from knockon.workers.operations.train.options import ScoreOptions, TrainOptions
-from knockon.workers.operations.train.orders import comparing, scoring, training
+from knockon.workers.operations.caller import Caller
+from knockon.workers.operations.contagion.options import SimulateOptions
+from knockon.workers.operations.score.options import ScoreOptions
+from knockon.workers.operations.table import SCORE, SIMULATE, TRAIN
+from knockon.workers.operations.train.options import TrainOptions
+from knockon.workers.operations.train.orders import comparing
 from knockon.workers.runtime.broker import CPU_QUEUE
 from knockon.workers.runtime.cluster import Cluster, Order
 from knockon.workers.runtime.settings import Settings
@@ -37,18 +39,18 @@ FIRMS = {SMALL: 5_000, LARGE: 30_000}
 
 
 def shards(cluster: Cluster, workers: int) -> Order:
-    request = SimulateRequest(scenarios=1_000_000, total_pds=False)
-    return simulate(cluster, SMALL, request)
+    request = SimulateOptions(scenarios=1_000_000, total_pds=False)
+    return SIMULATE.order(cluster, SMALL, request)
 
 
 def seeds(cluster: Cluster, workers: int) -> Order:
     recipes = {"gbdt": Recipe(model="gbdt")}
     request = Comparison(study=Study(), recipes=recipes, seeds=range(16), baseline="gbdt")
-    return comparing(cluster, SMALL, "evaluate", request)
+    return comparing(Caller(cluster, SMALL), "evaluate", request)
 
 
 def partitions(cluster: Cluster, workers: int) -> Order:
-    return scoring(cluster, LARGE, ScoreOptions(partitions=workers))
+    return SCORE.order(cluster, LARGE, ScoreOptions(partitions=workers))
 
 
 JOBS = {shards: "lenders", seeds: "comparison", partitions: "scores"}
@@ -72,9 +74,9 @@ def main() -> None:
 def set_up(cluster: Cluster) -> None:
     for name, firms in FIRMS.items():
         load(cluster.store, name, generate(firms))
-        with cluster.run(training(cluster, name, TrainOptions(model="gbdt"), "benchmark")):
+        with cluster.run(TRAIN.order(cluster, name, TrainOptions(model="gbdt"), "benchmark")):
             pass
-    with cluster.run(simulate(cluster, SMALL, SimulateRequest(scenarios=1_000))):
+    with cluster.run(SIMULATE.order(cluster, SMALL, SimulateOptions(scenarios=1_000))):
         pass  # compiles the solver
 
 

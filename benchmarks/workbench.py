@@ -30,8 +30,8 @@ from knockon.graphstore.facts.loading import load
 from knockon.graphstore.jobs import records
 from knockon.portfolio.economy import generate
 from knockon.services.connect import open_cluster
+from knockon.workers.operations.table import TRAIN
 from knockon.workers.operations.train.options import TrainOptions
-from knockon.workers.operations.train.orders import training
 from knockon.workers.runtime.cluster import Cluster
 
 CLIENTS, TURNS, SECONDS_A_TURN = 16, 6, 4
@@ -147,7 +147,7 @@ def serving() -> Iterator[Ask]:
 
 @contextmanager
 def while_training(cluster: Cluster, name: str) -> Iterator[None]:
-    job = cluster.submit(training(cluster, name, TrainOptions(model="hgnn-ebp"), "benchmark"))
+    job = cluster.submit(TRAIN.order(cluster, name, TrainOptions(model="hgnn-ebp"), "benchmark"))
 
     def is_training() -> bool:
         now = records.get(cluster.store, job.id)

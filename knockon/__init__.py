@@ -9,15 +9,28 @@ if TYPE_CHECKING:
     from knockon.analysis import (
         Result,
         Trained,
+        adapt,
+        compare,
+        evaluate,
         explain,
         groups,
+        impute,
+        override,
         paths,
+        promote,
+        refit,
+        rollback,
         run,
         score,
+        score_applicant,
+        score_transactions,
+        similar,
         simulate,
         stress,
         systemic,
         train,
+        verify,
+        weights,
     )
     from knockon.estimators import AMetaWClassifier, MamlClassifier, ProtoNetClassifier
     from knockon.library import (
@@ -39,14 +52,25 @@ __all__ = [
     "Result",
     "Trained",
     "Unavailable",
+    "adapt",
+    "compare",
     "cypher",
+    "evaluate",
     "explain",
     "from_py2neo",
     "groups",
+    "impute",
     "load",
+    "override",
     "paths",
+    "promote",
+    "refit",
+    "rollback",
     "run",
     "score",
+    "score_applicant",
+    "score_transactions",
+    "similar",
     "simulate",
     "stress",
     "systemic",
@@ -54,6 +78,8 @@ __all__ = [
     "to_networkx",
     "to_py2neo",
     "train",
+    "verify",
+    "weights",
 ]
 
 
@@ -63,3 +89,7 @@ def __getattr__(name: str) -> Any:
         if found := getattr(import_module(f"knockon.{module}"), name, None):
             return found
     raise AttributeError(f"module 'knockon' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,29 +1,34 @@
-"""Knockon from Python: the main job, explanations and contagion. Each runs on a worker.
+"""Knockon from Python: models, their governance, explanations and contagion.
 
-Options have the names of the commands' own, with underscores. `portfolio` may be left out where
+Each function takes its options from `workers.operations.table`. `portfolio` may be left out where
 there is only one.
 """
 
 import getpass
-from collections.abc import Callable
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeAlias
 
 import pandas as pd
 
 from knockon.contagion.result import Result
+from knockon.keywords import documented
 from knockon.library import Source, warn
 from knockon.modelling.files import REPORT
 from knockon.portfolio.files import read_tables
-from knockon.services.connect import open_cluster
-from knockon.workers.operations.contagion import orders as contagion
-from knockon.workers.operations.contagion import requests
-from knockon.workers.operations.data.loading import LoadOptions
-from knockon.workers.operations.explain.requests import ExplainRequest, explaining
-from knockon.workers.operations.train import orders
+from knockon.services.connect import model_store, open_cluster, open_store
+from knockon.workers.operations import table
+from knockon.workers.operations.contagion.orders import result_of
+from knockon.workers.operations.data import similar as similarity
+from knockon.workers.operations.governance import registry
 from knockon.workers.operations.train.main_job import MainJob
-from knockon.workers.operations.train.options import ScoreOptions, TrainOptions
-from knockon.workers.runtime.cluster import Cluster, Order
+from knockon.workers.plain import json_ready
+from knockon.workers.runtime.cluster import Finished
+
+OneTable: TypeAlias = pd.DataFrame | str | PathLike[str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,80 +41,190 @@ class Trained:
     report: str = field(repr=False)
 
 
+@documented(table.RUN)
 def run(source: Source, portfolio: str, **options: Any) -> Trained:
-    """The main job: make the portfolio equal to `source`, train on it, and activate the model.
-
-    A model that is no better than chance stays inactive, with a warning.
-    `options` are those of `train`, and those of `load` but for `append` and `dry_run`.
-    """
-    of_loading = options.keys() & LoadOptions.model_fields.keys() - {"append", "dry_run"}
-    how = LoadOptions.of(**{name: options.pop(name) for name in of_loading})
-    training = TrainOptions.of(**options)
-    job = MainJob.checked(read_tables(source, how.reading()).tables, training, getpass.getuser())
-    with open_cluster() as cluster:
-        return _trained(cluster, job.load(cluster, portfolio, how.mode)[1])
+    """A model that is no better than chance stays inactive, with a warning."""
+    chosen = table.RUN.options.of(**options)
+    main_job = MainJob.checked(read_tables(source, chosen.reading()).tables, chosen)
+    with open_cluster() as cluster, cluster.run(main_job.load(cluster, portfolio)[1]) as job:
+        return _trained(job)
 
 
+@documented(table.TRAIN)
 def train(portfolio: str | None = None, **options: Any) -> Trained:
-    """Train on a stored portfolio. The active model stays, unless `promote` is true."""
-    chosen = TrainOptions.of(**options)
-    with open_cluster() as cluster:
-        return _trained(cluster, orders.training(cluster, portfolio, chosen, getpass.getuser()))
+    with _finished(table.TRAIN, portfolio, **options) as job:
+        return _trained(job)
 
 
-def _trained(cluster: Cluster, order: Order) -> Trained:
-    with cluster.run(order) as job:
-        left_out = [fact["message"] for fact in job.result.get("hindsight", [])]
-        warn([*left_out, job.result.get("chance_warning")])
-        report = job.files.read(REPORT).decode()
-        return Trained(job.result["model_id"], job.table("scores"), job.result, report)
+@documented(table.REFIT)
+def refit(model: str, portfolio: str | None = None, **options: Any) -> Trained:
+    with _finished(table.REFIT, portfolio, model=model, **options) as job:
+        return _trained(job)
 
 
+@documented(table.ADAPT)
+def adapt(labels: OneTable, portfolio: str | None = None, **options: Any) -> Trained:
+    """`metrics["adaptation"]` compares the new version with the old."""
+    with _finished(table.ADAPT, portfolio, labels=_whole(labels), **options) as job:
+        return _trained(job)
+
+
+@documented(table.EVALUATE)
+def evaluate(portfolio: str | None = None, **options: Any) -> Result:
+    """Gives the table `comparison`."""
+    with _finished(table.EVALUATE, portfolio, **options) as job:
+        warn(fact["message"] for fact in job.result["hindsight"])
+        return Result({"comparison": job.table("comparison")}, job.result)
+
+
+@documented(table.IMPUTE)
+def impute(portfolio: str | None = None, **options: Any) -> Result:
+    """Gives the table `cells`."""
+    with _finished(table.IMPUTE, portfolio, **options) as job:
+        return Result({"cells": job.table("cells")}, job.result)
+
+
+@documented(table.SCORE)
 def score(portfolio: str | None = None, **options: Any) -> pd.DataFrame:
-    """Score the portfolio as it is now with a saved model, by default the active one."""
-    chosen = ScoreOptions.of(**options)
-    with open_cluster() as cluster, cluster.run(orders.scoring(cluster, portfolio, chosen)) as job:
-        warn(job.result["notices"])
-        return job.table("scores")
+    """Gives the table of `scores.csv`."""
+    with _finished(table.SCORE, portfolio, **options) as job:
+        return _scores(job)
 
 
-def explain(firm: str, portfolio: str | None = None, **options: Any) -> dict[str, Any]:
-    """A firm's `pd`, `reasons` and `counterparties`, and the outcome of any `what_if`."""
-    request = ExplainRequest.of(firm=firm, **options)
-    with open_cluster() as cluster, cluster.run(explaining(cluster, portfolio, request)) as job:
+@documented(table.SCORE_APPLICANT)
+def score_applicant(
+    entity: Mapping[str, Any], portfolio: str | None = None, **options: Any
+) -> dict[str, Any]:
+    """Its other tables are DataFrames or lists of rows. Gives what `explain` gives."""
+    rows = json_ready({"entity": entity, **options})
+    with _finished(table.SCORE_APPLICANT, portfolio, **rows) as job:
         return job.result
 
 
-def paths(firm: str, portfolio: str | None = None, **options: Any) -> Result:
-    """The strongest routes by which distress reaches a firm, or leaves it."""
-    return _analysed(contagion.paths, portfolio, requests.PathsRequest.of(id=firm, **options))
+@documented(table.SCORE_TRANSACTIONS)
+def score_transactions(
+    transactions: pd.DataFrame, portfolio: str | None = None, **options: Any
+) -> pd.DataFrame:
+    """Gives each one's `id`, `pd` and `above_threshold`."""
+    rows = json_ready(transactions)
+    with _finished(table.SCORE_TRANSACTIONS, portfolio, transactions=rows, **options) as job:
+        return pd.DataFrame(job.result["scores"])
 
 
-def groups(portfolio: str | None = None, **options: Any) -> Result:
-    """Connected clients, lenders' exposures to them, and guarantee circles."""
-    return _analysed(contagion.groups, portfolio, requests.GroupsRequest.of(**options))
+@documented(table.EXPLAIN)
+def explain(firm: str, portfolio: str | None = None, **options: Any) -> dict[str, Any]:
+    """Gives its `pd`, `reasons` and `counterparties`, and the outcome of any `what_if`."""
+    with _finished(table.EXPLAIN, portfolio, firm=firm, **options) as job:
+        return job.result
 
 
-def stress(shock: pd.DataFrame, portfolio: str | None = None, **options: Any) -> Result:
-    """Spread a shock, given as `id`, or `region` and `industry`, with `loss` or `share`.
-
-    A row with an `id` may say instead that the firm `fails`.
-    """
-    return _analysed(contagion.stress, portfolio, requests.StressRequest.of(**options), shock)
-
-
-def systemic(portfolio: str | None = None, **options: Any) -> Result:
-    """Rank firms by the loss that their lone failure would cause."""
-    return _analysed(contagion.systemic, portfolio, requests.SystemicRequest.of(**options))
-
-
-def simulate(
-    portfolio: str | None = None, *, pds: pd.DataFrame | None = None, **options: Any
-) -> Result:
-    """Each lender's loss distribution, from the stored PDs or from a table of `id` and `pd`."""
-    return _analysed(contagion.simulate, portfolio, requests.SimulateRequest.of(**options), pds)
-
-
-def _analysed(order: Callable[..., Order], *arguments: object) -> Result:
+@documented(table.SIMILAR)
+def similar(firm: str, portfolio: str | None = None, **options: Any) -> Result:
+    """Gives the table `peers`."""
+    chosen = table.SIMILAR.options.of(firm=firm, **options)
     with open_cluster() as cluster:
-        return contagion.analyse(cluster, order(cluster, *arguments))
+        return similarity.similar(cluster, portfolio, chosen)
+
+
+@documented(table.WEIGHTS)
+def weights(model: str | None = None, portfolio: str | None = None, **options: Any) -> Result:
+    """Gives the tables `shap` and `weights`, by default of the newest ametaw."""
+    with _finished(table.WEIGHTS, portfolio, model=model, **options) as job:
+        return Result({name: job.table(name) for name in ("shap", "weights")}, job.result)
+
+
+@documented(table.PROMOTE)
+def promote(model: str, portfolio: str | None = None, **options: Any) -> pd.DataFrame:
+    """Gives its scores."""
+    with _finished(table.PROMOTE, portfolio, model=model, **options) as job:
+        return _scores(job)
+
+
+@documented(table.ROLLBACK)
+def rollback(portfolio: str | None = None, **options: Any) -> pd.DataFrame:
+    """Gives its scores."""
+    with _finished(table.ROLLBACK, portfolio, **options) as job:
+        return _scores(job)
+
+
+@documented(table.VERIFY)
+def verify(model: str, portfolio: str | None = None, **options: Any) -> dict[str, Any]:
+    """Raises a `KnockonError` if it does not."""
+    with _finished(table.VERIFY, portfolio, model=model, **options) as job:
+        registry.verified(job.result)
+        return job.result
+
+
+@documented(table.COMPARE)
+def compare(
+    first: str, second: str, portfolio: str | None = None, **options: Any
+) -> dict[str, Any]:
+    chosen = table.COMPARE.options.of(first=first, second=second, **options)
+    with open_store() as store:
+        return registry.compare(store, model_store(), portfolio, chosen)
+
+
+@documented(table.OVERRIDE)
+def override(firm: str, portfolio: str | None = None, **options: Any) -> dict[str, Any]:
+    """Gives the audit trail's new entry."""
+    chosen = table.OVERRIDE.options.of(firm=firm, **options)
+    with open_store() as store:
+        return registry.override(store, portfolio, chosen, getpass.getuser())
+
+
+@documented(table.PATHS)
+def paths(firm: str, portfolio: str | None = None, **options: Any) -> Result:
+    with _finished(table.PATHS, portfolio, id=firm, **options) as job:
+        return result_of(job)
+
+
+@documented(table.GROUPS)
+def groups(portfolio: str | None = None, **options: Any) -> Result:
+    with _finished(table.GROUPS, portfolio, **options) as job:
+        return result_of(job)
+
+
+@documented(table.STRESS)
+def stress(shock: OneTable, portfolio: str | None = None, **options: Any) -> Result:
+    with _finished(table.STRESS, portfolio, shock=_whole(shock), **options) as job:
+        return result_of(job)
+
+
+@documented(table.SYSTEMIC)
+def systemic(portfolio: str | None = None, **options: Any) -> Result:
+    with _finished(table.SYSTEMIC, portfolio, **options) as job:
+        return result_of(job)
+
+
+@documented(table.SIMULATE)
+def simulate(
+    portfolio: str | None = None, *, pds: OneTable | None = None, **options: Any
+) -> Result:
+    with _finished(table.SIMULATE, portfolio, pds=_whole(pds), **options) as job:
+        return result_of(job)
+
+
+@contextmanager
+def _finished(
+    operation: table.JobOperation[Any], portfolio: str | None, /, **options: Any
+) -> Iterator[Finished]:
+    """The job's files last until the block ends."""
+    chosen = operation.options.of(**options)
+    with open_cluster() as cluster, cluster.run(operation.order(cluster, portfolio, chosen)) as job:
+        yield job
+
+
+def _whole(source: OneTable | None) -> OneTable | None:
+    return Path(source) if isinstance(source, str) else source
+
+
+def _trained(job: Finished) -> Trained:
+    left_out = [fact["message"] for fact in job.result.get("hindsight", [])]
+    warn([*left_out, job.result.get("chance_warning")], depth=2)
+    report = job.files.read(REPORT).decode()
+    return Trained(job.result["model_id"], job.table("scores"), job.result, report)
+
+
+def _scores(job: Finished) -> pd.DataFrame:
+    warn(job.result["notices"], depth=2)
+    return job.table("scores")

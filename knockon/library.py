@@ -12,12 +12,15 @@ from knockon.graphstore.facts import loading
 from knockon.graphstore.facts.loading import Loaded
 from knockon.graphstore.facts.pull import pull
 from knockon.graphstore.query import read_only
+from knockon.keywords import documented
 from knockon.portfolio.files import Summary, problems, read_tables
 from knockon.portfolio.snapshot import Snapshot
 from knockon.portfolio.timeline import asof
 from knockon.services.connect import open_store
-from knockon.workers.operations.data.loading import LoadOptions, what_is_stored
+from knockon.workers.operations.data.loading import mode_of, what_is_stored
+from knockon.workers.operations.data.options import LoadOptions
 from knockon.workers.operations.data.overview import notices_for_query
+from knockon.workers.operations.table import LOAD
 from knockon.workers.runtime.cluster import Progress, unwatched
 
 Source: TypeAlias = str | PathLike[str] | pd.DataFrame | Mapping[str, pd.DataFrame]
@@ -26,12 +29,9 @@ from_py2neo = exchange.from_py2neo
 InvalidInput = problems.InvalidInput
 
 
+@documented(LOAD)
 def load(source: Source, portfolio: str, **options: Any) -> Loaded:
-    """Load a path, DataFrames by table name, or one flat DataFrame, as `knockon load` does.
-
-    `options` are `append`, `replace` and `dry_run`, and those that say how to read it: `id`,
-    `date`, `label`, `positive`, `columns`, `kinds`, `encoding`, `decimal`, `date_order` and `unit`.
-    """
+    """`source` is a path, DataFrames by table name, or one flat DataFrame."""
     return load_source(source, portfolio, LoadOptions.of(**options))[1]
 
 
@@ -48,7 +48,7 @@ def load_source(
             store,
             portfolio,
             reading.tables,
-            options.mode,
+            mode_of(replace=options.replace, append=options.append),
             dry_run=options.dry_run,
             progress=lambda stage: progress(stage, None, None),
         )
@@ -72,10 +72,10 @@ def tables(
     }
 
 
-def warn(notices: Iterable[str | None]) -> None:
-    """What a command would print as a warning, attributed to the caller's own line."""
+def warn(notices: Iterable[str | None], depth: int = 1) -> None:
+    """What a command would print as a warning, attributed to the user's line, `depth` calls up."""
     for notice in filter(None, notices):
-        warnings.warn(notice, stacklevel=3)
+        warnings.warn(notice, stacklevel=2 + depth)
 
 
 def _snapshot(portfolio: str, as_of: str | None, revision: int | None = None) -> Snapshot:

@@ -1,5 +1,6 @@
 """Firms: finding them, and what is stored about each."""
 
+import threading
 from functools import partial
 from typing import Annotated, Any
 
@@ -8,14 +9,21 @@ from pydantic_core import to_json
 
 from knockon.api import routing
 from knockon.api.lists import Limit, Listing, Offset, Paged
-from knockon.api.parameters import FirmId, PortfolioName, Services
+from knockon.api.operations import add_job_route, route
+from knockon.api.parameters import BY, FirmId, PortfolioName, Services
 from knockon.api.schemas import Firm, FirmBrief, Job, Neighbourhood, Peer, Score, Standing
 from knockon.api.submitting import ACCEPTED, Submit
 from knockon.graphstore import views
 from knockon.graphstore.views import FIRM_COLUMNS, Span
+from knockon.workers.operations import table
 from knockon.workers.operations.data import similar as similarity
+from knockon.workers.operations.governance import registry
+from knockon.workers.operations.governance.options import OverrideOptions
 
 router = routing.portfolio_router("Firms")
+
+_OVERRIDING = threading.Lock()
+"""A retry that overtakes its original waits here, and then finds its entry."""
 
 
 def _as_it_is(view: views.Row) -> Response:
@@ -106,3 +114,14 @@ def peers(portfolio: PortfolioName, firm: FirmId, cluster: Services, wanted: Lis
 def find_peers(portfolio: PortfolioName, submit: Submit) -> Job:
     """Bring every firm's peers up to date."""
     return submit.of(lambda cluster: similarity.building(cluster, portfolio))
+
+
+add_job_route(router, table.IMPUTE)
+
+
+@route(router, table.OVERRIDE, response_description="The audit trail's entry.")
+def override(
+    portfolio: PortfolioName, body: OverrideOptions, cluster: Services, submit: Submit
+) -> dict[str, Any]:
+    with _OVERRIDING:
+        return registry.override(cluster.store, portfolio, body, BY, submit.once(body))

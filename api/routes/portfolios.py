@@ -3,11 +3,12 @@
 from functools import partial
 from typing import Annotated, Any
 
-from fastapi import File, Form, UploadFile
+from fastapi import File, UploadFile
 from pydantic import BaseModel, Field
 
 from knockon.api import routing
 from knockon.api.lists import Listing, Paged
+from knockon.api.operations import from_form
 from knockon.api.parameters import PortfolioName, Services
 from knockon.api.schemas import Job, Overview, Portfolio
 from knockon.api.submitting import ACCEPTED, Submit
@@ -16,16 +17,13 @@ from knockon.graphstore.portfolios import find
 from knockon.graphstore.results import audit
 from knockon.portfolio.errors import InputError
 from knockon.workers.operations.data import loading, overview, portfolios
-from knockon.workers.operations.data.loading import LoadOptions
-from knockon.workers.operations.options import Options, pairs
+from knockon.workers.operations.data.options import LoadOptions
+from knockon.workers.operations.options import Options
 from knockon.workers.runtime import schedules
 
 MOST_FILES = 20
 
 router = routing.router("Portfolios", "/portfolios")
-
-Flag = Annotated[bool, Form()]
-Text = Annotated[str | None, Form()]
 
 
 class Schedule(Options, frozen=True):
@@ -61,36 +59,9 @@ def upload(
     portfolio: PortfolioName,
     submit: Submit,
     files: Annotated[list[UploadFile], File(description="A workbook, a flat table, or tables.")],
-    append: Flag = False,
-    replace: Flag = False,
-    dry_run: Flag = False,
-    id: Text = None,
-    date: Text = None,
-    label: Text = None,
-    positive: Text = None,
-    map: Annotated[list[str] | None, Form(description="NAME=HEADER")] = None,
-    kind: Annotated[list[str] | None, Form(description="COLUMN=KIND")] = None,
-    encoding: Text = None,
-    decimal: Text = None,
-    date_order: Text = None,
-    unit: Text = None,
+    options: Annotated[LoadOptions, from_form(LoadOptions)],
 ) -> Job:
     """Load files as `knockon load` does. If they have faults, the job's `problems` lists each."""
-    options = LoadOptions.of(
-        append=append,
-        replace=replace,
-        dry_run=dry_run,
-        id=id,
-        date=date,
-        label=label,
-        positive=positive,
-        columns=pairs("map", map),
-        kinds=pairs("kind", kind),
-        encoding=encoding,
-        decimal=decimal,
-        date_order=date_order,
-        unit=unit,
-    )
     contents = {file.filename or "": file.file.read() for file in files}
     if not len(contents) == len(files) <= MOST_FILES:
         raise InputError(f"Upload up to {MOST_FILES} files, each with a name of its own.")

@@ -5,18 +5,18 @@ from typing import Any
 
 from knockon.api import routing
 from knockon.api.lists import Listing, Paged
+from knockon.api.operations import add_job_route
 from knockon.api.parameters import PortfolioName, Services
-from knockon.api.routing import STORES_NOTHING
-from knockon.api.schemas import Job, Score
-from knockon.api.submitting import ACCEPTED, Submit
+from knockon.api.schemas import Score
 from knockon.graphstore import views
-from knockon.workers.operations.explain.requests import ExplainRequest, explaining
-from knockon.workers.operations.score.options import Applicant, NewTransactions
-from knockon.workers.operations.score.orders import assessing
-from knockon.workers.operations.train.options import ScoreOptions
-from knockon.workers.operations.train.orders import scoring
+from knockon.workers.operations import table
 
 router = routing.portfolio_router("Scores")
+
+add_job_route(router, table.SCORE)
+add_job_route(router, table.EXPLAIN)
+add_job_route(router, table.SCORE_APPLICANT)
+add_job_route(router, table.SCORE_TRANSACTIONS)
 
 
 @router.get("/scores", response_model=Paged[Score])
@@ -32,27 +32,3 @@ def list_transactions(portfolio: PortfolioName, cluster: Services, wanted: Listi
     view = partial(views.suspect_transactions, cluster.store, portfolio)
     first = ("id", "time", "entity", "amount", "pd", "review", "label")
     return wanted.of_view(view, f"{portfolio} transactions", first)
-
-
-@router.post("/scorings", **ACCEPTED)
-def score(portfolio: PortfolioName, body: ScoreOptions, submit: Submit) -> Job:
-    """Score the portfolio as it is now."""
-    return submit.of(lambda cluster: scoring(cluster, portfolio, body), body)
-
-
-@router.post("/explanations", **ACCEPTED, openapi_extra=STORES_NOTHING)
-def explain(portfolio: PortfolioName, body: ExplainRequest, submit: Submit) -> Job:
-    """Why a firm has its PD, and what would change it."""
-    return submit.of(lambda cluster: explaining(cluster, portfolio, body), body)
-
-
-@router.post("/applicants", **ACCEPTED, openapi_extra=STORES_NOTHING)
-def score_applicant(portfolio: PortfolioName, body: Applicant, submit: Submit) -> Job:
-    """Score and explain a new firm with its relations. It is not added to the portfolio."""
-    return submit.of(lambda cluster: assessing(cluster, portfolio, body), body)
-
-
-@router.post("/transaction-scores", **ACCEPTED, openapi_extra=STORES_NOTHING)
-def score_transactions(portfolio: PortfolioName, body: NewTransactions, submit: Submit) -> Job:
-    """Score new transactions against their firms' history. They are not added to it."""
-    return submit.of(lambda cluster: assessing(cluster, portfolio, body), body)

@@ -8,19 +8,16 @@ from typing import Annotated
 import typer
 
 from knockon.cli import (
-    adapt,
     contagion,
     data,
     evaluate,
     explain,
-    fewshot,
     jobs,
     main_job,
     models,
     operations,
     registry,
     serve,
-    similar,
 )
 from knockon.cli.terminal import say
 from knockon.portfolio.errors import KnockonError
@@ -33,10 +30,10 @@ COMMANDS: dict[str, list[Callable[..., None]]] = {
         models.score,
         evaluate.evaluate,
         explain.explain,
-        adapt.adapt,
-        fewshot.weights,
+        models.adapt,
+        explain.weights,
         models.impute,
-        similar.similar,
+        explain.similar,
     ],
     "Governance": [registry.override, registry.audit],
     "Contagion": [

@@ -1,64 +1,63 @@
 """A contagion result as files, as JSON, or as a few lines for the terminal."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import pandas as pd
 
+from knockon.cli.running import finished, make_folder
 from knockon.cli.terminal import say, show, show_json, show_table
 from knockon.contagion.reports.wording import Summary, cautions, money, origin
 from knockon.contagion.result import Result
 from knockon.portfolio.errors import InputError
 from knockon.portfolio.files.writing import write_csv
+from knockon.workers.operations.contagion.orders import result_of
+from knockon.workers.operations.table import Chosen, JobOperation
 
 OTHER_FORMATS = {".gz", ".html", ".json", ".parquet", ".tsv", ".xlsx"}
 CIRCLE_SEPARATOR = " > "
 BOOKS = {"the book": "book", "lenders": "overall", "everybody": "network"}
 
 
-@dataclass(frozen=True)
-class Delivery:
-    kind: str
-    out: Path | None
-    report: Path | None
-    as_json: bool
+def analyse_and_show(
+    operation: JobOperation[Chosen],
+    portfolio: str | None,
+    options: Chosen,
+    as_json: bool,
+    out: Path | None,
+    report: Path | None = None,
+) -> None:
+    """JSON has the summary, and also the tables unless they went to files."""
+    if out and out.suffix.lower() in OTHER_FORMATS:
+        raise InputError(f"--out writes CSV, not {out.suffix}. Name a .csv file or a folder.")
+    if out:
+        make_folder(out.parent if out.suffix else out)
+    if report:
+        report = report / f"{operation.name}.html" if report.is_dir() else report
+        make_folder(report.parent)
+    with finished(operation, portfolio, options) as job:
+        result = result_of(job)
+    summary = result.summary
+    if out:
+        _write(result, out)
+    if report:
+        from knockon.contagion.reports.pages import PAGES
 
-    @classmethod
-    def prepare(cls, kind: str, out: Path | None, report: Path | None, as_json: bool) -> Self:
-        """Folders are made before the work starts, so that a bad path costs no analysis."""
-        if out and out.suffix.lower() in OTHER_FORMATS:
-            raise InputError(f"--out writes CSV, not {out.suffix}. Name a .csv file or a folder.")
-        if out:
-            (out.parent if out.suffix else out).mkdir(parents=True, exist_ok=True)
-        if report:
-            report = report / f"{kind}.html" if report.is_dir() else report
-            report.parent.mkdir(parents=True, exist_ok=True)
-        return cls(kind, out, report, as_json)
-
-    def of(self, result: Result) -> None:
-        """JSON has the summary, and also the tables unless they went to files."""
-        summary = result.summary
-        if self.out:
-            _write(result, self.out)
-        if self.report:
-            from knockon.contagion.reports.pages import PAGES
-
-            self.report.write_text(PAGES[self.kind](result), encoding="utf-8")
-        if self.as_json:
-            show_json(summary if self.out else {**summary, "tables": result.tables})
-        else:
-            VIEWS[self.kind](summary)
-            show(f"\nStored as {summary['analysis']}, for {origin(summary)}.")
-        for caution in cautions(summary):
-            say(f"Note: {caution}")
-        if left_out := summary["relations_left_out"]:
-            say(f"Note: relations of these types are left out: {', '.join(left_out)}.")
-        for gap in summary["gaps"]:
-            more = ", …" * (gap["entities"] > len(gap["examples"]))
-            named = f"{gap['entities']:,}: {', '.join(gap['examples'])}{more}"
-            say(f"Note: {gap['gap']} ({named}). {gap['treatment']}")
+        report.write_text(PAGES[operation.name](result), encoding="utf-8")
+    if as_json:
+        show_json(summary if out else {**summary, "tables": result.tables})
+    else:
+        VIEWS[operation.name](summary)
+        show(f"\nStored as {summary['analysis']}, for {origin(summary)}.")
+    for caution in cautions(summary):
+        say(f"Note: {caution}")
+    if left_out := summary["relations_left_out"]:
+        say(f"Note: relations of these types are left out: {', '.join(left_out)}.")
+    for gap in summary["gaps"]:
+        more = ", …" * (gap["entities"] > len(gap["examples"]))
+        named = f"{gap['entities']:,}: {', '.join(gap['examples'])}{more}"
+        say(f"Note: {gap['gap']} ({named}). {gap['treatment']}")
 
 
 def _write(result: Result, out: Path) -> None:

@@ -9,14 +9,26 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from knockon.cli import options
-from knockon.cli.options import Json, PortfolioName
+from knockon.cli.options import (
+    Json,
+    NewName,
+    PortfolioName,
+    Source,
+    command,
+    typed_pairs,
+    with_flags,
+)
 from knockon.cli.terminal import live_progress, say, show, show_json, show_table
 from knockon.portfolio.errors import InputError
 from knockon.services.connect import model_store, open_store
+from knockon.workers.operations.data.options import LoadOptions
+from knockon.workers.operations.options import SEED, Options, option
+from knockon.workers.operations.table import LOAD
 
 if TYPE_CHECKING:
     from knockon.graphstore.facts.loading import Loaded
+
+FIRMS: int = option(2_000, "How many enterprises and suppliers.")
 
 
 class Format(StrEnum):
@@ -25,49 +37,16 @@ class Format(StrEnum):
     GRAPHML = "graphml"
 
 
+@command(LOAD)
 def load(
-    path: options.Source,
-    portfolio: options.NewName = None,
-    append: Annotated[
-        bool, Option("--append", help="Merge into the portfolio instead of matching it.")
-    ] = False,
-    replace: options.Replace = False,
-    dry_run: Annotated[
-        bool, Option("--dry-run", help="Check and compare, but write nothing.")
-    ] = False,
-    id_column: options.IdColumn = None,
-    date_column: options.DateColumn = None,
-    label_column: options.LabelColumn = None,
-    positive: options.Positive = None,
-    column_map: options.ColumnMap = None,
-    kinds: options.ColumnKinds = None,
-    encoding: options.Encoding = None,
-    decimal: options.Decimal = None,
-    date_order: options.DateOrder = None,
-    unit: options.MoneyUnit = None,
-    as_json: Json = False,
+    options: LoadOptions, path: Source, portfolio: NewName = None, as_json: Json = False
 ) -> None:
-    """Make a portfolio equal to these tables, as a new revision."""
     from knockon.library import load_source
     from knockon.workers.operations.data.portfolios import name_after
 
-    how = options.load_options(
-        column_map,
-        kinds,
-        append=append,
-        replace=replace,
-        dry_run=dry_run,
-        id=id_column,
-        date=date_column,
-        label=label_column,
-        positive=positive,
-        encoding=encoding,
-        decimal=decimal,
-        date_order=date_order,
-        unit=unit,
-    )
     with live_progress() as progress:
-        summary, loaded = load_source(path, portfolio or name_after(path), how, progress)
+        summary, loaded = load_source(path, portfolio or name_after(path), options, progress)
+    dry_run = options.dry_run
     notice = None if dry_run else _outdated(loaded.portfolio)
     if as_json:
         read = summary.to_dict()
@@ -113,9 +92,7 @@ def cypher(
     from knockon.graphstore.query import Limits, read_only
     from knockon.workers.operations.data.overview import notices_for_query
 
-    values = options.typed_pairs("--param", parameters) | (
-        {"portfolio": portfolio} if portfolio else {}
-    )
+    values = typed_pairs("--param", parameters) | ({"portfolio": portfolio} if portfolio else {})
     with open_store() as store:
         rows = read_only(store, query, values, Limits(seconds=timeout)).records()
         notices = notices_for_query(store, query, values)
@@ -145,18 +122,23 @@ def export(
         show(f"Wrote revision {written['revision']} of {written['portfolio']} to {out}.")
 
 
+class EconomyOptions(Options, frozen=True):
+    firms: int = FIRMS
+    years: int | None = option(None, "Years of statements.")
+    seed: int = SEED
+
+
+@with_flags
 def generate(
+    options: EconomyOptions,
     out: Annotated[Path, Option(help="The folder to write.")],
-    firms: options.Firms = options.DEMO_FIRMS,
-    years: Annotated[int | None, Option(help="Years of statements.")] = None,
-    seed: options.Seed = 0,
     as_json: Json = False,
 ) -> None:
     """Write a synthetic economy as tables."""
     from knockon.portfolio import economy
     from knockon.portfolio.files.writing import write_tables
 
-    tables = economy.generate(firms, seed=seed, **({"years": years} if years is not None else {}))
+    tables = economy.generate(**options.model_dump(exclude_none=True))
     write_tables(tables, out)
     rows = {table: len(frame) for table, frame in tables.frames() if len(frame)}
     if as_json:

@@ -1,54 +1,33 @@
-"""Why a firm has its score, and what would change it."""
+"""Why a firm has its score, which firms resemble it, and what a model relies on."""
 
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
-from knockon.cli.options import AsOf, Device, Json, PortfolioName
+from knockon.cli.options import Json, PortfolioName, command
+from knockon.cli.running import finished, make_folder
 from knockon.cli.terminal import live_progress, say, show, show_json, show_table
 from knockon.portfolio.errors import InputError
 from knockon.services.connect import open_cluster
-from knockon.workers.operations.options import pairs
+from knockon.workers.operations import table
+from knockon.workers.operations.data.options import SimilarOptions
+from knockon.workers.operations.explain.options import ExplainOptions, WeightsOptions
 
-WhatIf = Annotated[
-    list[str] | None,
-    Option(metavar="COLUMN=VALUE", help="Score the firm with this value: 1,200 or 2.5m or +20%."),
-]
-Without = Annotated[
-    list[str] | None, Option(metavar="ID", help="Score the firm without this counterparty.")
-]
+FEATURES_SHOWN, FEATURES_OF_GROUP, ROWS_SHOWN = 10, 3, 10
 
 
+@command(table.EXPLAIN)
 def explain(
-    firm: Annotated[str, Argument(metavar="ID", help="The firm.")],
+    options: ExplainOptions,
     portfolio: PortfolioName = None,
-    model: Annotated[str | None, Option(help="A model's id. By default, the active one.")] = None,
-    as_of: AsOf = None,
-    what_if: WhatIf = None,
-    without: Without = None,
     out: Annotated[Path | None, Option(help="Write an HTML page to this file or folder.")] = None,
-    device: Device = "auto",
     as_json: Json = False,
 ) -> None:
-    """Explain a firm's PD: its reasons, its network, and what would change it."""
     from knockon.modelling.explain import story
-    from knockon.workers.operations.explain.requests import ExplainRequest, explaining
 
-    request = ExplainRequest.of(
-        firm=firm,
-        model=model,
-        as_of=as_of and as_of.date(),
-        what_if=pairs("--what-if", what_if),
-        without=without,
-        device=device,
-    )
     path = out and _page_path(out)
-    with (
-        open_cluster() as cluster,
-        live_progress() as progress,
-        cluster.run(explaining(cluster, portfolio, request), progress) as job,
-    ):
+    with finished(table.EXPLAIN, portfolio, options) as job:
         found = job.result
     if path:
         path.write_text(story.page(found), encoding="utf-8")
@@ -68,11 +47,55 @@ def explain(
 
 
 def _page_path(out: Path) -> Path:
-    from knockon.cli.training import make_folder
-
     if out.is_dir() or not out.suffix:
         out = out / "explanation.html"
     if out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--out writes HTML, not {out.suffix}. Name an .html file or a folder.")
     make_folder(out.parent)
     return out
+
+
+@command(table.SIMILAR)
+def similar(
+    options: SimilarOptions, portfolio: PortfolioName = None, as_json: Json = False
+) -> None:
+    from knockon.workers.operations.data.similar import similar
+
+    with open_cluster() as cluster, live_progress() as progress:
+        found = similar(cluster, portfolio, options, progress)
+    if as_json:
+        return show_json({**found.summary, "peers": found.main})
+    title = "Peers of {id} by its statement of {statement:%Y-%m-%d}, as known on {as_of:%Y-%m-%d}"
+    return show_table(found.main, title.format(**found.summary))
+
+
+@command(table.WEIGHTS)
+def weights(
+    options: WeightsOptions,
+    portfolio: PortfolioName = None,
+    out: Annotated[
+        Path | None, Option(help="A folder for shap.csv, weights.csv and weights.html.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    from knockon.portfolio.files.writing import write_csv
+
+    out = out and make_folder(out)
+    with finished(table.WEIGHTS, portfolio, options) as job:
+        result, shap, doubted = job.result, *map(job.table, ("shap", "weights"))
+        if out:
+            write_csv(shap, out / "shap.csv")
+            write_csv(doubted, out / "weights.csv")
+            (out / "weights.html").write_bytes(job.files.read("weights.html"))
+    doubted = doubted.head(ROWS_SHOWN).dropna(axis="columns", how="all")
+    if as_json:
+        return show_json({**result, "shap": shap, "lowest_weights": doubted})
+    overall = shap["group"] == shap["group"][0]
+    show_table(
+        shap.loc[overall, ["feature", "signed", "absolute"]].head(FEATURES_SHOWN),
+        f"Weighted mean SHAP values of {result['model_id']}, in log-odds",
+    )
+    if result["by"]:
+        show_table(shap[~overall].groupby("group").head(FEATURES_OF_GROUP), f"\nBy {result['by']}")
+    show_table(doubted, "\nThe training rows that it weighted lowest: check their labels")
+    return show(f"\nPlots: {out / 'weights.html'}" if out else "\n--out also writes the plots.")

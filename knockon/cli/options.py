@@ -1,134 +1,125 @@
-"""Options that several commands share."""
+"""Turning an operation's options into flags, and the flags that only commands have."""
 
-import getpass
 import json
+from collections.abc import Callable
 from contextlib import suppress
-from datetime import datetime
+from datetime import date, datetime
+from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from types import NoneType, UnionType
+from typing import Annotated, Any, Concatenate, Union, get_args, get_origin
 
+from pydantic.fields import FieldInfo
 from typer import Argument, Option
 
-from knockon.modelling.catalogue import AUTO, MODELS
 from knockon.portfolio.errors import InputError
-from knockon.workers.operations.options import pairs
-
-if TYPE_CHECKING:
-    from knockon.graphstore.results.audit import Decision
-    from knockon.workers.operations.data.loading import LoadOptions
-    from knockon.workers.operations.train.options import TrainOptions
-
-DEMO_FIRMS = 2_000
+from knockon.workers.operations.options import Flag, Options, pairs
+from knockon.workers.operations.table import Chosen, Operation
 
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 PortfolioName = Annotated[
     str | None, Option("--portfolio", "-p", help="The portfolio. Not needed if there is only one.")
 ]
 OnePortfolio = Annotated[str | None, Option("--portfolio", "-p", help="Only this portfolio.")]
-AsOf = Annotated[
-    datetime | None, Option(formats=["%Y-%m-%d"], help="Use only what was known on this day.")
-]
-Seed = Annotated[int, Option(min=0, max=2**31 - 1, help="The same seed gives the same result.")]
-Firms = Annotated[int, Option(help="How many enterprises and suppliers.")]
-Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")]
-
-Source = Annotated[Path, Argument(help="A folder of tables, a workbook, or one flat table.")]
 NewName = Annotated[
     str | None, Option("--portfolio", "-p", help="The portfolio. By default, named after the path.")
 ]
-Replace = Annotated[bool, Option("--replace", help="Allow retiring most of what is stored.")]
+Source = Annotated[Path, Argument(help="A folder of tables, a workbook, or one flat table.")]
+
+Command = Callable[..., None]
 
 
-def _reading(*names: str, help: str, metavar: str | None = None) -> Any:
-    return Option(*names, help=help, metavar=metavar, rich_help_panel="Reading files")
+def command(
+    operation: Operation[Chosen],
+) -> Callable[[Callable[Concatenate[Chosen, ...], None]], Command]:
+    """The command of an operation, whose function takes the operation's options first."""
+
+    def with_help(function: Command) -> Command:
+        function.__doc__ = operation.help
+        return with_flags(function)
+
+    return with_help
 
 
-IdColumn = Annotated[str | None, _reading("--id", help="A flat table's id column.")]
-DateColumn = Annotated[str | None, _reading("--date", help="A flat table's date column.")]
-LabelColumn = Annotated[str | None, _reading("--label", help="A flat table's label column.")]
-Positive = Annotated[str | None, _reading(help="The label value that means that a firm fails.")]
-ColumnMap = Annotated[
-    list[str] | None,
-    _reading("--map", metavar="NAME=HEADER", help="Your header for one of Knockon's columns."),
-]
-ColumnKinds = Annotated[
-    list[str] | None,
-    _reading(
-        "--kind", metavar="COLUMN=KIND", help="Read a column as number, category, text or date."
-    ),
-]
-Encoding = Annotated[str | None, _reading(help="The text encoding, such as cp1252 or gbk.")]
-Decimal = Annotated[str | None, _reading(help="The decimal mark: . or ,")]
-DateOrder = Annotated[str | None, _reading(help="dmy or mdy, for dates such as 01/02/2024.")]
-MoneyUnit = Annotated[
-    str | None,
-    _reading("--unit", help="The unit of amounts that state none, such as 'EUR thousands'."),
-]
+def with_flags(function: Command) -> Command:
+    """Each parameter that is a class of `Options` becomes a flag for each of its fields."""
+    parameters, classes = [], {}
+    for name, parameter in signature(function).parameters.items():
+        if isinstance(kind := parameter.annotation, type) and issubclass(kind, Options):
+            classes[name] = kind
+            parameters += [_parameter(*named) for named in kind.listed().items()]
+        else:
+            parameters.append(parameter.replace(kind=Parameter.KEYWORD_ONLY))
 
-ModelName = Annotated[str, Option(help=f"{AUTO} (a blend), or one of {', '.join(MODELS)}.")]
-ModelSettings = Annotated[
-    list[str] | None,
-    Option("--set", metavar="NAME=VALUE", help="A setting of the model, such as preset=paper."),
-]
-Horizon = Annotated[int, Option(min=1, max=120, help="Months within which a default counts.")]
-ObservedUntil = Annotated[
-    datetime | None,
-    Option(formats=["%Y-%m-%d"], help="The day up to which all defaults are recorded."),
-]
-Budget = Annotated[int, Option(min=1, help="Seconds that `auto` may spend on its candidates.")]
-Crisis = Annotated[
-    bool,
-    Option("--crisis", help="Predict any debt crisis, and not only default."),
-]
-Exclude = Annotated[
-    list[str] | None,
-    Option(metavar="NAME", help="A column, or a type of event or relation, that no model may see."),
-]
-AcceptedLeaks = Annotated[
-    list[str] | None,
-    Option("--accept-leak", metavar="NAME", help="Go on although this column gives the label."),
-]
-BaseRate = Annotated[
-    str | None,
-    Option(metavar="RATE", help="The long-run default rate, if the data is a sample: 0.02 or 2%."),
-]
-ScaleFile = Annotated[
-    Path | None, Option("--scale", help="Your master scale: each `grade` with its highest `pd`.")
-]
-Promote = Annotated[bool, Option("--promote", help="Make this the active model.")]
-Target = Annotated[
-    Literal["firms", "transactions"] | None,
-    Option(help="What to score, where both have labels.", rich_help_panel="Transactions"),
-]
-Reviews = Annotated[
-    int | None,
-    Option(
-        min=1,
-        max=10**9,
-        help="How many transactions your team reviews a day. By default 100.",
-        rich_help_panel="Transactions",
-    ),
-]
+    def called(**typed: Any) -> None:
+        for name, kind in classes.items():
+            fields = kind.model_fields.items()
+            typed[name] = kind.of(
+                **{key: _read(key, field, typed.pop(key)) for key, field in fields}
+            )
+        function(**typed)
 
-Regions = Annotated[
-    list[str] | None,
-    Option("--region", help="Only firms in this region.", rich_help_panel="Subgraph"),
-]
-Industries = Annotated[
-    list[str] | None,
-    Option("--industry", help="Only firms in this industry.", rich_help_panel="Subgraph"),
-]
-Around = Annotated[
-    str | None, Option(metavar="ID", help="Only firms near this one.", rich_help_panel="Subgraph")
-]
-Hops = Annotated[
-    int,
-    Option(min=1, max=6, help="How many relations --around reaches.", rich_help_panel="Subgraph"),
-]
+    called.__name__, called.__doc__ = function.__name__, function.__doc__
+    called.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+    return called
 
 
-def typed_pairs(option: str, given: list[str] | None) -> dict[str, Any]:
-    """The same, with each value read as JSON if it is JSON, else as text."""
+def _parameter(name: str, field: FieldInfo) -> Parameter:
+    flag, kind = Flag.of(field), _typed_as(name, field)
+    default = Parameter.empty if field.is_required() else field.default
+    if flag.positional:
+        info = Argument(
+            help=field.description, metavar=flag.names[0] if flag.names[0] != name else None
+        )
+    else:
+        info = Option(
+            *_names(name, field),
+            help=field.description,
+            metavar=flag.metavar,
+            rich_help_panel=flag.panel,
+            show_default=flag.shown_default or True,
+            formats=["%Y-%m-%d"],
+            min=next((limit.ge for limit in field.metadata if hasattr(limit, "ge")), None),
+            max=next((limit.le for limit in field.metadata if hasattr(limit, "le")), None),
+        )
+    if default in (None, (), {}):
+        kind, default = kind | None, None
+    return Parameter(
+        name, Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, info]
+    )
+
+
+def _names(name: str, field: FieldInfo) -> tuple[str, ...]:
+    return Flag.of(field).names or (f"--{name.replace('_', '-')}",)
+
+
+def _type_of(field: FieldInfo) -> Any:
+    """Without `| None`, and without what is `Annotated` to it."""
+    kind: Any = field.annotation
+    if get_origin(kind) in (Union, UnionType):
+        (kind,) = set(get_args(kind)) - {NoneType}
+    return get_args(kind)[0] if get_origin(kind) is Annotated else kind
+
+
+def _typed_as(name: str, field: FieldInfo) -> Any:
+    """A tuple is a repeated flag, and so is a dictionary. A table is a file."""
+    if name in _SPELLED_OTHERWISE:
+        return _SPELLED_OTHERWISE[name][0]
+    kind = _type_of(field)
+    typed: dict[Any, Any] = {tuple: list[str], dict: list[str], list: Path, date: datetime}
+    return typed.get(get_origin(kind) or kind, kind)
+
+
+def _read(name: str, field: FieldInfo, typed: Any) -> Any:
+    if typed is None:
+        return None
+    if name in _SPELLED_OTHERWISE:
+        return _SPELLED_OTHERWISE[name][1](typed)
+    return pairs(_names(name, field)[0], typed) if get_origin(_type_of(field)) is dict else typed
+
+
+def typed_pairs(flag: str, given: list[str] | None) -> dict[str, Any]:
+    """NAME=VALUE pairs, with each value read as JSON if it is JSON, else as text."""
 
     def typed(text: str) -> Any:
         try:
@@ -136,35 +127,7 @@ def typed_pairs(option: str, given: list[str] | None) -> dict[str, Any]:
         except ValueError:
             return text
 
-    return {name: typed(value) for name, value in pairs(option, given).items()}
-
-
-def load_options(
-    column_map: list[str] | None, kinds: list[str] | None = None, **given: Any
-) -> "LoadOptions":
-    from knockon.workers.operations.data.loading import LoadOptions
-
-    return LoadOptions.of(columns=pairs("--map", column_map), kinds=pairs("--kind", kinds), **given)
-
-
-def train_options(
-    settings: list[str] | None, base_rate: str | None, scale: Path | None, **given: Any
-) -> "TrainOptions":
-    from knockon.evaluation.grades import scale_of
-    from knockon.portfolio.files import read_side_table
-    from knockon.portfolio.tables import Kind
-    from knockon.workers.operations.train.options import TrainOptions
-    from knockon.workers.operations.train.orders import check_recipe
-
-    grades = scale and read_side_table(scale, {"grade": Kind.TEXT, "pd": Kind.NUMBER}, {})
-    chosen = TrainOptions.of(
-        settings=typed_pairs("--set", settings),
-        base_rate=None if base_rate is None else _rate(base_rate),
-        scale=None if grades is None else scale_of(grades),
-        **given,
-    )
-    check_recipe(chosen.recipe)
-    return chosen
+    return {name: typed(value) for name, value in pairs(flag, given).items()}
 
 
 def _rate(text: str) -> float:
@@ -175,12 +138,17 @@ def _rate(text: str) -> float:
     raise InputError(f"--base-rate is between 0 and 1, such as 0.02 or 2%, not {text!r}.")
 
 
-def user() -> str:
-    """Who the audit trail names."""
-    return getpass.getuser()
+def _scale(path: Path) -> dict[str, float]:
+    from knockon.evaluation.grades import scale_of
+    from knockon.portfolio.files import read_side_table
+    from knockon.portfolio.tables import Kind
+
+    return scale_of(read_side_table(path, {"grade": Kind.TEXT, "pd": Kind.NUMBER}, {}))
 
 
-def decision(reason: str | None) -> "Decision":
-    from knockon.graphstore.results.audit import Decision
-
-    return Decision(by=user(), reason=reason)
+_SPELLED_OTHERWISE: dict[str, tuple[Any, Callable[[Any], Any]]] = {
+    "base_rate": (str, _rate),
+    "scale": (Path, _scale),
+    "settings": (list[str], lambda given: typed_pairs("--set", given)),
+}
+"""What is typed for these options, and how that is read."""

@@ -1,19 +1,28 @@
 """Governing models and grades: promotion, rollback, refits, overrides and their audit trail."""
 
+import getpass
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
-from knockon.cli import options
-from knockon.cli.options import Json, PortfolioName
-from knockon.cli.terminal import live_progress, show, show_json, show_table
-from knockon.portfolio.errors import InputError, KnockonError
+from knockon.cli.options import Json, PortfolioName, command
+from knockon.cli.running import finished, make_folder
+from knockon.cli.terminal import show, show_json, show_table
+from knockon.portfolio.errors import InputError
 from knockon.services.connect import model_store, open_cluster, open_store
+from knockon.workers.operations import table
+from knockon.workers.operations.governance.options import (
+    CompareOptions,
+    OverrideOptions,
+    PromoteOptions,
+    RollbackOptions,
+    VerifyOptions,
+)
+from knockon.workers.operations.train.options import RefitOptions
 
 ModelId = Annotated[str, Argument(help="A model's id, or its name for the newest of that name.")]
-Reason = Annotated[str | None, Option(help="Why, for the audit trail.")]
 
 models = typer.Typer(help="List, compare, promote, roll back, refit and verify models.")
 
@@ -49,15 +58,14 @@ def show_model(model: ModelId, portfolio: PortfolioName = None, _: Json = False)
 
 
 @models.command()
+@command(table.COMPARE)
 def compare(
-    first: ModelId, second: ModelId, portfolio: PortfolioName = None, as_json: Json = False
+    options: CompareOptions, portfolio: PortfolioName = None, as_json: Json = False
 ) -> None:
-    """Compare two models on the test rows that they share, and on today's grades."""
-    from knockon.graphstore.portfolios import find
     from knockon.workers.operations.governance import registry
 
     with open_store() as store:
-        result = registry.compare(store, model_store(), find(store, portfolio), [first, second])
+        result = registry.compare(store, model_store(), portfolio, options)
     if as_json:
         return show_json(result)
     show_table(result["models"])
@@ -76,121 +84,66 @@ def compare(
 
 
 @models.command()
+@command(table.PROMOTE)
 def promote(
-    model: ModelId,
-    portfolio: PortfolioName = None,
-    reason: Reason = None,
-    device: options.Device = "auto",
-    as_json: Json = False,
+    options: PromoteOptions, portfolio: PortfolioName = None, as_json: Json = False
 ) -> None:
-    """Score the portfolio with a model, and make it the active one."""
-    from knockon.cli.scoring import score_and_show
-    from knockon.workers.operations.train.options import ScoreOptions
-    from knockon.workers.operations.train.orders import scoring
+    from knockon.cli.model_output import score_and_show
 
     with open_cluster() as cluster:
-        chosen = ScoreOptions.of(model=model, device=device)
-        order = scoring(cluster, portfolio, chosen, options.decision(reason))
-        score_and_show(cluster, order, as_json)
+        score_and_show(cluster, table.PROMOTE.order(cluster, portfolio, options), as_json)
 
 
 @models.command()
+@command(table.ROLLBACK)
 def rollback(
-    portfolio: PortfolioName = None,
-    reason: Reason = None,
-    device: options.Device = "auto",
-    as_json: Json = False,
+    options: RollbackOptions, portfolio: PortfolioName = None, as_json: Json = False
 ) -> None:
-    """Go back to the model that was active before this one."""
-    from knockon.cli.scoring import score_and_show
-    from knockon.workers.operations.train import orders
+    from knockon.cli.model_output import score_and_show
 
     with open_cluster() as cluster:
-        order = orders.rollback(cluster, portfolio, device, options.decision(reason))
-        score_and_show(cluster, order, as_json)
+        score_and_show(cluster, table.ROLLBACK.order(cluster, portfolio, options), as_json)
 
 
 @models.command()
+@command(table.REFIT)
 def refit(
-    model: ModelId,
+    options: RefitOptions,
     portfolio: PortfolioName = None,
-    promote: options.Promote = False,
     out: Annotated[Path | None, Option(help="A folder for its scores.csv.")] = None,
-    observed_until: options.ObservedUntil = None,
-    device: options.Device = "auto",
     as_json: Json = False,
 ) -> None:
-    """Train a validated model again on all the labels that have matured, for live use."""
-    from knockon.cli.training import make_folder, train_and_show
-    from knockon.workers.operations.train.orders import refitting
+    from knockon.cli.model_output import train_and_show
 
     out = out and make_folder(out)
     with open_cluster() as cluster:
-        order = refitting(
-            cluster,
-            portfolio,
-            model,
-            observed_until=observed_until,
-            device=device,
-            by=options.user(),
-            promotion=options.decision(None) if promote else None,
-        )
-        train_and_show(cluster, order, out, as_json)
+        train_and_show(cluster, table.REFIT.order(cluster, portfolio, options), out, as_json)
 
 
 @models.command()
-def verify(
-    model: ModelId,
-    portfolio: PortfolioName = None,
-    device: options.Device = "auto",
-    as_json: Json = False,
-) -> None:
-    """Check that a model still gives its original scores from the data that it was trained on."""
-    from knockon.workers.operations.train.orders import reproducing
+@command(table.VERIFY)
+def verify(options: VerifyOptions, portfolio: PortfolioName = None, as_json: Json = False) -> None:
+    from knockon.workers.operations.governance.registry import verified
 
-    with (
-        open_cluster() as cluster,
-        live_progress() as progress,
-        cluster.run(reproducing(cluster, portfolio, model, device), progress) as job,
-    ):
-        result = job.result
-    found = (
-        f"Revision {result['revision']} {'has' if result['same_data'] else 'no longer has'} its "
-        f"fingerprint, and {result['scores']:,} PDs differ by at most "
-        f"{result['largest_relative_difference']:.1e} of themselves."
-    )
-    if not result["reproduced"]:
-        raise KnockonError(f"{result['model_id']} does not reproduce. {found}")
-    (show_json(result) if as_json else show(f"{result['model_id']} reproduces. {found}"))
+    with finished(table.VERIFY, portfolio, options) as job:
+        words = verified(job.result)
+    (show_json(job.result) if as_json else show(words))
 
 
+@command(table.OVERRIDE)
 def override(
-    entity: Annotated[str, Argument(metavar="ID", help="The firm.")],
-    reason: Annotated[str, Option(help="Why, for the audit trail.")],
-    grade: Annotated[str | None, Option(help="The grade that it should have.")] = None,
-    withdraw: Annotated[
-        bool, Option("--withdraw", help="Give the grade back to the model.")
-    ] = False,
-    portfolio: PortfolioName = None,
-    as_json: Json = False,
+    options: OverrideOptions, portfolio: PortfolioName = None, as_json: Json = False
 ) -> None:
-    """Set a firm's final grade, until the override is withdrawn."""
-    from knockon.graphstore.portfolios import find
-    from knockon.graphstore.results.audit import trail
     from knockon.workers.operations.governance import registry
 
-    if withdraw == (grade is not None):
-        raise InputError("Give either --grade or --withdraw.")
     with open_store() as store:
-        registry.override(store, find(store, portfolio), entity, grade, options.user(), reason)
-        entry = trail(store, find(store, portfolio), entity)[-1]
+        entry = registry.override(store, portfolio, options, getpass.getuser())
     if as_json:
-        show_json(entry)
-    else:
-        model_grade = entry["model_grade"]
-        show(
-            f"The final grade of {entity} is {grade or model_grade}. The model's is {model_grade}."
-        )
+        return show_json(entry)
+    grade = entry["model_grade"]
+    return show(
+        f"The final grade of {options.firm} is {options.grade or grade}. The model's is {grade}."
+    )
 
 
 def audit(

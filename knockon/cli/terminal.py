@@ -8,11 +8,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from rich import box, progress
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
-
 from knockon.workers.plain import json_ready
 
 if TYPE_CHECKING:
@@ -22,8 +17,6 @@ if TYPE_CHECKING:
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _LOG_EVERY_SECONDS = 5
-
-_errors = Console(stderr=True)
 
 
 def say(message: str) -> None:
@@ -41,6 +34,11 @@ def show_json(value: Any) -> None:
 def show_table(
     rows: "pd.DataFrame | Sequence[Mapping[str, Any]]", title: str | None = None
 ) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
     records = json_ready(rows)
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for column in records[0] if records else ():
@@ -58,14 +56,17 @@ def show_table(
 @contextmanager
 def live_progress() -> "Iterator[Progress]":
     """A bar on a terminal; elsewhere a line for each stage, and for every few seconds of it."""
-    if _errors.is_terminal:
+    if sys.stderr.isatty():
+        from rich import progress
+        from rich.console import Console
+
         columns = (
             progress.SpinnerColumn(),
             progress.TextColumn("{task.description}", markup=False),
             progress.BarColumn(),
             progress.TimeElapsedColumn(),
         )
-        with progress.Progress(*columns, console=_errors, transient=True) as bar:
+        with progress.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
             task = bar.add_task("", total=1)
             yield lambda stage, done, total: bar.update(
                 task, description=_harmless(stage), completed=(done or 0) / ((total or 0) + 1)

@@ -1,15 +1,17 @@
 """What every front door shares: the requests, and the reading of shocks and PDs."""
 
-import inspect
 from datetime import date
 
 import pandas as pd
 import pytest
 
-from knockon.cli import contagion as commands
+from knockon.contagion.groups.connected import Thresholds
+from knockon.contagion.paths import Query
+from knockon.contagion.rules import EisenbergNoe
+from knockon.contagion.simulation.simulate import Simulation
 from knockon.portfolio.errors import InputError
 from knockon.portfolio.files import ReadOptions
-from knockon.workers.operations.contagion import requests
+from knockon.workers.operations.contagion import options
 from knockon.workers.operations.contagion.inputs import (
     are_knockons,
     newest_pds,
@@ -25,23 +27,23 @@ id,name,date,as_of,pd,grade
 """
 
 
-@pytest.mark.parametrize("name", ["paths", "groups", "stress", "systemic", "simulate"])
-def test_a_command_offers_each_field_of_its_request_with_the_same_default(name):
-    options = inspect.signature(getattr(commands, name)).parameters
-    for field, declared in getattr(requests, f"{name.title()}Request").model_fields.items():
-        assert declared.is_required() or options[field].default == declared.default
+def test_the_options_have_the_defaults_of_the_analyses():
+    assert options.PathsOptions(id="a").query() == Query(target="a")
+    assert options.GroupsOptions().thresholds() == Thresholds()
+    assert options.SimulateRequest().simulation(knockons=False) == Simulation()
+    assert options.SystemicOptions().rule == options.StressRequest().rule == EisenbergNoe.name
 
 
 @pytest.mark.parametrize(
     ("kind", "fields", "message"),
     [
-        (requests.PathsRequest, {"id": "a", "to": "b", "direction": "in"}, "swap the ids"),
-        (requests.PathsRequest, {"id": "a", "top": 0}, "--top"),
-        (requests.GroupsRequest, {"limit": 25}, "Write 25% as 0.25"),
-        (requests.StressRequest, {"essential_share": 0.5}, "no meaning"),
-        (requests.SystemicRequest, {"rule": "supply"}, "values no debts"),
-        (requests.SimulateRequest, {"correlation": 0.95}, "less than 1"),
-        (requests.SimulateRequest, {"shards": 65}, "--shards"),
+        (options.PathsOptions, {"id": "a", "to": "b", "direction": "in"}, "swap the ids"),
+        (options.PathsOptions, {"id": "a", "top": 0}, "--top"),
+        (options.GroupsOptions, {"limit": 25}, "Write 25% as 0.25"),
+        (options.StressRequest, {"essential_share": 0.5}, "no meaning"),
+        (options.SystemicOptions, {"rule": "supply"}, "values no debts"),
+        (options.SimulateRequest, {"correlation": 0.95}, "less than 1"),
+        (options.SimulateRequest, {"shards": 65}, "--shards"),
     ],
 )
 def test_a_faulty_request_is_refused_when_it_is_made(kind, fields, message):
@@ -50,10 +52,10 @@ def test_a_faulty_request_is_refused_when_it_is_made(kind, fields, message):
 
 
 def test_only_knockons_pds_are_taken_to_count_contagion():
-    request = requests.SimulateRequest()
+    request = options.SimulateRequest()
     assert request.simulation(knockons=True).total_pds
     assert not request.simulation(knockons=False).total_pds
-    assert requests.SimulateRequest(total_pds=True).simulation(knockons=False).total_pds
+    assert options.SimulateRequest(total_pds=True).simulation(knockons=False).total_pds
 
 
 def test_a_shock_is_read_as_saved_and_reading_it_again_changes_nothing(tmp_path):

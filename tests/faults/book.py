@@ -19,9 +19,10 @@ from knockon.modelling.scorer import Scorer
 from knockon.portfolio.economy import generate
 from knockon.portfolio.errors import Unavailable
 from knockon.portfolio.files.writing import write_tables
-from knockon.workers.operations.data.loading import LoadOptions, upload
+from knockon.workers.operations.data.loading import upload
+from knockon.workers.operations.data.options import LoadOptions
+from knockon.workers.operations.table import TRAIN
 from knockon.workers.operations.train.options import TrainOptions
-from knockon.workers.operations.train.orders import training
 from knockon.workers.runtime.broker import CPU_QUEUE
 from knockon.workers.runtime.files import models_of
 from tests.books import assert_same
@@ -63,7 +64,7 @@ class Book:
 
     def training(self, **options):
         options = {"model": "gbdt", "seed": (self.models + 1) % 2, "promote": True} | options
-        return training(self.rig.cluster, self.name, TrainOptions(**options), "kim")
+        return TRAIN.order(self.rig.cluster, self.name, TrainOptions(**options), "kim")
 
     def loaded(self, finished):
         self.revision += 1

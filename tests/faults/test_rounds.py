@@ -11,7 +11,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from knockon.workers.operations.train.orders import scoring
+from knockon.workers.operations.score.options import ScoreOptions
+from knockon.workers.operations.table import SCORE
 from knockon.workers.runtime.cluster import Once
 from tests.faults.book import Book
 from tests.faults.rig import LEASE_SECONDS, until
@@ -108,7 +109,7 @@ def corrupt_a_model_file(rig, book, chance):
     flipped = whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :]
     path.write_bytes(chance.choice([whole[:place], flipped]))
     try:
-        job = rig.ended(rig.cluster.submit(scoring(rig.cluster, book.name)))
+        job = rig.ended(rig.cluster.submit(SCORE.order(rig.cluster, book.name, ScoreOptions())))
     finally:
         path.write_bytes(whole)
     assert job.state == "failed"

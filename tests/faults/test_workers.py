@@ -10,10 +10,12 @@ import pytest
 from knockon.graphstore import views
 from knockon.graphstore.jobs import records
 from knockon.modelling.study import Comparison, Recipe, Study
+from knockon.workers.operations.caller import Caller
 from knockon.workers.operations.contagion import orders as contagion
-from knockon.workers.operations.contagion.requests import PathsRequest
-from knockon.workers.operations.train.options import ScoreOptions
-from knockon.workers.operations.train.orders import comparing, scoring
+from knockon.workers.operations.contagion.options import PathsOptions
+from knockon.workers.operations.score.options import ScoreOptions
+from knockon.workers.operations.table import SCORE
+from knockon.workers.operations.train.orders import comparing
 from knockon.workers.runtime.schedules import set_schedule
 from tests.faults.book import Book
 from tests.faults.rig import until
@@ -33,7 +35,7 @@ def evaluating(rig, book, seeds):
     request = Comparison(
         study=Study(), recipes={"gbdt": Recipe(model="gbdt")}, seeds=range(seeds), baseline="gbdt"
     )
-    return rig.cluster.submit(comparing(rig.cluster, book.name, "evaluate", request))
+    return rig.cluster.submit(comparing(Caller(rig.cluster, book.name), "evaluate", request))
 
 
 def parts(rig, job, state):
@@ -75,7 +77,7 @@ def test_training_resumes_from_its_checkpoint_on_another_worker(rig, book):
 def test_finished_parts_are_kept_and_quick_jobs_do_not_wait(rig, book):
     job = evaluating(rig, book, seeds=100)
     until(lambda: len({part.runner for part in parts(rig, job, "done")}) > 1)
-    rig.done(contagion.paths(rig.cluster, book.name, PathsRequest(id="F000001"), keep=False))
+    rig.done(contagion.trace(Caller(rig.cluster, book.name), PathsOptions(id="F000001")))
     assert parts(rig, job, "queued")
 
     finished = {part.id for part in parts(rig, job, "done")}
@@ -110,7 +112,7 @@ def test_a_model_that_trained_during_a_load_goes_on_to_score_it(rig, book):
 
 def test_scoring_in_partitions_gives_the_same_table(rig, book):
     whole, divided = (
-        rig.done(scoring(rig.cluster, book.name, ScoreOptions(partitions=count)))
+        rig.done(SCORE.order(rig.cluster, book.name, ScoreOptions(partitions=count)))
         for count in (1, 3)
     )
     pd.testing.assert_frame_equal(divided.table("scores"), whole.table("scores"))

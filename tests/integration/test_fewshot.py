@@ -1,17 +1,10 @@
 """The episode protocol and the `weights` command, on the real services."""
 
-import json
-import os
-from unittest.mock import patch
-
 import numpy as np
 import pandas as pd
 import pytest
 
-from knockon.cli.fewshot import show_episodes
-from knockon.modelling.study import Recipe, Study
 from knockon.portfolio.files.writing import write_csv
-from knockon.workers.operations.train.episode_requests import EpisodesRequest, Protocol
 from tests.tabular.portfolios import planted
 
 NAME = "few_failures"
@@ -46,16 +39,10 @@ def test_weights_shows_shap_by_group_and_the_wrong_labels(knockon, flipped, tmp_
 
 
 @pytest.mark.usefixtures("flipped")
-def test_episodes_compare_protonet_with_both_kinds_of_baseline(knockon, tmp_path, capsys):
-    request = EpisodesRequest(
-        study=Study(),
-        recipes={"protonet": Recipe(model="protonet", settings={"epochs": 5})},
-        seeds=[0, 1],
-        protocol=Protocol(shots=5, queries=5, episodes=10),
-    )
-    with patch.dict(os.environ, knockon.environment, clear=True):
-        show_episodes(NAME, request, tmp_path, as_json=True)
-    table = pd.DataFrame(json.loads(capsys.readouterr().out)["models"]).set_index("model")
+def test_episodes_compare_protonet_with_both_kinds_of_baseline(knockon, tmp_path):
+    quick = ["--model", "protonet", "--set", "epochs=5", "--seeds", 2, "--shots", 5, "--queries", 5]
+    result = knockon.json("evaluate", "-p", NAME, "--episodes", *quick, "--out", tmp_path)
+    table = pd.DataFrame(result["models"]).set_index("model")
     assert list(table.index[:3]) == ["protonet", "gbdt", "logistic (support only)"]
     assert table["auc"][:2].min() > 0.75
     assert table["auc_p"][1:].between(0, 1).all()

@@ -13,6 +13,8 @@ from knockon.graphstore.jobs import records
 from knockon.graphstore.portfolios import Portfolio
 from knockon.graphstore.results.models import model_record
 from knockon.portfolio.errors import InputError, KnockonError
+from knockon.workers.operations.score.options import ScoreOptions
+from knockon.workers.operations.table import SCORE
 from knockon.workers.runtime.cluster import Cluster, Once
 from knockon.workers.runtime.files import models_of
 
@@ -58,11 +60,9 @@ def submit_due(cluster: Cluster) -> None:
         if not due or due.timestamp() * 1000 > now or records.has_open(cluster.store, series):
             continue
         if models_of(cluster.files, portfolio).has(str(portfolio.active_model)):  # else not ours
-            from knockon.workers.operations.train.orders import scoring
-
             try:
-                order = replace(scoring(cluster, portfolio.name), series=series)
-                cluster.submit(order, Once(f"{series} {due}"))
+                order = SCORE.order(cluster, portfolio.name, ScoreOptions())
+                cluster.submit(replace(order, series=series), Once(f"{series} {due}"))
                 portfolios.mark_schedule_served(cluster.store, portfolio, now)
             except KnockonError as error:
                 logger.warning("%s cannot be rescored yet: %s", portfolio.name, error)

@@ -14,13 +14,13 @@ from knockon.contagion.simulation.simulate import simulate
 from knockon.contagion.stress import stress
 from knockon.contagion.systemic import systemic
 from knockon.portfolio.errors import InputError
-from knockon.workers.operations.contagion.requests import (
-    GroupsRequest,
-    PathsRequest,
+from knockon.workers.operations.contagion.options import (
+    GroupsOptions,
+    PathsOptions,
     ShardRequest,
     SimulateRequest,
     StressRequest,
-    SystemicRequest,
+    SystemicOptions,
 )
 from knockon.workers.operations.contagion.stored import StoredNetwork
 from knockon.workers.runtime.broker import CPU_QUEUE
@@ -34,7 +34,7 @@ SHARDS_PER_SLOT = 4
 
 
 def find_paths(job: RunningJob, *, keep: bool = True) -> dict[str, Any]:
-    request = PathsRequest.model_validate(job.request)
+    request = PathsOptions.model_validate(job.request)
     stored = StoredNetwork.pull(job, request.as_of, textbook=request.textbook)
     pds, origin = stored.pds_in_use()
     job.progress("Following the routes")
@@ -49,7 +49,7 @@ def trace_paths(job: RunningJob) -> dict[str, Any]:
 
 
 def find_groups(job: RunningJob) -> dict[str, Any]:
-    request = GroupsRequest.model_validate(job.request)
+    request = GroupsOptions.model_validate(job.request)
     stored = StoredNetwork.pull(job, request.as_of)
     job.progress("Finding groups")
     result = groups(stored.network, request.thresholds())
@@ -77,7 +77,7 @@ def run_stress(job: RunningJob) -> dict[str, Any]:
 
 
 def run_systemic(job: RunningJob) -> dict[str, Any]:
-    request = SystemicRequest.model_validate(job.request)
+    request = SystemicOptions.model_validate(job.request)
     stored = StoredNetwork.pull(job, request.as_of, textbook=request.textbook)
     pds, origin = stored.pds_in_use()
     progress = partial(job.progress, "Failing each firm in turn")

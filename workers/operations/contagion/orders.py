@@ -1,55 +1,54 @@
-"""The five analyses, as front doors order them. Each stores its findings, and gives its tables.
-
-`name` is the portfolio's, and may be None if there is only one.
-"""
-
-import pandas as pd
+"""The orders for the five analyses. Each stores its findings, and gives its tables."""
 
 from knockon.contagion.result import Result
-from knockon.graphstore.portfolios import find, money_unit
+from knockon.graphstore.portfolios import money_unit
 from knockon.modelling.files import as_parquet
+from knockon.workers.operations.caller import Caller
 from knockon.workers.operations.contagion.inputs import read_pds, read_shock
-from knockon.workers.operations.contagion.requests import (
-    GroupsRequest,
-    PathsRequest,
+from knockon.workers.operations.contagion.options import (
+    GroupsOptions,
+    PathsOptions,
+    SimulateOptions,
     SimulateRequest,
+    StressOptions,
     StressRequest,
-    SystemicRequest,
+    SystemicOptions,
 )
-from knockon.workers.runtime.broker import CPU_QUEUE, QUICK_QUEUE
-from knockon.workers.runtime.cluster import Cluster, Order, Progress, unwatched
+from knockon.workers.operations.options import as_source
+from knockon.workers.runtime.broker import QUICK_QUEUE
+from knockon.workers.runtime.cluster import Finished, Order
 
 
-def paths(cluster: Cluster, name: str | None, request: PathsRequest, *, keep: bool = True) -> Order:
-    """Without `keep`, nothing is stored."""
-    kind = "paths" if keep else "trace"
-    return Order(kind, find(cluster.store, name).name, request, QUICK_QUEUE)
+def paths(caller: Caller, options: PathsOptions) -> Order:
+    return caller.order("paths", options, QUICK_QUEUE)
 
 
-def groups(cluster: Cluster, name: str | None, request: GroupsRequest) -> Order:
-    return Order("groups", find(cluster.store, name).name, request, QUICK_QUEUE)
+def trace(caller: Caller, options: PathsOptions) -> Order:
+    """The same paths, but nothing is stored."""
+    return caller.order("trace", options, QUICK_QUEUE)
 
 
-def stress(
-    cluster: Cluster, name: str | None, request: StressRequest, shock: pd.DataFrame
-) -> Order:
-    shock = read_shock(shock, unit=money_unit(cluster.store, name))
-    inputs = {"shock.parquet": as_parquet(shock)}
-    return Order("stress", find(cluster.store, name).name, request, QUICK_QUEUE, inputs)
+def groups(caller: Caller, options: GroupsOptions) -> Order:
+    return caller.order("groups", options, QUICK_QUEUE)
 
 
-def systemic(cluster: Cluster, name: str | None, request: SystemicRequest) -> Order:
-    return Order("systemic", find(cluster.store, name).name, request)
+def stress(caller: Caller, options: StressOptions) -> Order:
+    shock = read_shock(as_source(options.shock), unit=money_unit(caller.cluster.store, caller.name))
+    request = StressRequest(**options.model_dump(exclude={"shock"}))
+    return caller.order("stress", request, QUICK_QUEUE, {"shock.parquet": as_parquet(shock)})
 
 
-def simulate(
-    cluster: Cluster, name: str | None, request: SimulateRequest, pds: pd.DataFrame | None = None
-) -> Order:
-    """Without `pds`, defaults are drawn from the active model's."""
-    inputs = {} if pds is None else {"pds.parquet": as_parquet(read_pds(pds))}
-    return Order("simulate", find(cluster.store, name).name, request, CPU_QUEUE, inputs)
+def systemic(caller: Caller, options: SystemicOptions) -> Order:
+    return caller.order("systemic", options)
 
 
-def analyse(cluster: Cluster, order: Order, progress: Progress = unwatched) -> Result:
-    with cluster.run(order, progress) as job:
-        return Result({key: job.table(key) for key in job.result["tables"]}, job.result["summary"])
+def simulate(caller: Caller, options: SimulateOptions) -> Order:
+    request = SimulateRequest(**options.model_dump(exclude={"pds"}))
+    if options.pds is None:
+        return caller.order("simulate", request)
+    pds = read_pds(as_source(options.pds))
+    return caller.order("simulate", request, inputs={"pds.parquet": as_parquet(pds)})
+
+
+def result_of(job: Finished) -> Result:
+    return Result({key: job.table(key) for key in job.result["tables"]}, job.result["summary"])

@@ -8,10 +8,9 @@ from dataclasses import asdict
 from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Literal
+from typing import Any
 
 import pandas as pd
-from pydantic import Field
 
 from knockon.graphstore import portfolios
 from knockon.graphstore.connection import Store
@@ -19,9 +18,8 @@ from knockon.graphstore.facts import loading
 from knockon.graphstore.facts.loading import Loaded, Mode
 from knockon.graphstore.facts.pull import pull
 from knockon.portfolio.errors import InputError
-from knockon.portfolio.files import InvalidInput, ReadOptions, Stored, read_tables
-from knockon.portfolio.tables import Kind
-from knockon.workers.operations.options import Options
+from knockon.portfolio.files import InvalidInput, Stored, read_tables
+from knockon.workers.operations.data.options import LoadOptions
 from knockon.workers.runtime.broker import QUICK_QUEUE
 from knockon.workers.runtime.cluster import Order
 from knockon.workers.runtime.running import RunningJob
@@ -30,36 +28,8 @@ MOST_PROBLEMS_LISTED = 10_000
 LONGEST_FILE_NAME_BYTES = 255
 
 
-class LoadOptions(Options, frozen=True):
-    """How to load, and the answers to whatever the files leave open."""
-
-    append: bool = Field(False, description="Merge into the portfolio instead of matching it.")
-    replace: bool = Field(False, description="Allow retiring most of what is stored.")
-    dry_run: bool = Field(False, description="Check and compare, but write nothing.")
-    id: str | None = Field(None, description="A flat table's id column.")
-    date: str | None = Field(None, description="A flat table's date column.")
-    label: str | None = Field(None, description="A flat table's label column.")
-    positive: str | None = Field(None, description="The label that means that a firm fails.")
-    columns: dict[str, str] = Field({}, description="Your header for each of Knockon's columns.")
-    kinds: dict[str, Kind] = Field({}, description="What a column holds.")
-    encoding: str | None = None
-    decimal: Literal[".", ","] | None = None
-    date_order: Literal["dmy", "mdy"] | None = None
-    unit: str | None = Field(None, description="The unit of amounts that state none.")
-
-    def model_post_init(self, context: Any) -> None:
-        if self.append and self.replace:
-            raise InputError(
-                "Choose one: --append merges, and --replace makes the portfolio equal."
-            )
-        self.reading()
-
-    @property
-    def mode(self) -> Mode:
-        return Mode.APPEND if self.append else Mode.REPLACE if self.replace else Mode.MATCH
-
-    def reading(self) -> ReadOptions:
-        return ReadOptions(**self.model_dump(exclude={"append", "replace", "dry_run"}))
+def mode_of(*, replace: bool, append: bool = False) -> Mode:
+    return Mode.APPEND if append else Mode.REPLACE if replace else Mode.MATCH
 
 
 def what_is_stored(store: Store, name: str | None) -> Stored:
@@ -118,7 +88,7 @@ def load(job: RunningJob) -> dict[str, Any]:
             job.store,
             job.portfolio,
             reading.tables,
-            options.mode,
+            mode_of(replace=options.replace, append=options.append),
             dry_run=options.dry_run,
             progress=job.progress,
             asked=job.record.submitted,

@@ -1,12 +1,12 @@
 """A firm's peers, from the stored similarity edges, and the orders that build those."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import date
-from typing import Any
 
 import pandas as pd
 from pydantic import BaseModel
 
+from knockon.contagion.result import Result
 from knockon.graphstore import portfolios
 from knockon.graphstore.facts.pull import pull
 from knockon.graphstore.results import similarity
@@ -23,7 +23,8 @@ from knockon.portfolio.standing import (
 )
 from knockon.portfolio.timeline import asof
 from knockon.portfolio.timeline.days import result_day
-from knockon.workers.runtime.cluster import Cluster, Order, Progress
+from knockon.workers.operations.data.options import SimilarOptions
+from knockon.workers.runtime.cluster import Cluster, Order, Progress, unwatched
 
 KIND = "similarity"
 FATES = {LIVE: "reporting", STALE: "silent", DEFAULT: "defaulted"}
@@ -40,19 +41,13 @@ def building(cluster: Cluster, name: str | None) -> Order:
     return Order(KIND, portfolio.name, SimilarityRequest(revision=portfolio.revision))
 
 
-@dataclass(frozen=True, eq=False)
-class Similar:
-    summary: dict[str, Any]
-    peers: pd.DataFrame
-
-
 def similar(
-    cluster: Cluster, name: str | None, firm: str, day: date | None, progress: Progress
-) -> Similar:
-    """The peers of the firm's last statement by `day`, and what was known of them on that day."""
+    cluster: Cluster, name: str | None, options: SimilarOptions, progress: Progress = unwatched
+) -> Result:
+    """The peers of the firm's last statement by a day, and what was known of them on that day."""
     from knockon.gnn.temporal.similarity import fingerprints
 
-    portfolio = portfolios.find(cluster.store, name)
+    portfolio, firm, day = portfolios.find(cluster.store, name), options.firm, options.as_of
     progress("Pulling the graph from Neo4j", None, None)
     tables = ["statements", "events", "labels"]
     snapshot = pull(cluster.store, portfolio.name, revision=portfolio.revision, tables=tables)
@@ -86,7 +81,7 @@ def similar(
     peers = edges.set_index("target")[["weight", "uncertainty"]].rename_axis("id")
     peers = snapshot.entities.set_index("id")[["name"]].join(peers, how="right")
     peers = peers.join(_fates(snapshot, peers.index))
-    return Similar(summary, peers.sort_values("weight", ascending=False).reset_index())
+    return Result({"peers": peers.sort_values("weight", ascending=False).reset_index()}, summary)
 
 
 def known_on(snapshot: Snapshot, day: date | None) -> Snapshot:

@@ -27,7 +27,7 @@ from knockon.portfolio.tables import TYPE_SEPARATOR
 from knockon.portfolio.timeline import asof
 from knockon.portfolio.timeline.days import result_day
 from knockon.tabular.panel import HOPS
-from knockon.workers.operations.explain.requests import ExplainRequest
+from knockon.workers.operations.explain.options import ExplainOptions
 from knockon.workers.operations.train.hosting import JobHost, pull_for
 from knockon.workers.plain import json_ready
 from knockon.workers.runtime.files import models_of
@@ -35,7 +35,7 @@ from knockon.workers.runtime.running import RunningJob
 
 
 def explain(job: RunningJob) -> dict[str, Any]:
-    request = ExplainRequest.model_validate(job.request)
+    request = ExplainOptions.model_validate(job.request)
     firm, portfolio = request.firm, portfolios.find(job.store, job.portfolio)
     model = model_record(job.store, portfolio, request.model)["model_id"]
     scorer = Scorer.load(models_of(job.cluster.files, portfolio) / model, request.device)

@@ -1,6 +1,6 @@
 """A portfolio's models: which there are, how they compare, and which one was active before."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
@@ -10,12 +10,15 @@ from knockon.evaluation.grades import grade
 from knockon.evaluation.metrics import paired_auc_test
 from knockon.evaluation.reports.verdict import beats_chance
 from knockon.graphstore.connection import Store
-from knockon.graphstore.portfolios import Portfolio
+from knockon.graphstore.portfolios import Portfolio, find
 from knockon.graphstore.results import audit, scores
 from knockon.graphstore.results.audit import Action, Decision
 from knockon.graphstore.results.models import model_record, model_records
+from knockon.graphstore.results.retries import KeyedDecision, entry_of
 from knockon.modelling.files import SCORES
-from knockon.portfolio.errors import InputError
+from knockon.portfolio.errors import InputError, KnockonError
+from knockon.workers.operations.governance.options import CompareOptions, OverrideOptions
+from knockon.workers.runtime.cluster import Once
 from knockon.workers.runtime.files import Folder, models_of
 
 
@@ -44,10 +47,11 @@ def model_summary(record: dict[str, Any], portfolio: Portfolio) -> dict[str, Any
 
 
 def compare(
-    store: Store, files: Folder, portfolio: Portfolio, models: Sequence[str]
+    store: Store, files: Folder, name: str | None, options: CompareOptions
 ) -> dict[str, Any]:
     """Two models side by side: on the test rows that both held out, and on today's grades."""
-    records = [model_record(store, portfolio, model) for model in models]
+    portfolio = find(store, name)
+    records = [model_record(store, portfolio, model) for model in (options.first, options.second)]
     ids = [record["model_id"] for record in records]
     first, second = ((models_of(files, portfolio) / model).read_frame(SCORES) for model in ids)
     shared = first[first["split"] == "test"].merge(second, on=["id", "date", "label", "split"])
@@ -84,21 +88,36 @@ def previous_model(store: Store, portfolio: Portfolio) -> str:
     return promoted[-2]
 
 
+def verified(result: Mapping[str, Any]) -> str:
+    """What a verification found, in words. A model that does not reproduce is an error."""
+    found = (
+        f"Revision {result['revision']} {'has' if result['same_data'] else 'no longer has'} its "
+        f"fingerprint, and {result['scores']:,} PDs differ by at most "
+        f"{result['largest_relative_difference']:.1e} of themselves."
+    )
+    if not result["reproduced"]:
+        raise KnockonError(f"{result['model_id']} does not reproduce. {found}")
+    return f"{result['model_id']} reproduces. {found}"
+
+
 def override(
-    store: Store, portfolio: Portfolio, entity: str, new_grade: str | None, by: str, reason: str
-) -> None:
-    """Set a firm's final grade to one of the active scale, or with None withdraw its override."""
-    if not reason.strip():
-        raise InputError("An override needs a reason.")
+    store: Store, name: str | None, options: OverrideOptions, by: str, once: Once | None = None
+) -> dict[str, Any]:
+    """Gives the audit entry. With `once`, a repeat changes nothing, and gives the first one."""
+    portfolio, firm, new_grade = find(store, name), options.firm, options.grade
+    action = Action.WITHDRAWN if options.withdraw else Action.OVERRIDDEN
+    decision = Decision(action=action, by=by, reason=options.reason)
+    if once:
+        decision = KeyedDecision(**dict(decision), key=once.job_id, fingerprint=once.fingerprint)
+        if entry := entry_of(store, portfolio, decision):
+            return entry
     active = model_record(store, portfolio, None)
     if of_transactions(active):
         raise InputError(f"The models of {portfolio.name} score transactions: no firm has a grade.")
     scale = active["scale"]
     if new_grade is not None and new_grade not in scale:
         raise InputError(f"There is no grade {new_grade!r}. The scale has {', '.join(scale)}.")
-    if new_grade is None and entity not in audit.overridden_grades(store, portfolio):
-        raise InputError(f"{entity!r} has no override to withdraw.")
-    action = Action.WITHDRAWN if new_grade is None else Action.OVERRIDDEN
-    audit.override(
-        store, portfolio, entity, new_grade, Decision(action=action, by=by, reason=reason)
-    )
+    if options.withdraw and firm not in audit.overridden_grades(store, portfolio):
+        raise InputError(f"{firm!r} has no override to withdraw.")
+    audit.override(store, portfolio, firm, new_grade, decision)
+    return audit.trail(store, find(store, portfolio.name), firm)[-1]

@@ -6,7 +6,15 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from knockon.portfolio.errors import InputError
-from knockon.workers.operations.options import Options
+from knockon.workers.catalogue import MOST_PARTITIONS
+from knockon.workers.operations.options import (
+    AS_OF,
+    DEVICE,
+    MODEL_OR_ACTIVE,
+    Options,
+    Subgraph,
+    option,
+)
 
 MOST_ROWS = 1_000
 
@@ -14,15 +22,26 @@ Row = dict[str, str | int | float | bool | None]
 Rows = Annotated[list[Row], Field(max_length=MOST_ROWS)]
 
 
+class ScoreOptions(Subgraph, frozen=True):
+    """Scores as of a chosen day are not stored."""
+
+    model: str | None = MODEL_OR_ACTIVE
+    as_of: date | None = AS_OF
+    partitions: int | None = option(
+        None, "Jobs to share the work. The result is the same.", ge=1, le=MOST_PARTITIONS
+    )
+    device: str = DEVICE
+
+
 class Applicant(Options, frozen=True):
     """A new firm, as rows of the input tables. Its statements and events need no `id`."""
 
-    entity: Row = Field(examples=[{"id": "new", "industry": "retail"}])
-    statements: Rows = Field([])
-    relations: Rows = Field([], description="Between it and entities of the portfolio.")
-    events: Rows = Field([])
-    model: str | None = Field(None, description="An id or a name. By default, the active one.")
-    as_of: date | None = Field(None, description="By default, the day of the portfolio's results.")
+    entity: Row = option(..., "Its own row.", examples=[{"id": "new", "industry": "retail"}])
+    statements: Rows = option([], "Its statements.")
+    relations: Rows = option([], "Between it and entities of the portfolio.")
+    events: Rows = option([], "Its events.")
+    model: str | None = MODEL_OR_ACTIVE
+    as_of: date | None = option(None, "By default, the day of the portfolio's results.")
 
     def model_post_init(self, context: Any) -> None:
         if self.entity.get("id") is None:
@@ -30,5 +49,5 @@ class Applicant(Options, frozen=True):
 
 
 class NewTransactions(Options, frozen=True):
-    transactions: Rows = Field(min_length=1, description="Rows of the `transactions` table.")
-    model: str | None = Field(None, description="An id or a name. By default, the active one.")
+    transactions: Rows = option(..., "Rows of the `transactions` table.", min_length=1)
+    model: str | None = MODEL_OR_ACTIVE

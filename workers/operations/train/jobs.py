@@ -17,8 +17,9 @@ from knockon.modelling.scorer import SavedModel, Scorer
 from knockon.modelling.study import FIRMS, Comparison
 from knockon.modelling.training import Trained
 from knockon.portfolio.errors import InputError, KnockonError
+from knockon.workers.operations.score.options import ScoreOptions
+from knockon.workers.operations.table import SCORE
 from knockon.workers.operations.train.hosting import JobHost, pull_for
-from knockon.workers.operations.train.orders import scoring
 from knockon.workers.operations.train.requests import AdaptRequest, RefitRequest, TrainRequest
 from knockon.workers.operations.train.target import labelled_in_store, target_of
 from knockon.workers.runtime.running import RunningJob
@@ -122,5 +123,5 @@ def _publish(host: JobHost, trained: Trained, promotion: Decision | None) -> dic
     with suppress(KnockonError):
         head = find(job.store, job.portfolio)
         if head.active_model == model_id and head.revision > revision:
-            job.cluster.submit(scoring(job.cluster, head.name))
+            job.cluster.submit(SCORE.order(job.cluster, head.name, ScoreOptions()))
     return record

@@ -1,5 +1,6 @@
 """The main job's first half: check the tables, load them, and order the training."""
 
+import getpass
 from dataclasses import dataclass
 from typing import Self
 
@@ -9,8 +10,10 @@ from knockon.graphstore.results.audit import Decision
 from knockon.modelling.tasks import task_of
 from knockon.portfolio.snapshot import Snapshot
 from knockon.portfolio.tables import Tables
-from knockon.workers.operations.train.options import TrainOptions
-from knockon.workers.operations.train.orders import queue_for, train_request, training_at
+from knockon.workers.operations.caller import Caller
+from knockon.workers.operations.data.loading import mode_of
+from knockon.workers.operations.train.options import RunOptions
+from knockon.workers.operations.train.orders import train_request, training_at
 from knockon.workers.operations.train.requests import TrainRequest
 from knockon.workers.operations.train.target import labelled_in, target_of
 from knockon.workers.runtime.cluster import Cluster, Order, Progress, unwatched
@@ -24,27 +27,28 @@ class MainJob:
     labelled: list[str]
     target: str
     request: TrainRequest
+    mode: Mode
 
     @classmethod
-    def checked(cls, tables: Tables, options: TrainOptions, by: str) -> Self:
+    def checked(cls, tables: Tables, options: RunOptions) -> Self:
         """This needs no service."""
-        labelled = labelled_in(tables)
+        labelled, by = labelled_in(tables), getpass.getuser()
         target = options.target or labelled[0]
-        request = train_request(options, target, by, None)
+        request = train_request(options, target, by)
         request.promotion = request.promotion or Decision(
             by=by, reason="The main job was run.", if_sound=True
         )
         study, task = request.study, task_of(request.study)
         task.split(task.with_outcomes(Snapshot.from_tables(tables), study), study)
-        return cls(tables, labelled, target, request)
+        return cls(tables, labelled, target, request, mode_of(replace=options.replace))
 
     def load(
-        self, cluster: Cluster, name: str, mode: Mode, progress: Progress = unwatched
+        self, cluster: Cluster, name: str, progress: Progress = unwatched
     ) -> tuple[Loaded, Order]:
-        store, recipe = cluster.store, self.request.recipe
+        caller, store, recipe = Caller(cluster, name), cluster.store, self.request.recipe
         target_of(store, head(store, name), self.labelled, self.target)
-        queue_for(cluster, [recipe.model], recipe.device)
+        caller.queue_for([recipe.model], recipe.device)
         loaded = load(
-            store, name, self.tables, mode, progress=lambda stage: progress(stage, None, None)
+            store, name, self.tables, self.mode, progress=lambda stage: progress(stage, None, None)
         )
-        return loaded, training_at(cluster, name, loaded.revision, self.request)
+        return loaded, training_at(caller, loaded.revision, self.request)

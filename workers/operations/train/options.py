@@ -1,90 +1,153 @@
-"""What a user can say about training and scoring, alike in a command, over HTTP and in Python."""
+"""What a user can say about training models and comparing them."""
 
-from datetime import date
+import datetime
+from functools import partial
 from typing import Annotated, Any, Literal
 
-import pandas as pd
 from pydantic import Field, field_validator
 
-from knockon.evaluation.grades import MASTER_SCALE, scale_of
-from knockon.modelling.catalogue import AUTO, BUDGET_SECONDS
-from knockon.modelling.study import Recipe, Study
-from knockon.portfolio.files.names import to_name
-from knockon.portfolio.selection import MOST_HOPS, Selection
+from knockon.modelling.catalogue import AUTO, BUDGET_SECONDS, MODELS, check_model_name
+from knockon.portfolio.errors import InputError
 from knockon.portfolio.timeline import HORIZON_MONTHS
-from knockon.workers.catalogue import MOST_PARTITIONS
-from knockon.workers.operations.options import Options, Seed
+from knockon.workers.operations.data.options import REPLACE, TablesFormat
+from knockon.workers.operations.options import (
+    DEVICE,
+    MODEL,
+    SEED,
+    Options,
+    Subgraph,
+    Table,
+    option,
+)
 
-Device = Annotated[str, Field(description="auto, cpu, cuda or cuda:N.")]
+MODEL_NAME: str = option(AUTO, f"{AUTO} (a blend), a plugin's, or one of {', '.join(MODELS)}.")
+PROMOTE: bool = option(False, "Make this the active model.")
+OBSERVED_UNTIL: datetime.date | None = option(
+    None, "The day up to which all defaults are recorded."
+)
 
-
-class Subgraph(Options, frozen=True):
-    regions: tuple[str, ...] = ()
-    industries: tuple[str, ...] = ()
-    around: str | None = Field(None, description="Only firms within `hops` relations of this one.")
-    hops: int = Field(2, ge=1, le=MOST_HOPS)
-
-    @property
-    def selection(self) -> Selection:
-        return Selection(**self.model_dump(include=set(Subgraph.model_fields)))
+_transactions = partial(option, panel="Transactions")
+_episodes = partial(option, panel="Few-shot episodes")
 
 
 class StudyOptions(Subgraph, frozen=True):
-    horizon: int = Field(HORIZON_MONTHS, ge=1, le=120, description="In months.")
-    observed_until: date | None = Field(None, description="All defaults are recorded up to this.")
-    crisis: bool = Field(False, description="Predict any debt crisis, and not only default.")
-    exclude: tuple[str, ...] = Field((), description="Columns and types that no model may see.")
-    accepted_leaks: tuple[str, ...] = Field((), description="Columns that may give the label.")
+    """What is predicted, and from which rows and columns."""
 
-    @property
-    def study(self) -> Study:
-        def names(given: tuple[str, ...]) -> tuple[str, ...]:
-            return tuple(to_name(name) for item in given for name in item.split(","))
-
-        return Study(
-            horizon_months=self.horizon,
-            observed_until=self.observed_until,
-            crisis=self.crisis,
-            exclude=names(self.exclude),
-            accepted_leaks=names(self.accepted_leaks),
-            selection=self.selection,
-        )
-
-
-class TrainOptions(StudyOptions, frozen=True):
-    model: str = AUTO
-    settings: dict[str, Any] = Field({}, description="The model's own settings.")
-    seed: Seed = 0
-    device: Device = "auto"
-    budget: int = Field(BUDGET_SECONDS, ge=1, le=10**7, description="Seconds for `auto`.")
-    base_rate: float | None = Field(None, gt=0, lt=1, description="The long-run default rate.")
-    scale: dict[str, Annotated[float, Field(ge=0, le=1)]] = Field(
-        dict(MASTER_SCALE), description="Each grade's highest PD."
+    horizon: int = option(HORIZON_MONTHS, "Months within which a default counts.", ge=1, le=120)
+    observed_until: datetime.date | None = OBSERVED_UNTIL
+    crisis: bool = option(False, "Predict any debt crisis, and not only default.")
+    exclude: tuple[str, ...] = option(
+        (), "A column, or a type of event or relation, that no model may see.", metavar="NAME"
     )
-    promote: bool = Field(False, description="Make it active. A first sound model is anyway.")
-    target: Literal["firms", "transactions"] | None = None
-    reviews: int | None = Field(None, ge=1, le=10**9, description="Transactions reviewed a day.")
+    accepted_leaks: tuple[str, ...] = option(
+        (), "Go on although this column gives the label.", "--accept-leak", metavar="NAME"
+    )
+
+
+class FitOptions(StudyOptions, frozen=True):
+    settings: dict[str, Any] = option(
+        {}, "A setting of the model, such as preset=paper.", "--set", metavar="NAME=VALUE"
+    )
+    device: str = DEVICE
+    budget: int = option(
+        BUDGET_SECONDS, "Seconds that `auto` may spend on its candidates.", ge=1, le=10**7
+    )
+
+
+class TrainOptions(FitOptions, frozen=True):
+    model: str = MODEL_NAME
+    seed: int = SEED
+    promote: bool = PROMOTE
+    base_rate: float | None = option(
+        None,
+        "The long-run default rate, if the data is a sample: 0.02 or 2%.",
+        metavar="RATE",
+        gt=0,
+        lt=1,
+    )
+    scale: dict[str, Annotated[float, Field(ge=0, le=1)]] | None = option(
+        None, "Your master scale: each `grade` with its highest `pd`."
+    )
+    target: Literal["firms", "transactions"] | None = _transactions(
+        None, "What to score, where both have labels."
+    )
+    reviews: int | None = _transactions(
+        None, "How many transactions your team reviews a day. By default 100.", ge=1, le=10**9
+    )
+
+    def model_post_init(self, context: Any) -> None:
+        check_model_name(self.model)
+        super().model_post_init(context)
 
     @field_validator("scale")
     @classmethod
-    def _in_order(cls, scale: dict[str, float]) -> dict[str, float]:
-        return scale_of(
-            pd.DataFrame(scale.items(), columns=["grade", "pd"]).astype({"grade": "str"})
-        )
+    def _in_order(cls, scale: dict[str, float] | None) -> dict[str, float] | None:
+        import pandas as pd
 
-    @property
-    def recipe(self) -> Recipe:
-        return Recipe(
-            model=self.model,
-            settings=self.settings,
-            seed=self.seed,
-            device=self.device,
-            budget_seconds=self.budget,
-        )
+        from knockon.evaluation.grades import scale_of
+
+        if scale is None:
+            return None
+        rows = pd.DataFrame(scale.items(), columns=["grade", "pd"])
+        return scale_of(rows.astype({"grade": "str"}))
 
 
-class ScoreOptions(Subgraph, frozen=True):
-    model: str | None = Field(None, description="An id or a name. By default, the active one.")
-    as_of: date | None = Field(None, description="Scores of a chosen day are not stored.")
-    device: Device = "auto"
-    partitions: int | None = Field(None, ge=1, le=MOST_PARTITIONS)
+class RunOptions(TrainOptions, TablesFormat, frozen=True):
+    replace: bool = REPLACE
+    promote: bool = option(False, "Make it the active model even if it is no better than chance.")
+
+
+class EvaluateOptions(FitOptions, frozen=True):
+    models: tuple[str, ...] = option(
+        (),
+        "Models, with commas or repeated. MODEL:PRESET names a preset. By default "
+        "logistic, gbdt and hgnn-ebp.",
+        "--models",
+        "--model",
+    )
+    seeds: int | None = option(
+        None, "How many seeds, counted from 0: 5, or 1 in a walk forward.", ge=1, le=100
+    )
+    baseline: str | None = option(None, "The model to test against: gbdt, else the first.")
+    on: Literal["valid", "test"] = option(
+        "test", "Use valid for as long as you are still choosing."
+    )
+    walk_forward: bool = option(False, "Retrain for each year, and test on it.")
+    periods: int = option(5, "How many years to walk through.", ge=1, le=50)
+    episodes: bool = _episodes(False, "Compare on balanced episodes.")
+    shots: int = _episodes(20, "Support rows of each class.", ge=1, le=200)
+    queries: int = _episodes(25, "Query rows of each class.", ge=1, le=200)
+    ever_failed: bool = _episodes(False, "Count every row of a firm that ever fails as a failure.")
+
+    def model_post_init(self, context: Any) -> None:
+        if self.episodes and self.walk_forward:
+            raise InputError("Choose one of --episodes and --walk-forward.")
+        changed = self.model_dump(exclude_defaults=True).keys()
+        if not self.episodes and changed & {"shots", "queries", "ever_failed"}:
+            raise InputError("--shots, --queries and --ever-failed belong to --episodes.")
+
+
+class RefitOptions(Options, frozen=True):
+    model: str = MODEL
+    promote: bool = PROMOTE
+    observed_until: datetime.date | None = OBSERVED_UNTIL
+    device: str = DEVICE
+
+
+class ConfirmedCase(Options, frozen=True):
+    id: str = Field(description="A firm's or a transaction's.")
+    label: int = Field(description="1 if it is bad, and 0 if it is sound.")
+    date: datetime.date | None = Field(
+        None, description="Of the firm's statement that it is about."
+    )
+
+
+class AdaptOptions(Options, frozen=True):
+    labels: Table[ConfirmedCase] = option(
+        ..., "The confirmed cases: `id`, `label` (1 or 0), and for firms maybe `date`."
+    )
+    model: str | None = option(
+        None, "The model to start from, by id or name. By default, the active one."
+    )
+    promote: bool = PROMOTE
+    device: str = DEVICE

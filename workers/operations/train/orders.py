@@ -1,61 +1,52 @@
-"""The orders for training and for using a model. What can be refused at once is refused here.
+"""The orders for training models and comparing them."""
 
-`name` is the portfolio's, and may be None if there is only one.
-"""
-
-from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
-from pydantic import BaseModel
 
-from knockon.graphstore.portfolios import Portfolio, find
-from knockon.graphstore.results.audit import Action, Decision
-from knockon.graphstore.results.models import model_record
-from knockon.modelling.catalogue import AUTO, check_model_name, model_class, uses_torch
-from knockon.modelling.study import TRANSACTIONS, Case, Comparison, Recipe
-from knockon.portfolio.errors import Conflict, InputError
-from knockon.workers.operations.governance.registry import of_transactions, previous_model
-from knockon.workers.operations.train.episode_requests import EpisodesRequest
-from knockon.workers.operations.train.options import ScoreOptions, TrainOptions
-from knockon.workers.operations.train.requests import RefitRequest, ScoreRequest, TrainRequest
+from knockon.evaluation.grades import MASTER_SCALE
+from knockon.graphstore.results.audit import Decision
+from knockon.modelling.catalogue import AUTO, BASELINE, check_model_name, model_class
+from knockon.modelling.study import TRANSACTIONS, Case, Comparison, Recipe, Study
+from knockon.portfolio.errors import InputError
+from knockon.portfolio.files import read_side_table
+from knockon.portfolio.files.names import to_name
+from knockon.portfolio.tables import Kind
+from knockon.workers.operations.caller import Caller
+from knockon.workers.operations.options import as_source
+from knockon.workers.operations.train.episode_requests import EpisodesRequest, Protocol
+from knockon.workers.operations.train.options import (
+    AdaptOptions,
+    EvaluateOptions,
+    FitOptions,
+    RefitOptions,
+    StudyOptions,
+    TrainOptions,
+)
+from knockon.workers.operations.train.requests import AdaptRequest, RefitRequest, TrainRequest
 from knockon.workers.operations.train.target import for_transactions, labelled_in_store, target_of
-from knockon.workers.runtime.broker import CPU_QUEUE
-from knockon.workers.runtime.cluster import Cluster, Order
+from knockon.workers.runtime.cluster import Order
 
+COMPARED = ("logistic", "gbdt", "hgnn-ebp")
+COMPARED_ON_EPISODES = ("protonet", "protonet:baseline", "gbdt")
 MOST_CASES = 2_000
-_AS_IT_IS = ScoreOptions()
 
 
-def check_recipe(recipe: Recipe) -> None:
-    check_model_name(recipe.model)
-    if recipe.settings and recipe.model == AUTO:
-        raise InputError("Settings belong to one model: name it with --model.")
-    if recipe.settings:
-        model_class(recipe.model)(recipe.settings)
+def train(caller: Caller, options: TrainOptions) -> Order:
+    store, portfolio = caller.cluster.store, caller.portfolio
+    target = target_of(store, portfolio, labelled_in_store(store, portfolio), options.target)
+    return training_at(caller, portfolio.revision, train_request(options, target, caller.by))
 
 
-def queue_for(cluster: Cluster, models: Iterable[str], device: str) -> str:
-    """The queue for a job with these models. Refuses a device that no live worker has."""
-    needs_torch = any(model == AUTO or uses_torch(model) for model in models)
-    for_torch = cluster.queue_for(device)
-    queue = for_torch if needs_torch else CPU_QUEUE
-    cluster.require_worker()
-    if not cluster.broker.workers(queue):
-        raise Conflict("No worker with a GPU is running. Start one, or use --device cpu.")
-    return queue
-
-
-def train_request(options: TrainOptions, target: str, by: str, why: str | None) -> TrainRequest:
-    """For firms or for transactions. `why` is the audit trail's reason for a promotion."""
-    check_recipe(options.recipe)
+def train_request(options: TrainOptions, target: str, by: str) -> TrainRequest:
+    """For firms or for transactions."""
     request = TrainRequest(
-        study=options.study,
-        recipe=options.recipe,
+        study=_study(options),
+        recipe=_recipe(options, options.model, options.settings, options.seed),
         base_rate=options.base_rate,
-        scale=options.scale,
+        scale=options.scale or dict(MASTER_SCALE),
         by=by,
-        promotion=Decision(by=by, reason=why) if options.promote else None,
+        promotion=Decision(by=by) if options.promote else None,
     )
     if target == TRANSACTIONS:
         return for_transactions(request, options.reviews)
@@ -64,83 +55,68 @@ def train_request(options: TrainOptions, target: str, by: str, why: str | None) 
     return request
 
 
-def training(cluster: Cluster, name: str | None, options: TrainOptions, by: str) -> Order:
-    portfolio = find(cluster.store, name)
-    labelled = labelled_in_store(cluster.store, portfolio)
-    target = target_of(cluster.store, portfolio, labelled, options.target)
-    request = train_request(options, target, by, None)
-    return training_at(cluster, portfolio.name, portfolio.revision, request)
-
-
-def training_at(cluster: Cluster, name: str, revision: int, request: TrainRequest) -> Order:
+def training_at(caller: Caller, revision: int, request: TrainRequest) -> Order:
     request = request.model_copy(update={"study": request.study.at(revision)})
-    queue = queue_for(cluster, [request.recipe.model], request.recipe.device)
-    return Order("train", name, request, queue)
+    queue = caller.queue_for([request.recipe.model], request.recipe.device)
+    return caller.order("train", request, queue)
 
 
-def comparing(
-    cluster: Cluster, name: str | None, kind: str, request: Comparison | EpisodesRequest
-) -> Order:
-    portfolio, recipes = find(cluster.store, name), list(request.recipes.values())
-    request = request.model_copy(update={"study": request.study.at(portfolio.revision)})
-    queue = queue_for(cluster, [recipe.model for recipe in recipes], recipes[0].device)
-    return Order(kind, portfolio.name, request, queue)
+def evaluate(caller: Caller, options: EvaluateOptions) -> Order:
+    """On one split, year by year, or on few-shot episodes."""
+    names = options.models or (COMPARED_ON_EPISODES if options.episodes else COMPARED)
+    recipes = {}
+    for name in ",".join(names).replace(" ", "").split(","):
+        model, _, preset = name.partition(":")
+        settings = options.settings | ({"preset": preset} if preset else {})
+        recipes[name] = _recipe(options, model, settings)
+    usual = BASELINE if BASELINE in recipes and not options.episodes else next(iter(recipes))
+    baseline = options.baseline or usual
+    if baseline not in recipes:
+        raise InputError(f"The baseline {baseline!r} is not among {', '.join(recipes)}.")
+    study, seeds = _study(options), list(range(options.seeds or (1 if options.walk_forward else 5)))
+    if options.episodes:
+        protocol = Protocol(**options.model_dump(include={"shots", "queries", "on", "ever_failed"}))
+        recipes = {baseline: recipes[baseline]} | recipes
+        trial = EpisodesRequest(study=study, recipes=recipes, seeds=seeds, protocol=protocol)
+        return comparing(caller, "episodes", trial)
+    how = options.model_dump(include={"on", "periods"})
+    request = Comparison(study=study, recipes=recipes, seeds=seeds, baseline=baseline, **how)
+    return comparing(caller, "walk-forward" if options.walk_forward else "evaluate", request)
 
 
-def chosen_model(
-    cluster: Cluster, name: str | None, model: str | None
-) -> tuple[Portfolio, dict[str, Any]]:
-    """The portfolio, and the record of the model with that id or name, else of the active one."""
-    portfolio = find(cluster.store, name)
-    return portfolio, model_record(cluster.store, portfolio, model)
+def comparing(caller: Caller, kind: str, request: Comparison | EpisodesRequest) -> Order:
+    recipes = list(request.recipes.values())
+    request = request.model_copy(update={"study": request.study.at(caller.portfolio.revision)})
+    queue = caller.queue_for([recipe.model for recipe in recipes], recipes[0].device)
+    return caller.order(kind, request, queue)
 
 
-def using(
-    cluster: Cluster, kind: str, record: dict[str, Any], portfolio: Portfolio, request: BaseModel
-) -> Order:
-    """An order for a job that loads this model on the request's `device`."""
-    device = request.model_dump(include={"device"})["device"]
-    return Order(kind, portfolio.name, request, queue_for(cluster, [record["model"]], device))
-
-
-def scoring(
-    cluster: Cluster,
-    name: str | None,
-    options: ScoreOptions = _AS_IT_IS,
-    promotion: Decision | None = None,
-) -> Order:
-    portfolio, record = chosen_model(cluster, name, options.model)
-    if of_transactions(record) and (options.as_of or options.selection or options.partitions):
-        raise InputError(
-            "A model of transactions scores all of them, each as of its own time. "
-            "Leave out --as-of, --region, --industry, --around and --partitions."
-        )
-    request = ScoreRequest(
+def refit(caller: Caller, options: RefitOptions) -> Order:
+    record = caller.record(options.model)
+    request = RefitRequest(
         model_id=record["model_id"],
-        selection=options.selection,
-        promotion=promotion,
-        **options.model_dump(include={"as_of", "device", "partitions"}),
+        revision=caller.portfolio.revision,
+        observed_until=options.observed_until,
+        device=options.device,
+        by=caller.by,
+        promotion=caller.decision() if options.promote else None,
     )
-    return using(cluster, "score", record, portfolio, request)
+    return caller.order_using(record, "refit", request)
 
 
-def rollback(cluster: Cluster, name: str | None, device: str, decision: Decision) -> Order:
-    model = previous_model(cluster.store, find(cluster.store, name))
-    back = decision.model_copy(update={"action": Action.ROLLED_BACK})
-    return scoring(cluster, name, ScoreOptions(model=model, device=device), back)
-
-
-def refitting(cluster: Cluster, name: str | None, model: str, **how: Any) -> Order:
-    """`how` is the rest of a `RefitRequest`."""
-    portfolio, record = chosen_model(cluster, name, model)
-    request = RefitRequest(model_id=record["model_id"], revision=portfolio.revision, **how)
-    return using(cluster, "refit", record, portfolio, request)
-
-
-def reproducing(cluster: Cluster, name: str | None, model: str, device: str) -> Order:
-    portfolio, record = chosen_model(cluster, name, model)
-    request = ScoreRequest(model_id=record["model_id"], device=device)
-    return using(cluster, "reproduce", record, portfolio, request)
+def adapt(caller: Caller, options: AdaptOptions) -> Order:
+    columns = {"id": Kind.TEXT, "label": Kind.NUMBER}
+    cases = cases_of(read_side_table(as_source(options.labels), columns, {"date": Kind.DATE}))
+    record = caller.record(options.model)
+    promotion = caller.decision("It was adapted to confirmed cases.") if options.promote else None
+    request = AdaptRequest(
+        model_id=record["model_id"],
+        cases=cases,
+        device=options.device,
+        by=caller.by,
+        promotion=promotion,
+    )
+    return caller.order_using(record, "adapt", request)
 
 
 def cases_of(table: pd.DataFrame) -> list[Case]:
@@ -157,3 +133,32 @@ def cases_of(table: pd.DataFrame) -> list[Case]:
         Case(id=id, label=label, day=None if pd.isna(day) else day.date())
         for id, label, day in table[["id", "label", "date"]].itertuples(index=False)
     ]
+
+
+def _study(options: StudyOptions) -> Study:
+    def names(given: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(to_name(name) for item in given for name in item.split(","))
+
+    return Study(
+        horizon_months=options.horizon,
+        observed_until=options.observed_until,
+        crisis=options.crisis,
+        exclude=names(options.exclude),
+        accepted_leaks=names(options.accepted_leaks),
+        selection=options.selection,
+    )
+
+
+def _recipe(options: FitOptions, model: str, settings: dict[str, Any], seed: int = 0) -> Recipe:
+    check_model_name(model)
+    if settings and model == AUTO:
+        raise InputError("Settings belong to one model: name it with --model.")
+    if settings:
+        model_class(model)(settings)
+    return Recipe(
+        model=model,
+        settings=settings,
+        seed=seed,
+        device=options.device,
+        budget_seconds=options.budget,
+    )

@@ -1,0 +1,38 @@
+"""What a user can say in governing models and grades."""
+
+from typing import Any
+
+from knockon.portfolio.errors import InputError
+from knockon.workers.operations.options import DEVICE, FIRM, MODEL, Options, option
+
+
+class RollbackOptions(Options, frozen=True):
+    reason: str | None = option(None, "Why, for the audit trail.")
+    device: str = DEVICE
+
+
+class PromoteOptions(RollbackOptions, frozen=True):
+    model: str = MODEL
+
+
+class VerifyOptions(Options, frozen=True):
+    model: str = MODEL
+    device: str = DEVICE
+
+
+class CompareOptions(Options, frozen=True):
+    first: str = option(..., "A model's id, or its name for the newest of that name.", "first")
+    second: str = option(..., "The model to compare it with.", "second")
+
+
+class OverrideOptions(Options, frozen=True):
+    firm: str = FIRM
+    reason: str = option(..., "Why, for the audit trail.")
+    grade: str | None = option(None, "The grade that it should have.")
+    withdraw: bool = option(False, "Give the grade back to the model.")
+
+    def model_post_init(self, context: Any) -> None:
+        if self.withdraw == (self.grade is not None):
+            raise InputError("Give either --grade or --withdraw.")
+        if not self.reason.strip():
+            raise InputError("An override needs a reason.")
