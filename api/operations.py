@@ -20,9 +20,10 @@ Options.build_all()
 def route(router: APIRouter, operation: Operation[Any], **more: Any) -> Callable[[Any], Any]:
     """The decorator of an operation's route, with its method, path, help and access."""
     method, path = str(operation.route).split()
-    declared = {"name": operation.name, "description": operation.help}
-    reading = {"openapi_extra": STORES_NOTHING} if operation.read_only and method != "GET" else {}
-    return router.api_route(path, methods=[method], **declared | reading | more)
+    declared: dict[str, Any] = {"name": operation.name, "description": operation.help}
+    if operation.read_only and method != "GET":
+        declared["openapi_extra"] = STORES_NOTHING
+    return router.api_route(path, methods=[method], **declared | more)
 
 
 def add_job_route(router: APIRouter, operation: JobOperation[Any], **more: Any) -> None:

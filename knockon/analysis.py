@@ -127,8 +127,8 @@ def similar(firm: str, portfolio: str | None = None, **options: Any) -> Result:
 
 
 @documented(table.WEIGHTS)
-def weights(model: str | None = None, portfolio: str | None = None, **options: Any) -> Result:
-    """Gives the tables `shap` and `weights`, by default of the newest ametaw."""
+def weights(model: str = "ametaw", portfolio: str | None = None, **options: Any) -> Result:
+    """Gives the tables `shap` and `weights`."""
     with _finished(table.WEIGHTS, portfolio, model=model, **options) as job:
         return Result({name: job.table(name) for name in ("shap", "weights")}, job.result)
 
