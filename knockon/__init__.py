@@ -40,7 +40,7 @@ if TYPE_CHECKING:
         load,
         tables,
     )
-    from knockon.notebook import to_networkx, to_py2neo
+    from knockon.notebook import features, to_dgl, to_networkx, to_py2neo
 
 __all__ = [
     "AMetaWClassifier",
@@ -57,6 +57,7 @@ __all__ = [
     "cypher",
     "evaluate",
     "explain",
+    "features",
     "from_py2neo",
     "groups",
     "impute",
@@ -75,6 +76,7 @@ __all__ = [
     "stress",
     "systemic",
     "tables",
+    "to_dgl",
     "to_networkx",
     "to_py2neo",
     "train",
