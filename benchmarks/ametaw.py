@@ -21,12 +21,11 @@ from sklearn.metrics import average_precision_score, f1_score, roc_auc_score
 from benchmarks.ametaw_baselines import BASELINES
 from benchmarks.harness import Steps
 from knockon.evaluation.metrics import best_f1_threshold
+from knockon.modelling.study import Study
+from knockon.modelling.tasks import dataset_of
 from knockon.portfolio.files import ReadOptions, read_tables
 from knockon.portfolio.snapshot import Snapshot
-from knockon.portfolio.timeline.observations import observe
-from knockon.portfolio.timeline.splits import split
 from knockon.tabular.contract import Examples
-from knockon.tabular.features import Encoder
 from knockon.tabular.models.neural.ametaw import AMetaW
 from knockon.tabular.sampling import thinned
 
@@ -38,8 +37,8 @@ Figures = dict[str, dict[str, float]]
 class Data:
     def __init__(self, path: Path, label: str | None) -> None:
         snapshot = Snapshot.from_tables(read_tables(path, ReadOptions(label=label)).tables)
-        self.rows = rows = split(observe(snapshot)).observations
-        self.panel = Encoder.fit(snapshot, rows[rows["split"] == "train"]).transform(snapshot, rows)
+        dataset = dataset_of(snapshot, Study())
+        self.rows, self.panel = dataset.rows, dataset.panel
 
     def parts(self, seed: int) -> list[Examples]:
         """Dated data keeps its split. Undated data deals its training and test rows out anew."""

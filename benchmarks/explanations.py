@@ -26,6 +26,7 @@ from knockon.modelling.dataset import Dataset
 from knockon.modelling.explain.case import Case
 from knockon.modelling.explain.counterparties import CounterpartySearch
 from knockon.modelling.explain.reasons import Reasons
+from knockon.modelling.fitting import fit_and_calibrate
 from knockon.modelling.scorer import Member, SavedModel, Scorer
 from knockon.modelling.study import Study
 from knockon.modelling.tasks import dataset_of
@@ -56,11 +57,10 @@ class Trained:
     @classmethod
     def of(cls, snapshot: Snapshot, models: Sequence[str], **settings: object) -> Self:
         dataset, fitted, members = dataset_of(snapshot, Study()), {}, {}
+        rows = dataset.rows["label"].to_numpy(), dataset.part("train"), dataset.part("valid")
         for name in models:
-            model = fitted[name] = model_class(name)(settings)
-            model.fit(dataset.panel, dataset.examples("train"), dataset.examples("valid"))
-            raw = model.predict(dataset.panel)[dataset.part("valid")]
-            calibrator = Calibrator.fit(raw, dataset.labels("valid"))
+            fitted[name] = model_class(name)(settings)
+            calibrator, _ = fit_and_calibrate(fitted[name], dataset.panel, *rows)
             members[name] = Member(model=name, weight=1 / len(models), calibrator=calibrator)
         saved = SavedModel(
             study=Study(),
@@ -132,9 +132,9 @@ def struck_rows(trained: Trained, seed: int) -> pd.DataFrame:
     defaults = events[events["type"] == DEFAULT].set_index("id")["date"].rename("failed")
     ties = true_ties(FIRMS, years=YEARS, seed=seed).join(defaults, on="sender", how="inner")
     ties = ties[(ties["start"] <= ties["failed"]) & (ties["failed"] < ties["end"])]
-    blows = ties.groupby(["receiver", "sender", "failed"], as_index=False)["strength"].sum()
+    strains = ties.groupby(["receiver", "sender", "failed"], as_index=False)["strength"].sum()
     rows = rows.loc[(rows["split"] != "train") & ~(rows["default_day"] <= rows["moment"])]
-    struck = rows[["id", "moment"]].merge(blows, left_on="id", right_on="receiver")
+    struck = rows[["id", "moment"]].merge(strains, left_on="id", right_on="receiver")
     struck = struck[(struck["moment"] - struck["failed"]).dt.days.between(0, 364)]
     struck = struck[struck["strength"] >= STRONG_TIE].drop_duplicates(["id", "moment"], keep=False)
     return struck.sample(frac=1, random_state=seed)
@@ -169,7 +169,7 @@ def faithfulness(trained: Trained) -> dict[str, float]:
     """The cost of all rows' reasons, and their checks on rows drawn from the riskiest tenth."""
     dataset, log_odds = trained.dataset, trained.log_odds
     fit = partial(Reasons.fit, dataset.panel, log_odds, dataset.part("train"))
-    tell = partial(trained.scorer.reasons.of, dataset.panel, log_odds, dataset.rows["industry"])
+    wording = partial(trained.scorer.reasons.of, dataset.panel, log_odds, dataset.rows["industry"])
     risky = dataset.rows[(log_odds >= np.quantile(log_odds, 0.9)) & ~dataset.part("train")]
     drawn = risky.sample(min(CHECKED_ROWS, len(risky)), random_state=0)
     checks = pd.DataFrame(
@@ -181,7 +181,7 @@ def faithfulness(trained: Trained) -> dict[str, float]:
     return {
         "rows": len(log_odds),
         "fit_cpu_seconds": timed(fit, time.process_time)[0],
-        "reasons_cpu_seconds": timed(tell, time.process_time)[0],
+        "reasons_cpu_seconds": timed(wording, time.process_time)[0],
         "agreement": trained.scorer.reasons.agreement,
         "reasons": len(checks),
         "checked": len(checked),

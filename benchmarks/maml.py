@@ -16,12 +16,12 @@ import pandas as pd
 from sklearn.cluster import KMeans
 from sklearn.metrics import average_precision_score, roc_auc_score
 
+from benchmarks.accuracy import blended
 from benchmarks.harness import Steps
-from knockon.evaluation.calibration import Calibrator
 from knockon.evaluation.metrics import best_f1_threshold
 from knockon.evaluation.review import at_base_rate
-from knockon.modelling.blending import blend_weights, weighted
 from knockon.modelling.catalogue import auto_candidates, model_class
+from knockon.modelling.fitting import fit_and_calibrate
 from knockon.modelling.study import Study
 from knockon.modelling.tasks import dataset_of
 from knockon.portfolio.files import read_tables
@@ -73,9 +73,10 @@ class Trial:
         model.fit(self.data.panel, *parts)
         return model
 
-    def log_odds(self, model):
-        raw = model.predict(self.data.panel)
-        return Calibrator.fit(raw[self.valid], self.labels[self.valid]).log_odds(raw)
+    def log_odds(self, model, train=True):
+        return fit_and_calibrate(
+            model, self.data.panel, self.labels, self.train & train, self.valid
+        )[1]
 
     def figures(self, scores, rows=None, valid=True):
         """On the test rows, at the threshold with the best F1 on the validation rows."""
@@ -119,11 +120,10 @@ def means(rows):
 def accuracy(trial):
     def one(seed):
         models = {name: model_class(name)(seed=seed) for name in auto_candidates(transactions=True)}
-        odds = {name: trial.log_odds(trial.fit(model)) for name, model in models.items()}
-        valid = {name: scores[trial.valid] for name, scores in odds.items()}
-        odds["auto"] = weighted(odds, blend_weights(valid, trial.labels[trial.valid]))
+        odds = {name: trial.log_odds(model) for name, model in models.items()}
+        odds["auto"] = blended(odds, trial.data)
         for name, settings in {"maml:paper": {"preset": "paper"}, "ordinary": ORDINARY}.items():
-            odds[name] = trial.log_odds(trial.fit(Maml(settings, seed=seed)))
+            odds[name] = trial.log_odds(Maml(settings, seed=seed))
         return {name: trial.figures(scores) for name, scores in odds.items()}
 
     runs = pd.DataFrame(map(one, SEEDS))
@@ -182,7 +182,7 @@ def adaptation(trial, cluster, tuned):
 
 def by_task_count(trial, groups):
     models = (Maml({"groups": groups}, seed=seed) for seed in SWEEP_SEEDS)
-    return means([trial.figures(trial.log_odds(trial.fit(model))) for model in models])
+    return means([trial.figures(trial.log_odds(model)) for model in models])
 
 
 def by_imbalance(trial, ratio):
@@ -192,7 +192,7 @@ def by_imbalance(trial, ratio):
         kept = trial.labels == 0
         count = (kept & trial.train).sum() // ratio
         kept[np.random.default_rng(seed).permutation(frauds)[:count]] = True
-        runs.append(trial.figures(trial.log_odds(trial.fit(Maml(seed=seed), kept))))
+        runs.append(trial.figures(trial.log_odds(Maml(seed=seed), kept)))
     return {"frauds": int(min(count, len(frauds))), **means(runs)}
 
 

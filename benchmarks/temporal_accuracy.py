@@ -12,24 +12,11 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
-from sklearn.metrics import average_precision_score, roc_auc_score
 
-from benchmarks.harness import RESULTS
+from benchmarks.accuracy import Trial
 from benchmarks.temporal_baselines import BASELINES
-from knockon.evaluation.calibration import Calibrator
 from knockon.gnn.temporal.models import Tgcn
-from knockon.gnn.temporal.peers import PeerPanel, peer_panel
-from knockon.gnn.temporal.similarity import similarity_edges
-from knockon.modelling.blending import blend_weights
-from knockon.modelling.catalogue import model_class
-from knockon.portfolio.files import ReadOptions, read_tables
-from knockon.portfolio.snapshot import Snapshot
-from knockon.portfolio.timeline.observations import observe
-from knockon.portfolio.timeline.splits import split
-from knockon.tabular.contract import Examples
-from knockon.tabular.device import resolve_device
-from knockon.tabular.features import Encoder
+from knockon.modelling.study import Study
 from knockon.tabular.panel import Edges, Panel
 
 ON_PEERS = ("gcn", "gat")
@@ -37,64 +24,22 @@ BLENDED = ("tgcn", "gbdt", "logistic", "hgnn-ebp")
 NAMES = (*ON_PEERS, *BLENDED, "lstm", *(f"tgcn.{preset}" for preset in Tgcn.presets), *BASELINES)
 
 
-def peers_as_relations(panel: PeerPanel) -> Panel:
-    peers = panel.peers
-    relation = np.zeros(len(peers.source), np.int16)
-    edges = Edges(peers.source, peers.target, relation, peers.weight, peers.age)
-    return replace(panel, edges=edges, relations=("similar_to",))
+class TemporalTrial(Trial):
+    name, baselines = "temporal_accuracy", BASELINES
 
-
-class Trial:
-    def __init__(self, path: Path, device: str) -> None:
-        snapshot = Snapshot.from_tables(read_tables(path, ReadOptions()).tables)
-        rows = split(observe(snapshot)).observations
-        encoder = Encoder.fit(snapshot, rows[rows["split"] == "train"])
-        panel = peer_panel(encoder, snapshot, rows, similarity_edges(snapshot))
-        self.train, self.valid, self.test = (
-            Examples(panel.rows[part.index], part["label"].to_numpy(np.int8))
-            for part in (rows[rows["split"] == name] for name in ("train", "valid", "test"))
-        )
-        self.panel = replace(panel, rows=np.concatenate([self.valid.states, self.test.states]))
-        self.folder, self.device = RESULTS / "temporal_accuracy" / path.name, device
-        self.folder.mkdir(parents=True, exist_ok=True)
-
-    def log_odds(self, name: str, seed: int) -> np.ndarray:
-        """Calibrated, for the validation rows and then the test rows."""
-        path = self.folder / f"{name}.{seed}.npy"
-        if not path.exists():
-            draft = path.with_suffix(".draft.npy")
-            np.save(draft, self._fit(name, seed).astype(np.float32))
-            draft.replace(path)
-        return np.load(path)
-
-    def _fit(self, name: str, seed: int) -> np.ndarray:
-        name, _, preset = name.partition(".")
-        kind = BASELINES.get(name) or model_class(name)
-        model = kind({"preset": preset or None}, seed=seed, device=resolve_device(self.device))
-        panel = peers_as_relations(self.panel) if name in ON_PEERS else self.panel
-        model.fit(panel, self.train, self.valid)
-        raw = model.predict(panel)
-        return Calibrator.fit(raw[: len(self.valid.labels)], self.valid.labels).log_odds(raw)
-
-    def blend(self, names: tuple[str, ...], seed: int) -> np.ndarray:
-        odds, labels = {name: self.log_odds(name, seed) for name in names}, self.valid.labels
-        weights = blend_weights({name: odds[name][: len(labels)] for name in names}, labels)
-        return sum(weights[name] * odds[name] for name in names)
-
-    def figures(self, seeds: list[np.ndarray]) -> dict[str, float]:
-        valid, test = np.hsplit(np.array(seeds), [len(self.valid.labels)])
-        aucs = [roc_auc_score(self.test.labels, scores) for scores in test]
-        return {
-            "valid_auc": np.mean([roc_auc_score(self.valid.labels, scores) for scores in valid]),
-            "auc": np.mean(aucs),
-            "auc_sd": pd.Series(aucs).std(),
-            "ap": np.mean([average_precision_score(self.test.labels, scores) for scores in test]),
-        }
+    def panel_for(self, model: str) -> Panel:
+        panel = self.dataset.panel
+        if model not in ON_PEERS:
+            return panel
+        peers = panel.peers
+        relation = np.zeros(len(peers.source), np.int16)
+        edges = Edges(peers.source, peers.target, relation, peers.weight, peers.age)
+        return replace(panel, edges=edges, relations=("similar_to",))
 
 
 def _work(trial: Trial, fits: multiprocessing.SimpleQueue) -> None:
     for name, seed in iter(fits.get, None):
-        trial.log_odds(name, seed)
+        trial.fit(name, seed)
 
 
 def main() -> None:
@@ -105,7 +50,8 @@ def main() -> None:
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--processes", type=int, default=1, help="give each one thread")
     arguments = parser.parse_args()
-    trial, names, seeds = Trial(arguments.path, arguments.device), arguments.only, arguments.seeds
+    trial = TemporalTrial(arguments.path, Study(peers="always"), arguments.device)
+    names, seeds = arguments.only, arguments.seeds
 
     context = multiprocessing.get_context("fork")
     fits = context.SimpleQueue()
@@ -119,12 +65,9 @@ def main() -> None:
     for worker in workers:
         worker.join()
 
-    scores = {name: [trial.log_odds(name, seed) for seed in seeds] for name in names}
-    if set(BLENDED) <= set(names):
-        for name, members in {"blend": BLENDED, "blend without tgcn": BLENDED[1:]}.items():
-            scores[name] = [trial.blend(members, seed) for seed in seeds]
-    table = pd.DataFrame({name: trial.figures(odds) for name, odds in scores.items()}).T
-    print(table.to_string(float_format="%.4f"))
+    blends = {"blend": BLENDED, "blend without tgcn": BLENDED[1:]}
+    trial.blends = blends if set(BLENDED) <= set(names) else {}
+    print(trial.summary([*names, *trial.blends], seeds))
 
 
 if __name__ == "__main__":

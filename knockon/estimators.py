@@ -16,8 +16,8 @@ from sklearn.utils import Tags, check_array, check_consistent_length, check_rand
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from knockon.evaluation.calibration import Calibrator
 from knockon.modelling.catalogue import model_class
+from knockon.modelling.fitting import fit_and_calibrate
 from knockon.portfolio.errors import InputError
 from knockon.portfolio.files.names import to_name
 from knockon.portfolio.snapshot import Snapshot
@@ -99,8 +99,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         self.encoder_ = Encoder.fit(snapshot, rows.assign(label=labels).iloc[train])
         panel = self.encoder_.transform(snapshot, rows)
         extra = {} if trusted is None else {"trusted": panel.rows[np.asarray(trusted, bool)]}
-        model.fit(panel, *(Examples(panel.rows[i], labels[i]) for i in (train, valid)), **extra)
-        self.calibrator_ = Calibrator.fit(model.predict(panel)[valid], labels[valid])
+        self.calibrator_, _ = fit_and_calibrate(model, panel, labels, train, valid, **extra)
         self.model_ = model
         return panel
 
