@@ -14,6 +14,8 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks.harness import Steps
+from knockon.modelling.catalogue import spec_of
+from knockon.modelling.fewshot.episodes import Protocol
 from knockon.modelling.fewshot.figures import comparison, figures
 from knockon.modelling.fewshot.trial import SUPPORT_LEARNERS, Trial
 from knockon.modelling.study import Recipe
@@ -21,7 +23,6 @@ from knockon.portfolio.files import ReadOptions, read_tables
 from knockon.portfolio.snapshot import Snapshot
 from knockon.portfolio.timeline.observations import observe
 from knockon.tabular.models.neural.protonet import ProtoNet
-from knockon.workers.operations.train.episode_requests import Protocol
 
 RECIPES = {
     "protonet": Recipe(model="protonet"),
@@ -60,7 +61,8 @@ def main() -> None:
         trial = trial_of(seed)
         if name in SUPPORT_ONLY:
             return figures(trial.scores_from_support(SUPPORT_ONLY[name]))
-        return figures(trial.scores(trial.fitted(RECIPES[name], arguments.device)))
+        recipe = RECIPES[name].model_copy(update={"device": arguments.device})
+        return figures(trial.scores(trial.fitted(recipe), spec_of(recipe.model)))
 
     runs = []
     for seed in arguments.seeds:

@@ -199,10 +199,3 @@ def _plugin(name: str) -> ModelSpec:
 
 def _package(point: EntryPoint) -> str:
     return point.dist.name if point.dist else point.module
-
-
-PEER_MODEL = "tgcn"
-
-
-def uses_torch(name: str) -> bool:
-    return spec_of(name).needs_torch

@@ -1,12 +1,23 @@
 """All that can be said of a case by asking the model, without a database."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from knockon.modelling.explain.case import Case
-from knockon.modelling.explain.counterparties import CounterpartySearch
+import pandas as pd
+
+from knockon.modelling.explain.case import Case, day_of, text_of
+from knockon.modelling.explain.counterparties import CounterpartySearch, in_default, with_positions
 from knockon.modelling.explain.what_if import supposing
+from knockon.modelling.scorer import Scorer
+from knockon.portfolio.errors import InputError, NotFound
+from knockon.portfolio.exposure import pds_in_use
+from knockon.portfolio.selection import Selection
+from knockon.portfolio.snapshot import Snapshot
+from knockon.portfolio.standing import DEFAULT, EXIT_EVENT, EXITED, final_grades, standing
+from knockon.portfolio.tables import TYPE_SEPARATOR
+from knockon.portfolio.timeline.asof import usable_from
 from knockon.portfolio.unrated import UNRATED
+from knockon.tabular.panel import HOPS
 from knockon.workers.plain import json_ready
 
 _NOTHING_TO_EXPLAIN: dict[str, Any] = {
@@ -18,6 +29,58 @@ _NOTHING_TO_EXPLAIN: dict[str, Any] = {
     "search": {"counterparties": 0, "checked": 0, "cut": False},
     "precedents": [],
 }
+
+
+def reach_of(scorer: Scorer, firm: str) -> Selection:
+    """The part of a portfolio that a firm's score can depend on. A similar firm can be anywhere."""
+    if scorer.study.peers != "never":
+        return Selection()
+    # The farthest states that a model reads count their own neighbours' relations: one hop more.
+    return Selection(around=firm, hops=HOPS + 1 if scorer.encoder.relations.types else 1)
+
+
+def check_scored(snapshot: Snapshot, scorer: Scorer, firm: str) -> None:
+    found = snapshot.entities.loc[snapshot.entities["id"] == firm, "type"]
+    if found.empty:
+        raise NotFound(f"There is no entity {firm!r}.")
+    types = found.iloc[0].split(TYPE_SEPARATOR)
+    if not set(types) & set(scorer.saved.types):
+        raise InputError(
+            f"{firm!r} is of type {' and '.join(types)}, and the model scores only"
+            f" {', '.join(scorer.saved.types)}."
+        )
+
+
+def explanation(
+    case: Case,
+    what_if: Mapping[str, str | float],
+    without: Sequence[str],
+    now: Snapshot,
+    pds_of: Callable[[list[str]], pd.Series],
+    override: dict[str, Any] | None = None,
+) -> dict[str, Any]:
+    """The `findings`, beside how the firm and its counterparties stand `now`.
+
+    That may be a later revision than the case's. `pds_of` gives other firms' PDs, by id.
+    """
+    firm, found = case.firm, findings(case, what_if, without)
+    parties = with_positions(found["counterparties"], now, firm)
+    standings = pd.DataFrame(parties, columns=["id", "standing"]).set_index("id")["standing"]
+    pds = pds_in_use(standings, pds_of(list(standings.index)).reindex(standings.index))
+    published = usable_from(now.statements[now.statements["id"] == firm])
+    return {
+        "portfolio": now.portfolio,
+        "revision": case.snapshot.revision,
+        "synthetic": now.synthetic,
+        "horizon_months": case.scorer.saved.study.horizon_months,
+        "id": firm,
+        **{column: text_of(case.entity[column]) for column in ("name", "industry", "region")},
+        "as_of": day_of(case.moment),
+        **found,
+        "counterparties": [party | {"pd": json_ready(pds[party["id"]])} for party in parties],
+        **_standing(now, firm, found["grade"], override),
+        "newer_statement": day_of(published[published > case.moment].max()),
+    }
 
 
 def findings(
@@ -63,3 +126,24 @@ def _rated(case: Case) -> dict[str, Any]:
     """The PDs and the grade. An unrated firm has no PD, and the cause in `unrated`."""
     case.rescoring()
     return dict(json_ready(case.scorer.rate(case.panel)[1])[0])
+
+
+def _standing(
+    snapshot: Snapshot, firm: str, grade: str, override: dict[str, Any] | None
+) -> dict[str, Any]:
+    """What stands beside the model's grade. `ended` has the day of a default or exit that lasts."""
+    stands = standing(snapshot)[snapshot.entities["id"] == firm].reset_index(drop=True)
+    grades, overrides = (
+        pd.Series([g], dtype="str") for g in (grade, override and override["grade"])
+    )
+    own = snapshot.events[snapshot.events["id"] == firm]
+    ended = {
+        DEFAULT: {DEFAULT: day_of(in_default(snapshot).get(firm))},
+        EXITED: {EXIT_EVENT: day_of(own.loc[own["type"] == EXIT_EVENT, "date"].max())},
+    }
+    return {
+        "standing": stands[0],
+        "ended": ended.get(stands[0], {}),
+        "final_grade": final_grades(stands, grades, overrides)[0],
+        "override": override,
+    }

@@ -6,11 +6,23 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from pydantic import BaseModel
 
 from knockon.portfolio.errors import InputError
 
 VALID_TENTHS, TEST_TENTHS = (7, 8), (9, 0, 1, 2, 3, 4, 5, 6)
 MOST_DRAWS = 200
+
+
+class Protocol(BaseModel, frozen=True):
+    """The defaults are the paper's."""
+
+    shots: int = 20
+    queries: int = 25
+    episodes: int = 100
+    on: str = "test"
+    ever_failed: bool = False
+    """Every row of a firm that ever fails counts as a failure."""
 
 
 @dataclass(frozen=True, eq=False)

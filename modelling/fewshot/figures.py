@@ -1,5 +1,7 @@
 """The paper's five figures for balanced episodes, and paired tests of them over seeds."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -43,3 +45,19 @@ def comparison(runs: pd.DataFrame) -> pd.DataFrame:
         statistic = (gaps.mean() / gaps.sem()).abs().reindex(table.index)
         table[f"{figure}_p"] = 2 * student.sf(statistic, len(gaps) - 1)
     return table.reset_index()
+
+
+def over_seeds(
+    frames: Sequence[pd.DataFrame], seeds: Sequence[int], episodes: int
+) -> tuple[pd.DataFrame, dict[str, NDArray[np.float64]]]:
+    """From each seed's scores, their `comparison`, and each model's [seeds, episodes, queries]."""
+    scores = {
+        model: np.array([frame[model] for frame in frames]).reshape(len(frames), episodes, -1)
+        for model in frames[0]
+    }
+    runs = pd.DataFrame(
+        {"model": model, "seed": seed, **figures(values)}
+        for model, by_seed in scores.items()
+        for seed, values in zip(seeds, by_seed, strict=True)
+    )
+    return comparison(runs), scores

@@ -1,6 +1,6 @@
 """One seed of the episode protocol: every model meets the same partitions and episodes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -13,16 +13,16 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
-from knockon.modelling.catalogue import model_class
-from knockon.modelling.fewshot.episodes import Episode, by_lifetime, episodes, partitioned
+from knockon.modelling.catalogue import ModelSpec, model_class, spec_of
+from knockon.modelling.fewshot.episodes import Episode, Protocol, by_lifetime, episodes, partitioned
 from knockon.modelling.fewshot.figures import aucs
+from knockon.modelling.fitting import Progress, device_for
+from knockon.modelling.host import IN_PROCESS
 from knockon.modelling.study import Recipe
 from knockon.portfolio.snapshot import Snapshot
-from knockon.tabular.contract import Examples, Model, Monitor, unwatched
+from knockon.tabular.contract import Examples, Model, Monitor, Step, unwatched
 from knockon.tabular.features import Encoder
 from knockon.tabular.models.neural.design import Design
-from knockon.tabular.models.neural.protonet import ProtoNet
-from knockon.workers.operations.train.episode_requests import Protocol
 
 VALID_EPISODES = 20
 EMBEDDED_PER_CLASS = 250
@@ -68,20 +68,40 @@ class Trial:
         self._panel = panel = encoder.transform(snapshot, self.rows)
         self._design = Design.fit(panel.values[self._part("train").states])
 
-    def fitted(self, recipe: Recipe, device: str, monitor: Monitor = unwatched) -> Model:
-        """A model of the catalogue, trained on all the training firms."""
-        kind, settings = model_class(recipe.model), recipe.settings
-        if kind is ProtoNet:
+    def run(
+        self, recipes: Mapping[str, Recipe], progress: Progress = IN_PROCESS.progress
+    ) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
+        """A column of scores for each recipe and support learner, and any `embedded` rows."""
+        scores, embedded = {}, {}
+        for name, recipe in recipes.items():
+
+            def monitor(step: Step, name: str = name) -> bool:
+                progress(f"Training {name} with seed {self._seed}", step.done, step.total)
+                return True
+
+            model, spec = self.fitted(recipe, monitor), spec_of(recipe.model)
+            scores[name] = self.scores(model, spec).ravel()
+            if spec.episodes and spec.embeddings:
+                embedded[name] = self.embedded(model)
+        for name, choices in SUPPORT_LEARNERS.items():
+            progress(f"Fitting {name} to each support set of seed {self._seed}")
+            scores[f"{name} (support only)"] = self.scores_from_support(choices).ravel()
+        return pd.DataFrame(scores), embedded
+
+    def fitted(self, recipe: Recipe, monitor: Monitor = unwatched) -> Model:
+        """Trained on all the training firms. Episodes are balanced, so it is not calibrated."""
+        settings, device = recipe.settings, device_for([recipe.model], recipe.device)
+        if spec_of(recipe.model).episodes:
             settings = self._protocol.model_dump(include={"shots", "queries"}) | settings
-        model = kind(settings, seed=self._seed, device=device)
+        model = model_class(recipe.model)(settings, seed=self._seed, device=device)
         model.fit(self._panel, self._part("train"), self._part("valid"), monitor)
         return model
 
-    def scores(self, model: Model) -> Scores:
-        """Only `protonet` reads the support sets. Other models are corrected to even odds."""
+    def scores(self, model: Model, spec: ModelSpec) -> Scores:
+        """A model that cannot read the support sets is corrected to even odds."""
         panel = self._panel
         queries = panel.rows[np.array([episode.queries for episode in self._episodes])]
-        if isinstance(model, ProtoNet):
+        if spec.episodes:
             supports = (self._examples(episode.support) for episode in self._episodes)
             pairs = zip(supports, queries, strict=True)
             return np.array([model.episode(panel, support, asked) for support, asked in pairs])
@@ -96,7 +116,7 @@ class Trial:
         )
         return self._refitted(best, self._episodes)
 
-    def embedded(self, model: ProtoNet) -> pd.DataFrame:
+    def embedded(self, model: Model) -> pd.DataFrame:
         """A `label`, a `score` and the coordinates, for a balanced sample of the judged rows."""
         judged = self.rows[self.rows["split"] == self._protocol.on].sample(frac=1, random_state=0)
         sample = self._examples(judged.groupby("label").head(EMBEDDED_PER_CLASS).index.to_numpy())

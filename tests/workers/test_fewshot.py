@@ -6,9 +6,9 @@ from sklearn import metrics
 
 from knockon.modelling.fewshot.episodes import by_lifetime, episodes, partitioned
 from knockon.modelling.fewshot.figures import FIGURES, comparison, figures
+from knockon.modelling.fewshot.weights import by_trust, groups_of, sampled, weighted_shap
 from knockon.portfolio.errors import InputError
 from knockon.portfolio.timeline.observations import observe
-from knockon.workers.operations.explain.weights import by_trust, groups_of, sampled, weighted_shap
 from tests.tabular.portfolios import history
 
 ROWS = pd.DataFrame(

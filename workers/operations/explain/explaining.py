@@ -8,39 +8,30 @@ import numpy as np
 import pandas as pd
 
 from knockon.evaluation.early_warning import latest
-from knockon.graphstore import portfolios
 from knockon.graphstore.portfolios import Portfolio
 from knockon.graphstore.results import audit, scores
-from knockon.graphstore.results.models import last_scored, model_record, outdated_notice
+from knockon.graphstore.results.models import last_scored, outdated_notice
 from knockon.modelling.explain import story
-from knockon.modelling.explain.case import Case, day_of, text_of
-from knockon.modelling.explain.counterparties import in_default, with_positions
-from knockon.modelling.explain.findings import findings
+from knockon.modelling.explain.case import Case, day_of
+from knockon.modelling.explain.findings import check_scored, explanation, reach_of
 from knockon.modelling.scorer import Scorer
 from knockon.modelling.scoring import REPRODUCED_WITHIN
-from knockon.portfolio.errors import InputError, NotFound
-from knockon.portfolio.exposure import pds_in_use
-from knockon.portfolio.selection import Selection
+from knockon.portfolio.errors import NotFound
 from knockon.portfolio.snapshot import Snapshot
-from knockon.portfolio.standing import DEFAULT, EXIT_EVENT, EXITED, final_grades, standing
-from knockon.portfolio.tables import TYPE_SEPARATOR
 from knockon.portfolio.timeline import asof
 from knockon.portfolio.timeline.days import result_day
-from knockon.tabular.panel import HOPS
 from knockon.workers.operations.explain.options import ExplainOptions
 from knockon.workers.operations.train.hosting import JobHost, pull_for
-from knockon.workers.plain import json_ready
-from knockon.workers.runtime.files import models_of
 from knockon.workers.runtime.running import RunningJob
 
 
 def explain(job: RunningJob) -> dict[str, Any]:
     request = ExplainOptions.model_validate(job.request)
-    firm, portfolio = request.firm, portfolios.find(job.store, job.portfolio)
-    model = model_record(job.store, portfolio, request.model)["model_id"]
-    scorer = Scorer.load(models_of(job.cluster.files, portfolio) / model, request.device)
+    firm, host = request.firm, JobHost(job, keep=False)
+    portfolio, model = host.portfolio, host.record(request.model).model_id
+    scorer = Scorer.load(host.folder(model), request.device)
     now = _pull(job, scorer, firm, portfolio.revision)
-    _check_scored(now, scorer, firm)
+    check_scored(now, scorer, firm)
 
     day = pd.Timestamp(request.as_of) if request.as_of else None
     own = _scores(job, portfolio, model, [firm], day)
@@ -58,27 +49,18 @@ def explain(job: RunningJob) -> dict[str, Any]:
     is_stored = len(own) and not day
     revisions = _scored_revisions(job, portfolio, model) if is_stored else [now.revision]
     for then in _having(job, scorer, firm, revisions, now) or [now]:
-        case = Case(scorer.among(then, JobHost(job, keep=False)), then, firm, moment, rescoring)
+        case = Case(scorer.among(then, host), then, firm, moment, rescoring)
         same = stored_pd and bool(np.isclose(case.probability, stored_pd, REPRODUCED_WITHIN, 0))
         if same is not False:
             break
 
-    found = findings(case, request.what_if, request.without)
-    parties = with_positions(found["counterparties"], now, firm)
-    theirs = _scores(job, portfolio, model, [party["id"] for party in parties], day)
+    def pds_of(ids: list[str]) -> pd.Series:
+        return _scores(job, portfolio, model, ids, day).set_index("id")["pd"]
+
+    override = _override(job, portfolio, firm, day)
     result = {
-        "portfolio": portfolio.name,
-        "revision": case.snapshot.revision,
-        "synthetic": now.synthetic,
         "model_id": model,
-        "horizon_months": scorer.saved.study.horizon_months,
-        "id": firm,
-        **{column: text_of(case.entity[column]) for column in ("name", "industry", "region")},
-        "as_of": day_of(moment),
-        **found,
-        "counterparties": _with_pds(parties, theirs),
-        **_standing(now, firm, found["grade"], _override(job, portfolio, firm, day)),
-        "newer_statement": _published_after(now, firm, moment),
+        **explanation(case, request.what_if, request.without, now, pds_of, override),
         "outdated": outdated_notice(case.snapshot.revision, portfolio.revision),
         "stored_pd": stored_pd,
         "same_as_stored": same,
@@ -110,42 +92,19 @@ def _having(
     for revision in revisions:
         with suppress(NotFound):
             then = now if revision == now.revision else _pull(job, scorer, firm, revision)
-            _check_scored(then, scorer, firm)
+            check_scored(then, scorer, firm)
             found.append(then)
     return found
 
 
-def _with_pds(parties: list[dict[str, Any]], stored: pd.DataFrame) -> list[dict[str, Any]]:
-    table = pd.DataFrame(parties, columns=["id", "standing"]).set_index("id")
-    pds = pds_in_use(table["standing"], stored.set_index("id")["pd"].reindex(table.index))
-    return [party | {"pd": json_ready(pds[party["id"]])} for party in parties]
-
-
 def _pull(job: RunningJob, scorer: Scorer, firm: str, revision: int) -> Snapshot:
-    """What the score can depend on. A model trained on a subgraph scores its firms within it,
-    and a similar firm can be anywhere.
-    """
+    """What the score can depend on. A model trained on a subgraph scores its firms within it."""
     study = scorer.study
     if study.selection:
         snapshot = pull_for(job, study, revision)
         if snapshot.focus is not None and firm in snapshot.focus:
             return snapshot
-    # The farthest states that a model hears count their own neighbours' relations: one hop more.
-    around = Selection(around=firm, hops=HOPS + 1 if scorer.encoder.relations.types else 1)
-    selection = around if study.peers == "never" else Selection()
-    return pull_for(job, study.model_copy(update={"selection": selection}), revision)
-
-
-def _check_scored(snapshot: Snapshot, scorer: Scorer, firm: str) -> None:
-    found = snapshot.entities.loc[snapshot.entities["id"] == firm, "type"]
-    if found.empty:
-        raise NotFound(f"There is no entity {firm!r}.")
-    types = found.iloc[0].split(TYPE_SEPARATOR)
-    if not set(types) & set(scorer.saved.types):
-        raise InputError(
-            f"{firm!r} is of type {' and '.join(types)}, and the model scores only"
-            f" {', '.join(scorer.saved.types)}."
-        )
+    return pull_for(job, study.model_copy(update={"selection": reach_of(scorer, firm)}), revision)
 
 
 def _override(
@@ -156,29 +115,3 @@ def _override(
     if not entries or not entries[-1]["grade"]:
         return None
     return {field: entries[-1][field] for field in ("grade", "by", "at", "reason")}
-
-
-def _standing(
-    snapshot: Snapshot, firm: str, grade: str, override: dict[str, Any] | None
-) -> dict[str, Any]:
-    """What stands beside the model's grade. `ended` has the day of a default or exit that lasts."""
-    stands = standing(snapshot)[snapshot.entities["id"] == firm].reset_index(drop=True)
-    grades, overrides = (
-        pd.Series([g], dtype="str") for g in (grade, override and override["grade"])
-    )
-    own = snapshot.events[snapshot.events["id"] == firm]
-    ended = {
-        DEFAULT: {DEFAULT: day_of(in_default(snapshot).get(firm))},
-        EXITED: {EXIT_EVENT: day_of(own.loc[own["type"] == EXIT_EVENT, "date"].max())},
-    }
-    return {
-        "standing": stands[0],
-        "ended": ended.get(stands[0], {}),
-        "final_grade": final_grades(stands, grades, overrides)[0],
-        "override": override,
-    }
-
-
-def _published_after(snapshot: Snapshot, firm: str, moment: pd.Timestamp) -> str | None:
-    published = asof.usable_from(snapshot.statements[snapshot.statements["id"] == firm])
-    return day_of(published[published > moment].max())

@@ -2,26 +2,18 @@
 
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
-from knockon.modelling.catalogue import AUTO
+from knockon.modelling.catalogue import AUTO, BASELINE
 from knockon.modelling.exclusions import visible
 from knockon.modelling.fewshot.episode_page import episode_page
-from knockon.modelling.fewshot.figures import comparison, figures
-from knockon.modelling.fewshot.trial import SUPPORT_LEARNERS, Trial
-from knockon.modelling.fitting import device_for
+from knockon.modelling.fewshot.figures import over_seeds
+from knockon.modelling.fewshot.trial import Trial
 from knockon.modelling.screening import screened
 from knockon.modelling.study import Recipe
 from knockon.modelling.tasks.firms import observations
 from knockon.portfolio.errors import InputError
-from knockon.tabular.contract import Step
-from knockon.tabular.models.neural.protonet import ProtoNet
 from knockon.workers.operations.train.episode_requests import EpisodesRequest
 from knockon.workers.operations.train.hosting import JobHost, pull_for
 from knockon.workers.runtime.running import RunningJob
-
-SUPPORT_ONLY = " (support only)"
 
 
 def evaluate(job: RunningJob) -> dict[str, Any]:
@@ -29,7 +21,7 @@ def evaluate(job: RunningJob) -> dict[str, Any]:
     if any(recipe.model == AUTO for recipe in request.recipes.values()):
         raise InputError(f"Episodes compare single models, so {AUTO} cannot be one of them.")
     recipes = {**request.recipes}
-    recipes.setdefault("gbdt", Recipe(model="gbdt"))
+    recipes.setdefault(BASELINE, Recipe(model=BASELINE))
     study = request.study
     study = screened(pull_for(job, study, study.revision), study, JobHost(job))[0].study
     request = request.model_copy(update={"study": study, "recipes": recipes})
@@ -38,19 +30,7 @@ def evaluate(job: RunningJob) -> dict[str, Any]:
 
     job.progress("Comparing")
     frames = [done.files.read_frame("scores") for done in finished]
-    scores = {
-        model: np.array([frame[model] for frame in frames]).reshape(
-            len(frames), request.protocol.episodes, -1
-        )
-        for model in frames[0]
-    }
-    table = comparison(
-        pd.DataFrame(
-            {"model": model, "seed": seed, **figures(values)}
-            for model, by_seed in scores.items()
-            for seed, values in zip(request.seeds, by_seed, strict=True)
-        )
-    )
+    table, scores = over_seeds(frames, request.seeds, request.protocol.episodes)
     result = {
         "portfolio": job.portfolio,
         "revision": request.study.revision,
@@ -70,22 +50,10 @@ def evaluate_seed(job: RunningJob) -> dict[str, Any]:
     request = EpisodesRequest.model_validate(job.request)
     study, (seed,) = request.study, request.seeds
     snapshot = pull_for(job, study, study.revision)
-    seen = visible(snapshot, study)
-    trial = Trial(seen, observations(snapshot, study), request.protocol, seed)
-    scores, embedded = {}, {}
-    for index, (name, recipe) in enumerate(request.recipes.items()):
-
-        def monitor(step: Step, name: str = name) -> bool:
-            job.progress(f"Training {name} with seed {seed}", step.done, step.total)
-            return True
-
-        model = trial.fitted(recipe, device_for([recipe.model], recipe.device), monitor)
-        scores[name] = trial.scores(model).ravel()
-        if isinstance(model, ProtoNet):
-            embedded[name] = f"embedded-{index}"
-            job.files.write_frame(embedded[name], trial.embedded(model))
-    for name, choices in SUPPORT_LEARNERS.items():
-        job.progress(f"Fitting {name} to each support set of seed {seed}")
-        scores[name + SUPPORT_ONLY] = trial.scores_from_support(choices).ravel()
-    job.files.write_frame("scores", pd.DataFrame(scores))
-    return embedded
+    trial = Trial(visible(snapshot, study), observations(snapshot, study), request.protocol, seed)
+    scores, embedded = trial.run(request.recipes, job.progress)
+    job.files.write_frame("scores", scores)
+    files = {name: f"embedded-{index}" for index, name in enumerate(embedded)}
+    for name, file in files.items():
+        job.files.write_frame(file, embedded[name])
+    return files

@@ -2,18 +2,8 @@
 
 from pydantic import BaseModel
 
+from knockon.modelling.fewshot.episodes import Protocol
 from knockon.modelling.study import Recipe, Study
-
-
-class Protocol(BaseModel, frozen=True):
-    """The defaults are the paper's."""
-
-    shots: int = 20
-    queries: int = 25
-    episodes: int = 100
-    on: str = "test"
-    ever_failed: bool = False
-    """Every row of a firm that ever fails counts as a failure."""
 
 
 class EpisodesRequest(BaseModel):
