@@ -13,7 +13,7 @@ from knockon.api.turns import Turns
 from knockon.graphstore.views import Page, Span
 from knockon.portfolio.errors import InputError
 from knockon.portfolio.files.writing import csv_bytes, xlsx_bytes
-from knockon.workers.plain import json_ready
+from knockon.portfolio.plain import json_ready
 
 LONGEST_PAGE = 1_000
 LONGEST_DOWNLOAD = 300_000

@@ -15,7 +15,7 @@ import pandas as pd
 
 from benchmarks.harness import Steps
 from knockon.modelling.catalogue import spec_of
-from knockon.modelling.fewshot.episodes import Protocol
+from knockon.modelling.fewshot.episodes import EpisodeProtocol
 from knockon.modelling.fewshot.figures import comparison, figures
 from knockon.modelling.fewshot.trial import SUPPORT_LEARNERS, Trial
 from knockon.modelling.study import Recipe
@@ -55,7 +55,7 @@ def main() -> None:
     snapshot = Snapshot.from_tables(read_tables(arguments.path, ReadOptions()).tables)
     failed = pd.read_csv(arguments.ever_failed, dtype={"id": "str"}).set_index("id")["ever_failed"]
     rows = observe(snapshot).assign(label=lambda rows: rows["id"].map(failed))
-    trial_of = cache(partial(Trial, snapshot, rows, Protocol(on=arguments.on)))
+    trial_of = cache(partial(Trial, snapshot, rows, EpisodeProtocol(on=arguments.on)))
 
     def measure(name: str, seed: int) -> dict[str, float]:
         trial = trial_of(seed)

@@ -19,13 +19,13 @@ from knockon.keywords import documented
 from knockon.library import Source, warn
 from knockon.modelling.files import REPORT
 from knockon.portfolio.files import read_tables
+from knockon.portfolio.plain import json_ready
 from knockon.services.connect import model_store, open_cluster, open_store
 from knockon.workers.operations import table
 from knockon.workers.operations.contagion.orders import result_of
 from knockon.workers.operations.data import similar as similarity
 from knockon.workers.operations.governance import registry
 from knockon.workers.operations.train.main_job import MainJob
-from knockon.workers.plain import json_ready
 from knockon.workers.runtime.cluster import Finished
 
 OneTable: TypeAlias = pd.DataFrame | str | PathLike[str]

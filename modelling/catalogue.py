@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from functools import partial
+from importlib import import_module
 from importlib.metadata import EntryPoint, entry_points
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, Literal
@@ -46,6 +47,7 @@ class ModelSpec:
     needs_torch: bool = False
     """It trains on the chosen device, so it goes to a GPU worker if there is one."""
     needs_dgl: bool = False
+    """DGL is fetched, where it is not installed, before the model is imported."""
     needs_relations: bool = False
     """It has nothing to add in a portfolio without relations, where `auto` leaves it out."""
     needs_peers: bool = False
@@ -77,11 +79,12 @@ def _tabular(path: str, summary: str = "", **traits: Any) -> ModelSpec:
 
 
 def _gnn(path: str, summary: str = "", **traits: Any) -> ModelSpec:
-    return ModelSpec(f"knockon.gnn.{path}", summary, needs_torch=True, needs_dgl=True, **traits)
+    return ModelSpec(f"knockon.gnn.{path}", summary, needs_torch=True, **traits)
 
 
 _neural = partial(_tabular, needs_torch=True)
-_graph = partial(_gnn, embeddings=True, needs_relations=True)
+_graph = partial(_gnn, needs_dgl=True, embeddings=True)
+_baseline = partial(_graph, needs_relations=True)
 _temporal = partial(_gnn, uncertainty=True)
 _FIRMS, _BOTH = ("firms",), ("firms", "transactions")
 
@@ -94,18 +97,16 @@ MODELS = {
         "neural.protonet:ProtoNet", adapts=True, embeddings=True, precedents=True, episodes=True
     ),
     "ametaw": _neural("neural.ametaw:AMetaW", row_weights=True),
-    "hgnn-ebp": _gnn(
-        "models.hgnn_ebp:HgnnEbp", "learns from the network", embeddings=True, auto=_FIRMS, turn=6
-    ),
+    "hgnn-ebp": _graph("models.hgnn_ebp:HgnnEbp", "learns from the network", auto=_FIRMS, turn=6),
     "tgcn": _temporal(
         "temporal.models:Tgcn", "reads years of statements", needs_peers=True, auto=_FIRMS, turn=5
     ),
     "lstm": _temporal("temporal.models:Lstm"),
-    "gcn": _graph("models.baselines:Gcn"),
-    "gat": _graph("models.baselines:Gat"),
-    "rgcn": _graph("models.baselines:Rgcn", auto=_FIRMS, turn=4),
-    "han": _graph("models.baselines:Han"),
-    "hgt": _graph("models.baselines:Hgt"),
+    "gcn": _baseline("models.baselines:Gcn"),
+    "gat": _baseline("models.baselines:Gat"),
+    "rgcn": _baseline("models.baselines:Rgcn", auto=_FIRMS, turn=4),
+    "han": _baseline("models.baselines:Han"),
+    "hgt": _baseline("models.baselines:Hgt"),
 }
 """Knockon's own models. `specs` adds those of plugins."""
 
@@ -135,17 +136,19 @@ def check_model_name(name: str) -> None:
 
 
 def model_class(name: str) -> "type[Model]":
-    if name in MODELS:
-        return resolve_name(MODELS[name].path)
     from knockon.tabular.contract import Model
 
-    path = _plugin(name).path
+    spec = spec_of(name)
+    if spec.needs_dgl:
+        import_module("knockon.gnn.backend")
+    if name in MODELS:
+        return resolve_name(spec.path)
     try:
-        found = resolve_name(path)
+        found = resolve_name(spec.path)
     except (Exception, SystemExit) as error:
-        raise InputError(f"The model {name!r} cannot be imported from {path}: {error!r}") from error
+        raise InputError(f"The model {name!r} cannot be imported: {error!r}") from error
     if not (isinstance(found, type) and issubclass(found, Model)):
-        raise InputError(f"The model {name!r} is {path}, which is not a knockon.models.Model.")
+        raise InputError(f"The model {name!r} is {spec.path}, and not a knockon.models.Model.")
     return found
 
 

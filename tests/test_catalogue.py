@@ -27,12 +27,17 @@ def declaring(arguments):
     return f"from knockon.models import ModelSpec\nSPEC = ModelSpec({arguments})"
 
 
-def test_specs_are_read_without_a_model_or_pandas():
-    program = (
-        "import sys; from knockon.modelling.catalogue import specs; specs();"
-        "print({'pandas', 'torch', 'lightgbm'} & set(sys.modules))"
-    )
-    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"
+def test_specs_need_no_pandas_and_models_no_more_than_they_declare():
+    program = """
+import sys
+from knockon.modelling.catalogue import model_class, specs
+every = specs()
+print(*{"pandas", "torch", "dgl"} & set(sys.modules))
+for needs in [(False, False), (True, False)]:
+    [model_class(name) for name, s in every.items() if (s.needs_torch, s.needs_dgl) == needs]
+    print(*{"torch", "dgl"} & set(sys.modules))
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "\n\ntorch\n"
 
 
 @pytest.mark.parametrize(
@@ -92,7 +97,7 @@ def test_two_plugins_of_one_name_are_both_refused(site):
 
 
 @pytest.mark.parametrize(
-    ("path", "cause"), [("acme:Nothing", "cannot be imported"), ("json:loads", "is not a knockon")]
+    ("path", "cause"), [("acme:Nothing", "cannot be imported"), ("json:loads", "not a knockon")]
 )
 def test_a_spec_must_lead_to_a_model(site, path, cause):
     install(site, "acme", declaring(repr(path)), "mine = acme:SPEC")

@@ -16,12 +16,12 @@ from knockon.api.parameters import PortfolioName, Services
 from knockon.api.routing import STORES_NOTHING
 from knockon.graphstore import views
 from knockon.graphstore.portfolios import money_unit
+from knockon.portfolio.plain import json_ready
 from knockon.workers.operations import table
 from knockon.workers.operations.contagion import orders
 from knockon.workers.operations.contagion.inputs import read_shock
 from knockon.workers.operations.contagion.options import ShockRow
 from knockon.workers.operations.data.loading import check_file_name
-from knockon.workers.plain import json_ready
 
 router = routing.portfolio_router("Contagion")
 

@@ -14,6 +14,7 @@ from knockon.api.submitting import ACCEPTED, Submit
 from knockon.graphstore.portfolios import find
 from knockon.graphstore.results.models import model_record
 from knockon.modelling.files import REPORT
+from knockon.portfolio.plain import json_ready
 from knockon.workers.operations import table
 from knockon.workers.operations.governance import registry
 from knockon.workers.operations.governance.options import (
@@ -21,7 +22,6 @@ from knockon.workers.operations.governance.options import (
     PromoteOptions,
     RollbackOptions,
 )
-from knockon.workers.plain import json_ready
 from knockon.workers.runtime.files import models_of
 
 router = routing.portfolio_router("Models")

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from knockon.workers.plain import json_ready
+from knockon.portfolio.plain import json_ready
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -11,6 +11,7 @@ from knockon.modelling.explain.what_if import supposing
 from knockon.modelling.scorer import Scorer
 from knockon.portfolio.errors import InputError, NotFound
 from knockon.portfolio.exposure import pds_in_use
+from knockon.portfolio.plain import json_ready
 from knockon.portfolio.selection import Selection
 from knockon.portfolio.snapshot import Snapshot
 from knockon.portfolio.standing import DEFAULT, EXIT_EVENT, EXITED, final_grades, standing
@@ -18,7 +19,6 @@ from knockon.portfolio.tables import TYPE_SEPARATOR
 from knockon.portfolio.timeline.asof import usable_from
 from knockon.portfolio.unrated import UNRATED
 from knockon.tabular.panel import HOPS
-from knockon.workers.plain import json_ready
 
 _NOTHING_TO_EXPLAIN: dict[str, Any] = {
     "reasons": [],

@@ -14,7 +14,7 @@ VALID_TENTHS, TEST_TENTHS = (7, 8), (9, 0, 1, 2, 3, 4, 5, 6)
 MOST_DRAWS = 200
 
 
-class Protocol(BaseModel, frozen=True):
+class EpisodeProtocol(BaseModel, frozen=True):
     """The defaults are the paper's."""
 
     shots: int = 20

@@ -14,7 +14,13 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
 from knockon.modelling.catalogue import ModelSpec, model_class, spec_of
-from knockon.modelling.fewshot.episodes import Episode, Protocol, by_lifetime, episodes, partitioned
+from knockon.modelling.fewshot.episodes import (
+    Episode,
+    EpisodeProtocol,
+    by_lifetime,
+    episodes,
+    partitioned,
+)
 from knockon.modelling.fewshot.figures import aucs
 from knockon.modelling.fitting import Progress, device_for
 from knockon.modelling.host import IN_PROCESS
@@ -56,7 +62,7 @@ SUPPORT_LEARNERS: dict[str, Choices] = {
 
 class Trial:
     def __init__(
-        self, snapshot: Snapshot, observations: pd.DataFrame, protocol: Protocol, seed: int
+        self, snapshot: Snapshot, observations: pd.DataFrame, protocol: EpisodeProtocol, seed: int
     ) -> None:
         rows = partitioned(observations, seed)
         self.rows = by_lifetime(rows) if protocol.ever_failed else rows

@@ -9,7 +9,7 @@ import pytest
 
 import knockon as library
 from knockon.portfolio.economy import generate
-from knockon.workers.plain import json_ready
+from knockon.portfolio.plain import json_ready
 from tests.tabular.portfolios import planted
 from tests.transactions import payments
 

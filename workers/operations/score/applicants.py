@@ -14,6 +14,7 @@ from knockon.modelling.tasks.transactions import transaction_rows
 from knockon.portfolio.errors import Conflict, InputError
 from knockon.portfolio.files import ReadOptions, read_tables
 from knockon.portfolio.money import Unit
+from knockon.portfolio.plain import json_ready
 from knockon.portfolio.selection import Selection
 from knockon.portfolio.snapshot import Snapshot
 from knockon.portfolio.tables import LAYOUTS, TYPE_SEPARATOR, Tables, conform
@@ -23,7 +24,6 @@ from knockon.tabular.panel import HOPS
 from knockon.workers.operations.data.loading import what_is_stored
 from knockon.workers.operations.score.options import Applicant, NewTransactions, Row
 from knockon.workers.operations.train.hosting import JobHost, pull_for
-from knockon.workers.plain import json_ready
 from knockon.workers.runtime.running import RunningJob
 
 

@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel
 
-from knockon.modelling.fewshot.episodes import Protocol
+from knockon.modelling.fewshot.episodes import EpisodeProtocol
 from knockon.modelling.study import Recipe, Study
 
 
@@ -11,7 +11,7 @@ class EpisodesRequest(BaseModel):
     recipes: dict[str, Recipe]
     """The others are tested against the first."""
     seeds: list[int]
-    protocol: Protocol = Protocol()
+    protocol: EpisodeProtocol = EpisodeProtocol()
 
 
 class WeightsRequest(BaseModel):

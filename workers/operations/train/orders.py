@@ -7,6 +7,7 @@ import pandas as pd
 from knockon.evaluation.grades import MASTER_SCALE
 from knockon.graphstore.results.audit import Decision
 from knockon.modelling.catalogue import AUTO, BASELINE, check_model_name, model_class
+from knockon.modelling.fewshot.episodes import EpisodeProtocol
 from knockon.modelling.study import TRANSACTIONS, Case, Comparison, Recipe, Study
 from knockon.portfolio.errors import InputError
 from knockon.portfolio.files import read_side_table
@@ -14,7 +15,7 @@ from knockon.portfolio.files.names import to_name
 from knockon.portfolio.tables import Kind
 from knockon.workers.operations.caller import Caller
 from knockon.workers.operations.options import as_source
-from knockon.workers.operations.train.episode_requests import EpisodesRequest, Protocol
+from knockon.workers.operations.train.episode_requests import EpisodesRequest
 from knockon.workers.operations.train.options import (
     AdaptOptions,
     EvaluateOptions,
@@ -75,7 +76,9 @@ def evaluate(caller: Caller, options: EvaluateOptions) -> Order:
         raise InputError(f"The baseline {baseline!r} is not among {', '.join(recipes)}.")
     study, seeds = _study(options), list(range(options.seeds or (1 if options.walk_forward else 5)))
     if options.episodes:
-        protocol = Protocol(**options.model_dump(include={"shots", "queries", "on", "ever_failed"}))
+        protocol = EpisodeProtocol(
+            **options.model_dump(include={"shots", "queries", "on", "ever_failed"})
+        )
         recipes = {baseline: recipes[baseline]} | recipes
         trial = EpisodesRequest(study=study, recipes=recipes, seeds=seeds, protocol=protocol)
         return comparing(caller, "episodes", trial)
