@@ -15,10 +15,15 @@ from typer.main import get_command
 from knockon.cli.app import app
 
 ROOT = Path(__file__).parents[1]
-MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 KNOCKON = get_command(app)
 
-every_page = pytest.mark.parametrize("page", [*MANUAL, ROOT / "CHANGELOG.md"], ids=lambda p: p.name)
+
+def title(page):
+    return str(page.relative_to(ROOT)).removeprefix("docs/")
+
+
+every_page = pytest.mark.parametrize("page", [*MANUAL, ROOT / "CHANGELOG.md"], ids=title)
 
 
 def tokens(page):
@@ -34,8 +39,12 @@ def blocks(page, language):
 
 
 def commands(page):
-    """The words of each command in the `sh` blocks, without the variables that it is given."""
-    for line in "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines():
+    return commands_in("".join(blocks(page, "sh")))
+
+
+def commands_in(script):
+    """The words of each command, without the variables that it is given."""
+    for line in script.replace("\\\n", " ").splitlines():
         lexer = shlex.shlex(line, posix=True, punctuation_chars="&|;>")
         lexer.whitespace_split = True
         for operator, group in groupby(lexer, lambda word: re.fullmatch("[&|;>]+", word)):
@@ -115,6 +124,13 @@ def test_links_and_anchors_resolve(page):
 
 def test_the_readme_leads_to_every_page():
     assert set(MANUAL[1:]) <= {target for target, _ in links(MANUAL[0])}
+
+
+@every_page
+def test_the_source_files_that_it_names_exist(page):
+    code = " ".join(span.content for span in inline(page, "code_inline"))
+    sources = re.findall(r"(?<!\S)[a-z_/]+/[a-z_]+\.py", code)
+    assert not [path for path in sources if not (ROOT / path).exists()]
 
 
 @every_page

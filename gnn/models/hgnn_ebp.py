@@ -1,4 +1,4 @@
-"""HGNN-EBP: bankruptcy prediction on a heterogeneous graph. See docs/hgnn-ebp.md."""
+"""HGNN-EBP: bankruptcy prediction on a heterogeneous graph. See docs/methods/graph-networks.md."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar

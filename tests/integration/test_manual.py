@@ -1,8 +1,10 @@
 """The manual's commands and queries, run as a reader would type them, on generated data.
 
-Each page starts from the example portfolio, and a command that several pages show runs once.
+The tutorial is followed to the letter, and must print what it shows. Each other page starts from
+the example portfolio, and a command that several pages show runs once.
 """
 
+import re
 import shlex
 from pathlib import Path
 
@@ -10,11 +12,23 @@ import pandas as pd
 import pytest
 
 from knockon.graphstore.query import read_only
-from tests.test_docs import MANUAL, ROOT, blocks, commands, options_of, parse, resolve
+from tests.test_docs import (
+    MANUAL,
+    ROOT,
+    blocks,
+    commands,
+    commands_in,
+    options_of,
+    parse,
+    resolve,
+    title,
+    tokens,
+)
 from tests.transactions import payments
 
 PORTFOLIO = "book"
-EXAMPLE = ROOT / "docs/synthetic-economy.md"
+TUTORIAL = ROOT / "docs/tutorial.md"
+EXAMPLE = ROOT / "docs/methods/synthetic-economy.md"
 NEEDS_PUBLIC_DATA = ROOT / "docs/benchmarks.md"
 COOKBOOK = ROOT / "docs/cypher.md"
 """Its queries are run by test_main_job.py."""
@@ -75,12 +89,12 @@ def write_the_readers_files():
     newest = statements[statements["id"].str.startswith("F")].groupby("id").tail(1)
     failed = newest["id"].isin(events.loc[events["type"] == "default", "id"]).astype(int)
     flat = newest[["id", "date", "total_assets", "total_liabilities", "cash"]].assign(label=failed)
-    current = flat[flat["date"] == flat["date"].max()]
+    current = newest[newest["date"] == newest["date"].max()]
     transactions = payments(count=800)[0]["transactions"]
     tables = {
         "yearly.csv": flat.rename(columns={"id": "Firm", "date": "Year", "label": "Failed"}),
         "cases.csv": current[["id"]].head(6).assign(label=[1, 0] * 3),
-        "q3/statements.csv": current.drop(columns="label").assign(date="2025-09-30"),
+        "q3/statements.csv": current.drop(columns="available").assign(date="2025-09-30"),
         "payments/transactions.csv": transactions[:-50],
         "today/transactions.csv": transactions[-50:].drop(columns="label"),
     }
@@ -106,11 +120,41 @@ def reader(knockon, tmp_path_factory):
 
 
 def has_examples(page):
-    return page != NEEDS_PUBLIC_DATA and any(words[0] == "knockon" for words in commands(page))
+    typed = any(words[0] == "knockon" for words in commands(page))
+    return typed and page not in (TUTORIAL, NEEDS_PUBLIC_DATA)
 
 
-@pytest.mark.parametrize("page", list(filter(has_examples, MANUAL)), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(has_examples, MANUAL)), ids=title)
 def test_the_examples_run(reader, store, page):
     reader.follow(page)
     for query in blocks(page, "cypher") if page != COOKBOOK else []:
         assert read_only(store, query, {"portfolio": PORTFOLIO}).rows, query
+
+
+def is_printed(line, output):
+    """Whatever the spacing, and with anything in place of an ellipsis."""
+    pattern = r"\s+".join(".*" if word == "…" else re.escape(word) for word in line.split())
+    return re.search(rf"^\s*{pattern}\s*$", output, re.MULTILINE)
+
+
+def test_the_tutorial_prints_what_it_shows(knockon, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    named, output = [], ""
+    for token in tokens(TUTORIAL):
+        named += [span.content for span in token.children or [] if span.type == "code_inline"]
+        match token.info:
+            case "sh":
+                output = "".join(knockon(*words[1:]).stdout for words in commands_in(token.content))
+            case "python":
+                exec(token.content, {})
+            case "csv":
+                Path(named[-1]).parent.mkdir(exist_ok=True)
+                Path(named[-1]).write_text(token.content)
+            case "text":
+                for line in filter(None, token.content.splitlines()):
+                    assert is_printed(line, output), f"{line}\nis not in\n{output}"
+    knockon("portfolios", "delete", "loans", "--yes")
+    assert not [
+        name for name in named if name.endswith((".csv", ".html")) and not Path(name).exists()
+    ]
+    assert "ranks firms well, and its mean PD agrees" in Path("march/report.html").read_text()
