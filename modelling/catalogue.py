@@ -79,11 +79,11 @@ def _tabular(path: str, summary: str = "", **traits: Any) -> ModelSpec:
 
 
 def _gnn(path: str, summary: str = "", **traits: Any) -> ModelSpec:
-    return ModelSpec(f"knockon.gnn.{path}", summary, needs_torch=True, **traits)
+    return ModelSpec(f"knockon.gnn.{path}", summary, needs_torch=True, needs_dgl=True, **traits)
 
 
 _neural = partial(_tabular, needs_torch=True)
-_graph = partial(_gnn, needs_dgl=True, embeddings=True)
+_graph = partial(_gnn, embeddings=True)
 _baseline = partial(_graph, needs_relations=True)
 _temporal = partial(_gnn, uncertainty=True)
 _FIRMS, _BOTH = ("firms",), ("firms", "transactions")
