@@ -26,6 +26,7 @@ from knockon.workers.operations.data.loading import check_file_name
 router = routing.portfolio_router("Contagion")
 
 
+# The page draws paths for anyone who may read, so here they are not stored.
 add_job_route(router, replace(table.PATHS, ordered_by=lambda: orders.trace))
 add_job_route(router, table.GROUPS)
 add_job_route(router, table.STRESS)

@@ -1,11 +1,15 @@
 """Who gets hit when a firm fails: paths, groups, stress tests and loss distributions."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from knockon.cli.options import Json, PortfolioName, command
+from knockon.cli.running import finished, make_folder
+from knockon.cli.terminal import say, show, show_json, show_table
+from knockon.portfolio.errors import InputError
 from knockon.services.connect import open_store
 from knockon.workers.operations import table
 from knockon.workers.operations.contagion.options import (
@@ -18,11 +22,18 @@ from knockon.workers.operations.contagion.options import (
 from knockon.workers.operations.data.options import DatedFileFormat, FileFormat
 from knockon.workers.operations.options import as_source
 
+if TYPE_CHECKING:
+    from knockon.contagion.result import Result
+
+OTHER_FORMATS = {".gz", ".html", ".json", ".parquet", ".tsv", ".xlsx"}
+CIRCLE_SEPARATOR = " > "
+BOOKS = {"the book": "book", "lenders": "overall", "everybody": "network"}
+
 Out = Annotated[Path | None, Option(help="A .csv file for the main table, or a folder for all.")]
 Report = Annotated[Path | None, Option(help="An HTML file with the pictures.")]
 
 
-@command(table.PATHS)
+@command
 def paths(
     options: PathsOptions,
     portfolio: PortfolioName = None,
@@ -30,21 +41,17 @@ def paths(
     report: Report = None,
     as_json: Json = False,
 ) -> None:
-    from knockon.cli.contagion_output import analyse_and_show
-
-    analyse_and_show(table.PATHS, portfolio, options, as_json, out, report)
+    _analyse(table.PATHS, portfolio, options, as_json, out, report)
 
 
-@command(table.GROUPS)
+@command
 def groups(
     options: GroupsOptions, portfolio: PortfolioName = None, out: Out = None, as_json: Json = False
 ) -> None:
-    from knockon.cli.contagion_output import analyse_and_show
-
-    analyse_and_show(table.GROUPS, portfolio, options, as_json, out)
+    _analyse(table.GROUPS, portfolio, options, as_json, out)
 
 
-@command(table.STRESS)
+@command
 def stress(
     options: StressOptions,
     file_format: FileFormat,
@@ -53,7 +60,6 @@ def stress(
     report: Report = None,
     as_json: Json = False,
 ) -> None:
-    from knockon.cli.contagion_output import analyse_and_show
     from knockon.graphstore.portfolios import money_unit
     from knockon.workers.operations.contagion.inputs import read_shock
 
@@ -61,22 +67,20 @@ def stress(
         unit = money_unit(store, portfolio)
     shock = read_shock(as_source(options.shock), file_format.reading(), unit)
     options = options.model_copy(update={"shock": shock})
-    analyse_and_show(table.STRESS, portfolio, options, as_json, out, report)
+    _analyse(table.STRESS, portfolio, options, as_json, out, report)
 
 
-@command(table.SYSTEMIC)
+@command
 def systemic(
     options: SystemicOptions,
     portfolio: PortfolioName = None,
     out: Out = None,
     as_json: Json = False,
 ) -> None:
-    from knockon.cli.contagion_output import analyse_and_show
-
-    analyse_and_show(table.SYSTEMIC, portfolio, options, as_json, out)
+    _analyse(table.SYSTEMIC, portfolio, options, as_json, out)
 
 
-@command(table.SIMULATE)
+@command
 def simulate(
     options: SimulateOptions,
     file_format: DatedFileFormat,
@@ -85,10 +89,166 @@ def simulate(
     report: Report = None,
     as_json: Json = False,
 ) -> None:
-    from knockon.cli.contagion_output import analyse_and_show
     from knockon.workers.operations.contagion.inputs import read_pds
 
     if options.pds is not None:
         pds = read_pds(as_source(options.pds), file_format.reading())
         options = options.model_copy(update={"pds": pds})
-    analyse_and_show(table.SIMULATE, portfolio, options, as_json, out, report)
+    _analyse(table.SIMULATE, portfolio, options, as_json, out, report)
+
+
+def _analyse(
+    operation: table.JobOperation[table.Chosen],
+    portfolio: str | None,
+    options: table.Chosen,
+    as_json: bool,
+    out: Path | None,
+    report: Path | None = None,
+) -> None:
+    """JSON has the summary, and also the tables unless they went to files."""
+    from knockon.contagion.reports.wording import cautions, origin
+    from knockon.workers.operations.contagion.orders import result_of
+
+    if out and out.suffix.lower() in OTHER_FORMATS:
+        raise InputError(f"--out writes CSV, not {out.suffix}. Name a .csv file or a folder.")
+    if out:
+        make_folder(out.parent if out.suffix else out)
+    if report:
+        report = report / f"{operation.name}.html" if report.is_dir() else report
+        make_folder(report.parent)
+    with finished(operation, portfolio, options) as job:
+        result = result_of(job)
+    summary = result.summary
+    if out:
+        _write(result, out)
+    if report:
+        from knockon.contagion.reports.pages import PAGES
+
+        report.write_text(PAGES[operation.name](result), encoding="utf-8")
+    if as_json:
+        show_json(summary if out else {**summary, "tables": result.tables})
+    else:
+        VIEWS[operation.name](summary)
+        show(f"\nStored as {summary['analysis']}, for {origin(summary)}.")
+    for caution in cautions(summary):
+        say(f"Note: {caution}")
+    if left_out := summary["relations_left_out"]:
+        say(f"Note: relations of these types are left out: {', '.join(left_out)}.")
+    for gap in summary["gaps"]:
+        more = ", …" * (gap["entities"] > len(gap["examples"]))
+        named = f"{gap['entities']:,}: {', '.join(gap['examples'])}{more}"
+        say(f"Note: {gap['gap']} ({named}). {gap['treatment']}")
+
+
+def _write(result: "Result", out: Path) -> None:
+    from knockon.portfolio.files.writing import write_csv
+
+    if not out.is_dir():
+        return write_csv(result.main, out)
+    for name, rows in result.tables.items():
+        if name == "circles":
+            rows = rows.assign(firms=rows["firms"].map(CIRCLE_SEPARATOR.join))
+        write_csv(rows, out / f"{name}.csv")
+    return None
+
+
+def _ranking(rows: list[dict[str, Any]], title: str) -> None:
+    """Shown if it has rows, without the columns that are empty."""
+    import pandas as pd
+
+    if rows:
+        show_table(pd.DataFrame(rows, dtype=object).dropna(axis="columns", how="all"), f"\n{title}")
+
+
+def _paths(summary: dict[str, Any]) -> None:
+    show(
+        f"{len(summary['paths'])} paths of up to {summary['max_hops']} hops, by"
+        f" {summary['ranked_by']}. That is a score, not a probability."
+    )
+    if summary["cut"]:
+        show("The search was cut short: these are the strongest, but there may be more.")
+    blank = dict.fromkeys(("rank", "score", "source_pd"))
+    rows = [
+        {**{key: None if index else path[key] for key in blank}, **hop}
+        for path in summary["paths"]
+        for index, hop in enumerate(path["hops"])
+    ]
+    if all(row["at_risk"] == row["amount"] for row in rows):
+        rows = [row | {"at_risk": None} for row in rows]
+    _ranking(rows, "Distress runs from sender to receiver")
+
+
+def _groups(summary: dict[str, Any]) -> None:
+    show(
+        f"{summary['groups']:,} groups hold {summary['grouped_entities']:,} entities, joined by"
+        f" {summary['control_links']:,} links of control and {summary['dependence_links']:,} of"
+        f" dependence.\n{summary['breaches']:,} exposures are known to pass"
+        f" {100 * summary['limit']:g}% of the lender's capital.\n{summary['mutual_guarantees']:,}"
+        f" pairs guarantee each other, and there are {summary['longer_circles']:,} longer circles."
+    )
+    if summary["circles_cut"]:
+        show("Some webs of guarantees have more circles than are listed.")
+    _ranking(summary["largest_groups"], "The largest groups")
+    _ranking(summary["largest_exposures"], "The largest exposures")
+    circles = summary["largest_circles"]
+    circles = [{**circle, "firms": CIRCLE_SEPARATOR.join(circle["firms"])} for circle in circles]
+    _ranking(circles, "The largest guarantee circles")
+
+
+def _stress(summary: dict[str, Any]) -> None:
+    from knockon.contagion.reports.wording import money
+
+    show(
+        f"The shock takes {money(summary['direct_loss'])} of {summary['measure']} from"
+        f" {summary['shocked']:,} firms, and {summary['direct_failures']:,} of them fail.\nUnder"
+        f" {summary['rule']}, the knock-on loss is {money(summary['knock_on_loss'])}, and"
+        f" {summary['knock_on_failures']:,} more fail."
+    )
+    if summary["defaulted_before"]:
+        cost = summary["baseline_loss"]
+        costs = f", and the {money(cost)} that they had already cost others" if cost else ""
+        show(f"Not counted: {summary['defaulted_before']:,} firms that had failed before{costs}.")
+    _ranking(summary["rounds"], "Failures by round")
+    _ranking(summary["hardest_hit"], "The largest knock-on losses")
+
+
+def _systemic(summary: dict[str, Any]) -> None:
+    show(
+        f"Of {summary['lone_failures']:,} lone failures, {summary['bring_down_others']:,} bring"
+        f" down another firm under {summary['rule']}."
+    )
+    _ranking(summary["most_systemic"], "The failures that cost others most")
+    _ranking(summary["most_vulnerable"], "The most vulnerable firms")
+
+
+def _simulation(summary: dict[str, Any]) -> None:
+    show(
+        f"In {summary['scenarios']:,} scenarios, on average {summary['drawn_defaults']:,.1f} firms"
+        f" are drawn to default and {summary['knock_on_failures']:,.1f} more are brought down."
+    )
+    show(
+        f"The PDs ({summary['pds']}) are taken to count contagion, so it is taken out of the draws."
+        if summary["total_pds"]
+        else f"The PDs ({summary['pds']}) are taken to leave contagion out, so it is added to them."
+    )
+    rows = [
+        {"losses_of": whose, "contagion": stage == "with_contagion", **measures}
+        for whose, book in BOOKS.items()
+        if book != "overall" or summary["lenders"]
+        for stage, measures in summary[book].items()
+    ]
+    level = f"{100 * summary['confidence']:g}%"
+    _ranking(rows, f"VaR and expected shortfall (es) at {level}, with standard errors")
+    show("The book is what scores.csv totals, before any guarantee. Defaults so far are included.")
+    parts = [part for part in summary["book_parts"] if part["firms"]]
+    _ranking(parts, "The firms with exposure, by standing. An expected loss needs a PD")
+    _ranking(summary["largest_lenders"], "Lenders by expected shortfall")
+
+
+VIEWS: dict[str, Callable[[dict[str, Any]], None]] = {
+    "paths": _paths,
+    "groups": _groups,
+    "stress": _stress,
+    "systemic": _systemic,
+    "simulate": _simulation,
+}

@@ -16,14 +16,12 @@ from knockon.cli.options import (
     Source,
     command,
     typed_pairs,
-    with_flags,
 )
 from knockon.cli.terminal import live_progress, say, show, show_json, show_table
 from knockon.portfolio.errors import InputError
 from knockon.services.connect import model_store, open_store
 from knockon.workers.operations.data.options import LoadOptions
 from knockon.workers.operations.options import SEED, Options, option
-from knockon.workers.operations.table import LOAD
 
 if TYPE_CHECKING:
     from knockon.graphstore.facts.loading import Loaded
@@ -37,7 +35,7 @@ class Format(StrEnum):
     GRAPHML = "graphml"
 
 
-@command(LOAD)
+@command
 def load(
     options: LoadOptions, path: Source, portfolio: NewName = None, as_json: Json = False
 ) -> None:
@@ -123,18 +121,19 @@ def export(
 
 
 class EconomyOptions(Options, frozen=True):
+    """Write a synthetic economy as tables."""
+
     firms: int = FIRMS
     years: int | None = option(None, "Years of statements.")
     seed: int = SEED
 
 
-@with_flags
+@command
 def generate(
     options: EconomyOptions,
     out: Annotated[Path, Option(help="The folder to write.")],
     as_json: Json = False,
 ) -> None:
-    """Write a synthetic economy as tables."""
     from knockon.portfolio import economy
     from knockon.portfolio.files.writing import write_tables
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-@command(EVALUATE)
+@command
 def evaluate(
     options: EvaluateOptions,
     portfolio: PortfolioName = None,

@@ -17,7 +17,7 @@ from knockon.workers.operations.explain.options import ExplainOptions, WeightsOp
 FEATURES_SHOWN, FEATURES_OF_GROUP, ROWS_SHOWN = 10, 3, 10
 
 
-@command(table.EXPLAIN)
+@command
 def explain(
     options: ExplainOptions,
     portfolio: PortfolioName = None,
@@ -55,7 +55,7 @@ def _page_path(out: Path) -> Path:
     return out
 
 
-@command(table.SIMILAR)
+@command
 def similar(
     options: SimilarOptions, portfolio: PortfolioName = None, as_json: Json = False
 ) -> None:
@@ -69,7 +69,7 @@ def similar(
     return show_table(found.main, title.format(**found.summary))
 
 
-@command(table.WEIGHTS)
+@command
 def weights(
     options: WeightsOptions,
     portfolio: PortfolioName = None,

@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from knockon.cli.data import FIRMS, describe
-from knockon.cli.options import Json, NewName, Source, command, with_flags
+from knockon.cli.options import Json, NewName, Source, command
 from knockon.cli.running import make_folder
 from knockon.cli.terminal import live_progress, say
 from knockon.services.connect import open_cluster
-from knockon.workers.operations import table
 from knockon.workers.operations.data.options import REPLACE
 from knockon.workers.operations.options import DEVICE, SEED, Options
 from knockon.workers.operations.train.options import MODEL_NAME, RunOptions
@@ -21,7 +20,7 @@ if TYPE_CHECKING:
 Out = Annotated[Path, Option(help="A folder for scores.csv, metrics.json and report.html.")]
 
 
-@command(table.RUN)
+@command
 def run(
     options: RunOptions,
     path: Source,
@@ -38,6 +37,8 @@ def run(
 
 
 class DemoOptions(Options, frozen=True):
+    """Run the main job on a synthetic economy."""
+
     firms: int = FIRMS
     model: str = MODEL_NAME
     seed: int = SEED
@@ -45,14 +46,13 @@ class DemoOptions(Options, frozen=True):
     replace: bool = REPLACE
 
 
-@with_flags
+@command
 def demo(
     options: DemoOptions,
     out: Out = Path("knockon-demo"),
     portfolio: Annotated[str, Option("--portfolio", "-p", help="The portfolio's name.")] = "demo",
     as_json: Json = False,
 ) -> None:
-    """Run the main job on a synthetic economy."""
     from knockon.portfolio.economy import generate
 
     training = RunOptions.of(**options.model_dump(exclude={"firms"}))

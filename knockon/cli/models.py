@@ -16,7 +16,7 @@ from knockon.workers.operations.score.options import ScoreOptions
 from knockon.workers.operations.train.options import AdaptOptions, TrainOptions
 
 
-@command(table.TRAIN)
+@command
 def train(
     options: TrainOptions,
     portfolio: PortfolioName = None,
@@ -32,7 +32,7 @@ def train(
         train_and_show(cluster, table.TRAIN.order(cluster, portfolio, options), out, as_json)
 
 
-@command(table.SCORE)
+@command
 def score(
     options: ScoreOptions,
     portfolio: PortfolioName = None,
@@ -47,7 +47,7 @@ def score(
         score_and_show(cluster, table.SCORE.order(cluster, portfolio, options), as_json, out)
 
 
-@command(table.ADAPT)
+@command
 def adapt(
     options: AdaptOptions,
     portfolio: PortfolioName = None,
@@ -82,7 +82,7 @@ def adapt(
     return show(f"\n{stored.active_model} stays the active model. To change that: {promote}")
 
 
-@command(table.IMPUTE)
+@command
 def impute(
     options: ImputeOptions,
     portfolio: PortfolioName = None,

@@ -7,14 +7,13 @@ from datetime import date, datetime
 from inspect import Parameter, Signature, signature
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import Annotated, Any, Concatenate, Union, get_args, get_origin
+from typing import Annotated, Any, Union, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 from typer import Argument, Option
 
 from knockon.portfolio.errors import InputError
 from knockon.workers.operations.options import Flag, Options, pairs
-from knockon.workers.operations.table import Chosen, Operation
 
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 PortfolioName = Annotated[
@@ -29,20 +28,11 @@ Source = Annotated[Path, Argument(help="A folder of tables, a workbook, or one f
 Command = Callable[..., None]
 
 
-def command(
-    operation: Operation[Chosen],
-) -> Callable[[Callable[Concatenate[Chosen, ...], None]], Command]:
-    """The command of an operation, whose function takes the operation's options first."""
+def command(function: Command) -> Command:
+    """Each parameter that is a class of `Options` becomes a flag for each of its fields.
 
-    def with_help(function: Command) -> Command:
-        function.__doc__ = operation.help
-        return with_flags(function)
-
-    return with_help
-
-
-def with_flags(function: Command) -> Command:
-    """Each parameter that is a class of `Options` becomes a flag for each of its fields."""
+    The first such class gives the command its help.
+    """
     parameters, classes = [], {}
     for name, parameter in signature(function).parameters.items():
         if isinstance(kind := parameter.annotation, type) and issubclass(kind, Options):
@@ -59,7 +49,7 @@ def with_flags(function: Command) -> Command:
             )
         function(**typed)
 
-    called.__name__, called.__doc__ = function.__name__, function.__doc__
+    called.__name__, called.__doc__ = function.__name__, next(iter(classes.values())).__doc__
     called.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
     return called
 

@@ -58,7 +58,7 @@ def show_model(model: ModelId, portfolio: PortfolioName = None, _: Json = False)
 
 
 @models.command()
-@command(table.COMPARE)
+@command
 def compare(
     options: CompareOptions, portfolio: PortfolioName = None, as_json: Json = False
 ) -> None:
@@ -84,7 +84,7 @@ def compare(
 
 
 @models.command()
-@command(table.PROMOTE)
+@command
 def promote(
     options: PromoteOptions, portfolio: PortfolioName = None, as_json: Json = False
 ) -> None:
@@ -95,7 +95,7 @@ def promote(
 
 
 @models.command()
-@command(table.ROLLBACK)
+@command
 def rollback(
     options: RollbackOptions, portfolio: PortfolioName = None, as_json: Json = False
 ) -> None:
@@ -106,7 +106,7 @@ def rollback(
 
 
 @models.command()
-@command(table.REFIT)
+@command
 def refit(
     options: RefitOptions,
     portfolio: PortfolioName = None,
@@ -121,7 +121,7 @@ def refit(
 
 
 @models.command()
-@command(table.VERIFY)
+@command
 def verify(options: VerifyOptions, portfolio: PortfolioName = None, as_json: Json = False) -> None:
     from knockon.workers.operations.governance.registry import verified
 
@@ -130,7 +130,7 @@ def verify(options: VerifyOptions, portfolio: PortfolioName = None, as_json: Jso
     (show_json(job.result) if as_json else show(words))
 
 
-@command(table.OVERRIDE)
+@command
 def override(
     options: OverrideOptions, portfolio: PortfolioName = None, as_json: Json = False
 ) -> None:

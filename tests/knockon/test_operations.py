@@ -15,7 +15,7 @@ from knockon.api.routing import STORES_NOTHING
 from knockon.api.server import application
 from knockon.api.settings import ApiSettings
 from knockon.cli.app import app
-from knockon.cli.options import with_flags
+from knockon.cli.options import command
 from knockon.workers.operations import table
 from knockon.workers.operations.options import Flag, Options, option
 from knockon.workers.operations.table import Absent, JobOperation, Operation
@@ -52,15 +52,15 @@ def test_the_command_has_each_option(operation):
     if isinstance(operation.command, Absent):
         assert operation.name.replace("_", "-") not in get_command(app).commands
         return
-    command = get_command(app)
-    for word in operation.command.split():
-        command = command.commands[word]
-    offered = {each.name: REQUIRED if each.required else each.default for each in command.params}
+    found = get_command(app)
+    for word in (operation.command or operation.name).split():
+        found = found.commands[word]
+    offered = {each.name: REQUIRED if each.required else each.default for each in found.params}
     own = assert_level("command", operation, offered)
     assert own <= {"portfolio", "path", "out", "report", "as_json"} | {
         *("columns", "encoding", "decimal", "date_order")
     }
-    assert command.help == operation.help
+    assert found.help == operation.help
 
 
 @every_operation
@@ -121,8 +121,8 @@ def test_one_line_makes_a_flag():
     example, got = typer.Typer(), []
 
     @example.command()
-    @with_flags
-    def command(options: Example) -> None:
+    @command
+    def take(options: Example) -> None:
         got.append(options)
 
     typed = "a --region N --region S --values x=1=2 --day 2024-02-29"

@@ -1,6 +1,7 @@
 """Every operation, with its options and its place at each front door.
 
-The command line, Python and HTTP take their parameters, defaults and help from here.
+The command line, Python and HTTP take their parameters, defaults and help from the class of
+options, whose docstring is the help of the operation.
 """
 
 from collections.abc import Callable
@@ -70,15 +71,19 @@ class Absent:
 @dataclass(frozen=True)
 class Operation(Generic[Chosen]):
     name: str
-    """Of its function in `knockon`."""
-    help: str
+    """Of its function in `knockon`, and of its command."""
     options: type[Chosen]
-    _: KW_ONLY
-    command: str | Absent
     route: str | Absent
     """Under `/v1/portfolios/{portfolio}`."""
+    _: KW_ONLY
+    command: str | Absent | None = None
+    """If that is not its name."""
     read_only: bool = False
     """A read-only token may ask for it. Over HTTP it then stores nothing, and trains nothing."""
+
+    @property
+    def help(self) -> str:
+        return str(self.options.__doc__)
 
 
 @dataclass(frozen=True)
@@ -96,194 +101,70 @@ class JobOperation(Operation[Chosen]):
         return self.ordered_by()(Caller(cluster, portfolio, user), options)
 
 
-_ROWS_FROM_A_PROGRAM = Absent("Its rows come from a program. `load --append` takes a file's.")
+_TWO_JOBS = Absent("It is two jobs: POST /uploads, and then /models.")
+_MAY_WAIT = Absent("It may wait for a job. That is POST /similarity, and /peers reads the result.")
+_FROM_A_PROGRAM = Absent("Its rows come from a program. `load --append` takes a file's.")
 
-RUN = Operation(
-    "run",
-    "Load tables, train the active model in the worker, and write PDs, metrics and a report.",
-    RunOptions,
-    command="run",
-    route=Absent("It is two jobs: POST /uploads, and then /models."),
-)
-LOAD = Operation(
-    "load",
-    "Make a portfolio equal to these tables, as a new revision.",
-    LoadOptions,
-    command="load",
-    route="POST /uploads",
-)
-IMPUTE = JobOperation(
-    "impute",
-    "Fill the gaps in firms' numbers, each with an interval, apart from the reported values.",
-    ImputeOptions,
-    lambda: data.impute,
-    command="impute",
-    route="POST /imputations",
-)
-SIMILAR = Operation(
-    "similar",
-    "List the firms whose statements most resemble this one's, and what became of them.",
-    SimilarOptions,
-    command="similar",
-    route=Absent("It may wait for a job. That is POST /similarity, and /peers reads the result."),
-)
+RUN = Operation("run", RunOptions, _TWO_JOBS)
+LOAD = Operation("load", LoadOptions, "POST /uploads")
+IMPUTE = JobOperation("impute", ImputeOptions, "POST /imputations", lambda: data.impute)
+SIMILAR = Operation("similar", SimilarOptions, _MAY_WAIT)
 
-TRAIN = JobOperation(
-    "train",
-    "Train a model on a stored portfolio. The active model stays, unless you promote this one.",
-    TrainOptions,
-    lambda: train.train,
-    command="train",
-    route="POST /models",
-)
-EVALUATE = JobOperation(
-    "evaluate",
-    "Compare models over several seeds on one split. The graph's PDs stay as they are.",
-    EvaluateOptions,
-    lambda: train.evaluate,
-    command="evaluate",
-    route="POST /evaluations",
-)
-ADAPT = JobOperation(
-    "adapt",
-    "Make a new version of a maml or protonet model from a few confirmed cases.",
-    AdaptOptions,
-    lambda: train.adapt,
-    command="adapt",
-    route="POST /adaptations",
-)
+TRAIN = JobOperation("train", TrainOptions, "POST /models", lambda: train.train)
+EVALUATE = JobOperation("evaluate", EvaluateOptions, "POST /evaluations", lambda: train.evaluate)
+ADAPT = JobOperation("adapt", AdaptOptions, "POST /adaptations", lambda: train.adapt)
 REFIT = JobOperation(
-    "refit",
-    "Train a validated model again on all the labels that have matured, for live use.",
-    RefitOptions,
-    lambda: train.refit,
-    command="models refit",
-    route="POST /refits",
+    "refit", RefitOptions, "POST /refits", lambda: train.refit, command="models refit"
 )
 
-SCORE = JobOperation(
-    "score",
-    "Score the portfolio as it is now with a saved model, and list the firms to watch.",
-    ScoreOptions,
-    lambda: score.score,
-    command="score",
-    route="POST /scorings",
-)
+SCORE = JobOperation("score", ScoreOptions, "POST /scorings", lambda: score.score)
 SCORE_APPLICANT = JobOperation(
     "score_applicant",
-    "Score and explain a new firm with its relations. It is not added to the portfolio.",
     Applicant,
+    "POST /applicants",
     lambda: score.assess,
-    command=_ROWS_FROM_A_PROGRAM,
-    route="POST /applicants",
+    command=_FROM_A_PROGRAM,
     read_only=True,
 )
 SCORE_TRANSACTIONS = JobOperation(
     "score_transactions",
-    "Score new transactions against their firms' history. They are not added to it.",
     NewTransactions,
+    "POST /transaction-scores",
     lambda: score.assess,
-    command=_ROWS_FROM_A_PROGRAM,
-    route="POST /transaction-scores",
+    command=_FROM_A_PROGRAM,
     read_only=True,
 )
 EXPLAIN = JobOperation(
-    "explain",
-    "Explain a firm's PD: its reasons, its network, and what would change it.",
-    ExplainOptions,
-    lambda: explain.explain,
-    command="explain",
-    route="POST /explanations",
-    read_only=True,
+    "explain", ExplainOptions, "POST /explanations", lambda: explain.explain, read_only=True
 )
 WEIGHTS = JobOperation(
-    "weights",
-    "Show what an ametaw model relies on, overall and by group, and which labels it doubts.",
-    WeightsOptions,
-    lambda: explain.weights,
-    command="weights",
-    route="POST /weights",
-    read_only=True,
+    "weights", WeightsOptions, "POST /weights", lambda: explain.weights, read_only=True
 )
 
 PROMOTE = JobOperation(
     "promote",
-    "Score the portfolio with a model, and make it the active one.",
     PromoteOptions,
+    "POST /models/{model}/promotion",
     lambda: score.promote,
     command="models promote",
-    route="POST /models/{model}/promotion",
 )
 ROLLBACK = JobOperation(
-    "rollback",
-    "Go back to the model that was active before this one.",
-    RollbackOptions,
-    lambda: score.rollback,
-    command="models rollback",
-    route="POST /rollback",
+    "rollback", RollbackOptions, "POST /rollback", lambda: score.rollback, command="models rollback"
 )
 VERIFY = JobOperation(
-    "verify",
-    "Check that a model still gives its original scores from the data that it was trained on.",
-    VerifyOptions,
-    lambda: score.verify,
-    command="models verify",
-    route="POST /verifications",
+    "verify", VerifyOptions, "POST /verifications", lambda: score.verify, command="models verify"
 )
 COMPARE = Operation(
-    "compare",
-    "Compare two models on the test rows that they share, and on today's grades.",
-    CompareOptions,
-    command="models compare",
-    route="GET /comparison",
-    read_only=True,
+    "compare", CompareOptions, "GET /comparison", command="models compare", read_only=True
 )
-OVERRIDE = Operation(
-    "override",
-    "Set a firm's final grade, until the override is withdrawn.",
-    OverrideOptions,
-    command="override",
-    route="POST /overrides",
-)
+OVERRIDE = Operation("override", OverrideOptions, "POST /overrides")
 
-PATHS = JobOperation(
-    "paths",
-    "Show the strongest routes by which distress reaches a firm, or leaves it.",
-    PathsOptions,
-    lambda: contagion.paths,
-    command="paths",
-    route="POST /paths",
-    read_only=True,
-)
-GROUPS = JobOperation(
-    "groups",
-    "Find connected clients, lenders' exposures to them, and guarantee circles.",
-    GroupsOptions,
-    lambda: contagion.groups,
-    command="groups",
-    route="POST /groups",
-)
-STRESS = JobOperation(
-    "stress",
-    "Spread a shock through the network: who loses what, who fails, and because of whom.",
-    StressOptions,
-    lambda: contagion.stress,
-    command="stress",
-    route="POST /stress-tests",
-)
+PATHS = JobOperation("paths", PathsOptions, "POST /paths", lambda: contagion.paths, read_only=True)
+GROUPS = JobOperation("groups", GroupsOptions, "POST /groups", lambda: contagion.groups)
+STRESS = JobOperation("stress", StressOptions, "POST /stress-tests", lambda: contagion.stress)
 SYSTEMIC = JobOperation(
-    "systemic",
-    "Rank firms by the loss that their lone failure would cause, and by their vulnerability.",
-    SystemicOptions,
-    lambda: contagion.systemic,
-    command="systemic",
-    route="POST /systemic-rankings",
+    "systemic", SystemicOptions, "POST /systemic-rankings", lambda: contagion.systemic
 )
 SIMULATE = JobOperation(
-    "simulate",
-    "Draw correlated defaults, run the cascade, and give each lender's loss distribution.",
-    SimulateOptions,
-    lambda: contagion.simulate,
-    command="simulate",
-    route="POST /simulations",
+    "simulate", SimulateOptions, "POST /simulations", lambda: contagion.simulate
 )

@@ -29,7 +29,7 @@ class LossOptions(Options, frozen=True):
 
 
 class PathsOptions(LossOptions, frozen=True):
-    """Routes into the firm, unless `direction` is "out" or they run `to` another."""
+    """Show the strongest routes by which distress reaches a firm, or leaves it."""
 
     id: str = FIRM
     direction: Literal["in", "out"] | None = option(
@@ -61,6 +61,8 @@ class PathsOptions(LossOptions, frozen=True):
 
 
 class GroupsOptions(Options, frozen=True):
+    """Find connected clients, lenders' exposures to them, and guarantee circles."""
+
     control: float = option(0.5, "The share of votes beyond which one controls.")
     dependence: float = option(0.5, "The share of revenue or costs from which one depends.")
     limit: float = option(0.25, "The share of its capital a lender may have out.")
@@ -93,6 +95,8 @@ class RuleOptions(LossOptions, frozen=True):
 
 
 class SystemicOptions(RuleOptions, frozen=True):
+    """Rank firms by the loss that their lone failure would cause, and by their vulnerability."""
+
     def model_post_init(self, context: Any) -> None:
         self.credit_rule()
 
@@ -126,7 +130,7 @@ class ShockRow(Options, frozen=True):
 
 
 class StressOptions(StressRequest, frozen=True):
-    """A rule with its settings, and the shock to spread."""
+    """Spread a shock through the network: who loses what, who fails, and because of whom."""
 
     shock: Table[ShockRow] = option(
         ..., "A table of id, or region or industry, with loss, share or fails."
@@ -179,7 +183,7 @@ class PdRow(Options, frozen=True):
 
 
 class SimulateOptions(SimulateRequest, frozen=True):
-    """Without `shards`, there are as many as the work is worth and the workers can use."""
+    """Draw correlated defaults, run the cascade, and give each lender's loss distribution."""
 
     pds: Table[PdRow] | None = option(
         None, "A table of id and pd. By default, the stored PDs.", "--pd"

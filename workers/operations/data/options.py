@@ -57,6 +57,8 @@ class TablesFormat(DatedFileFormat, frozen=True):
 
 
 class LoadOptions(TablesFormat, frozen=True):
+    """Make a portfolio equal to these tables, as a new revision."""
+
     append: bool = option(False, "Merge into the portfolio instead of matching it.")
     replace: bool = REPLACE
     dry_run: bool = option(False, "Check and compare, but write nothing.")
@@ -70,11 +72,15 @@ class LoadOptions(TablesFormat, frozen=True):
 
 
 class ImputeOptions(Subgraph, frozen=True):
+    """Fill the gaps in firms' numbers, each with an interval, apart from the reported values."""
+
     as_of: date | None = AS_OF
     seed: int = SEED
     device: str = DEVICE
 
 
 class SimilarOptions(Options, frozen=True):
+    """List the firms whose statements most resemble this one's, and what became of them."""
+
     firm: str = FIRM
     as_of: date | None = AS_OF

@@ -6,7 +6,7 @@ from knockon.workers.operations.options import AS_OF, DEVICE, FIRM, MODEL_OR_ACT
 
 
 class ExplainOptions(Options, frozen=True):
-    """Without `as_of`, it is of the day of the firm's newest score."""
+    """Explain a firm's PD: its reasons, its network, and what would change it."""
 
     firm: str = FIRM
     model: str | None = MODEL_OR_ACTIVE
@@ -19,6 +19,8 @@ class ExplainOptions(Options, frozen=True):
 
 
 class WeightsOptions(Options, frozen=True):
+    """Show what an ametaw model relies on, overall and by group, and which labels it doubts."""
+
     model: str = option("ametaw", "An ametaw model, by id or name.", "model")
     by: str | None = option(None, "Group by this column. By default, the region.", metavar="COLUMN")
     rows: int = option(1000, "About how many rows to compute SHAP values for.", ge=100, le=20_000)

@@ -23,7 +23,7 @@ Rows = Annotated[list[Row], Field(max_length=MOST_ROWS)]
 
 
 class ScoreOptions(Subgraph, frozen=True):
-    """Scores as of a chosen day are not stored."""
+    """Score the portfolio as it is now with a saved model, and list the firms to watch."""
 
     model: str | None = MODEL_OR_ACTIVE
     as_of: date | None = AS_OF
@@ -34,12 +34,14 @@ class ScoreOptions(Subgraph, frozen=True):
 
 
 class Applicant(Options, frozen=True):
-    """A new firm, as rows of the input tables. Its statements and events need no `id`."""
+    """Score and explain a new firm with its relations. It is not added to the portfolio."""
 
-    entity: Row = option(..., "Its own row.", examples=[{"id": "new", "industry": "retail"}])
-    statements: Rows = option([], "Its statements.")
+    entity: Row = option(
+        ..., "Its row of the `entities` table.", examples=[{"id": "new", "industry": "retail"}]
+    )
+    statements: Rows = option([], "Its statements, which need no `id`.")
     relations: Rows = option([], "Between it and entities of the portfolio.")
-    events: Rows = option([], "Its events.")
+    events: Rows = option([], "Its events, which need no `id`.")
     model: str | None = MODEL_OR_ACTIVE
     as_of: date | None = option(None, "By default, the day of the portfolio's results.")
 
@@ -49,5 +51,7 @@ class Applicant(Options, frozen=True):
 
 
 class NewTransactions(Options, frozen=True):
+    """Score new transactions against their firms' history. They are not added to it."""
+
     transactions: Rows = option(..., "Rows of the `transactions` table.", min_length=1)
     model: str | None = MODEL_OR_ACTIVE

@@ -55,6 +55,8 @@ class FitOptions(StudyOptions, frozen=True):
 
 
 class TrainOptions(FitOptions, frozen=True):
+    """Train a model on a stored portfolio. The active model stays, unless you promote this one."""
+
     model: str = MODEL_NAME
     seed: int = SEED
     promote: bool = PROMOTE
@@ -93,11 +95,15 @@ class TrainOptions(FitOptions, frozen=True):
 
 
 class RunOptions(TrainOptions, TablesFormat, frozen=True):
+    """Load tables, train the active model in the worker, and write PDs, metrics and a report."""
+
     replace: bool = REPLACE
     promote: bool = option(False, "Make it the active model even if it is no better than chance.")
 
 
 class EvaluateOptions(FitOptions, frozen=True):
+    """Compare models over several seeds on one split. The graph's PDs stay as they are."""
+
     models: tuple[str, ...] = option(
         (),
         "Models, with commas or repeated. MODEL:PRESET names a preset. By default "
@@ -128,6 +134,8 @@ class EvaluateOptions(FitOptions, frozen=True):
 
 
 class RefitOptions(Options, frozen=True):
+    """Train a validated model again on all the labels that have matured, for live use."""
+
     model: str = MODEL
     promote: bool = PROMOTE
     observed_until: datetime.date | None = OBSERVED_UNTIL
@@ -143,6 +151,8 @@ class ConfirmedCase(Options, frozen=True):
 
 
 class AdaptOptions(Options, frozen=True):
+    """Make a new version of a maml or protonet model from a few confirmed cases."""
+
     labels: Table[ConfirmedCase] = option(
         ..., "The confirmed cases: `id`, `label` (1 or 0), and for firms maybe `date`."
     )
