@@ -15,6 +15,9 @@ from tests.transactions import payments
 
 DATED, SMALL = "doors_dated", "doors_small"
 FIRMS = planted(relations=False)
+LABELS = FIRMS.labels[["id"]].assign(
+    label=FIRMS.labels["label"].ne(FIRMS.labels.index % 12 == 0) * 1
+)
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -26,8 +29,7 @@ def _services(knockon):
 @pytest.fixture(scope="module")
 def first():
     tables = {"entities": FIRMS.entities[["id", "region", "leverage", "noise"]]}
-    labels = FIRMS.labels[["id", "label"]]
-    return library.run(tables | {"labels": labels}, SMALL, model="logistic").model_id
+    return library.run(tables | {"labels": LABELS}, SMALL, model="logistic").model_id
 
 
 @pytest.fixture(scope="module")
@@ -112,7 +114,7 @@ def test_a_model_is_verified_and_refitted_once_for_a_key(http, first):
 
 
 def test_both_doors_adapt_alike(http, second):
-    cases = FIRMS.labels[["id", "label"]].head(1).astype({"label": int})
+    cases = LABELS.head(1)
     adapted = library.adapt(cases, SMALL, model=second)
     body = {"labels": json_ready(cases), "model": second}
     job = http.done(f"/portfolios/{SMALL}/adaptations", json=body)
@@ -131,7 +133,7 @@ def test_both_doors_show_the_same_weights(http):
 
 @pytest.mark.usefixtures("first")
 def test_an_override_counts_once_however_often_it_is_sent(http):
-    firm, book = FIRMS.labels.query("label == 0")["id"].iloc[0], f"/portfolios/{SMALL}"
+    firm, book = LABELS.query("label == 0")["id"].iloc[0], f"/portfolios/{SMALL}"
 
     def send(grade):
         body = {"firm": firm, "grade": grade, "reason": "A new owner."}
