@@ -17,6 +17,7 @@ from knockon.modelling.tasks.transactions import Transactions
 from knockon.modelling.training import refit, train
 from knockon.portfolio.errors import InputError
 from tests.modelling.runs import economy
+from tests.tabular.portfolios import changed
 from tests.transactions import payments, snapshot_of
 
 QUICK = Recipe(model="logistic")
@@ -31,7 +32,9 @@ def with_rows(rows):
 
 @pytest.fixture(scope="module")
 def firms():
-    return economy(300, 7)
+    book = economy(300, 7)
+    items = ["id", "date", "available", "total_assets", "total_liabilities", "ebit"]
+    return changed(book, statements=book.statements[items], relations=book.relations.iloc[:0])
 
 
 @pytest.fixture(scope="module")
