@@ -156,7 +156,7 @@ class Scorer:
         if snapshot.revision and snapshot.revision == saved.study.revision:
             return []
         seen, reasons = visible(snapshot, saved.study), self.reasons if self.reason_files else None
-        return self.task.check_columns(self.encoder, seen, saved.types, saved.baseline, reasons)
+        return self.task.check_columns(self.encoder, seen, saved.baseline, saved.types, reasons)
 
     def log_odds(self, panel: Panel) -> NDArray[np.float64]:
         """Calibrated, for each of the panel's rows. `saved.rating` turns them into PDs."""

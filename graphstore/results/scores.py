@@ -1,4 +1,8 @@
-"""Models' scores: `(:Entity)-[:SCORED]->(:Score)-[:BY]->(:Model)`."""
+"""Models' scores, of firms and of transactions:
+
+(:Entity)-[:SCORED]->(:Score)-[:BY]->(:Model)
+(:Transaction)-[:SCORED]->(:TransactionScore)-[:OF]->(:Analysis {latest: true})-[:BY]->(:Model)
+"""
 
 from collections.abc import Mapping
 from functools import partial
@@ -14,7 +18,7 @@ from knockon.graphstore.facts import positions
 from knockon.graphstore.facts.changes import partners
 from knockon.graphstore.facts.reader import read_nodes
 from knockon.graphstore.portfolios import Portfolio
-from knockon.graphstore.results import models
+from knockon.graphstore.results import findings, models
 from knockon.graphstore.results.audit import Decision
 from knockon.graphstore.results.publication import Publication
 from knockon.portfolio.tables import Kind, conform
@@ -80,14 +84,45 @@ def add_scores(
     return active
 
 
+def add_transaction_scores(
+    publication: Publication,
+    record: Mapping[str, Any],
+    table: pd.DataFrame,
+    revision: int,
+    promotion: Decision | None = None,
+) -> bool:
+    """Add the model if it is new. True if it is now the active one, whose scores alone are kept.
+
+    They are too many for one Neo4j transaction. So each scoring hangs from an `:Analysis` of its
+    own, which becomes the latest in the switch.
+    """
+    model, active = models.scoring_with(publication, record, revision, promotion)
+    if not active:
+        return False
+    kind, named = "transaction_scoring", {"model": record["model_id"]}
+    scoring = findings.create_analysis(publication, kind, revision, named, of_now=True)
+    ((ids, refs),) = publication.writer.run(
+        "MATCH (model) WHERE id(model) = $model MATCH (new) WHERE id(new) = $scoring "
+        "CREATE (new)-[:BY]->(model) WITH new "
+        "MATCH (n:Transaction {_owner: $owner}) RETURN collect(n.id), collect(id(n))",
+        model=model,
+        scoring=scoring,
+    )
+    transactions = pd.Series(refs, index=pd.Index(ids, dtype="str"), dtype="int64")
+    rows = table[["id", "pd", "review"]].assign(reasons=_reasons(table))
+    publication.attach(rows, "SCORED", "Finding:TransactionScore", "OF", scoring, transactions)
+    findings.delete_all_but_the_latest(publication, kind, ["TransactionScore"])
+    return True
+
+
 def _properties(scores: pd.DataFrame) -> pd.DataFrame:
     """What a `:Score` holds."""
     scores = scores.reset_index(drop=True)
     kept = conform(scores, COLUMNS).join(scores.filter(regex=f"^({DETAILS})$"))
-    return kept.assign(reasons=listed_reasons(scores))
+    return kept.assign(reasons=_reasons(scores))
 
 
-def listed_reasons(scores: pd.DataFrame) -> list[list[str] | None]:
+def _reasons(scores: pd.DataFrame) -> list[list[str] | None]:
     """The columns `reason_1` and so on, as one list for each row."""
     reasons = scores.filter(regex=r"^reason_\d$").to_numpy()
     return [[reason for reason in row if isinstance(reason, str)] or None for row in reasons]

@@ -13,12 +13,7 @@ from knockon.evaluation import validation
 from knockon.evaluation.auc import has_both_classes
 from knockon.evaluation.calibration import Calibrator
 from knockon.evaluation.horizons import judge_later_years
-from knockon.evaluation.metrics import (
-    best_f1_threshold,
-    clustering_scores,
-    measure,
-    paired_auc_test,
-)
+from knockon.evaluation.metrics import clustering_scores, paired_auc_test
 from knockon.modelling.catalogue import OWN_FEATURES
 from knockon.modelling.dataset import features_of
 from knockon.modelling.fitting import Fitted
@@ -59,14 +54,14 @@ class Judge:
                 "Too few of the validation firms can be rated to judge a model: the others have no "
                 "figures, or are unlike the training firms. Add their statements or columns."
             )
-        self.on = "test" if has_both_classes(self._outcomes[self._parts["test"]] == 1) else "valid"
+        self._metrics = self._dataset.measured(self._pds, self._rated)
+        self.on: str = self._metrics["judged_on"]
         self._judged = self._parts[self.on]
         self._labels = self._outcomes[self._judged]
-        self._threshold = best_f1_threshold(self._outcomes[valid], self._pds[valid])
 
     def figures(self, challengers: Mapping[str, NDArray[np.float64]]) -> dict[str, Any]:
         """`challengers` are the calibrated log-odds of simpler models, on the same rows."""
-        return self._metrics() | {
+        return self._metrics | {
             "challengers": self._challengers(challengers),
             "network_gain": self._network_gain(),
             "validation": self._validation(),
@@ -74,19 +69,6 @@ class Judge:
             "clustering": self._clustering(),
             "candidates": self._candidates() if len(self._ensemble.candidates) > 1 else [],
             "history": {name: fit.history for name, fit in self._ensemble.fitted.items()},
-        }
-
-    def _metrics(self) -> dict[str, Any]:
-        return {"judged_on": self.on, "threshold": self._threshold} | {
-            name: measure(
-                self._outcomes[rows],
-                self._pds[rows],
-                threshold=self._threshold,
-                groups=self._firms[rows],
-            )
-            if rows.any()
-            else None
-            for name, rows in self._parts.items()
         }
 
     def _validation(self) -> dict[str, Any]:
@@ -105,7 +87,7 @@ class Judge:
             "level": validation.outcome(judged),
             "before_base_rate": validation.outcome(unanchored) if rating.anchor else None,
             "unrated": {"rows": int(unrated.sum()), "defaults": int(self._outcomes[unrated].sum())},
-            "confusion": validation.confusion(judged, self._threshold),
+            "confusion": validation.confusion(judged, self._metrics["threshold"]),
             "grades": validation.by_grade(judged, current, rating.scale),
             "concentration": validation.concentration(current),
             "migration": validation.migration(

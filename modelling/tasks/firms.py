@@ -8,18 +8,17 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from knockon.evaluation import early_warning
-from knockon.evaluation.drift import Baseline
 from knockon.evaluation.reports.report import render_report
 from knockon.modelling.catalogue import CHALLENGER
 from knockon.modelling.dataset import Dataset
 from knockon.modelling.domain import Domain
 from knockon.modelling.exclusions import SECTORS, kept_features, visible
-from knockon.modelling.explain.reasons import REASON_COLUMNS, Reasons
+from knockon.modelling.explain.reasons import REASON_COLUMNS
 from knockon.modelling.host import IN_PROCESS, Host
-from knockon.modelling.lost_columns import check_columns
+from knockon.modelling.record import Figures
 from knockon.modelling.study import Case, Policy, Study
 from knockon.modelling.tasks.firm_figures import Judge, todays_book
-from knockon.modelling.tasks.task import Figures, LogOdds, Release, Task
+from knockon.modelling.tasks.task import LogOdds, Release, Task
 from knockon.portfolio.errors import InputError
 from knockon.portfolio.exposure import beside_totals, expected_losses, positions, totals
 from knockon.portfolio.snapshot import Snapshot
@@ -139,17 +138,6 @@ class Firms(Task):
 
     def domain(self, dataset: Dataset) -> Domain:
         return Domain.fit(dataset.panel, dataset.panel.rows[dataset.part("train")])
-
-    def check_columns(
-        self,
-        encoder: Encoder,
-        seen: Snapshot,
-        types: tuple[str, ...],
-        baseline: Baseline,
-        reasons: Reasons | None,
-    ) -> list[str]:
-        importance = reasons.importance if reasons else None
-        return check_columns(encoder, seen, types, baseline, importance)
 
     def table(
         self, rows: pd.DataFrame, rated: pd.DataFrame, policy: Policy, overrides: pd.Series

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -17,13 +17,14 @@ from knockon.modelling.ensemble import Ensemble
 from knockon.modelling.exclusions import visible
 from knockon.modelling.explain.reasons import Reasons
 from knockon.modelling.host import Host
+from knockon.modelling.lost_columns import check_columns
+from knockon.modelling.record import Figures
 from knockon.modelling.study import Case, Policy, Study
 from knockon.portfolio.snapshot import Snapshot
 from knockon.portfolio.timeline.splits import Split
 from knockon.tabular.features import Encoder
 from knockon.tabular.panel import Panel
 
-Figures = dict[str, Any]
 LogOdds = NDArray[np.float64]
 
 
@@ -133,16 +134,17 @@ class Task(ABC):
         """The panel with its features under the names from which reasons are worded."""
         return panel
 
-    @abstractmethod
     def check_columns(
         self,
         encoder: Encoder,
         seen: Snapshot,
-        types: tuple[str, ...],
         baseline: Baseline,
+        types: tuple[str, ...],
         reasons: Reasons | None,
     ) -> list[str]:
         """Refuse data that has lost columns which a model relies on. Warn of slighter losses."""
+        importance = reasons.importance if reasons else None
+        return check_columns(encoder, seen, types, baseline, importance)
 
     # Table and figures
 

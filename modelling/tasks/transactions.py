@@ -14,17 +14,18 @@ from sklearn.metrics import average_precision_score
 
 from knockon.evaluation import review
 from knockon.evaluation.drift import Baseline
-from knockon.evaluation.metrics import best_f1_threshold, measure
+from knockon.evaluation.metrics import best_f1_threshold
 from knockon.evaluation.reports.review_report import render_review
 from knockon.modelling.exclusions import excludable
-from knockon.modelling.explain.reasons import REASON_COLUMNS, Reasons
+from knockon.modelling.explain.reasons import REASON_COLUMNS
 from knockon.modelling.lost_columns import check_columns
+from knockon.modelling.record import Figures
 from knockon.modelling.study import TRANSACTIONS, Case, Policy, Study
-from knockon.modelling.tasks.task import Figures, LogOdds, Release, Task
+from knockon.modelling.tasks.task import LogOdds, Release, Task
 from knockon.modelling.tasks.transaction_encoder import TransactionEncoder, moments
 from knockon.portfolio.errors import InputError
 from knockon.portfolio.snapshot import Snapshot
-from knockon.portfolio.tables import LAYOUTS, SPLITS
+from knockon.portfolio.tables import LAYOUTS
 from knockon.portfolio.timeline.splits import FEWEST, FOLDS, SHARES, Split
 from knockon.tabular.features import Encoder
 from knockon.tabular.panel import Feature, Panel
@@ -107,12 +108,7 @@ class Transactions(Task):
         return replace(panel, features=features)
 
     def check_columns(
-        self,
-        encoder: Encoder,
-        seen: Snapshot,
-        types: tuple[str, ...],
-        baseline: Baseline,
-        reasons: Reasons | None,
+        self, encoder: Encoder, seen: Snapshot, baseline: Baseline, *_: object
     ) -> list[str]:
         """Every column of the transactions counts, however little the model uses it."""
         renamed = {f"entities.{name}": each for name, each in baseline.features.items()}
@@ -135,19 +131,10 @@ class Transactions(Task):
     def figures(self, release: Release, challengers: Mapping[str, LogOdds]) -> Figures:
         """Outcomes come from the sample, so they meet the probabilities that no base rate moved."""
         dataset, pds = release.dataset, release.ensemble.pds
-        on = dataset.judged_on
-        threshold = best_f1_threshold(dataset.labels("valid"), pds[dataset.part("valid")])
-        measured = {
-            name: measure(
-                dataset.labels(name), pds[rows], threshold=threshold, groups=dataset.firms(name)
-            )
-            for name in SPLITS
-            if (rows := dataset.part(name)).any()
-        }
-        return {
-            "judged_on": on,
+        measured = dataset.measured(pds)
+        on, threshold = measured["judged_on"], measured["threshold"]
+        return measured | {
             "threshold": float(release.rating.pds(logit(threshold))),
-            **dict.fromkeys(SPLITS) | measured,
             **_reviews(dataset.rows.assign(pd=pds)[dataset.part(on)], threshold, release.policy),
             "candidates": _candidates(release, on),
         }

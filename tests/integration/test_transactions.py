@@ -9,7 +9,7 @@ from knockon.graphstore import portfolios, recovery
 from knockon.graphstore.results import scores
 from knockon.graphstore.results.models import model_record
 from knockon.graphstore.results.publication import publishing
-from knockon.graphstore.results.transaction_scores import add_transaction_scores
+from knockon.graphstore.results.scores import add_transaction_scores
 from knockon.portfolio.files.writing import write_csv, write_tables
 from tests.tabular.portfolios import planted
 from tests.transactions import payments

@@ -7,7 +7,7 @@ from knockon.graphstore.facts.pull import selected_ids
 from knockon.graphstore.results import audit, scores
 from knockon.graphstore.results.findings import add_watch_list
 from knockon.graphstore.results.publication import Publication
-from knockon.graphstore.results.transaction_scores import add_transaction_scores
+from knockon.graphstore.results.scores import add_transaction_scores
 from knockon.modelling import scoring as modelling
 from knockon.modelling.scorer import Scorer
 from knockon.modelling.scoring import Part, Scoring

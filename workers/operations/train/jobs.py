@@ -9,8 +9,7 @@ from knockon.graphstore.portfolios import find
 from knockon.graphstore.results.audit import Decision
 from knockon.graphstore.results.findings import add_analysis, add_watch_list
 from knockon.graphstore.results.publication import Publication
-from knockon.graphstore.results.scores import add_scores
-from knockon.graphstore.results.transaction_scores import add_transaction_scores
+from knockon.graphstore.results.scores import add_scores, add_transaction_scores
 from knockon.modelling import adapting, comparing, training
 from knockon.modelling.files import REPORT
 from knockon.modelling.scorer import SavedModel, Scorer
