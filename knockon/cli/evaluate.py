@@ -40,13 +40,14 @@ def evaluate(
         show(fact["message"])
     if options.episodes:
         return _show_episodes(result, table, out)
+    if result.get("left_out"):
+        show(f"Left out, since they do not score transactions: {', '.join(result['left_out'])}.")
     if options.walk_forward:
         warning = f"among the riskiest {result['warning_share']:.0%}"
-        return show_table(table, f"Lead time is the median months {warning} before a default.")
+        lead = f"Lead time is the median months {warning} before a default."
+        return show_table(table, lead if "lead_months" in table else "Defaults are frauds.")
     show(f"{result['rows']:,} {result['on']} rows with {result['defaults']:,} defaults.")
     show(result["split"])
-    if result["left_out"]:
-        show(f"Left out, since they do not score transactions: {', '.join(result['left_out'])}.")
     return show_table(
         table.drop(columns=["average_precision_sd", "brier_sd", "ks", "ks_sd"]),
         f"Means over {len(result['seeds'])} seeds, against {result['baseline']}:",

@@ -72,14 +72,15 @@ def adapt(
     for note in outcome["notes"]:
         show(note)
     show_table(outcome["comparison"], "\nEach row is judged by a version that did not learn it")
-    if not stored.active_model:
-        return show("\nIt is now the active model.")
+    if new["chance_warning"]:
+        show(f"\n{new['chance_warning']}")
+    was_active = stored.active_model
     if options.promote:
-        return show(
-            f"\nIt is now active. `knockon models rollback` restores {stored.active_model}."
-        )
+        back = f" `knockon models rollback` restores {was_active}." if was_active else ""
+        return show(f"\nIt is now active.{back}")
     promote = shlex.join(["knockon", "models", "promote", new["model_id"], "-p", stored.name])
-    return show(f"\n{stored.active_model} stays the active model. To change that: {promote}")
+    kept = f"{was_active} stays the active model" if was_active else "No model is active"
+    return show(f"\n{kept}. To change that: {promote}")
 
 
 @command
