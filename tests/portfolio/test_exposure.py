@@ -1,9 +1,13 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from knockon.contagion.network import Network
+from knockon.contagion.reports.wording import cautions, origin
 from knockon.portfolio.exposure import (
     book,
     ended_in_default,
@@ -12,6 +16,7 @@ from knockon.portfolio.exposure import (
     starting_later,
     totals,
 )
+from knockon.portfolio.money import Money, Unit
 from tests.tabular.portfolios import snapshot_of
 
 FILED = "id,date\nlive,2023-12-31\nfailed,2023-12-31\nleft,2023-12-31\nquiet,2018-12-31"
@@ -90,3 +95,11 @@ def test_debts_that_end_in_a_default_are_totalled_apart():
         bank,live,lends_to,healthy,64,2020-01-01,2024-03-01"""
     snapshot = snapshot_of(statements=FILED, events=EVENTS, relations=loans)
     assert (ended_in_default(snapshot), book(snapshot)["amount"].sum()) == (2 + 8, 32)
+
+
+def test_contagion_names_the_unit_and_the_debts_that_ended_in_default():
+    loans = "source,target,type,amount,end\nbank,failed,lends_to,7,2024-03-01"
+    snapshot = snapshot_of(statements=FILED, events=EVENTS, relations=loans)
+    summary = Network.of(replace(snapshot, money=Money(Unit("EUR", 1e3)))).summary([])
+    assert origin(summary | {"portfolio": "book", "revision": 1}).endswith("in EUR thousands")
+    assert cautions(summary)[0].startswith("Debts of 7.00 of firms in default")

@@ -41,9 +41,8 @@ export async function enter(name) {
 /** A line for a page's head, if the unit is known. */
 export const amountsIn = () => session.portfolio.unit && `Amounts in ${session.portfolio.unit}`;
 
-/** Such as "Exposure (EUR thousands)". */
-export const withUnit = (label) =>
-  session.portfolio.unit ? `${label} (${session.portfolio.unit})` : label;
+/** The note below an amount, led by its unit. */
+export const inUnit = (note) => [session.portfolio.unit, note].filter(Boolean).join(". ");
 
 export const scoresFirms = () => Boolean(session.model) && session.model.target !== "transactions";
 

@@ -3,7 +3,7 @@
 import { html, svg } from "../core/dom.js";
 import * as format from "../core/format.js";
 import { session } from "../core/session.js";
-import { DEFAULTED, gradeInUse, gradeInWords, pdInUse, riskClass } from "../ui/risk.js";
+import { DEFAULTED, gradeInUse, gradeInWords, isStanding, pdInUse, riskClass } from "../ui/risk.js";
 
 const RADIUS = 15;
 const LINE_LENGTH = 18;
@@ -27,7 +27,7 @@ export function firmNode(firm) {
     id: firm.id,
     label: format.nameOf(firm),
     shape: ["lender", "person"].find((type) => types.includes(type)) ?? "firm",
-    grade,
+    grade: isStanding(grade) && grade !== DEFAULTED ? null : grade,
     description: [...types, ...risk].filter(Boolean).join(", "),
   };
 }

@@ -4,7 +4,7 @@ import * as api from "../core/api.js";
 import { fill, html } from "../core/dom.js";
 import * as format from "../core/format.js";
 import { href } from "../core/route.js";
-import { amountsIn, inPortfolio, scoresFirms, session, withUnit } from "../core/session.js";
+import { amountsIn, inPortfolio, inUnit, scoresFirms, session } from "../core/session.js";
 import { linkButton, primary } from "../ui/buttons.js";
 import { bar, gradeChart } from "../ui/charts.js";
 import * as column from "../ui/columns.js";
@@ -59,15 +59,11 @@ function book({ book, defaulted, grades, industries, regions, parts, notices, ..
     figures(
       ["Live firms", format.count(book.firms), "Scored, and still in business"],
       ["Mean PD", format.pd(book.mean_pd), "Probability of default"],
+      hasLoans && ["Exposure", format.shortAmount(exposure), inUnit(exposureNote(exposure, book))],
       hasLoans && [
-        withUnit("Exposure"),
-        format.shortAmount(exposure),
-        exposureNote(exposure - book.exposure, book),
-      ],
-      hasLoans && [
-        withUnit("Expected loss"),
+        "Expected loss",
         format.shortAmount(book.expected_loss),
-        book.exposure > 0 && lossRate,
+        inUnit(book.exposure > 0 && lossRate),
       ],
       [
         "In default",
@@ -84,9 +80,9 @@ function book({ book, defaulted, grades, industries, regions, parts, notices, ..
 
 const ofGrade = (grade) => href("firms", { grade, live: grade === DEFAULTED ? null : true });
 
-const exposureNote = (apart, { exposure }) =>
-  apart > 1e-9 * exposure
-    ? `Of this, ${format.shortAmount(apart)} has no PD to go by`
+const exposureNote = (all, { exposure }) =>
+  all - exposure > 1e-9 * exposure
+    ? `Of this, ${format.shortAmount(all - exposure)} has no PD to go by`
     : "To performing firms and those in default";
 
 function byStanding(parts, note, hasLoans) {

@@ -28,7 +28,7 @@ export const pdInUse = ({ standing, live, pd }) =>
 export const gradeInUse = ({ standing, final_grade }) =>
   ["stale", "exited"].includes(standing) ? standing : final_grade;
 
-const isStanding = (grade) => [DEFAULTED, UNRATED, "stale", "exited"].includes(grade);
+export const isStanding = (grade) => [DEFAULTED, UNRATED, "stale", "exited"].includes(grade);
 
 /** The class that colours a grade: `risk-0` to `risk-4`, `risk-default` or `risk-none`. */
 export function riskClass(grade) {

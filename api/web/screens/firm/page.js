@@ -3,7 +3,7 @@
 import * as api from "../../core/api.js";
 import { html } from "../../core/dom.js";
 import * as format from "../../core/format.js";
-import { amountsIn, inPortfolio, scoresFirms, session, withUnit } from "../../core/session.js";
+import { amountsIn, inPortfolio, inUnit, scoresFirms, session } from "../../core/session.js";
 import { Exploration } from "../../graph/exploration.js";
 import { linkButton, primary } from "../../ui/buttons.js";
 import { historyChart } from "../../ui/charts.js";
@@ -76,14 +76,14 @@ const position = (firm) =>
     ["Probability of default", format.pd(pdInUse(firm)), pdNote(firm)],
     firm.final_grade && ["Grade", gradeBadge(gradeInUse(firm)), gradeNote(firm)],
     firm.exposure > 0 && [
-      withUnit("Exposure"),
+      "Exposure",
       format.shortAmount(firm.exposure),
-      "What is at stake with it",
+      inUnit("What is at stake with it"),
     ],
     firm.exposure > 0 && [
-      withUnit("Expected loss"),
+      "Expected loss",
       format.shortAmount(firm.expected_loss),
-      "PD × exposure × loss given default",
+      inUnit("PD × exposure × loss given default"),
     ],
   );
 

@@ -4,7 +4,7 @@ import * as api from "../../core/api.js";
 import { fill, html } from "../../core/dom.js";
 import * as format from "../../core/format.js";
 import { go, href, visitSignal } from "../../core/route.js";
-import { inPortfolio, scoresFirms, session, withUnit } from "../../core/session.js";
+import { inPortfolio, scoresFirms, session } from "../../core/session.js";
 import { Exploration, NEIGHBOURS_AT_ONCE } from "../../graph/exploration.js";
 import { button, linkButton } from "../../ui/buttons.js";
 import * as column from "../../ui/columns.js";
@@ -83,13 +83,14 @@ function selection(centre) {
     openMore = () => exploration.open(firm.id);
     more.ariaDisabled = remaining === 0;
     more.textContent = offer(remaining);
+    const unit = session.portfolio.unit ?? "";
     fill(
       about,
       html("div", html("p.headline", firmLink(firm)), hint(firmDetails(firm))),
       facts([
         ["Grade", firm.final_grade && gradeBadge(gradeInUse(firm))],
         ["PD", pdInUse(firm) == null ? null : format.pd(pdInUse(firm))],
-        [withUnit("Exposure"), firm.exposure ? format.amount(firm.exposure) : null],
+        ["Exposure", firm.exposure ? `${format.amount(firm.exposure)} ${unit}`.trim() : null],
         [
           "Counterparties",
           page && `${format.count(page.shown)} of ${format.count(page.total)} shown`,
