@@ -13,6 +13,7 @@ from markdown_it import MarkdownIt
 from typer.main import get_command
 
 from knockon.cli.app import app
+from tests.plugins import FOREST
 
 ROOT = Path(__file__).parents[1]
 MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
@@ -159,6 +160,13 @@ def test_commands_in_the_text_have_their_options(page):
             command, _, rest = resolve(words[words[0] == "knockon" :])
             given = set(re.findall(r"(?<![\w-])--?[a-z][\w-]*", " ".join(rest)))
             assert given <= options_of(command) | {"--help"}, span.content
+
+
+def test_the_worked_examples_are_code_that_runs():
+    """The model is the one that the tests of plugins train."""
+    option, model, _ = blocks(ROOT / "docs/architecture.md", "python")
+    assert option in (ROOT / "workers/operations/contagion/options.py").read_text()
+    assert model.strip() == FOREST.strip()
 
 
 def test_commands_are_found_as_a_shell_would_find_them(tmp_path):
