@@ -50,7 +50,13 @@ def active(http):
     "options",
     [
         {"models": ["logistic"]},
-        {"models": ["protonet"], "episodes": True, "shots": 3, "settings": {"epochs": 1}},
+        {
+            "models": ["protonet"],
+            "episodes": True,
+            "shots": 3,
+            "queries": 3,
+            "settings": {"epochs": 1},
+        },
     ],
     ids=["one split", "episodes"],
 )
