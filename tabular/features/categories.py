@@ -11,7 +11,7 @@ from knockon.portfolio.tables import ENTITY_TYPES, Kind, has_type
 from knockon.tabular.features import keys
 from knockon.tabular.features.numbers import columns_of
 from knockon.tabular.features.spelling import codes_of, unified
-from knockon.tabular.features.states import Columns, States
+from knockon.tabular.features.states import Columns, StateRows
 
 MOST_VALUES = 24
 FEWEST_FIRMS = 5
@@ -25,7 +25,7 @@ def common_values(values: pd.Series, firms: np.ndarray, most: int) -> list[str]:
     return sorted(counts[counts >= FEWEST_FIRMS].index[:most])
 
 
-def type_columns(states: States) -> Columns:
+def type_columns(states: StateRows) -> Columns:
     for name in ENTITY_TYPES:
         yield (
             f"entities.type={name}",
@@ -33,7 +33,7 @@ def type_columns(states: States) -> Columns:
         )
 
 
-def first_types(states: States) -> np.ndarray:
+def first_types(states: StateRows) -> np.ndarray:
     """The index into ENTITY_TYPES of each state's first type."""
     flags = [has_type(states.snapshot.entities, name) for name in ENTITY_TYPES]
     return np.argmax(flags, axis=0).astype(np.int8)[states.entity]
@@ -44,7 +44,7 @@ class Categories(BaseModel):
     """By table and column. Any other value, and a missing one, sets no indicator."""
 
     @classmethod
-    def fit(cls, train: States) -> Self:
+    def fit(cls, train: StateRows) -> Self:
         values = {}
         for table in ("entities", "statements"):
             rows = train.rows(table)
@@ -56,7 +56,7 @@ class Categories(BaseModel):
             }
         return cls(values=values)
 
-    def columns(self, states: States) -> Columns:
+    def columns(self, states: StateRows) -> Columns:
         for table, columns in self.values.items():
             present = getattr(states.snapshot, table)
             for name, values in columns.items():

@@ -21,7 +21,7 @@ from knockon.tabular.features.links import Channel, RelationTypes, channels_of
 from knockon.tabular.features.network import network_columns
 from knockon.tabular.features.numbers import LARGEST, Numbers, columns_of
 from knockon.tabular.features.spelling import as_flags
-from knockon.tabular.features.states import Columns, States, keys_of
+from knockon.tabular.features.states import Columns, StateRows, keys_of
 from knockon.tabular.features.text import Text
 from knockon.tabular.features.unroll import Unrolled
 from knockon.tabular.panel import Feature, Group, Panel
@@ -46,7 +46,7 @@ class Encoder(BaseModel):
     def fit(cls, snapshot: Snapshot, train_observations: pd.DataFrame) -> Self:
         """Learn from what these observations knew at their moments, and from nothing else."""
         observed, state = np.unique(keys_of(snapshot, train_observations), return_inverse=True)
-        train = States(snapshot, Filings(snapshot), observed)
+        train = StateRows(snapshot, Filings(snapshot), observed)
         failed = np.bincount(state, train_observations["label"] == 1) > 0
         encoder = cls(
             numbers=Numbers.fit(train),
@@ -82,7 +82,7 @@ class Encoder(BaseModel):
         observed, filings = keys_of(snapshot, observations), Filings(snapshot, self.by_months)
         channels = channels_of(snapshot, self.relations)
         graph = Unrolled(snapshot, filings, channels, observed)
-        states = States(snapshot, filings, graph.keys, self.literal)
+        states = StateRows(snapshot, filings, graph.keys, self.literal)
         return Panel(
             entity=states.entity.astype(np.int32),
             entity_type=first_types(states),
@@ -124,7 +124,7 @@ class Encoder(BaseModel):
     def load(cls, files: Files) -> Self:
         return cls.model_validate_json(files[FILE])
 
-    def _own(self, states: States) -> Iterator[tuple[Group, Columns]]:
+    def _own(self, states: StateRows) -> Iterator[tuple[Group, Columns]]:
         yield Group.INTERNAL, self.numbers.columns(states)
         yield Group.EXTERNAL, self.numbers.classes(states)
         yield Group.EXTERNAL, self.categories.columns(states)
@@ -132,14 +132,14 @@ class Encoder(BaseModel):
         yield Group.EXTERNAL, self.text.columns(states)
 
     def _structural(
-        self, states: States, channels: Sequence[Channel]
+        self, states: StateRows, channels: Sequence[Channel]
     ) -> Iterator[tuple[Group, Columns]]:
         yield Group.EXTERNAL, type_columns(states)
         if channels:
             yield Group.EXTERNAL, ending_columns(states)
             yield Group.NETWORK, network_columns(states, self.relations, channels)
 
-    def _values(self, states: States, channels: Sequence[Channel]) -> np.ndarray:
+    def _values(self, states: StateRows, channels: Sequence[Channel]) -> np.ndarray:
         position = {feature.name: index for index, feature in enumerate(self.features)}
         values = np.full((len(states), len(position)), np.nan, dtype=np.float32)
         for _, columns in (*self._own(states), *self._structural(states, channels)):

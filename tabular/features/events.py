@@ -16,7 +16,7 @@ from knockon.tabular.features.keys import Ints
 from knockon.tabular.features.numbers import columns_of
 from knockon.tabular.features.special import SpecialCodes
 from knockon.tabular.features.spelling import codes_of
-from knockon.tabular.features.states import Columns, States
+from knockon.tabular.features.states import Columns, StateRows
 
 MOST_VALUES = 12
 RECENT_YEARS = (1, 3)
@@ -30,7 +30,7 @@ def endings(snapshot: Snapshot, types: tuple[str, ...] = (DEFAULT, EXIT)) -> Int
     return np.sort(keys.pack(snapshot.positions(events["id"]), day))
 
 
-def ending_columns(states: States) -> Columns:
+def ending_columns(states: StateRows) -> Columns:
     """Whether a firm has defaulted or exited. No labelled row has, but its neighbours may."""
     for name in (DEFAULT, EXIT):
         ended = endings(states.snapshot, (name,))
@@ -51,7 +51,7 @@ class History:
         order = np.argsort(packed, kind="stable")
         self.keys, self.rows = packed[order], rows[order]
 
-    def known_to(self, states: States) -> np.ndarray:
+    def known_to(self, states: StateRows) -> np.ndarray:
         """Which events any of these states knows."""
         last = keys.latest(states.keys, self.keys | keys.NEVER)
         return keys.take(states.day, last, -1) >= keys.day_of(self.keys)
@@ -64,7 +64,7 @@ class Events(BaseModel):
     special: SpecialCodes = SpecialCodes()
 
     @classmethod
-    def fit(cls, train: States) -> Self:
+    def fit(cls, train: StateRows) -> Self:
         history = History(train.snapshot)
         seen = history.known_to(train)
         rows, firms = history.rows[seen], keys.owner_of(history.keys[seen])
@@ -79,7 +79,7 @@ class Events(BaseModel):
             },
         )
 
-    def columns(self, states: States) -> Columns:
+    def columns(self, states: StateRows) -> Columns:
         snapshot, history = states.snapshot, History(states.snapshot)
         start, stop = keys.known(history.keys, states.keys)
         total = stop - start
@@ -110,7 +110,7 @@ class Events(BaseModel):
                 yield from counted(f"events.{name}={written(special)}", cells == special)
 
 
-def _recency(name: str, events: Ints, states: States) -> Columns:
+def _recency(name: str, events: Ints, states: StateRows) -> Columns:
     start, stop = keys.known(events, states.keys)
     yield f"{name}.count", stop - start
     last = keys.take(keys.day_of(events), np.where(stop > start, stop - 1, -1), keys.ALWAYS)
@@ -120,7 +120,7 @@ def _recency(name: str, events: Ints, states: States) -> Columns:
         yield f"{name}.last_{years}y", stop - older
 
 
-def _summary(name: str, history: History, values: np.ndarray, states: States) -> Columns:
+def _summary(name: str, history: History, values: np.ndarray, states: StateRows) -> Columns:
     given = ~np.isnan(values)
     order = np.lexsort((values[given], history.keys[given]))
     events = history.keys[given][order]

@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from knockon.portfolio.snapshot import Snapshot
 from knockon.tabular.features import keys
 from knockon.tabular.features.keys import Ints
-from knockon.tabular.features.states import States
+from knockon.tabular.features.states import StateRows
 
 MOST_TYPES = 12
 OTHER = "(other)"
@@ -35,7 +35,7 @@ class RelationTypes(BaseModel):
     types: list[RelationType]
 
     @classmethod
-    def fit(cls, train: States) -> Self:
+    def fit(cls, train: StateRows) -> Self:
         relations = train.snapshot.relations
         start = keys.days(relations["start"], keys.ALWAYS)
         end = keys.days(relations["end"], keys.NEVER)

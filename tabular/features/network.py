@@ -8,12 +8,14 @@ from knockon.portfolio.tables import has_type
 from knockon.tabular.features import keys
 from knockon.tabular.features.keys import Ints
 from knockon.tabular.features.links import Channel, RelationTypes
-from knockon.tabular.features.states import Columns, States
+from knockon.tabular.features.states import Columns, StateRows
 
 BATCH_STATES = 100_000
 
 
-def network_columns(states: States, known: RelationTypes, channels: Sequence[Channel]) -> Columns:
+def network_columns(
+    states: StateRows, known: RelationTypes, channels: Sequence[Channel]
+) -> Columns:
     """Counterparties and amounts for each relation type and direction, and over all of them.
 
     QIR(v) = sum over types r of degree_r(v) / |R|. TIR(v) = sum of v's weights / typical weight,
@@ -42,7 +44,7 @@ def network_columns(states: States, known: RelationTypes, channels: Sequence[Cha
     yield "network.second_degree", beyond
 
 
-def _circles(states: States, channels: Sequence[Channel]) -> np.ndarray:
+def _circles(states: StateRows, channels: Sequence[Channel]) -> np.ndarray:
     """Each state's distinct counterparties, the persons among them, and their other relations.
 
     These are counts, which the means that models take over neighbours cannot recover.

@@ -13,7 +13,7 @@ from knockon.portfolio.tables import Kind
 from knockon.tabular.features import keys
 from knockon.tabular.features.ratios import ratios
 from knockon.tabular.features.special import SpecialCodes
-from knockon.tabular.features.states import Columns, States
+from knockon.tabular.features.states import Columns, StateRows
 
 LARGEST = 1e30
 """Values are clipped to this size, so that they and their sums fit in float32."""
@@ -48,7 +48,7 @@ class Numbers(BaseModel):
     """By table."""
 
     @classmethod
-    def fit(cls, train: States) -> Self:
+    def fit(cls, train: StateRows) -> Self:
         days = _dates(train.snapshot, "entities").values()
         today = max((int(day[train.entity].max()) for day in days), default=keys.ALWAYS)
         special = {}
@@ -60,12 +60,12 @@ class Numbers(BaseModel):
             )
         return cls(today=today, special=special)
 
-    def columns(self, states: States) -> Columns:
+    def columns(self, states: StateRows) -> Columns:
         yield from self._of_entities(states)
         if len(states.snapshot.statements):
             yield from _of_statements(states, self._amounts(states.snapshot, "statements"))
 
-    def classes(self, states: States) -> Columns:
+    def classes(self, states: StateRows) -> Columns:
         """An indicator for each special code."""
         for table, special in self.special.items():
             numbers = numbers_of(states.snapshot, table) if special.codes else {}
@@ -78,7 +78,7 @@ class Numbers(BaseModel):
         special, numbers = self.special.get(table, SpecialCodes()), numbers_of(snapshot, table)
         return {name: special.amounts(name, values) for name, values in numbers.items()}
 
-    def _of_entities(self, states: States) -> Columns:
+    def _of_entities(self, states: StateRows) -> Columns:
         numbers = self._amounts(states.snapshot, "entities")
         for name, values in numbers.items():
             yield f"entities.{name}", values[states.entity]
@@ -91,7 +91,7 @@ class Numbers(BaseModel):
             yield f"entities.{name}.years_ago", np.where(undated | (age >= 0), age, np.nan)
 
 
-def _of_statements(states: States, reported: dict[str, np.ndarray]) -> Columns:
+def _of_statements(states: StateRows, reported: dict[str, np.ndarray]) -> Columns:
     now, before = states.statement, states.filings.year_before(states.keys)
 
     def years_ago(day: np.ndarray) -> np.ndarray:

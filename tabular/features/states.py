@@ -18,7 +18,9 @@ Columns = Iterator[tuple[str, np.ndarray]]
 
 
 @dataclass(frozen=True, eq=False)
-class States:
+class StateRows:
+    """Some states of a snapshot, for each of which a row of features is to be made."""
+
     snapshot: Snapshot
     filings: Filings
     keys: Ints  # sorted and distinct

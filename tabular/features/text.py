@@ -20,7 +20,7 @@ from knockon.tabular.features import keys
 from knockon.tabular.features.categories import FEWEST_FIRMS
 from knockon.tabular.features.events import History
 from knockon.tabular.features.numbers import columns_of
-from knockon.tabular.features.states import Columns, States
+from knockon.tabular.features.states import Columns, StateRows
 from knockon.tabular.sampling import evenly_spaced
 
 MOST_TERMS = 24
@@ -48,7 +48,7 @@ class Text(BaseModel):
     """By "table.column" and term."""
 
     @classmethod
-    def fit(cls, train: States, labels: np.ndarray) -> Self:
+    def fit(cls, train: StateRows, labels: np.ndarray) -> Self:
         """Keep the terms that best tell the training labels apart; the commonest say little."""
         train = replace(train, keys=evenly_spaced(train.keys, MOST_DOCUMENTS))
         labels = evenly_spaced(labels, MOST_DOCUMENTS)
@@ -66,7 +66,7 @@ class Text(BaseModel):
             idf[name] = {terms[i]: 1 + np.log((1 + len(train)) / (1 + documents[i])) for i in kept}
         return cls(idf={name: terms for name, terms in idf.items() if terms})
 
-    def columns(self, states: States) -> Columns:
+    def columns(self, states: StateRows) -> Columns:
         for name, column, cells in _documents(states) if self.idf else ():
             if idf := self.idf.get(name):
                 weights, terms = _count(column, cells, list(idf))
@@ -80,7 +80,7 @@ class Text(BaseModel):
                     yield f"{name}~{term}", weights[:, [index]].toarray()[:, 0] / length
 
 
-def _documents(states: States) -> Iterator[tuple[str, pd.Series, tuple[np.ndarray, np.ndarray]]]:
+def _documents(states: StateRows) -> Iterator[tuple[str, pd.Series, tuple[np.ndarray, np.ndarray]]]:
     """Each text column, with the number of its rows in each state's document, and those rows."""
     snapshot = states.snapshot
     for table in ("entities", "statements"):
