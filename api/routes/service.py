@@ -28,6 +28,7 @@ class Session(BaseModel):
     role: Role
     upload_bytes: int
     models: list[str]
+    summaries: dict[str, str]
     rules: list[str]
 
 
@@ -48,6 +49,8 @@ async def session(request: Request) -> Session:
         role=request.state.role,
         upload_bytes=request.app.state.settings.upload_bytes,
         models=[AUTO, *specs()],
+        summaries={AUTO: "blends the best, in minutes"}
+        | {name: spec.summary for name, spec in specs().items()},
         rules=list(RULES),
     )
 

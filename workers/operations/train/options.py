@@ -118,8 +118,8 @@ class EvaluateOptions(FitOptions, frozen=True):
     on: Literal["valid", "test"] = option(
         "test", "Use valid for as long as you are still choosing."
     )
-    walk_forward: bool = option(False, "Retrain for each year, and test on it.")
-    periods: int = option(5, "How many years to walk through.", ge=1, le=50)
+    walk_forward: bool = option(False, "Retrain for each period, such as a year, and test on it.")
+    periods: int = option(5, "How many periods to walk through.", ge=1, le=50)
     episodes: bool = _episodes(False, "Compare on balanced episodes.")
     shots: int = _episodes(20, "Support rows of each class.", ge=1, le=200)
     queries: int = _episodes(25, "Query rows of each class.", ge=1, le=200)

@@ -14,14 +14,6 @@ import {
 } from "../../ui/forms.js";
 import { disclosure, row } from "../../ui/layout.js";
 
-const MERITS = {
-  auto: "blends the best, in minutes",
-  gbdt: "boosted trees, in seconds",
-  logistic: "simple and quick",
-  scorecard: "can be checked by hand",
-  tgcn: "reads years of statements",
-  "hgnn-ebp": "learns from the network",
-};
 const TARGETS = [
   ["", "Whichever has labels"],
   ["firms", "Firms"],
@@ -33,7 +25,7 @@ const whole = (name, placeholder, min = 1) => numberInput(name, { step: 1, min, 
 export function trainingForm(train) {
   const models = session.server.models.map((name) => [
     name,
-    MERITS[name] ? `${name}: ${MERITS[name]}` : name,
+    `${name}: ${session.server.summaries[name]}`,
   ]);
 
   function submit({ exclude, accepted_leaks, ...options }) {
