@@ -25,7 +25,7 @@ const whole = (name, placeholder, min = 1) => numberInput(name, { step: 1, min, 
 export function trainingForm(train) {
   const models = session.server.models.map((name) => [
     name,
-    `${name}: ${session.server.summaries[name]}`,
+    [name, session.server.summaries[name]].filter(Boolean).join(": "),
   ]);
 
   function submit({ exclude, accepted_leaks, ...options }) {
