@@ -179,7 +179,7 @@ class Judge:
 def todays_book(release: Release) -> dict[str, Any]:
     """What was left out, the `book` by standing, and its rated firms' `drift` from training."""
     table, dataset = release.table, release.dataset
-    current = (table["latest"] & table["pd"].notna()).to_numpy()
+    current = ((table["latest"] | table["as_of"].isna()) & table["pd"].notna()).to_numpy()
     features = features_of(dataset.panel, current)
     return {
         "hindsight": dataset.study.left_out(),

@@ -91,7 +91,8 @@ class Firms(Task):
         return with_trained_split(in_focus(rows, snapshot.focus), trained)
 
     def current(self, rows: pd.DataFrame) -> NDArray[np.bool_]:
-        return rows["latest"].to_numpy()
+        """Without dates, the failed firms count too, as they did among the training rows."""
+        return (rows["latest"] | rows["moment"].isna()).to_numpy()
 
     def row_of(self, case: Case, rows: pd.DataFrame) -> int:
         """That of its date, else the firm's last before any default."""

@@ -17,7 +17,7 @@ from knockon.modelling.tasks.transactions import Transactions
 from knockon.modelling.training import refit, train
 from knockon.portfolio.errors import InputError
 from tests.modelling.runs import economy
-from tests.tabular.portfolios import changed
+from tests.tabular.portfolios import changed, planted
 from tests.transactions import payments, snapshot_of
 
 QUICK = Recipe(model="logistic")
@@ -148,3 +148,10 @@ def test_an_adaptation_inherits_what_its_model_predicts(firms):
     assert new.record.lineage() == old.record.lineage()
     with pytest.raises(InputError, match="no validation of its own"):
         refit(firms, new.record, new.folder())
+
+
+def test_an_unchanged_flat_table_has_not_drifted():
+    book = planted(relations=False)
+    trained = train(book, QUICK)
+    assert trained.record.model_dump()["drift"]["level"] == "stable"
+    assert score(trained.scorer, book).notices == []
