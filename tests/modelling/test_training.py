@@ -152,6 +152,6 @@ def test_an_adaptation_inherits_what_its_model_predicts(firms):
 
 def test_an_unchanged_flat_table_has_not_drifted():
     book = planted(relations=False)
-    trained = train(book, QUICK)
+    trained = train(book, QUICK, Study(accepted_leaks=("leverage",)))
     assert trained.record.model_dump()["drift"]["level"] == "stable"
     assert score(trained.scorer, book).notices == []
