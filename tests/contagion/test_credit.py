@@ -115,7 +115,7 @@ def test_a_firm_without_equity_is_brought_down_by_its_shock_unless_in_the_textbo
     columns = ["baseline_loss", "knock_on_loss", "equity"]
     assert firms.loc["bank", columns].tolist() == pytest.approx(expected)
     assert firms.loc["thin", "defaulted_before"] == (textbook or not loss)
-    assert firms.loc["thin", "defaulted"] == (loss > 0)
+    assert firms.loc["thin", "defaulted"]
 
 
 @pytest.mark.parametrize("rule", CREDIT_RULES, ids=lambda rule: rule.name)

@@ -40,7 +40,7 @@ def test_todays_loans_are_left_out_and_still_count_as_exposure(knockon, run):
     assert record["excluded"] == [fact["name"] for fact in record["hindsight"]] == ["lends_to"]
     for text in (shown, (folder / "report.html").read_text()):
         assert "--accept-leak lends_to" in text
-    assert re.search(r"\ndefault +[1-9]", shown)
+    assert re.search(r"\nIn default +[1-9]", shown)
     assert "as of 2019-03-31, revision 1" in shown
     assert "Against training, the PDs have a PSI" in shown
     assert sum(part["exposure"] for part in record["book"]) == 10 * (ALIVE & LUCKY).sum()
