@@ -17,7 +17,7 @@ def _services(knockon):
 
 
 def test_the_worked_example(knockon):
-    (example,) = re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)
+    example, *_ = re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)
     made = {}
     exec(example, made)
     riskiest, why = made["riskiest"], made["why"]
