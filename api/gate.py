@@ -97,6 +97,6 @@ def _hostname(host: str) -> str | None:
 
 
 def _with_escaped_slashes(raw_path: str) -> str:
-    """An id may hold a slash, so each part stays one part. `api.parameters` does the rest."""
+    """An id may hold a slash, so each part stays one part. `api.routing` does the rest."""
     parts = (unquote(part).replace("%", "%25").replace("/", "%2F") for part in raw_path.split("/"))
     return "/".join(parts)

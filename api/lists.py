@@ -1,19 +1,38 @@
 """Every list is paged in the same way, and can be downloaded whole as CSV or XLSX."""
 
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Annotated, Any, Generic, Literal, TypeVar
 from urllib.parse import quote
 
 import pandas as pd
-from fastapi import Depends, Query, Response
+from fastapi import Depends, HTTPException, Query, Response
 from pydantic import BaseModel, Field
 
-from knockon.api.turns import Turns
 from knockon.graphstore.views import Page, Span
 from knockon.portfolio.errors import InputError
 from knockon.portfolio.files.writing import csv_bytes, xlsx_bytes
 from knockon.portfolio.plain import json_ready
+
+
+class Turns:
+    """Costly requests take turns, so that they leave memory and threads for the others."""
+
+    def __init__(self, at_once: int, of_what: str) -> None:
+        self._free = threading.BoundedSemaphore(at_once)
+        self._refusal = f"{at_once} {of_what} are under way. Try again when one has ended."
+
+    @contextmanager
+    def one(self) -> Iterator[None]:
+        if not self._free.acquire(blocking=False):
+            raise HTTPException(429, self._refusal)
+        try:
+            yield
+        finally:
+            self._free.release()
+
 
 LONGEST_PAGE = 1_000
 LONGEST_DOWNLOAD = 300_000

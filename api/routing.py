@@ -1,23 +1,42 @@
-"""What holds for every route: who may call it, how much it reads, and that it is measured."""
+"""What routes share: their parameters, who may call them, how much they read, and their timing."""
 
 import time
 from collections.abc import Callable, Coroutine
-from typing import Any
+from typing import Annotated, Any
+from urllib.parse import unquote
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Depends, Path, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
+from pydantic import AfterValidator
 from starlette.exceptions import HTTPException
 from starlette.types import Message
 
 from knockon.api.errors import Failure, status_of
 from knockon.api.gate import PREFIX, Role
 from knockon.api.metrics import REQUEST_SECONDS
+from knockon.workers.runtime.cluster import Cluster
+
+BY = "HTTP API"
+"""Who the audit trail names. A token says what its holder may do, not who that is."""
+
+_Part = Annotated[str, AfterValidator(unquote)]
+PortfolioName = Annotated[_Part, Path(description="The portfolio's name.")]
+FirmId = Annotated[_Part, Path(description="The entity's id.")]
+ModelId = Annotated[_Part, Path(description="An id, or a name for the newest of that name.")]
+JobId = Annotated[_Part, Path()]
 
 STORES_NOTHING = {"x-stores-nothing": True}
 """As a route's `openapi_extra`, this opens a POST to read-only tokens."""
 TAKES_FILES = {"x-takes-files": True}
 """As a route's `openapi_extra`, this lets its body be as large as an upload."""
+
+
+async def _cluster(request: Request) -> Cluster:
+    return request.app.state.cluster
+
+
+Services = Annotated[Cluster, Depends(_cluster)]
 
 
 class GuardedRoute(APIRoute):

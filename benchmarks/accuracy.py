@@ -19,10 +19,9 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from benchmarks.accuracy_baselines import BASELINES
 from benchmarks.harness import RESULTS, timed
 from knockon.evaluation.metrics import clustering_scores
-from knockon.modelling.blending import blend, weighted
 from knockon.modelling.catalogue import AUTO, MODELS, model_class
 from knockon.modelling.dataset import Dataset
-from knockon.modelling.ensemble import candidates
+from knockon.modelling.ensemble import blend, candidates, weighted
 from knockon.modelling.fitting import fit_and_calibrate
 from knockon.modelling.study import Recipe, Study
 from knockon.modelling.tasks import dataset_of

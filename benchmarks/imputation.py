@@ -26,7 +26,7 @@ from sklearn.impute import IterativeImputer, KNNImputer
 
 from benchmarks.harness import Steps, timed
 from knockon.gnn.imputation import impute
-from knockon.gnn.imputation.scale import RankScale
+from knockon.gnn.imputation.evidence import RankScale
 from knockon.portfolio.economy import generate
 from knockon.portfolio.snapshot import Snapshot
 from knockon.portfolio.tables import Tables

@@ -15,8 +15,7 @@ import pandas as pd
 
 from benchmarks.harness import Steps
 from knockon.modelling.catalogue import spec_of
-from knockon.modelling.fewshot.episodes import EpisodeProtocol
-from knockon.modelling.fewshot.figures import comparison, figures
+from knockon.modelling.fewshot.episodes import EpisodeProtocol, comparison, figures
 from knockon.modelling.fewshot.trial import SUPPORT_LEARNERS, Trial
 from knockon.modelling.study import Recipe
 from knockon.portfolio.files import ReadOptions, read_tables

@@ -15,8 +15,7 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from knockon.contagion.result import Result
-from knockon.keywords import documented
-from knockon.library import Source, warn
+from knockon.library import Source, documented, warn
 from knockon.modelling.files import REPORT
 from knockon.portfolio.files import read_tables
 from knockon.portfolio.plain import json_ready

@@ -1,9 +1,10 @@
 """Knockon from Python: data in and out. These functions use the same services as the commands."""
 
+import inspect
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from os import PathLike
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import pandas as pd
 
@@ -12,7 +13,6 @@ from knockon.graphstore.facts import loading
 from knockon.graphstore.facts.loading import Loaded
 from knockon.graphstore.facts.pull import pull
 from knockon.graphstore.query import read_only
-from knockon.keywords import documented
 from knockon.portfolio.files import Summary, problems, read_tables
 from knockon.portfolio.snapshot import Snapshot
 from knockon.portfolio.timeline import asof
@@ -20,13 +20,45 @@ from knockon.services.connect import open_store
 from knockon.workers.operations.data.loading import mode_of, what_is_stored
 from knockon.workers.operations.data.options import LoadOptions
 from knockon.workers.operations.data.overview import notices_for_query
-from knockon.workers.operations.table import LOAD
+from knockon.workers.operations.options import Flag
+from knockon.workers.operations.table import LOAD, Operation
 from knockon.workers.runtime.cluster import Progress, unwatched
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 Source: TypeAlias = str | PathLike[str] | pd.DataFrame | Mapping[str, pd.DataFrame]
 
 from_py2neo = exchange.from_py2neo
 InvalidInput = problems.InvalidInput
+
+
+def documented(operation: Operation[Any]) -> Callable[[Function], Function]:
+    """Spell out a function's `**options`, in its signature and its docstring. It runs as before."""
+
+    def document(function: Function) -> Function:
+        signature = inspect.signature(function)
+        *own, _ = signature.parameters.values()
+        fields = operation.options.listed()
+        keywords = [
+            inspect.Parameter(
+                name,
+                inspect.Parameter.KEYWORD_ONLY,
+                default=inspect.Parameter.empty if field.is_required() else field.default,
+                annotation=field.annotation,
+            )
+            for name, field in fields.items()
+            if name not in signature.parameters and not Flag.of(field).positional
+        ]
+        whole = signature.replace(parameters=[*own, *keywords])
+        helps = [
+            f"{name}: {fields[name].description}" for name in whole.parameters if name in fields
+        ]
+        parts = [operation.help, inspect.getdoc(function), "\n".join(helps)]
+        function.__doc__ = "\n\n".join(filter(None, parts))
+        function.__signature__ = whole  # type: ignore[attr-defined]
+        return function
+
+    return document
 
 
 @documented(LOAD)

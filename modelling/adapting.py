@@ -12,9 +12,9 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 from knockon.evaluation.calibration import Calibrator
 from knockon.evaluation.metrics import best_f1_threshold, measure
-from knockon.evaluation.reports.review_report import render_adaptation
-from knockon.modelling.blending import weighted
+from knockon.evaluation.reports.report import render_adaptation
 from knockon.modelling.catalogue import spec_of
+from knockon.modelling.ensemble import weighted
 from knockon.modelling.explain.reasons import Reasons
 from knockon.modelling.files import FEATURES, REASONS, inside
 from knockon.modelling.host import IN_PROCESS, Host

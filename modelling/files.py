@@ -1,6 +1,7 @@
-"""The names of a saved model's files, and what it asks of the folder that holds them."""
+"""A saved model's files: their names, the folder that holds them, and whether they are whole."""
 
 import hashlib
+import json
 from collections.abc import Mapping
 from typing import Protocol
 
@@ -45,3 +46,20 @@ def damaged(name: str) -> KnockonError:
     return KnockonError(
         f"The file {name} in the model store is damaged. Restore a backup, or train again."
     )
+
+
+def flaw(files: Mapping[str, bytes]) -> str | None:
+    """The first thing that is wrong with the files of a model's folder."""
+    if MANIFEST not in files:
+        return f"{MANIFEST} is missing" if files else "it has no files"
+    found = {name: checksum(content) for name, content in files.items()}
+    if SEAL in files and files[SEAL] != found[MANIFEST].encode():
+        return f"{MANIFEST} or {SEAL} is damaged"
+    try:
+        wanted = json.loads(files[MANIFEST]).get("checksums", {})
+    except ValueError:
+        return f"{MANIFEST} is damaged"
+    for name, expected in wanted.items():
+        if found.get(name) != expected:
+            return f"{name} is {'damaged' if name in found else 'missing'}"
+    return None

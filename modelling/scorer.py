@@ -14,10 +14,10 @@ from pydantic import BaseModel
 from knockon.evaluation.calibration import Calibrator
 from knockon.evaluation.drift import Baseline
 from knockon.evaluation.rating import Rating
-from knockon.modelling.blending import mixed_spread, weighted
 from knockon.modelling.catalogue import model_class
 from knockon.modelling.dataset import panel_of
 from knockon.modelling.domain import Domain
+from knockon.modelling.ensemble import mixed_spread, weighted
 from knockon.modelling.exclusions import visible
 from knockon.modelling.explain.reasons import REASON_COLUMNS, Reasons
 from knockon.modelling.files import (

@@ -13,12 +13,10 @@ from scipy.special import logit
 
 from knockon.evaluation.calibration import Calibrator
 from knockon.evaluation.drift import Baseline
-from knockon.evaluation.horizons import fit_later_years
 from knockon.evaluation.metrics import best_f1_threshold, measure
-from knockon.evaluation.rating import Rating, anchor_for
-from knockon.modelling.blending import weighted
+from knockon.evaluation.rating import Rating, anchor_for, fit_later_years
 from knockon.modelling.dataset import Dataset, features_of
-from knockon.modelling.ensemble import Ensemble, fit_all
+from knockon.modelling.ensemble import Ensemble, fit_all, weighted
 from knockon.modelling.explain.reasons import Reasons
 from knockon.modelling.files import FEATURES, REASONS, REPORT, MemoryFolder, ModelFolder, inside
 from knockon.modelling.fitting import FitRequest

@@ -8,5 +8,4 @@ FEW_FIGURES = "it gives far fewer figures than the firms that the model learned 
 UNLIKE_FIGURES = "its figures lie far outside those that the model learned from"
 UNLIKE_RELATIONS = "it has no figures, and its relations are unlike those the model learned from"
 
-CAUSES = (NO_EVIDENCE, FEW_FIGURES, UNLIKE_FIGURES, UNLIKE_RELATIONS)
 """Each completes "It is unrated because ...". A firm is given the first that holds."""

@@ -16,7 +16,7 @@ JOBS = {
     "evaluate": "knockon.workers.operations.train.jobs:evaluate",
     "new-transactions": "knockon.workers.operations.score.applicants:score_transactions",
     "adapt": "knockon.workers.operations.train.jobs:adapt",
-    "similarity": "knockon.workers.operations.data.similarity:build",
+    "similarity": "knockon.workers.operations.data.similar:build",
     "explain": "knockon.workers.operations.explain.explaining:explain",
     "episodes": "knockon.workers.operations.train.episode_evaluation:evaluate",
     "episodes-of-seed": "knockon.workers.operations.train.episode_evaluation:evaluate_seed",

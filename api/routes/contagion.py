@@ -11,9 +11,8 @@ from pydantic import BaseModel
 
 from knockon.api import routing
 from knockon.api.lists import Listing, Paged
-from knockon.api.operations import add_job_route
-from knockon.api.parameters import PortfolioName, Services
-from knockon.api.routing import STORES_NOTHING
+from knockon.api.routing import STORES_NOTHING, PortfolioName, Services
+from knockon.api.submitting import add_job_route
 from knockon.graphstore import views
 from knockon.graphstore.portfolios import money_unit
 from knockon.portfolio.plain import json_ready

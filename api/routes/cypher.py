@@ -7,9 +7,8 @@ from pydantic import BaseModel, Field, JsonValue
 
 from knockon.api import routing
 from knockon.api.isolation import ask_apart
-from knockon.api.lists import Format, download
-from knockon.api.parameters import Services
-from knockon.api.turns import Turns
+from knockon.api.lists import Format, Turns, download
+from knockon.api.routing import Services
 from knockon.graphstore.query import LONGEST_QUERY, Limits
 from knockon.graphstore.views import PATIENCE_SECONDS
 from knockon.workers.operations.options import Options

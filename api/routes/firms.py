@@ -9,10 +9,9 @@ from pydantic_core import to_json
 
 from knockon.api import routing
 from knockon.api.lists import Limit, Listing, Offset, Paged
-from knockon.api.operations import add_job_route, route
-from knockon.api.parameters import BY, FirmId, PortfolioName, Services
+from knockon.api.routing import BY, FirmId, PortfolioName, Services
 from knockon.api.schemas import Firm, FirmBrief, Job, Neighbourhood, Peer, Score, Standing
-from knockon.api.submitting import ACCEPTED, Submit
+from knockon.api.submitting import ACCEPTED, Submit, add_job_route, route
 from knockon.graphstore import views
 from knockon.graphstore.views import FIRM_COLUMNS, Span
 from knockon.workers.operations import table

@@ -11,7 +11,7 @@ from fastapi.responses import StreamingResponse
 
 from knockon.api import routing
 from knockon.api.lists import Limit, Listing, Offset, Paged
-from knockon.api.parameters import JobId, Services
+from knockon.api.routing import JobId, Services
 from knockon.api.schemas import Job
 from knockon.api.submitting import described, job_named
 from knockon.graphstore.jobs import records

@@ -7,10 +7,9 @@ from fastapi.responses import HTMLResponse
 
 from knockon.api import routing
 from knockon.api.lists import Listing, Paged
-from knockon.api.operations import add_job_route, route
-from knockon.api.parameters import BY, ModelId, PortfolioName, Services
+from knockon.api.routing import BY, ModelId, PortfolioName, Services
 from knockon.api.schemas import Job
-from knockon.api.submitting import ACCEPTED, Submit
+from knockon.api.submitting import ACCEPTED, Submit, add_job_route, route
 from knockon.graphstore.portfolios import find
 from knockon.graphstore.results.models import model_record
 from knockon.modelling.files import REPORT

@@ -8,10 +8,9 @@ from pydantic import BaseModel, Field
 
 from knockon.api import routing
 from knockon.api.lists import Listing, Paged
-from knockon.api.operations import from_form
-from knockon.api.parameters import PortfolioName, Services
+from knockon.api.routing import PortfolioName, Services
 from knockon.api.schemas import Job, Overview, Portfolio
-from knockon.api.submitting import ACCEPTED, Submit
+from knockon.api.submitting import ACCEPTED, Submit, from_form
 from knockon.graphstore import views
 from knockon.graphstore.portfolios import find
 from knockon.graphstore.results import audit

@@ -5,9 +5,9 @@ from typing import Any
 
 from knockon.api import routing
 from knockon.api.lists import Listing, Paged
-from knockon.api.operations import add_job_route
-from knockon.api.parameters import PortfolioName, Services
+from knockon.api.routing import PortfolioName, Services
 from knockon.api.schemas import Score
+from knockon.api.submitting import add_job_route
 from knockon.graphstore import views
 from knockon.workers.operations import table
 

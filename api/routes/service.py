@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from knockon.api import routing
 from knockon.api.gate import Role
 from knockon.api.metrics import exposition
-from knockon.api.parameters import Services
+from knockon.api.routing import Services
 from knockon.contagion.rules import RULES
 from knockon.modelling.catalogue import AUTO, specs
 from knockon.workers.runtime.broker import CPU_QUEUE, GPU_QUEUE

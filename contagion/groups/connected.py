@@ -1,18 +1,27 @@
-"""Clients that make up a single risk, and each lender's exposure to them against its capital."""
+"""Clients that make up a single risk, and each lender's exposure to them against its capital.
+
+Who is in which group: a head, and all that its failure would reach along the links.
+
+A link has a direction. A firm that depends on two unrelated clients is in the group of each, and
+does not make them one risk.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
+from knockon.contagion.arrays import Numbers, Positions, spans, totals
+from knockon.contagion.gaps import Gap
 from knockon.contagion.groups.circles import circles_of
-from knockon.contagion.groups.control import control_links, stakes_of
+from knockon.contagion.groups.control import ROUNDING, control_links, stakes_of
 from knockon.contagion.groups.dependence import dependence_links
-from knockon.contagion.groups.limits import exposures_of
-from knockon.contagion.groups.membership import memberships
 from knockon.contagion.network import Network
 from knockon.contagion.result import LEADERS, Result, records
 from knockon.portfolio.errors import InputError
+from knockon.portfolio.tables import has_type
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,3 +104,111 @@ def groups(network: Network, thresholds: Thresholds) -> Result:
     }
     tables = {"members": members, "exposures": exposures, "links": named_links, "circles": circles}
     return Result(tables, summary)
+
+
+def memberships(links: pd.DataFrame, assets: Numbers) -> pd.DataFrame:
+    """Each `member` with each `group` that it is in, by its head, and that group's `size`.
+
+    A head is tied to nobody, so a firm without links heads a group of one. Of firms that are tied
+    only to each other, it is the one with most others tied to it, then the largest.
+    """
+    size = len(assets)
+    firm, counterparty = (links[end].to_numpy(np.int64) for end in ("firm", "counterparty"))
+    ones = np.ones(len(firm))
+    graph = sparse.coo_array((ones, (firm, counterparty)), (size, size))
+    _, circle_of = connected_components(graph, connection="strong")
+    order = np.lexsort((-np.nan_to_num(assets), -totals(counterparty, ones, size), circle_of))
+    leader = order[np.diff(circle_of[order], prepend=-1) != 0][circle_of]
+    across = leader[firm] != leader[counterparty]
+    above, below = leader[counterparty][across], leader[firm][across]
+    head, reached = _reach(np.setdiff1d(leader, below), above, below, size)
+    circles = pd.DataFrame({"member": np.arange(size), "leader": leader})
+    pairs = circles.merge(pd.DataFrame({"group": head, "leader": reached})).drop(columns="leader")
+    return pairs.assign(size=np.bincount(pairs["group"])[pairs["group"]])
+
+
+def _reach(
+    heads: Positions, above: Positions, below: Positions, size: int
+) -> tuple[Positions, Positions]:
+    """Each head with itself and with all below it, along edges that form no cycle."""
+    below = below[np.argsort(above)]
+    first, last = spans(above, size)
+    found = [heads * size + heads]
+    while len(found[-1]):
+        head, node = np.divmod(found[-1], size)
+        counts = last[node] - first[node]
+        edges = np.repeat(last[node] - counts.cumsum(), counts) + np.arange(counts.sum())
+        found.append(np.unique(np.repeat(head, counts) * size + below[edges]))
+    return np.divmod(np.unique(np.concatenate(found)), size)
+
+
+def exposures_of(
+    network: Network, memberships: pd.DataFrame, limit: float
+) -> tuple[pd.DataFrame, list[Gap]]:
+    """A client in several groups counts in full towards each."""
+    claims = _claims(network, memberships)
+    sums = (
+        claims.assign(unsized=claims["amount"].isna())
+        .groupby(["creditor", "group"], as_index=False)
+        .agg(
+            size=("size", "first"),
+            clients=("member", "nunique"),
+            exposure=("amount", "sum"),
+            unsized=("unsized", "sum"),
+            claims=("unsized", "size"),
+        )
+    )
+    exposure = sums["exposure"].where(sums["unsized"] < sums["claims"])
+    capital = network.column("equity")[sums["creditor"]]
+    over = (exposure > (limit + ROUNDING) * np.maximum(capital, 0)).to_numpy()
+    undecided = ~over & (np.isnan(capital) | (sums["unsized"] > 0).to_numpy())
+    table = pd.DataFrame(
+        {
+            "lender": network.ids_at(sums["creditor"]),
+            "group": network.ids_at(sums["group"]),
+            "group_size": sums["size"],
+            "clients": sums["clients"],
+            "exposure": exposure,
+            "capital": capital,
+            "share_of_capital": exposure / np.where(capital > 0, capital, np.nan),
+            "breach": pd.arrays.BooleanArray(over.copy(), undecided),
+            "without_amount": sums["unsized"],
+        }
+    )
+    order = ["breach", "share_of_capital", "exposure"]
+    return table.sort_values(order, ascending=False, kind="stable", ignore_index=True), [
+        Gap(
+            "no balance sheet",
+            "This lender's capital is unknown, so whether it keeps the limit is left open.",
+            sums["creditor"][np.isnan(capital)],
+        ),
+        Gap(
+            "loan without an amount",
+            "This lender's exposure is at least what is shown, and a breach is not ruled out.",
+            sums["creditor"][sums["unsized"] > 0],
+        ),
+        network.lender_gap,
+    ]
+
+
+def _claims(network: Network, memberships: pd.DataFrame) -> pd.DataFrame:
+    """Lenders' debts, guarantees and stakes, gross of any cover, once for each group.
+
+    A firm that is only taken for a lender has no limit within its own group, and none at all if
+    it lends nowhere else.
+    """
+    held = [
+        network.debts[["creditor", "debtor", "amount"]],
+        network.guarantees[["guarantor", "debtor", "promised"]],
+        network.stakes[["owner", "firm", "value"]],
+    ]
+    claims = pd.concat(
+        frame.set_axis(["creditor", "member", "amount"], axis=1).assign(is_debt=frame is held[0])
+        for frame in held
+    )
+    claims = claims[network.column("lender")[claims["creditor"]]].merge(memberships)
+    if has_type(network.snapshot.entities, "lender").any():
+        return claims
+    own = memberships["member"] * network.size + memberships["group"]
+    claims = claims[~(claims["creditor"] * network.size + claims["group"]).isin(own)]
+    return claims[claims["creditor"].isin(claims["creditor"][claims["is_debt"]])]

@@ -1,4 +1,4 @@
-"""The rules that spread losses from debtors to their creditors and guarantors.
+"""The rules that spread losses to creditors and guarantors, and what each debt cost its holder.
 
 They seek the greatest solution of E[i] = x[i] + sum_j L[j, i] V[j] - T[i]. Here x is external
 assets after the shock, L[j, i] what j owes i, T total liabilities, and V the value of a claim
@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
+import pandas as pd
 
 from knockon.contagion.arrays import Mask, Numbers
 from knockon.contagion.cascade import Cascade, losses
-from knockon.contagion.charges import traced_charges
 from knockon.contagion.kernel import CLEARING, FIXED_RECOVERY, LINEAR, Valuation
 from knockon.contagion.ledger import require_debts, tie
 from knockon.contagion.network import Network
@@ -24,6 +24,45 @@ from knockon.portfolio.exposure import DEFAULT_LGD
 
 MOST_WORK = 200_000_000
 """Cascades times the debts that relay a loss. Each cascade may walk them all, round after round."""
+
+
+def traced_charges(cascade: Cascade) -> tuple[pd.DataFrame, Numbers]:
+    """Finish a cascade that has just taken a shock. Gives its charges, and their sum by round.
+
+    A charge is the `loss` since the baseline on one debt or guarantee (its `channel`), from the
+    debtor (`sender`) to the creditor or guarantor (`receiver`). `round` is when it began, and
+    `blame` how large it had grown when the receiver failed. The outside world's are left out.
+    """
+    debts, guarantees, state = cascade.ledger.debts, cascade.ledger.guarantees, cascade.state
+    sender = np.concatenate([debts["debtor"], guarantees["debtor"]], dtype=np.int64)
+    receiver = np.concatenate([debts["creditor"], guarantees["guarantor"]], dtype=np.int64)
+    inside = receiver < len(state.accounts) - 1
+    before = np.concatenate([state.debt_losses, state.calls])
+    loss, blame = np.zeros(len(before)), np.zeros(len(before))
+    began, waiting = np.zeros(len(before), np.int64), inside.copy()
+    failed, running_total = np.zeros(len(state.accounts), bool), {0: 0.0}
+    for this_round in cascade.play(stride=1):
+        felled = (state.accounts["failed_in"] >= cascade.first_round) & ~failed
+        if felled.any():
+            np.copyto(blame, loss, where=felled[receiver])
+            failed |= felled
+        np.concatenate([state.debt_losses, state.calls], out=loss)
+        loss -= before
+        begun = np.flatnonzero(waiting & (loss > 0))
+        began[begun], waiting[begun] = this_round, False
+        running_total[this_round] = loss.sum(where=inside)
+    is_call = np.arange(len(loss)) >= len(debts)
+    charges = pd.DataFrame(
+        {
+            "sender": sender,
+            "receiver": receiver,
+            "channel": pd.Categorical.from_codes(is_call.astype(int), ["debt", "guarantee"]),
+            "round": began,
+            "loss": loss,
+            "blame": np.where(failed[receiver], blame, loss),
+        }
+    )
+    return charges[inside & (loss > 0)], np.diff(list(running_total.values()), prepend=0)
 
 
 class CreditRule(ABC):

@@ -1,4 +1,4 @@
-"""The loss distribution of each lender and of all, with contagion and without."""
+"""The loss distribution of each lender and of all, with contagion and without, and its measures."""
 
 import math
 from collections.abc import Callable
@@ -17,7 +17,6 @@ from knockon.contagion.result import LEADERS, Result, records
 from knockon.contagion.rules import CreditRule, settings_of
 from knockon.contagion.simulation.book import holdings_of, parts_of, whole_loss
 from knockon.contagion.simulation.copula import Correlations, copula_of
-from knockon.contagion.simulation.measures import risk_measures, tail_length
 from knockon.contagion.simulation.shards import BOOK, LENDERS, NETWORK, WITH, WITHOUT, Plan, Tally
 from knockon.portfolio.errors import InputError
 
@@ -240,3 +239,50 @@ def _overall(totals: Numbers, simulation: Simulation) -> dict[str, Any]:
         stage: {name: float(values[index]) for name, values in measures.items()}
         for stage, index in (("with_contagion", WITH), ("without_contagion", WITHOUT))
     }
+
+
+def tail_length(scenarios: int, confidence: float) -> int:
+    """How many of the largest losses `risk_measures` needs."""
+    beyond, spread = _ranks(scenarios, confidence)
+    return min(beyond + spread + 1, scenarios)
+
+
+def risk_measures(
+    total: Numbers, squares: Numbers, tails: Numbers, scenarios: int, confidence: float
+) -> dict[str, Numbers]:
+    """From each book's sum of losses, sum of squares and largest losses, in ascending order.
+
+    VaR is the smallest loss that the share `confidence` of scenarios do not pass. Its error comes
+    from the order statistics two binomial standard deviations to either side. Expected shortfall
+    is VaR + E[(loss - VaR)+] / (1 - confidence), which also holds where losses have atoms.
+    """
+    beyond, spread = _ranks(scenarios, confidence)
+    largest_first = tails[..., ::-1]
+    var = largest_first[..., beyond]
+    upper, lower = max(beyond - spread, 0), min(beyond + spread, tails.shape[-1] - 1)
+    per_rank = (largest_first[..., upper] - largest_first[..., lower]) / (lower - upper)
+    excess = largest_first[..., :beyond] - var[..., None]
+    mean_excess, excess_error = _mean(excess.sum(-1), (excess**2).sum(-1), scenarios)
+    expected, expected_error = _mean(total, squares, scenarios)
+    return {
+        "expected_loss": expected,
+        "expected_loss_error": expected_error,
+        "var": var,
+        "var_error": per_rank * _rank_deviation(scenarios, confidence),
+        "es": var + mean_excess / (1 - confidence),
+        "es_error": excess_error / (1 - confidence),
+    }
+
+
+def _mean(total: Numbers, squares: Numbers, count: int) -> tuple[Numbers, Numbers]:
+    mean = total / count
+    return mean, np.sqrt(np.maximum(squares / count - mean**2, 0) / (count - 1))
+
+
+def _ranks(scenarios: int, confidence: float) -> tuple[int, int]:
+    beyond = math.floor(round(scenarios * (1 - confidence), 6))
+    return beyond, math.ceil(2 * _rank_deviation(scenarios, confidence))
+
+
+def _rank_deviation(scenarios: int, confidence: float) -> float:
+    return math.sqrt(scenarios * confidence * (1 - confidence))

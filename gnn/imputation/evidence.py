@@ -1,4 +1,4 @@
-"""What the network sees of a row: its cells, its firm's profile and past, and its neighbours."""
+"""What the network sees of a row, scaled by rank: its cells, profile, past and neighbours."""
 
 from typing import NamedTuple
 
@@ -11,13 +11,29 @@ from scipy.special import ndtri
 from torch import Tensor
 
 from knockon.gnn.imputation.rows import NO_ROW, Adjacency, Indices, Latest, Rows
-from knockon.gnn.imputation.scale import Numbers, RankScale
+
+Numbers = NDArray[np.float64]
 
 Scores = NDArray[np.float32]
 
 STATEMENTS_BACK = 3
 MOST_CATEGORIES = 200
 FEWEST_IN_CATEGORY = 10
+
+
+class RankScale:
+    """Maps a value to the share of a column's reported values below it; ties share a rank."""
+
+    def __init__(self, column: Numbers) -> None:
+        self._values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
+        self._ranks = (counts.cumsum() - counts / 2) / counts.sum()
+
+    def ranks(self, values: Numbers) -> Numbers:
+        return np.where(np.isnan(values), np.nan, np.interp(values, self._values, self._ranks))
+
+    def nearest(self, ranks: Numbers) -> Numbers:
+        """The reported value nearest to each rank, so that counts and flags stay whole."""
+        return self._values[np.searchsorted((self._ranks[:-1] + self._ranks[1:]) / 2, ranks)]
 
 
 class EvidenceBatch(NamedTuple):

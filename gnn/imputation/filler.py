@@ -9,12 +9,10 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
-from knockon.gnn.imputation.evidence import Evidence
-from knockon.gnn.imputation.network import Reconstructor
+from knockon.gnn.imputation.evidence import Evidence, Numbers, RankScale
 from knockon.gnn.imputation.rows import Indices
-from knockon.gnn.imputation.scale import Numbers, RankScale
 from knockon.gnn.imputation.sums import Sums
-from knockon.gnn.imputation.training import COVERAGE, predict, train
+from knockon.gnn.imputation.training import COVERAGE, Reconstructor, predict, train
 from knockon.tabular.contract import Checkpoint, Monitor
 
 HELD_OUT_SHARE = 0.1

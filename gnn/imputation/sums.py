@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from knockon.gnn.imputation.evidence import Numbers
 from knockon.gnn.imputation.rows import Indices
-from knockon.gnn.imputation.scale import Numbers
 
 TOLERANCE = 0.01
 """Allows for rounding, as a share of the value or of the column's spread, whichever is less."""

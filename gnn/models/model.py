@@ -13,13 +13,12 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from knockon.gnn.backend import dgl
-from knockon.gnn.batches import Batches
 from knockon.gnn.graph import Graph, relation_count
 from knockon.gnn.inference import embeddings
 from knockon.gnn.inputs import Inputs, StoredInputs
 from knockon.gnn.models.network import HEAD_WIDTHS, GraphNetwork, Tower
 from knockon.gnn.models.settings import TrainingPlan
-from knockon.gnn.training import GraphTrainer
+from knockon.gnn.training import Batches, GraphTrainer
 from knockon.portfolio.errors import InputError
 from knockon.tabular.contract import (
     NO_CHECKPOINT,

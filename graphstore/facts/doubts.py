@@ -8,8 +8,8 @@ from knockon.graphstore.facts.changes import partners
 from knockon.portfolio.errors import InputError
 from knockon.portfolio.exposure import BOOKED, book, debts, in_per_cent, last_stated
 from knockon.portfolio.files.amounts import currencies_listed
-from knockon.portfolio.files.lookalikes import lookalikes, shown
 from knockon.portfolio.files.names import is_contract_number
+from knockon.portfolio.files.references import lookalikes, shown
 from knockon.portfolio.money import Unit
 from knockon.portfolio.periods import MONTHS, YEAR, is_flow, months_of
 from knockon.portfolio.snapshot import Snapshot

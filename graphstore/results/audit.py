@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from knockon.graphstore.connection import Store
 from knockon.graphstore.portfolios import Portfolio
 from knockon.graphstore.results.publication import Publication, publishing
-from knockon.portfolio.errors import InputError, NotFound
+from knockon.portfolio.errors import Conflict, InputError, NotFound
 from knockon.portfolio.standing import DEFAULT
 
 LONGEST_REASON = 2_000
@@ -102,3 +102,27 @@ def override(
             entry=append(publication, decision, **details),
             grade=grade,
         )
+
+
+class KeyedDecision(Decision, frozen=True):
+    """It can be sent twice and still count once. The audit entry keeps its key."""
+
+    key: str
+    fingerprint: str
+    """Of what was sent with the key."""
+
+
+def entry_of(store: Store, portfolio: Portfolio, decision: KeyedDecision) -> dict[str, Any] | None:
+    """The entry that the decision's key has made already, if any."""
+    found = store.run(
+        "MATCH (n:AuditEntry {_owner: $owner, key: $key}) WHERE n._since <= $published "
+        "RETURN properties(n)",
+        owner=portfolio.owner,
+        published=portfolio.publications,
+        key=decision.key,
+    )
+    for (entry,) in found:
+        if entry["fingerprint"] != decision.fingerprint:
+            raise Conflict("This idempotency key was used before, for another request.")
+        return {field: entry.get(field) for field in FIELDS}
+    return None

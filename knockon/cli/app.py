@@ -10,7 +10,6 @@ import typer
 from knockon.cli import (
     contagion,
     data,
-    evaluate,
     explain,
     jobs,
     main_job,
@@ -28,7 +27,7 @@ COMMANDS: dict[str, list[Callable[..., None]]] = {
     "Models": [
         models.train,
         models.score,
-        evaluate.evaluate,
+        models.evaluate,
         explain.explain,
         models.adapt,
         explain.weights,

@@ -17,11 +17,11 @@ from knockon.modelling.catalogue import ModelSpec, model_class, spec_of
 from knockon.modelling.fewshot.episodes import (
     Episode,
     EpisodeProtocol,
+    aucs,
     by_lifetime,
     episodes,
     partitioned,
 )
-from knockon.modelling.fewshot.figures import aucs
 from knockon.modelling.fitting import Progress, device_for
 from knockon.modelling.host import IN_PROCESS
 from knockon.modelling.study import Recipe

@@ -12,8 +12,8 @@ from sklearn.metrics import average_precision_score, brier_score_loss, roc_auc_s
 from knockon.evaluation import validation
 from knockon.evaluation.auc import has_both_classes
 from knockon.evaluation.calibration import Calibrator
-from knockon.evaluation.horizons import judge_later_years
 from knockon.evaluation.metrics import clustering_scores, paired_auc_test
+from knockon.evaluation.rating import judge_later_years
 from knockon.modelling.catalogue import OWN_FEATURES
 from knockon.modelling.dataset import features_of
 from knockon.modelling.fitting import Fitted

@@ -15,7 +15,7 @@ from sklearn.metrics import average_precision_score
 from knockon.evaluation import review
 from knockon.evaluation.drift import Baseline
 from knockon.evaluation.metrics import best_f1_threshold
-from knockon.evaluation.reports.review_report import render_review
+from knockon.evaluation.reports.report import render_review
 from knockon.modelling.exclusions import excludable
 from knockon.modelling.explain.reasons import REASON_COLUMNS
 from knockon.modelling.lost_columns import check_columns

@@ -1,20 +1,42 @@
-"""Draws an economy and writes it down as tables."""
+"""Draws an economy and writes it down as tables, with its defaults, exits and lawsuits."""
+
+from itertools import pairwise, product
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from knockon.portfolio.economy.accounts import statements
-from knockon.portfolio.economy.calendar import NEVER, Calendar
-from knockon.portfolio.economy.events import events
+from knockon.portfolio.economy.calendar import NEVER, Calendar, days_between
 from knockon.portfolio.economy.fortunes import Fortunes, Ties
 from knockon.portfolio.economy.network import Relations
-from knockon.portfolio.economy.population import Population, serial_numbers
+from knockon.portfolio.economy.population import Population, serial_numbers, words
 from knockon.portfolio.errors import InputError
 from knockon.portfolio.tables import Tables
 
 FIRMS = range(50, 1_000_001)
 YEARS = range(2, 21)
 MOST_FIRM_YEARS = 10_000_000
+
+SUITS_PER_YEAR = 0.07
+ROUTINE_CLAIMS = (
+    "A competitor alleges infringement of a trade mark",
+    "A former employee contests a dismissal",
+    "A customer claims damages for defective goods",
+    "A neighbour objects to a planning permit",
+    "A carrier disputes the terms of a contract",
+)
+DISTRESS_CLAIMS = (
+    "A supplier sues for unpaid invoices",
+    "A bank demands repayment of an overdue loan",
+    "Employees claim unpaid wages",
+    "A landlord seeks rent arrears",
+    "A creditor applies to freeze assets",
+)
+OUTCOMES = ("the claim was dismissed", "the parties settled", "judgment went against the firm")
+LAWSUITS = tuple(
+    f"{claim}; {outcome}." for claim, outcome in product(ROUTINE_CLAIMS + DISTRESS_CLAIMS, OUTCOMES)
+)
 
 
 def generate(firms: int, *, years: int = 6, seed: int = 0) -> Tables:
@@ -104,3 +126,23 @@ def _named(frame: pd.DataFrame, ids: pd.Series, *columns: str) -> pd.DataFrame:
     return frame.assign(
         **{column: ids.array.take(rows, allow_fill=True) for column, rows in numbers.items()}
     )
+
+
+def events(rng: np.random.Generator, calendar: Calendar, fortunes: Fortunes) -> pd.DataFrame:
+    """In order of date, by entity number. Weak firms are sued more, and over different things."""
+    gone = np.flatnonzero(fortunes.left != NEVER)
+    kind = words(("exit", "default"), fortunes.defaulted[gone].astype(np.int64))
+    frames = [pd.DataFrame({"id": gone, "type": kind, "date": fortunes.left[gone]})]
+    periods = pairwise([calendar.published[0] - 365, *calendar.published])
+    for health, (after, until) in zip(fortunes.health, periods, strict=True):
+        sued = np.repeat(
+            np.arange(len(health)), rng.poisson(SUITS_PER_YEAR * np.exp(-0.6 * health))
+        )
+        date = days_between(rng, after, until, len(sued))
+        distress = rng.random(len(sued)) < expit(-0.7 - health[sued])
+        claim = rng.integers(0, len(ROUTINE_CLAIMS), len(sued)) + len(ROUTINE_CLAIMS) * distress
+        outcome = rng.binomial(len(OUTCOMES) - 1, expit(-0.5 * health[sued]))
+        text = words(LAWSUITS, claim * len(OUTCOMES) + outcome)
+        suits = pd.DataFrame({"id": sued, "type": "lawsuit", "date": date, "text": text})
+        frames.append(suits[date < fortunes.left[sued]])
+    return pd.concat(frames).sort_values("date", kind="stable", ignore_index=True)

@@ -10,7 +10,7 @@ other systems' habits; `checks` and `references` validate the rows.
 from knockon.portfolio.files.options import ReadOptions, Stored
 from knockon.portfolio.files.problems import InvalidInput, Problem
 from knockon.portfolio.files.reading import Reading, read_side_table, read_tables
-from knockon.portfolio.files.summary import Summary
+from knockon.portfolio.files.table import Summary
 
 __all__ = [
     "InvalidInput",

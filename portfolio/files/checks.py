@@ -6,7 +6,7 @@ from collections.abc import Callable
 import pandas as pd
 
 from knockon.portfolio.files import limits
-from knockon.portfolio.files.placeholders import OUTCOMES
+from knockon.portfolio.files.dates import OUTCOMES
 from knockon.portfolio.files.problems import listing, quote
 from knockon.portfolio.files.table import Table
 from knockon.portfolio.tables import LAYOUTS, RESERVED_RELATIONS, Kind

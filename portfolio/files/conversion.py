@@ -12,11 +12,10 @@ from numpy.typing import NDArray
 from knockon.portfolio.files import cells as cell
 from knockon.portfolio.files import inference, limits, vocabulary
 from knockon.portfolio.files.conventions import Readings
-from knockon.portfolio.files.dates import SERIAL, looks_like_dates, read_dates
+from knockon.portfolio.files.dates import NO_DATE, SERIAL, looks_like_dates, read_dates
 from knockon.portfolio.files.fields import Field
 from knockon.portfolio.files.numbers import read_numbers, read_plain
 from knockon.portfolio.files.options import ReadOptions
-from knockon.portfolio.files.placeholders import NO_DATE
 from knockon.portfolio.files.problems import Mask, counted, listing
 from knockon.portfolio.files.settling import Spelled, bounded, settle
 from knockon.portfolio.files.sheet import Sheet

@@ -11,17 +11,16 @@ from knockon.portfolio.files import flat, references
 from knockon.portfolio.files.amounts import gives_currencies
 from knockon.portfolio.files.balance import without_equity_in_liabilities
 from knockon.portfolio.files.checks import check
+from knockon.portfolio.files.dates import without_placeholders
 from knockon.portfolio.files.denomination import denominate, denominate_side
 from knockon.portfolio.files.everyday import with_own_words
 from knockon.portfolio.files.headers import Headers, has_roles
 from knockon.portfolio.files.names import is_contract_number, squash, table_resembled
 from knockon.portfolio.files.options import ReadOptions, Stored
-from knockon.portfolio.files.placeholders import without_placeholders
 from knockon.portfolio.files.problems import Problems, counted, listing, quote, refusal
 from knockon.portfolio.files.reader import Reader
 from knockon.portfolio.files.sources import FLAT, Candidate, Finder, Source
-from knockon.portfolio.files.summary import Summary
-from knockon.portfolio.files.table import Table
+from knockon.portfolio.files.table import Summary, Table
 from knockon.portfolio.money import AMOUNTS, Unit
 from knockon.portfolio.tables import LAYOUTS, Kind, Layout, Tables, conform
 

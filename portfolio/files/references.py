@@ -1,6 +1,6 @@
 """Ids across tables: each must name an entity, and without an entities table each makes one."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import pandas as pd
@@ -8,8 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from knockon.portfolio.files.cells import NO_VALUE, among, flags, to_series
-from knockon.portfolio.files.lookalikes import FLOAT, lookalikes, shown
-from knockon.portfolio.files.problems import Mask, Problems, counted
+from knockon.portfolio.files.problems import Mask, Problems, counted, quote
 from knockon.portfolio.files.sheet import STRING
 from knockon.portfolio.files.table import Table
 from knockon.portfolio.tables import ENTITY_TYPES, Kind
@@ -23,6 +22,12 @@ _REFERENCES = {
 }
 _OPTIONAL = {"relations": "beneficiary", "transactions": "entity"}
 _MAY_ADD_ENTITIES = ("statements", "labels")
+
+PAIRS_SHOWN = 5
+FLOAT = r"^(\d+)[.,]0{1,2}$"
+
+Sources = Sequence[tuple[str, pd.Series]]
+"""Where each collection of ids is from, and the ids."""
 
 
 def clear_placeholders(tables: dict[str, Table], stored: pd.Index | None) -> None:
@@ -114,3 +119,41 @@ def _arrow(columns: Iterable[pd.Series | pd.Index | None]) -> pa.ChunkedArray:
 
 def _is_in(ids: pd.Series, known: pa.ChunkedArray) -> Mask:
     return flags(pc.is_in(_arrow([ids]), value_set=known))
+
+
+def lookalikes(sources: Sources) -> tuple[list[str], list[str]]:
+    """Each set of ids that are spelled in two ways, as when a spreadsheet drops leading zeros.
+
+    In words: those that no source holds all of, and the rest.
+    """
+    held = pd.concat(
+        pd.DataFrame({"id": pd.Series(ids.dropna().unique(), dtype="str"), "source": number})
+        for number, (_, ids) in enumerate(sources)
+    )
+    ids = held.drop_duplicates("id", ignore_index=True)
+    ids = ids.assign(alike=_likeness(ids["id"]))
+    ids = ids[ids["alike"].duplicated(keep=False)]
+    if ids.empty:
+        return [], []
+    held = held.merge(ids[["id", "alike"]], on="id")
+    most_in_one = held.groupby(["alike", "source"]).size().groupby("alike").max()
+    words: dict[str, list[str]] = {}
+    for id, source, alike in ids.itertuples(index=False):
+        words.setdefault(alike, []).append(f"{quote(id)} in {sources[source][0]}")
+    told_apart = most_in_one.to_dict()
+    sets = [(" and ".join(each), len(each) > told_apart[alike]) for alike, each in words.items()]
+    return [text for text, split in sets if split], [text for text, split in sets if not split]
+
+
+def shown(pairs: list[str]) -> str:
+    rest = len(pairs) - PAIRS_SHOWN
+    return "; ".join(pairs[:PAIRS_SHOWN]) + (f"; and {rest:,} more" if rest > 0 else "")
+
+
+def _likeness(ids: pd.Series) -> pd.Series:
+    """What is left of ids without case, spaces, leading zeros and the look of a number."""
+    plain = ids.str.lower().str.replace(" ", "")
+    grouped = plain.str.fullmatch(r"\d{1,3}(,\d{3})+")
+    if grouped.any():
+        plain = plain.mask(grouped, plain[grouped].str.replace(",", ""))
+    return plain.str.replace(FLOAT, r"\1", regex=True).str.replace(r"^0+(\d+)$", r"\1", regex=True)

@@ -17,8 +17,7 @@ from knockon.tabular.features import keys
 from knockon.tabular.features.categories import Categories, first_types, type_columns
 from knockon.tabular.features.events import Events, ending_columns
 from knockon.tabular.features.filings import Filings
-from knockon.tabular.features.links import Channel, RelationTypes, channels_of
-from knockon.tabular.features.network import network_columns
+from knockon.tabular.features.links import Channel, RelationTypes, channels_of, network_columns
 from knockon.tabular.features.numbers import LARGEST, Numbers, columns_of
 from knockon.tabular.features.spelling import as_flags
 from knockon.tabular.features.states import Columns, StateRows, keys_of

@@ -13,8 +13,7 @@ from knockon.portfolio.timeline.observations import DEFAULT, EXIT
 from knockon.tabular.features import keys
 from knockon.tabular.features.categories import common_values
 from knockon.tabular.features.keys import Ints
-from knockon.tabular.features.numbers import columns_of
-from knockon.tabular.features.special import SpecialCodes
+from knockon.tabular.features.numbers import SpecialCodes, columns_of
 from knockon.tabular.features.spelling import codes_of
 from knockon.tabular.features.states import Columns, StateRows
 

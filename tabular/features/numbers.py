@@ -1,22 +1,47 @@
 """A firm's own numbers: its columns, its latest statement, their ratios and their changes."""
 
+from collections.abc import Mapping
 from typing import Self
 
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from knockon.portfolio.codes import written
+from knockon.portfolio.codes import codes_in, is_plain_code, written
 from knockon.portfolio.periods import MONTHS, is_flow
 from knockon.portfolio.snapshot import Snapshot
 from knockon.portfolio.tables import Kind
 from knockon.tabular.features import keys
 from knockon.tabular.features.ratios import ratios
-from knockon.tabular.features.special import SpecialCodes
 from knockon.tabular.features.states import Columns, StateRows
 
 LARGEST = 1e30
 """Values are clipped to this size, so that they and their sums fit in float32."""
+
+
+class SpecialCodes(BaseModel):
+    """One table's codes, such as -9999. Each is a class of its own, and the amount is missing."""
+
+    codes: dict[str, list[float]] = {}
+    unsigned: list[str] = []
+    """The columns without a negative amount. In them, even a new code is known for one."""
+
+    @classmethod
+    def fit(cls, columns: Mapping[str, np.ndarray]) -> Self:
+        codes = {name: found for name, values in columns.items() if (found := codes_in(values))}
+        unsigned = [
+            name
+            for name, values in columns.items()
+            if (values >= 0).any() and np.isin(values[values < 0], codes.get(name, [])).all()
+        ]
+        return cls(codes=codes, unsigned=unsigned)
+
+    def amounts(self, name: str, values: np.ndarray) -> np.ndarray:
+        """The column, with NaN in place of its codes."""
+        coded = np.isin(values, self.codes.get(name, []))
+        if name in self.unsigned:
+            coded[values < 0] |= is_plain_code(values[values < 0])
+        return np.where(coded, np.nan, values) if coded.any() else values
 
 
 def columns_of(snapshot: Snapshot, table: str, *kinds: Kind) -> dict[str, pd.Series]:

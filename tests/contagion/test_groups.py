@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from knockon.contagion.groups.connected import Thresholds, groups
-from knockon.contagion.groups.membership import memberships
+from knockon.contagion.groups.connected import Thresholds, groups, memberships
 from tests.contagion.networks import (
     by_id,
     firm,

@@ -9,9 +9,8 @@ from scipy import stats
 from benchmarks.contagion_baseline import PlainIteration
 from knockon.contagion.rules import EisenbergNoe, Furfine
 from knockon.contagion.simulation.copula import Correlations, copula_of, draw
-from knockon.contagion.simulation.measures import risk_measures
 from knockon.contagion.simulation.shards import Plan, Tally
-from knockon.contagion.simulation.simulate import Simulation, simulate
+from knockon.contagion.simulation.simulate import Simulation, risk_measures, simulate
 from knockon.portfolio.errors import InputError
 from tests.contagion.networks import (
     by_id,

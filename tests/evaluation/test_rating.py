@@ -4,8 +4,7 @@ import pytest
 from scipy.special import expit
 
 from knockon.evaluation.calibration import Calibrator
-from knockon.evaluation.horizons import fit_later_years, judge_later_years
-from knockon.evaluation.rating import Rating, anchor_for
+from knockon.evaluation.rating import Rating, anchor_for, fit_later_years, judge_later_years
 
 
 def test_a_base_rate_recovers_the_populations_pds_from_a_sample_of_mostly_failures():

@@ -8,9 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from knockon.gnn.imputation import impute, training
-from knockon.gnn.imputation.evidence import Evidence
+from knockon.gnn.imputation.evidence import Evidence, RankScale
 from knockon.gnn.imputation.rows import NO_ROW, Adjacency, Latest, Rows
-from knockon.gnn.imputation.scale import RankScale
 from knockon.gnn.imputation.sums import Sums
 from knockon.portfolio.economy import generate
 from knockon.portfolio.snapshot import Snapshot

@@ -6,12 +6,12 @@ import torch
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
-from knockon.gnn.batches import Batches
 from knockon.gnn.graph import Graph
 from knockon.gnn.layers.common import Dropout
 from knockon.gnn.models import settings
 from knockon.gnn.models.baselines import Gcn
 from knockon.gnn.models.settings import GraphSettings, TrainingPlan
+from knockon.gnn.training import Batches
 from knockon.tabular.contract import Examples
 from tests.gnn.panels import fitted, halves, own_signal, random_panel, with_edges
 from tests.tabular.checkpoints import Remembered

@@ -14,7 +14,7 @@ from knockon.graphstore.facts.pull import pull
 from knockon.graphstore.results.similarity import ORDER
 from knockon.portfolio.selection import Selection
 from knockon.portfolio.timeline.asof import as_of, usable_from
-from knockon.workers.operations.data.similarity import peer_edges
+from knockon.workers.operations.data.similar import peer_edges
 from tests.books import assert_same
 from tests.gnn.temporal.portfolios import CUTS, other_future
 from tests.integration.test_interruptions import Interrupted, interrupted_after

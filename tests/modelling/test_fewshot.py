@@ -4,8 +4,14 @@ import pytest
 from scipy.stats import ttest_rel
 from sklearn import metrics
 
-from knockon.modelling.fewshot.episodes import by_lifetime, episodes, partitioned
-from knockon.modelling.fewshot.figures import FIGURES, comparison, figures
+from knockon.modelling.fewshot.episodes import (
+    FIGURES,
+    by_lifetime,
+    comparison,
+    episodes,
+    figures,
+    partitioned,
+)
 from knockon.modelling.fewshot.weights import by_trust, groups_of, sampled, weighted_shap
 from knockon.portfolio.errors import InputError
 from knockon.portfolio.timeline.observations import observe

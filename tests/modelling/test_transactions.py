@@ -12,8 +12,8 @@ from knockon.modelling.tasks.transaction_encoder import TransactionEncoder, hist
 from knockon.modelling.tasks.transactions import Transactions, transaction_rows
 from knockon.portfolio.errors import InputError
 from knockon.portfolio.tables import Kind
+from knockon.workers.operations.train.orders import for_transactions, labelled_in
 from knockon.workers.operations.train.requests import TrainRequest
-from knockon.workers.operations.train.target import for_transactions, labelled_in
 from tests.transactions import payments, snapshot_of
 
 FRAMES, _ = payments(600)

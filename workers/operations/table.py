@@ -49,14 +49,11 @@ class _OrdersOf:
 if TYPE_CHECKING:
     from knockon.workers.operations.caller import Caller
     from knockon.workers.operations.contagion import orders as contagion
-    from knockon.workers.operations.data import orders as data
-    from knockon.workers.operations.explain import orders as explain
     from knockon.workers.operations.score import orders as score
     from knockon.workers.operations.train import orders as train
     from knockon.workers.runtime.cluster import Cluster, Order
 else:
-    contagion, data, explain = map(_OrdersOf, ("contagion", "data", "explain"))
-    score, train = map(_OrdersOf, ("score", "train"))
+    contagion, score, train = map(_OrdersOf, ("contagion", "score", "train"))
 
 Chosen = TypeVar("Chosen", bound=Options)
 
@@ -107,7 +104,7 @@ _FROM_A_PROGRAM = Absent("Its rows come from a program. `load --append` takes a 
 
 RUN = Operation("run", RunOptions, _TWO_JOBS)
 LOAD = Operation("load", LoadOptions, "POST /uploads")
-IMPUTE = JobOperation("impute", ImputeOptions, "POST /imputations", lambda: data.impute)
+IMPUTE = JobOperation("impute", ImputeOptions, "POST /imputations", lambda: train.impute)
 SIMILAR = Operation("similar", SimilarOptions, _MAY_WAIT)
 
 TRAIN = JobOperation("train", TrainOptions, "POST /models", lambda: train.train)
@@ -135,10 +132,10 @@ SCORE_TRANSACTIONS = JobOperation(
     read_only=True,
 )
 EXPLAIN = JobOperation(
-    "explain", ExplainOptions, "POST /explanations", lambda: explain.explain, read_only=True
+    "explain", ExplainOptions, "POST /explanations", lambda: score.explain, read_only=True
 )
 WEIGHTS = JobOperation(
-    "weights", WeightsOptions, "POST /weights", lambda: explain.weights, read_only=True
+    "weights", WeightsOptions, "POST /weights", lambda: score.weights, read_only=True
 )
 
 PROMOTE = JobOperation(

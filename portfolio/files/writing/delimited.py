@@ -1,19 +1,47 @@
-"""A frame as CSV."""
+"""A frame's columns in the few types that a file has cells for, and a frame as CSV."""
 
 import io
+import json
+from functools import partial
 from typing import BinaryIO
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+from pandas.api.types import infer_dtype
 
-from knockon.portfolio.files.cells import is_text
-from knockon.portfolio.files.writing.columns import to_cells
+from knockon.portfolio.files.cells import is_text, is_whole_days
+
+_json = partial(
+    json.dumps,
+    ensure_ascii=False,
+    default=lambda value: value.tolist() if hasattr(value, "tolist") else str(value),
+)
 
 _NEEDS_APOSTROPHE = r"^(\s*[=+\-@]|[\t\r'])"
 # A spreadsheet may split an unquoted cell at a semicolon or tab, and find a formula behind it.
 _NEEDS_QUOTES = r'[",;\t\r\n]'
+
+
+def to_cells(values: pd.Series) -> pa.Array | pa.ChunkedArray:
+    """Categories as their values, times at midnight as days, and lists and dicts as JSON text.
+
+    A column that mixes types becomes text.
+    """
+    if values.dtype == object and any(
+        isinstance(value, list | tuple | dict | np.ndarray) for value in values
+    ):
+        values = values.map(_json, na_action="ignore")
+    elif values.dtype == object and infer_dtype(values).startswith("mixed"):
+        values = values.map(str, na_action="ignore")
+    cells = pa.array(values, from_pandas=True)
+    if pa.types.is_dictionary(cells.type):
+        cells = cells.cast(cells.type.value_type)
+    if pa.types.is_timestamp(cells.type) and is_whole_days(cells):
+        return cells.cast(pa.date32())
+    return cells.cast(pa.large_string()) if is_text(cells) else cells
 
 
 def csv_bytes(frame: pd.DataFrame) -> bytes:

@@ -15,7 +15,7 @@ from knockon.portfolio.errors import InputError
 from knockon.portfolio.files import limits
 from knockon.portfolio.files.cells import is_text
 from knockon.portfolio.files.problems import quote
-from knockon.portfolio.files.writing.columns import to_cells
+from knockon.portfolio.files.writing.delimited import to_cells
 
 SHEET_ROWS = 1_048_575
 """Below the header."""

@@ -10,6 +10,7 @@ from knockon.graphstore.facts.pull import pull
 from knockon.graphstore.jobs import records
 from knockon.graphstore.portfolios import Portfolio
 from knockon.graphstore.results.models import model_records
+from knockon.modelling.files import flaw
 from knockon.portfolio.errors import InputError
 from knockon.portfolio.files.writing import write_csv, write_tables
 from knockon.portfolio.tables import Tables
@@ -109,10 +110,6 @@ def _whole_models(
     store: Store, files: Folder, portfolio: Portfolio
 ) -> tuple[dict[str, bytes], dict[str, str]]:
     """The files of the published models that are whole, and what is wrong with each other one."""
-    from knockon.workers.operations.governance.model_files import (
-        flaw,  # which takes a second to import
-    )
-
     whole: dict[str, bytes] = {}
     flaws = {}
     for model in (record["model_id"] for record in model_records(store, portfolio)):

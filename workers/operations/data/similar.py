@@ -1,7 +1,8 @@
-"""A firm's peers, from the stored similarity edges, and the orders that build those."""
+"""A firm's peers, and the stored similarity edges that they come from."""
 
 from dataclasses import replace
 from datetime import date
+from typing import Any
 
 import pandas as pd
 from pydantic import BaseModel
@@ -25,6 +26,7 @@ from knockon.portfolio.timeline import asof
 from knockon.portfolio.timeline.days import result_day
 from knockon.workers.operations.data.options import SimilarOptions
 from knockon.workers.runtime.cluster import Cluster, Order, Progress, unwatched
+from knockon.workers.runtime.running import RunningJob
 
 KIND = "similarity"
 FATES = {LIVE: "reporting", STALE: "silent", DEFAULT: "defaulted"}
@@ -106,3 +108,39 @@ def _fates(snapshot: Snapshot, firms: pd.Index) -> pd.DataFrame:
     )
     since = filed.mask(stands == DEFAULT, defaulted).mask(stands == EXITED, exited)
     return pd.DataFrame({"fate": stands.replace(FATES), "since": since})
+
+
+def peer_edges(job: RunningJob, snapshot: Snapshot, keep: bool = True) -> pd.DataFrame:
+    """A snapshot's similarity edges: read where stored, else built and, with `keep`, stored.
+
+    The store holds those of the whole portfolio at its latest revision. Any other snapshot gets
+    its own edges too, from the days that it shares with the store and from memory beyond them.
+    """
+    from knockon.gnn.temporal.similarity import fingerprints, similarity_edges
+
+    def progress(done: int, total: int) -> None:
+        job.progress("Finding similar firms", done, total)
+
+    if snapshot.focus is not None:
+        return similarity_edges(snapshot, progress=progress)
+    portfolio = portfolios.find(job.store, snapshot.portfolio)
+    job.progress("Reading similarity edges from Neo4j")
+    stored, edges = similarity.read_valid(job.store, portfolio, fingerprints(snapshot))
+    withdrawn = snapshot.moment is None and len(stored.recorded) > len(stored.wanted)
+    if stored.complete and not withdrawn:
+        return edges
+    added = similarity_edges(snapshot, stored.through, progress)
+    if keep:
+        job.progress("Writing similarity edges to Neo4j")
+        similarity.extend(job.store, portfolio, snapshot, stored, added)
+    return pd.concat([edges, added], ignore_index=True)
+
+
+def build(job: RunningJob) -> dict[str, Any]:
+    """The job that brings the stored edges up to date."""
+    request = SimilarityRequest.model_validate(job.request)
+    job.progress("Pulling the graph from Neo4j")
+    snapshot = pull(job.store, job.portfolio, revision=request.revision, tables=["statements"])
+    edges = peer_edges(job, known_on(snapshot, request.as_of))
+    job.files.write_frame("edges", edges)
+    return {"edges": len(edges)}

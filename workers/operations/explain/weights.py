@@ -2,11 +2,10 @@
 
 from typing import Any
 
-from knockon.modelling.fewshot.weights import learned_weights, weighing_member
-from knockon.modelling.fewshot.weights_page import weights_page
+from knockon.modelling.fewshot.weights import learned_weights, weighing_member, weights_page
 from knockon.modelling.scorer import Scorer
-from knockon.workers.operations.train.episode_requests import WeightsRequest
 from knockon.workers.operations.train.hosting import JobHost, pull_for
+from knockon.workers.operations.train.requests import WeightsRequest
 from knockon.workers.runtime.running import RunningJob
 
 

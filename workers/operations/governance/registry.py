@@ -12,9 +12,8 @@ from knockon.evaluation.reports.verdict import beats_chance
 from knockon.graphstore.connection import Store
 from knockon.graphstore.portfolios import Portfolio, find
 from knockon.graphstore.results import audit, scores
-from knockon.graphstore.results.audit import Action, Decision
+from knockon.graphstore.results.audit import Action, Decision, KeyedDecision, entry_of
 from knockon.graphstore.results.models import model_record, model_records
-from knockon.graphstore.results.retries import KeyedDecision, entry_of
 from knockon.modelling.files import SCORES
 from knockon.portfolio.errors import InputError, KnockonError
 from knockon.workers.operations.governance.options import CompareOptions, OverrideOptions

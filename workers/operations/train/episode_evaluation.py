@@ -5,14 +5,14 @@ from typing import Any
 from knockon.modelling.catalogue import AUTO, BASELINE
 from knockon.modelling.exclusions import visible
 from knockon.modelling.fewshot.episode_page import episode_page
-from knockon.modelling.fewshot.figures import over_seeds
+from knockon.modelling.fewshot.episodes import over_seeds
 from knockon.modelling.fewshot.trial import Trial
 from knockon.modelling.screening import screened
 from knockon.modelling.study import Recipe
 from knockon.modelling.tasks.firms import observations
 from knockon.portfolio.errors import InputError
-from knockon.workers.operations.train.episode_requests import EpisodesRequest
 from knockon.workers.operations.train.hosting import JobHost, pull_for
+from knockon.workers.operations.train.requests import EpisodesRequest
 from knockon.workers.runtime.running import RunningJob
 
 

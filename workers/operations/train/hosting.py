@@ -19,7 +19,7 @@ from knockon.modelling.record import ModelRecord
 from knockon.modelling.study import Study
 from knockon.modelling.tasks import dataset_of, task_of
 from knockon.portfolio.snapshot import Snapshot
-from knockon.workers.operations.data.similarity import peer_edges
+from knockon.workers.operations.data.similar import peer_edges
 from knockon.workers.runtime.broker import CPU_QUEUE
 from knockon.workers.runtime.cluster import Finished
 from knockon.workers.runtime.files import Folder, models_of

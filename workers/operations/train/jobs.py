@@ -19,8 +19,8 @@ from knockon.portfolio.errors import InputError, KnockonError
 from knockon.workers.operations.score.options import ScoreOptions
 from knockon.workers.operations.table import SCORE
 from knockon.workers.operations.train.hosting import JobHost, pull_for
+from knockon.workers.operations.train.orders import labelled_in_store, target_of
 from knockon.workers.operations.train.requests import AdaptRequest, RefitRequest, TrainRequest
-from knockon.workers.operations.train.target import labelled_in_store, target_of
 from knockon.workers.runtime.running import RunningJob
 
 

@@ -13,9 +13,13 @@ from knockon.portfolio.tables import Tables
 from knockon.workers.operations.caller import Caller
 from knockon.workers.operations.data.loading import mode_of
 from knockon.workers.operations.train.options import RunOptions
-from knockon.workers.operations.train.orders import train_request, training_at
+from knockon.workers.operations.train.orders import (
+    labelled_in,
+    target_of,
+    train_request,
+    training_at,
+)
 from knockon.workers.operations.train.requests import TrainRequest
-from knockon.workers.operations.train.target import labelled_in, target_of
 from knockon.workers.runtime.cluster import Cluster, Order, Progress, unwatched
 
 

@@ -1,21 +1,29 @@
-"""The orders for training models and comparing them."""
+"""The orders for training and comparing models, and whether those score firms or transactions."""
 
 from typing import Any
 
 import pandas as pd
 
 from knockon.evaluation.grades import MASTER_SCALE
+from knockon.graphstore import portfolios
+from knockon.graphstore.connection import Store
+from knockon.graphstore.facts.pull import pull
+from knockon.graphstore.portfolios import Portfolio
 from knockon.graphstore.results.audit import Decision
-from knockon.modelling.catalogue import AUTO, BASELINE, check_model_name, model_class
+from knockon.graphstore.results.models import model_records
+from knockon.modelling.catalogue import AUTO, BASELINE, check_model_name, model_class, specs
 from knockon.modelling.fewshot.episodes import EpisodeProtocol
-from knockon.modelling.study import TRANSACTIONS, Case, Comparison, Recipe, Study
+from knockon.modelling.study import FIRMS, TRANSACTIONS, Case, Comparison, Recipe, Study
 from knockon.portfolio.errors import InputError
 from knockon.portfolio.files import read_side_table
 from knockon.portfolio.files.names import to_name
-from knockon.portfolio.tables import Kind
+from knockon.portfolio.tables import Kind, Tables
+from knockon.portfolio.timeline import HORIZON_MONTHS
+from knockon.portfolio.timeline.observations import DEFAULT
 from knockon.workers.operations.caller import Caller
+from knockon.workers.operations.data.options import ImputeOptions
+from knockon.workers.operations.governance.registry import of_transactions
 from knockon.workers.operations.options import as_source
-from knockon.workers.operations.train.episode_requests import EpisodesRequest
 from knockon.workers.operations.train.options import (
     AdaptOptions,
     EvaluateOptions,
@@ -24,8 +32,12 @@ from knockon.workers.operations.train.options import (
     StudyOptions,
     TrainOptions,
 )
-from knockon.workers.operations.train.requests import AdaptRequest, RefitRequest, TrainRequest
-from knockon.workers.operations.train.target import for_transactions, labelled_in_store, target_of
+from knockon.workers.operations.train.requests import (
+    AdaptRequest,
+    EpisodesRequest,
+    RefitRequest,
+    TrainRequest,
+)
 from knockon.workers.runtime.cluster import Order
 
 COMPARED = ("logistic", "gbdt", "hgnn-ebp")
@@ -92,6 +104,10 @@ def comparing(caller: Caller, kind: str, request: Comparison | EpisodesRequest) 
     request = request.model_copy(update={"study": request.study.at(caller.portfolio.revision)})
     queue = caller.queue_for([recipe.model for recipe in recipes], recipes[0].device)
     return caller.order(kind, request, queue)
+
+
+def impute(caller: Caller, options: ImputeOptions) -> Order:
+    return caller.order("impute", options, caller.cluster.queue_for(options.device))
 
 
 def refit(caller: Caller, options: RefitOptions) -> Order:
@@ -165,3 +181,55 @@ def _recipe(options: FitOptions, model: str, settings: dict[str, Any], seed: int
         device=options.device,
         budget_seconds=options.budget,
     )
+
+
+def labelled_in(tables: Tables) -> list[str]:
+    """What has outcomes to learn from, in order of precedence."""
+    return _labelled(tables, tables.transactions["label"].notna().any())
+
+
+def labelled_in_store(store: Store, portfolio: Portfolio) -> list[str]:
+    if "label" not in portfolios.revision(store, portfolio).filled["transactions"]:
+        return [FIRMS]
+    return _labelled(pull(store, portfolio.name, tables=["labels", "events"]), True)
+
+
+def _labelled(tables: Tables, transactions: bool) -> list[str]:
+    firms = len(tables.labels) or (tables.events["type"] == DEFAULT).any()
+    return [FIRMS] * bool(firms or not transactions) + [TRANSACTIONS] * bool(transactions)
+
+
+def target_of(
+    store: Store, portfolio: Portfolio | None, labelled: list[str], wanted: str | None = None
+) -> str:
+    """What was asked for, else what the portfolio's models score, else the first with labels."""
+    records = model_records(store, portfolio) if portfolio else []
+    if not portfolio or not records:
+        return wanted or labelled[0]
+    settled = TRANSACTIONS if of_transactions(records[0]) else FIRMS
+    target = wanted or (settled if settled in labelled else labelled[0])
+    if target != settled:
+        raise InputError(
+            f"The models of {portfolio.name} score {settled}, not {target}, and all of a "
+            f"portfolio's models score the same. Say --target {settled}, or load the data under "
+            "another name with --portfolio."
+        )
+    return target
+
+
+def for_transactions(request: TrainRequest, reviews_per_day: int | None) -> TrainRequest:
+    """Refuses a model or an option that is only for firms."""
+    study, model = request.study, request.recipe.model
+    if not request.recipe.suits_transactions:
+        suited = ", ".join([AUTO, *(name for name, spec in specs().items() if spec.transactions)])
+        raise InputError(f"{model} is a model of firms. For transactions, choose from {suited}.")
+    for option, given in {
+        "--horizon": study.horizon_months != HORIZON_MONTHS,
+        "--observed-until": study.observed_until,
+        "--scale": request.scale != MASTER_SCALE,
+    }.items():
+        if given:
+            raise InputError(f"{option} applies to firms, and this model scores transactions.")
+    study = study.model_copy(update={"transactions": True})
+    reviews = reviews_per_day or request.reviews_per_day
+    return request.model_copy(update={"study": study, "reviews_per_day": reviews})

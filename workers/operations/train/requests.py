@@ -1,10 +1,11 @@
-"""What the jobs that train and score are asked to do."""
+"""What the jobs that train, compare and score are asked to do."""
 
 from datetime import date
 
 from pydantic import BaseModel
 
 from knockon.graphstore.results.audit import Decision
+from knockon.modelling.fewshot.episodes import EpisodeProtocol
 from knockon.modelling.study import Case, Policy, Recipe, Study
 from knockon.portfolio.selection import Selection
 
@@ -49,3 +50,19 @@ class PartitionRequest(BaseModel):
     revision: int
     part: int
     parts: int
+
+
+class EpisodesRequest(BaseModel):
+    study: Study
+    recipes: dict[str, Recipe]
+    """The others are tested against the first."""
+    seeds: list[int]
+    protocol: EpisodeProtocol = EpisodeProtocol()
+
+
+class WeightsRequest(BaseModel):
+    model_id: str
+    by: str | None = None
+    """By default the region, where firms have one."""
+    rows: int
+    device: str = "auto"
