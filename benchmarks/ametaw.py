@@ -26,7 +26,7 @@ from knockon.modelling.tasks import dataset_of
 from knockon.portfolio.files import ReadOptions, read_tables
 from knockon.portfolio.snapshot import Snapshot
 from knockon.tabular.contract import Examples
-from knockon.tabular.models.neural.ametaw import AMetaW
+from knockon.tabular.models.neural.ametaw.model import AMetaW
 from knockon.tabular.sampling import thinned
 
 MOST_PER_CLASS = 10_000

@@ -28,7 +28,7 @@ from knockon.portfolio.files import read_tables
 from knockon.portfolio.snapshot import Snapshot
 from knockon.tabular.contract import Examples
 from knockon.tabular.models.neural.design import Design
-from knockon.tabular.models.neural.maml import Maml
+from knockon.tabular.models.neural.maml.model import Maml
 
 SEEDS, SWEEP_SEEDS = range(5), range(2)
 CLUSTERS, SHOTS, DRAWS = 5, 10, 2

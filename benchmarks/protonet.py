@@ -21,7 +21,7 @@ from knockon.modelling.study import Recipe
 from knockon.portfolio.files import ReadOptions, read_tables
 from knockon.portfolio.snapshot import Snapshot
 from knockon.portfolio.timeline.observations import observe
-from knockon.tabular.models.neural.protonet import ProtoNet
+from knockon.tabular.models.neural.protonet.model import ProtoNet
 
 RECIPES = {
     "protonet": Recipe(model="protonet"),

@@ -33,13 +33,7 @@ if TYPE_CHECKING:
         weights,
     )
     from knockon.estimators import AMetaWClassifier, MamlClassifier, ProtoNetClassifier
-    from knockon.library import (
-        InvalidInput,
-        cypher,
-        from_py2neo,
-        load,
-        tables,
-    )
+    from knockon.library import InvalidInput, cypher, from_py2neo, load, tables
     from knockon.notebook import features, to_dgl, to_networkx, to_py2neo
 
 __all__ = [

@@ -15,7 +15,7 @@ from knockon.graphstore.facts.pull import pull
 from knockon.graphstore.query import read_only
 from knockon.portfolio.files import Summary, problems, read_tables
 from knockon.portfolio.snapshot import Snapshot
-from knockon.portfolio.timeline import asof
+from knockon.portfolio.timeline import HORIZON_MONTHS, asof
 from knockon.services.connect import open_store
 from knockon.workers.operations.data.loading import mode_of, what_is_stored
 from knockon.workers.operations.data.options import LoadOptions
@@ -99,9 +99,8 @@ def tables(
     portfolio: str, *, as_of: str | None = None, revision: int | None = None
 ) -> dict[str, pd.DataFrame]:
     """The portfolio's tables that have rows, as known on a day or as of an earlier load."""
-    return {
-        name: rows for name, rows in _snapshot(portfolio, as_of, revision).frames() if len(rows)
-    }
+    snapshot = snapshot_of(portfolio, as_of, revision=revision)
+    return {name: rows for name, rows in snapshot.frames() if len(rows)}
 
 
 def warn(notices: Iterable[str | None], depth: int = 1) -> None:
@@ -110,7 +109,9 @@ def warn(notices: Iterable[str | None], depth: int = 1) -> None:
         warnings.warn(notice, stacklevel=2 + depth)
 
 
-def _snapshot(portfolio: str, as_of: str | None, revision: int | None = None) -> Snapshot:
+def snapshot_of(
+    portfolio: str, as_of: str | None, horizon: int = HORIZON_MONTHS, revision: int | None = None
+) -> Snapshot:
     with open_store() as store:
         snapshot = pull(store, portfolio, revision=revision)
-    return snapshot if as_of is None else asof.as_of(snapshot, pd.Timestamp(as_of))
+    return snapshot if as_of is None else asof.as_of(snapshot, pd.Timestamp(as_of), horizon)

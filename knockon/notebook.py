@@ -7,15 +7,13 @@ import numpy as np
 import pandas as pd
 
 from knockon.graphstore import exchange, portfolios
-from knockon.graphstore.facts.pull import pull
 from knockon.graphstore.results.models import outdated_notice
 from knockon.graphstore.results.scores import stored_pds
-from knockon.library import warn
+from knockon.library import snapshot_of, warn
 from knockon.modelling.feature_table import feature_table, featured
 from knockon.modelling.study import Study
-from knockon.portfolio.snapshot import Snapshot
 from knockon.portfolio.tables import ENTITY_TYPES, SPLITS
-from knockon.portfolio.timeline import HORIZON_MONTHS, asof
+from knockon.portfolio.timeline import HORIZON_MONTHS
 from knockon.services.connect import open_store
 
 if TYPE_CHECKING:
@@ -44,7 +42,7 @@ def features(
     The columns are `id`, `date`, `as_of`, `label` and `split`, and then the features, unscaled.
     """
     study = _study(horizon, exclude)
-    rows, panel, notices = featured(_snapshot(portfolio, as_of, horizon), study)
+    rows, panel, notices = featured(snapshot_of(portfolio, as_of, horizon), study)
     warn(notices)
     return feature_table(rows, panel)
 
@@ -66,7 +64,7 @@ def to_dgl(
 
     from knockon.gnn.graph import to_heterograph
 
-    study, snapshot = _study(horizon, exclude), _snapshot(portfolio, as_of, horizon)
+    study, snapshot = _study(horizon, exclude), snapshot_of(portfolio, as_of, horizon)
     rows, panel, notices = featured(snapshot, study)
     warn(notices)
     # Statements that were published on one day share a state. The newest speaks for it.
@@ -96,7 +94,7 @@ def to_networkx(portfolio: str, *, as_of: str | None = None) -> "nx.MultiDiGraph
     A node also has its `standing`, its `pd` from the active model, the items of its newest
     statement with their `statement_date`, and its newest `label` with its `label_date`.
     """
-    snapshot = _snapshot(portfolio, as_of)
+    snapshot = snapshot_of(portfolio, as_of)
     with open_store() as store:
         pds = stored_pds(store, snapshot.portfolio, snapshot.moment)
         warn(
@@ -107,15 +105,9 @@ def to_networkx(portfolio: str, *, as_of: str | None = None) -> "nx.MultiDiGraph
 
 def to_py2neo(portfolio: str, *, as_of: str | None = None) -> "py2neo.Subgraph":
     """The portfolio's entities and relations. Needs the `py2neo` extra."""
-    return exchange.to_py2neo(_snapshot(portfolio, as_of))
+    return exchange.to_py2neo(snapshot_of(portfolio, as_of))
 
 
 def _study(horizon: int, exclude: Sequence[str]) -> Study:
     names = (exclude,) if isinstance(exclude, str) else tuple(exclude)
     return Study(horizon_months=horizon, exclude=names)
-
-
-def _snapshot(portfolio: str, as_of: str | None, horizon: int = HORIZON_MONTHS) -> Snapshot:
-    with open_store() as store:
-        snapshot = pull(store, portfolio)
-    return snapshot if as_of is None else asof.as_of(snapshot, pd.Timestamp(as_of), horizon)

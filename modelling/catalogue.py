@@ -92,11 +92,15 @@ MODELS = {
     "gbdt": _tabular("gbdt:Gbdt", "boosted trees, in seconds", auto=_BOTH, turn=1),
     "logistic": _tabular("logistic:Logistic", "simple and quick", auto=_BOTH, turn=2),
     "scorecard": _tabular("scorecard:Scorecard", "can be checked by hand"),
-    "maml": _neural("neural.maml:Maml", adapts=True, auto=("transactions",), turn=3),
+    "maml": _neural("neural.maml.model:Maml", adapts=True, auto=("transactions",), turn=3),
     "protonet": _neural(
-        "neural.protonet:ProtoNet", adapts=True, embeddings=True, precedents=True, episodes=True
+        "neural.protonet.model:ProtoNet",
+        adapts=True,
+        embeddings=True,
+        precedents=True,
+        episodes=True,
     ),
-    "ametaw": _neural("neural.ametaw:AMetaW", row_weights=True),
+    "ametaw": _neural("neural.ametaw.model:AMetaW", row_weights=True),
     "hgnn-ebp": _graph("models.hgnn_ebp:HgnnEbp", "learns from the network", auto=_FIRMS, turn=6),
     "tgcn": _temporal(
         "temporal.models:Tgcn", "reads years of statements", needs_peers=True, auto=_FIRMS, turn=5

@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -189,3 +189,30 @@ class Model(ABC):
 
     def _lacks(self, method: str) -> NotImplementedError:
         return NotImplementedError(f"{type(self).__name__} has no `{method}`: see its ModelSpec.")
+
+
+class Run(NamedTuple):
+    """Who watches a run of training, and where it keeps its state."""
+
+    monitor: Monitor
+    checkpoint: Checkpoint
+
+
+class Learner(Model):
+    """A model whose `fit` first refuses labels that lack failures or survivors."""
+
+    fewest_to_train: ClassVar[int] = 1
+
+    def fit(
+        self,
+        panel: Panel,
+        train: Examples,
+        valid: Examples,
+        monitor: Monitor = unwatched,
+        checkpoint: Checkpoint = NO_CHECKPOINT,
+    ) -> None:
+        require_both_outcomes(train, valid, self.fewest_to_train)
+        self._learn(panel, train, valid, Run(monitor, checkpoint))
+
+    @abstractmethod
+    def _learn(self, panel: Panel, train: Examples, valid: Examples, run: Run) -> None: ...

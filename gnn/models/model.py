@@ -20,16 +20,7 @@ from knockon.gnn.models.network import HEAD_WIDTHS, GraphNetwork, Tower
 from knockon.gnn.models.settings import TrainingPlan
 from knockon.gnn.training import Batches, GraphTrainer
 from knockon.portfolio.errors import InputError
-from knockon.tabular.contract import (
-    NO_CHECKPOINT,
-    Checkpoint,
-    Examples,
-    Files,
-    Model,
-    Monitor,
-    require_both_outcomes,
-    unwatched,
-)
+from knockon.tabular.contract import Examples, Files, Learner, Run
 from knockon.tabular.models.neural.epochs import seeded
 from knockon.tabular.panel import HOPS, Edges, Group, Panel, States
 from knockon.tabular.sampling import evenly_spaced
@@ -49,7 +40,7 @@ class GraphLayout:
         return sorted(self.internal + self.external)
 
 
-class GraphModel(Model):
+class GraphModel(Learner):
     """A small ensemble of one kind of network. A subclass says what its towers are."""
 
     @property
@@ -60,19 +51,11 @@ class GraphModel(Model):
     @abstractmethod
     def towers(self, layout: GraphLayout) -> list[Tower]: ...
 
-    def fit(
-        self,
-        panel: Panel,
-        train: Examples,
-        valid: Examples,
-        monitor: Monitor = unwatched,
-        checkpoint: Checkpoint = NO_CHECKPOINT,
-    ) -> None:
-        require_both_outcomes(train, valid)
+    def _learn(self, panel: Panel, train: Examples, valid: Examples, run: Run) -> None:
         with seeded(self.seed, self.device):
             dgl.seed(self.seed % 2**31)
             trainer, batches = self.prepare(panel, train)
-            trainer.fit(batches, batches.validation(valid), monitor, checkpoint)
+            trainer.fit(batches, batches.validation(valid), *run)
 
     def prepare(self, panel: Panel, train: Examples) -> tuple[GraphTrainer, Batches]:
         """Fit the scaler, choose the plan and make untrained members: `fit` up to its loop."""

@@ -15,17 +15,7 @@ from knockon.gnn.temporal.network import GruLayer, LstmLayer, SequenceNetwork
 from knockon.gnn.temporal.sequences import SequenceLayout, Sequences
 from knockon.gnn.temporal.settings import SequenceSettings, TgcnSettings
 from knockon.gnn.temporal.training import SequenceTrainer, logits_of, with_foresight
-from knockon.tabular.contract import (
-    NO_CHECKPOINT,
-    Checkpoint,
-    Examples,
-    Files,
-    Model,
-    Monitor,
-    Settings,
-    require_both_outcomes,
-    unwatched,
-)
+from knockon.tabular.contract import Examples, Files, Learner, Run, Settings
 from knockon.tabular.models.neural.epochs import seeded
 from knockon.tabular.panel import Panel, States
 from knockon.tabular.scaling import Scaler
@@ -35,7 +25,7 @@ DRAWS = 20
 """The fewest scores behind a standard deviation."""
 
 
-class Tgcn(Model):
+class Tgcn(Learner):
     """A graph convolution over peers and counterparties at each statement, then a GRU.
 
     It hears peers from a `PeerPanel`. Trained on any other panel, it does without them.
@@ -63,15 +53,7 @@ class Tgcn(Model):
     def recurrence(self) -> nn.Module:
         return GruLayer(self.settings.members, self.settings.width)
 
-    def fit(
-        self,
-        panel: Panel,
-        train: Examples,
-        valid: Examples,
-        monitor: Monitor = unwatched,
-        checkpoint: Checkpoint = NO_CHECKPOINT,
-    ) -> None:
-        require_both_outcomes(train, valid)
+    def _learn(self, panel: Panel, train: Examples, valid: Examples, run: Run) -> None:
         self._layout, self._scaler = SequenceLayout.fit(panel, train.states, self.recipe)
         self._log_odds = train.log_odds
         sequences = self._sequences(panel, np.concatenate([train.states, valid.states]))
@@ -79,7 +61,7 @@ class Tgcn(Model):
             self._network = self._untrained()
             trainer = SequenceTrainer(self._network, sequences, self.recipe, self.device)
             train = with_foresight(panel, train, self.settings.foresight)
-            trainer.fit(train, valid, self.seed, monitor, checkpoint)
+            trainer.fit(train, valid, self.seed, *run)
 
     def predict(self, panel: Panel) -> NDArray[np.float64]:
         return self._logits(panel, [None]).mean(axis=0) + self._log_odds

@@ -9,14 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from knockon.cli.options import (
-    Json,
-    NewName,
-    PortfolioName,
-    Source,
-    command,
-    typed_pairs,
-)
+from knockon.cli.options import Json, NewName, PortfolioName, Source, command, typed_pairs
 from knockon.cli.terminal import live_progress, say, show, show_json, show_table
 from knockon.portfolio.errors import InputError
 from knockon.services.connect import model_store, open_store

@@ -7,16 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from knockon.tabular.aggregates import Aggregates, PanelAggregates
-from knockon.tabular.contract import (
-    NO_CHECKPOINT,
-    Checkpoint,
-    Examples,
-    Files,
-    Model,
-    Monitor,
-    require_both_outcomes,
-    unwatched,
-)
+from knockon.tabular.contract import Examples, Files, Learner, Run
 from knockon.tabular.models.boosting import GbdtSettings, Trees, WeightedRows, gains
 from knockon.tabular.panel import Floats, Group, Panel, States
 from knockon.tabular.sampling import batches, in_batches, thinned
@@ -24,20 +15,12 @@ from knockon.tabular.sampling import batches, in_batches, thinned
 MOST_PER_CLASS = 250_000
 
 
-class Gbdt(Model):
+class Gbdt(Learner):
     """LightGBM under log loss. A short first fit picks the features to average over neighbours."""
 
     settings_type = GbdtSettings
 
-    def fit(
-        self,
-        panel: Panel,
-        train: Examples,
-        valid: Examples,
-        monitor: Monitor = unwatched,
-        checkpoint: Checkpoint = NO_CHECKPOINT,
-    ) -> None:
-        require_both_outcomes(train, valid)
+    def _learn(self, panel: Panel, train: Examples, valid: Examples, run: Run) -> None:
         train, train_weights = thinned(train, MOST_PER_CLASS, self.seed)
         valid, valid_weights = thinned(valid, MOST_PER_CLASS, self.seed)
         connected = self.settings.network and panel.relations
@@ -50,7 +33,7 @@ class Gbdt(Model):
             WeightedRows(design(valid.states), valid.labels, valid_weights),
             self.settings,
             self.seed,
-            monitor,
+            run.monitor,
         )
 
     def predict(self, panel: Panel) -> NDArray[np.float64]:

@@ -10,18 +10,7 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
 
-from knockon.tabular.contract import (
-    NO_CHECKPOINT,
-    Checkpoint,
-    Examples,
-    Files,
-    Model,
-    Monitor,
-    Settings,
-    Step,
-    require_both_outcomes,
-    unwatched,
-)
+from knockon.tabular.contract import Examples, Files, Learner, Run, Settings, Step
 from knockon.tabular.panel import Panel
 from knockon.tabular.sampling import in_batches, thinned
 from knockon.tabular.scaling import Scaler, gap_marks
@@ -35,7 +24,7 @@ class LogisticSettings(Settings):
     l2: float | None = Field(None, gt=0, description="The penalty; chosen on validation if unset.")
 
 
-class Logistic(Model):
+class Logistic(Learner):
     """log-odds = b + w . z + v . gaps, fitted under the penalty l2 / 2 * (|w|^2 + |v|^2).
 
     z holds the features' normal scores, with zero for a missing value. `gaps` marks the missing
@@ -44,15 +33,7 @@ class Logistic(Model):
 
     settings_type = LogisticSettings
 
-    def fit(
-        self,
-        panel: Panel,
-        train: Examples,
-        valid: Examples,
-        monitor: Monitor = unwatched,
-        checkpoint: Checkpoint = NO_CHECKPOINT,
-    ) -> None:
-        require_both_outcomes(train, valid)
+    def _learn(self, panel: Panel, train: Examples, valid: Examples, run: Run) -> None:
         train, train_weights = thinned(train, MOST_PER_CLASS, self.seed)
         valid, valid_weights = thinned(valid, MOST_PER_CLASS, self.seed)
         values = panel.values[train.states]
@@ -72,7 +53,7 @@ class Logistic(Model):
             fitted = expit(regression.decision_function(rows))
             train_loss = log_loss(train.labels, fitted, sample_weight=train_weights)
             valid_auc = roc_auc_score(valid.labels, risk)
-            if not monitor(Step(done, len(penalties), train_loss, valid_auc)):
+            if not run.monitor(Step(done, len(penalties), train_loss, valid_auc)):
                 break
 
     def predict(self, panel: Panel) -> NDArray[np.float64]:

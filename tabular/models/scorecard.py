@@ -9,18 +9,7 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
 
-from knockon.tabular.contract import (
-    NO_CHECKPOINT,
-    Checkpoint,
-    Examples,
-    Files,
-    Model,
-    Monitor,
-    Settings,
-    Step,
-    require_both_outcomes,
-    unwatched,
-)
+from knockon.tabular.contract import Examples, Files, Learner, Run, Settings, Step
 from knockon.tabular.panel import Panel
 from knockon.tabular.sampling import thinned
 
@@ -54,7 +43,7 @@ class Card(BaseModel):
     characteristics: list[Characteristic]
 
 
-class Scorecard(Model):
+class Scorecard(Learner):
     """Weights of evidence under logistic regression, with features chosen one at a time.
 
     Each step adds the feature that best explains what is left, and must keep its sign. The
@@ -63,15 +52,7 @@ class Scorecard(Model):
 
     settings_type = ScorecardSettings
 
-    def fit(
-        self,
-        panel: Panel,
-        train: Examples,
-        valid: Examples,
-        monitor: Monitor = unwatched,
-        checkpoint: Checkpoint = NO_CHECKPOINT,
-    ) -> None:
-        require_both_outcomes(train, valid)
+    def _learn(self, panel: Panel, train: Examples, valid: Examples, run: Run) -> None:
         train, weights = thinned(train, MOST_PER_CLASS, self.seed)
         valid, valid_weights = thinned(valid, MOST_PER_CLASS, self.seed)
         shortlist = self._shortlist(panel, train)
@@ -96,7 +77,7 @@ class Scorecard(Model):
                 best_loss, self.card = loss, self._card(regression, [shortlist[i] for i in chosen])
             train_loss = log_loss(train.labels, risk, sample_weight=weights)
             valid_auc = roc_auc_score(valid.labels, valid_risk)
-            if not monitor(Step(done, self.settings.characteristics, train_loss, valid_auc)):
+            if not run.monitor(Step(done, self.settings.characteristics, train_loss, valid_auc)):
                 break
 
     def predict(self, panel: Panel) -> NDArray[np.float64]:

@@ -13,7 +13,8 @@ from knockon.portfolio.errors import InputError
 from knockon.portfolio.timeline.observations import observe
 from knockon.portfolio.timeline.splits import split
 from knockon.tabular.contract import Examples
-from knockon.tabular.models.neural.maml import Maml, learner
+from knockon.tabular.models.neural.maml import learner
+from knockon.tabular.models.neural.maml.model import Maml
 from knockon.tabular.models.neural.maml.settings import MamlSettings
 from knockon.tabular.models.neural.maml.tasks import Tasks
 from tests.tabular.portfolios import encoded, planted

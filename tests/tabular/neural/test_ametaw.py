@@ -12,7 +12,7 @@ from knockon.portfolio.errors import InputError
 from knockon.portfolio.timeline.observations import observe
 from knockon.portfolio.timeline.splits import split
 from knockon.tabular.contract import Examples
-from knockon.tabular.models.neural.ametaw import AMetaW
+from knockon.tabular.models.neural.ametaw.model import AMetaW
 from knockon.tabular.models.neural.ametaw.network import BatchPass, Mlp, shapley_values
 from knockon.tabular.models.neural.ametaw.training import folds_by_firm
 from tests.tabular.portfolios import encoded, planted

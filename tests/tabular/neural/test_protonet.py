@@ -11,7 +11,7 @@ from knockon.portfolio.errors import InputError
 from knockon.portfolio.timeline.observations import observe
 from knockon.portfolio.timeline.splits import split
 from knockon.tabular.contract import Examples
-from knockon.tabular.models.neural.protonet import ProtoNet
+from knockon.tabular.models.neural.protonet.model import ProtoNet
 from knockon.tabular.models.neural.protonet.network import EmbeddingNetwork, Spectral
 from knockon.tabular.models.neural.protonet.settings import ProtoNetSettings
 from knockon.tabular.models.neural.protonet.training import compactness, misalignment

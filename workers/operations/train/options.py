@@ -10,15 +10,7 @@ from knockon.modelling.catalogue import AUTO, BUDGET_SECONDS, MODELS, check_mode
 from knockon.portfolio.errors import InputError
 from knockon.portfolio.timeline import HORIZON_MONTHS
 from knockon.workers.operations.data.options import REPLACE, TablesFormat
-from knockon.workers.operations.options import (
-    DEVICE,
-    MODEL,
-    SEED,
-    Options,
-    Subgraph,
-    Table,
-    option,
-)
+from knockon.workers.operations.options import DEVICE, MODEL, SEED, Options, Subgraph, Table, option
 
 MODEL_NAME: str = option(AUTO, f"{AUTO} (a blend), a plugin's, or one of {', '.join(MODELS)}.")
 PROMOTE: bool = option(False, "Make this the active model.")

@@ -11,16 +11,7 @@ from safetensors import torch as safetensors
 from torch import Tensor, nn
 
 from knockon.portfolio.errors import NotConverged
-from knockon.tabular.contract import (
-    NO_CHECKPOINT,
-    Checkpoint,
-    Examples,
-    Files,
-    Model,
-    Monitor,
-    require_both_outcomes,
-    unwatched,
-)
+from knockon.tabular.contract import Checkpoint, Examples, Files, Learner, Monitor, Run
 from knockon.tabular.models.neural.design import Design
 from knockon.tabular.models.neural.epochs import (
     MOST_VALID_PER_CLASS,
@@ -50,7 +41,7 @@ AVERAGED_UPDATES = 50
 LEAST_GAIN = 1e-12
 
 
-class Maml(Model):
+class Maml(Learner):
     """First-order MAML (Finn et al., 2017) under class-weighted cross-entropy and L2.
 
     It learns the start θ that minimises Σ L(θ'ᵢ, queryᵢ) + l2 / 2 · |θ|² over tasks i, where θ'ᵢ
@@ -60,16 +51,9 @@ class Maml(Model):
 
     settings_type = MamlSettings
     presets = PRESETS
+    fewest_to_train = 2
 
-    def fit(
-        self,
-        panel: Panel,
-        train: Examples,
-        valid: Examples,
-        monitor: Monitor = unwatched,
-        checkpoint: Checkpoint = NO_CHECKPOINT,
-    ) -> None:
-        require_both_outcomes(train, valid, fewest_to_train=2)
+    def _learn(self, panel: Panel, train: Examples, valid: Examples, run: Run) -> None:
         train, _ = thinned(train, MOST_PER_CLASS, self.seed)
         valid, _ = thinned(valid, MOST_VALID_PER_CLASS, self.seed)
         self._design = Design.fit(panel.values[train.states])
@@ -79,7 +63,7 @@ class Maml(Model):
         tasks = Tasks(panel, train, inputs, self.settings, self.seed)
         start = learner.initial_weights(inputs.shape[1], self.settings.hidden, self.seed)
         held_out = self._weighed(self._by_class(panel, valid, "failed", "sound"))
-        self._meta_train([w.to(self.device) for w in start], tasks, held_out, monitor, checkpoint)
+        self._meta_train([w.to(self.device) for w in start], tasks, held_out, *run)
         self._weights = self._learned(self._start)
 
     def adapt(self, panel: Panel, examples: Examples) -> Self:

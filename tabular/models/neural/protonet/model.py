@@ -13,16 +13,7 @@ from scipy.special import logit
 from torch import Tensor
 
 from knockon.portfolio.errors import InputError
-from knockon.tabular.contract import (
-    NO_CHECKPOINT,
-    Checkpoint,
-    Examples,
-    Files,
-    Model,
-    Monitor,
-    require_both_outcomes,
-    unwatched,
-)
+from knockon.tabular.contract import Examples, Files, Learner, Run
 from knockon.tabular.models.neural.design import Design
 from knockon.tabular.models.neural.epochs import MOST_VALID_PER_CLASS, judged_by_auc, seeded
 from knockon.tabular.models.neural.protonet.network import EmbeddingNetwork
@@ -42,7 +33,7 @@ class Manifest(BaseModel):
     base_log_odds: float
 
 
-class ProtoNet(Model):
+class ProtoNet(Learner):
     """Scores a firm by its distances to the prototypes of the support set's two classes.
 
     Episodes are balanced, so their log-odds are a likelihood ratio. Adding the log-odds of the
@@ -51,16 +42,9 @@ class ProtoNet(Model):
 
     settings_type = ProtoNetSettings
     presets = PRESETS
+    fewest_to_train = 2
 
-    def fit(
-        self,
-        panel: Panel,
-        train: Examples,
-        valid: Examples,
-        monitor: Monitor = unwatched,
-        checkpoint: Checkpoint = NO_CHECKPOINT,
-    ) -> None:
-        require_both_outcomes(train, valid, fewest_to_train=2)
+    def _learn(self, panel: Panel, train: Examples, valid: Examples, run: Run) -> None:
         settings = self.settings
         self._base_log_odds = float(logit(train.labels.mean()))
         train, _ = thinned(train, MOST_PER_CLASS, self.seed)
@@ -75,9 +59,7 @@ class ProtoNet(Model):
             if self._network.spectral:
                 self._network.spectral.fit_basis(rows, settings.explained)
             EpisodeTrainer(self._network, rows, train.labels, settings, self.seed).fit(
-                lambda: judged_by_auc(valid.labels, self._logits(self._support, held_out)),
-                monitor,
-                checkpoint,
+                lambda: judged_by_auc(valid.labels, self._logits(self._support, held_out)), *run
             )
 
     def predict(self, panel: Panel) -> NDArray[np.float64]:
