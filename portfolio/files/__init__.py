@@ -2,7 +2,7 @@
 
 `sources` finds the tables; `delimited`, `workbooks` and `typed_sources` read each as a `Sheet` of
 cells; `margins` drops what frames it; `headers` names its columns; `conversion` and `settling` type
-them; `amounts` and `denomination` bring their money to one unit; `placeholders` and `balance` undo
+them; `amounts` and `denomination` bring their money to one unit; `dates` and `balance` undo
 other systems' habits; `checks` and `references` validate the rows.
 `reading` runs these steps in turn.
 """
