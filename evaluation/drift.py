@@ -46,6 +46,17 @@ class Histogram(BaseModel):
         then, now = counts[:, counts.any(axis=0)].clip(0.5) / counts.sum(axis=1, keepdims=True)
         return float((now - then) @ np.log(now / then))
 
+    def beside(self, values: ArrayLike) -> tuple[Self, NDArray[np.float64]]:
+        """It and the values, both without gaps if those have grown fewer.
+
+        That is no drift: a firm's first year has no growth, and most current rows are later ones.
+        """
+        values = np.asarray(values, dtype=float)
+        gaps, (*filled, missing) = np.isnan(values), self.counts
+        if not any(filled) or gaps.mean() >= missing / sum(self.counts):
+            return self, values
+        return type(self)(edges=self.edges, counts=[*filled, 0]), values[~gaps]
+
     def level(self, psi: float, rows: int) -> str:
         """Stable, shifted or drifted. Few rows give a large index by chance, which is stable."""
         freedom = max(np.count_nonzero(self.counts) - 1, 1)
@@ -83,7 +94,9 @@ class Baseline(BaseModel):
             psi = histogram.psi(values)
             return {"psi": psi, "level": histogram.level(psi, len(pds))}
 
-        each = [{"feature": name, **judged(self.features[name], now)} for name, now in features]
+        each = [
+            {"feature": name, **judged(*self.features[name].beside(now))} for name, now in features
+        ]
         moved = sorted((row for row in each if row["level"] != "stable"), key=lambda r: -r["psi"])
         return judged(self.pd, pds) | {
             "rows": len(pds),

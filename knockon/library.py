@@ -3,6 +3,7 @@
 import inspect
 import warnings
 from collections.abc import Callable, Iterable, Mapping
+from datetime import date
 from os import PathLike
 from typing import Any, TypeAlias, TypeVar
 
@@ -20,7 +21,7 @@ from knockon.services.connect import open_store
 from knockon.workers.operations.data.loading import mode_of, what_is_stored
 from knockon.workers.operations.data.options import LoadOptions
 from knockon.workers.operations.data.overview import notices_for_query
-from knockon.workers.operations.options import Flag
+from knockon.workers.operations.options import AS_OF, Flag, Options
 from knockon.workers.operations.table import LOAD, Operation
 from knockon.workers.runtime.cluster import Progress, unwatched
 
@@ -109,9 +110,14 @@ def warn(notices: Iterable[str | None], depth: int = 1) -> None:
         warnings.warn(notice, stacklevel=2 + depth)
 
 
+class _Day(Options, frozen=True):
+    as_of: date | None = AS_OF
+
+
 def snapshot_of(
-    portfolio: str, as_of: str | None, horizon: int = HORIZON_MONTHS, revision: int | None = None
+    portfolio: str, as_of: str | None, revision: int | None = None, horizon: int = HORIZON_MONTHS
 ) -> Snapshot:
+    day = _Day.of(as_of=as_of).as_of
     with open_store() as store:
         snapshot = pull(store, portfolio, revision=revision)
-    return snapshot if as_of is None else asof.as_of(snapshot, pd.Timestamp(as_of), horizon)
+    return snapshot if day is None else asof.as_of(snapshot, pd.Timestamp(day), horizon)

@@ -12,8 +12,11 @@ from knockon.graphstore.results.scores import stored_pds
 from knockon.library import snapshot_of, warn
 from knockon.modelling.feature_table import feature_table, featured
 from knockon.modelling.study import Study
+from knockon.portfolio.errors import InputError
+from knockon.portfolio.snapshot import Snapshot
 from knockon.portfolio.tables import ENTITY_TYPES, SPLITS
 from knockon.portfolio.timeline import HORIZON_MONTHS
+from knockon.portfolio.timeline.observations import labelled_types
 from knockon.services.connect import open_store
 
 if TYPE_CHECKING:
@@ -42,7 +45,7 @@ def features(
     The columns are `id`, `date`, `as_of`, `label` and `split`, and then the features, unscaled.
     """
     study = _study(horizon, exclude)
-    rows, panel, notices = featured(snapshot_of(portfolio, as_of, horizon), study)
+    rows, panel, notices = featured(_of_firms(portfolio, as_of, horizon), study)
     warn(notices)
     return feature_table(rows, panel)
 
@@ -64,7 +67,7 @@ def to_dgl(
 
     from knockon.gnn.graph import to_heterograph
 
-    study, snapshot = _study(horizon, exclude), snapshot_of(portfolio, as_of, horizon)
+    study, snapshot = _study(horizon, exclude), _of_firms(portfolio, as_of, horizon)
     rows, panel, notices = featured(snapshot, study)
     warn(notices)
     # Statements that were published on one day share a state. The newest speaks for it.
@@ -89,7 +92,7 @@ def to_dgl(
 
 
 def to_networkx(portfolio: str, *, as_of: str | None = None) -> "nx.MultiDiGraph":
-    """The portfolio's entities and relations.
+    """The portfolio's entities and relations, ended ones included.
 
     A node also has its `standing`, its `pd` from the active model, the items of its newest
     statement with their `statement_date`, and its newest `label` with its `label_date`.
@@ -100,6 +103,8 @@ def to_networkx(portfolio: str, *, as_of: str | None = None) -> "nx.MultiDiGraph
         warn(
             [outdated_notice(portfolios.find(store, snapshot.portfolio).scored, snapshot.revision)]
         )
+    if as_of and len(pds):
+        warn(["This is no backtest: the active model may have learned from later outcomes."])
     return exchange.to_networkx(snapshot, exchange.node_table(snapshot, pds))
 
 
@@ -111,3 +116,13 @@ def to_py2neo(portfolio: str, *, as_of: str | None = None) -> "py2neo.Subgraph":
 def _study(horizon: int, exclude: Sequence[str]) -> Study:
     names = (exclude,) if isinstance(exclude, str) else tuple(exclude)
     return Study(horizon_months=horizon, exclude=names)
+
+
+def _of_firms(portfolio: str, as_of: str | None, horizon: int) -> Snapshot:
+    snapshot = snapshot_of(portfolio, as_of, horizon=horizon)
+    if snapshot.transactions["label"].notna().any() and not labelled_types(snapshot):
+        raise InputError(
+            f"The labels of {portfolio} are on its transactions, and this gives the features of "
+            "firms. `knockon.tables` has the transactions."
+        )
+    return snapshot

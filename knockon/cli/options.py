@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable
-from contextlib import suppress
 from datetime import date, datetime
 from inspect import Parameter, Signature, signature
 from pathlib import Path
@@ -12,7 +11,6 @@ from typing import Annotated, Any, Union, get_args, get_origin
 from pydantic.fields import FieldInfo
 from typer import Argument, Option
 
-from knockon.portfolio.errors import InputError
 from knockon.workers.operations.options import Flag, Options, pairs
 
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
@@ -120,14 +118,6 @@ def typed_pairs(flag: str, given: list[str] | None) -> dict[str, Any]:
     return {name: typed(value) for name, value in pairs(flag, given).items()}
 
 
-def _rate(text: str) -> float:
-    number, per_cent, _ = text.replace(",", ".").partition("%")
-    with suppress(ValueError):
-        if 0 < (rate := float(number) / (100 if per_cent else 1)) < 1:
-            return rate
-    raise InputError(f"--base-rate is between 0 and 1, such as 0.02 or 2%, not {text!r}.")
-
-
 def _scale(path: Path) -> dict[str, float]:
     from knockon.evaluation.grades import scale_of
     from knockon.portfolio.files import read_side_table
@@ -137,7 +127,7 @@ def _scale(path: Path) -> dict[str, float]:
 
 
 _SPELLED_OTHERWISE: dict[str, tuple[Any, Callable[[Any], Any]]] = {
-    "base_rate": (str, _rate),
+    "base_rate": (str, str),
     "scale": (Path, _scale),
     "settings": (list[str], lambda given: typed_pairs("--set", given)),
 }

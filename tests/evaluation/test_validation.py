@@ -128,3 +128,11 @@ def test_a_users_scale_in_any_order_with_its_default_row():
     for pds, cause in [([0.5, 0.01, 1, 0.1], "ends at"), ([1, 0.1, 1, 0.1], "A and B")]:
         with pytest.raises(InputError, match=cause):
             scale_of(rows.assign(pd=pds))
+
+
+def test_fewer_gaps_are_no_drift_and_more_are():
+    values = np.random.default_rng(0).normal(size=2000)
+    gappy = np.where(np.arange(2000) % 3 == 0, np.nan, values)
+    for then, now, moved in [(gappy, values, 0), (values, gappy, 1)]:
+        baseline = Baseline.of(values, [("growth", then)])
+        assert baseline.drift(values, [("growth", now)])["features_moved"] == moved

@@ -67,3 +67,10 @@ def test_format_2(knockon, name):
     assert knockon.json("cypher", "-p", name, query) == expected
     assert knockon.json("score", "-p", name)["firms"] == 200
     assert knockon.json("cypher", "-p", name, query) == expected
+
+
+def test_an_override_from_another_scale_is_named(knockon, name, tmp_path):
+    knockon("restore", FORMATS / "2.zip", "--as", name)
+    (tmp_path / "scale.csv").write_text("grade,pd\nlow,0.01\nhigh,1")
+    knockon("train", "-p", name, "--model", "logistic", "--scale", tmp_path / "scale.csv")
+    assert "overrides of F000005" in knockon("models", "promote", "logistic", "-p", name).stdout

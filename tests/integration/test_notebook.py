@@ -10,6 +10,7 @@ import pytest
 import knockon as library
 from knockon.portfolio.economy import generate
 from knockon.portfolio.files.writing import write_tables
+from tests.transactions import payments
 
 NAME = "notebook"
 ECONOMY = generate(400)
@@ -61,3 +62,9 @@ def test_networkx_nodes_have_the_stored_pds_and_know_nothing_later(scores):
     then = library.to_networkx(NAME, as_of=str(failed["as_of"].date())).nodes[failed["id"]]
     assert (then["standing"], then["label"]) == ("live", 0)
     assert then["pd"] == pytest.approx(failed["pd"], rel=1e-5)
+
+
+def test_features_are_refused_where_only_transactions_have_labels(scores, name):
+    library.load(payments(200)[0], name)
+    with pytest.raises(library.InputError, match="on its transactions"):
+        library.features(name)

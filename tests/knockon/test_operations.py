@@ -149,9 +149,17 @@ def test_a_table_is_rows_or_a_frame_and_text_is_never_a_file():
         (lambda: knockon.evaluate(episodes=True, walk_forward=True), "Choose one"),
         (lambda: knockon.evaluate(shots=5), "belong to --episodes"),
         (lambda: knockon.train(model="forest"), "no model 'forest'"),
+        (lambda: knockon.tables("book", as_of="01.04.2021"), "as_of='01.04.2021'"),
+        (lambda: knockon.features("book", as_of=20210401), "as_of=20210401"),
+        (lambda: knockon.train(base_rate="200%"), "such as 0.02 or 2%"),
     ],
 )
 def test_faulty_options_are_refused_before_any_service_starts(call, message, monkeypatch):
     monkeypatch.delattr("knockon.services.stack.Stack")
     with pytest.raises(knockon.InputError, match=message):
         call()
+
+
+def test_python_takes_what_the_help_describes():
+    options = table.TRAIN.options.of(base_rate="2%", exclude="revenue")
+    assert (options.base_rate, options.exclude) == (0.02, ("revenue",))

@@ -36,7 +36,10 @@ class Options(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False, defer
 
     @classmethod
     def of(cls, **given: Any) -> Self:
-        """None keeps a default. A mistake is an `InputError`, and not pydantic's own."""
+        """None keeps a default, and a name stands for a list of it. Mistakes are `InputError`s."""
+        for name, field in cls.model_fields.items():
+            if field.annotation == tuple[str, ...] and isinstance(given.get(name), str):
+                given[name] = [given[name]]
         try:
             return cls(**{name: value for name, value in given.items() if value is not None})
         except ValidationError as error:

@@ -109,6 +109,12 @@ class Folder:
                 raise disk.NoRoom(
                     f"The disk that holds {self._path} is too full. Free some space."
                 ) from error
+            if isinstance(error, FileNotFoundError):
+                raise Unavailable(
+                    f"The model store lacks a file: {error}. If a model's files are lost, promote "
+                    "or train another. Else see that commands and workers all reach the same "
+                    "KNOCKON_MODEL_URL."
+                ) from error
             raise Unavailable(
                 f"The model store failed: {error}. Commands and workers must all reach the same "
                 "KNOCKON_MODEL_URL."

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import pandas as pd
+
 from knockon.graphstore import recovery
 from knockon.graphstore.facts.pull import selected_ids
 from knockon.graphstore.results import audit, scores
@@ -33,6 +35,7 @@ def score(job: RunningJob) -> dict[str, Any]:
     snapshot, parts = scoring.snapshot, _parts(job, request, scoring)
     overrides = audit.overridden_grades(job.store, portfolio, request.as_of)
     table, drift, notices = scoring.scored(parts, record.policy, overrides)
+    notices += _foreign_overrides(overrides, scoring.scorer.saved.rating.scale)
     job.files.write_frame("scores", table)
     origin = {"portfolio": portfolio.name, "revision": snapshot.revision}
     result = {"model_id": record.model_id, "scores": len(table), "drift": drift, "notices": notices}
@@ -73,6 +76,15 @@ def score(job: RunningJob) -> dict[str, Any]:
         return origin | result | {"analysis": analysis, "active": active}
 
     return job.publish(portfolio, write_firms)
+
+
+def _foreign_overrides(overrides: pd.Series, scale: dict[str, float]) -> list[str]:
+    firms = overrides.index[~overrides.isin(scale)].tolist()
+    named = ", ".join(firms[:10]) + " and others" * (len(firms) > 10)
+    notice = (
+        f"The overrides of {named} are grades of another scale. Set them anew or withdraw them."
+    )
+    return [notice] if firms else []
 
 
 def score_partition(job: RunningJob) -> dict[str, Any]:

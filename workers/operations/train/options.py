@@ -1,6 +1,7 @@
 """What a user can say about training models and comparing them."""
 
 import datetime
+from contextlib import suppress
 from functools import partial
 from typing import Annotated, Any, Literal
 
@@ -72,6 +73,17 @@ class TrainOptions(FitOptions, frozen=True):
     def model_post_init(self, context: Any) -> None:
         check_model_name(self.model)
         super().model_post_init(context)
+
+    @field_validator("base_rate", mode="before")
+    @classmethod
+    def _as_typed(cls, rate: Any) -> Any:
+        if not isinstance(rate, str):
+            return rate
+        number, per_cent, _ = rate.replace(",", ".").partition("%")
+        with suppress(ValueError):
+            if 0 < (share := float(number) / (100 if per_cent else 1)) < 1:
+                return share
+        raise InputError(f"--base-rate is between 0 and 1, such as 0.02 or 2%, not {rate!r}.")
 
     @field_validator("scale")
     @classmethod
