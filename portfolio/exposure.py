@@ -1,6 +1,7 @@
 """What one party is owed by another, and what the book can expect to lose of it."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -8,7 +9,7 @@ import pandas as pd
 from knockon.portfolio.snapshot import Snapshot
 from knockon.portfolio.standing import DEFAULT, EXITED, PERFORMING, STALE, default_spells, standing
 from knockon.portfolio.tables import Kind, among, for_each
-from knockon.portfolio.timeline.asof import in_force, usable_from
+from knockon.portfolio.timeline.asof import in_force, latest_statements
 from knockon.portfolio.timeline.days import relations_day
 
 DEFAULT_LGD = 0.45
@@ -97,9 +98,8 @@ def book(snapshot: Snapshot) -> pd.DataFrame:
 
 def last_stated(snapshot: Snapshot, column: str) -> pd.DataFrame:
     """The `id`, `date` and `column` of each firm's newest statement that gives the column."""
-    rows = snapshot.statements
-    rows = rows[["id", "date", column]].assign(known=usable_from(rows)).dropna(subset=column)
-    return rows.sort_values(["date", "known"]).drop_duplicates("id", keep="last")
+    rows = snapshot.statements[["id", "date", "available", column]].dropna(subset=column)
+    return latest_statements(replace(snapshot, statements=rows)).reset_index()
 
 
 def in_per_cent(rows: pd.DataFrame) -> bool:

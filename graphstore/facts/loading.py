@@ -255,7 +255,8 @@ def _write(
     number = plan.revision.number
     for table, rows in reversed(plan.to_retire.items()):
         storing.retire(writer, table, rows, number)
-    nodes, outputs = storing.entity_refs(writer), positions.of_new_entities(snapshot)
+    stated = positions.stated(snapshot)
+    nodes, outputs = storing.entity_refs(writer), positions.of_new_entities(stated)
     for table, rows in plan.to_add.items():
         if len(rows):
             progress(f"Writing {len(rows):,} {table}")
@@ -263,7 +264,7 @@ def _write(
         if table == "entities":
             nodes = storing.entity_refs(writer)
     if number > 1:
-        positions.restate(writer, snapshot)
+        positions.update(writer, stated)
     writer.run(
         "MATCH (p:KnockonPortfolio {owner: $owner}) SET p.revision = $revision.number, "
         "p += $head "

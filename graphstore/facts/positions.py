@@ -57,23 +57,22 @@ def snapshot_of(frames: dict[str, pd.DataFrame], revision: Revision) -> Snapshot
     return replace(snapshot, days=days)
 
 
-def of_new_entities(snapshot: Snapshot) -> pd.DataFrame:
-    """By id, the properties of entities that no model has scored."""
+def stated(snapshot: Snapshot) -> pd.DataFrame:
+    """By id, the properties that follow from the facts alone."""
+    return positions(snapshot).set_index("id").rename(columns={"loss_if_default": "_loss"})
+
+
+def of_new_entities(values: pd.DataFrame) -> pd.DataFrame:
+    """All the properties of entities that no model has scored, from those that are `stated`."""
     blank = to_frame({name: [] for name in ENTITY_OUTPUTS}, ENTITY_OUTPUTS)
-    stated = _stated(snapshot)
-    return _derived(blank.reindex(stated.index).assign(**stated))
-
-
-def restate(writer: Writer, snapshot: Snapshot) -> None:
-    """Bring each entity's standing and exposure up to date."""
-    update(writer, _stated(snapshot))
+    return _derived(blank.reindex(values.index).assign(**values))
 
 
 def restate_latest(writer: Writer, store: Store, revision: Revision) -> Snapshot:
-    """The same from what is stored, after a load was undone or the format has changed."""
+    """Work standing and exposure out anew, after a load was undone or the format has changed."""
     writer.commit()
     snapshot = snapshot_of(stored_rows(store, writer.portfolio, revision, {*TABLES}), revision)
-    restate(writer, snapshot)
+    update(writer, stated(snapshot))
     return snapshot
 
 
@@ -98,10 +97,6 @@ def update(writer: Writer, values: pd.DataFrame) -> None:
     columns = Columns(new.loc[differs.any(axis="columns"), ["_ref", *names]])
     assignments = ", ".join(f"e.{name} = {columns[name]}" for name in names)
     writer.for_each(columns, f"{storing.node_at('e', columns, '_ref')} SET {assignments}")
-
-
-def _stated(snapshot: Snapshot) -> pd.DataFrame:
-    return positions(snapshot).set_index("id").rename(columns={"loss_if_default": "_loss"})
 
 
 def _derived(firms: pd.DataFrame) -> pd.DataFrame:

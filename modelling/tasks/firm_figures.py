@@ -176,10 +176,15 @@ class Judge:
         return paired_auc_test(self._labels, own, other, groups=firms)._asdict()
 
 
+def compared_for_drift(rows: pd.DataFrame) -> NDArray[np.bool_]:
+    """The performing firms' newest rows. Without dates, failed firms' too, as in training."""
+    return (rows["latest"] | rows["moment"].isna()).to_numpy()
+
+
 def todays_book(release: Release) -> dict[str, Any]:
     """What was left out, the `book` by standing, and its rated firms' `drift` from training."""
     table, dataset = release.table, release.dataset
-    current = ((table["latest"] | table["as_of"].isna()) & table["pd"].notna()).to_numpy()
+    current = compared_for_drift(dataset.rows) & table["pd"].notna().to_numpy()
     features = features_of(dataset.panel, current)
     return {
         "hindsight": dataset.study.left_out(),

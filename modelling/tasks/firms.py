@@ -17,7 +17,7 @@ from knockon.modelling.explain.reasons import REASON_COLUMNS
 from knockon.modelling.host import IN_PROCESS, Host
 from knockon.modelling.record import Figures
 from knockon.modelling.study import Case, Policy, Study
-from knockon.modelling.tasks.firm_figures import Judge, todays_book
+from knockon.modelling.tasks.firm_figures import Judge, compared_for_drift, todays_book
 from knockon.modelling.tasks.task import LogOdds, Release, Task
 from knockon.portfolio.errors import InputError
 from knockon.portfolio.exposure import beside_totals, expected_losses, positions, totals
@@ -91,8 +91,7 @@ class Firms(Task):
         return with_trained_split(in_focus(rows, snapshot.focus), trained)
 
     def current(self, rows: pd.DataFrame) -> NDArray[np.bool_]:
-        """Without dates, the failed firms count too, as they did among the training rows."""
-        return (rows["latest"] | rows["moment"].isna()).to_numpy()
+        return compared_for_drift(rows)
 
     def row_of(self, case: Case, rows: pd.DataFrame) -> int:
         """That of its date, else the firm's last before any default."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pandas as pd
 
 from knockon.portfolio.snapshot import Snapshot
-from knockon.portfolio.tables import conform
+from knockon.portfolio.tables import conform, for_each
 from knockon.portfolio.timeline import HORIZON_MONTHS
 from knockon.portfolio.timeline.asof import usable_from
 from knockon.portfolio.timeline.days import days_of, record_end
@@ -47,7 +47,7 @@ def with_crises(
     rows = observe(marked, horizon_months=horizon_months, observed_until=observed_until)
     rows = rows[rows["label"].notna()]
     dated, closes = rows["label_dated"], rows["moment"] + pd.DateOffset(months=horizon_months)
-    in_time = onsets.reindex(rows["id"]).set_axis(rows.index) <= closes
+    in_time = for_each(rows, onsets) <= closes
     failing = in_time.where(dated, rows["id"].isin(onsets.index))
     labels = rows.assign(label=rows["label"].mask(failing, 1), date=rows["date"].where(dated))
     unfinished = dated & (closes > pd.Timestamp(observed_until or record_end(snapshot)))
