@@ -18,6 +18,8 @@ from knockon.graphstore.portfolios import Portfolio
 from knockon.modelling.files import as_parquet, damaged
 from knockon.portfolio.errors import Unavailable
 
+DELETION_ATTEMPTS = 20
+
 
 class Folder:
     """A folder in any file system that fsspec knows. `folder / "name"` is one inside it."""
@@ -86,8 +88,14 @@ class Folder:
         return [name.removesuffix(".parquet") for name in self.names() if name.endswith(".parquet")]
 
     def delete(self) -> None:
+        """A cancelled job may write into the folder a moment longer, so that is tried again."""
         with self._explained(), suppress(FileNotFoundError):
-            self._system.rm(self._path, recursive=True)
+            for left in reversed(range(DELETION_ATTEMPTS)):
+                try:
+                    return self._system.rm(self._path, recursive=True)
+                except OSError as error:
+                    if error.errno != errno.ENOTEMPTY or not left:
+                        raise
 
     @contextmanager
     def deleted_on_failure(self) -> Iterator[None]:
