@@ -11,6 +11,9 @@ from knockon.graphstore.jobs.records import State
 
 Standing = Literal["live", "default", "cured", "exited", "stale"]
 Outdated = Annotated[str | None, Field(description="Set if the PDs are older than the data.")]
+Unvalidated = Annotated[
+    str | None, Field(description="Set if the level of the PDs is not validated on this book.")
+]
 
 
 class Portfolio(BaseModel):
@@ -28,6 +31,7 @@ class Portfolio(BaseModel):
     transactions: int
     model: str | None = Field(description="The active one.")
     outdated: Outdated
+    unvalidated: Unvalidated = None
     schedule: str | None
     synthetic: bool
 
@@ -68,6 +72,7 @@ class Firm(FirmBrief):
     revision: int
     as_of: str | None
     outdated: Outdated
+    unvalidated: Unvalidated = None
     score: Score | None
 
 
@@ -91,6 +96,7 @@ class Neighbourhood(BaseModel):
     offset: int
     limit: int
     outdated: Outdated
+    unvalidated: Unvalidated = None
 
 
 class Peer(FirmBrief):

@@ -87,6 +87,8 @@ export function drawShell(screens, current) {
     standing,
     !session.canWrite && banner("warning", "lock", readOnly, READ_ONLY_BANNER),
     session.portfolio?.synthetic && banner("info", "info", synthetic),
+    session.portfolio?.unvalidated &&
+      banner("warning", "warning", prose(session.portfolio.unvalidated)),
     session.portfolio?.outdated && banner("warning", "warning", outdated(session.portfolio)),
   );
   watchHealth();
