@@ -68,13 +68,16 @@ class Revision:
     repaid: str | None = None
     """The last day, gone by at its load, on which a load has ended a stored relation."""
     money: Money = field(default_factory=Money)
+    reading: dict[str, Any] = field(default_factory=dict)
+    """How its files were read, as JSON can hold it, so that the next load needs no options."""
 
     @property
     def day(self) -> pd.Timestamp:
         return pd.Timestamp(self.finished[:10])
 
     def properties(self) -> dict[str, Any]:
-        as_json = {name: json.dumps(getattr(self, name)) for name in ("kinds", "rows", "filled")}
+        nested = ("kinds", "rows", "filled", "reading")
+        as_json = {name: json.dumps(getattr(self, name)) for name in nested}
         as_json["money"] = json.dumps(asdict(self.money))
         return {**vars(self), **as_json, "days": self.days and json.dumps(self.days.as_text())}
 
@@ -156,4 +159,5 @@ def revision(store: Store, portfolio: Portfolio, number: int | None = None) -> R
         days=stored["days"] and Days.from_text(json.loads(stored["days"])),
         repaid=stored["repaid"],
         money=Money.from_dict(json.loads(stored["money"] or "{}")),
+        reading=json.loads(stored["reading"] or "{}"),
     )

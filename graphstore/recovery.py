@@ -16,7 +16,7 @@ from knockon.graphstore.facts.reader import Reader
 from knockon.graphstore.migrations import MIGRATIONS
 from knockon.graphstore.portfolios import Portfolio
 from knockon.graphstore.results import past_scores
-from knockon.graphstore.writer import writing
+from knockon.graphstore.writer import Writer, writing
 from knockon.portfolio.errors import Transient
 from knockon.portfolio.tables import LAYOUTS, Kind
 
@@ -215,6 +215,7 @@ def _undo_load(store: Store, portfolio: Portfolio) -> None:
     unfinished = Reader(store, portfolio, only_refs, which="n._since > $revision", bookkeeping=True)
     history = Reader(store, portfolio, finished, bookkeeping=True)
     with writing(store, portfolio, "facts", disk.LEAST) as writer:
+        _delete_unpublished(store, writer, "Alias")
         writer.cells_of_a_deletion = _widest(
             store,
             "MATCH (n:Statement|Event|Label|Transaction|History {_owner: $owner}) "
@@ -250,15 +251,19 @@ def _undo_results(store: Store, portfolio: Portfolio) -> None:
     phase: Literal["switch", "results"] = "switch" if portfolio.writing == "switch" else "results"
     with writing(store, portfolio, phase, disk.LEAST) as writer:
         for label in schema.RESULT_LABELS:
-            delete_nodes(
-                store,
-                "MATCH (p:KnockonPortfolio {owner: $owner, writer: $token}) "
-                f"MATCH (n:{label} {{_owner: $owner}}) WHERE n._since > p.publications",
-                owner=portfolio.owner,
-                token=writer.token,
-            )
+            _delete_unpublished(store, writer, label)
         delete_unrecorded_similarities(store, portfolio)
         past_scores.settle(writer)
+
+
+def _delete_unpublished(store: Store, writer: Writer, label: str) -> None:
+    delete_nodes(
+        store,
+        "MATCH (p:KnockonPortfolio {owner: $owner, writer: $token}) "
+        f"MATCH (n:{label} {{_owner: $owner}}) WHERE n._since > p.publications",
+        owner=writer.portfolio.owner,
+        token=writer.token,
+    )
 
 
 def _migrate(store: Store, portfolio: Portfolio | None) -> Portfolio | None:

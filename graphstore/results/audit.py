@@ -1,4 +1,4 @@
-"""Who trained, promoted and overrode what, and why. Entries are only ever added."""
+"""Who trained, promoted, overrode and merged what, and why. Entries are only ever added."""
 
 from datetime import UTC, date, datetime
 from enum import StrEnum
@@ -10,11 +10,15 @@ from pydantic import BaseModel
 from knockon.graphstore.connection import Store
 from knockon.graphstore.portfolios import Portfolio
 from knockon.graphstore.results.publication import Publication, publishing
+from knockon.graphstore.writer import Writer
 from knockon.portfolio.errors import Conflict, InputError, NotFound
 from knockon.portfolio.standing import DEFAULT
 
 LONGEST_REASON = 2_000
-FIELDS = ("at", "action", "by", "model", "previous", "id", "grade", "model_grade", "reason")
+FIELDS = (
+    *("at", "action", "by", "model", "previous", "id", "grade", "model_grade", "reason"),
+    "detail",
+)
 
 
 class Action(StrEnum):
@@ -23,6 +27,10 @@ class Action(StrEnum):
     ROLLED_BACK = "rolled back"
     OVERRIDDEN = "overridden"
     WITHDRAWN = "override withdrawn"
+    LOAD_UNDONE = "load undone"
+    NAMES_MATCHED = "names matched"
+    ALIAS_DECIDED = "alias decided"
+    ALIAS_UNDONE = "alias undone"
 
 
 class Decision(BaseModel, frozen=True):
@@ -39,9 +47,24 @@ class Decision(BaseModel, frozen=True):
 
 def append(publication: Publication, decision: Decision, **details: str | None) -> int:
     """Add an entry to a publication. Returns its ref."""
+    return publication.create("Finding:AuditEntry", _entry(decision) | details)
+
+
+def record(writer: Writer, decision: Decision, *details: str) -> None:
+    """Add an entry for each detail in the last transaction of a write, such as a load's."""
+    writer.run(
+        "MATCH (p:KnockonPortfolio {owner: $owner}) SET p.publications = $number "
+        "WITH p UNWIND $details AS detail CREATE (n:Finding:AuditEntry) SET n = $entry, "
+        "n.detail = detail, n._owner = $owner, n.portfolio = $portfolio, n._since = $number",
+        number=writer.portfolio.publications + 1,
+        entry=_entry(decision),
+        details=list(details),
+    )
+
+
+def _entry(decision: Decision) -> dict[str, Any]:
     at = datetime.now(UTC).isoformat(timespec="microseconds")
-    entry = {"at": at, **decision.model_dump(mode="json", exclude={"if_sound"}), **details}
-    return publication.create("Finding:AuditEntry", entry)
+    return {"at": at, **decision.model_dump(mode="json", exclude={"if_sound"})}
 
 
 def trail(store: Store, portfolio: Portfolio, entity: str | None = None) -> list[dict[str, Any]]:
