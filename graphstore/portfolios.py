@@ -68,15 +68,17 @@ class Revision:
     repaid: str | None = None
     """The last day, gone by at its load, on which a load has ended a stored relation."""
     money: Money = field(default_factory=Money)
-    reading: dict[str, Any] = field(default_factory=dict)
-    """How its files were read, as JSON can hold it, so that the next load needs no options."""
+    layouts: list[dict[str, Any]] = field(default_factory=list)
+    """How its files were read, so that the next load needs no options."""
+    undoes: int | None = None
+    """The revision that this one takes back."""
 
     @property
     def day(self) -> pd.Timestamp:
         return pd.Timestamp(self.finished[:10])
 
     def properties(self) -> dict[str, Any]:
-        nested = ("kinds", "rows", "filled", "reading")
+        nested = ("kinds", "rows", "filled", "layouts")
         as_json = {name: json.dumps(getattr(self, name)) for name in nested}
         as_json["money"] = json.dumps(asdict(self.money))
         return {**vars(self), **as_json, "days": self.days and json.dumps(self.days.as_text())}
@@ -159,5 +161,6 @@ def revision(store: Store, portfolio: Portfolio, number: int | None = None) -> R
         days=stored["days"] and Days.from_text(json.loads(stored["days"])),
         repaid=stored["repaid"],
         money=Money.from_dict(json.loads(stored["money"] or "{}")),
-        reading=json.loads(stored["reading"] or "{}"),
+        layouts=json.loads(stored["layouts"] or "[]"),
+        undoes=stored["undoes"],
     )
