@@ -11,6 +11,8 @@ from knockon.portfolio.errors import KnockonError
 
 MANIFEST, SEAL = "manifest.json", "manifest.sha256"
 FEATURES, REASONS = "features", "reasons"
+FOLDS = "folds"
+"""Which model of a bag scores each firm that it has learned from."""
 REPORT = "report.html"
 SCORES = "scores"
 """Each row's `id`, `date`, `moment`, `label`, `split` and `pd` at training."""

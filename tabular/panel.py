@@ -5,7 +5,7 @@ latest state of a neighbour that is not later than it. Information therefore flo
 time only, and one graph serves all dates of a portfolio. Undated data has one state an entity.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 import numpy as np
@@ -67,6 +67,8 @@ class Panel:
     edges: Edges
     relations: tuple[str, ...]
     rows: States  # [observations] the state of each observation that was asked for
+    # [states] which model of a bag scores an observed state: see `modelling.bag`
+    folds: NDArray[np.int8] | None = field(default=None, kw_only=True)
 
     def columns(self, *groups: Group) -> list[int]:
         """The columns of `values` that belong to these groups."""
