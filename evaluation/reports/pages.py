@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import wraps
+from math import floor, log10
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +11,14 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 TEMPLATES = Path(__file__).parent / "templates"
 BLANK = "–"
+MOST_DECIMALS = 9
 
 
 def render(template: Path | str, /, **context: Any) -> str:
     """Fill a template, given as its file or as its source.
 
     It may extend "base.html", whose blocks are `title` and `content`, and use the filters
-    `number(digits)`, `percent(digits)` and `day`, which show a missing value as a dash.
+    `number(digits)`, `amount`, `percent(digits)` and `day`, which show a missing value as a dash.
     """
     source = template.read_text(encoding="utf-8") if isinstance(template, Path) else template
     return _ENVIRONMENT.from_string(source).render(context)
@@ -36,6 +38,13 @@ def number(value: float, digits: int = 0) -> str:
 
 
 @_or_blank
+def amount(value: float) -> str:
+    """Whole units from 100 up, and three digits below that: a book may be kept in millions."""
+    whole = abs(value) >= 100 or value == round(value)
+    return number(value, 0 if whole else min(2 - floor(log10(abs(value))), MOST_DECIMALS))
+
+
+@_or_blank
 def percent(value: float, digits: int = 1) -> str:
     return f"{number(100 * value, digits)}%"
 
@@ -52,4 +61,4 @@ _ENVIRONMENT = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_ENVIRONMENT.filters.update(number=number, percent=percent, day=day)
+_ENVIRONMENT.filters.update(number=number, amount=amount, percent=percent, day=day)

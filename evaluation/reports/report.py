@@ -38,10 +38,6 @@ def render_report(
     rated = scores["pd"].notna()
     is_judged = ((scores["split"] == judged_on) & rated).to_numpy()
     judged, latest = scores[is_judged], scores[scores["latest"] & rated]
-    book = book_rows(record["book"])
-    riskiest = latest.nlargest(RISKIEST_FIRMS, "pd", keep="all").sort_values(
-        ["pd", "id"], ascending=[False, True]
-    )
     return render(
         TEMPLATES / "report.html",
         run=record,
@@ -56,16 +52,27 @@ def render_report(
         if embeddings is None
         else svg(charts.embedding(embeddings[is_judged], judged["label"])),
         training=_training(record["history"]),
-        firms=len(latest),
         flagged=int((latest["pd"] >= record["threshold"]).sum()),
-        riskiest=riskiest.head(RISKIEST_FIRMS).to_dict("records"),
-        named=riskiest["name"].notna().any(),
-        dated=scores["date"].notna().any(),
-        book=book,
-        remarks=remarks(record),
-        totals=book[-1] if book and "exposure" in book[-1] else None,
         periods=labelled.groupby("split")["date"].agg(["min", "max"]).to_dict("index"),
+        **book_context(record, scores),
     )
+
+
+def book_context(record: Mapping[str, Any], scores: pd.DataFrame) -> dict[str, Any]:
+    """What "book.html" and "riskiest.html" show. It needs no labels."""
+    latest, book = scores[scores["latest"] & scores["pd"].notna()], book_rows(record["book"])
+    riskiest = latest.nlargest(RISKIEST_FIRMS, "pd", keep="all").sort_values(
+        ["pd", "id"], ascending=[False, True]
+    )
+    return {
+        "firms": len(latest),
+        "riskiest": riskiest.head(RISKIEST_FIRMS).to_dict("records"),
+        "named": riskiest["name"].notna().any(),
+        "dated": scores["date"].notna().any(),
+        "book": book,
+        "remarks": remarks(record),
+        "totals": book[-1] if book and "exposure" in book[-1] else None,
+    }
 
 
 def _curves(judged: pd.DataFrame, threshold: float) -> dict[str, Markup]:

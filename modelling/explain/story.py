@@ -63,6 +63,8 @@ def notices(found: Explanation) -> list[str]:
         said.append(_STANDINGS[found["standing"]].format(by=f" (by {day})" if day else ""))
     if found["unrated"]:
         said.append(f"It is unrated because {found['unrated']}.")
+    if found.get("unvalidated"):
+        said.append(found["unvalidated"])
     if override := found["override"]:
         said.append(
             f"{override['by']} overrode the grade to {override['grade']} on {override['at'][:10]}:"

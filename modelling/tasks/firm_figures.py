@@ -12,8 +12,10 @@ from sklearn.metrics import average_precision_score, brier_score_loss, roc_auc_s
 from knockon.evaluation import validation
 from knockon.evaluation.auc import has_both_classes
 from knockon.evaluation.calibration import Calibrator
+from knockon.evaluation.low_defaults import bounds_by_grade
 from knockon.evaluation.metrics import clustering_scores, paired_auc_test
 from knockon.evaluation.rating import judge_later_years
+from knockon.evaluation.reports.verdict import ENOUGH_OUTCOMES
 from knockon.modelling.catalogue import OWN_FEATURES
 from knockon.modelling.dataset import features_of
 from knockon.modelling.fitting import Fitted
@@ -83,12 +85,14 @@ class Judge:
         later = described.join(rows.filter(regex=r"^pd_\d+y$"))
         unrated = self._dataset.part(self.on) & ~self._rated
         unanchored = judged.assign(pd=self._ensemble.pds[self._judged])
+        grades = validation.by_grade(judged, current, rating.scale)
         return {
             "level": validation.outcome(judged),
             "before_base_rate": validation.outcome(unanchored) if rating.anchor else None,
             "unrated": {"rows": int(unrated.sum()), "defaults": int(self._outcomes[unrated].sum())},
             "confusion": validation.confusion(judged, self._metrics["threshold"]),
-            "grades": validation.by_grade(judged, current, rating.scale),
+            "grades": grades,
+            "bounds": bounds_by_grade(grades) if self._labels.sum() < ENOUGH_OUTCOMES else None,
             "concentration": validation.concentration(current),
             "migration": validation.migration(
                 rows, (rows["split"] == self.on) & self._rated, rating.scale
