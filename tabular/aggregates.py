@@ -8,14 +8,13 @@ With z a feature's normal score, and w_ij an edge's amount (one if it has none):
 Each is taken over all relations, and for the leading features also over each relation alone.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import reduce
 from itertools import pairwise
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import TypeAdapter
 from scipy import sparse
 
@@ -42,8 +41,8 @@ class Aggregates:
     scaler: Scaler
 
     @classmethod
-    def fit(cls, panel: Panel, train: States, importance: NDArray[np.float64]) -> Self | None:
-        """Choose the columns: those that matter most to a firm's own risk, and *markers*.
+    def fit(cls, panel: Panel, train: States, importance: Mapping[int, float]) -> Self | None:
+        """Choose among the columns in `importance`: the most important, and *markers*.
 
         A marker, such as being a lender or having defaulted, is the same for every training
         state, and differs among their neighbours. None if training states have no neighbours.
@@ -59,15 +58,20 @@ class Aggregates:
         markers = [
             index
             for index, column in enumerate(panel.values.T)
-            if importance[index] == 0
+            if importance.get(index) == 0
             and np.ptp(column[train]) == 0
             and (column[neighbours] > column[train[0]]).any()
         ][:MOST_MARKERS]
-        ranked = [int(i) for i in np.argsort(-importance, kind="stable") if i not in markers]
+        ranked = sorted((i for i in importance if i not in markers), key=lambda i: -importance[i])
         leading = markers + ranked[:MOST_BY_RELATION]
         others = ranked[MOST_BY_RELATION:MOST_COLUMNS]
         scaler = Scaler.fit(panel.select(train, leading + others))
         return cls(leading, others, list(sources), scaler)
+
+    @property
+    def sources(self) -> list[int]:
+        """The column of the panel that each aggregate averages."""
+        return self.leading * len(self.relations) + (self.leading + self.others) * 2
 
     def save(self) -> Files:
         choices = {"leading": self.leading, "others": self.others, "relations": self.relations}

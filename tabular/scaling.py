@@ -50,12 +50,12 @@ class Scaler:
             scaled[start : start + BATCH_ROWS] = batch.T
         return scaled
 
-    def save(self) -> Files:
-        return {FILE: safetensors.save({"knots": self.knots, "scores": self.scores})}
+    def save(self, file: str = FILE) -> Files:
+        return {file: safetensors.save({"knots": self.knots, "scores": self.scores})}
 
     @classmethod
-    def load(cls, files: Files) -> Self:
-        return cls(**safetensors.load(files[FILE]))
+    def load(cls, files: Files, file: str = FILE) -> Self:
+        return cls(**safetensors.load(files[file]))
 
 
 def gap_marks(values: Floats) -> NDArray[np.int64]:

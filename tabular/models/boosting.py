@@ -1,15 +1,16 @@
 """LightGBM under log loss, on rows and weights that the caller has made."""
 
-import os
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import lightgbm as lgb
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from knockon.tabular.contract import Files, Monitor, Settings, Step
+from knockon.tabular.contract import Files, Monitor, Step
+from knockon.tabular.models.rows import MatrixSettings, MonotoneSettings, WeightedRows, threads
 from knockon.tabular.panel import Floats
 
 SETTINGS_FILE, TREES_FILE = "gbdt.json", "trees.txt"
@@ -19,8 +20,7 @@ FEWEST_ROUNDS = 60
 SCOUT_ROUNDS = 40
 
 
-class GbdtSettings(Settings):
-    network: bool = Field(default=True, description="False leaves out degrees and neighbours.")
+class GbdtSettings(MatrixSettings, MonotoneSettings):
     rounds: int = Field(default=3000, ge=1, description="The most trees to grow.")
     patience: int = Field(default=120, ge=1, description="Rounds without a better validation loss.")
     learning_rate: float = Field(default=0.04, gt=0, le=1)
@@ -32,10 +32,18 @@ class GbdtSettings(Settings):
     )
 
 
-class WeightedRows(NamedTuple):
-    values: Floats
-    labels: NDArray[np.int8]
-    weights: NDArray[np.float64]
+@dataclass
+class EarlyStop:
+    """Keeps the number of rounds at which the validation loss was lowest."""
+
+    patience: int
+    best_loss: float = np.inf
+    best_rounds: int = 0
+
+    def goes_on(self, rounds: int, loss: float) -> bool:
+        if loss < self.best_loss or rounds <= FEWEST_ROUNDS:
+            self.best_loss, self.best_rounds = loss, rounds
+        return rounds - self.best_rounds < self.patience
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,8 +59,11 @@ class Trees:
         settings: GbdtSettings,
         seed: int,
         monitor: Monitor,
+        signs: Sequence[int] = (),
     ) -> Self:
         parameters = _parameters(settings, seed)
+        if any(signs):
+            parameters["monotone_constraints"] = list(signs)
         data = lgb.Dataset(train.values, train.labels, weight=train.weights, params=parameters)
         booster = lgb.Booster(parameters, data)
         booster.add_valid(data.create_valid(*valid, params=parameters), "valid")
@@ -60,7 +71,7 @@ class Trees:
         return cls(settings, lgb.Booster(model_str=booster.model_to_string(rounds)))
 
     def log_odds(self, values: Floats) -> NDArray[np.float64]:
-        return np.asarray(self.booster.predict(values, raw_score=True, num_threads=_threads()))
+        return np.asarray(self.booster.predict(values, raw_score=True, num_threads=threads()))
 
     def contributions(self, values: Floats) -> NDArray[np.float64]:
         """[rows, columns + 1] Exact SHAP values, and then their base value."""
@@ -87,18 +98,16 @@ def gains(train: WeightedRows, settings: GbdtSettings, seed: int) -> NDArray[np.
 
 def _boost(booster: lgb.Booster, settings: GbdtSettings, monitor: Monitor) -> int:
     """Grow trees until the validation loss stops falling, and return how many to keep."""
-    best_loss, best_rounds, total = np.inf, 0, settings.rounds
+    stop, total = EarlyStop(settings.patience), settings.rounds
     for start in range(0, total, ROUNDS_PER_STEP):
         rounds = min(start + ROUNDS_PER_STEP, total)
         for _ in range(start, rounds):
             booster.update()
         loss, auc = (result[2] for result in booster.eval_valid())
-        if loss < best_loss or rounds <= FEWEST_ROUNDS:
-            best_loss, best_rounds = loss, rounds
         in_time = monitor(Step(rounds, total, booster.eval_train()[0][2], auc))
-        if not in_time or rounds - best_rounds >= settings.patience:
+        if not (stop.goes_on(rounds, loss) and in_time):
             break
-    return best_rounds
+    return stop.best_rounds
 
 
 def _parameters(settings: GbdtSettings, seed: int) -> dict[str, Any]:
@@ -118,11 +127,6 @@ def _parameters(settings: GbdtSettings, seed: int) -> dict[str, Any]:
         "seed": seed,
         "deterministic": True,
         "force_col_wise": True,
-        "num_threads": _threads(),
+        "num_threads": threads(),
         "verbosity": -1,
     }
-
-
-def _threads() -> int:
-    """Zero leaves the choice to OpenMP."""
-    return int(os.environ.get("OMP_NUM_THREADS") or 0)

@@ -1,16 +1,19 @@
 """Logistic regression on a firm's own features and its degrees."""
 
+from collections.abc import Iterator, Sequence
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 from safetensors import numpy as safetensors
+from scipy.optimize import Bounds, minimize
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
 
-from knockon.tabular.contract import Examples, Files, Learner, Run, Settings, Step
+from knockon.tabular.contract import Examples, Files, Learner, Run, Step
+from knockon.tabular.models.rows import MonotoneSettings, WeightedRows, signed_columns
 from knockon.tabular.panel import Panel
 from knockon.tabular.sampling import in_batches, thinned
 from knockon.tabular.scaling import Scaler, gap_marks
@@ -20,7 +23,7 @@ PENALTIES = (1000.0, 300.0, 100.0, 30.0, 10.0, 3.0, 1.0, 0.3)
 MOST_PER_CLASS = 100_000
 
 
-class LogisticSettings(Settings):
+class LogisticSettings(MonotoneSettings):
     l2: float | None = Field(None, gt=0, description="The penalty; chosen on validation if unset.")
 
 
@@ -28,7 +31,8 @@ class Logistic(Learner):
     """log-odds = b + w . z + v . gaps, fitted under the penalty l2 / 2 * (|w|^2 + |v|^2).
 
     z holds the features' normal scores, with zero for a missing value. `gaps` marks the missing
-    values of the features that had any in training.
+    values of the features that had any in training. Under `monotone`, each weight keeps its
+    feature's sign, and is zero where the feature is left out.
     """
 
     settings_type = LogisticSettings
@@ -41,16 +45,17 @@ class Logistic(Learner):
         rows, held_out = self._design(values), self._design(panel.values[valid.states])
 
         penalties = PENALTIES if self.settings.l2 is None else (self.settings.l2,)
-        regression = LogisticRegression(solver="newton-cholesky", warm_start=True)
+        data = WeightedRows(rows, train.labels, train_weights)
+        if self.settings.monotone:
+            fits = _bounded_fits(data, penalties, self._bounds(panel))
+        else:
+            fits = _free_fits(data, penalties)
         best_loss = np.inf
-        for done, penalty in enumerate(penalties, 1):
-            regression.set_params(C=1 / penalty).fit(rows, train.labels, train_weights)
-            risk = expit(regression.decision_function(held_out))
+        for done, weights in enumerate(fits, 1):
+            fitted, risk = (expit(weights[0] + part @ weights[1:]) for part in (rows, held_out))
             loss = log_loss(valid.labels, risk, sample_weight=valid_weights)
             if loss < best_loss:
-                best_loss = loss
-                self._weights = np.concatenate([regression.intercept_, regression.coef_[0]])
-            fitted = expit(regression.decision_function(rows))
+                best_loss, self._weights = loss, weights
             train_loss = log_loss(train.labels, fitted, sample_weight=train_weights)
             valid_auc = roc_auc_score(valid.labels, risk)
             if not run.monitor(Step(done, len(penalties), train_loss, valid_auc)):
@@ -75,6 +80,44 @@ class Logistic(Learner):
         model._scaler = Scaler.load(files)
         return model
 
+    def _bounds(self, panel: Panel) -> Bounds:
+        """Of the bias, the features' weights and the marks' weights."""
+        signs = signed_columns(panel, monotone=True)
+        columns = [*range(len(panel.features)), *self._gaps]
+        limits = np.array([(-np.inf, np.inf) if i in signs else (0, 0) for i in columns])
+        for column, sign in signs.items():
+            if sign:
+                limits[column, int(sign < 0)] = 0
+        return Bounds(*np.vstack([(-np.inf, np.inf), limits]).T)
+
     def _design(self, values: NDArray[np.float32]) -> NDArray[np.float64]:
         scores = np.nan_to_num(self._scaler.transform(values))
         return np.hstack([scores, np.isnan(values[:, self._gaps])], dtype=np.float64)
+
+
+def _free_fits(data: WeightedRows, penalties: Sequence[float]) -> Iterator[NDArray[np.float64]]:
+    """The bias and the weights under each penalty."""
+    regression = LogisticRegression(solver="newton-cholesky", warm_start=True)
+    for penalty in penalties:
+        regression.set_params(C=1 / penalty).fit(*data)
+        yield np.concatenate([regression.intercept_, regression.coef_[0]])
+
+
+def _bounded_fits(
+    data: WeightedRows, penalties: Sequence[float], bounds: Bounds
+) -> Iterator[NDArray[np.float64]]:
+    """As `_free_fits`. Every step of L-BFGS-B keeps within the bounds."""
+    rows, labels, row_weights = data
+
+    def loss(weights: NDArray[np.float64], penalty: float) -> tuple[float, NDArray[np.float64]]:
+        slopes = weights[1:]
+        scores = weights[0] + rows @ slopes
+        errors = row_weights * (expit(scores) - labels)
+        fit = row_weights @ (np.logaddexp(0, scores) - labels * scores)
+        gradient = np.concatenate([[errors.sum()], errors @ rows + penalty * slopes])
+        return fit + penalty / 2 * slopes @ slopes, gradient
+
+    weights = np.zeros(rows.shape[1] + 1)
+    for penalty in penalties:
+        weights = minimize(loss, weights, (penalty,), "L-BFGS-B", True, bounds=bounds, tol=1e-7).x
+        yield weights

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from safetensors import numpy as safetensors
 
 from knockon.portfolio.errors import InputError
+from knockon.tabular import scaling
 from knockon.tabular.contract import Files
 from knockon.tabular.panel import Floats, Panel
 from knockon.tabular.scaling import Scaler, gap_marks
@@ -51,12 +52,12 @@ class Design:
         for states in np.split(panel.rows, range(BATCH_ROWS, len(panel.rows), BATCH_ROWS)):
             yield self.rows(panel.values[states])
 
-    def save(self) -> Files:
+    def save(self, scaler_file: str = scaling.FILE) -> Files:
         return {
             FILE: safetensors.save({"used": self.used, "marked": self.marked}),
-            **self.scaler.save(),
+            **self.scaler.save(scaler_file),
         }
 
     @classmethod
-    def load(cls, files: Files) -> Self:
-        return cls(Scaler.load(files), **safetensors.load(files[FILE]))
+    def load(cls, files: Files, scaler_file: str = scaling.FILE) -> Self:
+        return cls(Scaler.load(files, scaler_file), **safetensors.load(files[FILE]))

@@ -25,13 +25,14 @@ from knockon.tabular.contract import (
     require_both_outcomes,
     unwatched,
 )
-from knockon.tabular.models.boosting import TREES_FILE, GbdtSettings, Trees, WeightedRows
+from knockon.tabular.models.boosting import TREES_FILE, GbdtSettings, Trees
 from knockon.tabular.models.neural.ametaw.indicators import Indicators
 from knockon.tabular.models.neural.ametaw.network import Mlp, shapley_values
 from knockon.tabular.models.neural.ametaw.settings import PRESETS, AMetaWSettings
 from knockon.tabular.models.neural.ametaw.training import ReweightingTrainer, meta_sets
 from knockon.tabular.models.neural.design import Design
 from knockon.tabular.models.neural.epochs import MOST_VALID_PER_CLASS, judged_by_auc, seeded
+from knockon.tabular.models.rows import WeightedRows
 from knockon.tabular.panel import Floats, Panel, States
 from knockon.tabular.sampling import in_batches, thinned
 
