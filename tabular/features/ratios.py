@@ -53,6 +53,7 @@ RATIOS = (
     ("payables", "revenue"),
     ("inventory", "revenue"),
     ("depreciation", "total_assets"),
+    ("ebitda", "total_assets"),
 )
 """Numerator and denominator. The first five are Altman's."""
 
