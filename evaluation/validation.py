@@ -8,7 +8,11 @@ from scipy.stats import beta
 
 from knockon.evaluation import auc
 from knockon.evaluation.grades import DEFAULTED, Scale
+from knockon.portfolio.tables import SPLITS
 
+CROSS_VALIDATION = "cross_validation"
+PARTS = (*SPLITS, CROSS_VALIDATION)
+"""The rows on which a model can be measured. The last is all of them, each out of fold."""
 SIGNIFICANCE = 0.05
 MOST_SEGMENTS = 12
 OTHERS, UNKNOWN = "(others)", "(not given)"

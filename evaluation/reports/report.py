@@ -15,7 +15,7 @@ from knockon.evaluation.reports.pages import TEMPLATES, render
 from knockon.evaluation.reports.plots import chart, svg
 from knockon.evaluation.reports.verdict import ENOUGH_OUTCOMES, verdict
 from knockon.evaluation.review import most_suspicious
-from knockon.evaluation.validation import SIGNIFICANCE
+from knockon.evaluation.validation import CROSS_VALIDATION, PARTS, SIGNIFICANCE
 from knockon.portfolio.exposure import remarks
 from knockon.portfolio.tables import SPLITS
 
@@ -32,11 +32,12 @@ def render_report(
     `record` is the content of metrics.json, and `scores` that of scores.csv. `embeddings` has a
     vector for each of its rows.
     """
-    splits = {name: record[name] for name in SPLITS if record[name] and record[name]["n"]}
+    splits = {name: record[name] for name in PARTS if record.get(name) and record[name]["n"]}
     judged_on = record["judged_on"]
     labelled = scores[scores["label"].notna()]
     rated = scores["pd"].notna()
-    is_judged = ((scores["split"] == judged_on) & rated).to_numpy()
+    judged_splits = SPLITS if judged_on == CROSS_VALIDATION else [judged_on]
+    is_judged = (scores["split"].isin(judged_splits) & rated).to_numpy()
     judged, latest = scores[is_judged], scores[scores["latest"] & rated]
     return render(
         TEMPLATES / "report.html",

@@ -6,13 +6,14 @@ from typing import Any
 
 from scipy.stats import norm
 
-from knockon.evaluation.validation import SIGNIFICANCE
+from knockon.evaluation.validation import CROSS_VALIDATION, SIGNIFICANCE
 
 ENOUGH_OUTCOMES = 30
 """With fewer defaults, or fewer survivors, an AUC's interval is wider than about ±0.1."""
 RANKING = {0.9: "very well", 0.8: "well", 0.7: "fairly well", 0: "weakly"}
 """The words for an AUC of at least this."""
 CROWDED_GRADE = 0.4
+REFERENCE = "reference"
 NO_BETTER_THAN_CHANCE = "Do not use this model: it is not shown to do better than guessing."
 WHAT_TO_DO = (
     "Add more defaults, or columns that tell of risk, and check that a label of 1 means default. "
@@ -32,10 +33,14 @@ def beats_chance(record: Mapping[str, Any]) -> bool:
 
     With few outcomes an AUC's interval means little. The validation and test rows must then pass
     a rank test together (van Elteren's), and the test rows may not point the wrong way.
+    A model that rests on `reference` has evidence from other books, and need only point right.
     """
-    parts = [part for name in ("valid", "test") if (part := record[name]) and _has_auc(part)]
+    names = [CROSS_VALIDATION] if record.get(CROSS_VALIDATION) else ["valid", "test"]
+    parts = [part for name in names if (part := record[name]) and _has_auc(part)]
     if not parts or parts[-1]["auc"] <= 0.5:
         return False
+    if _rests_on_reference(record) and _outcomes(parts[-1]) < ENOUGH_OUTCOMES:
+        return True
     if _outcomes(parts[-1]) >= ENOUGH_OUTCOMES and parts[-1]["auc_interval"]:
         return bool(parts[-1]["auc_interval"][0] > 0.5)
     precisions = [12 * p["defaults"] * (p["n"] - p["defaults"]) / (p["n"] + 1) for p in parts]
@@ -46,6 +51,13 @@ def beats_chance(record: Mapping[str, Any]) -> bool:
 def chance_warning(record: Mapping[str, Any]) -> str | None:
     """What a user must be told of a model that is no better than chance."""
     return None if beats_chance(record) else f"{NO_BETTER_THAN_CHANCE} {WHAT_TO_DO}"
+
+
+def _rests_on_reference(record: Mapping[str, Any]) -> bool:
+    weights = (
+        each["weight"] for each in record.get("candidates", ()) if each["model"] == REFERENCE
+    )
+    return sum(weights) >= 0.5 or record.get("model") == REFERENCE
 
 
 def _has_auc(part: Mapping[str, Any]) -> bool:
@@ -62,7 +74,8 @@ def verdict(record: Mapping[str, Any]) -> Verdict:
         return Verdict(NO_BETTER_THAN_CHANCE, concerns, WHAT_TO_DO)
     if _outcomes(judged) < ENOUGH_OUTCOMES:
         lacking = "defaults" if 2 * judged["defaults"] <= judged["n"] else "survivors"
-        return Verdict(f"Too few {lacking} to judge this model.", concerns)
+        basis = "; its ranking rests mostly on the reference model" * _rests_on_reference(record)
+        return Verdict(f"Too few {lacking} to judge this model{basis}.", concerns)
     ranking = next(words for least, words in RANKING.items() if judged["auc"] >= least)
     p = record["validation"]["level"]["p"]
     anchored = " for this sample, at the base rate given" if record["base_rate"] else ""

@@ -22,7 +22,6 @@ from knockon.modelling.fitting import Fitted
 from knockon.modelling.tasks.task import Release
 from knockon.portfolio.errors import InputError
 from knockon.portfolio.exposure import totals
-from knockon.portfolio.tables import SPLITS
 
 MOST_CLUSTERED_ROWS = 20_000
 ALTMAN = {"altman_z": "Altman Z", "altman_z_private": "Altman Z''"}
@@ -39,7 +38,8 @@ SIZES = (
 class Judge:
     """Judges the PDs that firms are given, after any base rate, on the rated test rows.
 
-    Where those lack a class, the validation rows stand in.
+    Where those lack a class, the validation rows stand in. A book with few defaults is judged on
+    all its labels, by cross-validation.
     """
 
     def __init__(self, release: Release) -> None:
@@ -49,7 +49,7 @@ class Judge:
         self._outcomes = self._dataset.rows["label"].to_numpy()
         self._firms = self._dataset.panel.entity[self._dataset.panel.rows]
         self._rated = self._table["pd"].notna().to_numpy()
-        self._parts = {name: self._dataset.part(name) & self._rated for name in SPLITS}
+        self._parts = {name: self._dataset.part(name) & self._rated for name in validation.PARTS}
         valid = self._parts["valid"]
         if not has_both_classes(self._outcomes[valid] == 1):
             raise InputError(
@@ -83,6 +83,7 @@ class Judge:
             by_size = pd.Series(size[1], index=rows.index)[self._judged]
             segments[f"size ({size[0].partition('.')[2]})"] = validation.quartiles(by_size)
         later = described.join(rows.filter(regex=r"^pd_\d+y$"))
+        later["split"] = later["split"].mask(self._dataset.part(self.on), self.on)
         unrated = self._dataset.part(self.on) & ~self._rated
         unanchored = judged.assign(pd=self._ensemble.pds[self._judged])
         grades = validation.by_grade(judged, current, rating.scale)
@@ -94,9 +95,7 @@ class Judge:
             "grades": grades,
             "bounds": bounds_by_grade(grades) if self._labels.sum() < ENOUGH_OUTCOMES else None,
             "concentration": validation.concentration(current),
-            "migration": validation.migration(
-                rows, (rows["split"] == self.on) & self._rated, rating.scale
-            ),
+            "migration": validation.migration(rows, pd.Series(self._judged), rating.scale),
             "segments": {
                 name: results
                 for name, segment in segments.items()
@@ -129,11 +128,12 @@ class Judge:
         return {**aucs, **self._lead_over(own.log_odds), "on": self.on}
 
     def _candidates(self) -> list[dict[str, Any]]:
+        chosen_on = self.on if self.on == validation.CROSS_VALIDATION else "valid"
         return [
             {
                 "model": name,
                 "weight": self._ensemble.weights.get(name, 0.0),
-                "valid_auc": fit and self._auc(fit.log_odds, "valid"),
+                "valid_auc": fit and self._auc(fit.log_odds, chosen_on),
                 "test_auc": self._auc(fit.log_odds) if fit and self.on == "test" else None,
                 "seconds": fit and fit.seconds,
                 "note": _note(fit),
