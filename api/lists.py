@@ -58,6 +58,7 @@ class Paged(BaseModel, Generic[Item]):
     offset: int
     limit: int
     outdated: str | None = Field(None, description="Set if its PDs are older than the data.")
+    unvalidated: str | None = Field(None, description="Set if their level is not validated here.")
 
 
 @dataclass(frozen=True)
@@ -82,8 +83,9 @@ class Wanted:
                 frame[column] = frame[column].astype("datetime64[s]")
             return frame
 
-        age = " (PDs older than the data)" if whole_list.outdated else ""
-        return download(whole, title + age, self.format)
+        title += " (PDs older than the data)" * bool(whole_list.outdated)
+        title += " (level not validated on this book)" * bool(whole_list.unvalidated)
+        return download(whole, title, self.format)
 
     def of_rows(self, rows: list[dict[str, Any]], title: str) -> Any:
         def view(span: Span) -> Page:

@@ -27,6 +27,7 @@ PATIENCE_SECONDS = 8
 
 Row = dict[str, Any]
 Order = Literal["pd", "exposure", "expected_loss", "name", "id"]
+SupplierOrder = Literal["spend_at_risk", "pd", "spend"]
 
 FIRM_COLUMNS = (
     *("id", "name", "type", "region", "industry"),
@@ -41,7 +42,10 @@ _SCORE = (
 )
 _IN_FORCE = "($ended OR (coalesce(r.start <= today, true) AND coalesce(r.end > today, true)))"
 _LAST_SCORING = "{_owner: p.owner, kind: 'scoring', latest: true, model_id: p.active_model}"
-_AGE = "[coalesce(p.scored, 0), p.revision]"
+_CAUTIONS = (
+    "[coalesce(p.scored, 0), p.revision, "
+    "head(COLLECT { MATCH (m:Model {_owner: p.owner, id: p.active_model}) RETURN m.unvalidated })]"
+)
 _PAGE = "SKIP $offset LIMIT $limit"
 _ORDERS = {
     "pd": f"e.standing IN {list(PERFORMING)} DESC, coalesce(e.pd, -1) DESC",
@@ -62,10 +66,16 @@ class Span:
 
 @dataclass(frozen=True)
 class Page:
-    items: list[Row]
+    items: list[Any]
     total: int
     outdated: str | None = None
     """What to tell the reader if the list has PDs that are older than the data."""
+    unvalidated: str | None = None
+    """The same, if their level is not validated on this book."""
+
+
+def _cautions(scored: int, revision: int, unvalidated: str | None) -> Row:
+    return {"outdated": outdated_notice(scored, revision), "unvalidated": unvalidated}
 
 
 def _is_live(node: str) -> str:
@@ -117,22 +127,22 @@ def _of_firm(
 def _page(store: Store, name: str, paged: str, firm: str | None = None, **parameters: Any) -> Page:
     """A `_paged` list that holds PDs, of the portfolio or of one firm."""
     look = _look if firm is None else partial(_of_firm, firm=firm)
-    (items, total), age = look(store, name, expression=f"[{paged}, {_AGE}]", **parameters)
-    return Page(items, total, outdated_notice(*age))
+    (items, total), cautions = look(store, name, expression=f"[{paged}, {_CAUTIONS}]", **parameters)
+    return Page(items, total, **_cautions(*cautions))
 
 
 def _paged(match: str, order: str, item: str) -> str:
     items = f"COLLECT {{ {match} WITH * ORDER BY {order} {_PAGE} RETURN {item} }}"
-    return f"[{items}, COUNT {{ {match} }}]"
+    return f"[{items}, COUNT {{ {match} RETURN 1 }}]"
 
 
 def firm(store: Store, name: str, firm_id: str) -> Row:
     """The firm, with its other columns as `attributes` and its newest `score`."""
-    brief, properties, model, age, day, newest = _of_firm(
+    brief, properties, model, cautions, day, newest = _of_firm(
         store,
         name,
         firm_id,
-        f"[{_brief('e')}, properties(e), p.active_model, {_AGE}, p.as_of, "
+        f"[{_brief('e')}, properties(e), p.active_model, {_CAUTIONS}, p.as_of, "
         "COLLECT { MATCH (e)-[:SCORED]->(s:Score)"
         f"{_ACTIVE} WITH s ORDER BY s.as_of DESC, s.date DESC LIMIT 1 RETURN {_SCORE} }}]",
     )
@@ -141,9 +151,9 @@ def firm(store: Store, name: str, firm_id: str) -> Row:
     return brief | {
         "attributes": attributes,
         "model": model,
-        "revision": age[1],
+        "revision": cautions[1],
         "as_of": day,
-        "outdated": outdated_notice(*age),
+        **_cautions(*cautions),
         "score": next(iter(newest), None),
     }
 
@@ -180,6 +190,20 @@ def firms(
     return _page(store, name, expression, **given, **vars(span))
 
 
+def suppliers(store: Store, name: str, span: Span, order: SupplierOrder = "spend_at_risk") -> Page:
+    """The firms with a spend, as `portfolio.spend` defines it."""
+    match = (
+        f"{_FIRMS} MATCH (e)-[r:SUPPLIES]->() WHERE r.amount IS NOT NULL AND {_IN_FORCE} "
+        "WITH e, sum(r.amount) AS spend WITH e, spend, spend * "
+        f"CASE WHEN {_is_live('e')} THEN e.pd WHEN e.standing = '{DEFAULT}' THEN 1 END AS at_risk"
+    )
+    orders = {"spend_at_risk": "coalesce(at_risk, -1) DESC", "spend": "spend DESC", **_ORDERS}
+    item = f"[{_brief('e')}, {{spend: spend, spend_at_risk: at_risk}}]"
+    expression = _paged(match, f"{orders[order]}, e.id", item)
+    page = _page(store, name, expression, ended=False, **vars(span))
+    return replace(page, items=[brief | amounts for brief, amounts in page.items])
+
+
 def scores(store: Store, name: str, span: Span) -> Page:
     """All of the active model's scores, by firm and date."""
     match = f"{_FIRMS} MATCH (e)-[:SCORED]->(s:Score){_ACTIVE}"
@@ -209,11 +233,11 @@ def neighbourhood(store: Store, name: str, firm_id: str, span: Span, *, ended: b
 
     Relations of one type and direction between two parties count as one.
     """
-    centre, items, total, age = _of_firm(
+    centre, items, total, cautions = _of_firm(
         store,
         name,
         firm_id,
-        f"[{_brief('e')}, page, size(ranked), {_AGE}]",
+        f"[{_brief('e')}, page, size(ranked), {_CAUTIONS}]",
         f"CALL (e, today) {{ MATCH (e)-[r:!SIMILAR_TO]-(n:Entity) WHERE {_IN_FORCE} "
         "WITH n, collect(r) AS held, sum(r.amount) AS amount "
         "ORDER BY amount DESC, coalesce(n.pd, -1) DESC, n.id RETURN collect([n, held]) AS ranked } "
@@ -226,7 +250,7 @@ def neighbourhood(store: Store, name: str, firm_id: str, span: Span, *, ended: b
     neighbours = [
         brief | {"relations": _merged(held, firm_id, brief["id"])} for brief, held in items
     ]
-    return {"firm": centre, "items": neighbours, "total": total, "outdated": outdated_notice(*age)}
+    return {"firm": centre, "items": neighbours, "total": total, **_cautions(*cautions)}
 
 
 def _merged(held: list[list[Any]], firm_id: str, other: str) -> list[Row]:

@@ -97,6 +97,7 @@ def score_applicant(
     """Its other tables are DataFrames or lists of rows. Gives what `explain` gives."""
     rows = json_ready({"entity": entity, **options})
     with _finished(table.SCORE_APPLICANT, portfolio, **rows) as job:
+        warn([job.result["unvalidated"]])
         return job.result
 
 
@@ -114,6 +115,7 @@ def score_transactions(
 def explain(firm: str, portfolio: str | None = None, **options: Any) -> dict[str, Any]:
     """Gives its `pd`, `reasons` and `counterparties`, and the outcome of any `what_if`."""
     with _finished(table.EXPLAIN, portfolio, firm=firm, **options) as job:
+        warn([job.result["unvalidated"]])
         return job.result
 
 
@@ -174,25 +176,25 @@ def override(firm: str, portfolio: str | None = None, **options: Any) -> dict[st
 @documented(table.PATHS)
 def paths(firm: str, portfolio: str | None = None, **options: Any) -> Result:
     with _finished(table.PATHS, portfolio, id=firm, **options) as job:
-        return result_of(job)
+        return _analysis(job)
 
 
 @documented(table.GROUPS)
 def groups(portfolio: str | None = None, **options: Any) -> Result:
     with _finished(table.GROUPS, portfolio, **options) as job:
-        return result_of(job)
+        return _analysis(job)
 
 
 @documented(table.STRESS)
 def stress(shock: OneTable, portfolio: str | None = None, **options: Any) -> Result:
     with _finished(table.STRESS, portfolio, shock=_whole(shock), **options) as job:
-        return result_of(job)
+        return _analysis(job)
 
 
 @documented(table.SYSTEMIC)
 def systemic(portfolio: str | None = None, **options: Any) -> Result:
     with _finished(table.SYSTEMIC, portfolio, **options) as job:
-        return result_of(job)
+        return _analysis(job)
 
 
 @documented(table.SIMULATE)
@@ -200,7 +202,7 @@ def simulate(
     portfolio: str | None = None, *, pds: OneTable | None = None, **options: Any
 ) -> Result:
     with _finished(table.SIMULATE, portfolio, pds=_whole(pds), **options) as job:
-        return result_of(job)
+        return _analysis(job)
 
 
 @contextmanager
@@ -219,11 +221,18 @@ def _whole(source: OneTable | None) -> OneTable | None:
 
 def _trained(job: Finished) -> Trained:
     left_out = [fact["message"] for fact in job.result.get("hindsight", [])]
-    warn([*left_out, job.result.get("chance_warning")], depth=2)
+    cautions = [job.result.get(key) for key in ("why_untrained", "unvalidated", "chance_warning")]
+    warn([*left_out, *cautions, *job.result.get("notices", [])], depth=2)
     report = job.files.read(REPORT).decode()
     return Trained(job.result["model_id"], job.table("scores"), job.result, report)
 
 
+def _analysis(job: Finished) -> Result:
+    result = result_of(job)
+    warn([result.summary.get("unvalidated")], depth=2)
+    return result
+
+
 def _scores(job: Finished) -> pd.DataFrame:
-    warn(job.result["notices"], depth=2)
+    warn([job.result["unvalidated"], *job.result["notices"]], depth=2)
     return job.table("scores")

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from knockon.graphstore import exchange, portfolios
-from knockon.graphstore.results.models import outdated_notice
+from knockon.graphstore.results.models import outdated_notice, unvalidated
 from knockon.graphstore.results.scores import stored_pds
 from knockon.library import snapshot_of, warn
 from knockon.modelling.feature_table import feature_table, featured
@@ -100,9 +100,8 @@ def to_networkx(portfolio: str, *, as_of: str | None = None) -> "nx.MultiDiGraph
     snapshot = snapshot_of(portfolio, as_of)
     with open_store() as store:
         pds = stored_pds(store, snapshot.portfolio, snapshot.moment)
-        warn(
-            [outdated_notice(portfolios.find(store, snapshot.portfolio).scored, snapshot.revision)]
-        )
+        head = portfolios.find(store, snapshot.portfolio)
+        warn([outdated_notice(head.scored, snapshot.revision), unvalidated(store, head)])
     if as_of and len(pds):
         warn(["This is no backtest: the active model may have learned from later outcomes."])
     return exchange.to_networkx(snapshot, exchange.node_table(snapshot, pds))

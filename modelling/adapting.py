@@ -87,6 +87,11 @@ def learners_of(saved: SavedModel, record: ModelRecord) -> list[str]:
             f"{record.model_id} cannot adapt: it is made of {', '.join(saved.members)}. "
             "Train one that can, with `knockon train --model maml` or `--model protonet`."
         )
+    if saved.origin:
+        raise InputError(
+            f"{record.model_id} is a copy of {saved.origin}, and this book has no rows to "
+            "calibrate an adaptation on. Load the cases as labels, and train a model."
+        )
     if record.validated_as:
         raise InputError(
             f"{record.model_id} was refitted on every label, so no rows are left to judge an "

@@ -79,6 +79,12 @@ class Domain(BaseModel):
             ],
         )
 
+    def within(self, baseline: Baseline) -> Self:
+        """For another book, in which a figure counts as far outside once it leaves the range."""
+        spans = {name: baseline.features[name].span for name in self.limits}
+        limits = {name: span or self.limits[name] for name, span in spans.items()}
+        return self.model_copy(update={"limits": limits})
+
     def causes(self, panel: Panel) -> pd.Series:
         """Why each of the panel's rows is unrated. Missing where it is rated."""
         count, signs = _evidence(panel, panel.rows)
@@ -95,8 +101,7 @@ class Domain(BaseModel):
             unrated.UNLIKE_FIGURES: 2 * far > count,
             unrated.UNLIKE_RELATIONS: (count == 0) & unrelated,
         }
-        first = np.select(list(holds.values()), range(len(holds)), -1)
-        return pd.Series(pd.array(list(holds), dtype="str").take(first, allow_fill=True))
+        return first_cause(holds)
 
     def rate(
         self, rating: Rating, panel: Panel, log_odds: LogOdds, spread: LogOdds | None
@@ -107,6 +112,12 @@ class Domain(BaseModel):
         grade = kept["grade"].mask(causes.notna(), unrated.UNRATED)
         table = kept.assign(grade=grade, **{unrated.UNRATED: causes})
         return np.where(causes.isna(), log_odds, np.nan), table
+
+
+def first_cause(holds: dict[str, Flags]) -> pd.Series:
+    """For each row, the first of these causes that holds for it, if any."""
+    first = np.select(list(holds.values()), range(len(holds)), -1)
+    return pd.Series(pd.array(list(holds), dtype="str").take(first, allow_fill=True))
 
 
 def _is_figure(feature: Feature) -> bool:

@@ -134,7 +134,7 @@ class _Table:
         self._values = {**encoder.categories.values, "events": encoder.events.details}[name]
         read = [source.column for source in sources]
         self._new = [column for column in snapshot.features(name) if column not in read]
-        rows = _current(snapshot, name, types)
+        rows = current_rows(snapshot, name, types)
         # A row that has only a sector has lost nothing: it is a counterparty, or unrated.
         given = rows[list(snapshot.features(name))].notna().any(axis=1)
         self._rows = rows[given] if given.any() else rows
@@ -223,7 +223,7 @@ class _Table:
         return by_name + by_values if likely else 0
 
 
-def _current(snapshot: Snapshot, table: str, types: Sequence[str]) -> pd.DataFrame:
+def current_rows(snapshot: Snapshot, table: str, types: Sequence[str]) -> pd.DataFrame:
     """The rows of the scored types. Of statements, each firm's newest, if of the last year."""
     rows, entities = getattr(snapshot, table), snapshot.entities
     if table == "statements":

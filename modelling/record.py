@@ -48,15 +48,20 @@ class ModelRecord(Lineage, extra="allow"):
     validated_as: str | None = None
     """The model of which this is a refit."""
     adapted_from: str | None = None
-    threshold: float
-    valid: Figures
+    unvalidated: str | None = None
+    """What to tell every reader of its PDs, if it learned outside this book."""
+    threshold: float | None
+    valid: Figures | None
+    """Both are None for such a model."""
     test: Figures | None
     reasons_agreement: float | None = None
     chance_warning: str | None = None
 
     @classmethod
     def new(cls, fields: Figures) -> Self:
-        return cls(**fields, chance_warning=chance_warning(fields))
+        """A model from outside keeps the warning, if any, that it had where it was trained."""
+        warning = None if fields.get("unvalidated") else chance_warning(fields)
+        return cls(**{"chance_warning": warning, **fields})
 
     @property
     def policy(self) -> Policy:

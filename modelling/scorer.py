@@ -14,6 +14,7 @@ from pydantic import BaseModel
 from knockon.evaluation.calibration import Calibrator
 from knockon.evaluation.drift import Baseline
 from knockon.evaluation.rating import Rating
+from knockon.modelling.bag import Bag, with_folds
 from knockon.modelling.catalogue import model_class
 from knockon.modelling.dataset import panel_of
 from knockon.modelling.domain import Domain
@@ -22,6 +23,7 @@ from knockon.modelling.exclusions import visible
 from knockon.modelling.explain.reasons import REASON_COLUMNS, Reasons
 from knockon.modelling.files import (
     FEATURES,
+    FOLDS,
     MANIFEST,
     REASONS,
     SCORES,
@@ -34,6 +36,7 @@ from knockon.modelling.files import (
 )
 from knockon.modelling.fitting import device_for, spread_of
 from knockon.modelling.host import IN_PROCESS, Host
+from knockon.modelling.origin import Origin
 from knockon.modelling.study import Study
 from knockon.modelling.tasks import task_of
 from knockon.modelling.tasks.task import Task
@@ -49,6 +52,12 @@ class Member(BaseModel):
     model: str
     weight: float
     calibrator: Calibrator
+    folds: int = 0
+    """How many models its bag holds, if it is one."""
+
+    def load(self, files: Files, device: str) -> Model:
+        kind, device = model_class(self.model), device_for([self.model], device)
+        return Bag.of(kind, self.folds, files, device) if self.folds else kind.load(files, device)
 
 
 class SavedModel(BaseModel):
@@ -62,6 +71,8 @@ class SavedModel(BaseModel):
     baseline: Baseline
     domain: Domain | None = None
     """None if 0.1.0 saved the model."""
+    origin: Origin | None = None
+    """Set if it learned outside the portfolio that holds it."""
     checksums: dict[str, str] = {}
 
     def sealed(self, files: Files, table: pd.DataFrame) -> MemoryFolder:
@@ -84,6 +95,10 @@ class SavedModel(BaseModel):
         """The files of one part, such as a member."""
         paths = [path for path in self.checksums if path.startswith(f"{part}/")]
         return {path.removeprefix(f"{part}/"): self._whole(folder, path) for path in paths}
+
+    def parts(self, folder: ModelFolder) -> Files:
+        """The files of all parts, by path. They hold neither the scores nor the report."""
+        return {path: self._whole(folder, path) for path in self.checksums if "/" in path}
 
     def scores(self, folder: ModelFolder) -> pd.DataFrame:
         """The `SCORES` that it gave when it was trained."""
@@ -110,19 +125,27 @@ class Scorer:
 
     @classmethod
     def load(cls, folder: ModelFolder, device: str = "cpu") -> Self:
-        saved = SavedModel.read(folder)
+        scorer = cls.of_inputs(folder)
         members = {
-            name: model_class(member.model).load(
-                saved.files(folder, name), device_for([member.model], device)
-            )
-            for name, member in saved.members.items()
+            name: member.load(scorer.saved.files(folder, name), device)
+            for name, member in scorer.saved.members.items()
         }
+        return replace(scorer, members=members)
+
+    @classmethod
+    def of_inputs(cls, folder: ModelFolder) -> Self:
+        """Without its members: it can check data, and not score it."""
+        saved = SavedModel.read(folder)
         encoder = task_of(saved.study).encoder_type.load(saved.files(folder, FEATURES))
-        return cls(saved, encoder, members, saved.files(folder, REASONS), folder=folder)
+        return cls(saved, encoder, {}, saved.files(folder, REASONS), folder=folder)
 
     @property
     def task(self) -> Task:
         return task_of(self.saved.study)
+
+    @property
+    def has_reasons(self) -> bool:
+        return bool(self.reason_files)
 
     @cached_property
     def reasons(self) -> Reasons:
@@ -148,13 +171,19 @@ class Scorer:
 
     def panel(self, snapshot: Snapshot, rows: pd.DataFrame) -> Panel:
         encoder = self.encoder.taken_literally() if self._replays(snapshot, rows) else self.encoder
-        return panel_of(encoder, visible(snapshot, self.saved.study), rows, self.similar)
+        panel = panel_of(encoder, visible(snapshot, self.saved.study), rows, self.similar)
+        return panel if self._folds is None else with_folds(panel, rows, self._folds)
 
     def check_columns(self, snapshot: Snapshot) -> list[str]:
         """Refuse data that has lost columns which the model relies on. Warn of slighter losses."""
+        is_its_own = snapshot.revision and snapshot.revision == self.saved.study.revision
+        return [] if is_its_own else self.check_inputs(snapshot)
+
+    def check_inputs(self, snapshot: Snapshot) -> list[str]:
+        """The same, whatever the snapshot's revision."""
         saved = self.saved
-        if snapshot.revision and snapshot.revision == saved.study.revision:
-            return []
+        if saved.origin:
+            saved.origin.check_unit(snapshot.money.unit)
         seen, reasons = visible(snapshot, saved.study), self.reasons if self.reason_files else None
         return self.task.check_columns(self.encoder, seen, saved.baseline, saved.types, reasons)
 
@@ -180,9 +209,16 @@ class Scorer:
     def _replays(self, snapshot: Snapshot, rows: pd.DataFrame) -> bool:
         """Whether a model of 0.1.0, which told spellings apart, meets the data it first scored."""
         saved = self.saved
-        if saved.domain or snapshot.revision != saved.study.revision or not saved.checksums:
+        if saved.domain or saved.origin or not saved.checksums:
+            return False
+        if snapshot.revision != saved.study.revision:
             return False
         return bool(rows["id"].isin(self.trained_scores()["id"]).all())
+
+    @cached_property
+    def _folds(self) -> pd.DataFrame | None:
+        content = self.saved.files(self.folder, FOLDS).get("firms.parquet")
+        return pd.read_parquet(io.BytesIO(content)) if content else None
 
     @property
     def _weights(self) -> dict[str, float]:

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from knockon.evaluation import early_warning
 from knockon.modelling.dataset import features_of
 from knockon.modelling.host import IN_PROCESS, Host
+from knockon.modelling.origin import Origin, marked
 from knockon.modelling.record import ModelRecord
 from knockon.modelling.scorer import Scorer, with_reasons
 from knockon.modelling.study import Policy
@@ -73,14 +74,14 @@ class Scoring:
         rows = task.rows_to_score(snapshot, study, scorer.saved.types, trained)
         rows = task.described(snapshot, in_focus(rows, firms), study)
         notices = scorer.check_columns(snapshot)
-        notices += _no_backtest(trained, snapshot.moment, study.horizon_months)
+        notices += _no_backtest(trained, snapshot.moment, study.horizon_months, scorer.saved.origin)
         focus = snapshot.focus if firms is None else firms
         return cls(scorer.among(snapshot, host), snapshot, rows, focus, notices)
 
     def rate(self, part: int = 0, parts: int = 1) -> Part:
         scorer, rows = self.scorer, self.rows.iloc[self._positions(parts)[part]]
         panel = scorer.panel(self.snapshot, rows := rows.reset_index(drop=True))
-        reasons = scorer.reasons if scorer.reason_files else None
+        reasons = scorer.reasons if scorer.has_reasons else None
         features = pd.DataFrame(dict(features_of(panel, scorer.task.current(rows))))
         return Part(with_reasons(reasons, panel, rows, *scorer.rate(panel)), features)
 
@@ -91,8 +92,10 @@ class Scoring:
         table = task.table(self.rows, rated, policy, overrides)
         pds = table["pd"][task.current(self.rows)].dropna().to_numpy()
         features = pd.concat(part.features for part in parts)
-        drift = self.scorer.saved.baseline.drift(pds, features.items())
-        return Scored(table, drift, [*self.notices, *_drift_notice(drift)])
+        saved = self.scorer.saved
+        drift = saved.baseline.drift(pds, features.items())
+        notices = [*self.notices, *_drift_notice(drift, saved.origin)]
+        return Scored(marked(table) if saved.origin else table, drift, notices)
 
     def watch_list(self, table: pd.DataFrame, stored: pd.DataFrame) -> pd.DataFrame:
         """The firms whose PD has risen most, each with what `changed`, if its data has a past."""
@@ -130,10 +133,14 @@ def reproduce(
     }
 
 
-def _no_backtest(trained: pd.DataFrame, day: pd.Timestamp | None, horizon_months: int) -> list[str]:
+def _no_backtest(
+    trained: pd.DataFrame, day: pd.Timestamp | None, horizon_months: int, origin: Origin | None
+) -> list[str]:
     """A notice if the model learned from outcomes that were still open on the chosen day."""
     if day is None:
         return []
+    if origin:
+        return [f"This may be no backtest: {origin} can have learned from later years."]
     learned = trained["moment"][trained["split"].isin(["train", "valid"])]
     until = learned.max() + pd.DateOffset(months=horizon_months)
     if until <= day:
@@ -145,12 +152,15 @@ def _no_backtest(trained: pd.DataFrame, day: pd.Timestamp | None, horizon_months
     ]
 
 
-def _drift_notice(drift: dict[str, Any] | None) -> list[str]:
+def _drift_notice(drift: dict[str, Any] | None, origin: Origin | None) -> list[str]:
     if drift is None or drift["level"] == "stable":
         return []
     moved = ", ".join(row["feature"] for row in drift["most_moved"][:3])
+    how = f"(PSI {drift['psi']:.2f}){moved and f', and of the features most of all {moved}'}"
+    if origin:
+        then = f"those of {origin.portfolio}" if origin.portfolio else "its first ones on this book"
+        return [f"The PDs of {origin} have {drift['level']} from {then} {how}. Check the data."]
     return [
-        f"The PDs have {drift['level']} since training (PSI {drift['psi']:.2f})"
-        f"{moved and f', and of the features most of all {moved}'}. Check the new data, and "
-        "train again if it is right."
+        f"The PDs have {drift['level']} since training {how}. Check the new data, and train again "
+        "if it is right."
     ]

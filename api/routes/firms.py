@@ -61,6 +61,19 @@ def list_firms(
     return wanted.of_view(view, f"{portfolio} firms", FIRM_COLUMNS)
 
 
+@router.get("/suppliers", response_model=Paged[dict[str, Any]])
+def list_suppliers(
+    portfolio: PortfolioName,
+    cluster: Services,
+    wanted: Listing,
+    order: views.SupplierOrder = "spend_at_risk",
+) -> Any:
+    """Firms with the amount that they supply as `spend`, and that times their PD."""
+    view = partial(views.suppliers, cluster.store, portfolio, order=order)
+    first = ("id", "name", "pd", "final_grade", "spend", "spend_at_risk")
+    return wanted.of_view(view, f"{portfolio} suppliers", first)
+
+
 @router.get("/firms/{firm}", response_model=Firm)
 def get_firm(portfolio: PortfolioName, firm: FirmId, cluster: Services) -> Any:
     return _as_it_is(views.firm(cluster.store, portfolio, firm))

@@ -21,7 +21,7 @@ def origin(summary: Summary) -> str:
 
 def cautions(summary: Summary) -> list[str]:
     """What a reader must know before the figures, other than gaps in the data."""
-    said = [summary["outdated"]] if summary.get("outdated") else []
+    said = [summary[key] for key in ("outdated", "unvalidated") if summary.get(key)]
     if summary["textbook"]:
         said.append("The textbook rules ignore `lgd`, and take a firm without equity as failed.")
     if later := summary["debts_starting_later"]:

@@ -62,6 +62,13 @@ def outdated(store: Store, portfolio: Portfolio, model: str | None = None) -> st
     return outdated_notice(scored, portfolio.revision)
 
 
+def unvalidated(store: Store, portfolio: Portfolio) -> str | None:
+    """What to tell a user if the active model learned outside this book."""
+    query = "MATCH (m:Model {_owner: $owner, id: $model}) RETURN m.unvalidated"
+    found = store.run(query, owner=portfolio.owner, model=portfolio.active_model)
+    return found[0][0] if found else None
+
+
 def last_scored(store: Store, portfolio: Portfolio, model: str) -> int:
     """The latest revision of which the model has scored any firm."""
     query = "MATCH (m:Model {_owner: $owner, id: $model}) RETURN m._scored"
@@ -89,7 +96,8 @@ def scoring_with(
 
     A model becomes the active one by being the first, or by a `promotion`, unless a promotion
     that was asked for later has come first. One that is no better than chance must be asked for,
-    and so must its adaptations and refits, which are no fresh evidence against that.
+    and so must its adaptations and refits, which are no fresh evidence against that. So must
+    the reference model, where it would take the place of one that was trained.
     Unless the scores are of the `whole` portfolio, the rest stay as old as they were.
     """
     writer, model, before = (
@@ -98,17 +106,18 @@ def scoring_with(
         publication.portfolio.active_model,
     )
     publication.announce_scores()
-    ((scored, promoted),) = writer.run(
+    ((scored, promoted, was_trained),) = writer.run(
         "OPTIONAL MATCH (m:Model {_owner: $owner, id: $model}) "
         "OPTIONAL MATCH (active:Model {_owner: $owner, id: $active}) "
-        "RETURN coalesce(m._scored, 0), coalesce(active._promoted, 0)",
+        "RETURN coalesce(m._scored, 0), coalesce(active._promoted, 0), "
+        "active IS NOT NULL AND NOT coalesce(active.stands_in, false)",
         model=model,
         active=before,
     )
     if scored > revision:
         raise Transient(f"{model} has scored revision {scored} in the meantime.")
     promotes = before is None or (promotion is not None and publication.asked >= promoted)
-    doubts = ("chance_warning", "adapted_from", "validated_as")
+    doubts = ["chance_warning", "adapted_from", "validated_as", *["stands_in"] * was_trained]
     if any(map(record.get, doubts)) and (promotion is None or promotion.if_sound):
         promotes = False
     ref = _node(publication, record)
@@ -153,12 +162,13 @@ def _node(publication: Publication, record: Mapping[str, Any]) -> int:
         "revision": record["revision"],
         "created": record["created"],
         "adapted_from": parent,
-        "valid_auc": record["valid"]["auc"],
+        "unvalidated": record.get("unvalidated"),
+        "stands_in": record.get("stands_in"),
+        "valid_auc": (record["valid"] or {}).get("auc"),
         "test_auc": (record["test"] or {}).get("auc"),
         "record": json.dumps(record),
     }
-    trained = Decision(
-        action=Action.TRAINED, by=record["by"], reason=parent and f"Adapted from {parent}."
-    )
+    reason = f"Adapted from {parent}." if parent else record.get("why_untrained")
+    trained = Decision(action=Action.TRAINED, by=record["by"], reason=reason)
     audit.append(publication, trained, model=record["model_id"])
     return publication.create("Model", properties)

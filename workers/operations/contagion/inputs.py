@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from knockon.contagion import shocks
+from knockon.modelling.origin import CAUTION
 from knockon.portfolio.errors import InputError
 from knockon.portfolio.files import ReadOptions, read_side_table
 from knockon.portfolio.money import Unit
@@ -50,7 +51,7 @@ def read_pds(source: Path | pd.DataFrame, options: ReadOptions = _NO_OPTIONS) ->
 
     A blank `pd` is no PD. Any `SCORE_MARKS` are kept for `are_knockons`.
     """
-    optional = PD_COLUMNS | dict.fromkeys(SCORE_MARKS, Kind.TEXT)
+    optional = PD_COLUMNS | dict.fromkeys([*SCORE_MARKS, CAUTION], Kind.TEXT)
     table = read_side_table(source, {"id": Kind.TEXT}, optional, options)
     if table["pd"].isna().all():
         raise InputError(

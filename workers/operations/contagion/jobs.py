@@ -22,9 +22,10 @@ from knockon.contagion.systemic import systemic
 from knockon.graphstore.facts.pull import pull
 from knockon.graphstore.portfolios import Portfolio, find
 from knockon.graphstore.results.findings import add_analysis
-from knockon.graphstore.results.models import outdated
+from knockon.graphstore.results.models import outdated, unvalidated
 from knockon.graphstore.results.publication import Publication
 from knockon.graphstore.results.scores import stored_pds
+from knockon.modelling.origin import CAUTION, NOT_VALIDATED
 from knockon.portfolio.errors import InputError
 from knockon.workers.operations.contagion.inputs import are_knockons, are_stored, newest_pds
 from knockon.workers.operations.contagion.options import (
@@ -39,7 +40,7 @@ from knockon.workers.runtime.broker import CPU_QUEUE
 from knockon.workers.runtime.running import RunningJob
 
 Origin = dict[str, str | None]
-"""Whose `pds` an analysis used, and a notice if they are `outdated`."""
+"""Whose `pds` an analysis used, and a notice if they are `outdated` or `unvalidated`."""
 
 LARGE_EXPOSURE = 0.1
 """The share of capital from which an exposure to a lone client is stored too."""
@@ -76,15 +77,17 @@ class StoredNetwork:
         """Those that standing leaves in use, and what a summary says of them."""
         pds = self.pds()
         if pds is None:
-            return None, {"pds": None, "outdated": None}
+            return None, _unremarked(None)
         return self.network.in_use(pds), self._origin()
 
     def given_pds(self, table: pd.DataFrame) -> tuple[pd.Series, Origin, bool]:
         """Likewise from a user's table, and whether they are Knockon's. Others all stay in use."""
         pds, stored = newest_pds(table, self.as_of and self.as_of.date()), self.pds()
         if not are_knockons(table, pds, stored):
-            return pds, {"pds": "as given", "outdated": None}, False
-        unknown: Origin = {"pds": "Knockon's, as given", "outdated": None}
+            return pds, _unremarked("as given"), False
+        unknown = _unremarked("Knockon's, as given")
+        if table[CAUTION].eq(NOT_VALIDATED).any():
+            unknown["unvalidated"] = f"{NOT_VALIDATED}."
         return (
             self.network.in_use(pds),
             self._origin() if are_stored(pds, stored) else unknown,
@@ -92,8 +95,11 @@ class StoredNetwork:
         )
 
     def _origin(self) -> Origin:
-        notice = outdated(self.job.store, self.portfolio)
-        return {"pds": self.portfolio.active_model, "outdated": notice}
+        return {
+            "pds": self.portfolio.active_model,
+            "outdated": outdated(self.job.store, self.portfolio),
+            "unvalidated": unvalidated(self.job.store, self.portfolio),
+        }
 
     def finish(
         self, result: Result, findings: Mapping[str, pd.DataFrame] | None, **inputs: Any
@@ -128,6 +134,10 @@ class StoredNetwork:
 
         job.progress("Writing results to Neo4j")
         return job.publish(portfolio, write)
+
+
+def _unremarked(pds: str | None) -> Origin:
+    return {"pds": pds, "outdated": None, "unvalidated": None}
 
 
 def find_paths(job: RunningJob, *, keep: bool = True) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from typing import Any
 from knockon.graphstore import portfolios, views
 from knockon.graphstore.connection import Store
 from knockon.graphstore.portfolios import Portfolio
-from knockon.graphstore.results.models import model_record, outdated
+from knockon.graphstore.results.models import model_record, outdated, unvalidated
 from knockon.portfolio.exposure import PERFORMING_PART
 from knockon.portfolio.standing import DEFAULT
 from knockon.workers.operations.governance.registry import model_summary
@@ -30,6 +30,7 @@ def summary(store: Store, portfolio: Portfolio) -> dict[str, Any]:
         **latest.rows,
         "model": portfolio.active_model,
         "outdated": outdated(store, portfolio),
+        "unvalidated": unvalidated(store, portfolio),
         "schedule": portfolio.schedule,
         "synthetic": latest.synthetic,
     }
@@ -64,7 +65,7 @@ def overview(store: Store, name: str) -> dict[str, Any]:
 
 
 def notices_for_query(store: Store, query: str, parameters: dict[str, Any]) -> list[str]:
-    """For a query that reads scores: which portfolios' are older than their data.
+    """For a query that reads scores: which portfolios' are outdated, or not validated.
 
     A query that names a portfolio, in its text or a parameter, hears of that one alone.
     """
@@ -73,5 +74,9 @@ def notices_for_query(store: Store, query: str, parameters: dict[str, Any]) -> l
     heads = portfolios.heads(store)
     words = [*parameters.values(), *re.findall(r"""['"]([^'"]*)['"]""", query)]
     named = [head for head in heads if head.name in words]
-    lagging = ((head.name, outdated(store, head)) for head in named or heads)
-    return [f"{name}: {notice}" for name, notice in lagging if notice]
+    return [
+        f"{head.name}: {notice}"
+        for head in named or heads
+        for notice in (outdated(store, head), unvalidated(store, head))
+        if notice
+    ]

@@ -28,7 +28,8 @@ from knockon.workers.runtime.running import RunningJob
 def explain(job: RunningJob) -> dict[str, Any]:
     request = ExplainOptions.model_validate(job.request)
     firm, host = request.firm, JobHost(job, keep=False)
-    portfolio, model = host.portfolio, host.record(request.model).model_id
+    record = host.record(request.model)
+    portfolio, model = host.portfolio, record.model_id
     scorer = Scorer.load(host.folder(model), request.device)
     now = _pull(job, scorer, firm, portfolio.revision)
     check_scored(now, scorer, firm)
@@ -62,6 +63,7 @@ def explain(job: RunningJob) -> dict[str, Any]:
         "model_id": model,
         **explanation(case, request.what_if, request.without, now, pds_of, override),
         "outdated": outdated_notice(case.snapshot.revision, portfolio.revision),
+        "unvalidated": record.unvalidated,
         "stored_pd": stored_pd,
         "same_as_stored": same,
     }

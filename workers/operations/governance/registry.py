@@ -15,6 +15,7 @@ from knockon.graphstore.results import audit, scores
 from knockon.graphstore.results.audit import Action, Decision, KeyedDecision, entry_of
 from knockon.graphstore.results.models import model_record, model_records
 from knockon.modelling.files import SCORES
+from knockon.modelling.origin import Origin
 from knockon.portfolio.errors import InputError, KnockonError
 from knockon.workers.operations.governance.options import CompareOptions, OverrideOptions
 from knockon.workers.runtime.cluster import Once
@@ -31,18 +32,28 @@ def listing(store: Store, portfolio: Portfolio) -> list[dict[str, Any]]:
 
 
 def model_summary(record: dict[str, Any], portfolio: Portfolio) -> dict[str, Any]:
-    test = record["test"] or {}
+    valid, test, unvalidated = (
+        record["valid"] or {},
+        record["test"] or {},
+        record.get("unvalidated"),
+    )
     return {
         "id": record["model_id"],
         "target": record.get("target", "firms"),
         "active": record["model_id"] == portfolio.active_model,
         **{key: record[key] for key in ("created", "revision", "as_of", "seed", "selection")},
-        "from": record.get("validated_as") or record.get("adapted_from"),
-        "beats_chance": beats_chance(record),
-        "valid_auc": record["valid"]["auc"],
+        "from": record.get("validated_as") or record.get("adapted_from") or _source(record),
+        "validated_here": not unvalidated,
+        "beats_chance": None if unvalidated else beats_chance(record),
+        "valid_auc": valid.get("auc"),
         "test_auc": test.get("auc"),
         "test_brier": test.get("brier"),
     }
+
+
+def _source(record: dict[str, Any]) -> str | None:
+    origin = record.get("origin")
+    return str(Origin(**origin)) if origin and origin["portfolio"] else None
 
 
 def compare(

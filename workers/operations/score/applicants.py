@@ -73,12 +73,15 @@ def score_applicant(job: RunningJob) -> dict[str, Any]:
     snapshot = _joined(stored, replace(new, relations=relations))
     if request.as_of:
         snapshot = asof.as_of(snapshot, moment, study.horizon_months)
+    if scorer.saved.origin:
+        scorer.saved.origin.check_unit(stored.money.unit)
     job.progress(f"Scoring with {request.model}")
     case = Case(scorer.among(snapshot, host), snapshot, firm, moment)
     return {
         "portfolio": portfolio.name,
         "revision": stored.revision,
         "model_id": request.model,
+        "unvalidated": host.record(request.model).unvalidated,
         "horizon_months": study.horizon_months,
         "id": firm,
         "name": text_of(entity["name"]),

@@ -39,6 +39,7 @@ def score(job: RunningJob) -> dict[str, Any]:
     job.files.write_frame("scores", table)
     origin = {"portfolio": portfolio.name, "revision": snapshot.revision}
     result = {"model_id": record.model_id, "scores": len(table), "drift": drift, "notices": notices}
+    result["unvalidated"] = record.unvalidated
     new = (record.as_json(), table, snapshot.revision, request.promotion)
 
     def write_transactions(publication: Publication) -> dict[str, Any]:

@@ -1,0 +1,57 @@
+"""Where a model learned, if not from the book that it scores, and what its users must be told."""
+
+import pandas as pd
+from pydantic import BaseModel
+from scipy.special import logit
+
+from knockon.portfolio.errors import InputError
+from knockon.portfolio.money import Unit
+
+NOT_VALIDATED = "The level of these PDs is not validated on this book"
+CAUTION = "caution"
+"""The column of `scores.csv` that says so."""
+
+
+class Origin(BaseModel, frozen=True):
+    """Without a `portfolio`, it is the reference model."""
+
+    default_rate: float
+    """That of the firms on which it was calibrated."""
+    portfolio: str | None = None
+    model_id: str | None = None
+    unit: Unit = Unit()
+    """What it takes amounts to be in. Nothing, for a model that reads none."""
+    synthetic: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.model_id} of {self.portfolio}" if self.portfolio else "the reference model"
+
+    def anchor(self, base_rate: float | None) -> float:
+        """A shift from the model's own rate, so that no firm of the book moves another's PD."""
+        return 0.0 if base_rate is None else float(logit(base_rate) - logit(self.default_rate))
+
+    def notice(self, base_rate: float | None) -> str:
+        """What every output that holds its PDs says."""
+        level = f"a default rate of {_per_cent(self.default_rate)}"
+        if base_rate is not None:
+            level += f" and moved to a base rate of {_per_cent(base_rate)}"
+        firms = "synthetic firms" if self.synthetic else "other firms"
+        return f"{NOT_VALIDATED}. They come from {self}, calibrated on {firms} to {level}."
+
+    def check_unit(self, unit: Unit) -> None:
+        if not self.unit.agrees_with(unit):
+            raise InputError(
+                f"{self} reads amounts in {self.unit}, and this book's are in {unit}, so its PDs "
+                f"would be wrong. Load the book's amounts in {self.unit}, or use the reference "
+                "model, which reads only ratios."
+            )
+
+
+def marked(table: pd.DataFrame) -> pd.DataFrame:
+    """A table of scores that carries the caution wherever it is copied to."""
+    caution = pd.Series(NOT_VALIDATED, table.index, dtype="str")
+    return table.assign(**{CAUTION: caution.where(table["pd"].notna())})
+
+
+def _per_cent(share: float) -> str:
+    return f"{100 * share:.3g}%"
