@@ -2,33 +2,33 @@
 
 import inspect
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from datetime import date
-from os import PathLike
 from typing import Any, TypeAlias, TypeVar
 
 import pandas as pd
 
-from knockon.graphstore import exchange
-from knockon.graphstore.facts import loading
+from knockon import sources
+from knockon.graphstore import exchange, foreign
 from knockon.graphstore.facts.loading import Loaded
 from knockon.graphstore.facts.pull import pull
 from knockon.graphstore.query import read_only
-from knockon.portfolio.files import Summary, problems, read_tables
+from knockon.portfolio.files import problems
 from knockon.portfolio.snapshot import Snapshot
+from knockon.portfolio.sources import graphs
 from knockon.portfolio.timeline import HORIZON_MONTHS, asof
 from knockon.services.connect import open_store
-from knockon.workers.operations.data.loading import mode_of, what_is_stored
 from knockon.workers.operations.data.options import LoadOptions
 from knockon.workers.operations.data.overview import notices_for_query
 from knockon.workers.operations.options import AS_OF, Flag, Options
 from knockon.workers.operations.table import LOAD, Operation
-from knockon.workers.runtime.cluster import Progress, unwatched
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-Source: TypeAlias = str | PathLike[str] | pd.DataFrame | Mapping[str, pd.DataFrame]
+Source: TypeAlias = sources.Source
 
+from_sql, from_neo4j = sources.from_sql, foreign.from_neo4j
+from_networkx = graphs.from_networkx
 from_py2neo = exchange.from_py2neo
 InvalidInput = problems.InvalidInput
 
@@ -64,28 +64,12 @@ def documented(operation: Operation[Any]) -> Callable[[Function], Function]:
 
 @documented(LOAD)
 def load(source: Source, portfolio: str, **options: Any) -> Loaded:
-    """`source` is a path, DataFrames by table name, or one flat DataFrame."""
-    return load_source(source, portfolio, LoadOptions.of(**options))[1]
-
-
-def load_source(
-    source: Source, portfolio: str, options: LoadOptions, progress: Progress = unwatched
-) -> tuple[Summary, Loaded]:
-    stored = None
-    if options.append:
-        with open_store() as store:
-            stored = what_is_stored(store, portfolio)
-    reading = read_tables(source, options.reading(), stored)
+    """`source` is a path, DataFrames by table name, one flat DataFrame, a SQLAlchemy URL or
+    engine, or a networkx graph. For queries, see `from_sql` and `from_neo4j`.
+    """
+    read = sources.read_for(portfolio, source, LoadOptions.of(**options))
     with open_store() as store:
-        loaded = loading.load(
-            store,
-            portfolio,
-            reading.tables,
-            mode_of(replace=options.replace, append=options.append),
-            dry_run=options.dry_run,
-            progress=lambda stage: progress(stage, None, None),
-        )
-    return reading.summary, loaded
+        return read.apply(store)
 
 
 def cypher(query: str, /, **parameters: Any) -> pd.DataFrame:

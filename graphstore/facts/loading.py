@@ -2,24 +2,24 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 from enum import StrEnum
+from typing import Any
 
 import pandas as pd
 
 from knockon.graphstore import portfolios, recovery
 from knockon.graphstore.connection import Store
-from knockon.graphstore.facts import doubts, positions, storing
+from knockon.graphstore.facts import doubts, repeats, revising
 from knockon.graphstore.facts.appending import merge, with_stored_parties
-from knockon.graphstore.facts.changes import Change, difference, end_superseded, last_ended_early
+from knockon.graphstore.facts.changes import Change, end_superseded, last_ended_early
 from knockon.graphstore.facts.pull import check_complete
-from knockon.graphstore.facts.reader import Frames, Reader, current_rows
-from knockon.graphstore.portfolios import Portfolio, Revision
+from knockon.graphstore.facts.reader import Frames
+from knockon.graphstore.facts.revising import Plan, Stage
+from knockon.graphstore.portfolios import Revision
 from knockon.graphstore.writer import Writer, writing
 from knockon.portfolio.errors import Conflict, InputError, NotFound
 from knockon.portfolio.money import Money
 from knockon.portfolio.periods import check_periods
-from knockon.portfolio.snapshot import Snapshot
 from knockon.portfolio.tables import Kinds, Tables, conform
 
 _ENTITY_COLUMNS = {
@@ -29,13 +29,17 @@ _ENTITY_COLUMNS = {
     "labels": ["id"],
     "transactions": ["entity"],
 }
-_MARK_ASKED = "MATCH (p:KnockonPortfolio {owner: $owner}) SET p.load_asked = $asked"
+_KEEP_REVISION = (
+    "MATCH (p:KnockonPortfolio {owner: $owner}) SET p.load_asked = $asked "
+    "WITH p MATCH (r:Revision {_owner: $owner, number: p.revision}) SET r.layouts = $layouts"
+)
 
 
 class Mode(StrEnum):
     MATCH = "match"  # make the portfolio equal to the input, unless that retires most of it
     REPLACE = "replace"  # the same, whatever it retires
     APPEND = "append"  # merge the input into the portfolio
+    AMEND = "amend"  # make it equal to an edited copy of itself, whatever that retires
 
 
 @dataclass(frozen=True)
@@ -46,16 +50,6 @@ class Loaded:
     changes: dict[str, Change]
 
 
-@dataclass(frozen=True)
-class _Plan:
-    to_retire: Frames
-    to_add: Frames
-    changes: dict[str, Change]
-    revision: Revision
-    wanted: Frames
-    """The whole of each table that the load touches."""
-
-
 def load(
     store: Store,
     name: str,
@@ -63,12 +57,16 @@ def load(
     mode: Mode = Mode.MATCH,
     *,
     dry_run: bool = False,
-    progress: Callable[[str], None] = lambda stage: None,
+    as_new: bool = False,
+    layouts: list[dict[str, Any]] | None = None,
+    progress: Stage = lambda stage: None,
     asked: int | None = None,
     conclude: Callable[[Writer, Loaded], None] = lambda writer, loaded: None,
 ) -> Loaded:
     """Store `tables`. A second load of the same portfolio waits for the first.
 
+    Appended rows that repeat stored ones under other ids are refused, unless taken `as_new`.
+    `layouts` replace what the portfolio remembers of its files, even if no fact changes.
     A load that was `asked` for at some earlier time never follows one that was asked for after it.
     `conclude` runs in the transaction that finishes a new revision.
     """
@@ -78,15 +76,29 @@ def load(
         if portfolio is None and mode is Mode.APPEND:
             raise NotFound(f"There is no portfolio {name!r} to append to.")
         latest = portfolios.revision(store, portfolio) if portfolio else None
-        plan = _plan(store, portfolio, latest, tables, mode)
+        wanted = {
+            table: rows
+            for table, rows in tables.frames()
+            if mode is not Mode.APPEND or len(rows) or table == "entities"
+        }
+        stored = {table: rows.iloc[:0].assign(_ref=0) for table, rows in tables.frames()}
+        if portfolio and latest:
+            stored |= revising.stored_rows(store, portfolio, latest, wanted)
+        if portfolio and latest and mode is Mode.APPEND:
+            check_complete(portfolio, latest, {table: stored[table] for table in wanted})
+        if layouts is None:
+            layouts = latest.layouts if latest else []
+        plan = _plan(latest, stored, wanted, tables, mode, layouts)
+        if mode is Mode.APPEND and not as_new:
+            _refuse_to_double(name, stored, tables)
         if mode is Mode.MATCH:
-            _refuse_to_retire_most(name, plan.changes)
+            _refuse_to_retire_most(name, plan.changes, stored, tables)
         asked = asked or max(store.now(), portfolio.load_asked if portfolio else 0)
         unchanged = latest and _changes_nothing(plan, latest)
         if portfolio and portfolio.load_asked > asked and not unchanged:
             raise Conflict(f"A later load of {name} came first. Send this one again if it holds.")
         loaded = Loaded(name, plan.revision.number - bool(unchanged), plan.changes)
-        snapshot = None if unchanged else _outcome(store, portfolio, latest, plan)
+        snapshot = None if unchanged else revising.outcome(store, portfolio, latest, plan)
         if snapshot and latest and mode is not Mode.REPLACE:
             if _has_own_book(plan.revision) and not _has_own_book(latest):
                 doubts.check_new_book(snapshot)
@@ -95,35 +107,29 @@ def load(
         if dry_run:
             return loaded
         portfolio = portfolio or recovery.create(store, name)
-        mark = {"owner": portfolio.owner, "asked": max(asked, portfolio.load_asked)}
+        asked = max(asked, portfolio.load_asked)
         if snapshot is None:
-            store.update(_MARK_ASKED, **mark)
+            remembered = plan.revision.properties()["layouts"]
+            store.update(_KEEP_REVISION, owner=portfolio.owner, asked=asked, layouts=remembered)
             return loaded
         with writing(store, portfolio, "facts") as writer:
-            _write(writer, plan, snapshot, progress)
-            writer.run(_MARK_ASKED, **mark)
+            revising.write(writer, plan, snapshot, progress)
+            revising.finish(writer, plan, snapshot, asked)
             conclude(writer, loaded)
         return loaded
 
 
 def _plan(
-    store: Store,
-    portfolio: Portfolio | None,
     latest: Revision | None,
+    stored: Frames,
+    given: Frames,
     tables: Tables,
     mode: Mode,
-) -> _Plan:
-    wanted, kinds = dict(tables.frames()), tables.kinds
+    layouts: list[dict[str, Any]],
+) -> Plan:
+    wanted, kinds = dict(given), tables.kinds
     money = _money(latest.money if latest else Money(), tables.money, mode)
-    stored = {table: rows.iloc[:0].assign(_ref=0) for table, rows in wanted.items()}
-    if mode is Mode.APPEND:
-        wanted = {table: rows for table, rows in wanted.items() if len(rows) or table == "entities"}
-    if portfolio and latest:
-        reader = Reader(store, portfolio, latest, bookkeeping=True)
-        for table, rows in current_rows(reader, latest, wanted).items():
-            stored[table] = conform(rows, latest.kinds[table]).assign(_ref=rows["_ref"])
-    if portfolio and latest and mode is Mode.APPEND:
-        check_complete(portfolio, latest, {table: stored[table] for table in wanted})
+    if latest and mode is Mode.APPEND:
         kinds = _merged_kinds(latest, tables)
         unit_is_new = bool(money.unit) and money.unit != latest.money.unit
         if "relations" in wanted:
@@ -143,10 +149,8 @@ def _plan(
     if "statements" in wanted:
         check_periods(wanted["statements"])
 
-    to_retire, to_add, changes = {}, {}, {}
     rows, filled = (dict(latest.rows), dict(latest.filled)) if latest else ({}, {})
     for table, frame in wanted.items():
-        to_retire[table], to_add[table], changes[table] = difference(table, stored[table], frame)
         rows[table], filled[table] = len(frame), frame.columns[frame.notna().any()].tolist()
     revision = Revision(
         number=latest.number + 1 if latest else 1,
@@ -156,15 +160,17 @@ def _plan(
         rows=rows,
         filled=filled,
         money=money,
-        repaid=_repaid(latest, to_retire, to_add) if mode is not Mode.REPLACE else None,
+        layouts=layouts,
     )
-    return _Plan(to_retire, to_add, changes, revision, wanted)
+    plan = Plan.between(stored, wanted, revision)
+    repaid = _repaid(latest, plan) if latest and mode is not Mode.REPLACE else None
+    return replace(plan, revision=replace(revision, repaid=repaid))
 
 
-def _repaid(latest: Revision | None, to_retire: Frames, to_add: Frames) -> str | None:
-    days = [latest.repaid if latest else None]
-    if latest and len(to_retire.get("relations", ())):
-        day = last_ended_early(to_retire["relations"], to_add["relations"])
+def _repaid(latest: Revision, plan: Plan) -> str | None:
+    days = [latest.repaid]
+    if len(plan.to_retire.get("relations", ())):
+        day = last_ended_early(plan.to_retire["relations"], plan.to_add["relations"])
         days.append(day.date().isoformat() if pd.notna(day) else None)
     return max(filter(None, days), default=None)
 
@@ -208,21 +214,35 @@ def _check_references(wanted: Frames) -> None:
                 raise InputError(f"{table}.{column} names {unknown[0]!r}, which is no entity.")
 
 
-def _refuse_to_retire_most(name: str, changes: dict[str, Change]) -> None:
-    """Most of any one table counts: a forgotten relations file would read as no exposure."""
-    losses = [
-        f"{change.retired:,} of {stored:,} {table}"
-        for table, change in changes.items()
-        if change.retired > (stored := change.retired + change.changed + change.unchanged) / 2
-    ]
-    if losses:
+def _refuse_to_double(name: str, stored: Frames, tables: Tables) -> None:
+    if repeated := repeats.found(stored, tables):
         raise InputError(
-            f"This load would retire {', '.join(losses)} of {name}. Use --append to merge it in, "
-            "--replace if that is what you want, or --portfolio to give it another name."
+            f"{repeated}, so appending would count them twice. Give them as {name} has them, or "
+            "load all the tables with --replace. If they are others after all, add --as-new."
         )
 
 
-def _changes_nothing(plan: _Plan, latest: Revision) -> bool:
+def _refuse_to_retire_most(
+    name: str, changes: dict[str, Change], stored: Frames, tables: Tables
+) -> None:
+    """Most of any one table counts: a forgotten relations file would read as no exposure."""
+    losses = [
+        f"{change.retired:,} of {before:,} {table}"
+        for table, change in changes.items()
+        if change.retired > (before := change.retired + change.changed + change.unchanged) / 2
+    ]
+    if not losses:
+        return
+    refusal = f"This load would retire {', '.join(losses)} of {name}."
+    if repeated := repeats.found(stored, tables):
+        raise InputError(f"{refusal} {repeated}. Use --replace to put these in their place.")
+    raise InputError(
+        f"{refusal} Use --replace if these tables are all that it should hold, --append if they "
+        "add to it, or --portfolio to give them another name."
+    )
+
+
+def _changes_nothing(plan: Plan, latest: Revision) -> bool:
     new = plan.revision
     same_shape = (new.kinds, new.rows, new.money) == (latest.kinds, latest.rows, latest.money)
     return same_shape and all(
@@ -232,43 +252,3 @@ def _changes_nothing(plan: _Plan, latest: Revision) -> bool:
 
 def _has_own_book(revision: Revision) -> bool:
     return any("exposure" in revision.filled[table] for table in ("entities", "statements"))
-
-
-def _outcome(
-    store: Store, portfolio: Portfolio | None, latest: Revision | None, plan: _Plan
-) -> Snapshot:
-    """What the portfolio will hold, as far as positions follow from it."""
-    untouched = {*positions.TABLES} - {*plan.wanted}
-    stored = {}
-    if portfolio and latest and untouched:
-        stored = positions.stored_rows(store, portfolio, latest, untouched)
-    return positions.snapshot_of(stored | plan.wanted, replace(plan.revision, finished=_now()))
-
-
-def _now() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")
-
-
-def _write(
-    writer: Writer, plan: _Plan, snapshot: Snapshot, progress: Callable[[str], None]
-) -> None:
-    number = plan.revision.number
-    for table, rows in reversed(plan.to_retire.items()):
-        storing.retire(writer, table, rows, number)
-    stated = positions.stated(snapshot)
-    nodes, outputs = storing.entity_refs(writer), positions.of_new_entities(stated)
-    for table, rows in plan.to_add.items():
-        if len(rows):
-            progress(f"Writing {len(rows):,} {table}")
-            storing.add(writer, table, rows.assign(_since=number), nodes, outputs)
-        if table == "entities":
-            nodes = storing.entity_refs(writer)
-    if number > 1:
-        positions.update(writer, stated)
-    writer.run(
-        "MATCH (p:KnockonPortfolio {owner: $owner}) SET p.revision = $revision.number, "
-        "p += $head "
-        "CREATE (r:Revision {_owner: $owner, portfolio: $portfolio}) SET r += $revision",
-        revision=replace(plan.revision, finished=_now(), days=snapshot.days).properties(),
-        head=positions.head_properties(snapshot),
-    )

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from knockon.cli.options import Json, NewName, PortfolioName, Source, command, typed_pairs
+from knockon.cli.inputs import Database, Input, read_input
+from knockon.cli.options import Json, NewName, PortfolioName, command, typed_pairs
 from knockon.cli.terminal import live_progress, say, show, show_json, show_table
 from knockon.portfolio.errors import InputError
 from knockon.services.connect import model_store, open_store
@@ -30,20 +31,20 @@ class Format(StrEnum):
 
 @command
 def load(
-    options: LoadOptions, path: Source, portfolio: NewName = None, as_json: Json = False
+    options: LoadOptions,
+    database: Database,
+    path: Input,
+    portfolio: NewName = None,
+    as_json: Json = False,
 ) -> None:
-    from knockon.library import load_source
-    from knockon.workers.operations.data.portfolios import name_after
-
-    with live_progress() as progress:
-        summary, loaded = load_source(path, portfolio or name_after(path), options, progress)
-    dry_run = options.dry_run
-    notice = None if dry_run else _outdated(loaded.portfolio)
+    read = read_input(path, portfolio, options, database)
+    with open_store() as store, live_progress() as progress:
+        loaded = read.apply(store, progress)
+    notice = None if options.dry_run else _outdated(loaded.portfolio)
     if as_json:
-        read = summary.to_dict()
-        return show_json({**asdict(loaded), "dry_run": dry_run, "read": read, "outdated": notice})
-    show(f"{summary}\n")
-    show(describe(loaded, dry_run=dry_run))
+        return show_json({**read.result(loaded), "outdated": notice})
+    show(f"{read.reading.summary}\n")
+    show(describe(loaded, dry_run=options.dry_run))
     if notice:
         show(notice)
     return None

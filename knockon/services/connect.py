@@ -12,6 +12,14 @@ if TYPE_CHECKING:
     from knockon.workers.runtime.files import Folder
 
 
+def has_store() -> bool:
+    """False until the first command has started a local Neo4j, unless the team has its own."""
+    from knockon.services.stack import Stack
+    from knockon.workers.runtime.settings import own_neo4j
+
+    return bool(own_neo4j()) or Stack(say).neo4j.folder.exists()
+
+
 @contextmanager
 def open_store() -> "Iterator[Store]":
     """Neo4j alone, for a command that runs no job."""
