@@ -72,7 +72,7 @@ class Trained:
         )
         scorer = Scorer(saved, dataset.encoder, fitted)
         log_odds = scorer.log_odds(dataset.panel)
-        reasons = Reasons.fit(dataset.panel, log_odds, dataset.part("train"))
+        reasons = Reasons.fit(dataset.panel, log_odds, dataset.part("train"), dataset.rows["label"])
         return cls(snapshot, dataset, replace(scorer, reason_files=reasons.save()), log_odds)
 
     def case(self, firm: str, moment: pd.Timestamp) -> Case:
@@ -168,7 +168,9 @@ def planted_counterparties(trained: Trained, seed: int) -> dict[str, float]:
 def faithfulness(trained: Trained) -> dict[str, float]:
     """The cost of all rows' reasons, and their checks on rows drawn from the riskiest tenth."""
     dataset, log_odds = trained.dataset, trained.log_odds
-    fit = partial(Reasons.fit, dataset.panel, log_odds, dataset.part("train"))
+    fit = partial(
+        Reasons.fit, dataset.panel, log_odds, dataset.part("train"), dataset.rows["label"]
+    )
     wording = partial(trained.scorer.reasons.of, dataset.panel, log_odds, dataset.rows["industry"])
     risky = dataset.rows[(log_odds >= np.quantile(log_odds, 0.9)) & ~dataset.part("train")]
     drawn = risky.sample(min(CHECKED_ROWS, len(risky)), random_state=0)

@@ -54,7 +54,9 @@ MEASURES = {
         Sign.LOWERS,
     ),
     **dict.fromkeys(("roa", "return_on_assets", "equity_ratio"), Sign.LOWERS),
-    **dict.fromkeys(("debt_ratio", "debt_to_assets", "days_past_due"), Sign.RAISES),
+    **dict.fromkeys(("net_margin", "gross_margin", "operating_margin"), Sign.LOWERS),
+    **dict.fromkeys(("debt_ratio", "debt_to_assets"), Sign.RAISES),
+    **dict.fromkeys(("days_past_due", "days_overdue", "days_late", "days_in_arrears"), Sign.RAISES),
 }
 """Columns that users work out themselves, where the name leaves no doubt."""
 
@@ -81,6 +83,13 @@ def sign_of_figure(name: str) -> Sign:
             return Sign.UNKNOWN  # a share of one debt in another, or of one asset in another
         return top or Sign(-bottom)
     return ITEMS.get(_STANDARD_NAME.get(name, name)) or MEASURES.get(name, Sign.UNKNOWN)
+
+
+def item_of(feature: str) -> str | None:
+    """The standard item whose plain amount a feature is, if any."""
+    family, _, name = feature.partition(".")
+    name = _STANDARD_NAME.get(name, name)
+    return name if family in ("entities", "statements") and name in ITEMS else None
 
 
 def breaks_monotony(feature: str) -> bool:

@@ -64,7 +64,7 @@ def test_each_special_code_has_its_own_pd_and_reason(scorer):
     table = rated(scorer, snapshot_of(entities=FIRMS)).set_axis(FIRMS["bureau"])
     assert table.loc[-8888, "pd"].mean() < table.loc[table.index > 0, "pd"].mean() / 2
     assert table.loc[-9999, "pd"].mean() > 0.7
-    assert table.loc[-9999, "reason_1"].str.startswith("Bureau is -9999, like").mean() > 0.8
+    assert table.loc[-9999, "reason_1"].str.startswith("Bureau is -9999; default rate").mean() > 0.8
     reasons = table[REASON_COLUMNS].stack().dropna()
     assert not reasons.str.contains("-9,999|-8,888|No figure for bureau").any()
 

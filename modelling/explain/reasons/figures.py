@@ -104,7 +104,7 @@ def of_growth(column: str) -> Wording:
         brief,
         companion=f"statements.{column}",
         together=below_zero,
-        comparable=False,
+        movement=True,
     )
 
 
@@ -128,7 +128,7 @@ def of_change(top: str, bottom: str | None) -> Wording:
         brief,
         companion=f"ratio.{top}/{bottom}" if bottom else f"ratio.{top}",
         together=from_and_to,
-        comparable=False,
+        movement=True,
     )
 
 
@@ -138,7 +138,6 @@ def of_category(column: str, value: str) -> Wording:
         lambda flag: f"{label(column)} is {'' if flag else 'not '}{value}",
         f"{label(column)} is not given",
         indicator=True,
-        peers="firms" if column == "industry" else "peers",
     )
 
 
@@ -148,6 +147,5 @@ def of_term(table: str, column: str, term: str) -> Wording:
         f"{table}.{column}",
         lambda weight: f"{where} {'mentions' if weight else 'does not mention'} “{term}”",
         f"{where} is not given",
-        lambda weight: "mostly do" if weight else "mostly do not",
-        comparable=False,
+        word=term,
     )

@@ -66,6 +66,11 @@ class Gradient(BaseModel):
         risk = total / (np.bincount(band, minlength=BANDS + 1) + PRIOR_ROWS)
         return cls(quantiles=quantiles.tolist(), risk=risk.tolist())
 
+    @property
+    def spread(self) -> float:
+        """The interquartile range."""
+        return float(np.ptp(np.quantile(self.quantiles, [0.25, 0.75])))
+
     def at(self, values: np.ndarray) -> NDArray[np.float64]:
         return np.take(self.risk, _bands(np.array(self.quantiles, dtype=np.float32), values))
 

@@ -3,12 +3,13 @@
 A surrogate learns the model's log-odds from a firm's features and its neighbours' condition, and
 shares each score out among them. The shares are added up by topic. Each topic that raises the risk
 is told by one of its features: the one that raises it most, among those whose value also goes with
-more risk than the peers' value does. Everything is fixed at `fit`, so that a row's reasons depend
-on nothing but what its score depends on.
+more risk than the peers' value does, and for which there are `Grounds`. Everything is fixed at
+`fit`, so that a row's reasons depend on nothing but what its score depends on.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from math import isnan
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -16,6 +17,8 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from pydantic import BaseModel
 
+from knockon.modelling.explain.reasons.evidence import Evidence
+from knockon.modelling.explain.reasons.grounds import Grounds, form_of
 from knockon.modelling.explain.reasons.neighbours import (
     OWN,
     NeighbourRisk,
@@ -24,7 +27,7 @@ from knockon.modelling.explain.reasons.neighbours import (
 )
 from knockon.modelling.explain.reasons.norms import Gradient, PeerNorms
 from knockon.modelling.explain.reasons.phrasebook import wordings
-from knockon.modelling.explain.reasons.surrogate import Surrogate
+from knockon.modelling.explain.reasons.surrogate import OwnShares, Shares, Surrogate
 from knockon.tabular.contract import Files
 from knockon.tabular.panel import Floats, Panel, States
 from knockon.tabular.sampling import evenly_spaced
@@ -37,6 +40,8 @@ LEAST_EFFECT = 0.05
 """In log-odds: a topic must raise the odds by about 5%."""
 LEAST_DIFFERENCE = 0.1
 """A value within this share of the peers' value is not worth quoting against it."""
+LEAST_MOVEMENT = 0.25
+"""Nor is a change that lies within this share of its interquartile range from theirs."""
 MOST_ROWS = 20_000
 TREES = 150
 HELD_OUT = 10
@@ -69,6 +74,8 @@ class _Saved(BaseModel, ser_json_inf_nan="constants"):
     trees: str
     agreement: float | None
     surroundings: NeighbourRisk
+    evidence: Evidence | None = None
+    """None if there were no labels, or 0.1.0 saved the model."""
 
 
 class _Picks(NamedTuple):
@@ -79,9 +86,12 @@ class _Picks(NamedTuple):
 
 
 class Reasons:
-    def __init__(self, saved: _Saved) -> None:
-        self._saved, self._surrogate = saved, Surrogate(saved.trees)
-        self._wordings = wordings(saved.names)
+    def __init__(self, saved: _Saved, shares: Shares, peers: str = "peers") -> None:
+        self._saved, self._shares = saved, shares
+        self._wordings = [replace(wording, peers=peers) for wording in wordings(saved.names)]
+        self._grounds = Grounds(saved.names, self._wordings, saved.evidence)
+        spreads = [gradient.spread for gradient in saved.gradients] or 0
+        self._slight = LEAST_MOVEMENT * np.where([w.movement for w in self._wordings], spreads, 0)
         self._indicators = np.array([wording.indicator for wording in self._wordings])
         self._typical = np.array(saved.peers.typical, dtype=np.float32)
         self._usual = np.where(self._indicators, self._typical.round(), self._typical)
@@ -95,8 +105,21 @@ class Reasons:
         ]
 
     @classmethod
-    def fit(cls, panel: Panel, log_odds: NDArray[np.float64], reference: ArrayLike) -> Self:
-        """`reference` marks the rows to learn from, which are also everyone's peers."""
+    def fit(
+        cls,
+        panel: Panel,
+        log_odds: NDArray[np.float64],
+        reference: ArrayLike,
+        labels: ArrayLike | None = None,
+        *,
+        outcome: str = "default",
+        reads: Collection[int] | None = None,
+    ) -> Self:
+        """`reference` marks the rows to learn from, which are also everyone's peers.
+
+        Only their `labels` are read, and `outcome` is the word for a label of 1. If the model
+        `reads` only some of the panel's columns, no other is credited with its scores.
+        """
         marked = np.asarray(reference, dtype=bool)
         states, first = np.unique(panel.rows[marked], return_index=True)
         chosen = np.sort(np.random.default_rng(0).permutation(len(states))[:MOST_ROWS])
@@ -106,10 +129,17 @@ class Reasons:
         held = firm % HELD_OUT == HELD_OUT - 1
         surroundings = NeighbourRisk.fit(panel, states[~held], target[~held])
         values = surroundings.design(panel, states)(states)
-        surrogate = Surrogate.fit(values[~held], target[~held], TREES)
+        unread = np.setdiff1d(range(len(panel.features)), list(reads)) if reads is not None else []
+        learned = values[~held]
+        learned[:, unread] = 0
+        surrogate = Surrogate.fit(learned, target[~held], TREES)
         names = [feature.name for feature in panel.features]
         names += neighbour_names(surroundings.channels)
-        words = wordings(names)
+        words, evidence = wordings(names), None
+        if labels is not None:
+            forms = [form_of(each) for each in words[: len(panel.features)]]
+            failed = np.asarray(labels, dtype=float)[marked] == 1
+            evidence = Evidence.fit(panel, panel.rows[marked], failed, forms, outcome)
         return cls(
             _Saved(
                 names=names,
@@ -119,8 +149,32 @@ class Reasons:
                 trees=surrogate.text,
                 agreement=_explained(surrogate, values[held], target[held]),
                 surroundings=surroundings,
-            )
+                evidence=evidence,
+            ),
+            surrogate,
         )
+
+    @classmethod
+    def exact(
+        cls,
+        names: Sequence[str],
+        typical: Mapping[str, float],
+        terms: Callable[[Floats], np.ndarray],
+    ) -> Self:
+        """For a model that adds up `terms`, one for each of these features, and was fitted
+        elsewhere, on firms with these `typical` values. Nothing is learned from the book.
+        """
+        usual = [typical.get(name, np.nan) for name in names]
+        saved = _Saved(
+            names=list(names),
+            topics=[wording.topic for wording in wordings(names)],
+            peers=PeerNorms(industries=[], typical=[usual], scarce=[False] * len(names)),
+            gradients=[],
+            trees="",
+            agreement=1,
+            surroundings=NeighbourRisk(),
+        )
+        return cls(saved, OwnShares(terms, np.array(usual, np.float32)), peers="typically")
 
     @property
     def agreement(self) -> float | None:
@@ -132,14 +186,29 @@ class Reasons:
     @property
     def importance(self) -> dict[str, float]:
         """Each feature's share of the differences between the model's scores."""
-        return dict(zip(self._saved.names, self._surrogate.importance().tolist(), strict=True))
+        return dict(zip(self._saved.names, self._shares.importance().tolist(), strict=True))
+
+    def directions(self, panel: Panel, states: States) -> dict[str, float]:
+        """Each feature's rank correlation with its own share of these states' scores.
+
+        Near 1, the higher it is the more it adds to the risk. NaN if it adds nothing.
+        """
+        states = evenly_spaced(states, MOST_CORRELATED_ROWS)
+        values = self._saved.surroundings.design(panel, states)(states)
+        effects = np.where(np.isnan(values), np.nan, self._shares.effects(values)[0])
+        own, shares = (pd.DataFrame(each).rank() for each in (values, effects))
+        with np.errstate(invalid="ignore", divide="ignore"):
+            own, shares = own - own.mean(), shares - shares.mean()
+            found = (own * shares).sum() / np.sqrt((own**2).sum() * (shares**2).sum())
+        return dict(zip(self._saved.names, found.tolist(), strict=True))
 
     def save(self) -> Files:
         return {FILE: self._saved.model_dump_json().encode()}
 
     @classmethod
     def load(cls, files: Files) -> Self:
-        return cls(_Saved.model_validate_json(files[FILE]))
+        saved = _Saved.model_validate_json(files[FILE])
+        return cls(saved, Surrogate(saved.trees))
 
     def of(self, panel: Panel, log_odds: NDArray[np.float64], peers: ArrayLike) -> pd.DataFrame:
         """`REASON_COLUMNS` for each of `panel.rows`; missing where nothing more raises the risk.
@@ -195,14 +264,14 @@ class Reasons:
             return []
         design = self._saved.surroundings.design(panel, np.concatenate([earlier, later]))
         old, new = design(earlier), design(later)
-        effects = self._surrogate.effects(new)[0] - self._surrogate.effects(old)[0]
+        effects = self._shares.effects(new)[0] - self._shares.effects(old)[0]
         picks = self._pick(new, effects, old, self._risk(old))
         return [
             ". ".join(
-                self._wordings[column].against_before(
-                    float(now[column]), float(beside[column]), float(then[column])
+                self._text(
+                    column, *(float(row[column]) for row in (now, beside, then)), earlier=True
                 )
-                for column in columns
+                for column in columns.tolist()
                 if column >= 0
             )
             for now, beside, then, columns in zip(
@@ -218,24 +287,27 @@ class Reasons:
         for start in range(0, len(panel.rows), BATCH_ROWS):
             batch = slice(start, start + BATCH_ROWS)
             values = design(panel.rows[batch])
-            effects, average = self._surrogate.effects(values)
+            effects, average = self._shares.effects(values)
             # What the surrogate misses of the real score is spread over its effects.
-            missed = log_odds[batch] - average - effects.sum(axis=1)
+            missed = np.nan_to_num(log_odds[batch] - average - effects.sum(axis=1))
             sizes = np.abs(effects)
             effects += sizes * (missed / sizes.sum(axis=1).clip(1e-9)).clip(-1, 1)[:, None]
-            effects[np.isnan(missed)] = 0
+            effects[np.isnan(log_odds[batch])] = 0
             group = groups[batch]
             yield values, group, self._pick(values, effects, self._usual[group], usual_risk[group])
 
     def _risk(self, values: Floats) -> Floats:
         """The mean log-odds of firms with such a value, one column at a time."""
+        if not self._saved.gradients:
+            return self._shares.effects(values)[0]
         pairs = zip(self._saved.gradients, np.asfortranarray(values).T, strict=True)
         return np.array([gradient.at(column) for gradient, column in pairs], dtype=np.float32).T
 
     def _pick(self, values: Floats, effects: Floats, usual: Floats, usual_risk: Floats) -> _Picks:
         effects = self._credited_to_codes(values, effects)
-        gaps, alike = np.isnan(values), np.abs(values - usual) <= LEAST_DIFFERENCE * np.abs(usual)
-        riskier = (self._risk(values) > usual_risk) & ~alike
+        gaps, margin = np.isnan(values), np.maximum(LEAST_DIFFERENCE * np.abs(usual), self._slight)
+        alike = np.abs(values - usual) <= margin
+        riskier = (self._risk(values) > usual_risk) & ~alike & self._grounds.allow(values, usual)
         # A category can raise the risk by not being a safer one, and is still told by its own name.
         fit_to_tell = riskier & ((effects > 0) | (self._indicators & (values == 1)))
         merit = np.where(fit_to_tell, effects, -np.inf)
@@ -275,11 +347,18 @@ class Reasons:
         column, texts = columns[row, rank], np.full(columns.shape, None, dtype=object)
         own, companion = values[row, column], self._beside(values)[row, column]
         facts = (each.tolist() for each in (own, companion, self._typical[groups[row], column]))
-        texts[row, rank] = [
-            self._wordings[index].against_peers(*fact)
-            for index, *fact in zip(column.tolist(), *facts, strict=True)
-        ]
+        texts[row, rank] = [self._text(*fact) for fact in zip(column.tolist(), *facts, strict=True)]
         return texts
+
+    def _text(
+        self, column: int, value: float, companion: float, usual: float, *, earlier: bool = False
+    ) -> str:
+        wording, evidence = self._wordings[column], self._saved.evidence
+        said = (wording.against_before if earlier else wording.against_peers)(
+            value, companion, usual
+        )
+        grounds = evidence and evidence.quoted(column, gap=isnan(value))
+        return f"{said}; {grounds}" if grounds else said
 
     def _reason(self, row: Floats, text: str, column: int, effect: float) -> Reason:
         topics, names = np.where(np.isnan(row), GAPS, self._topics), self._saved.names

@@ -5,9 +5,10 @@ column (Saabas's method). The credits depend on the leaf alone, so they are tabu
 explaining a row costs little more than scoring it.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import lightgbm as lgb
 import numpy as np
@@ -28,8 +29,36 @@ PARAMETERS = {
     "force_col_wise": True,
     "verbosity": -1,
 }
+FAR = 1e6
 TOTAL_RATE = 15
 """The learning rate times the number of trees."""
+
+
+class Shares(Protocol):
+    """What shares a model's scores out among the columns."""
+
+    def effects(self, values: Floats) -> tuple[Floats, float]: ...
+
+    def importance(self) -> NDArray[np.float64]: ...
+
+
+@dataclass(frozen=True)
+class OwnShares:
+    """Those of a model that is a sum of one term for each column, and so needs no surrogate."""
+
+    terms: Callable[[Floats], np.ndarray]
+    typical: Floats
+
+    def effects(self, values: Floats) -> tuple[Floats, float]:
+        """It knows no average, for a base rate may have moved the scores."""
+        return self.terms(values).astype(np.float32), np.nan
+
+    def importance(self) -> NDArray[np.float64]:
+        """Each column's share of how far the terms can move, each taken with the others missing."""
+        alone = np.eye(len(self.typical), dtype=bool)
+        ends = (np.where(alone, self.typical + far, np.nan) for far in (-FAR, FAR))
+        reach = np.ptp([self.terms(end).diagonal() for end in ends], axis=0)
+        return reach / (reach.sum() or 1)
 
 
 class Surrogate:

@@ -114,26 +114,26 @@ class Wording:
     usual: Callable[[float], str] | None = None
     """What the peers' median says, where their bare figure would read badly."""
     indicator: bool = False
+    word: str | None = None
+    """The word whose weight in a text the feature is."""
     peers: str = "peers"
     companion: str | None = None
     """Another feature, which can make for a better sentence."""
     together: Callable[[float, float], str | None] = lambda value, companion: None
     """That sentence, if there is one."""
-    comparable: bool = True
-    """Whether the value of a year before is worth quoting. That of a change is not."""
+    movement: bool = False
+    """The feature is a change over a year."""
 
     def against_peers(self, value: float, companion: float, typical: float) -> str:
         said = self._said(value, companion)
-        if isnan(value) or isnan(typical):
+        if isnan(value) or isnan(typical) or self.indicator or self.word:
             return said
-        if self.indicator:
-            return f"{said}, {'like' if value else 'unlike'} {percent(typical)} of {self.peers}"
         usual = self.usual(typical) if self.usual else f"{self.peers} {self.brief(typical)}"
         return f"{said}; {usual}"
 
     def against_before(self, value: float, companion: float, before: float) -> str:
         said = self._said(value, companion)
-        if isnan(value) or isnan(before) or self.indicator or not self.comparable:
+        if isnan(value) or isnan(before) or self.indicator or self.word or self.movement:
             return said
         return f"{said} (was {self.brief(before)})"
 

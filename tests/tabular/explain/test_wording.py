@@ -38,7 +38,7 @@ from tests.tabular.portfolios import history
             (1.25, nan, 0.25),
             "Its latest statement is 15 months old; peers 3 months",
         ),
-        ("entities.region=St. Ives", (1, nan, 0.04), "Region is St. Ives, like 4% of peers"),
+        ("entities.region=St. Ives", (1, nan, 0.04), "Region is St. Ives"),
         (
             "events.lawsuit.last_3y",
             (2, nan, 0),
@@ -47,7 +47,7 @@ from tests.tabular.portfolios import history
         (
             "events.text~unpaid",
             (0.4, nan, 0),
-            "The text of its events mentions “unpaid”; peers mostly do not",
+            "The text of its events mentions “unpaid”",
         ),
         ("degree.supplies.out", (1, nan, 6), "Has 1 customer; peers typically have 6"),
         ("degree.audits.in", (0, nan, 1), "Has no incoming “audits” links; peers typically have 1"),
