@@ -24,7 +24,7 @@ from knockon.tabular.features.signs import Sign, constraints
 from knockon.tabular.models.reference import shipped, update
 from knockon.tabular.models.reference.prior import FILE as PRIOR_FILE
 from knockon.tabular.models.reference.prior import Prior
-from knockon.tabular.models.reference.terms import Term, located, ratios_of
+from knockon.tabular.models.reference.terms import located, ratios_of, spellings, too_few_items
 from knockon.tabular.models.reference.update import Update
 from knockon.tabular.panel import Floats, Panel, States
 from knockon.tabular.sampling import in_batches, thinned
@@ -59,7 +59,11 @@ class Reference(Model):
     def typical(self) -> dict[str, float]:
         """By feature, the median of the firms that the prior learned from."""
         curves = self.prior.curves.items()
-        return {name: curve.median for term, curve in curves for name in Term(term).spellings}
+        return {name: curve.median for term, curve in curves for name in spellings(term)}
+
+    @classmethod
+    def recognises(cls, panel: Panel) -> NDArray[np.bool_]:
+        return ~too_few_items(panel)
 
     def fit(
         self,

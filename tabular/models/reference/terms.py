@@ -27,31 +27,24 @@ ITEMS_ADVICE = (
 class Term(NamedTuple):
     feature: str
     """Its name where it comes from a statement."""
+    weight: float
+    """What it is expected to count for, before any data: profit twice as much as the others."""
     aspect: str | None = None
-
-    @property
-    def spellings(self) -> tuple[str, ...]:
-        """The features that may hold it. A statement goes before a column of the entity."""
-        family, _, figure = self.feature.partition(".")
-        return (self.feature, f"entities.{figure}") if family == "ratio" else (self.feature,)
 
 
 TERMS = (
-    Term("ratio.total_liabilities/total_assets", LEVERAGE),
-    Term("ratio.current_liabilities/total_assets"),
-    Term("ratio.long_term_debt/total_assets"),
-    Term("ratio.net_income/total_assets", PROFIT),
-    Term("ratio.ebit/total_assets", PROFIT),
-    Term("ratio.ebitda/total_assets", PROFIT),
-    Term("ratio.retained_earnings/total_assets", PROFIT),
-    Term("ratio.working_capital/total_assets", LIQUIDITY),
-    Term("ratio.current_assets/current_liabilities", LIQUIDITY),
-    Term("ratio.quick_assets/current_liabilities", LIQUIDITY),
-    Term("ratio.cash/total_assets", LIQUIDITY),
-    Term("ratio.revenue/total_assets"),
-    Term("growth.revenue"),
-    Term("change.net_income/total_assets"),
-    Term("change.total_liabilities/total_assets"),
+    Term("ratio.total_liabilities/total_assets", 1.0, LEVERAGE),
+    Term("ratio.current_liabilities/total_assets", 0.1),
+    Term("ratio.net_income/total_assets", 1.2, PROFIT),
+    Term("ratio.ebit/total_assets", 0.2, PROFIT),
+    Term("ratio.ebitda/total_assets", 0.3, PROFIT),
+    Term("ratio.retained_earnings/total_assets", 0.3, PROFIT),
+    Term("ratio.working_capital/total_assets", 0.1, LIQUIDITY),
+    Term("ratio.current_assets/current_liabilities", 0.2, LIQUIDITY),
+    Term("ratio.quick_assets/current_liabilities", 0.6, LIQUIDITY),
+    Term("ratio.cash/total_assets", 0.1, LIQUIDITY),
+    Term("growth.revenue", 0.5),
+    Term("change.total_liabilities/total_assets", 0.5),
 )
 """None is a margin or a share of the debts, which a worse figure could improve."""
 
@@ -60,7 +53,6 @@ _NEVER_NEGATIVE = (
     "total_liabilities",
     "current_assets",
     "current_liabilities",
-    "long_term_debt",
     "cash",
     "inventory",
     "revenue",
@@ -68,6 +60,12 @@ _NEVER_NEGATIVE = (
 )
 _SIGNED = ("equity", "working_capital", "retained_earnings", "net_income", "ebit", "ebitda")
 _NINES = [1.0 - 10**digits for digits in range(4, 13)]
+
+
+def spellings(term: str) -> tuple[str, ...]:
+    """The features that may hold a term. A statement goes before a column of the entity."""
+    family, _, figure = term.partition(".")
+    return (term, f"entities.{figure}") if family == "ratio" else (term,)
 
 
 def reference_encoder() -> Encoder:
@@ -84,11 +82,13 @@ def reference_encoder() -> Encoder:
     )
     return Encoder(
         numbers=Numbers(today=keys.ALWAYS, special={"entities": codes, "statements": codes}),
-        categories=Categories(values={}),
+        categories=Categories(values={"entities": {}, "statements": {}}),
         events=Events(types=[], details={}),
         text=Text(idf={}),
         relations=RelationTypes(types=[]),
-        features=tuple(Feature(name, Group.INTERNAL) for t in TERMS for name in t.spellings),
+        features=tuple(
+            Feature(name, Group.INTERNAL) for t in TERMS for name in spellings(t.feature)
+        ),
     )
 
 
@@ -100,7 +100,7 @@ def located(
     ratios = np.full((len(values), len(terms)), np.nan)
     columns = np.full(ratios.shape, -1)
     for index, term in enumerate(terms):
-        for column in (position[name] for name in Term(term).spellings if name in position):
+        for column in (position[name] for name in spellings(term) if name in position):
             taken = (columns[:, index] < 0) & ~np.isnan(values[:, column])
             ratios[taken, index], columns[taken, index] = values[taken, column], column
     return ratios, columns
@@ -108,7 +108,7 @@ def located(
 
 def ratios_of(panel: Panel, states: States, terms: Sequence[str]) -> NDArray[np.float64]:
     """[states, terms], with NaN for a gap."""
-    wanted = {name for term in terms for name in Term(term).spellings}
+    wanted = {name for term in terms for name in spellings(term)}
     read = {f.name: index for index, f in enumerate(panel.features) if f.name in wanted}
     return located(panel.select(states, list(read.values())), list(read), terms)[0]
 

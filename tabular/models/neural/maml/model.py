@@ -25,7 +25,9 @@ from knockon.tabular.models.neural.epochs import (
 from knockon.tabular.models.neural.maml import learner
 from knockon.tabular.models.neural.maml.learner import TaskRows, Weights
 from knockon.tabular.models.neural.maml.settings import PRESETS, MamlSettings
-from knockon.tabular.models.neural.maml.tasks import Tasks
+from knockon.tabular.models.neural.maml.tasks import Tasks, TaskSource
+from knockon.tabular.models.neural.pretrained import AnyDesign, PriorDesign, load_design, suits
+from knockon.tabular.models.reference import shipped
 from knockon.tabular.panel import Panel, States
 from knockon.tabular.sampling import in_batches, thinned
 
@@ -47,6 +49,7 @@ class Maml(Learner):
     It learns the start θ that minimises Σ L(θ'ᵢ, queryᵢ) + l2 / 2 · |θ|² over tasks i, where θ'ᵢ
     is θ after a few gradient steps on the task's support rows. It scores with θ after such steps
     on its memory: a sample of the training rows, and every case that `adapt` has been given.
+    With few defaults, θ is the one that ships, which was learned across other portfolios.
     """
 
     settings_type = MamlSettings
@@ -56,14 +59,20 @@ class Maml(Learner):
     def _learn(self, panel: Panel, train: Examples, valid: Examples, run: Run) -> None:
         train, _ = thinned(train, MOST_PER_CLASS, self.seed)
         valid, _ = thinned(valid, MOST_VALID_PER_CLASS, self.seed)
-        self._design = Design.fit(panel.values[train.states])
+        shipped_start = suits(panel, train, self.settings, {"adapt_steps", "adapt_rate"})
+        self._design: AnyDesign = (
+            PriorDesign.of(panel) if shipped_start else Design.fit(panel.values[train.states])
+        )
         remembered, _ = thinned(train, REMEMBERED_PER_CLASS, self.seed)
         self._memory = self._by_class(panel, remembered, "failed", "sound")
-        inputs = self._inputs(panel, train.states)
-        tasks = Tasks(panel, train, inputs, self.settings, self.seed)
-        start = learner.initial_weights(inputs.shape[1], self.settings.hidden, self.seed)
         held_out = self._weighed(self._by_class(panel, valid, "failed", "sound"))
-        self._meta_train([w.to(self.device) for w in start], tasks, held_out, *run)
+        if shipped_start:
+            self._start = _weights_in(shipped.read(WEIGHTS_FILE), self.device)
+        else:
+            inputs = self._inputs(panel, train.states)
+            tasks = Tasks(panel, train, inputs, self.settings, self.seed)
+            start = learner.initial_weights(inputs.shape[1], self.settings.hidden, self.seed)
+            self._meta_train([w.to(self.device) for w in start], tasks, held_out, *run)
         self._weights = self._learned(self._start)
 
     def adapt(self, panel: Panel, examples: Examples) -> Self:
@@ -96,11 +105,13 @@ class Maml(Learner):
     def load(cls, files: Files, device: str = "cpu") -> Self:
         settings = MamlSettings.model_validate_json(files[SETTINGS_FILE])
         model = cls(settings.model_dump(), device=device)
-        saved, memory = (safetensors.load(files[name]) for name in (WEIGHTS_FILE, MEMORY_FILE))
-        weights = [saved[name].to(device, copy=True) for name in sorted(saved, key=int)]
-        model._start, model._weights = weights[: len(saved) // 2], weights[len(saved) // 2 :]
+        weights, memory = (
+            _weights_in(files[WEIGHTS_FILE], device),
+            safetensors.load(files[MEMORY_FILE]),
+        )
+        model._start, model._weights = weights[: len(weights) // 2], weights[len(weights) // 2 :]
         model._memory = {name: rows.to(device) for name, rows in memory.items()}
-        model._design = Design.load(files)
+        model._design = load_design(files)
         return model
 
     def _meta_train(
@@ -159,9 +170,14 @@ class Maml(Learner):
         return torch.tensor(self._design.rows(panel.values[states]), device=self.device)
 
 
+def _weights_in(file: bytes, device: str) -> Weights:
+    saved = safetensors.load(file)
+    return [saved[name].to(device, copy=True) for name in sorted(saved, key=int)]
+
+
 def meta_train(
     start: Weights,
-    tasks: Tasks,
+    tasks: TaskSource,
     validate: Callable[[Weights], Validation],
     settings: MamlSettings,
     monitor: Monitor,

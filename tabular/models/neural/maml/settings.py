@@ -8,6 +8,10 @@ from knockon.tabular.contract import Settings
 
 
 class MamlSettings(Settings):
+    pretrained: bool = Field(
+        True,
+        description="With few defaults, start from the shipped weights.",
+    )
     tasks: Literal["patterns", "time", "both"] = Field(
         "both", description="A task is a cluster of similar failures, or a window of time."
     )

@@ -7,6 +7,7 @@ failures, failures of any group, which must not be forgotten, and sound rows.
 
 import re
 from collections.abc import Iterator
+from typing import Protocol
 
 import numpy as np
 import torch
@@ -28,6 +29,12 @@ SHIFTED_FEATURES = 3
 """How many features set an invented pattern apart, on average."""
 SHIFT = (1.0, 3.0)
 """By how many standard deviations."""
+
+
+class TaskSource(Protocol):
+    random: np.random.Generator
+
+    def draw(self) -> tuple[TaskRows, TaskRows]: ...
 
 
 class Tasks:

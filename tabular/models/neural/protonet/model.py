@@ -16,10 +16,12 @@ from knockon.portfolio.errors import InputError
 from knockon.tabular.contract import Examples, Files, Learner, Run
 from knockon.tabular.models.neural.design import Design
 from knockon.tabular.models.neural.epochs import MOST_VALID_PER_CLASS, judged_by_auc, seeded
+from knockon.tabular.models.neural.pretrained import AnyDesign, PriorDesign, load_design, suits
 from knockon.tabular.models.neural.protonet.network import EmbeddingNetwork
 from knockon.tabular.models.neural.protonet.settings import PRESETS, ProtoNetSettings
 from knockon.tabular.models.neural.protonet.support import Support
 from knockon.tabular.models.neural.protonet.training import EpisodeTrainer
+from knockon.tabular.models.reference import shipped
 from knockon.tabular.panel import Floats, Panel, States
 from knockon.tabular.sampling import thinned
 
@@ -37,7 +39,8 @@ class ProtoNet(Learner):
     """Scores a firm by its distances to the prototypes of the support set's two classes.
 
     Episodes are balanced, so their log-odds are a likelihood ratio. Adding the log-odds of the
-    training rows corrects them to the portfolio's base rate.
+    training rows corrects them to the portfolio's base rate. With few defaults, the network is
+    the one that ships, which was trained across other portfolios.
     """
 
     settings_type = ProtoNetSettings
@@ -49,9 +52,15 @@ class ProtoNet(Learner):
         self._base_log_odds = float(logit(train.labels.mean()))
         train, _ = thinned(train, MOST_PER_CLASS, self.seed)
         valid, _ = thinned(valid, MOST_VALID_PER_CLASS, self.seed)
-        self._design = Design.fit(panel.values[train.states])
+        shipped_start = suits(panel, train, settings, {"support", "memory"})
+        self._design: AnyDesign = (
+            PriorDesign.of(panel) if shipped_start else Design.fit(panel.values[train.states])
+        )
         cases, _ = thinned(train, settings.support, self.seed)
         self._support = Support.of(panel, cases, self._design)
+        if shipped_start:
+            self._restore(shipped.read(WEIGHTS_FILE))
+            return
         rows = self._tensor(self._design.rows(panel.values[train.states]))
         held_out = self._design.rows(panel.values[valid.states])
         with seeded(self.seed, self.device):
@@ -123,12 +132,14 @@ class ProtoNet(Learner):
         manifest = Manifest.model_validate_json(files[MANIFEST_FILE])
         model = cls(manifest.settings.model_dump(), device=device)
         model._base_log_odds = manifest.base_log_odds
-        model._design, model._support = Design.load(files), Support.load(files)
-        model._network = (
-            EmbeddingNetwork(len(model._design.sources), model.settings).to(device).eval()
-        )
-        model._network.load_state_dict(safetensors.load(files[WEIGHTS_FILE]))
+        model._design, model._support = load_design(files), Support.load(files)
+        model._restore(files[WEIGHTS_FILE])
         return model
+
+    def _restore(self, weights: bytes) -> None:
+        network = EmbeddingNetwork(len(self._design.sources), self.settings)
+        network.load_state_dict(safetensors.load(weights))
+        self._network = network.to(self.device).eval()
 
     def _tensor(self, rows: Floats) -> Tensor:
         return torch.tensor(rows, device=self.device)

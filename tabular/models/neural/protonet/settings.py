@@ -8,6 +8,10 @@ from knockon.tabular.contract import Settings
 
 
 class ProtoNetSettings(Settings):
+    pretrained: bool = Field(
+        True,
+        description="With few defaults, start from the shipped weights.",
+    )
     spectral: bool = Field(True, description="False leaves out ASD-MSE.")
     alignment: bool = Field(True, description="False leaves out HMMA-TF.")
     members: int = Field(4, ge=1, le=32, description="Networks whose distances are averaged.")

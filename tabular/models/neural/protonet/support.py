@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from safetensors import numpy as safetensors
 
 from knockon.tabular.contract import Examples, Files
-from knockon.tabular.models.neural.design import Design
+from knockon.tabular.models.neural.pretrained import AnyDesign
 from knockon.tabular.panel import Floats, Panel, States
 
 ARRAYS_FILE, NAMES_FILE = "support.safetensors", "support.json"
@@ -25,7 +25,7 @@ class Support:
     names: list[tuple[str, str | None] | None]  # the firm's id and the row's date, once known
 
     @classmethod
-    def of(cls, panel: Panel, examples: Examples, design: Design) -> Self:
+    def of(cls, panel: Panel, examples: Examples, design: AnyDesign) -> Self:
         count, rows = len(examples.states), design.rows(panel.values[examples.states])
         return cls(rows, examples.labels, np.ones(count), examples.states, [None] * count)
 

@@ -101,12 +101,13 @@ class EpisodeTrainer:
     def _episodes(self) -> Tensor:
         """An epoch's [steps, members, tasks, class, cases] rows, none twice in an episode."""
         shape = (self._steps, self._settings.members, self._settings.tasks, 2, self._drawn)
-        drawn = [
-            self._random.choice(rows, self._drawn, replace=False)
-            for _ in range(math.prod(shape[:3]))
-            for rows in self._classes
-        ]
-        return torch.from_numpy(np.reshape(drawn, shape)).to(self._rows.device)
+        drawn = self._draw(math.prod(shape[:3]))
+        return torch.from_numpy(drawn.reshape(shape)).to(self._rows.device)
+
+    def _draw(self, episodes: int) -> np.ndarray:
+        """The rows of each episode's survivors, and then of its failures."""
+        drawn = self._classes * episodes
+        return np.array([self._random.choice(rows, self._drawn, replace=False) for rows in drawn])
 
 
 def compactness(support: Tensor, prototypes: Tensor) -> Tensor:
