@@ -8,18 +8,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from knockon.portfolio.files.cells import NO_VALUE, among, flags, to_series
+from knockon.portfolio.files.naming import Naming
 from knockon.portfolio.files.problems import Mask, Problems, counted, quote
 from knockon.portfolio.files.sheet import STRING
 from knockon.portfolio.files.table import Table
+from knockon.portfolio.matching import MATCH
+from knockon.portfolio.matching.known import Known, Matches
+from knockon.portfolio.matching.merging import ID_COLUMNS
 from knockon.portfolio.tables import ENTITY_TYPES, Kind
 
-_REFERENCES = {
-    "statements": ("id",),
-    "labels": ("id",),
-    "relations": ("source", "target", "beneficiary"),
-    "events": ("id",),
-    "transactions": ("entity",),
-}
+_REFERENCES = {table: ids for table, ids in ID_COLUMNS.items() if table != "entities"}
 _OPTIONAL = {"relations": "beneficiary", "transactions": "entity"}
 _MAY_ADD_ENTITIES = ("statements", "labels")
 
@@ -28,6 +26,57 @@ FLOAT = r"^(\d+)[.,]0{1,2}$"
 
 Sources = Sequence[tuple[str, pd.Series]]
 """Where each collection of ids is from, and the ids."""
+
+
+def link(
+    tables: dict[str, Table],
+    described: Table | None,
+    stored: pd.Index | None,
+    known: Known,
+    problems: Problems,
+    *,
+    has_entities: bool,
+    exported: bool,
+) -> tuple[Matches, list[str]]:
+    """Make every id in `tables` name an entity, or report it. Gives what was matched, and notes.
+
+    `stored` has the ids that the input is appended to. Tables that Knockon `exported` load back as
+    they are. With `has_entities`, the input has that table, even if it could not be read.
+    """
+    naming = None
+    if not exported:
+        clear_placeholders(tables, stored)
+    if not exported and (not has_entities or "id" in tables.get("entities", ())):
+        if stored is not None and known.entities.empty:
+            known = replace(known, entities=stored.to_frame(index=False, name="id"))
+        naming = Naming(tables, described, known, appending=stored is not None)
+        naming.apply(problems)
+        described = naming.described
+    given = dict(tables)
+    if "entities" not in tables and not has_entities:
+        tables["entities"] = derive_entities(tables, described, stored, problems)
+    matches, notes = Matches(), []
+    if "id" in tables.get("entities", ()):
+        if naming:
+            added = naming.newcomers(to_series(_arrow([tables["entities"]["id"], stored])))
+            tables["entities"] = _with_ids(tables["entities"], added)
+            matches, notes = (
+                Matches((*naming.aliases.values(),), known.decisions),
+                naming.notes(added),
+            )
+        check_references(tables, stored)
+    if "entities" in given and stored is None and not problems:
+        return matches, notes
+    apart = [alias.name for alias in matches.aliases if alias.decision != MATCH]
+    return matches, notes + check_spellings(given, stored, problems, apart)
+
+
+def _with_ids(entities: Table, ids: list[str]) -> Table:
+    if not ids:
+        return entities
+    first = max(entities.frame.index, default=0) + 1
+    rows = pd.DataFrame({"id": ids}, range(first, first + len(ids)), dtype="str")
+    return replace(entities, frame=pd.concat([entities.frame, rows]))
 
 
 def clear_placeholders(tables: dict[str, Table], stored: pd.Index | None) -> None:
@@ -62,13 +111,17 @@ def derive_entities(
 
 
 def check_spellings(
-    tables: dict[str, Table], stored: pd.Index | None, problems: Problems
+    tables: dict[str, Table], stored: pd.Index | None, problems: Problems, held: Sequence[str] = ()
 ) -> list[str]:
-    """Refuse ids that split a firm in two. Returns notes on those that one table tells apart."""
+    """Refuse ids that split a firm in two. Returns notes on those that one table tells apart.
+
+    The names that are `held` apart on purpose are not looked at.
+    """
     sources = [("the portfolio", stored.to_series())] if stored is not None else []
     for name, table in tables.items():
         columns = [table[column] for column in _REFERENCES.get(name, ("id",)) if column in table]
         ids = to_series(pc.unique(_arrow(columns)))
+        ids = ids[~_is_in(ids, _arrow([pd.Index(held)]))]
         # Only an entities table can mean two firms by 7 and 7.0.
         as_floats = ids.str.fullmatch(FLOAT) & (name != "entities")
         sources += [(table.origin, ids[~as_floats]), (table.origin, ids[as_floats])]

@@ -21,7 +21,7 @@ WORLDWIDE = ("lei", "cik")
 DETAILS = (*IDENTIFIERS, "country")
 
 _HEADERS = {
-    "lei": "lei leicode leinumber legalentityidentifier",
+    "lei": "lei leicode leinumber legalentityidentifier gleiflei",
     "cik": "cik seccik ciknumber",
     "registration_number": "registrationnumber registrationno regno companynumber companyno "
     "companyregistrationnumber crn siren kvk kvknumber",

@@ -146,7 +146,9 @@ def _stem(words: list[str]) -> tuple[int, int, tuple[str, ...]]:
     while trailing := _trailing_form(words, start, end):
         end = trailing[0]
         found.add(trailing[1])
-    if found <= {"co", "corp"} and (leading := _leading_form(words, start, end)):
+    leading = _leading_form(words, start, end)
+    # "JSC Missiles Corporation" has two forms, but "A.B. Dick Co" has one.
+    if leading and (not found or (len(leading[1]) > 2 and found <= {forms.CO, "corp"})):
         start = leading[0]
         found.add(leading[1])
     return start, end, tuple(sorted(found))
