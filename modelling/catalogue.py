@@ -28,7 +28,7 @@ BUDGET_SECONDS = 1800
 PLUGINS = "knockon.models"
 """The group of entry points through which other packages add models."""
 
-_RESERVED = rf"{AUTO}|{OWN_FEATURES}|features|reasons|.*-[0-9]+"
+_RESERVED = rf"{AUTO}|{OWN_FEATURES}|features|reasons|folds|.*-(monotone|[0-9]+)"
 """Names that mean something else: a blend, a folder of a saved model, or a model's id."""
 
 log = logging.getLogger(__name__)
@@ -67,11 +67,23 @@ class ModelSpec:
     """It has `Model.episode`, and the settings `shots` and `queries`."""
     row_weights: bool = False
     """It has `Model.weights` and `Model.attributions`."""
+    monotone: Literal["setting", "always"] | None = None
+    """It respects the known signs: under its setting `monotone`, or always."""
+    pretrained: bool = False
+    """It knows something before it is fitted, so with few defaults `auto` leans on it."""
 
     auto: tuple[Literal["firms", "transactions"], ...] = ()
     """What `auto` tries it on."""
     turn: int = 100
     """`auto` starts the lowest first, so that the time budget leaves out the slow ones."""
+    fewest_defaults: int = 0
+    """`auto` leaves it out of a book of firms with fewer to learn from."""
+    in_a_bag: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    """Its settings where `auto` fits it once for each fold."""
+
+
+_NETWORK: dict[str, Any] = {"fewest_defaults": 50, "in_a_bag": {"members": 1}}
+"""A network's best epoch cannot be told from a few defaults. A bag's folds are its members."""
 
 
 def _tabular(path: str, summary: str = "", **traits: Any) -> ModelSpec:
@@ -79,7 +91,9 @@ def _tabular(path: str, summary: str = "", **traits: Any) -> ModelSpec:
 
 
 def _gnn(path: str, summary: str = "", **traits: Any) -> ModelSpec:
-    return ModelSpec(f"knockon.gnn.{path}", summary, needs_torch=True, needs_dgl=True, **traits)
+    return ModelSpec(
+        f"knockon.gnn.{path}", summary, needs_torch=True, needs_dgl=True, **_NETWORK, **traits
+    )
 
 
 _neural = partial(_tabular, needs_torch=True)
@@ -101,14 +115,14 @@ MODELS = {
         episodes=True,
     ),
     "ametaw": _neural("neural.ametaw.model:AMetaW", row_weights=True),
-    "hgnn-ebp": _graph("models.hgnn_ebp:HgnnEbp", "learns from the network", auto=_FIRMS, turn=6),
+    "hgnn-ebp": _graph("models.hgnn_ebp:HgnnEbp", "learns from the network", auto=_FIRMS, turn=16),
     "tgcn": _temporal(
-        "temporal.models:Tgcn", "reads years of statements", needs_peers=True, auto=_FIRMS, turn=5
+        "temporal.models:Tgcn", "reads years of statements", needs_peers=True, auto=_FIRMS, turn=15
     ),
     "lstm": _temporal("temporal.models:Lstm"),
     "gcn": _baseline("models.baselines:Gcn"),
     "gat": _baseline("models.baselines:Gat"),
-    "rgcn": _baseline("models.baselines:Rgcn", auto=_FIRMS, turn=4),
+    "rgcn": _baseline("models.baselines:Rgcn", auto=_FIRMS, turn=14),
     "han": _baseline("models.baselines:Han"),
     "hgt": _baseline("models.baselines:Hgt"),
 }
@@ -156,29 +170,10 @@ def model_class(name: str) -> "type[Model]":
     return found
 
 
-@dataclass(frozen=True)
-class Candidate:
-    """A model that `auto` tries."""
-
-    model: str
-    settings: Mapping[str, Any] = field(default_factory=dict)
-
-
-def auto_candidates(
-    *, transactions: bool = False, relations: bool = False, peers: bool = False
-) -> dict[str, Candidate]:
-    """Those that suit a panel, by name and in their turn. The baseline is the first."""
-    turns = {
-        name: (spec.turn, Candidate(name))
-        for name, spec in specs().items()
-        if ("transactions" if transactions else "firms") in spec.auto
-        and (relations or not spec.needs_relations)
-        and (peers or not spec.needs_peers)
-    }
-    if relations and not transactions:
-        turns[OWN_FEATURES] = (3, Candidate(BASELINE, {"network": False}))
-    order = sorted(turns, key=lambda name: (name != BASELINE, turns[name][0]))
-    return {name: turns[name][1] for name in order}
+def check_monotone(name: str) -> None:
+    if name != AUTO and not spec_of(name).monotone:
+        able = [AUTO, *(model for model, spec in specs().items() if spec.monotone)]
+        raise InputError(f"{name} cannot be made monotone. These can: {', '.join(able)}.")
 
 
 def _plugin(name: str) -> ModelSpec:

@@ -28,6 +28,8 @@ def compare(
     """A row of figures for each model, and what they were measured on."""
     dataset, _ = screened(snapshot, asked.study.for_models(asked.models), host)
     del snapshot  # the models need its memory
+    if not dataset.part(asked.on).any():
+        asked = asked.model_copy(update={"on": "valid"})
     labels = dataset.labels(asked.on)
     if len(set(labels)) < 2:
         raise InputError(f"The {asked.on} rows hold one class only, so they cannot rank models.")

@@ -2,18 +2,21 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from knockon.evaluation.auc import has_both_classes
+from knockon.evaluation.auc import has_both_classes, has_enough
 from knockon.evaluation.metrics import best_f1_threshold, measure
 from knockon.gnn.temporal.peers import peer_panel
+from knockon.modelling.bag import with_folds
 from knockon.modelling.study import Study
 from knockon.portfolio.snapshot import Snapshot
 from knockon.portfolio.tables import SPLITS
+from knockon.portfolio.timeline.folds import deal
 from knockon.portfolio.timeline.splits import Split
 from knockon.tabular.contract import Examples
 from knockon.tabular.features import Encoder
@@ -39,38 +42,87 @@ class Dataset:
     relations_as_of: pd.Timestamp | None = None
     beside_totals: dict[str, object] | None = None
     """The book's unit, and the debts that its totals leave out."""
+    labels_chose_words: bool = False
 
-    def part(self, name: str, fold: int | None = None) -> NDArray[np.bool_]:
-        """A split's rows, or a refit's fresh ones. A given fold validates, and the rest train."""
-        if name == "fresh":
-            return self.rows["fresh"].to_numpy()
-        if fold is None:
-            return (self.rows["split"] == name).to_numpy()
-        return self.part("train") & ((self.rows["fold"] == fold).to_numpy() == (name == "valid"))
+    def part(self, name: str) -> NDArray[np.bool_]:
+        """The rows of a split, or those with one of these uses:
 
-    def labels(self, name: str, fold: int | None = None) -> NDArray[np.int8]:
-        return self.rows["label"].to_numpy()[self.part(name, fold)].astype(np.int8)
+        learned: by the study's model. pooled: by a bag. unseen: the pooled rows that chose no
+        feature, whose out-of-fold scores blend a bag. cross_validation: those, if no test rows
+        are left to judge it. calibration: they set the level of the PDs.
+        """
+        study = self.study
+        match name:
+            case "learned":
+                return self.rows["split"].isin(study.learned_splits).to_numpy()
+            case "pooled":
+                return self.rows["split"].isin(study.pooled_splits).to_numpy()
+            case "cross_validation":
+                lacks_a_test = not has_both_classes(self.labels("test") == 1)
+                return self.part("unseen") & (
+                    study.cross_validated or (study.bagged and lacks_a_test)
+                )
+            case "unseen":
+                return self._fresh if self.labels_chose_words else self.part("pooled")
+            case "calibration":
+                return self.setting_the_level() if study.bagged else self.part("valid")
+        return (self.rows["split"] == name).to_numpy()
+
+    def setting_the_level(self) -> NDArray[np.bool_]:
+        """A bag's unseen rows, or only the fresh ones if those come after the others in time."""
+        moments, fresh = self.rows["moment"], self._fresh
+        earlier = self.part("pooled") & ~fresh
+        in_time = self.study.refit or moments[fresh].median() > moments[earlier].max()
+        return fresh if in_time and has_enough(self.rows["label"][fresh]) else self.part("unseen")
+
+    @property
+    def _fresh(self) -> NDArray[np.bool_]:
+        """The pooled rows to which the encoder was not fitted."""
+        fresh = self.rows.get("fresh", self.rows["split"] != "train")
+        return fresh.to_numpy() & self.part("pooled")
+
+    @cached_property
+    def folds(self) -> pd.DataFrame:
+        """As `folds.deal` gives them, unless the split has dealt its own."""
+        pooled = self.rows[self.part("pooled")]
+        return pooled[["id", "fold"]].assign(until=pd.NaT) if "fold" in pooled else deal(pooled)
+
+    @cached_property
+    def folded_panel(self) -> Panel:
+        return with_folds(self.panel, self.rows, self.folds)
+
+    def around_fold(self, fold: int) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+        """The rows that one model of a bag learns from, and those that stop it."""
+        panel, pooled = self.folded_panel, self.part("pooled")
+        held_out = cast(np.ndarray, panel.folds)[panel.rows] == fold
+        return pooled & ~held_out, pooled & held_out
+
+    def labels(self, name: str) -> NDArray[np.int8]:
+        return self.rows["label"].to_numpy()[self.part(name)].astype(np.int8)
 
     def firms(self, name: str) -> NDArray[np.int32]:
         return self.panel.entity[self.panel.rows[self.part(name)]]
 
     def measured(self, pds: NDArray[np.float64], rated: np.ndarray | bool = True) -> dict[str, Any]:
-        """The `threshold` that suits the `rated` validation rows, and each split's figures at it.
+        """The `threshold` that suits the `rated` calibration rows, and each split's figures at it.
 
-        A model is `judged_on` the test rows, unless those lack a class.
+        A model is `judged_on` its cross-validation, else the test rows, unless those lack a class.
         """
         labels, firms = self.rows["label"].to_numpy(), self.panel.entity[self.panel.rows]
-        parts = {name: self.part(name) & rated for name in SPLITS}
-        threshold = best_f1_threshold(labels[parts["valid"]], pds[parts["valid"]])
-        on = "test" if has_both_classes(labels[parts["test"]] == 1) else "valid"
-        return {"judged_on": on, "threshold": threshold, **dict.fromkeys(SPLITS)} | {
+        parts = {name: self.part(name) & rated for name in (*SPLITS, "cross_validation")}
+        level = self.part("calibration") & rated
+        threshold = best_f1_threshold(labels[level], pds[level])
+        figures = {
             name: measure(labels[rows], pds[rows], threshold=threshold, groups=firms[rows])
             for name, rows in parts.items()
             if rows.any()
         }
+        on = "test" if has_both_classes(labels[parts["test"]] == 1) else "valid"
+        on = "cross_validation" if "cross_validation" in figures else on
+        return {"judged_on": on, "threshold": threshold, **dict.fromkeys(SPLITS), **figures}
 
-    def examples(self, name: str, fold: int | None = None) -> Examples:
-        return Examples(self.panel.rows[self.part(name, fold)], self.labels(name, fold))
+    def examples(self, name: str) -> Examples:
+        return Examples(self.panel.rows[self.part(name)], self.labels(name))
 
 
 def features_of(panel: Panel, rows: NDArray[np.bool_]) -> Iterator[tuple[str, np.ndarray]]:

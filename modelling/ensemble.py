@@ -1,38 +1,30 @@
-"""From a recipe to calibrated PDs. A single model is an ensemble of one, and `auto` of several.
-
-Weights for averaging models' calibrated log-odds, chosen so as not to overfit validation data.
-
-Greedy selection with replacement (Caruana et al. 2004) is averaged over bootstrap samples, then
-shrunk toward equal weights among the models that are not clearly worse than the best. The fewer
-defaults there are to judge by, the more it is shrunk.
-"""
+"""From a recipe to calibrated PDs. A single model is an ensemble of one, and `auto` of several."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
+from knockon.evaluation.auc import area
 from knockon.evaluation.calibration import Calibrator
-from knockon.gnn.temporal.peers import PeerPanel
-from knockon.modelling.catalogue import AUTO, BASELINE, auto_candidates, spec_of
+from knockon.modelling import bag
+from knockon.modelling.blending import blend_weights, calibration
+from knockon.modelling.candidates import candidates, is_monotone
+from knockon.modelling.catalogue import AUTO, spec_of
 from knockon.modelling.dataset import Dataset
-from knockon.modelling.fitting import FitRequest, Fitted
+from knockon.modelling.fitting import AS_IT_IS, FitRequest, Fitted
 from knockon.modelling.host import IN_PROCESS, Host
 from knockon.modelling.study import Recipe
 
-BAGS = 30
-PICKS = 10
-MOST_ROWS = 20_000
-"""Of each class, in one bootstrap sample."""
-CLEARLY_WORSE = 1.0
-"""Standard errors by which a model's loss exceeds the best model's, on the same rows."""
-PRIOR_DEFAULTS = 30
-"""With this many rows of the rarer class, the data and the equal weights count the same."""
-SMALLEST_WEIGHT = 0.03
-"""A model with less is left out, as not worth keeping and running."""
+NO_COST = 0.001
+"""The AUC that a monotone blend may lack and still be preferred."""
+NO_COST_IN_LOSS = 0.01
+"""And the share by which its log loss may be higher."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +33,8 @@ class Ensemble:
     """None for a candidate that the time budget left no room for."""
     weights: Mapping[str, float]
     calibrator: Calibrator
+    monotone: dict[str, Any] | None = None
+    """Whether a monotone model is `used`, with its `auc` and the `free_auc` of the alternative."""
 
     @property
     def fitted(self) -> dict[str, Fitted]:
@@ -69,64 +63,132 @@ class Ensemble:
         return {name: self.fitted[name].log_odds for name in self.weights}
 
 
-def candidates(recipe: Recipe, dataset: Dataset) -> dict[str, Recipe]:
-    """The models that suit the data, the quick and dependable ones first."""
-    if recipe.model != AUTO:
-        return {recipe.model: recipe}
-    suited = auto_candidates(
-        transactions=dataset.study.transactions,
-        relations=len(dataset.panel.edges.source) > 0,
-        peers=isinstance(dataset.panel, PeerPanel),
-    )
-    return {
-        name: recipe.model_copy(update={"model": each.model, "settings": dict(each.settings)})
-        for name, each in suited.items()
-    }
-
-
 def fit_all(
     dataset: Dataset, recipes: Sequence[Recipe], host: Host = IN_PROCESS, *, embed: bool = False
 ) -> list[Ensemble]:
     """Train and blend each recipe's candidates. One that recipes share is trained once.
 
-    The budgets of the `auto` recipes are pooled. They never cut the baseline short, so that there
-    is always a sound model. With `embed`, the last candidate that can also gives embeddings.
+    The budgets of the `auto` recipes are pooled. They never cut a first candidate short, so that
+    there is always a sound model. With `embed`, the last candidate that can also gives embeddings.
     """
-    plans = [candidates(recipe, dataset) for recipe in recipes]
+    study = dataset.study
     budget = sum(r.budget_seconds for r in recipes if r.model == AUTO)
-    requests: dict[str, FitRequest] = {}
-    for recipe, plan in zip(recipes, plans, strict=True):
+    requests: dict[tuple[str, bool], FitRequest] = {}
+    plans = []
+    for recipe in recipes:
+        in_bags = bool(study.cross_validated or study.for_training(recipe.model).bagged)
+        plan = candidates(recipe, dataset)
+        plans.append({name: (each.model_dump_json(), in_bags) for name, each in plan.items()})
         embedders = [name for name, each in plan.items() if spec_of(each.model).embeddings]
-        for name, candidate in plan.items():
+        for turn, (name, candidate) in enumerate(plan.items()):
             request = requests.setdefault(
-                candidate.model_dump_json(),
-                FitRequest(study=dataset.study, recipe=candidate, budget_seconds=budget),
+                plans[-1][name], FitRequest(study=study, recipe=candidate, budget_seconds=budget)
             )
             request.embed = embed and name in embedders[-1:]
-            if name in (recipe.model, BASELINE):
+            if turn == 0:
                 request.budget_seconds = None
-    fits = dict(zip(requests, host.fit_each(dataset, list(requests.values())), strict=True))
+    fits = _fit(dataset, [(request, key[1]) for key, request in requests.items()], host)
+    by_key = dict(zip(requests, fits, strict=True))
     return [
-        _blended({name: fits[each.model_dump_json()] for name, each in plan.items()}, dataset)
-        for plan in plans
+        _chosen({name: by_key[key] for name, key in plan.items()}, dataset, recipe)
+        for recipe, plan in zip(recipes, plans, strict=True)
     ]
 
 
-def _blended(fits: Mapping[str, Fitted | None], dataset: Dataset) -> Ensemble:
-    valid = dataset.part("valid")
-    log_odds = {name: fit.log_odds[valid] for name, fit in fits.items() if fit}
-    return Ensemble(fits, *blend(log_odds, dataset.labels("valid")))
+def fit_again(
+    dataset: Dataset, recipes: Mapping[str, Recipe], weights: Mapping[str, float], host: Host
+) -> Ensemble:
+    """A bag of each member of an ensemble, which keeps its weight."""
+    requests = [(FitRequest(study=dataset.study, recipe=each), True) for each in recipes.values()]
+    return _blended(
+        dict(zip(recipes, _fit(dataset, requests, host), strict=True)), dataset, weights
+    )
 
 
-def blend(
-    valid_log_odds: Mapping[str, NDArray[np.float64]], labels: NDArray[np.number]
-) -> tuple[dict[str, float], Calibrator]:
-    """The weights of the calibrated models worth keeping, and the calibrator of their sum."""
-    if len(valid_log_odds) == 1:
-        return dict.fromkeys(valid_log_odds, 1.0), Calibrator(slope=1, intercept=0)
-    weights = blend_weights(valid_log_odds, labels)
-    calibrator = Calibrator.fit(weighted(valid_log_odds, weights), labels)
-    return {name: weight for name, weight in weights.items() if weight > 0}, calibrator
+def _fit(
+    dataset: Dataset, requests: Sequence[tuple[FitRequest, bool]], host: Host
+) -> list[Fitted | None]:
+    """Each request comes with whether it is for a bag."""
+    parts = [_by_fold(each, dataset) if in_bag else [each] for each, in_bag in requests]
+    fits = iter(host.fit_each(dataset, [request for part in parts for request in part]))
+    return [
+        _bagged(list(islice(fits, len(part))), dataset) if in_bag else next(fits)
+        for part, (_, in_bag) in zip(parts, requests, strict=True)
+    ]
+
+
+def _by_fold(request: FitRequest, dataset: Dataset) -> list[FitRequest]:
+    return [
+        request.model_copy(update={"fold": fold, "embed": request.embed and not fold})
+        for fold in range(dataset.folds["fold"].max() + 1)
+    ]
+
+
+def _bagged(of_folds: Sequence[Fitted | None], dataset: Dataset) -> Fitted | None:
+    """None unless there was time for every fold."""
+    if len(fits := [fit for fit in of_folds if fit]) < len(of_folds):
+        return None
+    raw = bag.combined([fit.log_odds for fit in fits])
+    calibrator = calibration(raw[dataset.part("unseen")], dataset.labels("unseen"))
+    spreads = [fit.spread for fit in fits if fit.spread is not None]
+    return replace(
+        fits[0],
+        seconds=sum(fit.seconds for fit in fits),
+        cut_short=any(fit.cut_short for fit in fits),
+        calibrator=calibrator,
+        log_odds=calibrator.log_odds(raw),
+        files=lambda: bag.saved([fit.files() for fit in fits]),
+        spread=calibrator.slope * bag.combined(spreads) if spreads else None,
+        folds=len(fits),
+    )
+
+
+def _chosen(fits: Mapping[str, Fitted | None], dataset: Dataset, recipe: Recipe) -> Ensemble:
+    """The blend of all, or of the monotone ones alone if that is as good."""
+    free = _blended(fits, dataset)
+    bound = {name: fit for name, fit in free.fitted.items() if is_monotone(fit.model, fit.settings)}
+    if not bound or recipe.monotone is False:
+        return free
+    part = _judging(free.fitted)
+    rows, labels = dataset.part(part), dataset.labels(part)
+
+    def figures(ensemble: Ensemble) -> tuple[float, float]:
+        log_odds = ensemble.log_odds[rows]
+        return area(labels, log_odds), np.mean(np.logaddexp(0, log_odds) - labels * log_odds)
+
+    free_auc, free_loss = figures(free)
+    if len(bound) == len(free.fitted):
+        return replace(free, monotone={"used": True, "auc": free_auc, "free_auc": None})
+    monotone = _blended(bound, dataset)
+    auc, loss = figures(monotone)
+    used = bool(auc >= free_auc - NO_COST and loss <= free_loss * (1 + NO_COST_IN_LOSS))
+    outcome = {"used": used, "auc": auc, "free_auc": free_auc}
+    return replace(monotone if used else free, candidates=fits, monotone=outcome)
+
+
+def _blended(
+    fits: Mapping[str, Fitted | None], dataset: Dataset, weights: Mapping[str, float] | None = None
+) -> Ensemble:
+    fitted = {name: fit for name, fit in fits.items() if fit}
+    part = _judging(fitted)
+    if len(fitted) == 1 and part == "valid":
+        return Ensemble(fits, dict.fromkeys(fitted, 1.0), AS_IT_IS)
+    rows, labels = dataset.part(part), dataset.labels(part)
+    log_odds = {name: fit.log_odds[rows] for name, fit in fitted.items()}
+    pretrained = next((name for name, fit in fitted.items() if spec_of(fit.model).pretrained), None)
+    weights = weights or blend_weights(log_odds, labels, pretrained)
+    blend = weighted(log_odds, weights)
+    calibrator = (
+        calibration(blend, labels, dataset.setting_the_level()[rows])
+        if part == "unseen"
+        else Calibrator.fit(blend, labels)
+    )
+    return Ensemble(fits, {name: w for name, w in weights.items() if w > 0}, calibrator)
+
+
+def _judging(fitted: Mapping[str, Fitted]) -> str:
+    """The part of the dataset whose labels these models' scores do not remember."""
+    return "unseen" if any(fit.folds for fit in fitted.values()) else "valid"
 
 
 def weighted(
@@ -151,39 +213,3 @@ def mixed_spread(
     mean = weighted(log_odds, weights)
     variances = {name: (log_odds[name] - mean) ** 2 + doubts.get(name, 0) ** 2 for name in weights}
     return calibrator.slope * np.sqrt(weighted(variances, weights))
-
-
-def blend_weights(
-    valid_log_odds: Mapping[str, NDArray[np.floating]], labels: NDArray[np.number]
-) -> dict[str, float]:
-    """A weight for each model. They are at least zero, and add up to one."""
-    names, failed = sorted(valid_log_odds), np.asarray(labels) == 1
-    # The log loss of a row is log(1 + exp(error)), and a blend's error is the blend of errors.
-    errors = np.array([valid_log_odds[name] for name in names]) * np.where(failed, -1, 1)
-    rarer = min(failed.sum(), (~failed).sum())
-    trust = rarer / (rarer + PRIOR_DEFAULTS)
-    contenders = _contenders(np.logaddexp(0, errors))
-    weights = trust * _bagged(errors, failed) + (1 - trust) * contenders / contenders.sum()
-    weights[weights < min(SMALLEST_WEIGHT, weights.max())] = 0
-    return {name: float(weights[names.index(name)] / weights.sum()) for name in valid_log_odds}
-
-
-def _contenders(losses: np.ndarray) -> NDArray[np.bool_]:
-    excess = losses - losses[losses.mean(axis=1).argmin()]
-    return excess.mean(axis=1) <= CLEARLY_WORSE * excess.std(axis=1) / np.sqrt(losses.shape[1])
-
-
-def _bagged(errors: np.ndarray, failed: NDArray[np.bool_]) -> NDArray[np.float64]:
-    random = np.random.default_rng(0)
-    classes = [rows for rows in (np.flatnonzero(failed), np.flatnonzero(~failed)) if len(rows)]
-    sizes = [min(len(rows), MOST_ROWS) for rows in classes]
-    stands_for = np.repeat(np.divide([len(rows) for rows in classes], sizes), sizes)
-    picks = np.zeros(len(errors))
-    for _ in range(BAGS):
-        sample = errors[:, np.concatenate([*map(random.choice, classes, sizes)])]
-        total = np.zeros(sample.shape[1])
-        for count in range(1, PICKS + 1):
-            best = (np.logaddexp(0, (total + sample) / count) @ stands_for).argmin()
-            total += sample[best]
-            picks[best] += 1
-    return picks / picks.sum()

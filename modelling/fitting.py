@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -11,11 +12,14 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from knockon.evaluation.calibration import Calibrator
+from knockon.modelling.bag import for_fold
 from knockon.modelling.catalogue import model_class, spec_of
 from knockon.modelling.dataset import Dataset
 from knockon.modelling.study import Recipe, Study
 from knockon.tabular.contract import NO_CHECKPOINT, Checkpoint, Examples, Files, Model, Step
 from knockon.tabular.panel import Panel
+
+AS_IT_IS = Calibrator(slope=1, intercept=0)
 
 
 class Progress(Protocol):
@@ -29,6 +33,7 @@ class FitRequest(BaseModel):
     """From when it is asked for. The model stops then, and is skipped if it has not begun."""
     embed: bool = False
     fold: int | None = None
+    """For one model of a bag. It is not calibrated, and scores only the rows that are its own."""
 
     def is_late(self, asked: float) -> bool:
         """`asked` is by `time.monotonic`."""
@@ -52,6 +57,8 @@ class Fitted:
     spread: NDArray[np.float64] | None = None
     """The standard deviation of each row's log-odds, if the model knows it."""
     embeddings: np.ndarray | None = None
+    folds: int = 0
+    """How many models it holds, if it is a bag."""
 
 
 def fit_and_calibrate(
@@ -67,13 +74,24 @@ def fit_and_calibrate(
     `labels` go with those rows, and `train` and `valid` are masks or positions among them.
     `options` go to `Model.fit`.
     """
-    learned, held = (Examples(panel.rows[i], labels[i].astype(np.int8)) for i in (train, valid))
-    model.fit(panel, learned, held, **options)
+    _learn(model, panel, labels, train, valid, **options)
+    raw = _finite(model, panel)
+    calibrator = Calibrator.fit(raw[valid], labels[valid])
+    return calibrator, calibrator.log_odds(raw)
+
+
+def _learn(
+    model: Model, panel: Panel, labels: np.ndarray, *parts: np.ndarray, **options: Any
+) -> None:
+    train, valid = (Examples(panel.rows[i], labels[i].astype(np.int8)) for i in parts)
+    model.fit(panel, train, valid, **options)
+
+
+def _finite(model: Model, panel: Panel) -> NDArray[np.float64]:
     raw = model.predict(panel)
     if not np.isfinite(raw).all():
         raise ArithmeticError(f"{type(model).__name__} gave scores that are not finite")
-    calibrator = Calibrator.fit(raw[valid], held.labels)
-    return calibrator, calibrator.log_odds(raw)
+    return raw
 
 
 def fit(
@@ -96,10 +114,16 @@ def fit(
     model = model_class(recipe.model)(recipe.settings, seed=recipe.seed, device=device)
     progress(f"Training {recipe.model}")
     started, labels = time.monotonic(), dataset.rows["label"].to_numpy()
-    train, valid = (dataset.part(name, request.fold) for name in ("train", "valid"))
-    calibrator, log_odds = fit_and_calibrate(
-        model, panel, labels, train, valid, monitor=monitor, checkpoint=checkpoint
-    )
+    watched = {"monitor": monitor, "checkpoint": checkpoint}
+    if (fold := request.fold) is None:
+        parts = dataset.part("train"), dataset.part("valid")
+        calibrator, log_odds = fit_and_calibrate(model, panel, labels, *parts, **watched)
+        spread = spread_of(recipe.model, model, panel, calibrator)
+    else:
+        _learn(model, panel, labels, *dataset.around_fold(fold), **watched)
+        its_own = partial(for_fold, fold, dataset.folded_panel)
+        calibrator, log_odds = AS_IT_IS, its_own(partial(_finite, model))
+        spread = its_own(model.uncertainty) if spec.uncertainty else None
     if spec.precedents:
         model.identify(panel, dataset.rows)
     return Fitted(
@@ -111,7 +135,7 @@ def fit(
         calibrator=calibrator,
         log_odds=log_odds,
         files=model.save,
-        spread=spread_of(recipe.model, model, panel, calibrator),
+        spread=spread,
         embeddings=model.embed(panel) if request.embed and spec.embeddings else None,
         seconds=time.monotonic() - started,
     )

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from knockon.evaluation.grades import MASTER_SCALE
 from knockon.modelling.catalogue import AUTO, BUDGET_SECONDS, spec_of
 from knockon.portfolio.selection import Selection
+from knockon.portfolio.tables import SPLITS
 from knockon.portfolio.timeline import HORIZON_MONTHS
 
 FIRMS, TRANSACTIONS = "firms", "transactions"
@@ -50,6 +51,19 @@ class Study(BaseModel, frozen=True):
     """One of `Task.periods`: test on it, and learn from the outcomes known when it began."""
     refit: bool = False
     """Learn from every label. Validation is then by folds."""
+    bagged: bool = False
+    """The model is made of bags, which learn from the validation rows too."""
+    cross_validated: bool | None = None
+    """It learns from the test rows as well. None leaves that to the number of defaults."""
+
+    @property
+    def pooled_splits(self) -> tuple[str, ...]:
+        """Those that are dealt into a bag's folds."""
+        return SPLITS if self.cross_validated else ("train", "valid")
+
+    @property
+    def learned_splits(self) -> tuple[str, ...]:
+        return self.pooled_splits if self.bagged else ("train",)
 
     @property
     def until(self) -> pd.Timestamp | None:
@@ -70,6 +84,11 @@ class Study(BaseModel, frozen=True):
     def at(self, revision: int) -> Self:
         return self.model_copy(update={"revision": revision})
 
+    def for_training(self, model: str) -> Self:
+        """As `training.train` runs it: `auto` bags its models of firms."""
+        bagged = model == AUTO and not self.transactions
+        return self.for_models([model]).model_copy(update={"bagged": bagged})
+
     def for_models(self, models: Iterable[str]) -> Self:
         """With similarity edges if one of these models reads them."""
         names = set(models)
@@ -86,6 +105,8 @@ class Recipe(BaseModel, frozen=True):
     seed: int = 0
     device: str = "auto"
     budget_seconds: int = BUDGET_SECONDS
+    monotone: bool | None = None
+    """Respect the known signs. With None, `auto` does so where that costs nothing."""
 
     @property
     def suits_transactions(self) -> bool:

@@ -9,30 +9,36 @@ from functools import cached_property
 from importlib.metadata import PackageNotFoundError, version
 
 import pandas as pd
-from scipy.special import logit
+from scipy.special import expit, logit
 
-from knockon.evaluation.calibration import Calibrator
 from knockon.evaluation.drift import Baseline
 from knockon.evaluation.metrics import best_f1_threshold, measure
 from knockon.evaluation.rating import Rating, anchor_for, fit_later_years
 from knockon.modelling.dataset import Dataset, features_of
-from knockon.modelling.ensemble import Ensemble, fit_all, weighted
+from knockon.modelling.ensemble import Ensemble, fit_again, fit_all
 from knockon.modelling.explain.reasons import Reasons
-from knockon.modelling.files import FEATURES, REASONS, REPORT, MemoryFolder, ModelFolder, inside
-from knockon.modelling.fitting import FitRequest
+from knockon.modelling.files import (
+    FEATURES,
+    FOLDS,
+    REASONS,
+    REPORT,
+    MemoryFolder,
+    ModelFolder,
+    as_parquet,
+    inside,
+)
 from knockon.modelling.host import IN_PROCESS, Host
 from knockon.modelling.record import Figures, ModelRecord
 from knockon.modelling.scorer import Member, SavedModel, Scorer, with_reasons
 from knockon.modelling.screening import screened
 from knockon.modelling.study import Policy, Recipe, Study
-from knockon.modelling.tasks import task_of
+from knockon.modelling.tasks import dataset_of, task_of
 from knockon.modelling.tasks.task import Release
 from knockon.portfolio.errors import InputError
 from knockon.portfolio.snapshot import Snapshot
-from knockon.portfolio.timeline.splits import FOLDS
 from knockon.tabular.contract import Files
 
-LIBRARIES = ("knockon", "dgl", "lightgbm", "numpy", "pandas", "scikit-learn", "torch")
+LIBRARIES = ("knockon", "catboost", "dgl", "lightgbm", "numpy", "pandas", "scikit-learn", "torch")
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,23 +74,38 @@ def train(
 ) -> Trained:
     """Check for leaks, fit, calibrate, blend, grade, find reasons and judge."""
     recipe, study, started = recipe or Recipe(), study or Study(), time.monotonic()
-    study, task = study.at(snapshot.revision).for_models([recipe.model]), task_of(study)
+    study, task = study.at(snapshot.revision).for_training(recipe.model), task_of(study)
     dataset, leaks = screened(snapshot, study, host)
+    out_of_time = _without_the_test_period(snapshot, dataset, host)
     del snapshot  # the models need its memory
     (ensemble,) = fit_all(dataset, [recipe], host, embed=task.embeds)
     challengers = {}
     for name in task.challengers:
         # On its own, a quick model runs here, and no other worker has to pull the graph for it.
-        simple = recipe.model_copy(update={"model": name, "settings": {}})
+        simple = recipe.model_copy(update={"model": name, "settings": {}, "monotone": None})
         challengers[name] = fit_all(dataset, [simple], host)[0].log_odds
 
     release = release_of(dataset, ensemble, policy or Policy(), host)
     fields = provenance(release, recipe, by, host) | {
         "seconds": time.monotonic() - started,
         "leaks": [asdict(leak) for leak in leaks],
+        "monotone": ensemble.monotone,
         **task.figures(release, challengers),
     }
+    if out_of_time:
+        (earlier,) = fit_all(out_of_time, [recipe], host)
+        anchor = anchor_for(release.policy.base_rate, out_of_time.labels("calibration"))
+        pds, rated = expit(earlier.log_odds + anchor), release.table["pd"].notna().to_numpy()
+        fields["test"] = out_of_time.measured(pds, rated)["test"]
     return _trained(release, fields, lambda: task.report(fields, release).encode())
+
+
+def _without_the_test_period(snapshot: Snapshot, dataset: Dataset, host: Host) -> Dataset | None:
+    """Where a model learns from a test period, another that does not gives the figures on it."""
+    if dataset.study.cross_validated and dataset.split.method == "time":
+        study = dataset.study.model_copy(update={"cross_validated": False})
+        return dataset_of(snapshot, study, host)
+    return None
 
 
 def refit(
@@ -99,41 +120,31 @@ def refit(
 ) -> Trained:
     """Train a validated model again, on every label that has matured, for live use.
 
-    Each member is trained once for each fold of the rows, which stops and calibrates it, and the
-    folds are averaged. So every label is learned from, and every PD is calibrated out of sample:
-    on the rows that had no part in choosing the features, which are also the most recent.
+    Each member becomes a bag. Its level is set out of fold, on the rows that had no part in
+    choosing the features, which are also the most recent.
     """
     if parent.adapted_from or parent.validated_as:
         raise InputError(f"{parent.model_id} has no validation of its own, so it is not refitted.")
     saved = SavedModel.read(folder)
-    changes = {"observed_until": observed_until or saved.study.observed_until, "refit": True}
+    until = observed_until or saved.study.observed_until
+    changes = {"observed_until": until, "refit": True, "bagged": True, "cross_validated": False}
     study = saved.study.at(snapshot.revision).model_copy(update=changes)
     dataset, _ = screened(snapshot, study.for_models(m.model for m in saved.members.values()), host)
     del snapshot
 
-    requests, weights = {}, {}
-    for name, member in saved.members.items():
-        settings = parent.settings[name]
-        recipe = Recipe(model=member.model, settings=settings, seed=parent.seed, device=device)
-        for fold in range(FOLDS):
-            requests[f"{name}.{fold}"] = FitRequest(study=dataset.study, recipe=recipe, fold=fold)
-            weights[f"{name}.{fold}"] = member.weight / FOLDS
-    fits = dict(zip(requests, host.fit_each(dataset, list(requests.values())), strict=True))
-    unseen = {
-        name: FOLDS * fit.log_odds * dataset.part("valid", requests[name].fold)
-        for name, fit in fits.items()
-        if fit
+    recipes = {
+        name: Recipe(model=m.model, settings=parent.settings[name], seed=parent.seed, device=device)
+        for name, m in saved.members.items()
     }
-    out_of_fold, labels = weighted(unseen, weights)[dataset.part("fresh")], dataset.labels("fresh")
-    calibrator = Calibrator.fit(out_of_fold, labels)
-
-    release = release_of(dataset, Ensemble(fits, weights, calibrator), parent.policy, host)
-    pds = calibrator.probability(out_of_fold)
+    weights = {name: member.weight for name, member in saved.members.items()}
+    ensemble = fit_again(dataset, recipes, weights, host)
+    release = release_of(dataset, ensemble, parent.policy, host)
+    pds, labels = ensemble.pds[dataset.part("calibration")], dataset.labels("calibration")
     threshold = best_f1_threshold(labels, pds)
     fields = provenance(release, Recipe(model=parent.model, seed=parent.seed), by, host) | {
         "validated_as": parent.model_id,
         "threshold": float(release.rating.pds(logit(threshold))),
-        "valid": measure(labels, pds, threshold=threshold, groups=dataset.firms("fresh")),
+        "valid": measure(labels, pds, threshold=threshold, groups=dataset.firms("calibration")),
         "test": None,
         **task_of(study).refit_figures(release, pds),
     }
@@ -145,10 +156,10 @@ def release_of(
 ) -> Release:
     host.progress("Measuring")
     study, panel, rows = dataset.study, dataset.panel, dataset.rows
-    task, learned = task_of(study), dataset.part("train")
+    task, learned = task_of(study), dataset.part("learned")
     yearly = study.horizon_months == 12 and not study.transactions
     rating = Rating(
-        anchor=anchor_for(policy.base_rate, dataset.labels("fresh" if study.refit else "valid")),
+        anchor=anchor_for(policy.base_rate, dataset.labels("calibration")),
         scale=policy.scale,
         later_years=fit_later_years(rows, ensemble.log_odds) if yearly else (),
     )
@@ -170,7 +181,7 @@ def provenance(release: Release, recipe: Recipe, by: str, host: Host = IN_PROCES
         "revision": study.revision,
         "fingerprint": dataset.fingerprint,
         "synthetic": dataset.synthetic,
-        "versions": _versions(),
+        "versions": versions(),
         "device": max(fit.device for fit in fits.values()),
         "horizon_months": study.horizon_months,
         "crisis": study.crisis,
@@ -181,6 +192,7 @@ def provenance(release: Release, recipe: Recipe, by: str, host: Host = IN_PROCES
         "reasons_agreement": release.reasons.agreement,
         "scale": release.rating.scale,
         "settings": {name: fit.settings for name, fit in fits.items()},
+        "folds": max(fit.folds for fit in fits.values()),
         "seed": recipe.seed,
         "base_rate": release.policy.base_rate,
     }
@@ -197,7 +209,7 @@ def identity(model: str, by: str, as_of: pd.Timestamp | None, host: Host) -> Fig
     }
 
 
-def _versions() -> dict[str, str]:
+def versions() -> dict[str, str]:
     """Of the libraries that are installed here, which DGL need not be."""
     found = {}
     for library in LIBRARIES:
@@ -212,8 +224,12 @@ def _trained(release: Release, fields: Figures, report: Callable[[], bytes]) -> 
     members, embeddings = {}, None
     for name, weight in ensemble.weights.items():
         fit = ensemble.fitted[name]
-        members[name] = Member(model=fit.model, weight=weight, calibrator=fit.calibrator)
+        members[name] = Member(
+            model=fit.model, weight=weight, calibrator=fit.calibrator, folds=fit.folds
+        )
         files |= inside(name, fit.files())
+    if any(member.folds for member in members.values()):
+        files |= inside(FOLDS, {"firms.parquet": as_parquet(dataset.folds)})
     saved = SavedModel(
         study=dataset.study,
         types=dataset.types,

@@ -3,16 +3,19 @@ import sys
 
 import pytest
 
+from knockon.modelling.candidates import candidates
 from knockon.modelling.catalogue import (
     MODELS,
-    auto_candidates,
     check_model_name,
     model_class,
     spec_of,
     specs,
 )
+from knockon.modelling.study import Recipe, Study
+from knockon.modelling.tasks import dataset_of
 from knockon.portfolio.errors import InputError
 from tests.plugins import FOREST, install
+from tests.tabular.portfolios import planted
 
 
 @pytest.fixture
@@ -40,17 +43,17 @@ for needs in [(False, False), (True, False)]:
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "\n\ntorch\n"
 
 
-@pytest.mark.parametrize(
-    ("data", "names"),
-    [
-        ({}, "gbdt logistic hgnn-ebp"),
-        ({"relations": True}, "gbdt logistic gbdt-own rgcn hgnn-ebp"),
-        ({"relations": True, "peers": True}, "gbdt logistic gbdt-own rgcn tgcn hgnn-ebp"),
-        ({"transactions": True}, "gbdt logistic maml"),
-    ],
-)
-def test_auto_tries_what_suits_the_data_in_turn(data, names):
-    assert list(auto_candidates(**data)) == names.split()
+def tried(firms=240, relations=False, **recipe):
+    dataset = dataset_of(planted(firms, relations=relations), Study(bagged=True))
+    return list(candidates(Recipe(**recipe), dataset))
+
+
+def test_auto_tries_what_suits_the_data_in_turn():
+    few, many, connected = tried(60), tried(), tried(relations=True)
+    assert few[0] == many[0] == "gbdt"
+    assert set(few) < set(many) < set(connected)
+    assert "gbdt-own" in connected
+    assert not any(MODELS[name].needs_torch for name in few)
 
 
 def test_a_plugin_joins_the_catalogue_and_joins_auto_only_if_it_asks(site):
@@ -59,7 +62,8 @@ def test_a_plugin_joins_the_catalogue_and_joins_auto_only_if_it_asks(site):
     install(site, "acme_eager", eager, "eager = acme_eager:SPEC")
     assert list(specs()) == [*MODELS, "eager", "forest"]
     assert model_class("forest")({"trees": 3}).settings.trees == 3
-    assert list(auto_candidates()) == ["gbdt", "eager", "logistic", "hgnn-ebp"]
+    assert tried()[:2] == ["gbdt", "eager"]
+    assert "forest" not in tried()
 
 
 @pytest.mark.parametrize(

@@ -22,6 +22,7 @@ from knockon.modelling.tasks.task import LogOdds, Release, Task
 from knockon.portfolio.errors import InputError
 from knockon.portfolio.exposure import beside_totals, expected_losses, positions, totals
 from knockon.portfolio.snapshot import Snapshot
+from knockon.portfolio.spend import at_risk, spend
 from knockon.portfolio.standing import DEFAULT, PERFORMING, final_grades, was_in_default
 from knockon.portfolio.tables import LAYOUTS, among, for_each
 from knockon.portfolio.timeline import splits
@@ -68,6 +69,8 @@ class Firms(Task):
         latest = position["standing"].isin(PERFORMING)
         firms = snapshot.entities[["name", *SECTORS]].take(snapshot.positions(rows["id"]))
         return rows.join([firms.set_axis(rows.index), position]).assign(
+            trained_on=rows["split"].isin(study.learned_splits),
+            spend=for_each(rows[newest], spend(snapshot)).reindex(rows.index),
             latest=latest,
             default_day=default_days(snapshot, rows, study.horizon_months),
             in_default=was_in_default(snapshot, rows) & ~latest,
@@ -108,8 +111,8 @@ class Firms(Task):
         rows, months = observations(snapshot, study), study.horizon_months
         if study.test_period is not None:
             return splits.up_to_year(rows, int(study.test_period), horizon_months=months)
-        divided = splits.split(rows, horizon_months=months)
-        return splits.into_folds(divided.observations) if study.refit else divided
+        divided = splits.split(rows, horizon_months=months, bagged=study.bagged)
+        return splits.all_for_training(divided.observations) if study.refit else divided
 
     def periods(self, snapshot: Snapshot, study: Study, most: int) -> list[int]:
         rows = observations(snapshot, study)
@@ -137,7 +140,7 @@ class Firms(Task):
         return host.similarity_edges(snapshot)
 
     def domain(self, dataset: Dataset) -> Domain:
-        return Domain.fit(dataset.panel, dataset.panel.rows[dataset.part("train")])
+        return Domain.fit(dataset.panel, dataset.panel.rows[dataset.part("learned")])
 
     def table(
         self, rows: pd.DataFrame, rated: pd.DataFrame, policy: Policy, overrides: pd.Series
@@ -151,11 +154,11 @@ class Firms(Task):
         if rows["exposure"].notna().any():
             rated["exposure"] = rows["exposure"]
             rated["expected_loss"] = expected_losses(rows.assign(pd=rated["pd"]))
+        if rows["spend"].notna().any():
+            rated = rated.join(at_risk(rows.assign(pd=rated["pd"])))
         firm = rows[["id", "name", "date"]].assign(as_of=rows["moment"])
-        use = rows[["label", "split"]].astype({"label": "Int8"})
-        trained_on = rows["split"] == "train"
-        use = use.assign(trained_on=trained_on, latest=rows["latest"], standing=rows["standing"])
-        return firm.join([rated, use, reasons])
+        use = rows[["label", "split", "trained_on", "latest", "standing"]]
+        return firm.join([rated, use.astype({"label": "Int8"}), reasons])
 
     def figures(self, release: Release, challengers: Mapping[str, LogOdds]) -> Figures:
         return Judge(release).figures(challengers)

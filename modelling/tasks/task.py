@@ -21,7 +21,7 @@ from knockon.modelling.lost_columns import check_columns
 from knockon.modelling.record import Figures
 from knockon.modelling.study import Case, Policy, Study
 from knockon.portfolio.snapshot import Snapshot
-from knockon.portfolio.timeline.splits import Split
+from knockon.portfolio.timeline.splits import Split, has_few_defaults
 from knockon.tabular.features import Encoder
 from knockon.tabular.panel import Panel
 
@@ -58,6 +58,12 @@ class Task(ABC):
         divided = self.split(snapshot, study)
         rows, seen = divided.observations, visible(snapshot, study)
         train = rows[(rows["split"] == "train") & ~rows.get("fresh", np.False_)]
+        few = study.bagged and not study.refit and has_few_defaults(rows)
+        if study.cross_validated is None:
+            study = study.model_copy(update={"cross_validated": few and divided.method != "given"})
+        if few:
+            # Every pooled row is to judge the bag, so no label may choose a feature.
+            train = rows[rows["split"].isin(study.pooled_splits)].assign(label=0)
         encoder = self.encoder(snapshot, seen, study, train)
         return Dataset(
             study=study,
@@ -70,6 +76,7 @@ class Task(ABC):
             synthetic=snapshot.synthetic,
             fingerprint=snapshot.fingerprint(),
             as_of=self.day(snapshot, rows),
+            labels_chose_words=bool(encoder.text.idf) and not few,
         )
 
     # Rows

@@ -26,10 +26,11 @@ from knockon.modelling.tasks.transaction_encoder import TransactionEncoder, mome
 from knockon.portfolio.errors import InputError
 from knockon.portfolio.snapshot import Snapshot
 from knockon.portfolio.tables import LAYOUTS
-from knockon.portfolio.timeline.splits import FEWEST, FOLDS, SHARES, Split
+from knockon.portfolio.timeline.splits import FEWEST, SHARES, Split, all_for_training
 from knockon.tabular.features import Encoder
 from knockon.tabular.panel import Feature, Panel
 
+FOLDS = 3
 STRETCHES = 10 * FOLDS
 PERIOD_LENGTHS = ("Y", "M", "W", "D")
 _WORDS = {
@@ -140,7 +141,7 @@ class Transactions(Task):
         }
 
     def refit_figures(self, release: Release, out_of_fold: NDArray[np.float64]) -> Figures:
-        fresh = release.dataset.rows[release.dataset.part("fresh")].assign(pd=out_of_fold)
+        fresh = release.dataset.rows[release.dataset.part("calibration")].assign(pd=out_of_fold)
         threshold = best_f1_threshold(fresh["label"], out_of_fold)
         reviews = _reviews(fresh, threshold, release.policy)
         return {"judged_on": "valid", "candidates": [], "leaks": [], **reviews}
@@ -165,20 +166,21 @@ def transaction_rows(snapshot: Snapshot) -> pd.DataFrame:
 
 
 def _given_or_by_time(rows: pd.DataFrame) -> Split:
-    """Obey a given split, and make the parts that it lacks by time."""
+    """Obey a given split, else split by time. Missing validation rows are made by time too."""
     labelled = rows["label"].notna()
     parts = rows["split"].where(labelled)
     given = parts.notna().any()
     if not (parts == "train").any():
         parts = parts.mask(labelled & parts.isna(), "train")
-    lacking = [name for name in ("valid", "test") if not (parts == name).any()]
+    needed = ["valid"] if given else ["valid", "test"]
+    lacking = [name for name in needed if not (parts == name).any()]
     if lacking and (train := parts == "train").any():
         parts[train] = _by_time(rows.loc[train, "moment"], ["train", *lacking])
     rows = rows.assign(split=parts)
     _require_enough(rows)
     if not given:
         return Split(rows, "time", f"Split by time: {_spans(rows)}.")
-    made = f", with its {' and '.join(lacking)} rows taken from the end of train" * bool(lacking)
+    made = ", with its valid rows taken from the end of train" * bool(lacking)
     return Split(rows, "given", f"The split given with the labels{made}: {_spans(rows)}.")
 
 
@@ -206,8 +208,8 @@ def _testable(labelled: pd.DataFrame, length: str, most: int) -> list[str]:
 
 
 def _into_folds(rows: pd.DataFrame) -> Split:
-    """As `splits.into_folds`, but frauds come in bursts, which a fold must not cut. So time is
-    cut into stretches with equally many frauds, and those are dealt to the folds in turn.
+    """For a refit. Frauds come in bursts, which a fold must not cut. So time is cut into
+    stretches with equally many frauds, and those are dealt to the folds in turn.
     """
     labelled = rows["label"].notna()
     frauds = rows["moment"][rows["label"] == 1].to_numpy()
@@ -215,11 +217,7 @@ def _into_folds(rows: pd.DataFrame) -> Split:
     fold = np.searchsorted(starts[1:], rows["moment"].to_numpy(), side="right") % FOLDS
     for held_out in range(FOLDS):
         _require_enough(rows.assign(split=np.where(fold == held_out, "valid", "train")))
-    rows = rows.assign(
-        fresh=labelled & (rows["split"] != "train"),
-        split=pd.Series("train", rows.index).where(labelled),
-        fold=fold,
-    )
+    rows = all_for_training(rows).observations.assign(fold=fold.astype("int8"))
     return Split(rows, "folds", f"All {labelled.sum():,} labels, in {FOLDS} folds by time.")
 
 

@@ -12,6 +12,7 @@ import pandas as pd
 
 from knockon.portfolio.errors import InputError
 from knockon.portfolio.timeline import HORIZON_MONTHS
+from knockon.portfolio.timeline.folds import shuffled_firms
 
 Method = Literal["given", "time", "firm", "folds"]
 Shares = Mapping[str, float]
@@ -24,7 +25,10 @@ FEWEST_BY_TIME = {"train": 10, "valid": 5, "test": 5}
 """Rows of each class without which a history is too short to split by time."""
 MOST_CUTS = 40
 """How many dates are tried as the start of a part."""
-FOLDS = 3
+FEWEST_FAILED_FIRMS = 3
+"""And as many healthy ones, for a bag: each of its models learns from two, and one judges it."""
+FEW_DEFAULTS = 100
+"""With fewer, a share set aside for testing is too small to judge by, and too dear to lose."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,8 +40,13 @@ class Split:
     description: str
 
 
-def split(observations: pd.DataFrame, *, horizon_months: int = HORIZON_MONTHS) -> Split:
-    """Obey a given split; else split by time where the history allows it; else by firm."""
+def split(
+    observations: pd.DataFrame, *, horizon_months: int = HORIZON_MONTHS, bagged: bool = False
+) -> Split:
+    """Obey a given split; else split by time where the history allows it; else by firm.
+
+    A bag needs fewer labels, and also learns from those in the gap before the validation rows.
+    """
     labelled = observations[observations["label"].notna()]
     _require_both_classes(labelled)
     method: Method
@@ -45,30 +54,33 @@ def split(observations: pd.DataFrame, *, horizon_months: int = HORIZON_MONTHS) -
         method = "given"
         parts, description = _completed(labelled, horizon_months)
     else:
-        parts, method, how = _divide(labelled, SHARES, horizon_months)
+        parts, method, how = _divide(labelled, SHARES, horizon_months, bagged)
         description = f"Split {how}."
-    _require_enough(labelled["label"], parts)
+    if not bagged:
+        _require_enough(labelled["label"], parts)
+    elif method == "given":
+        _require_enough_firms(labelled[parts.isin(FEWEST)])
+    else:
+        _require_enough_firms(labelled)
+        if labelled["id"].groupby(labelled["label"]).nunique().min() < sum(FEWEST.values()):
+            parts, description = pd.Series("train", labelled.index), "Too few labels to split."
     filled = parts.astype("str").reindex(observations.index)
     return Split(observations.assign(split=filled), method, description)
 
 
-def into_folds(observations: pd.DataFrame) -> Split:
-    """Every labelled row is for training, and has a `fold` that it shares with its whole firm.
+def has_few_defaults(observations: pd.DataFrame) -> bool:
+    return observations["id"][observations["label"] == 1].nunique() < FEW_DEFAULTS
 
-    `fresh` marks those that the split which they come with did not train on.
-    """
-    labelled = observations[observations["label"].notna()]
-    _require_both_classes(labelled)
-    failed = _shuffled_firms(labelled)
-    fold = (failed.groupby(failed).cumcount() % FOLDS).reindex(labelled["id"]).to_numpy()
-    for held_out in range(FOLDS):
-        _require_enough(labelled["label"], np.where(fold == held_out, "valid", "train"))
+
+def all_for_training(observations: pd.DataFrame) -> Split:
+    """For a refit. `fresh` marks the rows that the split which they come with did not train on."""
+    labelled = observations["label"].notna()
+    fresh = labelled & (observations["split"] != "train")
     rows = observations.assign(
-        fresh=observations["label"].notna() & (observations["split"] != "train"),
-        split=pd.Series("train", labelled.index),
-        fold=pd.Series(fold, labelled.index),
+        fresh=fresh if fresh.any() else labelled,
+        split=pd.Series("train", observations.index).where(labelled),
     )
-    return Split(rows, "folds", f"All {len(labelled):,} labels, in {FOLDS} folds by firm.")
+    return Split(rows, "folds", f"All {labelled.sum():,} labels, in folds.")
 
 
 def up_to_year(observations: pd.DataFrame, year: int, *, horizon_months: int) -> Split:
@@ -98,26 +110,23 @@ def testable_years(observations: pd.DataFrame, most: int, *, horizon_months: int
 
 
 def _completed(labelled: pd.DataFrame, horizon_months: int) -> tuple[pd.Series, str]:
-    """The given split, with any part that it lacks taken from one that it has."""
+    """The given split. If it lacks validation rows, they are taken from its training rows."""
     parts = labelled["split"].copy()
     notes = ["The split given with the labels."]
     if not (parts == "train").any():
         parts = parts.fillna("train")
         notes.append("Labels without a split are the training rows.")
-    lacking = [name for name in ("valid", "test") if not (parts == name).any()]
-    if lacking:
-        donor, shares = "train", {name: SHARES[name] for name in ("train", *lacking)}
-        spare = labelled.loc[parts == "valid", "label"].sum() >= 2 * FEWEST_BY_TIME["valid"]
-        if lacking == ["test"] and spare:
-            donor, shares = "valid", {"valid": 0.5, "test": 0.5}
-        rows = parts == donor
+    if not (parts == "valid").any() and (rows := parts == "train").any():
+        shares = {name: SHARES[name] for name in FEWEST}
         parts[rows], _, how = _divide(labelled[rows], shares, horizon_months)
-        notes.append(f"It had no {' or '.join(lacking)} rows, so {donor} was divided {how}.")
+        notes.append(f"It had no valid rows, so train was divided {how}.")
+    if not (parts == "test").any():
+        notes.append("It has no test rows.")
     return parts, " ".join(notes)
 
 
 def _divide(
-    rows: pd.DataFrame, shares: Shares, horizon_months: int
+    rows: pd.DataFrame, shares: Shares, horizon_months: int, bagged: bool = False
 ) -> tuple[pd.Series, Method, str]:
     if not rows["label_dated"].all():
         return _by_firm(rows, shares), "firm", "by firm, because the labels have no dates"
@@ -125,6 +134,8 @@ def _divide(
     if parts is None:
         why = "the history is too short, or has too few defaults, to split by time"
         return _by_firm(rows, shares), "firm", f"by firm, because {why}"
+    if bagged:
+        parts[parts.isna() & (rows["date"] < rows["date"][parts == "valid"].min())] = "train"
     dates = rows["date"].groupby(parts).agg(["min", "max"])
     spans = ", ".join(
         f"{name} {dates.at[name, 'min']:%Y-%m-%d} to {dates.at[name, 'max']:%Y-%m-%d}"
@@ -170,7 +181,7 @@ def _by_time(rows: pd.DataFrame, shares: Shares, horizon_months: int) -> pd.Seri
 
 def _by_firm(rows: pd.DataFrame, shares: Shares) -> pd.Series:
     """Whole firms, failed and healthy ones separately."""
-    shuffled = _shuffled_firms(rows)
+    shuffled = shuffled_firms(rows)
     first, *others = shares
     part = pd.Series(first, index=shuffled.index, dtype="str")
     for _, firms in shuffled.groupby(shuffled):
@@ -180,12 +191,6 @@ def _by_firm(rows: pd.DataFrame, shares: Shares) -> pd.Series:
             part[firms.index[taken : taken + count]] = name
             taken += count
     return part.reindex(rows["id"]).set_axis(rows.index)
-
-
-def _shuffled_firms(rows: pd.DataFrame) -> pd.Series:
-    """Whether each firm fails, in the order of a hash of the ids."""
-    failed = rows.groupby("id")["label"].max()
-    return failed.iloc[np.argsort(pd.util.hash_array(failed.index.to_numpy()), kind="stable")]
 
 
 def _require_both_classes(labelled: pd.DataFrame) -> None:
@@ -211,3 +216,12 @@ def _require_enough(labels: pd.Series, parts: pd.Series | np.ndarray) -> None:
                     f" {(labels == label).sum()} in the data, and need at least {fewest}."
                     f" Label more {kind}, or give a split that puts more of them in {name}."
                 )
+
+
+def _require_enough_firms(labelled: pd.DataFrame) -> None:
+    for label, kind in ((1, "defaults"), (0, "healthy firms")):
+        if (count := labelled["id"][labelled["label"] == label].nunique()) < FEWEST_FAILED_FIRMS:
+            raise InputError(
+                f"Too few {kind} to train: there are {count} to learn from, and it takes at least"
+                f" {FEWEST_FAILED_FIRMS}. Label more {kind}."
+            )

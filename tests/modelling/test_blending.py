@@ -3,7 +3,7 @@ import pytest
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
-from knockon.modelling.ensemble import blend_weights
+from knockon.modelling.blending import blend_weights
 
 
 def candidates(rows, seed, **noise):

@@ -1,6 +1,5 @@
 """The score table, and what is read off it."""
 
-import numpy as np
 import pandas as pd
 import pytest
 
@@ -111,13 +110,6 @@ def test_a_walk_forward_learns_only_from_outcomes_known_when_its_year_began(firm
     test, known = rows[rows["split"] == "test"], rows[rows["split"].isin(["train", "valid"])]
     assert set(test["date"].dt.year) == {year}
     assert known["moment"].max() + pd.DateOffset(months=12) <= test["moment"].min()
-
-
-def test_a_refit_uses_every_label_in_folds_of_whole_firms(firms):
-    rows = Firms().split(firms, Study(refit=True)).observations
-    assert (rows["split"] == "train").equals(rows["label"].notna())
-    assert rows.groupby("id")["fold"].nunique().max() == 1
-    assert np.ptp(rows.groupby("fold")["label"].sum()) <= 3
 
 
 def test_a_loan_counts_until_its_maturity_where_nothing_else_is_dated():

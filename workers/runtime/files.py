@@ -92,7 +92,8 @@ class Folder:
         with self._explained(), suppress(FileNotFoundError):
             for left in reversed(range(DELETION_ATTEMPTS)):
                 try:
-                    return self._system.rm(self._path, recursive=True)
+                    self._system.rm(self._path, recursive=True)
+                    return
                 except OSError as error:
                     if error.errno != errno.ENOTEMPTY or not left:
                         raise

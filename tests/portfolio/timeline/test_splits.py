@@ -80,7 +80,7 @@ def test_a_given_split_is_obeyed_and_unlabelled_rows_are_in_no_part():
 
 @pytest.mark.parametrize(
     ("given", "kept"),
-    [(("train", "test"), "test"), ((None, "test"), "test"), (("train", "valid"), "train")],
+    [(("train", "test"), "test"), ((None, "test"), "test")],
 )
 def test_missing_parts_are_carved_out_of_a_given_one(given, kept):
     rows = undated(200, 40, split=given * 100)
@@ -88,6 +88,25 @@ def test_missing_parts_are_carved_out_of_a_given_one(given, kept):
     assert set(defaults_by_part(result)) == {"train", "valid", "test"}
     assert ((result.observations["split"] == kept) == (rows["split"] == kept)).all()
     assert "was divided" in result.description
+
+
+def test_a_given_split_without_test_rows_gives_up_no_label_to_make_some():
+    rows = undated(200, 40, split=("train", "valid") * 100)
+    assert split(rows).observations["split"].equals(rows["split"])
+    only_train = split(undated(200, 40, split="train"))
+    assert set(defaults_by_part(only_train)) == {"train", "valid"}
+
+
+def test_a_bag_learns_from_the_gap_before_validation_but_not_that_before_the_test():
+    rows = split(dated(48, "QE"), bagged=True).observations
+    dates = rows.groupby(rows["split"].fillna("gap"))["date"]
+    assert dates.max()["valid"] < dates.min()["gap"] < dates.min()["test"]
+
+
+def test_a_bag_needs_three_defaults():
+    assert defaults_by_part(split(undated(defaults=3), bagged=True)) == {"train": 3}
+    with pytest.raises(InputError, match="there are 2 to learn from"):
+        split(undated(defaults=2), bagged=True)
 
 
 def test_validation_rows_carved_from_dated_training_rows_come_later():

@@ -107,6 +107,6 @@ def _fitted(finished: Finished) -> Fitted | None:
         calibrator=Calibrator(**result["calibrator"]),
         log_odds=rows["log_odds"].to_numpy(),
         files=(finished.files / "model").read_all,
-        spread=rows["spread"].to_numpy() if rows["spread"].notna().all() else None,
+        spread=rows["spread"].to_numpy() if rows["spread"].notna().any() else None,
         embeddings=finished.table("embeddings").to_numpy() if result["embedded"] else None,
     )

@@ -1,0 +1,63 @@
+"""Which models `auto` tries on a dataset, and in what order."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from knockon.gnn.temporal.peers import PeerPanel
+from knockon.modelling.catalogue import (
+    AUTO,
+    BASELINE,
+    OWN_FEATURES,
+    ModelSpec,
+    check_monotone,
+    spec_of,
+    specs,
+)
+from knockon.modelling.dataset import Dataset
+from knockon.modelling.study import FIRMS, TRANSACTIONS, Recipe
+from knockon.tabular.features.signs import sign_of
+
+MONOTONE = {"monotone": True}
+
+
+def candidates(recipe: Recipe, dataset: Dataset) -> dict[str, Recipe]:
+    """By name, the quick and dependable ones first. A single model is its own candidate."""
+
+    def of(model: str, settings: Mapping[str, Any]) -> Recipe:
+        return recipe.model_copy(update={"model": model, "settings": settings, "monotone": None})
+
+    def as_asked(spec: ModelSpec) -> dict[str, bool]:
+        return MONOTONE if recipe.monotone and spec.monotone == "setting" else {}
+
+    if recipe.model != AUTO:
+        if recipe.monotone:
+            check_monotone(recipe.model)
+        return {recipe.model: of(recipe.model, recipe.settings | as_asked(spec_of(recipe.model)))}
+
+    firms, panel = not dataset.study.transactions, dataset.panel
+    may_be_monotone = recipe.monotone is None and any(sign_of(f.name) for f in panel.features)
+    found = {}
+    for name, spec in sorted(specs().items(), key=lambda each: (each[0] != BASELINE, each[1].turn)):
+        if _suits(spec, dataset) and (spec.monotone or not recipe.monotone):
+            settings = {**(spec.in_a_bag if firms else {}), **as_asked(spec)}
+            found[name] = of(name, settings)
+            if name == BASELINE and firms and may_be_monotone and spec.monotone:
+                found[f"{name}-monotone"] = of(name, settings | MONOTONE)
+            if name == BASELINE and firms and panel.relations:
+                found[OWN_FEATURES] = of(name, settings | {"network": False})
+    return found
+
+
+def is_monotone(model: str, settings: Mapping[str, Any]) -> bool:
+    kind = spec_of(model).monotone
+    return kind == "always" or (kind == "setting" and bool(settings.get("monotone")))
+
+
+def _suits(spec: ModelSpec, dataset: Dataset) -> bool:
+    transactions, panel = dataset.study.transactions, dataset.panel
+    return (
+        (TRANSACTIONS if transactions else FIRMS) in spec.auto
+        and (len(panel.edges.source) > 0 or not spec.needs_relations)
+        and (isinstance(panel, PeerPanel) or not spec.needs_peers)
+        and (transactions or dataset.labels("pooled").sum() >= spec.fewest_defaults)
+    )
