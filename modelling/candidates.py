@@ -10,7 +10,7 @@ from knockon.modelling.catalogue import (
     OWN_FEATURES,
     ModelSpec,
     check_monotone,
-    spec_of,
+    model_class,
     specs,
 )
 from knockon.modelling.dataset import Dataset
@@ -26,38 +26,35 @@ def candidates(recipe: Recipe, dataset: Dataset) -> dict[str, Recipe]:
     def of(model: str, settings: Mapping[str, Any]) -> Recipe:
         return recipe.model_copy(update={"model": model, "settings": settings, "monotone": None})
 
-    def as_asked(spec: ModelSpec) -> dict[str, bool]:
-        return MONOTONE if recipe.monotone and spec.monotone == "setting" else {}
-
+    as_asked = MONOTONE if recipe.monotone else {}
     if recipe.model != AUTO:
         if recipe.monotone:
             check_monotone(recipe.model)
-        return {recipe.model: of(recipe.model, recipe.settings | as_asked(spec_of(recipe.model)))}
+        return {recipe.model: of(recipe.model, recipe.settings | as_asked)}
 
     firms, panel = not dataset.study.transactions, dataset.panel
     may_be_monotone = recipe.monotone is None and any(sign_of(f.name) for f in panel.features)
     found = {}
     for name, spec in sorted(specs().items(), key=lambda each: (each[0] != BASELINE, each[1].turn)):
-        if _suits(spec, dataset) and (spec.monotone or not recipe.monotone):
-            settings = {**(spec.in_a_bag if firms else {}), **as_asked(spec)}
+        if _suits(name, spec, dataset) and (spec.monotone or not recipe.monotone):
+            settings = {**(spec.in_a_bag if firms else {}), **as_asked}
             found[name] = of(name, settings)
-            if name == BASELINE and firms and may_be_monotone and spec.monotone:
+            if name == BASELINE and firms and may_be_monotone:
                 found[f"{name}-monotone"] = of(name, settings | MONOTONE)
             if name == BASELINE and firms and panel.relations:
                 found[OWN_FEATURES] = of(name, settings | {"network": False})
     return found
 
 
-def is_monotone(model: str, settings: Mapping[str, Any]) -> bool:
-    kind = spec_of(model).monotone
-    return kind == "always" or (kind == "setting" and bool(settings.get("monotone")))
-
-
-def _suits(spec: ModelSpec, dataset: Dataset) -> bool:
+def _suits(name: str, spec: ModelSpec, dataset: Dataset) -> bool:
     transactions, panel = dataset.study.transactions, dataset.panel
     return (
         (TRANSACTIONS if transactions else FIRMS) in spec.auto
         and (len(panel.edges.source) > 0 or not spec.needs_relations)
         and (isinstance(panel, PeerPanel) or not spec.needs_peers)
         and (transactions or dataset.labels("pooled").sum() >= spec.fewest_defaults)
+        and (
+            not spec.pretrained
+            or model_class(name).recognises(panel)[dataset.part("pooled")].mean() > 0.5
+        )
     )

@@ -67,10 +67,11 @@ class ModelSpec:
     """It has `Model.episode`, and the settings `shots` and `queries`."""
     row_weights: bool = False
     """It has `Model.weights` and `Model.attributions`."""
-    monotone: Literal["setting", "always"] | None = None
-    """It respects the known signs: under its setting `monotone`, or always."""
+    monotone: bool = False
+    """It has the setting `monotone`, under which it respects the known signs."""
     pretrained: bool = False
-    """It knows something before it is fitted, so with few defaults `auto` leans on it."""
+    """It knows something before it is fitted, so with few defaults `auto` leans on it. It has
+    `Model.recognises`."""
 
     auto: tuple[Literal["firms", "transactions"], ...] = ()
     """What `auto` tries it on."""
@@ -96,6 +97,7 @@ def _gnn(path: str, summary: str = "", **traits: Any) -> ModelSpec:
     )
 
 
+_signed = partial(_tabular, monotone=True)
 _neural = partial(_tabular, needs_torch=True)
 _graph = partial(_gnn, embeddings=True)
 _baseline = partial(_graph, needs_relations=True)
@@ -103,9 +105,20 @@ _temporal = partial(_gnn, uncertainty=True)
 _FIRMS, _BOTH = ("firms",), ("firms", "transactions")
 
 MODELS = {
-    "gbdt": _tabular("gbdt:Gbdt", "boosted trees, in seconds", auto=_BOTH, turn=1),
-    "logistic": _tabular("logistic:Logistic", "simple and quick", auto=_BOTH, turn=2),
-    "scorecard": _tabular("scorecard:Scorecard", "can be checked by hand"),
+    "gbdt": _signed("gbdt:Gbdt", "boosted trees, in seconds", auto=_BOTH, turn=1),
+    "logistic": _signed("logistic:Logistic", "simple and quick", auto=_BOTH, turn=2),
+    "scorecard": _signed("scorecard:Scorecard", "can be checked by hand"),
+    "reference": ModelSpec(
+        "knockon.tabular.models.reference:Reference",
+        "ships fitted, for no defaults or few",
+        monotone=True,
+        pretrained=True,
+        auto=_FIRMS,
+        turn=2,
+    ),
+    "catboost": _signed("oblivious:CatBoost", auto=_BOTH, turn=5, fewest_defaults=10),
+    "extra-trees": _signed("extra_trees:ExtraTrees", auto=_BOTH, turn=4),
+    "tabm": _neural("neural.tabm:TabM", auto=_BOTH, turn=6, fewest_defaults=50),
     "maml": _neural("neural.maml.model:Maml", adapts=True, auto=("transactions",), turn=3),
     "protonet": _neural(
         "neural.protonet.model:ProtoNet",

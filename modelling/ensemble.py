@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from knockon.evaluation.auc import area
+from knockon.evaluation.auc import area, has_enough
 from knockon.evaluation.calibration import Calibrator
 from knockon.modelling import bag
 from knockon.modelling.blending import blend_weights, calibration
-from knockon.modelling.candidates import candidates, is_monotone
+from knockon.modelling.candidates import candidates
 from knockon.modelling.catalogue import AUTO, spec_of
 from knockon.modelling.dataset import Dataset
 from knockon.modelling.fitting import AS_IT_IS, FitRequest, Fitted
@@ -75,8 +75,12 @@ def fit_all(
     budget = sum(r.budget_seconds for r in recipes if r.model == AUTO)
     requests: dict[tuple[str, bool], FitRequest] = {}
     plans = []
+    # A bag's rivals are bags too, where no rows that are set aside can fit and judge them.
+    all_in_bags = study.bagged and (
+        dataset.part("cross_validation").any() or not has_enough(dataset.labels("valid"))
+    )
     for recipe in recipes:
-        in_bags = bool(study.cross_validated or study.for_training(recipe.model).bagged)
+        in_bags = bool(all_in_bags or study.for_training(recipe.model).bagged)
         plan = candidates(recipe, dataset)
         plans.append({name: (each.model_dump_json(), in_bags) for name, each in plan.items()})
         embedders = [name for name, each in plan.items() if spec_of(each.model).embeddings]
@@ -146,7 +150,7 @@ def _bagged(of_folds: Sequence[Fitted | None], dataset: Dataset) -> Fitted | Non
 def _chosen(fits: Mapping[str, Fitted | None], dataset: Dataset, recipe: Recipe) -> Ensemble:
     """The blend of all, or of the monotone ones alone if that is as good."""
     free = _blended(fits, dataset)
-    bound = {name: fit for name, fit in free.fitted.items() if is_monotone(fit.model, fit.settings)}
+    bound = {name: fit for name, fit in free.fitted.items() if fit.settings.get("monotone")}
     if not bound or recipe.monotone is False:
         return free
     part = _judging(free.fitted)

@@ -38,7 +38,17 @@ from knockon.portfolio.errors import InputError
 from knockon.portfolio.snapshot import Snapshot
 from knockon.tabular.contract import Files
 
-LIBRARIES = ("knockon", "catboost", "dgl", "lightgbm", "numpy", "pandas", "scikit-learn", "torch")
+LIBRARIES = (
+    "knockon",
+    "catboost",
+    "dgl",
+    "lightgbm",
+    "numpy",
+    "pandas",
+    "scikit-learn",
+    "tabm",
+    "torch",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +93,7 @@ def train(
     for name in task.challengers:
         # On its own, a quick model runs here, and no other worker has to pull the graph for it.
         simple = recipe.model_copy(update={"model": name, "settings": {}, "monotone": None})
-        challengers[name] = fit_all(dataset, [simple], host)[0].log_odds
+        challengers[name] = fit_all(dataset, [simple], host)[0]
 
     release = release_of(dataset, ensemble, policy or Policy(), host)
     fields = provenance(release, recipe, by, host) | {

@@ -17,7 +17,7 @@ from knockon.tabular.panel import Panel, States
 LAST_SEED = 2**32 - 1
 
 Files = dict[str, bytes]
-"""A saved model, by file name: JSON, safetensors or LightGBM text. Never a pickle."""
+"""A saved model, by file name: JSON, safetensors or a booster's own format. Never a pickle."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,6 +154,11 @@ class Model(ABC):
     def load(cls, files: Files, device: str = "cpu") -> Self: ...
 
     # What only some models can do. A model's `ModelSpec` says which of these it has.
+
+    @classmethod
+    def recognises(cls, panel: Panel) -> NDArray[np.bool_]:
+        """Whether each of `panel.rows` has the features that it was pretrained on."""
+        return np.ones(len(panel.rows), bool)
 
     def embed(self, panel: Panel) -> NDArray[np.float32]:
         """A vector for each of `panel.rows`."""

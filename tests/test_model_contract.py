@@ -99,7 +99,7 @@ def test_the_same_seed_gives_the_same_scores_in_any_row_order(name):
 def test_a_saved_model_gives_the_same_scores_and_holds_no_pickle(name):
     run = reference(name)
     files = run.model.save()
-    assert {file.rpartition(".")[2] for file in files} <= {"json", "safetensors", "txt"}
+    assert {file.rpartition(".")[2] for file in files} <= {"json", "safetensors", "txt", "cbm"}
     loaded = model_class(name).load(files)
     assert loaded.settings == run.model.settings
     np.testing.assert_array_equal(loaded.predict(run.panel), run.scores)
@@ -164,6 +164,8 @@ def test_its_spec_says_what_it_can_do(name):
 
 
 def test_labels_of_one_outcome_are_refused(name):
+    if MODELS[name].pretrained:
+        pytest.skip("It needs no labels.")
     panel = reference(name).panel
     both, one = (Examples(panel.rows[:4], np.int8(y)) for y in ([0, 0, 1, 1], [0, 0, 0, 0]))
     for part, examples in {"training": (one, both), "validation": (both, one)}.items():

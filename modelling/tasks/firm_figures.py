@@ -18,6 +18,7 @@ from knockon.evaluation.rating import judge_later_years
 from knockon.evaluation.reports.verdict import ENOUGH_OUTCOMES
 from knockon.modelling.catalogue import OWN_FEATURES
 from knockon.modelling.dataset import features_of
+from knockon.modelling.ensemble import Ensemble
 from knockon.modelling.fitting import Fitted
 from knockon.modelling.tasks.task import Release
 from knockon.portfolio.errors import InputError
@@ -49,8 +50,9 @@ class Judge:
         self._outcomes = self._dataset.rows["label"].to_numpy()
         self._firms = self._dataset.panel.entity[self._dataset.panel.rows]
         self._rated = self._table["pd"].notna().to_numpy()
-        self._parts = {name: self._dataset.part(name) & self._rated for name in validation.PARTS}
-        valid = self._parts["valid"]
+        parts = (*validation.PARTS, "calibration", "unseen")
+        self._parts = {name: self._dataset.part(name) & self._rated for name in parts}
+        valid = self._parts["calibration"]
         if not has_both_classes(self._outcomes[valid] == 1):
             raise InputError(
                 "Too few of the validation firms can be rated to judge a model: the others have no "
@@ -61,8 +63,8 @@ class Judge:
         self._judged = self._parts[self.on]
         self._labels = self._outcomes[self._judged]
 
-    def figures(self, challengers: Mapping[str, NDArray[np.float64]]) -> dict[str, Any]:
-        """`challengers` are the calibrated log-odds of simpler models, on the same rows."""
+    def figures(self, challengers: Mapping[str, Ensemble]) -> dict[str, Any]:
+        """`challengers` are simpler models, on the same rows."""
         return self._metrics | {
             "challengers": self._challengers(challengers),
             "network_gain": self._network_gain(),
@@ -104,9 +106,9 @@ class Judge:
             "later_years": judge_later_years(later, self.on),
         }
 
-    def _challengers(self, trained: Mapping[str, NDArray[np.float64]]) -> list[dict[str, Any]]:
+    def _challengers(self, trained: Mapping[str, Ensemble]) -> list[dict[str, Any]]:
         """Simple models on the same rows, each with this model's lead over it in AUC."""
-        rivals = {**trained, **self._altman()}
+        rivals = {name: each.log_odds for name, each in trained.items()} | self._altman()
         return [
             {
                 "model": name,
@@ -128,7 +130,7 @@ class Judge:
         return {**aucs, **self._lead_over(own.log_odds), "on": self.on}
 
     def _candidates(self) -> list[dict[str, Any]]:
-        chosen_on = self.on if self.on == validation.CROSS_VALIDATION else "valid"
+        chosen_on = "unseen" if self._dataset.study.bagged else "valid"
         return [
             {
                 "model": name,
@@ -150,14 +152,14 @@ class Judge:
 
     def _altman(self) -> dict[str, NDArray[np.float64]]:
         """Z as log-odds, calibrated on the validation rows. A firm without Z gets their median."""
-        valid = self._dataset.part("valid")
+        valid = self._dataset.part("calibration")
         for name, title in ALTMAN.items():
             found = self._feature([rf"(ratio|entities)\.{name}"])
             if found and np.isfinite(found[1][valid]).mean() > 0.5:
                 z = np.nan_to_num(found[1], nan=np.nanmedian(found[1][valid])).astype(float)
                 within = z.clip(*Z_RANGE)
                 risk = -within - np.sign(z) * np.log1p(np.abs(z - within))
-                calibrator = Calibrator.fit(risk[valid], self._dataset.labels("valid"))
+                calibrator = Calibrator.fit(risk[valid], self._dataset.labels("calibration"))
                 return {title: calibrator.log_odds(risk)}
         return {}
 

@@ -12,13 +12,14 @@ from knockon.evaluation.reports.report import render_report
 from knockon.modelling.catalogue import CHALLENGER
 from knockon.modelling.dataset import Dataset
 from knockon.modelling.domain import Domain
+from knockon.modelling.ensemble import Ensemble
 from knockon.modelling.exclusions import SECTORS, kept_features, visible
 from knockon.modelling.explain.reasons import REASON_COLUMNS
 from knockon.modelling.host import IN_PROCESS, Host
 from knockon.modelling.record import Figures
 from knockon.modelling.study import Case, Policy, Study
 from knockon.modelling.tasks.firm_figures import Judge, compared_for_drift, todays_book
-from knockon.modelling.tasks.task import LogOdds, Release, Task
+from knockon.modelling.tasks.task import Release, Task
 from knockon.portfolio.errors import InputError
 from knockon.portfolio.exposure import beside_totals, expected_losses, positions, totals
 from knockon.portfolio.snapshot import Snapshot
@@ -160,7 +161,7 @@ class Firms(Task):
         use = rows[["label", "split", "trained_on", "latest", "standing"]]
         return firm.join([rated, use.astype({"label": "Int8"}), reasons])
 
-    def figures(self, release: Release, challengers: Mapping[str, LogOdds]) -> Figures:
+    def figures(self, release: Release, challengers: Mapping[str, Ensemble]) -> Figures:
         return Judge(release).figures(challengers)
 
     def refit_figures(self, release: Release, out_of_fold: NDArray[np.float64]) -> Figures:

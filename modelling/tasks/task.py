@@ -25,8 +25,6 @@ from knockon.portfolio.timeline.splits import Split, has_few_defaults
 from knockon.tabular.features import Encoder
 from knockon.tabular.panel import Panel
 
-LogOdds = NDArray[np.float64]
-
 
 @dataclass(frozen=True, eq=False)
 class Release:
@@ -162,7 +160,7 @@ class Task(ABC):
         """`scores.csv`, from described rows, their PDs and reasons, and analysts' grades by id."""
 
     @abstractmethod
-    def figures(self, release: Release, challengers: Mapping[str, LogOdds]) -> Figures:
+    def figures(self, release: Release, challengers: Mapping[str, Ensemble]) -> Figures:
         """The task's own part of a new model's record."""
 
     @abstractmethod

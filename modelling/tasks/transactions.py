@@ -16,12 +16,13 @@ from knockon.evaluation import review
 from knockon.evaluation.drift import Baseline
 from knockon.evaluation.metrics import best_f1_threshold
 from knockon.evaluation.reports.report import render_review
+from knockon.modelling.ensemble import Ensemble
 from knockon.modelling.exclusions import excludable
 from knockon.modelling.explain.reasons import REASON_COLUMNS
 from knockon.modelling.lost_columns import check_columns
 from knockon.modelling.record import Figures
 from knockon.modelling.study import TRANSACTIONS, Case, Policy, Study
-from knockon.modelling.tasks.task import LogOdds, Release, Task
+from knockon.modelling.tasks.task import Release, Task
 from knockon.modelling.tasks.transaction_encoder import TransactionEncoder, moments
 from knockon.portfolio.errors import InputError
 from knockon.portfolio.snapshot import Snapshot
@@ -129,7 +130,7 @@ class Transactions(Task):
         )
         return table.join(rated.filter(REASON_COLUMNS))
 
-    def figures(self, release: Release, challengers: Mapping[str, LogOdds]) -> Figures:
+    def figures(self, release: Release, challengers: Mapping[str, Ensemble]) -> Figures:
         """Outcomes come from the sample, so they meet the probabilities that no base rate moved."""
         dataset, pds = release.dataset, release.ensemble.pds
         measured = dataset.measured(pds)

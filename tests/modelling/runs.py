@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from knockon.evaluation.calibration import Calibrator
 from knockon.modelling.ensemble import Ensemble, fit_all
+from knockon.modelling.fitting import AS_IT_IS
 from knockon.modelling.study import Policy, Recipe, Study
 from knockon.modelling.tasks import dataset_of
 from knockon.modelling.tasks.firms import Firms
@@ -29,7 +29,7 @@ def fitted(dataset, characteristics):
 def released(snapshot, **policy):
     dataset = dataset_of(replace(snapshot, portfolio="book", synthetic=False), Study(revision=3))
     fits = {"long": fitted(dataset, 6), "short": fitted(dataset, 1), "late": None}
-    ensemble = Ensemble(fits, {"long": 0.8, "short": 0.2}, Calibrator(slope=1, intercept=0))
+    ensemble = Ensemble(fits, {"long": 0.8, "short": 0.2}, AS_IT_IS)
     return release_of(dataset, ensemble, Policy(**policy))
 
 
@@ -41,5 +41,6 @@ def judged(release):
         "seconds": 12.5,
         "leaks": [],
     }
-    figures = Firms().figures(release, {"scorecard": release.ensemble.fitted["short"].log_odds})
+    short = Ensemble({"scorecard": release.ensemble.fitted["short"]}, {"scorecard": 1}, AS_IT_IS)
+    figures = Firms().figures(release, {"scorecard": short})
     return record | figures, release.table, release.ensemble.embeddings
