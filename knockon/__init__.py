@@ -33,7 +33,16 @@ if TYPE_CHECKING:
         weights,
     )
     from knockon.estimators import AMetaWClassifier, MamlClassifier, ProtoNetClassifier
-    from knockon.library import InvalidInput, cypher, from_py2neo, load, tables
+    from knockon.library import (
+        InvalidInput,
+        cypher,
+        from_neo4j,
+        from_networkx,
+        from_py2neo,
+        from_sql,
+        load,
+        tables,
+    )
     from knockon.notebook import features, to_dgl, to_networkx, to_py2neo
 
 __all__ = [
@@ -52,7 +61,10 @@ __all__ = [
     "evaluate",
     "explain",
     "features",
+    "from_neo4j",
+    "from_networkx",
     "from_py2neo",
+    "from_sql",
     "groups",
     "impute",
     "load",

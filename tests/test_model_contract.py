@@ -163,10 +163,11 @@ def test_its_spec_says_what_it_can_do(name):
     assert declared == {each: getattr(kind, each) is not getattr(Model, each) for each in declared}
 
 
-def test_labels_of_one_outcome_are_refused(name):
-    if MODELS[name].pretrained:
-        pytest.skip("It needs no labels.")
+def test_labels_of_one_outcome_are_refused_unless_it_needs_none(name):
     panel = reference(name).panel
+    if MODELS[name].pretrained:
+        assert np.isfinite(model_class(name)().predict(panel)).all()
+        return
     both, one = (Examples(panel.rows[:4], np.int8(y)) for y in ([0, 0, 1, 1], [0, 0, 0, 0]))
     for part, examples in {"training": (one, both), "validation": (both, one)}.items():
         with pytest.raises(InputError, match=f"The {part} labels .* They have 0 and 4"):

@@ -58,7 +58,7 @@ def test_the_command_has_each_option(operation):
     offered = {each.name: REQUIRED if each.required else each.default for each in found.params}
     own = assert_level("command", operation, offered)
     assert own <= {"portfolio", "path", "out", "report", "as_json"} | {
-        *("columns", "encoding", "decimal", "date_order")
+        *("columns", "encoding", "decimal", "date_order", "tables", "queries")
     }
     assert found.help == operation.help
 

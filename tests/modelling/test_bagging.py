@@ -80,7 +80,7 @@ def test_labels_that_are_noise_are_not_remembered():
 
 
 def test_three_defaults_give_a_model():
-    trained = train(flat(3, signal=4))
+    trained = train(flat(3, signal=1.5))
     assert trained.record.as_json()["folds"] == 3
     assert trained.table["pd"].mean() == pytest.approx(3 / 400)
 
