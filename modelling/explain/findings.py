@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from knockon.modelling.explain.against_sign import sign_warning
 from knockon.modelling.explain.case import Case, day_of, text_of
 from knockon.modelling.explain.counterparties import CounterpartySearch, in_default, with_positions
 from knockon.modelling.explain.what_if import supposing
@@ -87,9 +88,13 @@ def findings(
     case: Case, what_if: Mapping[str, str | float], without: Sequence[str]
 ) -> dict[str, Any]:
     parties = CounterpartySearch(case)
-    # First, so that a mistyped scenario is refused before the slow checks.
-    scenario = _scenario(parties, what_if, without) if what_if or without else None
     rated = _rated(case)
+    # Now, so that a mistyped scenario is refused before the slow checks.
+    scenario = (
+        _scenario(parties, what_if, without, is_rated=not rated[UNRATED])
+        if what_if or without
+        else None
+    )
     if rated[UNRATED]:
         return rated | _NOTHING_TO_EXPLAIN | {"what_if": scenario}
     return {
@@ -110,15 +115,23 @@ def findings(
 
 
 def _scenario(
-    parties: CounterpartySearch, what_if: Mapping[str, str | float], without: Sequence[str]
+    parties: CounterpartySearch,
+    what_if: Mapping[str, str | float],
+    without: Sequence[str],
+    *,
+    is_rated: bool,
 ) -> dict[str, Any]:
-    changed, changes = supposing(parties.without(without), what_if)
+    before = parties.without(without)
+    changed, changes = supposing(before, what_if)
     rated = _rated(changed)
     return {
         "changes": changes,
         "without": list(dict.fromkeys(without)),
         **{name: rated[name] for name in ("pd", "grade", UNRATED)},
         "reasons": [] if rated[UNRATED] else [reason.text for reason in changed.reasons()],
+        "warning": sign_warning(before, changed, what_if)
+        if is_rated and not rated[UNRATED]
+        else None,
     }
 
 

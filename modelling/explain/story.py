@@ -105,7 +105,7 @@ def _scenario(found: Explanation) -> Section | None:
     )
     return Section(
         "What if",
-        f"With {', '.join(steps)}, {outcome}.",
+        f"With {', '.join(steps)}, {outcome}. {scenario.get('warning') or ''}".strip(),
         [{"Reasons then": reason} for reason in scenario["reasons"]],
     )
 

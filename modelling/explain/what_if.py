@@ -18,15 +18,11 @@ from knockon.portfolio.tables import Kind
 from knockon.portfolio.timeline.asof import usable_from
 from knockon.tabular.features.numbers import LARGEST
 from knockon.tabular.features.ratios import ALIASES, DIFFERENCES, RATIOS
+from knockon.tabular.features.signs import MAY_BE_NEGATIVE, standard_name
 
 _MULTIPLES = {"k": 1e3, "m": 1e6, "mn": 1e6, "b": 1e9, "bn": 1e9}
 _BALANCE = {"total_assets": 1, "total_liabilities": -1}
 _ITEMS = {item for items in (*RATIOS, *DIFFERENCES.values()) for item in items}
-_SIGNED_ITEMS = {
-    *("equity", "retained_earnings", "working_capital", "operating_cash_flow"),
-    *("net_income", "ebit", "ebitda", "gross_profit"),
-}
-_ITEM_OF = {alias: item for item, aliases in ALIASES.items() for alias in aliases}
 _CHANGE = re.compile(r"[-+−].*%")
 LARGEST_SHARE = 1.5
 """A column holds shares of one if eight values in ten are no larger than this."""
@@ -143,7 +139,7 @@ class _Editor:
         return value
 
     def _holds_shares(self, column: str) -> bool:
-        if _ITEM_OF.get(column, column) in _ITEMS:
+        if standard_name(column) in _ITEMS:
             return False
         trained = self._trained(column)
         usual = np.abs(trained.edges if trained else self._values(column))
@@ -151,8 +147,8 @@ class _Editor:
 
     def _may_be_negative(self, column: str) -> bool:
         """A standard item by what it is, and any other column by the values that it has had."""
-        item, trained = _ITEM_OF.get(column, column), self._trained(column)
-        if item in _SIGNED_ITEMS or (self._old(column) or 0) < 0:
+        item, trained = standard_name(column), self._trained(column)
+        if item in MAY_BE_NEGATIVE or (self._old(column) or 0) < 0:
             return True
         if item in _ITEMS:
             return False

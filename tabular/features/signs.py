@@ -20,7 +20,7 @@ class Sign(IntEnum):
     RAISES = 1
 
 
-_MAY_BE_NEGATIVE = (
+MAY_BE_NEGATIVE = (
     "net_income",
     "ebit",
     "ebitda",
@@ -42,7 +42,7 @@ _COSTS = ("interest_expense", "cost_of_goods_sold", "operating_expenses", "total
 _EITHER_WAY = ("total_assets", "inventory", "receivables", "payables", "depreciation")
 
 ITEMS = {
-    **dict.fromkeys((*_MAY_BE_NEGATIVE, *_MEANS), Sign.LOWERS),
+    **dict.fromkeys((*MAY_BE_NEGATIVE, *_MEANS), Sign.LOWERS),
     **dict.fromkeys((*_DEBTS, *_COSTS), Sign.RAISES),
     **dict.fromkeys(_EITHER_WAY, Sign.UNKNOWN),
 }
@@ -68,6 +68,10 @@ _STANDARD_NAME = {alias: name for name, aliases in ALIASES.items() for alias in 
 _FAMILIES = ("entities", "statements", "growth", "ratio", "change")
 
 
+def standard_name(column: str) -> str:
+    return _STANDARD_NAME.get(column, column)
+
+
 def sign_of(feature: str) -> Sign:
     """The sign of a feature, by the encoder's name for it, such as "growth.revenue"."""
     return sign_of_figure(_figure(feature))
@@ -79,16 +83,16 @@ def sign_of_figure(name: str) -> Sign:
         return Sign.LOWERS
     if pair := _ratio(name):
         top, bottom = (ITEMS[item] for item in pair)
-        if top == bottom and pair[0] not in _MAY_BE_NEGATIVE:
+        if top == bottom and pair[0] not in MAY_BE_NEGATIVE:
             return Sign.UNKNOWN  # a share of one debt in another, or of one asset in another
         return top or Sign(-bottom)
-    return ITEMS.get(_STANDARD_NAME.get(name, name)) or MEASURES.get(name, Sign.UNKNOWN)
+    return ITEMS.get(standard_name(name)) or MEASURES.get(name, Sign.UNKNOWN)
 
 
 def item_of(feature: str) -> str | None:
     """The standard item whose plain amount a feature is, if any."""
     family, _, name = feature.partition(".")
-    name = _STANDARD_NAME.get(name, name)
+    name = standard_name(name)
     return name if family in ("entities", "statements") and name in ITEMS else None
 
 
@@ -101,7 +105,7 @@ def breaks_monotony(feature: str) -> bool:
     name = _figure(feature)
     pair = _ratio(name)
     return any(
-        ITEMS[bottom] and (top in _MAY_BE_NEGATIVE or ITEMS[top] == ITEMS[bottom])
+        ITEMS[bottom] and (top in MAY_BE_NEGATIVE or ITEMS[top] == ITEMS[bottom])
         for top, bottom in _SCORES.get(name, (pair,) if pair else ())
     )
 

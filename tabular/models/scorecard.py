@@ -1,5 +1,6 @@
 """A binned logistic scorecard: the challenger that a validator can check by hand."""
 
+from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
@@ -9,7 +10,9 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
 
-from knockon.tabular.contract import Examples, Files, Learner, Run, Settings, Step
+from knockon.tabular.contract import Examples, Files, Learner, Run, Step
+from knockon.tabular.models.binning import Characteristic, binned, special_codes
+from knockon.tabular.models.rows import MonotoneSettings, signed_columns
 from knockon.tabular.panel import Panel
 from knockon.tabular.sampling import thinned
 
@@ -18,21 +21,9 @@ MOST_PER_CLASS = 30_000
 SHORTLIST = 60
 
 
-class ScorecardSettings(Settings):
+class ScorecardSettings(MonotoneSettings):
     characteristics: int = Field(15, ge=1, le=SHORTLIST, description="The most features to use.")
     bins: int = Field(8, ge=2, le=20, description="The most bins of one feature.")
-
-
-class Characteristic(BaseModel):
-    """A value for each of the bins (-inf, edge], ..., (edge, inf), and last for a gap."""
-
-    feature: str
-    column: int
-    edges: list[float]
-    points: list[float]
-
-    def of(self, values: NDArray[np.float32]) -> NDArray[np.float64]:
-        return np.array(self.points)[_bins(self.edges, values)]
 
 
 class Card(BaseModel):
@@ -42,12 +33,25 @@ class Card(BaseModel):
     base: float
     characteristics: list[Characteristic]
 
+    @classmethod
+    def mean(cls, cards: Sequence[Self]) -> Self:
+        """The one card whose log-odds are the mean of theirs."""
+        by_feature: dict[str, list[Characteristic]] = {}
+        for each in (each for card in cards for each in card.characteristics):
+            by_feature.setdefault(each.feature, []).append(each.times(1 / len(cards)))
+        return cls(
+            settings=cards[0].settings,
+            base=sum(card.base for card in cards) / len(cards),
+            characteristics=[_summed(parts) for parts in by_feature.values()],
+        )
+
 
 class Scorecard(Learner):
     """Weights of evidence under logistic regression, with features chosen one at a time.
 
-    Each step adds the feature that best explains what is left, and must keep its sign. The
-    step with the lowest validation loss is kept.
+    Each step adds the feature that best explains what is left. A feature whose coefficient then
+    turns negative would reverse its bins, and is dropped for good. The step with the lowest
+    validation loss is kept.
     """
 
     settings_type = ScorecardSettings
@@ -57,18 +61,23 @@ class Scorecard(Learner):
         valid, valid_weights = thinned(valid, MOST_PER_CLASS, self.seed)
         shortlist = self._shortlist(panel, train)
         rows, held_out = (
-            np.column_stack([c.of(panel.values[part.states, c.column]) for c in shortlist])
+            np.column_stack([c.of(panel, part.states) for c in shortlist])
             for part in (train, valid)
         )
         chosen: list[int] = []
+        dropped: list[int] = []
         risk, best_loss = np.full(len(rows), np.average(train.labels, weights=weights)), np.inf
         for done in range(1, min(self.settings.characteristics, len(shortlist)) + 1):
             merit = _merit(rows, chosen, train.labels, risk, weights)
+            merit[dropped] = 0
             if chosen and merit.max() <= 0:
                 break
             chosen.append(int(merit.argmax()))
             regression = LogisticRegression(solver="newton-cholesky")
             regression.fit(rows[:, chosen], train.labels, weights)
+            while len(chosen) > 1 and regression.coef_.min() < 0:
+                dropped.append(chosen.pop(int(regression.coef_.argmin())))
+                regression.fit(rows[:, chosen], train.labels, weights)
             risk, valid_risk = (
                 expit(regression.decision_function(part[:, chosen])) for part in (rows, held_out)
             )
@@ -81,7 +90,7 @@ class Scorecard(Learner):
                 break
 
     def predict(self, panel: Panel) -> NDArray[np.float64]:
-        points = [c.of(panel.values[panel.rows, c.column]) for c in self.card.characteristics]
+        points = [c.of(panel, panel.rows) for c in self.card.characteristics]
         return self.card.base + np.sum(points, axis=0)
 
     def save(self) -> Files:
@@ -95,51 +104,37 @@ class Scorecard(Learner):
         return model
 
     def _shortlist(self, panel: Panel, train: Examples) -> list[Characteristic]:
-        """The features with the highest information value, with weights of evidence as points."""
-        failed, ranked = train.labels == 1, []
-        balanced = np.where(failed, 0.5 / failed.sum(), 0.5 / (~failed).sum())
-        for column, feature in enumerate(panel.features):
-            values = panel.values[train.states, column]
-            edges = _edges(values, balanced, self.settings.bins)
-            bins, size = _bins(edges, values), len(edges) + 2
-            # Each bin gets a default's worth of rows at the overall rate, so that none is extreme.
-            bad, good = (
-                np.bincount(bins[rows], minlength=size) / rows.sum() + 1 / _rarer(failed)
-                for rows in (failed, ~failed)
+        """The features with the highest information value. A special code goes with its figure."""
+        codes, failed = special_codes(panel), train.labels == 1
+        marks = {column for each in codes.values() for column in each.values()}
+        ranked = [
+            binned(
+                panel,
+                train.states,
+                failed,
+                column,
+                codes[panel.features[column].name],
+                self.settings.bins,
             )
-            evidence = np.log(bad / good)
-            characteristic = Characteristic(
-                feature=feature.name, column=column, edges=edges, points=evidence.tolist()
-            )
-            ranked.append(((bad - good) @ evidence, characteristic))
+            for column in signed_columns(panel, self.settings.monotone)
+            if column not in marks
+        ]
         return [entry[1] for entry in sorted(ranked, key=lambda entry: -entry[0])[:SHORTLIST]]
 
     def _card(self, regression: LogisticRegression, chosen: list[Characteristic]) -> Card:
-        scaled = [
-            c.model_copy(update={"points": (weight * np.array(c.points)).tolist()})
-            for c, weight in zip(chosen, regression.coef_[0], strict=True)
-        ]
+        weights = regression.coef_[0].clip(min=0)
+        scaled = [each.times(weight) for each, weight in zip(chosen, weights, strict=True)]
         return Card(settings=self.settings, base=regression.intercept_[0], characteristics=scaled)
 
 
-def _rarer(failed: NDArray[np.bool_]) -> int:
-    return min(failed.sum(), (~failed).sum())
-
-
-def _edges(values: NDArray[np.float32], weights: NDArray[np.float64], bins: int) -> list[float]:
-    """Quantiles with both classes weighing the same, so that bins are fine where defaults are."""
-    known = ~np.isnan(values)
-    if not known.any():
-        return []
-    levels = np.arange(1, bins) / bins
-    edges = np.quantile(values[known], levels, method="inverted_cdf", weights=weights[known])
-    # A bin ends with its edge, so an edge at the highest value moves to the one below.
-    below_highest = values[values < np.nanmax(values)]
-    return np.unique(edges.clip(max=below_highest.max())).tolist() if len(below_highest) else []
-
-
-def _bins(edges: list[float], values: NDArray[np.float32]) -> NDArray[np.int64]:
-    return np.where(np.isnan(values), len(edges) + 1, np.searchsorted(edges, values))
+def _summed(parts: Sequence[Characteristic]) -> Characteristic:
+    """One feature's points on several cards, added up on all their edges."""
+    edges = sorted({edge for part in parts for edge in part.edges})
+    points = np.zeros(len(edges) + 2 + len(parts[0].codes))
+    for part in parts:
+        bins = np.searchsorted(part.edges, [*edges, np.inf])
+        points += np.take(part.points, [*bins, *range(len(part.edges) + 1, len(part.points))])
+    return parts[0].model_copy(update={"edges": edges, "points": points.tolist()})
 
 
 def _merit(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import floor, isnan, log10
 
 from knockon.tabular.features.links import OTHER
-from knockon.tabular.features.ratios import ALIASES
+from knockon.tabular.features.signs import standard_name
 
 _TOPICS = {
     "leverage": ("total_liabilities", "equity", "long_term_debt", "interest_expense"),
@@ -21,7 +21,6 @@ _TOPICS = {
     "altman_z": ("altman_z", "altman_z_private"),
 }
 _TOPIC_OF = {item: topic for topic, items in _TOPICS.items() for item in items}
-_STANDARD = {alias: item for item, aliases in ALIASES.items() for alias in aliases}
 _LABELS = {
     "ebit": "EBIT",
     "ebitda": "EBITDA",
@@ -46,7 +45,7 @@ _MAGNITUDES = ((1e12, "tn"), (1e9, "bn"), (1e6, "m"))
 
 def topic_of(column: str) -> str:
     """Columns of one topic say much the same, so together they give one reason."""
-    item = _STANDARD.get(column, column)
+    item = standard_name(column)
     return _TOPIC_OF.get(item, item)
 
 

@@ -188,3 +188,39 @@ def test_the_true_ties_are_between_parties_of_that_economy():
     pairs = set(zip(ties["sender"], ties["receiver"], strict=True))
     assert all({(a, b), (b, a)} <= pairs for a, b in supplies.to_numpy())
     assert ties["strength"].between(0, 1).all()
+
+
+@pytest.fixture(scope="module")
+def perverse():
+    """In this book, firms with more cash fail more often."""
+    cash, debt = np.random.default_rng(0).uniform(1, 100, (2, 300))
+    cash[0] = debt[0] = 50
+    ids = [f"F{index:03}" for index in range(300)]
+    snapshot = snapshot_of(
+        entities=pd.DataFrame({"id": ids, "cash": cash, "total_debt": debt, "staff": cash % 7}),
+        labels=pd.DataFrame({"id": ids, "label": cash + debt > 105}),
+    )
+    return Trained.of(snapshot, ["logistic"]).case("F000", pd.NaT)
+
+
+@pytest.mark.parametrize(
+    ("what_if", "words"),
+    [
+        ({"cash": "-50%"}, "a fall in cash should raise the risk, and the model lowers the PD"),
+        ({"cash": "+50%"}, "a rise in cash should lower the risk, and the model raises the PD"),
+        ({"cash": "-80%", "total_debt": "+5%"}, "a fall in cash and a rise in total debt should"),
+        ({"cash": "-50%", "total_debt": "-50%"}, "a fall in cash alone should raise"),
+        ({"cash": "0"}, "reads it as a gap"),
+        ({"total_debt": "+50%"}, None),
+        ({"staff": "+50%"}, None),
+    ],
+)
+def test_a_what_if_against_the_known_sign_says_so(perverse, what_if, words):
+    found = findings(perverse, what_if, [])
+    warning = found["what_if"]["warning"]
+    if words is None:
+        assert warning is None
+    else:
+        assert words in warning
+        assert "--monotone" in warning
+        assert warning in story.sections(found)[0].text

@@ -4,6 +4,7 @@ import pytest
 
 from knockon.modelling.explain.reasons.neighbours import neighbour_names
 from knockon.modelling.explain.reasons.phrasebook import wordings
+from knockon.modelling.explain.reasons.titles import title
 from knockon.modelling.explain.reasons.wording import number, percent
 from knockon.portfolio.timeline.observations import observe
 from knockon.tabular.features import Encoder
@@ -110,3 +111,13 @@ def test_numbers_have_about_three_digits():
         "1e+30",
     ]
     assert [*map(percent, (0.941, 0.021, -0.0001, 0.05))] == ["94%", "2.1%", "0%", "5%"]
+
+
+def test_every_feature_has_a_title_of_its_own_in_plain_words():
+    snapshot = history(80)
+    encoder = Encoder.fit(snapshot, observe(snapshot, horizon_months=12))
+    names = [feature.name for feature in encoder.features]
+    titles = [*map(title, names + neighbour_names(encoder.relations.channels))]
+    assert len(set(titles)) == len(titles)
+    assert not [text for text in titles if set(text) & set("._=~")]
+    assert title("change.ebit/total_assets") == "Change in EBIT / total assets"
