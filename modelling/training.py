@@ -16,6 +16,7 @@ from knockon.evaluation.metrics import best_f1_threshold, measure
 from knockon.evaluation.rating import Rating, anchor_for, fit_later_years
 from knockon.modelling.dataset import Dataset, features_of
 from knockon.modelling.ensemble import Ensemble, fit_again, fit_all
+from knockon.modelling.explain.inputs import columns_read
 from knockon.modelling.explain.reasons import Reasons
 from knockon.modelling.files import (
     FEATURES,
@@ -174,7 +175,14 @@ def release_of(
         later_years=fit_later_years(rows, ensemble.log_odds) if yearly else (),
     )
     domain = task.domain(dataset)
-    reasons = Reasons.fit(task.worded(panel), ensemble.log_odds, learned)
+    reasons = Reasons.fit(
+        task.worded(panel),
+        ensemble.log_odds,
+        learned,
+        rows["label"],
+        outcome="fraud" if study.transactions else "default",
+        reads=columns_read(ensemble, panel),
+    )
     log_odds, rated = domain.rate(rating, panel, ensemble.log_odds, ensemble.spread)
     rated = with_reasons(reasons, panel, rows, log_odds, rated)
     table = task.table(rows, rated, policy, host.overridden_grades())
