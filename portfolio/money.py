@@ -18,6 +18,18 @@ EQUITY = (
 )
 """What balance sheets call their equity, with the most certain name first."""
 
+ALIASES = {
+    "revenue": ("sales", "net_sales", "total_revenue", "turnover"),
+    "net_income": ("net_profit",),
+    "ebit": ("operating_income", "operating_profit"),
+    "equity": ("total_equity", "book_equity", "shareholders_equity"),
+    "cash": ("cash_and_equivalents",),
+    "receivables": ("accounts_receivable",),
+    "payables": ("accounts_payable",),
+    "market_value": ("market_cap",),
+}
+"""Other names under which a statement item may be stored."""
+
 _ITEMS = frozenset(
     {
         *EQUITY,

@@ -46,6 +46,11 @@ RESERVED_COLUMNS = frozenset({"pd", "grade", "final_grade", "portfolio"})
 INPUT_PREFIX = "input_"
 """Goes in front of an input column that is named like an output."""
 
+FROM_REGISTER = "from_register"
+"""Names the public register that `enrich` took an entity, a statement or a relation from."""
+REGISTER_COLUMNS = (FROM_REGISTER, "sec_cik", "gleif_lei")
+"""What `enrich` keeps for its next run. They are text, and no features."""
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -149,7 +154,7 @@ class Tables:
 
     def features(self, table: str) -> dict[str, Kind]:
         """The columns of `table` that its layout does not name."""
-        named = LAYOUTS[table].columns
+        named = {*LAYOUTS[table].columns, *REGISTER_COLUMNS}
         return {column: kind for column, kind in self.kinds[table].items() if column not in named}
 
 

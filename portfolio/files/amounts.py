@@ -66,6 +66,10 @@ def gives_currencies(name: str) -> bool:
     return squash(name) in _CURRENCY_HEADERS
 
 
+def gives_units(name: str) -> bool:
+    return squash(name) in _UNIT_HEADERS
+
+
 def currencies_listed(rows: pd.DataFrame) -> list[str]:
     """The currencies in a table's currency column."""
     names = [name for name in rows.columns if gives_currencies(name)]
@@ -84,7 +88,7 @@ def _by_row(table: Table, columns: Mapping[str, Column], with_amounts: pd.Series
     found = _ByRow(nothing, nothing)
     for name, column in columns.items():
         is_currency = gives_currencies(name)
-        if not is_currency and squash(name) not in _UNIT_HEADERS:
+        if not is_currency and not gives_units(name):
             continue
         text = cell.trim(cell.to_text(column.array()))
         text = cell.blank(text, cell.among(text, cell.NO_VALUE) | ~with_amounts.to_numpy())

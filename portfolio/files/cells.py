@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from knockon.portfolio.files.problems import Mask
-from knockon.portfolio.files.sheet import STRING
 
+STRING = pa.large_string()
 _PADDING = " \0\t\r\n\x0b\x0c\x1a\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
 _NARROW = {wide: wide - 0xFEE0 for wide in range(ord("！"), ord("～") + 1)}
 
@@ -49,6 +49,16 @@ def to_text(cells: pa.Array) -> pa.Array:
     if pa.types.is_timestamp(cells.type) and is_whole_days(cells):
         cells = cells.cast(pa.date32())
     return cells.cast(STRING)
+
+
+def is_usable(cells: pa.Array | pa.ChunkedArray) -> bool:
+    tests = (pa.types.is_timestamp, pa.types.is_date, pa.types.is_dictionary)
+    return is_text(cells) or is_numeric(cells) or any(test(cells.type) for test in tests)
+
+
+def is_numeric(cells: pa.Array | pa.ChunkedArray) -> bool:
+    tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
+    return any(test(cells.type) for test in tests)
 
 
 def is_whole_days(times: pa.Array | pa.ChunkedArray) -> bool:

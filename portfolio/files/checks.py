@@ -7,12 +7,16 @@ import pandas as pd
 
 from knockon.portfolio.files import limits
 from knockon.portfolio.files.dates import OUTCOMES
-from knockon.portfolio.files.problems import listing, quote
+from knockon.portfolio.files.filters import telling_apart
+from knockon.portfolio.files.problems import flag, listing, quote
+from knockon.portfolio.files.roles import MOST_SUGGESTED
+from knockon.portfolio.files.sheet import Suggestion
 from knockon.portfolio.files.table import Table
 from knockon.portfolio.tables import LAYOUTS, RESERVED_RELATIONS, Kind
 from knockon.portfolio.timeline.days import TIME_ZONES
 
 YEARS = range(1700, 2200)
+_NO_VERSIONS = ("source", "target", "type", "label")
 FIRST_END = 1900
 """An earlier `end` is a slip or a placeholder, and would take its relation out of every total."""
 
@@ -44,8 +48,8 @@ def _check_statements(table: Table) -> None:
         table,
         ["id", "date"],
         ["available"],
-        "has an earlier row with the same date. Remove one, or give a restatement a later "
-        "`available` date.",
+        "has an earlier row with the same date.",
+        "Remove one, or give a restatement a later `available` date.",
     )
     _ordered(table, "date", "available", "is before the date of its statement.")
 
@@ -55,23 +59,13 @@ def _check_relations(table: Table) -> None:
         table,
         ["key"],
         ["start"],
-        "has an earlier row with the same start. Give another relation another key, and a change "
-        "a later start.",
+        "has an earlier row with the same start.",
+        "Give another relation another key, and a change a later start.",
     )
     _ordered(table, "start", "end", "is before the relation's start.")
     if "end" in table:
         message = f"is before the year {FIRST_END}. Correct it, or empty the cell for no end."
         table.reject(table["end"].dt.year < FIRST_END, "end", message)
-    for name in ("amount", "receivable"):
-        table.reject(
-            table[name] < 0, name, "is negative. Swap source and target to turn a relation round."
-        )
-    if "source" in table and "target" in table:
-        table.reject(
-            table["source"] == table["target"],
-            "target",
-            "is also the source. A relation joins two entities: correct the row, or remove it.",
-        )
     types = table["type"]
     table.reject(
         types.isin(RESERVED_RELATIONS), "type", "is a type that the graph itself uses. Rename it."
@@ -86,15 +80,16 @@ def _check_relations(table: Table) -> None:
     named = LAYOUTS["relations"].columns
     numbers = [n for n, kind in table.kinds.items() if kind is Kind.NUMBER and n not in named]
     if numbers and "amount" not in table and (types == "lends_to").any():
-        table.notes.append(
-            "The loans have no `amount`, and so add no exposure. If it is "
-            f"{listing([table.headers[name] for name in numbers])}, give --map amount=HEADER."
-        )
+        table.notes.append("The loans have no `amount`, and so add no exposure.")
+        for header in (table.headers[name] for name in numbers[:MOST_SUGGESTED]):
+            table.suggestions.append(
+                Suggestion(header, "amount", flag("--map", f"amount={header}"))
+            )
     _note_near_misses(table, ["supplies", "lends_to", "owns", "guarantees"])
 
 
 def _check_events(table: Table) -> None:
-    _unique(table, ["key"], [], "is the key of an earlier row too. Give each event its own.")
+    _unique(table, ["key"], [], "is the key of an earlier row too.", "Give each event its own.")
     _note_near_misses(table, list(OUTCOMES))
     if others := [name for name in table["type"].dropna().unique() if name not in OUTCOMES]:
         table.notes.append(
@@ -119,15 +114,27 @@ def _check_labels(table: Table) -> None:
 
 
 def _check_ids(table: Table) -> None:
-    _unique(table, ["id"], [], "is the id of an earlier row too. Each row needs its own.")
+    _unique(table, ["id"], [], "is the id of an earlier row too.", "Each row needs its own.")
 
 
-def _unique(table: Table, needed: list[str], optional: list[str], message: str) -> None:
+def _unique(
+    table: Table, needed: list[str], optional: list[str], message: str, remedy: str
+) -> None:
     """No two rows that have all of `needed` agree in those columns and the `optional` ones."""
     if all(name in table for name in needed):
         key = [name for name in (*needed, *optional) if name in table]
         complete = table.frame[needed].notna().all(axis=1)
-        table.reject(complete & table.frame.duplicated(key), needed[0], message)
+        if (repeated := complete & table.frame.duplicated(key)).any():
+            rows = table.frame[complete]
+            others = {
+                table.headers[name]: rows[name]
+                for name, kind in table.kinds.items()
+                if name in table.headers and name not in {*key, *table.amounts, *_NO_VERSIONS}
+                if kind in (Kind.CATEGORY, Kind.NUMBER)
+            }
+            advice = telling_apart(rows.groupby(key, dropna=False).ngroup(), others)
+            either = f"{advice} Or else: {remedy}" if advice and "id" not in key else advice
+            table.reject(repeated, needed[0], f"{message} {either or remedy}")
 
 
 def _ordered(table: Table, earlier: str, later: str, message: str) -> None:

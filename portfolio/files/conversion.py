@@ -16,12 +16,13 @@ from knockon.portfolio.files.dates import NO_DATE, SERIAL, looks_like_dates, rea
 from knockon.portfolio.files.fields import Field
 from knockon.portfolio.files.numbers import read_numbers, read_plain
 from knockon.portfolio.files.options import ReadOptions
-from knockon.portfolio.files.problems import Mask, counted, listing
+from knockon.portfolio.files.problems import Mask, counted, flag, listing
 from knockon.portfolio.files.settling import Spelled, bounded, settle
 from knockon.portfolio.files.sheet import Sheet
 from knockon.portfolio.tables import ENTITY_TYPES, SPLITS, Kind, Layout
 
 _IDS = ("id", "source", "target", "beneficiary", "entity", "key")
+_LABELS_REMEMBERED = 100
 _MOMENTS = (Kind.DATE, Kind.TIMESTAMP)
 _NO_LABEL = tuple(word for word in cell.NO_VALUE if word != "none")
 """A label "none" may as well mean that the firm did not fail."""
@@ -45,7 +46,7 @@ class Converter:
     def add(self, field: Field, kind: Kind | None) -> None:
         """Convert a column to `kind`, or to the kind that its cells suggest."""
         cells = field.column.array()
-        if not inference.is_usable(cells):
+        if not cell.is_usable(cells):
             field.refuse(f"holds values of type {cells.type}. Use numbers, text or dates.")
             kind = kind or Kind.TEXT
             self.kinds[field.name] = kind
@@ -72,7 +73,7 @@ class Converter:
     def _convert(self, field: Field, cells: pa.Array, kind: Kind | None) -> tuple[Kind, Values]:
         if field.role == "label":
             return Kind.NUMBER, self._labels(field, cell.narrow(cell.trim(cell.to_text(cells))))
-        if kind is Kind.NUMBER and inference.is_numeric(cells):
+        if kind is Kind.NUMBER and cell.is_numeric(cells):
             exact = cells.cast(pa.string()) if pa.types.is_decimal(cells.type) else cells
             numbers = exact.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
             self._require(field, ~np.isnan(numbers))
@@ -138,7 +139,7 @@ class Converter:
         elif field.role == "type":
             message = (
                 f"is not an entity type. Use {', '.join(ENTITY_TYPES)}; or keep the column as a "
-                f"feature under another name, with --map category={field.header}."
+                f"feature under another name, with {flag('--map', f'category={field.header}')}."
             )
             text = _translated(field, text, vocabulary.entity_types, message)
         elif kind is Kind.CATEGORY:
@@ -166,20 +167,20 @@ class Converter:
             )
 
     def _labels(self, field: Field, text: pa.Array) -> NDArray[np.float64]:
-        positive = self._options.positive
         text = cell.blank(text, cell.among(text, _NO_LABEL))
         distinct = cell.Distinct.of(text)
-        outcomes = vocabulary.outcomes(distinct.values, positive)
+        positive, outcomes = self._outcomes(field, distinct.values)
         labels = distinct.spread(outcomes, "float64")
         if None in outcomes and positive is not None:
             field.refuse(
                 f"has no label {positive!r} (--positive), only {listing(distinct.values)}."
             )
         elif None in outcomes:
+            rarest = cell.to_series(text).value_counts().index[-1]
             field.reject(
                 cell.filled(text) & np.isnan(labels),
                 "is a label of unknown meaning. Write 1 for a failure and 0 otherwise, or name "
-                "the failing value with --positive.",
+                f"the failing value, as with {flag('--positive', rarest)}.",
                 text,
             )
         elif positive is not None or not set(distinct.values) <= {"0", "1", "0.0", "1.0"}:
@@ -189,6 +190,22 @@ class Converter:
                 meanings += [f"{listing(words)} as {meaning}"] if words else []
             field.note(f"read {'; '.join(meanings) or 'no labels'}.")
         return labels
+
+    def _outcomes(self, field: Field, values: list[str]) -> tuple[str | None, list[float | None]]:
+        """A recalled --positive holds for the same column, unless it has new words."""
+        sheet, words = self._sheet, set(map(vocabulary.label_word, values))
+        before = sheet.recalled.get("labels", {})
+        known = set(before.get("words", ()))
+        if self._options.positive is not None:
+            known = set()
+        elif before.get("header") != field.header or not words <= known:
+            return None, vocabulary.outcomes(values, None)
+        positive = sheet.answer("positive", self._options.positive)
+        known |= {*words, vocabulary.label_word(positive)}
+        if len(known) <= _LABELS_REMEMBERED:
+            sheet.answers["labels"] = {"header": field.header, "words": sorted(known)}
+        unseen = [] if self._options.positive is not None else sorted(known)
+        return positive, vocabulary.outcomes([*values, *unseen], positive)[: len(values)]
 
     def _count_absent(self, field: Field, text: pa.Array, absent: Mask) -> None:
         if absent.any():

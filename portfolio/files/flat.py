@@ -52,7 +52,9 @@ def take_labels(name: str, tables: dict[str, Table]) -> None:
         dates = ["date"] if name == "statements" else []
         labels = table.select(["id", *dates, *_OUTCOME])
         # A restated row repeats its label, and a repeated row is reported once, for its own table.
-        tables["labels"] = replace(labels, frame=labels.frame.drop_duplicates(), notes=[])
+        tables["labels"] = replace(
+            labels, frame=labels.frame.drop_duplicates(), notes=[], suggestions=[]
+        )
     else:
         for column in _OUTCOME:
             if column in table:
@@ -69,7 +71,7 @@ def take_descriptions(tables: dict[str, Table], flat: bool) -> Table:
     table = tables["statements"]
     moved = [name for name in (_DESCRIPTION if flat else ["name"]) if name in table]
     tables["statements"] = table.select(name for name in table.kinds if name not in moved)
-    described = replace(table.select(["id", *moved]), notes=[])
+    described = replace(table.select(["id", *moved]), notes=[], suggestions=[])
     if not moved or "id" not in table:
         return described.select([])
     firms = described.frame.iloc[table["date"].to_numpy().argsort(kind="stable")].groupby("id")

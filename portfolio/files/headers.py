@@ -1,25 +1,35 @@
 """Which of the user's columns is which of ours."""
 
 import re
-from collections.abc import Container, Sequence
+from collections import Counter
+from collections.abc import Container, Sequence, Sized
 from dataclasses import dataclass
 
 import pandas as pd
 
-from knockon.portfolio.files import limits
-from knockon.portfolio.files.cells import to_series, to_text
-from knockon.portfolio.files.everyday import with_own_names
-from knockon.portfolio.files.inference import is_usable
+from knockon.portfolio.files import limits, synonyms
+from knockon.portfolio.files.cells import to_series
+from knockon.portfolio.files.everyday import Everyday
+from knockon.portfolio.files.filters import only_where, without_column
+from knockon.portfolio.files.flat import FLAT_LAYOUT
 from knockon.portfolio.files.margins import has_value
-from knockon.portfolio.files.names import is_contract_number, split_unit, squash, to_name
+from knockon.portfolio.files.names import (
+    NAMED,
+    is_contract_number,
+    split_unit,
+    squash,
+    to_name,
+    with_signs,
+)
 from knockon.portfolio.files.options import ReadOptions, scoped
-from knockon.portfolio.files.problems import Problems, listing, quote
+from knockon.portfolio.files.parties import parties, with_parties
+from knockon.portfolio.files.problems import Problems, flag, listing, quote
+from knockon.portfolio.files.roles import Roles, Setting, best
 from knockon.portfolio.files.sheet import Column, Sheet
 from knockon.portfolio.files.units import split_header
 from knockon.portfolio.money import AMOUNTS
 from knockon.portfolio.tables import INPUT_PREFIX, LAYOUTS, RESERVED_COLUMNS, Kind, Kinds, Layout
 
-_NAMED = {name for layout in LAYOUTS.values() for name in layout.columns}
 _ALIASES = {
     "startdate": "start",
     "enddate": "end",
@@ -28,18 +38,15 @@ _ALIASES = {
     "companyname": "name",
     "firmname": "name",
 }
-_PARTIES = {
-    "lends_to": ("lender", "borrower"),
-    "supplies": ("supplier", "customer"),
-}
-"""Headers that say both who a relation's ends are, and what type it is."""
+_TIERS = {"id": synonyms.IDS, "date": synonyms.DATES, "label": [synonyms.OUTCOMES]}
 _UNNAMED = re.compile(r"(Unnamed: \d+)?")
+_ALONE = Setting()
 _NEVER_FEATURES = ("id", "key", "label", "split", "name")
 
 
 @dataclass(eq=False)
 class _Instruction:
-    """One `--map` or `--kind`, and whether it found its column."""
+    """One option that names a column, and whether it found its column."""
 
     option: str
     table: str | None
@@ -51,17 +58,22 @@ class _Instruction:
 class _Usual:
     """The names of one table's features. "Total assets (EUR k)" is `total_assets`."""
 
-    def __init__(self, table: str, settled: Kinds, present: set[str | None]) -> None:
+    def __init__(
+        self, table: str, settled: Kinds, present: set[str | None], headers: Sequence[str]
+    ) -> None:
         tables = [table] if table in LAYOUTS else ["statements", "entities"]
         self.settled = {name for each in tables for name in settled.get(each, ())}
         money = {name for each in tables for name in AMOUNTS.get(each, ())}
         self._money = {squash(name): name for name in money}
-        self._others = {squash(name): name for name in self.settled - _NAMED}
+        self._others = {squash(name): name for name in self.settled - NAMED}
         self._known = {*self._money, *self._others}
         self._present = present
+        self._counts = Counter(map(to_name, headers))
 
     def name(self, header: str) -> str:
         name = to_name(header)
+        if name and (self._counts[name] > 1 or with_signs(header) in self.settled):
+            name = with_signs(header)
         if name in self.settled:
             return name
         if "%" in header and squash(name) in self._money:
@@ -78,6 +90,7 @@ class Headers:
 
     def __init__(self, options: ReadOptions, problems: Problems, settled: Kinds) -> None:
         """The `settled` columns are stored or were exported, so they keep their names."""
+        self.options = options
         self._settled = settled
         self._problems = problems
         self._seen: list[str] = []
@@ -93,18 +106,85 @@ class Headers:
             _Instruction(f"--kind {key}={kind}", *scoped(key), kind)
             for key, kind in options.kinds.items()
         ]
+        self._filters = [
+            _Instruction(f"--where {header}={value}", None, header, value)
+            for header, value in options.where.items()
+        ]
+        self._skips = [
+            _Instruction(f"--skip {header}", None, header, "") for header in options.skip
+        ]
+        self._parts = {
+            part: _Instruction(f"--{part} {header}", None, header, part)
+            for part, header in (("item", options.item), ("value", options.value))
+            if header is not None
+        }
 
     def is_header(self, table: str, layout: Layout, cells: Sequence[str]) -> bool:
         """Whether these cells name every required column, or failing any, an id, label or map."""
+        if layout.required:
+            pair = parties(cells) if table == "relations" else None
+            return pair is not None or self.has_required(table, layout, cells)
+        present = set(map(squash, cells))
+        is_mapped = any(squash(m.header) in present for m in self._maps_for(table, layout))
+        return is_mapped or not present.isdisjoint(("id", "label"))
+
+    def has_required(self, table: str, layout: Layout, cells: Sequence[str]) -> bool:
         present = set(map(squash, cells))
         mapped = {m.value for m in self._maps_for(table, layout) if squash(m.header) in present}
-        if not layout.required:
-            return bool(mapped) or not present.isdisjoint(("id", "label"))
-        if table == "relations" and has_roles(cells):
-            return True
         return all(name in mapped or squash(name) in present for name in layout.required)
 
-    def name(self, table: str, layout: Layout, sheet: Sheet) -> dict[str, Column]:
+    def narrowed(self, sheet: Sheet) -> Sheet:
+        """With only the rows of `--where`, and without the columns of `--skip`."""
+        self._seen += sheet.headers
+        given = {c: each.value for each in self._filters for c in _use(each, sheet.columns)[:1]}
+        usual = {
+            column: value
+            for header, value in sheet.recalled.get("where", {}).items()
+            for column in _headed(header, sheet.columns)[:1]
+            if column not in given
+        }
+        wanted = {column.header: value for column, value in (usual | given).items()}
+        _record(sheet, "where", wanted, {column.header: value for column, value in usual.items()})
+        for header, value in wanted.items():
+            sheet = only_where(sheet, _headed(header, sheet.columns)[0], value)
+        asked = [column for each in self._skips for column in _use(each, sheet.columns)]
+        mapped = {column for each in self._maps for column in _headed(each.header, sheet.columns)}
+        skipped = [c for h in sheet.recalled.get("skip", ()) for c in _headed(h, sheet.columns)]
+        skipped = [column for column in skipped if column not in (*asked, *mapped)]
+        _record(sheet, "skip", [c.header for c in asked + skipped], [c.header for c in skipped])
+        for column in dict.fromkeys(asked + skipped):
+            sheet = without_column(sheet, column)
+        return sheet
+
+    def chosen(self, part: str, sheet: Sheet) -> Column | None:
+        """The column of `--item` or `--value`."""
+        given = _use(self._parts[part], sheet.columns) if part in self._parts else []
+        found = given or _headed(sheet.recalled.get(part), sheet.columns)
+        if found:
+            sheet.answer(part, given[0].header if given else None)
+        return found[0] if found else None
+
+    def mapped(self, table: str, sheet: Sheet) -> dict[str, Column]:
+        """The columns that options name, now or last time, before the sheet is reshaped."""
+        layout = LAYOUTS.get(table) or FLAT_LAYOUT
+        pairs = [(m.value, m.header) for m in self._maps_for(table, layout)]
+        found: dict[str, Column] = {}
+        for name, header in (*pairs, *sheet.recalled.get("columns", {}).items()):
+            for column in _headed(header, sheet.columns)[:1]:
+                if name not in found and column not in found.values():
+                    found[name] = column
+        return found
+
+    def column_for(self, role: str, table: str, sheet: Sheet) -> Column | None:
+        """The one column that has this role, by options and headers alone."""
+        mapped = self.mapped(table, sheet)
+        free = [column for column in sheet.columns if column not in mapped.values()]
+        found = best(free, [frozenset({role}), *_TIERS.get(role, ())])
+        return mapped.get(role) or (found[0] if len(found) == 1 else None)
+
+    def name(
+        self, table: str, layout: Layout, sheet: Sheet, setting: Setting = _ALONE
+    ) -> dict[str, Column]:
         """The columns by name. What is left out gets a note or a problem."""
         columns = [
             column
@@ -112,19 +192,20 @@ class Headers:
             if not _UNNAMED.fullmatch(column.header.strip()) or has_value(column).any()
         ]
         self._seen += [column.header for column in columns]
-        named = self._mapped(table, layout, columns)
+        named = self._mapped(table, layout, sheet, columns)
         if table == "relations":
-            named |= _by_their_roles(sheet, columns, named)
+            is_typed = "type" in named and self.options.relation_type is None
+            kind = None if is_typed else sheet.answer("relation_type", self.options.relation_type)
+            named = with_parties(sheet, named, kind, self._problems)
         mapped = set(named)
         spelled = {squash(name): name for name in layout.columns}
         present = mapped | {spelled.get(squash(column.header)) for column in columns}
         present |= {to_name(column.header) for column in columns}
-        usual = _Usual(table, self._settled, present)
+        free = [column for column in columns if column not in named.values()]
+        usual = _Usual(table, self._settled, present, [column.header for column in free])
         unnamed_first = None
-        for column in columns:
+        for column in free:
             header = column.header.strip()
-            if column in named.values():
-                continue
             if _UNNAMED.fullmatch(header) and column is columns[0]:
                 unnamed_first = column
                 continue
@@ -137,19 +218,16 @@ class Headers:
                 continue
             if name in mapped or (name in RESERVED_COLUMNS and name not in layout.columns):
                 name = INPUT_PREFIX + name
-            if fault := _fault(name, named, sheet.columns.index(column) + 1):
+            if fault := _fault(name, named, column, sheet.columns.index(column) + 1):
                 self._problems.add(sheet.origin, fault, header or None)
             else:
                 named[name] = column
-        named = with_own_names(table, named, {*mapped, *usual.settled}, sheet, self._problems)
+        kept = {*mapped, *usual.settled}
+        named = Everyday(sheet, table, kept, self._problems).with_own_names(named)
         if table == "relations" and "key" not in named:
-            named = _with_key(named, usual.settled)
-        if unnamed_first is not None and "id" in layout.columns and "id" not in named:
-            sheet.notes.append("The unnamed first column is the id.")
-            return {"id": unnamed_first, **named}
-        if unnamed_first is not None:
-            sheet.notes.append("Left out the unnamed first column.")
-        return named
+            named = _with_key(named, kept)
+        features = {*mapped, *(usual.settled - NAMED)}
+        return Roles(sheet, table, layout, features, setting).given_to(named, unnamed_first)
 
     def kind(self, table: str, name: str, header: str) -> Kind | None:
         """What `--kind` says of a column."""
@@ -164,7 +242,13 @@ class Headers:
         return Kind(max(found, key=lambda i: i.table is not None).value) if found else None
 
     def report_unused(self) -> None:
-        for instruction in (*self._maps, *self._kinds):
+        for instruction in (
+            *self._maps,
+            *self._kinds,
+            *self._filters,
+            *self._skips,
+            *self._parts.values(),
+        ):
             if not instruction.used:
                 headers = listing(list(dict.fromkeys(self._seen)), most=30)
                 self._problems.add(
@@ -177,50 +261,51 @@ class Headers:
             m
             for m in self._maps
             if m.table == table
-            or (m.table is None and (m.value in layout.columns or m.value not in _NAMED))
+            or (m.table is None and (m.value in layout.columns or m.value not in NAMED))
         ]
 
-    def _mapped(self, table: str, layout: Layout, columns: list[Column]) -> dict[str, Column]:
+    def _mapped(
+        self, table: str, layout: Layout, sheet: Sheet, columns: list[Column]
+    ) -> dict[str, Column]:
         named: dict[str, Column] = {}
         for instruction in self._maps_for(table, layout):
-            wanted, name = instruction.header, instruction.value
+            name = instruction.value
             if name in RESERVED_COLUMNS and name not in layout.columns:
                 name = INPUT_PREFIX + name
-            found = [c for c in columns if c.header.strip() == wanted.strip()] or [
-                c for c in columns if squash(c.header) == squash(wanted)
-            ]
-            if found and name not in named:
+            if name not in named and (found := _use(instruction, columns)):
                 named[name] = found[0]
-                instruction.used = True
                 if len(found) > 1:
                     self._problems.add("", f"{instruction.option} fits two columns. Rename one.")
-        return named
+        usual = {
+            name: column
+            for name, header in sheet.recalled.get("columns", {}).items()
+            for column in _headed(header, columns)[:1]
+            if name not in named and column not in named.values()
+            if name in layout.columns or name not in NAMED
+        }
+        named |= usual
+        _record(sheet, "columns", *({n: c.header for n, c in cs.items()} for cs in (named, usual)))
+        return {c.role: c for c in columns if c.role and c not in named.values()} | named
 
 
-def _by_their_roles(
-    sheet: Sheet, columns: list[Column], named: dict[str, Column]
-) -> dict[str, Column]:
-    """The `source`, `target` and `type` of a table that has none of them, but one pair of roles."""
-    found = {squash(column.header): column for column in columns}
-    if not (kind := _type_by_roles({*found, *named})):
-        return {}
-    source, target = (found[role] for role in _PARTIES[kind])
-    sheet.notes.append(
-        f"Each row is read as: {quote(source.header)} {kind} {quote(target.header)}."
-    )
-    types = Column.of_objects("type", [kind] * len(sheet.rows))
-    return {"source": source, "target": target, "type": types}
+def _headed(header: str | None, columns: Sequence[Column]) -> list[Column]:
+    if header is None:
+        return []
+    exact = [column for column in columns if column.header.strip() == header.strip()]
+    signed = with_signs(header)
+    alike = exact or [column for column in columns if squash(header) in column.spellings]
+    return [column for column in alike if with_signs(column.header) == signed] or alike
 
 
-def has_roles(headers: Sequence[str]) -> bool:
-    """Whether headers such as "Lender" and "Borrower" stand for source, target and type."""
-    return _type_by_roles(set(map(squash, headers))) is not None
+def _use(instruction: _Instruction, columns: Sequence[Column]) -> list[Column]:
+    found = _headed(instruction.header, columns)
+    instruction.used |= bool(found)
+    return found
 
 
-def _type_by_roles(headers: set[str]) -> str | None:
-    fitting = [kind for kind, roles in _PARTIES.items() if headers >= set(roles)]
-    own_names = not headers.isdisjoint(LAYOUTS["relations"].required)
-    return fitting[0] if len(fitting) == 1 and not own_names else None
+def _record(sheet: Sheet, option: str, answers: Sized, reused: Sized) -> None:
+    sheet.answers.update({option: answers} if answers else {})
+    sheet.reused.update({option: reused} if reused else {})
 
 
 def _with_key(named: dict[str, Column], settled: Container[str]) -> dict[str, Column]:
@@ -229,22 +314,20 @@ def _with_key(named: dict[str, Column], settled: Container[str]) -> dict[str, Co
     if name is None or name in settled:
         return named
     names = [name, *(role for role in LAYOUTS["relations"].required if role in named)]
-    if not all(is_usable(named[each].array()) for each in names):
-        return named
-    rows = pd.DataFrame({each: to_series(to_text(named[each].array())) for each in names})
+    rows = pd.DataFrame({each: to_series(named[each].text()) for each in names})
     if rows.dropna(subset=name).drop_duplicates()[name].duplicated().any():
         return named
     return {"key" if each == name else each: column for each, column in named.items()}
 
 
-def _fault(name: str, named: dict[str, Column], position: int) -> str | None:
+def _fault(name: str, named: dict[str, Column], column: Column, position: int) -> str | None:
     if not name or re.fullmatch(r"unnamed_\d+", name):
         return f"Column {position} has values but no name. Give it a header, or delete it."
     if len(name) > limits.NAME_CHARACTERS:
         return f"is a name over the limit of {limits.NAME_CHARACTERS} characters. Shorten it."
-    if name in named:
-        return (
-            f"and column {quote(named[name].header)} would both be {name}. "
-            "Rename one, in the file or with --map."
-        )
-    return None
+    if name not in named:
+        return None
+    other = named[name].header
+    option = flag("--map", f"{name}_2={column.header}")
+    remedy = "." if other.strip() == column.header.strip() else f", or give {option}."
+    return f"and column {quote(other)} would both be {name}. Rename one in the file{remedy}"

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from knockon.portfolio.files.cells import among, filled, is_text, is_whole_days, matches
+from knockon.portfolio.files.cells import among, filled, is_numeric, is_whole_days, matches
 from knockon.portfolio.files.conventions import Readings
 from knockon.portfolio.files.dates import looks_like_dates
 from knockon.portfolio.tables import Kind
@@ -18,16 +18,6 @@ def kind_of_typed(cells: pa.Array) -> Kind:
     if pa.types.is_date(cells.type):
         return Kind.DATE
     return Kind.NUMBER if is_numeric(cells) else Kind.CATEGORY
-
-
-def is_usable(cells: pa.Array) -> bool:
-    tests = (pa.types.is_timestamp, pa.types.is_date, pa.types.is_dictionary)
-    return is_text(cells) or is_numeric(cells) or any(test(cells.type) for test in tests)
-
-
-def is_numeric(cells: pa.Array) -> bool:
-    tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
-    return any(test(cells.type) for test in tests)
 
 
 def kind_of_text(name: str, text: pa.Array, values: pa.Array, numbers: Readings) -> Kind:

@@ -1,6 +1,7 @@
 """Rows that frame a table without being part of it: gaps, units, totals and footnotes."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import dropwhile
 
@@ -14,12 +15,12 @@ from knockon.portfolio.files.cells import (
     blank,
     filled,
     flags,
+    is_numeric,
     is_text,
     matches,
     to_text,
     trim,
 )
-from knockon.portfolio.files.inference import is_numeric
 from knockon.portfolio.files.numbers import read_numbers
 from knockon.portfolio.files.problems import Mask, counted, listing, quote
 from knockon.portfolio.files.sheet import Column, Sheet, spell
@@ -33,6 +34,7 @@ _SUMMARY = re.compile(
 _SUBTOTAL = r"(?i)^\s*(sub[- ]?total|zwischensumme|小计)([\s:：]|$)"
 _FOOTNOTE = re.compile(r"(sources?|notes?) ?:|[#*] |\(?\d+ (rows?|records?)\b", re.IGNORECASE)
 _OTHER_UNIT = re.compile(r"-|%|x|days|months|years|[(\[]\D+[)\]]")
+_NO_UNIT = ("", "no unit", "没有单位")
 _FIGURE = re.compile(r"[-(\d.,' )]*[1-9][\d.,' )]*|.*[€$£¥] ?1.*|1[\d.,' ]* ?\D+")
 _FOOTER_ROWS = 20
 _SUMMARY_ROWS = 3
@@ -74,13 +76,23 @@ def _drop_repeats(sheet: Sheet) -> Sheet:
 def _drop_units(sheet: Sheet) -> Sheet:
     if len(sheet.rows) < 2:
         return sheet
-    first, *rest = _row(sheet, 0)
-    units = [cell for cell in rest if cell]
-    if first.casefold() not in ("", "unit", "units") or not units or not all(map(_is_unit, units)):
+    cells = _row(sheet, 0)
+    if not is_row_of_units(cells):
         return sheet
+    units = [cell for cell in cells[1:] if cell.casefold() not in _NO_UNIT]
     columns = [replace(c, unit=spell(c.cells[0].as_py()) or "") for c in sheet.columns]
     note = f"Read row {sheet.rows[0]} as the columns' units: {listing(units)}."
     return replace(sheet, columns=columns).without(sheet.rows == sheet.rows[0], note)
+
+
+def is_row_of_units(cells: Sequence[str]) -> bool:
+    units = [cell for cell in cells[1:] if cell.casefold() not in _NO_UNIT]
+    is_led = cells[0].casefold() in (*_NO_UNIT, "unit", "units")
+    return is_led and bool(units) and all(map(_is_unit, units))
+
+
+def is_total(caption: str) -> bool:
+    return bool(_SUMMARY.fullmatch(caption))
 
 
 def _is_unit(cell: str) -> bool:

@@ -6,12 +6,20 @@ import unicodedata
 
 from knockon.portfolio.tables import LAYOUTS
 
+FLAT = "flat"
+"""Stands for a table's name where one table holds everything."""
+NAMED = {name for layout in LAYOUTS.values() for name in layout.columns}
+
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _BRACKET = re.compile(r"[(\[]")
 _CONTRACT_NUMBER = re.compile(
-    r"(loan|facility|contract|agreement|deal|exposure|loanaccount)"
+    r"(loan|facility|contract|agreement|deal|exposure|loanaccount|lease|guarantee)"
     r"(id|no|nr|num|number|ref|reference|key)"
+    r"|(vertrags|darlehens|kredit)(nummer|nr)|合同编号|借据号"
 )
+_SIGNS = {"<=": "le", ">=": "ge", "≤": "le", "≥": "ge", "<": "lt", ">": "gt", "=": "eq"}
+_SIGNS |= {"%": "pct", "+": "plus", "-": "minus", "/": "over", "*": "times", "#": "count"}
+_SIGN = re.compile("|".join(map(re.escape, _SIGNS)))
 _DOTTED_I = "İ".casefold()
 
 _TABLES = {
@@ -31,6 +39,12 @@ def to_name(text: str) -> str:
     folded = unicodedata.normalize("NFKC", spaced.casefold()).replace(_DOTTED_I, "i")
     gaps = {ord(sign): " " for sign in set(folded) if not _is_part_of_words(sign)}
     return "_".join(folded.translate(gaps).split())
+
+
+def with_signs(header: str) -> str:
+    """The name that tells "DPD<30" from "DPD>30": `dpd_lt_30`."""
+    signed = unicodedata.normalize("NFKC", header)
+    return to_name(_SIGN.sub(lambda sign: f" {_SIGNS[sign[0]]} ", signed))
 
 
 def _is_part_of_words(sign: str) -> bool:

@@ -2,14 +2,26 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import pandas as pd
 
 from knockon.portfolio.errors import InputError
-from knockon.portfolio.files.names import to_name
+from knockon.portfolio.files.names import table_named, to_name
 from knockon.portfolio.files.units import unit_of
 from knockon.portfolio.money import AMOUNTS, WHOLE, Money, Unit
 from knockon.portfolio.tables import LAYOUTS, Kind, Kinds
+
+NO_TABLE = "none"
+MATRIX_ROWS = {
+    "lenders": ("lends_to", True),
+    "borrowers": ("lends_to", False),
+    "suppliers": ("supplies", True),
+    "customers": ("supplies", False),
+    "owners": ("owns", True),
+    "subsidiaries": ("owns", False),
+}
+"""The type of a matrix's relations, and whether its rows are their sources."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +36,14 @@ class ReadOptions:
     date_order: "dmy" or "mdy".
     positive: the label that means a firm fails.
     unit: the currency and unit of amounts that state none, such as "EUR thousands".
+    read_as: a file or sheet to the table that it is, or to "none".
+    relation_type: of every row of the relations.
+    where: a header to the value that rows must have there.
+    skip: the headers of columns to leave out.
+    item, value: the headers of a long table's item names and figures.
+    matrix_rows: what the rows of a matrix are, from `MATRIX_ROWS`.
+    remembered: an earlier `Reading.remembered`, whose answers count where they fit.
+    features: the columns of a portfolio that the input replaces, which keep their names.
     """
 
     id: str | None = None
@@ -36,6 +56,15 @@ class ReadOptions:
     date_order: str | None = None
     positive: str | None = None
     unit: str | None = None
+    read_as: Mapping[str, str] = field(default_factory=dict)
+    relation_type: str | None = None
+    where: Mapping[str, str] = field(default_factory=dict)
+    skip: Sequence[str] = ()
+    item: str | None = None
+    value: str | None = None
+    matrix_rows: str | None = None
+    remembered: Sequence[dict[str, Any]] = ()
+    features: Kinds = field(default_factory=dict)
 
     @property
     def default_unit(self) -> Unit:
@@ -60,6 +89,17 @@ class ReadOptions:
         for key, header in self.columns.items():
             if not to_name(scoped(key)[1]):
                 raise InputError(f"--map {key}={header} needs a column name before the '='.")
+        for file, table in self.read_as.items():
+            if table != NO_TABLE and not table_named(table):
+                raise InputError(
+                    f"--read {file} takes {', '.join(LAYOUTS)} or {NO_TABLE}, not {table!r}."
+                )
+        if self.relation_type is not None and not to_name(self.relation_type):
+            raise InputError("--relation-type takes words, such as lends_to or supplies.")
+        if self.matrix_rows not in (None, *MATRIX_ROWS):
+            raise InputError(
+                f"--matrix-rows takes {', '.join(MATRIX_ROWS)}, not {self.matrix_rows!r}."
+            )
         if self.encoding is not None:
             try:
                 "a".encode(self.encoding)

@@ -1,6 +1,7 @@
 """What is wrong with the input: gathered across all tables, and told in one go."""
 
-from collections.abc import Iterator, Sequence
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -109,6 +110,7 @@ class Problems:
     def __init__(self) -> None:
         self._faults: list[Fault] = []
         self._garbled: dict[str, Rows] = {}
+        self._places: dict[str, Mapping[str | None, Rows]] = {}
 
     def __len__(self) -> int:
         return len(self._faults)
@@ -124,6 +126,8 @@ class Problems:
         column: str | None = None,
         values: pd.Series | None = None,
     ) -> None:
+        if places := self._places.get(file):
+            rows = places.get(column, places[None])[rows]
         keep = ~np.isin(rows, self._garbled.get(file, []))
         if keep.any():
             shown = None if values is None else values[keep]
@@ -133,6 +137,10 @@ class Problems:
         """Report rows whose cells are out of place. Nothing more is said about those cells."""
         self.add_rows(file, rows, message)
         self._garbled[file] = rows
+
+    def relocate(self, file: str, places: Mapping[str | None, Rows]) -> None:
+        """From now on, report a reshaped sheet's rows by their `Sheet.places`."""
+        self._places[file] = places
 
     @contextmanager
     def gathering(self) -> Iterator[None]:
@@ -155,6 +163,11 @@ def quote(value: object) -> str:
         return f"{value:.15g}"
     text = str(value)
     return repr(text if len(text) <= CHARACTERS_SHOWN else text[:CHARACTERS_SHOWN] + "…")
+
+
+def flag(option: str, value: str) -> str:
+    """An option as it can be typed into a shell."""
+    return f"{option} {shlex.quote(value)}"
 
 
 def listing(values: Sequence[object], most: int = 12) -> str:

@@ -2,43 +2,54 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
 from knockon.portfolio.codes import special_codes, written
-from knockon.portfolio.files import flat, references
+from knockon.portfolio.files import flat, memory, references
 from knockon.portfolio.files.amounts import gives_currencies
 from knockon.portfolio.files.balance import without_equity_in_liabilities
 from knockon.portfolio.files.checks import check
 from knockon.portfolio.files.dates import without_placeholders
 from knockon.portfolio.files.denomination import denominate, denominate_side
 from knockon.portfolio.files.everyday import with_own_words
-from knockon.portfolio.files.headers import Headers, has_roles
-from knockon.portfolio.files.names import is_contract_number, squash, table_resembled
+from knockon.portfolio.files.headers import Headers
+from knockon.portfolio.files.names import FLAT
+from knockon.portfolio.files.netting import netted, without_self_links
 from knockon.portfolio.files.options import ReadOptions, Stored
-from knockon.portfolio.files.problems import Problems, counted, listing, quote, refusal
-from knockon.portfolio.files.reader import Reader
-from knockon.portfolio.files.sources import FLAT, Candidate, Finder, Source
+from knockon.portfolio.files.previews import Preview, SheetPreview
+from knockon.portfolio.files.problems import FAULTS_SHOWN, InvalidInput, Problems, counted, quote
+from knockon.portfolio.files.reader import Reader, Watcher
+from knockon.portfolio.files.roles import Setting
+from knockon.portfolio.files.sources import Candidate, Finder, Source
 from knockon.portfolio.files.table import Summary, Table
-from knockon.portfolio.money import AMOUNTS, Unit
+from knockon.portfolio.matching.known import NOTHING_KNOWN, Known, Matches
+from knockon.portfolio.money import Unit
 from knockon.portfolio.tables import LAYOUTS, Kind, Layout, Tables, conform
 
 _NO_OPTIONS = ReadOptions()
 _UNKNOWN = Unit()
 _SIDE_AMOUNTS = ("loss", "amount")
-_BY_KEY = Layout({}, LAYOUTS["relations"].columns)
-"""Appended relations, whose keys may stand for their parties and type."""
 
 
 @dataclass(frozen=True)
 class Reading:
+    """`remembered` is JSON. As `ReadOptions.remembered`, it has later files read alike."""
+
     tables: Tables
     summary: Summary
+    matches: Matches = field(default_factory=Matches)
+    remembered: list[memory.Form] = field(default_factory=list)
 
 
 def read_tables(
-    source: Source, options: ReadOptions = _NO_OPTIONS, stored: Stored | None = None
+    source: Source,
+    options: ReadOptions = _NO_OPTIONS,
+    stored: Stored | None = None,
+    known: Known = NOTHING_KNOWN,
+    *,
+    watch: Watcher | None = None,
 ) -> Reading:
     """Read and validate a folder, a workbook, one file, one DataFrame, or DataFrames by table.
 
@@ -46,18 +57,13 @@ def read_tables(
     problem found.
     """
     problems = Problems()
-    finder = Finder(problems, options.encoding)
-    candidates = finder.tables(source)
-    all_found = not problems
-    stored_kinds = stored.kinds if stored else {}
-    headers = Headers(options, problems, finder.manifest.kinds or stored_kinds)
-    reader = Reader(options, headers, finder.manifest, stored_kinds, problems)
-    tables: dict[str, Table] = {}
-    for name in (name for name in (*LAYOUTS, FLAT) if name in candidates):
-        with problems.gathering():
-            tables.update([_read(reader, candidates[name], name, appending=stored is not None)])
-    if all_found and len(tables) == len(candidates):
-        headers.report_unused()
+    finder = Finder(problems, options)
+    found = finder.candidates(source)
+    settled = finder.manifest.kinds or (stored.kinds if stored else options.features)
+    headers = Headers(options, problems, settled)
+    reader = Reader(options, headers, finder.manifest, stored, problems, watch)
+    candidates = finder.tables(found, reader.table_of)
+    tables = _read_each(reader, candidates)
 
     money = denominate(tables, options.default_unit, stored)
     if finder.manifest.escaped:
@@ -66,17 +72,19 @@ def read_tables(
         tables = {name: _as_meant(name, table) for name, table in tables.items()}
     described = _regroup(tables, FLAT in candidates)
     ids = stored.ids if stored else None
-    if not finder.manifest.escaped:
-        references.clear_placeholders(tables, ids)
-    given = dict(tables)
-    if "entities" not in tables and "entities" not in candidates:
-        tables["entities"] = references.derive_entities(tables, described, ids, problems)
-    if "id" in tables.get("entities", ()):
-        references.check_references(tables, ids)
-    all_listed = "entities" in given and ids is None and not problems
-    notes = [] if all_listed else references.check_spellings(given, ids, problems)
+    matches, notes = references.link(
+        tables,
+        described,
+        ids,
+        known,
+        problems,
+        has_entities="entities" in candidates,
+        exported=finder.manifest.escaped,
+    )
     if "labels" in tables:
         tables["labels"] = _labelled(tables["labels"])
+    if "relations" in tables:
+        tables["relations"] = netted(without_self_links(tables["relations"]), stored is not None)
     for name, table in tables.items():
         check(name, table)
     if not problems and not any(len(table.frame) for table in tables.values()):
@@ -91,7 +99,25 @@ def read_tables(
     summaries = {name: tables[name].summary() for name in LAYOUTS if name in tables}
     notes += _note_own_book(validated, stored)
     notes += [f"Amounts are in {money.unit}."] if money.unit else []
-    return Reading(validated, Summary(summaries, notes + finder.notes))
+    remembered = memory.merged(options.remembered, reader.forms)
+    return Reading(validated, Summary(summaries, notes + finder.notes), matches, remembered)
+
+
+def preview(
+    source: Source,
+    options: ReadOptions = _NO_OPTIONS,
+    stored: Stored | None = None,
+    known: Known = NOTHING_KNOWN,
+) -> Preview:
+    """What `read_tables` makes of each file or sheet, and why it would refuse them."""
+    sheets: dict[str, SheetPreview] = {}
+    try:
+        reading = read_tables(
+            source, options, stored, known, watch=lambda s: sheets.update({s.origin: s})
+        )
+    except InvalidInput as error:
+        return Preview(list(sheets.values()), list(map(str, error.faults[:FAULTS_SHOWN])))
+    return Preview(list(sheets.values()), notes=reading.summary.notes)
 
 
 def read_side_table(
@@ -111,9 +137,9 @@ def read_side_table(
     converted to `unit`, the portfolio's.
     """
     problems, layout = Problems(), Layout(required, optional)
-    finder = Finder(problems, options.encoding)
+    finder = Finder(problems, options)
     candidate = finder.only_table(source)
-    reader = Reader(options, Headers(options, problems, {}), finder.manifest, {}, problems)
+    reader = Reader(options, Headers(options, problems, {}), finder.manifest, None, problems)
     sheet = reader.load(candidate, FLAT, layout)
     columns = reader.headers.name(FLAT, layout, sheet)
     if others:
@@ -128,46 +154,29 @@ def read_side_table(
     return conform(table.frame, layout.columns)
 
 
-def _read(reader: Reader, candidate: Candidate, name: str, appending: bool) -> tuple[str, Table]:
-    """The table, under the name of the one that it turned out to be."""
-    layout = flat.FLAT_LAYOUT if name == FLAT else flat.widened(name)
-    sheet = reader.load(candidate, name, layout)
-    if name == FLAT and appending and _names_contracts(reader.headers, sheet.headers):
-        name, layout = "relations", LAYOUTS["relations"]
-    elif name == FLAT and (meant := _table_meant(reader.headers, candidate.title, sheet.headers)):
-        name, layout = meant, LAYOUTS[meant]
-    columns = reader.headers.name(name, layout, sheet)
-    is_flat = name == FLAT
-    if is_flat and not sheet.typed and flat.lacks_header(columns):
-        raise refusal(
-            sheet.origin,
-            f"seems to start with data: {listing(sheet.headers, most=6)}. Add a row that names "
-            "the columns, with one name for each. If these are the names, give --id or --label.",
-        )
-    if is_flat:
-        name, layout = flat.flat_layout(set(columns))
-    by_key = appending and name == "relations" and "key" in columns
-    table = reader.convert(sheet, columns, name, _BY_KEY if by_key else layout)
-    for column in layout.required if by_key else ():
-        message = f"has no value. A row without a key needs its {column}."
-        table.reject_empty(table["key"].isna() & table[column].isna(), column, message)
-    table = reader.with_amounts(table, sheet, columns, AMOUNTS.get(name, ()))
-    if not is_flat or "id" in table:
-        return name, table
-    if appending:
-        raise refusal(sheet.origin, "has no id column, which --append needs. Name it with --id.")
-    return name, flat.numbered(table)
+def _read_each(reader: Reader, candidates: dict[str, Candidate]) -> dict[str, Table]:
+    options, stored, problems = reader.options, reader.stored, reader.problems
+    setting = Setting(
+        stored_ids=stored.ids if stored else None,
+        has_statements=bool(stored and stored.filled.get("statements")),
+        has_outcomes="labels" in candidates or "events" in candidates,
+        positive=options.positive,
+    )
+    all_found = not problems
+    tables: dict[str, Table] = {}
+    for name in (name for name in (*LAYOUTS, FLAT) if name in candidates):
+        with problems.gathering():
+            tables.update([reader.read(candidates[name], name, setting)])
+    if all_found and len(tables) == len(candidates):
+        reader.headers.report_unused()
+        if (options.relation_type or options.matrix_rows) and "relations" not in tables:
+            problems.add("", "There are no relations. Leave out --relation-type and --matrix-rows.")
+    return tables
 
 
 def _as_meant(name: str, table: Table) -> Table:
     """Without the habits of other systems that would be taken at their word."""
     return without_equity_in_liabilities(without_placeholders(name, with_own_words(name, table)))
-
-
-def _names_contracts(headers: Headers, titles: list[str]) -> bool:
-    """Whether a lone file has a key, such as "Loan ID", and no firm's id."""
-    has_key = any(squash(title) == "key" or is_contract_number(title) for title in titles)
-    return has_key and not headers.is_header(FLAT, flat.FLAT_LAYOUT, titles)
 
 
 def _note_own_book(tables: Tables, stored: Stored | None) -> list[str]:
@@ -187,23 +196,6 @@ def _note_codes(tables: dict[str, Table], validated: Tables) -> None:
                 f"Column {quote(tables[name].headers[column])} has special codes, which models "
                 f"take as classes and not as amounts: {', '.join(map(written, codes))}."
             )
-
-
-def _table_meant(headers: Headers, title: str, titles: list[str]) -> str | None:
-    """The table that a lone file such as "loans.csv" or "events 2024.csv" is, if not a flat one.
-
-    Beside an id or a label, "Lender" and "Borrower" are columns of a flat table.
-    """
-    resembled = table_resembled(title)
-    has_features = not {squash(header) for header in titles} <= {"", *LAYOUTS["labels"].columns}
-    possible = {
-        "relations": not (has_roles(titles) and headers.is_header(FLAT, flat.FLAT_LAYOUT, titles)),
-        "events": resembled == "events",
-        "transactions": resembled == "transactions",
-        "labels": not has_features,
-    }
-    fitting = (name for name in possible if headers.is_header(name, LAYOUTS[name], titles))
-    return next((name for name in fitting if possible[name]), None)
 
 
 def _regroup(tables: dict[str, Table], is_flat: bool) -> Table | None:

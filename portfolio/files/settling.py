@@ -1,7 +1,7 @@
 """Choosing each column's decimal mark or date order, and checking what then comes out.
 
 An option decides; else the cells of the column and of the rest of the file, if they agree; else
-the customs of the format. What is still open is refused.
+what held for the last file of this form; else the customs of the format. The rest is refused.
 """
 
 from collections import defaultdict
@@ -51,9 +51,16 @@ def settle(sheet: Sheet, columns: list[Spelled], options: ReadOptions) -> dict[s
     values, worth_a_note = {}, defaultdict(list)
     for column in columns:
         readings = column.readings.by_convention
-        given = options.decimal if column.numeric else options.date_order
-        convention = given or evidence[column]
+        option = "decimal" if column.numeric else "date_order"
         in_file = set(evidence.values()) & set(readings)
+        given = getattr(options, option)
+        is_open = not in_file and column.readings.disputed().any()
+        if given or is_open or (not column.numeric and may_be_year_first(column.text)):
+            if given or in_file <= {sheet.recalled.get(option)}:
+                given = sheet.answer(option, given)
+        elif len(in_file) == 1:
+            sheet.answers[option] = next(iter(in_file))
+        convention = given or evidence[column]
         # Where columns disagree, one typo may be all the evidence: 12,34 among 1,200 and 3,400.
         in_doubt = not given and (convention is None or len(in_file) > 1)
         if in_doubt and column.readings.disputed().any():
@@ -65,7 +72,7 @@ def settle(sheet: Sheet, columns: list[Spelled], options: ReadOptions) -> dict[s
         if not given and not column.numeric and may_be_year_first(column.text):
             column.field.refuse(
                 "has two-digit years, which may come first or last. Write the years in full, or "
-                "if they come last, give --date-order."
+                "if they come last, give --date-order dmy or --date-order mdy."
             )
             values[column.field.name] = np.full_like(readings["dmy"], None)
             continue

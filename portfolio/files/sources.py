@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import TypeAlias
@@ -14,17 +14,21 @@ from knockon.portfolio.errors import InputError
 from knockon.portfolio.files import limits
 from knockon.portfolio.files.delimited import read_delimited
 from knockon.portfolio.files.manifest import MANIFEST, Manifest
-from knockon.portfolio.files.names import EVERYDAY_TITLES, squash, table_named, table_resembled
-from knockon.portfolio.files.problems import Problems, listing, refusal
+from knockon.portfolio.files.names import (
+    EVERYDAY_TITLES,
+    FLAT,
+    squash,
+    table_named,
+    table_resembled,
+)
+from knockon.portfolio.files.options import NO_TABLE, ReadOptions
+from knockon.portfolio.files.problems import Problems, flag, listing, refusal
 from knockon.portfolio.files.sheet import HeaderTest, Sheet
 from knockon.portfolio.files.typed_sources import read_frame, read_parquet
 from knockon.portfolio.files.workbooks import open_worksheets, read_worksheet
 from knockon.portfolio.tables import LAYOUTS
 
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Mapping[str, pd.DataFrame]
-
-FLAT = "flat"
-"""Stands for a table's name where one table holds everything."""
 
 _TEXT = {".csv", ".tsv", ".tab", ".txt", ".gz"}
 _WORKBOOKS = {".xlsx", ".xlsm"}
@@ -40,11 +44,20 @@ _TABLE_NAMES = ", ".join(LAYOUTS)
 
 @dataclass(frozen=True)
 class Candidate:
-    """Something that may be a table. Its `title` says which."""
+    """Something that may be a table. Its `title` may say which.
+
+    A text file can be loaded in another encoding too. A folder's only file has both their names
+    as its `hint`.
+    """
 
     title: str
     origin: str
     load: Callable[[HeaderTest], Sheet]
+    load_as: Callable[[HeaderTest, str], Sheet] | None = None
+    hint: str = ""
+
+
+Recogniser: TypeAlias = Callable[[Candidate], str | None]
 
 
 @dataclass
@@ -52,22 +65,48 @@ class Finder:
     """Finds the tables of a source, and accounts for everything else that it holds."""
 
     problems: Problems
-    encoding: str | None
+    options: ReadOptions
     manifest: Manifest = field(default_factory=Manifest)
     notes: list[str] = field(default_factory=list)
 
-    def tables(self, source: Source) -> dict[str, Candidate]:
+    def candidates(self, source: Source) -> list[Candidate]:
         if isinstance(source, Mapping):
             if unknown := [title for title in source if not table_named(str(title))]:
                 raise InputError(f"No table is called {listing(unknown)}. Use {_TABLE_NAMES}.")
-            candidates = [_in_frame(title, frame) for title, frame in source.items()]
-        elif not isinstance(source, pd.DataFrame) and _path(source).is_dir():
-            candidates = self._in_folder(_path(source))
-        else:
-            candidates = self._in_single(source)
-        tables = self._assign(candidates)
+            return [_in_frame(title, frame) for title, frame in source.items()]
+        if isinstance(source, pd.DataFrame) or not _path(source).is_dir():
+            return self._in_single(source)
+        found = self._in_folder(folder := _path(source))
+        return (
+            [replace(c, hint=f"{folder.name} {c.title}") for c in found]
+            if len(found) == 1
+            else found
+        )
+
+    def tables(self, candidates: list[Candidate], by_columns: Recogniser) -> dict[str, Candidate]:
+        """Each table's candidate: by `--read`, else by its title, else by its columns."""
+        chosen = self._chosen(candidates)
+        if len(candidates) == 1 and not chosen:
+            return {table_named(candidates[0].title) or FLAT: candidates[0]}
+        named = {c: chosen.get(c) or table_named(c.title) for c in candidates}
+        taken = set(named.values())
+        stand_ins = {title: table for title, table in EVERYDAY_TITLES.items() if table not in taken}
+        tables: dict[str, Candidate] = {}
+        unnamed = []
+        for candidate in candidates:
+            table = named[candidate] or stand_ins.get(squash(candidate.title))
+            if table is None:
+                unnamed.append(candidate)
+            elif table == NO_TABLE:
+                self.notes.append(f"{candidate.origin} was not read.")
+            elif tables.setdefault(table, candidate) is not candidate:
+                self._refuse_second(candidate, table, tables[table])
+        tables |= self._recognised(unnamed, by_columns, tables)
         if not tables and not self.problems:
-            advice = f"Give one flat table, or {_FORMATS} files or sheets named {_TABLE_NAMES}."
+            advice = (
+                f"Give one flat table, or {_FORMATS} files or sheets named {_TABLE_NAMES}, or say "
+                "which table a file is with --read FILE=TABLE."
+            )
             raise refusal("", " ".join(["No table was found.", *self.notes[:_NOTES_SHOWN], advice]))
         return tables
 
@@ -127,9 +166,10 @@ class Finder:
         if path.suffix.lower() not in {*_TEXT, ".dat", ""}:
             raise refusal(path.name, f"is not a {_FORMATS} file. Save it as one.")
         verbatim = self.manifest.escaped
-        encoding = self.encoding or ("utf-8" if verbatim else None)
+        encoding = self.options.encoding or ("utf-8" if verbatim else None)
         load = partial(read_delimited, path, encoding=encoding, verbatim=verbatim)
-        return [Candidate(_title(path), path.name, load)]
+        load_as = partial(read_delimited, path, verbatim=verbatim)
+        return [Candidate(_title(path), path.name, load, load_as)]
 
     def _in_workbook(self, path: Path) -> list[Candidate]:
         """Sheets go by their own titles, unless only the file's title speaks of a table."""
@@ -149,37 +189,66 @@ class Finder:
             candidates.append(Candidate(_title(path) if by_file else title, origin, load))
         return candidates
 
-    def _assign(self, candidates: list[Candidate]) -> dict[str, Candidate]:
-        if len(candidates) == 1:
-            return {table_named(candidates[0].title) or FLAT: candidates[0]}
+    def _chosen(self, candidates: list[Candidate]) -> dict[Candidate, str]:
+        chosen = {}
+        for file, table in self.options.read_as.items():
+            found = [c for c in candidates if file == c.origin] or [
+                c for c in candidates if squash(file) in (squash(c.origin), squash(c.title))
+            ]
+            if not found:
+                origins = listing([candidate.origin for candidate in candidates], most=30)
+                self.problems.add("", f"--read {file}={table} fits no file. There are {origins}.")
+            chosen |= dict.fromkeys(found, table_named(table) or NO_TABLE)
+        return chosen
+
+    def _recognised(
+        self, unnamed: list[Candidate], by_columns: Recogniser, named: Mapping[str, Candidate]
+    ) -> dict[str, Candidate]:
         tables: dict[str, Candidate] = {}
-        named = {table_named(candidate.title) for candidate in candidates}
-        stand_ins = {title: table for title, table in EVERYDAY_TITLES.items() if table not in named}
-        for candidate in candidates:
-            table = table_named(candidate.title) or stand_ins.get(squash(candidate.title))
-            if table in tables:
+        for candidate in unnamed:
+            table = None if self.manifest.escaped else by_columns(candidate)
+            resembled = table_resembled(candidate.title)
+            if table and table not in named:
+                if tables.setdefault(table, candidate) is candidate:
+                    self.notes.append(f"{candidate.origin} has the columns of {table}.")
+                else:
+                    self._refuse_second(candidate, table, tables[table])
+            elif resembled in named:
+                self._refuse_second(candidate, str(resembled), named[str(resembled)])
+            elif resembled:
                 self.problems.add(
                     candidate.origin,
-                    f"is a second {table} table, beside {tables[table].origin}. "
-                    "Join the two, or remove one.",
+                    f"looks like the {resembled} table. To have it read, give "
+                    f"{_as_table(candidate, resembled)}; or else {_as_table(candidate, NO_TABLE)}.",
                 )
             elif table:
-                tables[table] = candidate
-            elif table := table_resembled(candidate.title):
-                self.problems.add(
-                    candidate.origin,
-                    f"looks like the {table} table. Name it {table!r} to have it read, "
-                    "or remove it.",
+                self.notes.append(
+                    f"{candidate.origin} was not read: {named[table].origin} is the {table} table. "
+                    "To add it, load it afterwards with --append."
                 )
             else:
                 self.notes.append(f"{candidate.origin} was not read: no table has that name.")
+        if not named and list(tables) in (["entities"], ["statements"]):
+            return dict.fromkeys([FLAT], *tables.values())
         return tables
+
+    def _refuse_second(self, candidate: Candidate, table: str, first: Candidate) -> None:
+        self.problems.add(
+            candidate.origin,
+            f"looks like a second {table} table, beside {first.origin}. Join the two, or leave it "
+            f"out with {_as_table(candidate, NO_TABLE)} and load it afterwards with --append.",
+        )
+
+
+def _as_table(candidate: Candidate, table: str) -> str:
+    return flag("--read", f"{candidate.origin}={table}")
 
 
 def _in_frame(title: str, frame: pd.DataFrame) -> Candidate:
     origin = f"DataFrame {title!r}" if title else "DataFrame"
     if not isinstance(frame, pd.DataFrame):
         raise InputError(f"{title!r} must be a pandas DataFrame, not {type(frame).__name__}.")
+    origin = str(frame.attrs.get("origin") or origin)
     return Candidate(title, origin, lambda _: read_frame(origin, frame))
 
 

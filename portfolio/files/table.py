@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from knockon.portfolio.files.problems import Mask, Problems, counted
+from knockon.portfolio.files.sheet import Suggestion
 from knockon.portfolio.money import Unit
 from knockon.portfolio.tables import Kind
 
@@ -28,6 +29,7 @@ class TableSummary:
     encoding: str | None
     columns: list[ColumnSummary]
     notes: list[str]
+    suggestions: list[Suggestion] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,7 @@ class Table:
     notes: list[str] = field(default_factory=list)
     encoding: str | None = None
     amounts: dict[str, Stated] = field(default_factory=dict)
+    suggestions: list[Suggestion] = field(default_factory=list)
 
     def __contains__(self, name: str) -> bool:
         return name in self.kinds
@@ -118,4 +121,6 @@ class Table:
             ColumnSummary(self.headers.get(name, ""), name, kind)
             for name, kind in self.kinds.items()
         ]
-        return TableSummary(self.origin, len(self.frame), self.encoding, columns, self.notes)
+        notes = [*self.notes, *map(str, self.suggestions)]
+        rows = len(self.frame)
+        return TableSummary(self.origin, rows, self.encoding, columns, notes, self.suggestions)

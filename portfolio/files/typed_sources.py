@@ -26,7 +26,7 @@ def read_frame(origin: str, frame: pd.DataFrame) -> Sheet:
     columns = []
     for header, values in (*levels, *frame.items()):
         try:
-            columns.append(_column(str(header), values))
+            columns.append(_column(_header(header), values))
         except (UnicodeError, OverflowError) as error:
             message = f"has a value in {quote(header)} that cannot be stored ({error}). Correct it."
             raise refusal(origin, message) from None
@@ -63,6 +63,12 @@ def _unpack(origin: str, file: BinaryIO, packed: int) -> pa.Table:
     limits.check_unpacked(origin, packed, text_bytes)
     table.validate(full=True)
     return table.cast(schema)
+
+
+def _header(label: object) -> str:
+    """The levels of a header of several rows are joined."""
+    levels = map(str, label) if isinstance(label, tuple) else ()
+    return " ".join(level for level in levels if not level.startswith("Unnamed: ")) or str(label)
 
 
 def _is_labelled(index: pd.Index) -> bool:

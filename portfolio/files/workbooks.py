@@ -79,7 +79,9 @@ def read_worksheet(origin: str, worksheet: CalamineSheet, is_header: HeaderTest)
     columns = [
         Column.of_objects(header, [row[i] for row in body]) for i, header in enumerate(top[at])
     ]
-    return titled(Sheet(origin, margin + columns, rows), top[:at])
+    return titled(
+        Sheet(origin, margin + columns, rows), [[""] * first_column + r for r in top[:at]]
+    )
 
 
 def _fill_down(origin: str, body: list[list[Any]], merged: range, column: int, row: int) -> None:

@@ -32,7 +32,7 @@ def test_knockons_own_names_come_first(tmp_path):
 
 
 def test_roles_beside_a_type_of_another_meaning_are_not_guessed_at(tmp_path):
-    with pytest.raises(InvalidInput, match="no 'source' column"):
+    with pytest.raises(InvalidInput, match="--relation-type lends_to"):
         read(tmp_path, firms=FIRMS, loans="Lender,Borrower,Type\nbank,007,mortgage\n")
 
 
@@ -60,7 +60,7 @@ def test_exposure_and_lgd_are_known_by_their_usual_names_and_units(tmp_path, tab
 
 
 def test_two_columns_that_may_be_the_amount_are_not_guessed_at(tmp_path):
-    with pytest.raises(InvalidInput, match="--map amount=HEADER"):
+    with pytest.raises(InvalidInput, match="--map amount=Outstanding"):
         read(tmp_path, loans="Lender,Borrower,Loan amount,Outstanding\nbank,007,50,20\n")
 
 
@@ -70,7 +70,7 @@ def test_an_insolvency_is_a_default_and_what_counts_for_nothing_is_named(tmp_pat
     assert tables.events["type"].tolist() == ["default", "liquidation"]
     summary = str(read_tables(tmp_path).summary.to_dict())
     assert "standing changes with 'liquidation'" in summary
-    assert "If it is 'Saldo', give --map amount" in summary
+    assert "If 'Saldo' is the amount, give --map amount=Saldo" in summary
 
 
 def test_an_exposure_of_no_stated_scale_is_not_taken_to_be_in_thousands(tmp_path):

@@ -109,9 +109,9 @@ def test_equity_is_taken_out_of_liabilities_that_include_it(read):
 
 
 def test_liabilities_that_always_equal_assets_need_a_column_of_equity(read, problems):
-    text = "id,total_assets,total_liabilities,Eigenkapital\nA,100,100,40\nB,50,50,5\n"
+    text = "id,total_assets,total_liabilities,Own funds\nA,100,100,40\nB,50,50,5\n"
     assert "--map equity=" in problems(entities=text)[0].message
-    entities = read(entities=text, columns={"equity": "Eigenkapital"}).tables.entities
+    entities = read(entities=text, columns={"equity": "Own funds"}).tables.entities
     assert entities["total_liabilities"].tolist() == [60, 45]
     one_broke = read(entities=text.replace("50,50", "50,45")).tables.entities
     assert one_broke["total_liabilities"].tolist() == [100, 45]

@@ -172,7 +172,7 @@ def test_a_lone_file_is_the_table_that_it_holds(tmp_path, name, text, filled):
     [
         ("relations (2).csv", b"id\nA\n", "looks like the relations table"),
         ("relations.json", b"[]", "looks like the relations table but is not"),
-        ("Entity.tsv", b"id\nA\n", "is a second entities table"),
+        ("Entity.tsv", b"id\nA\n", "like a second entities table"),
         ("relations.xlsx", b"id\nA\n", "cannot be opened as a workbook"),
         ("loans.xls", b"", "loans.xls: is not a CSV, TSV, gzip, XLSX or Parquet file"),
         ("relations.ods", b"", "relations.ods: is not a CSV"),
@@ -291,7 +291,7 @@ def test_a_side_table_has_exactly_the_columns_asked_for(tmp_path):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("firm,share\nA,0.5\n", "has no 'id' column"),
+        ("who,share\nA,0.5\n", "has no 'id' column"),
         ("id,share\nA,30\n", "row 2, column 'share': '30' is not between 0 and 1"),
         ("id,loss\nA,half\n", "row 2, column 'loss': 'half' is not a number"),
     ],

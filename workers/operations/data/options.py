@@ -32,7 +32,7 @@ class FileFormat(Options, frozen=True):
         from knockon.portfolio.files import ReadOptions
         from knockon.portfolio.tables import Kind
 
-        answers = self.model_dump(include=set(TablesFormat.model_fields))
+        answers = self.model_dump(include=set(TablesFormat.model_fields) - {"forget"})
         kinds = {column: Kind(kind) for column, kind in answers.pop("kinds", {}).items()}
         return ReadOptions(**answers, kinds=kinds)
 
@@ -54,6 +54,20 @@ class TablesFormat(DatedFileFormat, frozen=True):
     unit: str | None = _reading(
         None, "The unit of amounts that state none, such as 'EUR thousands'."
     )
+    read_as: dict[str, str] = _reading(
+        {}, "Which table a file or sheet is, or none.", "--read", metavar="FILE=TABLE"
+    )
+    relation_type: str | None = _reading(None, "The type of every relation, such as lends_to.")
+    where: dict[str, str] = _reading(
+        {}, "Read only the rows with this value.", "--where", metavar="HEADER=VALUE"
+    )
+    skip: tuple[str, ...] = _reading((), "Leave out this column.", metavar="HEADER")
+    item: str | None = _reading(None, "A long table's column of item names.")
+    value: str | None = _reading(None, "A long table's column of figures.")
+    matrix_rows: str | None = _reading(
+        None, "What a matrix's rows are: lenders, borrowers, suppliers, customers or owners."
+    )
+    forget: bool = _reading(False, "Drop what the portfolio remembers of how its files were read.")
 
 
 class LoadOptions(TablesFormat, frozen=True):
@@ -62,6 +76,7 @@ class LoadOptions(TablesFormat, frozen=True):
     append: bool = option(False, "Merge into the portfolio instead of matching it.")
     replace: bool = REPLACE
     dry_run: bool = option(False, "Check and compare, but write nothing.")
+    as_new: bool = option(False, "Append rows even if they look like stored ones under other ids.")
 
     def model_post_init(self, context: Any) -> None:
         if self.append and self.replace:
@@ -69,6 +84,15 @@ class LoadOptions(TablesFormat, frozen=True):
                 "Choose one: --append merges, and --replace makes the portfolio equal."
             )
         super().model_post_init(context)
+
+
+class UndoOptions(Options, frozen=True):
+    """Undo the last load, as a new revision that holds what was there before it."""
+
+    revision: int = option(
+        ..., "The revision to undo, which must be the latest.", "revision", ge=1, le=2**31 - 1
+    )
+    reason: str | None = option(None, "Why, for the audit trail.")
 
 
 class ImputeOptions(Subgraph, frozen=True):
