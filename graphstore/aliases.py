@@ -56,6 +56,11 @@ def stored(store: Store, portfolio: Portfolio) -> dict[str, Alias]:
     }
 
 
+def that_are_entities(store: Store, portfolio: Portfolio, names: list[str]) -> set[str]:
+    query = "UNWIND $names AS name MATCH (:Entity {_owner: $owner, id: name}) RETURN collect(name)"
+    return set(store.run(query, owner=portfolio.owner, names=names)[0][0])
+
+
 def known(store: Store, name: str, entities: pd.DataFrame | None = None) -> Known:
     """For reading input into that portfolio. Unless given, entities with codes are not fetched."""
     portfolio = portfolios.head(store, name)

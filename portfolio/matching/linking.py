@@ -7,7 +7,15 @@ import pandas as pd
 
 from knockon.portfolio.matching.identifiers import DETAILS, firms_of
 from knockon.portfolio.matching.known import Alias, Known, renames
-from knockon.portfolio.matching.matcher import MATCH, NEW, REVIEW, Candidate, candidates, decide
+from knockon.portfolio.matching.matcher import (
+    CANDIDATES,
+    MATCH,
+    NEW,
+    REVIEW,
+    Candidate,
+    candidates,
+    decide,
+)
 from knockon.portfolio.matching.spelling import is_code, is_worded, parse
 from knockon.portfolio.matching.verdicts import Level
 from knockon.portfolio.tables import among
@@ -45,6 +53,27 @@ def as_register(entities: pd.DataFrame, aliases: Iterable[Alias] = ()) -> pd.Dat
     further += renames(alias for alias in aliases if alias.by).items()
     names = pd.DataFrame(further, columns=["name", "id"], dtype="str")
     return pd.concat([firms, firms.drop(columns="name").merge(names)], ignore_index=True)
+
+
+def match_known(queries: pd.DataFrame, known: Known) -> pd.DataFrame:
+    """What `match` gives among a portfolio's entities, where people's decisions come first."""
+    found = candidates(queries, as_register(known.entities, known.aliases.values()))
+    ids = set(known.entities["id"].tolist())
+    decided = {name: alias for name, alias in known.aliases.items() if alias.by}
+    merged = renames(decided.values())
+    for name, each in zip(queries["name"].tolist(), found, strict=True):
+        alias = decided.get(name)
+        if alias and alias.decision == NEW:
+            each[:] = [candidate for candidate in each if candidate.id != alias.id]
+        elif alias and alias.decision == REVIEW:
+            each[:] = [c._replace(level=min(c.level, Level.CLOSE)) for c in each]
+        id = merged.get(name, name)
+        is_vetoed = any(c.id == id and c.level is Level.CLOSE for c in each)
+        if id in ids and not is_vetoed and not (each and each[0].level >= Level.IDENTIFIER):
+            reason = f"decided by {alias.by}" if alias and id != name else "the firm's id"
+            rest = [candidate for candidate in each if candidate.id != id]
+            each[:] = [Candidate(Level.IDENTIFIER, 1.0, id, name, reason), *rest]
+    return decide(queries, found)
 
 
 class Linker:
@@ -211,4 +240,4 @@ def _plainness(text: str) -> tuple[bool, int, bool, bool, int, str]:
 
 
 def _runners_up(found: Sequence[Candidate]) -> tuple[str, ...]:
-    return tuple(each.id for each in found[1:5] if each.level >= Level.CLOSE)
+    return tuple(each.id for each in found[1:CANDIDATES] if each.level >= Level.CLOSE)

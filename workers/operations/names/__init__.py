@@ -1,0 +1,1 @@
+"""Finding firms by name, and deciding which names are one firm."""
