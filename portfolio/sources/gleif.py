@@ -13,6 +13,7 @@ from pyarrow import csv as arrow_csv
 from knockon.portfolio.files import limits
 from knockon.portfolio.files.problems import listing, quote, refusal
 from knockon.portfolio.sources.downloads import Download
+from knockon.portfolio.tables import Kind, conform
 
 BLOCK_BYTES = 16 * 2**20
 ROW_BYTES = 1_000_000
@@ -23,7 +24,6 @@ _OTHER_NAME = "Entity.OtherEntityNames.OtherEntityName.{}"
 _ENTITY = {"LEI": "lei", "Entity.LegalName": "name"}
 _ENTITY_DETAILS = {
     "Entity.LegalAddress.Country": "country",
-    "Entity.EntityStatus": "status",
     "Entity.EntityCategory": "category",
     "Entity.SuccessorEntity.1.SuccessorLEI": "successor",
     "Registration.RegistrationStatus": "registration",
@@ -45,6 +45,8 @@ _LINK_DETAILS = {
         for field in ("startDate", "endDate", "periodType")
     },
 }
+_PARENTS = dict.fromkeys(("child", "parent"), Kind.TEXT)
+_PARENTS |= dict.fromkeys(("start", "end", "updated"), Kind.DATE)
 _VOID = ("DUPLICATE", "ANNULLED")
 """A LAPSED record is only not renewed, and still counts."""
 _FIRST_DAY, _LAST_DAY = "1900-01-02", "2199-12-31"
@@ -72,16 +74,20 @@ def entities(download: Download) -> Iterator[pd.DataFrame]:
 
 
 def legal_names(records: pd.DataFrame) -> pd.DataFrame:
-    """`id`, `name` and `country` for each legal name, past or present, of each firm in its own
-    right. A branch bears its head office's name, and a trading name may be a whole group's.
+    """`id`, `lei`, `name` and `country` for each legal name of each firm, past or present.
+
+    A duplicate's `id` is its successor. A branch is left out, since it bears its head office's
+    name, and so is a trading name, which may be a whole group's.
     """
     firms = records[~records["registration"].isin(_VOID) & (records["category"] != "BRANCH")]
     names = [firms["name"]] + [
         firms[f"name{slot}"][firms[f"type{slot}"] != "TRADING_OR_OPERATING_NAME"] for slot in _SLOTS
     ]
     name = pd.concat([each.dropna() for each in names])
-    described = firms.loc[name.index, ["lei", "country"]].rename(columns={"lei": "id"})
-    return described.assign(name=name.array).reset_index(drop=True)
+    described = firms.loc[name.index, ["lei", "country"]].assign(name=name.array)
+    doubles = records[(records["registration"] == "DUPLICATE") & records["successor"].notna()]
+    successors = doubles[["lei", "country", "name"]].assign(id=doubles["successor"])
+    return pd.concat([described.assign(id=described["lei"]), successors], ignore_index=True)
 
 
 def parents(downloads: Iterable[Download]) -> tuple[pd.DataFrame, Counter[str]]:
@@ -90,7 +96,7 @@ def parents(downloads: Iterable[Download]) -> tuple[pd.DataFrame, Counter[str]]:
 
     Links to the ultimate parent would count twice, and those of funds and branches are no stakes.
     """
-    skipped, parts = Counter[str](), []
+    skipped, parts = Counter[str](), [conform(pd.DataFrame(), _PARENTS)]
     for download in downloads:
         for rows in _stream(download, _LINK, _LINK_DETAILS):
             for cause, unusable in (

@@ -53,7 +53,7 @@ class _Period:
 
 
 def accounts_of(filer: Filer) -> Accounts:
-    """Facts are placed by their own dates: `fy`, `fp` and `frame` describe a filing, or the last."""
+    """Facts are placed by their own dates: `fy` and `fp` are the filing's, and `frame` leaks."""
     facts = facts_of(filer, xbrl.TAGS)
     currency = _currency(facts)
     facts = [fact for fact in facts if fact.currency == currency and fact.end.year >= FIRST_YEAR]

@@ -76,13 +76,17 @@ _TEMPORARY_PARTS = (
     "RedeemableNoncontrollingInterestEquityCarryingAmount",
 )
 _DEBT, _DEBT_DUE = "LongTermDebt", "LongTermDebtCurrent"
-_OPERATIONS, _CASH_CHANGE = "CashFlowsFromUsedInOperations", "IncreaseDecreaseInCashAndCashEquivalents"
+_OPERATIONS, _CASH_CHANGE = (
+    "CashFlowsFromUsedInOperations",
+    "IncreaseDecreaseInCashAndCashEquivalents",
+)
 _OTHER_CASH_FLOWS = (
     *("CashFlowsFromUsedInInvestingActivities", "CashFlowsFromUsedInFinancingActivities"),
     "EffectOfExchangeRateChangesOnCashAndCashEquivalents",
 )
 _SIGNED = (
-*("equity", "retained_earnings", "revenue", "gross_profit", "ebit", "net_income"),"operating_cash_flow",
+    *("equity", "retained_earnings", "revenue", "gross_profit", "ebit", "net_income"),
+    "operating_cash_flow",
 )
 """The items that can be below zero. In any other, a minus is a slip in tagging."""
 
@@ -117,7 +121,9 @@ def items_of(tags: Mapping[str, float]) -> dict[str, float]:
     if isnan(items["operating_cash_flow"]):
         items["operating_cash_flow"] = _confirmed_operations(tags)
     return {
-        item: value for item, value in items.items() if value >= 0 or (value < 0 and item in _SIGNED)
+        item: value
+        for item, value in items.items()
+        if value >= 0 or (value < 0 and item in _SIGNED)
     }
 
 

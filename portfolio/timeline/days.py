@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from knockon.portfolio.snapshot import Days, Snapshot
+from knockon.portfolio.sources.marks import own_rows
 from knockon.portfolio.timeline.asof import moments_of, usable_from
 
 BULK_SHARE = 0.05
@@ -38,12 +39,7 @@ def days_of(snapshot: Snapshot) -> Days:
         return Days(snapshot.moment, snapshot.moment, snapshot.moment)
     if snapshot.days is not None:
         return snapshot.days
-    statements, events, labels = snapshot.statements, snapshot.events, snapshot.labels
-    tables = [
-        _facts(snapshot, statements["id"], statements["date"], usable_from(statements)),
-        _facts(snapshot, events["id"], events["date"], events["date"]),
-        _facts(snapshot, labels["id"], labels["date"], moments_of(labels, statements)),
-    ]
+    tables = _dated_tables(snapshot, snapshot.statements, snapshot.events)
     relations = snapshot.relations
     starts = _facts(snapshot, relations["target"], relations["start"], relations["start"])
     bulk, tape = _end_of_bulk(tables), _end_of_bulk([starts])
@@ -53,8 +49,29 @@ def days_of(snapshot: Snapshot) -> Days:
         return Days(day, day, day)
     result = _followed(bulk, tables)
     kept_until = max(result, _last_busy_day(starts) or result)
+    bulk = min(bulk, _end_of_own_record(snapshot) or bulk)
     end = min(bulk + pd.offsets.MonthEnd(0), max(bulk, snapshot.loaded))
     return Days(end, result, _followed(kept_until, [starts]))
+
+
+def _dated_tables(
+    snapshot: Snapshot, statements: pd.DataFrame, events: pd.DataFrame
+) -> list[pd.DataFrame]:
+    labels = snapshot.labels
+    return [
+        _facts(snapshot, statements["id"], statements["date"], usable_from(statements)),
+        _facts(snapshot, events["id"], events["date"], events["date"]),
+        _facts(snapshot, labels["id"], labels["date"], moments_of(labels, statements)),
+    ]
+
+
+def _end_of_own_record(snapshot: Snapshot) -> pd.Timestamp | None:
+    """A register's later statements say nothing of how far the user has recorded outcomes."""
+    own, events = own_rows(snapshot.statements), snapshot.events
+    if len(own) == len(snapshot.statements):
+        return None
+    outcomes = events if len(own) else events[events["type"] == "default"]
+    return _end_of_bulk(_dated_tables(snapshot, own, outcomes))
 
 
 def _facts(snapshot: Snapshot, ids: pd.Series, dates: pd.Series, known: pd.Series) -> pd.DataFrame:

@@ -16,6 +16,7 @@ import pandas as pd
 
 from knockon.portfolio.errors import InputError
 from knockon.portfolio.snapshot import Snapshot
+from knockon.portfolio.sources.marks import added_parents
 from knockon.portfolio.standing import PERFORMING, standing
 from knockon.portfolio.tables import (
     ENTITY_TYPES,
@@ -95,7 +96,7 @@ def observe(
         rows = _with_outcomes(_beside(filed, pd.concat(yearly)), defaults, horizon, end)
 
     rows = rows[among(rows["id"], firms)]
-    rows.loc[_has_ended(snapshot, rows), "label"] = np.nan
+    rows.loc[_has_ended(snapshot, rows) | _is_unwatched(snapshot, rows), "label"] = np.nan
     rows = pd.concat([rows, _last_resort(snapshot, firms[~among(firms, rows["id"])], rows, end)])
     return rows.sort_values(["id", "moment", "date"], ignore_index=True)
 
@@ -152,6 +153,12 @@ def _first_events(snapshot: Snapshot, *types: str) -> pd.Series:
 
 def _has_ended(snapshot: Snapshot, rows: pd.DataFrame) -> pd.Series:
     return for_each(rows, _first_events(snapshot, DEFAULT, EXIT)) <= rows["moment"]
+
+
+def _is_unwatched(snapshot: Snapshot, rows: pd.DataFrame) -> np.ndarray:
+    """Nobody records the defaults of a parent that a register added, so it is no survivor."""
+    parents = added_parents(snapshot.entities)
+    return among(rows["id"], parents[~among(parents, snapshot.labels["id"])])
 
 
 def _filings(snapshot: Snapshot, firms: pd.Series) -> pd.DataFrame:

@@ -1,0 +1,1 @@
+"""Adding what public registers know to a portfolio."""
