@@ -46,7 +46,7 @@ def polish_items(path: Path) -> pd.DataFrame:
         "equity": attr[10],
         "current_assets": attr[3] + attr[51],
         "current_liabilities": attr[51],
-        "long_term_debt": attr[59] * attr[10],
+        "long_term_debt": (attr[59] * attr[10]).clip(lower=0),
         "cash": attr[40] * attr[51],
         "inventory": attr[3] + attr[51] - attr[46] * attr[51],
         "retained_earnings": attr[6].where(attr[6] != 0),
@@ -60,14 +60,20 @@ def polish_items(path: Path) -> pd.DataFrame:
     return items.assign(id=[f"P{row:04}" for row in table.index], label=table["bankrupt"])
 
 
+def two_years(
+    items: pd.DataFrame, before: pd.DataFrame, labels: pd.DataFrame | None = None
+) -> Snapshot:
+    """A portfolio of one year's firms, with the year before. The dates are made up."""
+    now, earlier = pd.Timestamp("2012-12-31"), pd.Timestamp("2011-12-31")
+    statements = pd.concat([before.assign(date=earlier), items.assign(date=now)], ignore_index=True)
+    outcomes = {} if labels is None else {"labels": labels.assign(date=now)}
+    return snapshot_of(entities=items[["id"]], statements=statements, **outcomes)
+
+
 def polish_book(path: Path) -> Book:
-    """The dates are made up, so that last year's sales are a statement of their own."""
     items = polish_items(path)
-    before = items[["id"]].assign(date=pd.Timestamp("2011-12-31"), revenue=items["revenue_before"])
-    now = items.drop(columns="revenue_before").assign(date=pd.Timestamp("2012-12-31"))
-    statements = pd.concat([before, now.drop(columns="label")], ignore_index=True)
-    labels = now[["id", "date", "label"]]
-    return _book(POLAND, snapshot_of(entities=items[["id"]], statements=statements, labels=labels))
+    before = items[["id"]].assign(revenue=items.pop("revenue_before"))
+    return _book(POLAND, two_years(items.drop(columns="label"), before, items[["id", "label"]]))
 
 
 def us_tables(path: Path) -> dict[str, pd.DataFrame]:
@@ -82,6 +88,24 @@ def us_book(path: Path) -> Book:
     frames["statements"] = frames["statements"].assign(cash=cash)
     frames["labels"] = frames["labels"].query("split != 'test'")
     return _book(US, snapshot_of(**frames))
+
+
+def us_firm_years(path: Path, judges: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Each firm-year as a firm of its own, and its items of the year before.
+
+    The rows of the split named in `judges` are marked, and later ones are left out.
+    """
+    frames = us_tables(path)
+    statements = frames["statements"].dropna(axis=1, how="all")
+    labels = frames["labels"].query("split != 'test' or @judges == 'test'")
+    keys = labels[["id", "date"]].assign(row=[f"U{row:05}" for row in range(len(labels))])
+    now = keys.assign(label=labels["label"].astype(int), judges=labels["split"] == judges)
+    before = keys.assign(date=keys["date"] - pd.DateOffset(years=1))
+    now, before = (
+        each.merge(statements).drop(columns=["id", "date"]).rename(columns={"row": "id"})
+        for each in (now, before)
+    )
+    return now, before
 
 
 def _book(about: dict[str, str], snapshot: Snapshot) -> Book:

@@ -35,7 +35,7 @@ MOST_PER_CLASS = 20_000
 
 class ReferenceSettings(Settings):
     spread: float = Field(
-        1.0, ge=0, le=100, description="How far the book's own features may move the log-odds."
+        1.5, ge=0, le=100, description="How far the book's own features may move the log-odds."
     )
     monotone: bool = Field(True, description="Those features keep their known signs too.")
 

@@ -17,7 +17,7 @@ from knockon.tabular.scaling import Scaler, gap_marks
 Array = NDArray[np.float64]
 
 FILE = "update.safetensors"
-LEVEL_SD, SLOPE_SD, TERM_SD = 3.0, 0.3, 0.5
+LEVEL_SD, SLOPE_SD, TERM_SD = 3.0, 0.3, 0.3
 """How far the level, the weight of the whole prior and that of one ratio are expected to move."""
 
 
