@@ -193,12 +193,14 @@ def firms(
 def suppliers(store: Store, name: str, span: Span, order: SupplierOrder = "spend_at_risk") -> Page:
     """The firms with a spend, as `portfolio.spend` defines it."""
     match = (
-        f"{_FIRMS} MATCH (e)-[r:SUPPLIES]->() WHERE r.amount IS NOT NULL AND {_IN_FORCE} "
-        "WITH e, sum(r.amount) AS spend WITH e, spend, spend * "
+        f"{_FIRMS} MATCH (e)-[r:SUPPLIES]->(n) WHERE r.amount IS NOT NULL AND {_IN_FORCE} "
+        "WITH e, n.id AS customer, sum(r.amount) AS amount ORDER BY amount DESC, customer "
+        "WITH e, head(collect(customer)) AS customer, sum(amount) AS spend "
+        "WITH e, customer, spend, spend * "
         f"CASE WHEN {_is_live('e')} THEN e.pd WHEN e.standing = '{DEFAULT}' THEN 1 END AS at_risk"
     )
     orders = {"spend_at_risk": "coalesce(at_risk, -1) DESC", "spend": "spend DESC", **_ORDERS}
-    item = f"[{_brief('e')}, {{spend: spend, spend_at_risk: at_risk}}]"
+    item = f"[{_brief('e')}, {{main_customer: customer, spend: spend, spend_at_risk: at_risk}}]"
     expression = _paged(match, f"{orders[order]}, e.id", item)
     page = _page(store, name, expression, ended=False, **vars(span))
     return replace(page, items=[brief | amounts for brief, amounts in page.items])

@@ -15,11 +15,11 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from knockon.contagion.result import Result
-from knockon.library import Source, documented, warn
+from knockon.library import documented, warn
 from knockon.modelling.files import REPORT
-from knockon.portfolio.files import read_tables
 from knockon.portfolio.plain import json_ready
 from knockon.services.connect import model_store, open_cluster, open_store
+from knockon.sources import Source, read_for
 from knockon.workers.operations import table
 from knockon.workers.operations.contagion.orders import result_of
 from knockon.workers.operations.data import similar as similarity
@@ -44,8 +44,8 @@ class Trained:
 def run(source: Source, portfolio: str, **options: Any) -> Trained:
     """A model that is no better than chance stays inactive, with a warning."""
     chosen = table.RUN.options.of(**options)
-    main_job = MainJob.checked(read_tables(source, chosen.reading()).tables, chosen)
-    with open_cluster() as cluster, cluster.run(main_job.load(cluster, portfolio)[1]) as job:
+    main_job = MainJob.checked(read_for(portfolio, source, chosen), chosen)
+    with open_cluster() as cluster, cluster.run(main_job.load(cluster)[1]) as job:
         return _trained(job)
 
 

@@ -54,7 +54,8 @@ def adapt(
     adaptation = Adaptation.of(before, learners, snapshot, _rows(before, snapshot), cases)
     after, panel, rows = adaptation.learned(adaptation.is_case), adaptation.panel, adaptation.rows
     log_odds = after.log_odds(panel)
-    reasons = Reasons.fit(task.worded(panel), log_odds, rows["split"] == "train")
+    learned, outcome = rows["split"] == "train", "fraud" if study.transactions else "default"
+    reasons = Reasons.fit(task.worded(panel), log_odds, learned, rows["label"], outcome=outcome)
     rated = with_reasons(reasons, panel, rows, *after.rate(panel))
     table = task.table(rows, rated, parent.policy, host.overridden_grades())
 

@@ -124,7 +124,7 @@ class Scorer:
     folder: ModelFolder = field(default_factory=MemoryFolder)
 
     @classmethod
-    def load(cls, folder: ModelFolder, device: str = "cpu") -> Self:
+    def load(cls, folder: ModelFolder, device: str = "cpu") -> "Scorer":
         scorer = cls.of_inputs(folder)
         members = {
             name: member.load(scorer.saved.files(folder, name), device)
@@ -133,11 +133,14 @@ class Scorer:
         return replace(scorer, members=members)
 
     @classmethod
-    def of_inputs(cls, folder: ModelFolder) -> Self:
+    def of_inputs(cls, folder: ModelFolder) -> "Scorer":
         """Without its members: it can check data, and not score it."""
+        from knockon.modelling.outside.scorer import ReferenceScorer
+
         saved = SavedModel.read(folder)
         encoder = task_of(saved.study).encoder_type.load(saved.files(folder, FEATURES))
-        return cls(saved, encoder, {}, saved.files(folder, REASONS), folder=folder)
+        kind = ReferenceScorer if saved.origin and not saved.origin.portfolio else Scorer
+        return kind(saved, encoder, {}, saved.files(folder, REASONS), folder=folder)
 
     @property
     def task(self) -> Task:

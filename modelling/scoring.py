@@ -19,7 +19,7 @@ from knockon.modelling.host import IN_PROCESS, Host
 from knockon.modelling.origin import Origin, marked
 from knockon.modelling.record import ModelRecord
 from knockon.modelling.scorer import Scorer, with_reasons
-from knockon.modelling.study import Policy
+from knockon.modelling.study import Policy, Study
 from knockon.modelling.tasks.firms import in_focus
 from knockon.portfolio.snapshot import Snapshot
 from knockon.portfolio.timeline import asof
@@ -74,7 +74,7 @@ class Scoring:
         rows = task.rows_to_score(snapshot, study, scorer.saved.types, trained)
         rows = task.described(snapshot, in_focus(rows, firms), study)
         notices = scorer.check_columns(snapshot)
-        notices += _no_backtest(trained, snapshot.moment, study.horizon_months, scorer.saved.origin)
+        notices += _no_backtest(trained, snapshot.moment, study, scorer.saved.origin)
         focus = snapshot.focus if firms is None else firms
         return cls(scorer.among(snapshot, host), snapshot, rows, focus, notices)
 
@@ -134,15 +134,15 @@ def reproduce(
 
 
 def _no_backtest(
-    trained: pd.DataFrame, day: pd.Timestamp | None, horizon_months: int, origin: Origin | None
+    trained: pd.DataFrame, day: pd.Timestamp | None, study: Study, origin: Origin | None
 ) -> list[str]:
     """A notice if the model learned from outcomes that were still open on the chosen day."""
     if day is None:
         return []
     if origin:
         return [f"This may be no backtest: {origin} can have learned from later years."]
-    learned = trained["moment"][trained["split"].isin(["train", "valid"])]
-    until = learned.max() + pd.DateOffset(months=horizon_months)
+    learned = trained["moment"][trained["split"].isin(["valid", *study.learned_splits])]
+    until = learned.max() + pd.DateOffset(months=study.horizon_months)
     if until <= day:
         return []
     outcomes = f"outcomes up to {until:%Y-%m-%d}" if pd.notna(until) else "these firms' outcomes"

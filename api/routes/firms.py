@@ -70,7 +70,7 @@ def list_suppliers(
 ) -> Any:
     """Firms with the amount that they supply as `spend`, and that times their PD."""
     view = partial(views.suppliers, cluster.store, portfolio, order=order)
-    first = ("id", "name", "pd", "final_grade", "spend", "spend_at_risk")
+    first = ("id", "name", "pd", "final_grade", "main_customer", "spend", "spend_at_risk")
     return wanted.of_view(view, f"{portfolio} suppliers", first)
 
 

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from knockon.cli.data import FIRMS, describe
-from knockon.cli.options import Json, NewName, Source, command
+from knockon.cli.inputs import Database, Input, read_input
+from knockon.cli.options import Json, NewName, command
 from knockon.cli.running import make_folder
 from knockon.cli.terminal import live_progress, say
 from knockon.services.connect import open_cluster
@@ -15,7 +16,7 @@ from knockon.workers.operations.options import DEVICE, SEED, Options
 from knockon.workers.operations.train.options import MODEL_NAME, RunOptions
 
 if TYPE_CHECKING:
-    from knockon.portfolio.tables import Tables
+    from knockon.workers.operations.data.loading import Load
 
 Out = Annotated[Path, Option(help="A folder for scores.csv, metrics.json and report.html.")]
 
@@ -23,17 +24,15 @@ Out = Annotated[Path, Option(help="A folder for scores.csv, metrics.json and rep
 @command
 def run(
     options: RunOptions,
-    path: Source,
+    database: Database,
+    path: Input,
     out: Out = Path("out"),
     portfolio: NewName = None,
     as_json: Json = False,
 ) -> None:
-    from knockon.portfolio.files import read_tables
-    from knockon.workers.operations.data.portfolios import name_after
-
-    reading = read_tables(path, options.reading())
-    say(str(reading.summary))
-    _run(reading.tables, portfolio or name_after(path), options, out, as_json)
+    pending = read_input(path, portfolio, options, database)
+    say(str(pending.reading.summary))
+    _run(pending, options, out, as_json)
 
 
 class DemoOptions(Options, frozen=True):
@@ -54,17 +53,19 @@ def demo(
     as_json: Json = False,
 ) -> None:
     from knockon.portfolio.economy import generate
+    from knockon.workers.operations.data.loading import Load
 
     training = RunOptions.of(**options.model_dump(exclude={"firms"}))
     say(f"Generating a synthetic economy of {options.firms:,} firms")
-    _run(generate(options.firms, seed=options.seed), portfolio, training, out, as_json)
+    tables = generate(options.firms, seed=options.seed)
+    _run(Load.of(portfolio, tables, replace=options.replace), training, out, as_json)
 
 
-def _run(tables: "Tables", name: str, options: RunOptions, out: Path, as_json: bool) -> None:
+def _run(pending: "Load", options: RunOptions, out: Path, as_json: bool) -> None:
     from knockon.cli.model_output import train_and_show
     from knockon.workers.operations.train.main_job import MainJob
 
-    job = MainJob.checked(tables, options)
+    job = MainJob.checked(pending, options)
     if len(job.labelled) > 1:
         (other,) = set(job.labelled) - {job.target}
         say(
@@ -74,6 +75,6 @@ def _run(tables: "Tables", name: str, options: RunOptions, out: Path, as_json: b
     make_folder(out)
     with open_cluster() as cluster:
         with live_progress() as progress:
-            loaded, order = job.load(cluster, name, progress)
+            loaded, order = job.load(cluster, progress)
         say(describe(loaded))
         train_and_show(cluster, order, out, as_json)

@@ -12,10 +12,13 @@ from knockon.cli.running import csv_path
 from knockon.cli.terminal import live_progress, show, show_json, show_table
 from knockon.evaluation.drift import in_words
 from knockon.evaluation.review import most_suspicious
+from knockon.evaluation.validation import CROSS_VALIDATION
 from knockon.graphstore.portfolios import Portfolio, find
 from knockon.graphstore.results.models import model_record
 from knockon.modelling.files import REPORT
+from knockon.modelling.origin import CAUTION
 from knockon.portfolio.files.writing import write_csv
+from knockon.portfolio.spend import costliest
 from knockon.workers.operations.governance.registry import of_transactions
 from knockon.workers.operations.train.requests import ScoreRequest
 from knockon.workers.runtime.cluster import Cluster, Order
@@ -31,6 +34,7 @@ _QUERY_OF_TRANSACTIONS = (
     "MATCH (t:Transaction {portfolio: $portfolio})-[:SCORED]->(s)-[:OF]->(:Analysis {latest: true})"
     " RETURN t.id, t.time, t.amount, s.pd ORDER BY s.pd DESC LIMIT 10"
 )
+_SYNTHETIC = "The data is synthetic: its figures show the mechanics, not accuracy."
 _WATCH_COLUMNS = ["id", "name", "date", "pd_before", "pd", "grade_before", "grade", "changed"]
 
 
@@ -42,14 +46,15 @@ def train_and_show(cluster: Cluster, order: Order, out: Path | None, as_json: bo
     portfolio = find(cluster.store, order.portfolio)
     report = f"{models_of(cluster.files, portfolio).url}/{record['model_id']}/{REPORT}"
     if out:
-        write_csv(scores, out / "scores.csv")
+        write_csv(_as_written(scores), out / "scores.csv")
         (out / "metrics.json").write_text(json.dumps(record, indent=2))
         (out / REPORT).write_bytes(page)
         report = str(out.resolve() / REPORT)
     if as_json:
         brief = {key: value for key, value in record.items() if key != "history"}
         worst = suspects if of_transactions(record) else riskiest
-        show_json({**brief, "report": report, "riskiest": worst(scores)})
+        ranked = {"riskiest": worst(scores), "costliest": _costliest(scores)}
+        show_json({**brief, "report": report, **ranked})
     elif of_transactions(record):
         _show_trained_on_transactions(record, scores, portfolio, report)
         if record["chance_warning"]:
@@ -67,7 +72,7 @@ def score_and_show(cluster: Cluster, order: Order, as_json: bool, out: Path | No
         result, scores = job.result, job.table("scores")
         watched = None if of_transactions(record) else job.table("watch")
     if path:
-        write_csv(scores, path)
+        write_csv(_as_written(scores), path)
     if watched is None:
         result["riskiest"] = suspects(scores)
         drift = result["drift"] and in_words(result["drift"])
@@ -75,7 +80,8 @@ def score_and_show(cluster: Cluster, order: Order, as_json: bool, out: Path | No
     if path and path != out:
         write_csv(watched, path.with_name("watchlist.csv"))
     if as_json:
-        return show_json({**result, "riskiest": riskiest(scores), "watch_list": watched})
+        ranked = {"riskiest": riskiest(scores), "costliest": _costliest(scores)}
+        return show_json({**result, **ranked, "watch_list": watched})
     show(
         f"Scored {result['firms']:,} firms of {stored.name} with {result['model_id']}, "
         f"{day_and_revision(result)}."
@@ -87,13 +93,22 @@ def score_and_show(cluster: Cluster, order: Order, as_json: bool, out: Path | No
     elif stored.active_model != result["model_id"]:
         show(f"It is now the active model, in place of {stored.active_model}.")
         show_reach(record)
-    if result["drift"] and result["drift"]["level"] == "stable":
+    if result["unvalidated"]:
+        show(result["unvalidated"])
+    elif result["drift"] and result["drift"]["level"] == "stable":
         show(in_words(result["drift"]))
     show_notices(result["notices"])
     show_book(result)
-    show_table(riskiest(scores), "\nThe riskiest firms")
+    _show_ranked(scores)
     shown = watched.filter(_WATCH_COLUMNS).head(RISKIEST_SHOWN).dropna(axis="columns", how="all")
     return show_table(shown, f"\nWatch list: the largest of {len(watched):,} rises")
+
+
+def _as_written(scores: pd.DataFrame) -> pd.DataFrame:
+    """PDs whose level is not validated serve to rank, so one row a firm comes riskiest first."""
+    if CAUTION in scores and scores["id"].is_unique:
+        return scores.sort_values("pd", ascending=False, kind="stable")
+    return scores
 
 
 def _show_trained(
@@ -104,7 +119,8 @@ def _show_trained(
     was_active: str | None,
 ) -> None:
     name = portfolio.name
-    show("\n".join(_summary(record)))
+    show("\n".join(_summary_of_untrained(record) if "origin" in record else _summary(record)))
+    show_notices(record.get("notices", []))
     if record.get("candidates"):
         show_table(
             pd.DataFrame(record["candidates"]).dropna(axis="columns", how="all"), "\nCandidates"
@@ -114,7 +130,8 @@ def _show_trained(
         show(f"\n{record['chance_warning']}")
     if is_active or not record["chance_warning"]:
         show_book(record)
-        show_table(riskiest(scores), "\nThe riskiest firms")
+        _show_unrated(record.get("unrated", {}))
+        _show_ranked(scores)
     if not is_active:
         promote = shlex.join(["knockon", "models", "promote", record["model_id"], "-p", name])
         kept = (
@@ -135,26 +152,49 @@ def show_reach(record: dict[str, Any]) -> None:
         show(f"Only firms {record['selection']} now have a PD, since it was trained on those.")
 
 
+def _summary_of_untrained(record: dict[str, Any]) -> list[str]:
+    lines = [
+        f"Scored {record['portfolio']} with {record['model_id']}, {day_and_revision(record)}.",
+        record["why_untrained"],
+        record["unvalidated"] + " --base-rate moves that level." * (not record["base_rate"]),
+    ]
+    if record["synthetic"]:
+        lines.append(_SYNTHETIC)
+    if known := record["outcomes"]:
+        auc = "" if known["auc"] is None else f", and their AUC is {known['auc']:.3f}"
+        lines.append(
+            f"Of {known['rows']:,} rated rows with a known outcome, {known['defaults']:,} "
+            f"defaulted. The PDs expected {known['expected']:,.1f}{auc}."
+        )
+    return lines
+
+
 def _summary(record: dict[str, Any]) -> list[str]:
     trained = f"Trained {record['model_id']} on {record['portfolio']}, {day_and_revision(record)}."
     lines = [f"{trained} {record['split']['description']}"]
     if record["synthetic"]:
-        lines.append("The data is synthetic: its figures show the mechanics, not accuracy.")
-    test = record["test"]
+        lines.append(_SYNTHETIC)
+    crossed = record.get("judged_on") == CROSS_VALIDATION
+    test = record[CROSS_VALIDATION if crossed else "test"]
     if "validated_as" in record:
         lines.append(
             f"Out-of-fold AUC {record['valid']['auc']:.3f}. No rows are left to test it on: its "
             f"report is that of {record['validated_as']}."
         )
     elif test and test["auc_interval"]:
-        low, high = test["auc_interval"]
+        (low, high), kind = test["auc_interval"], "Cross-validated" if crossed else "Test"
         lines.append(
-            f"Test AUC {test['auc']:.3f} (95%: {low:.3f} to {high:.3f}), average precision "
+            f"{kind} AUC {test['auc']:.3f} (95%: {low:.3f} to {high:.3f}), average precision "
             f"{test['average_precision']:.3f}, on {test['n']:,} rows "
             f"with {test['defaults']:,} defaults."
         )
+    elif test:
+        rows = "Its rows" if crossed else "The test rows"
+        lines.append(f"{rows} have too few defaults, or too few survivors, to judge it.")
     else:
-        lines.append("The test rows have too few defaults, or too few survivors, to judge it.")
+        lines.append(f"There are no test rows. The validation AUC is {record['valid']['auc']:.3f}.")
+    if (record.get("monotone") or {}).get("used"):
+        lines.append("It respects the known signs: worse accounts never lower a PD.")
     if others := record.get("challengers"):
         aucs = ", ".join(f"{other['model']} {other['auc']:.3f}" for other in others)
         lines.append(f"The challengers' AUC: {aucs}.")
@@ -164,6 +204,28 @@ def _summary(record: dict[str, Any]) -> list[str]:
         lines.append(in_words(record["drift"]))
     lines += [fact["message"] for fact in record["hindsight"]]
     return lines + [f"Check for a leak: {leak['message']}" for leak in record.get("leaks", [])]
+
+
+def _show_unrated(firms_by_cause: dict[str, int]) -> None:
+    if rows := [{"firms": firms, "cause": cause} for cause, firms in firms_by_cause.items()]:
+        show_table(rows, "\nUnrated")
+
+
+def _show_ranked(scores: pd.DataFrame) -> None:
+    show_table(riskiest(scores), "\nThe riskiest firms")
+    if len(costs := _costliest(scores)):
+        show_table(costs, f"\nThe costliest firms, by {costs.columns[-1].replace('_', ' ')}")
+    if "main_customer" in costs:
+        # In a chain of several tiers, the largest amounts may be other buyers' spend.
+        buyer = scores["main_customer"].mode()[0]
+        direct = scores["main_customer"].dropna() == buyer
+        if 1 / 3 <= direct.mean() < 1:
+            own = _costliest(scores[scores["main_customer"] == buyer])
+            show_table(own, f"\nThe costliest of those whose main customer is {buyer}")
+
+
+def _costliest(scores: pd.DataFrame) -> pd.DataFrame:
+    return costliest(scores, RISKIEST_SHOWN).dropna(axis="columns", how="all")
 
 
 def riskiest(scores: pd.DataFrame) -> pd.DataFrame:
@@ -225,5 +287,5 @@ def _summary_of_transactions(record: dict[str, Any]) -> list[str]:
             f"{record['at_base_rate']['average_precision']:.3f}."
         )
     if record["synthetic"]:
-        lines.append("The data is synthetic: its figures show the mechanics, not accuracy.")
+        lines.append(_SYNTHETIC)
     return lines + [f"Check for a leak: {leak['message']}" for leak in record["leaks"]]

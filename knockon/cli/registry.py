@@ -76,7 +76,10 @@ def compare(
             f"{interval[1]:+.3f}, p = {result['auc']['p']:.3f})."
         )
     else:
-        show("\nThey share too few test rows to compare their accuracy.")
+        show(
+            "\nThey share too few test rows to compare their accuracy. `knockon evaluate` trains "
+            "models on one split to do that."
+        )
     return show(
         f"They grade {result['regraded']:,} of {result['firms']:,} firms differently, with a rank "
         f"correlation of {result['rank_correlation']:.3f}."

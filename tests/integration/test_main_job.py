@@ -185,9 +185,9 @@ def test_a_flat_table_then_new_firms_without_retraining(knockon, store, tmp_path
         (None, "nowhere"),
         ({"entities": "id\na\n", "relations": "source,type\na,owns\n"}, "target"),
         ({"entities": "id\na\n", "relations": "source,target,type\na,ghost,owns\n"}, "ghost"),
-        ({"entities": "id,size\na,1\nb,2\n", "labels": "id,label\na,0\nb,0\n"}, "one class"),
+        ({"entities": "id,size\na,1\nb,2\n", "labels": "id,label\na,0\nb,0\n"}, "total_assets"),
     ],
-    ids=["missing file", "missing column", "unknown id", "one class"],
+    ids=["missing file", "missing column", "unknown id", "nothing to go by"],
 )
 def test_bad_input_gets_one_message_and_changes_nothing(knockon, store, tmp_path, files, expected):
     for table, text in (files or {}).items():

@@ -1,7 +1,7 @@
 import pandas as pd
 
 from knockon.portfolio.snapshot import Snapshot
-from knockon.portfolio.spend import at_risk, spend
+from knockon.portfolio.spend import at_risk, supplied
 
 
 def test_spend_is_what_a_firm_supplies_now():
@@ -16,7 +16,8 @@ def test_spend_is_what_a_firm_supplies_now():
         columns=["source", "target", "type", "amount", "end"],
     )
     entities = pd.DataFrame({"id": ["a", "b", "us"], "type": "enterprise"})
-    assert spend(Snapshot.of({"entities": entities, "relations": relations})).to_dict() == {"a": 7}
+    found = supplied(Snapshot.of({"entities": entities, "relations": relations}))
+    assert found.to_dict("index") == {"a": {"main_customer": "b", "spend": 7}}
 
 
 def test_all_of_a_failed_suppliers_spend_is_at_risk():

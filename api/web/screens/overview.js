@@ -13,9 +13,14 @@ import { select } from "../ui/forms.js";
 import { card, columns, figures, pageHead } from "../ui/layout.js";
 import { DEFAULTED, STANDINGS, UNRATED, gradeBadge } from "../ui/risk.js";
 import { empty, notice, prose } from "../ui/states.js";
-import { localTable, remoteTable } from "../ui/table.js";
+import { localTable, remoteTable, table } from "../ui/table.js";
 
 const MOST_SECTORS = 50;
+const SUPPLIER_ORDERS = [
+  ["spend_at_risk", "By spend at risk"],
+  ["pd", "By PD"],
+  ["spend", "By spend"],
+];
 const TABLES = ["entities", "statements", "relations", "events", "labels", "transactions"];
 
 export async function overview() {
@@ -27,7 +32,8 @@ export async function overview() {
     model && `Scored by ${portfolio.model}`,
     amountsIn(),
   ];
-  const report = model && linkButton("Validation report", "report", { model: portfolio.model });
+  const reportName = portfolio.unvalidated ? "Report" : "Validation report";
+  const report = model && linkButton(reportName, "report", { model: portfolio.model });
   const head = pageHead(portfolio.name, subtitle.filter(Boolean).join(" · "), report);
   if (scoresFirms()) return [head, book(await api.get(inPortfolio("overview")))];
   const held = TABLES.filter((table) => portfolio[table]);
@@ -40,7 +46,7 @@ const nextStep = () =>
     "Next: train a model",
     empty(
       "The data is in, but nothing is scored yet",
-      "A model gives each firm a PD, a grade and reasons. You can explore the network without one.",
+      "A model gives each firm a PD, a grade and reasons, even if none has defaulted. You can explore the network without one.",
       primary(linkButton("Train a model", "models")),
       linkButton("Browse the firms", "firms"),
     ),
@@ -48,6 +54,7 @@ const nextStep = () =>
 
 function book({ book, defaulted, grades, industries, regions, parts, notices, ...apart }) {
   const hasLoans = parts.some(({ exposure }) => exposure > 0);
+  const spend = session.portfolio.relations > 0 && suppliers();
   const exposure = parts.reduce((sum, part) => sum + part.exposure, 0);
   const lossRate = `${format.share(book.expected_loss / book.exposure)} of the exposure with a PD`;
   const sectors = [
@@ -71,10 +78,12 @@ function book({ book, defaulted, grades, industries, regions, parts, notices, ..
         hasLoans && "What they owe counts at a PD of 100%",
       ],
     ),
+    !hasLoans && spend,
     byGrade(grades, hasLoans),
     byStanding(parts, debtsLeftOut(apart.starting_later, apart.ended_in_default), hasLoans),
     sectors.length > 0 && columns(sectors),
     watchList(),
+    hasLoans && spend,
   ];
 }
 
@@ -146,6 +155,36 @@ function bySector(sector, totals, hasLoans) {
   ];
   const note = rows.length === MOST_SECTORS ? `The ${MOST_SECTORS} that hold most risk.` : null;
   return card({ title: label, note }, localTable({ label, rows, columns: shown, size: 6 }));
+}
+
+/** It stays hidden in a book where nobody supplies a stated amount. */
+function suppliers() {
+  const list = html("div");
+  const order = Object.assign(select("order", SUPPLIER_ORDERS), {
+    ariaLabel: "Rank the suppliers by",
+    onchange: draw,
+  });
+  const note = "Spend is the amount that a firm supplies to anyone. Spend at risk is that times its PD.";
+  const element = card({ title: "Suppliers", note, actions: order }, list);
+  const shown = [
+    ...column.ofFirms().filter(({ key }) => key !== "type"),
+    column.firm("Main customer", "main_customer"),
+    column.amount("Spend", "spend"),
+    column.amount("Spend at risk", "spend_at_risk"),
+  ];
+
+  function draw() {
+    const [label, path, query] = ["Suppliers", inPortfolio("suppliers"), { order: order.value }];
+    const reveal = (rows) => {
+      element.hidden = false;
+      return table(label, shown, rows);
+    };
+    fill(list, remoteTable({ label, path, query, draw: reveal }));
+  }
+
+  element.hidden = true;
+  draw();
+  return element;
 }
 
 const watchList = () =>

@@ -9,6 +9,7 @@ from knockon.evaluation.early_warning import latest
 from knockon.evaluation.grades import grade
 from knockon.evaluation.metrics import paired_auc_test
 from knockon.evaluation.reports.verdict import beats_chance
+from knockon.evaluation.validation import CROSS_VALIDATION
 from knockon.graphstore.connection import Store
 from knockon.graphstore.portfolios import Portfolio, find
 from knockon.graphstore.results import audit, scores
@@ -46,6 +47,7 @@ def model_summary(record: dict[str, Any], portfolio: Portfolio) -> dict[str, Any
         "validated_here": not unvalidated,
         "beats_chance": None if unvalidated else beats_chance(record),
         "valid_auc": valid.get("auc"),
+        "cross_validated_auc": (record.get(CROSS_VALIDATION) or {}).get("auc"),
         "test_auc": test.get("auc"),
         "test_brier": test.get("brier"),
     }

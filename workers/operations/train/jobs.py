@@ -12,25 +12,48 @@ from knockon.graphstore.results.publication import Publication
 from knockon.graphstore.results.scores import add_scores, add_transaction_scores
 from knockon.modelling import adapting, comparing, training
 from knockon.modelling.files import REPORT
+from knockon.modelling.outside.borrowing import borrow
+from knockon.modelling.outside.reference import StandIn, why_reference
 from knockon.modelling.scorer import SavedModel, Scorer
-from knockon.modelling.study import FIRMS, Comparison
+from knockon.modelling.study import FIRMS, Comparison, Policy
 from knockon.modelling.training import Trained
 from knockon.portfolio.errors import InputError, KnockonError
 from knockon.workers.operations.score.options import ScoreOptions
 from knockon.workers.operations.table import SCORE
 from knockon.workers.operations.train.hosting import JobHost, pull_for
 from knockon.workers.operations.train.orders import labelled_in_store, target_of
-from knockon.workers.operations.train.requests import AdaptRequest, RefitRequest, TrainRequest
+from knockon.workers.operations.train.requests import (
+    AdaptRequest,
+    ModelFrom,
+    RefitRequest,
+    TrainRequest,
+)
+from knockon.workers.operations.train.sources import source_of
 from knockon.workers.runtime.running import RunningJob
 
 
 def train(job: RunningJob) -> dict[str, Any]:
     request, host = TrainRequest.model_validate(job.request), JobHost(job)
-    study, recipe = request.study, request.recipe
-    trained = training.train(
-        pull_for(job, study, study.revision), recipe, study, request, by=request.by, host=host
-    )
+    trained = _copied(host, request, request.source) if request.source else _new(host, request)
     return _publish(host, trained, request.promotion)
+
+
+def _new(host: JobHost, request: TrainRequest) -> Trained:
+    study, recipe, by = request.study, request.recipe, request.by
+    pulled = [pull_for(host.job, study, study.revision)]  # popped, so that training can free it
+    if why := why_reference(pulled[0], recipe, study):
+        return StandIn.of(pulled.pop(), study, request, why).trained(by=by, host=host)
+    return training.train(pulled.pop(), recipe, study, request, by=by, host=host)
+
+
+def _copied(host: JobHost, request: TrainRequest, wanted: ModelFrom) -> Trained:
+    source, study = source_of(host.job.cluster, wanted, host.portfolio.name), request.study
+    own, snapshot = source.record.policy, pull_for(host.job, study, study.revision)
+    policy = Policy(base_rate=request.base_rate or own.base_rate, scale=wanted.scale or own.scale)
+    device = request.recipe.device
+    return borrow(
+        snapshot, source, policy, study.selection, device=device, by=request.by, host=host
+    )
 
 
 def refit(job: RunningJob) -> dict[str, Any]:

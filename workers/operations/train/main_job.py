@@ -4,14 +4,14 @@ import getpass
 from dataclasses import dataclass
 from typing import Self
 
-from knockon.graphstore.facts.loading import Loaded, Mode, load
+from knockon.graphstore.facts.loading import Loaded
 from knockon.graphstore.portfolios import head
 from knockon.graphstore.results.audit import Decision
+from knockon.modelling.outside.reference import StandIn, why_reference
 from knockon.modelling.tasks import task_of
 from knockon.portfolio.snapshot import Snapshot
-from knockon.portfolio.tables import Tables
 from knockon.workers.operations.caller import Caller
-from knockon.workers.operations.data.loading import mode_of
+from knockon.workers.operations.data.loading import Load
 from knockon.workers.operations.train.options import RunOptions
 from knockon.workers.operations.train.orders import (
     labelled_in,
@@ -20,6 +20,7 @@ from knockon.workers.operations.train.orders import (
     training_at,
 )
 from knockon.workers.operations.train.requests import TrainRequest
+from knockon.workers.operations.train.sources import source_of
 from knockon.workers.runtime.cluster import Cluster, Order, Progress, unwatched
 
 
@@ -27,32 +28,43 @@ from knockon.workers.runtime.cluster import Cluster, Order, Progress, unwatched
 class MainJob:
     """What can be refused is refused first, so that a refused run leaves the store as it was."""
 
-    tables: Tables
+    pending: Load
     labelled: list[str]
     target: str
     request: TrainRequest
-    mode: Mode
+    why_untrained: str | None
+    """Set if the reference model is to score the book."""
 
     @classmethod
-    def checked(cls, tables: Tables, options: RunOptions) -> Self:
+    def checked(cls, pending: Load, options: RunOptions) -> Self:
         """This needs no service."""
+        tables = pending.tables
         labelled, by = labelled_in(tables), getpass.getuser()
         target = options.target or labelled[0]
         request = train_request(options, target, by)
         request.promotion = request.promotion or Decision(
             by=by, reason="The main job was run.", if_sound=True
         )
-        study, task = request.study, task_of(request.study)
-        task.split(task.with_outcomes(Snapshot.from_tables(tables), study), study)
-        return cls(tables, labelled, target, request, mode_of(replace=options.replace))
+        why = None if request.source else _check_outcomes(Snapshot.from_tables(tables), request)
+        return cls(pending, labelled, target, request, why)
 
-    def load(
-        self, cluster: Cluster, name: str, progress: Progress = unwatched
-    ) -> tuple[Loaded, Order]:
+    def load(self, cluster: Cluster, progress: Progress = unwatched) -> tuple[Loaded, Order]:
+        name, tables = self.pending.portfolio, self.pending.tables
         caller, store, recipe = Caller(cluster, name), cluster.store, self.request.recipe
         target_of(store, head(store, name), self.labelled, self.target)
+        if self.request.source:
+            source_of(cluster, self.request.source, name).check(Snapshot.from_tables(tables))
         caller.queue_for([recipe.model], recipe.device)
-        loaded = load(
-            store, name, self.tables, self.mode, progress=lambda stage: progress(stage, None, None)
-        )
+        loaded = self.pending.apply(store, progress)
         return loaded, training_at(caller, loaded.revision, self.request)
+
+
+def _check_outcomes(snapshot: Snapshot, request: TrainRequest) -> str | None:
+    """Refuses a book on which no model can be trained, unless the reference model can score it."""
+    study, task = request.study, task_of(request.study)
+    snapshot = task.with_outcomes(snapshot, study)
+    if why := why_reference(snapshot, request.recipe, study):
+        StandIn.of(snapshot, study, request, why)
+    else:
+        task.split(snapshot, study.for_training(request.recipe.model))
+    return why

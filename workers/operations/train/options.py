@@ -41,21 +41,35 @@ class FitOptions(StudyOptions, frozen=True):
     settings: dict[str, Any] = option(
         {}, "A setting of the model, such as preset=paper.", "--set", metavar="NAME=VALUE"
     )
+    monotone: bool | None = option(
+        None,
+        "Respect the known signs, so that worse accounts never lower a PD. By default `auto` does "
+        "where that costs nothing.",
+        "--monotone/--no-monotone",
+    )
     device: str = DEVICE
     budget: int = option(
         BUDGET_SECONDS, "Seconds that `auto` may spend on its candidates.", ge=1, le=10**7
     )
 
 
+_OF_TRAINING = {*FitOptions.model_fields, "seed", "reviews"} - {*Subgraph.model_fields, "device"}
+
+
 class TrainOptions(FitOptions, frozen=True):
     """Train a model on a stored portfolio. The active model stays, unless you promote this one."""
 
     model: str = MODEL_NAME
+    model_from: str | None = option(
+        None,
+        "Train nothing, and copy this portfolio's active model, or the one that --model names.",
+        metavar="PORTFOLIO",
+    )
     seed: int = SEED
     promote: bool = PROMOTE
     base_rate: float | None = option(
         None,
-        "The long-run default rate, if the data is a sample: 0.02 or 2%.",
+        "The long-run default rate, if the data is a sample or has no defaults: 0.02 or 2%.",
         metavar="RATE",
         gt=0,
         lt=1,
@@ -71,7 +85,10 @@ class TrainOptions(FitOptions, frozen=True):
     )
 
     def model_post_init(self, context: Any) -> None:
-        check_model_name(self.model)
+        if self.model_from is None:
+            check_model_name(self.model)
+        elif idle := sorted(self.model_dump(include=_OF_TRAINING, exclude_defaults=True)):
+            raise InputError(f"--model-from trains nothing, so leave out `{idle[0]}`.")
         super().model_post_init(context)
 
     @field_validator("base_rate", mode="before")
@@ -102,7 +119,9 @@ class RunOptions(TrainOptions, TablesFormat, frozen=True):
     """Load tables, train the active model in the worker, and write PDs, metrics and a report."""
 
     replace: bool = REPLACE
-    promote: bool = option(False, "Make it the active model even if it is no better than chance.")
+    promote: bool = option(
+        False, "Make it the active model even if it is no better than chance, or untrained."
+    )
 
 
 class EvaluateOptions(FitOptions, frozen=True):

@@ -11,7 +11,14 @@ from knockon.graphstore.facts.pull import pull
 from knockon.graphstore.portfolios import Portfolio
 from knockon.graphstore.results.audit import Decision
 from knockon.graphstore.results.models import model_records
-from knockon.modelling.catalogue import AUTO, BASELINE, check_model_name, model_class, specs
+from knockon.modelling.catalogue import (
+    AUTO,
+    BASELINE,
+    check_model_name,
+    check_monotone,
+    model_class,
+    specs,
+)
 from knockon.modelling.fewshot.episodes import EpisodeProtocol
 from knockon.modelling.study import FIRMS, TRANSACTIONS, Case, Comparison, Recipe, Study
 from knockon.portfolio.errors import InputError
@@ -35,9 +42,11 @@ from knockon.workers.operations.train.options import (
 from knockon.workers.operations.train.requests import (
     AdaptRequest,
     EpisodesRequest,
+    ModelFrom,
     RefitRequest,
     TrainRequest,
 )
+from knockon.workers.operations.train.sources import source_of
 from knockon.workers.runtime.cluster import Order
 
 COMPARED = ("logistic", "gbdt", "hgnn-ebp")
@@ -53,9 +62,19 @@ def train(caller: Caller, options: TrainOptions) -> Order:
 
 def train_request(options: TrainOptions, target: str, by: str) -> TrainRequest:
     """For firms or for transactions."""
+    model, source = options.model, None
+    if options.model_from is not None:
+        named = None if model == AUTO else model
+        model, source = (
+            AUTO,
+            ModelFrom(portfolio=options.model_from, model=named, scale=options.scale),
+        )
+        if target == TRANSACTIONS:
+            raise InputError("--model-from copies a model of firms, and these are transactions.")
     request = TrainRequest(
         study=_study(options),
-        recipe=_recipe(options, options.model, options.settings, options.seed),
+        recipe=_recipe(options, model, options.settings, options.seed),
+        source=source,
         base_rate=options.base_rate,
         scale=options.scale or dict(MASTER_SCALE),
         by=by,
@@ -70,8 +89,11 @@ def train_request(options: TrainOptions, target: str, by: str) -> TrainRequest:
 
 def training_at(caller: Caller, revision: int, request: TrainRequest) -> Order:
     request = request.model_copy(update={"study": request.study.at(revision)})
-    queue = caller.queue_for([request.recipe.model], request.recipe.device)
-    return caller.order("train", request, queue)
+    model = request.recipe.model
+    if wanted := request.source:
+        record = source_of(caller.cluster, wanted, caller.portfolio.name).record
+        model, request.source = record.model, wanted.model_copy(update={"model": record.model_id})
+    return caller.order("train", request, caller.queue_for([model], request.recipe.device))
 
 
 def evaluate(caller: Caller, options: EvaluateOptions) -> Order:
@@ -112,6 +134,11 @@ def impute(caller: Caller, options: ImputeOptions) -> Order:
 
 def refit(caller: Caller, options: RefitOptions) -> Order:
     record = caller.record(options.model)
+    if record.get("unvalidated"):
+        raise InputError(
+            f"{record['model_id']} was not trained on this book, so it is not refitted. Once the "
+            "book has defaults, train a model with `knockon train`."
+        )
     request = RefitRequest(
         model_id=record["model_id"],
         revision=caller.portfolio.revision,
@@ -170,6 +197,8 @@ def _study(options: StudyOptions) -> Study:
 
 def _recipe(options: FitOptions, model: str, settings: dict[str, Any], seed: int = 0) -> Recipe:
     check_model_name(model)
+    if options.monotone:
+        check_monotone(model)
     if settings and model == AUTO:
         raise InputError("Settings belong to one model: name it with --model.")
     if settings:
@@ -180,6 +209,7 @@ def _recipe(options: FitOptions, model: str, settings: dict[str, Any], seed: int
         seed=seed,
         device=options.device,
         budget_seconds=options.budget,
+        monotone=options.monotone,
     )
 
 

@@ -10,12 +10,22 @@ from knockon.modelling.study import Case, Policy, Recipe, Study
 from knockon.portfolio.selection import Selection
 
 
+class ModelFrom(BaseModel):
+    """Another portfolio's model, by default its active one, and a `scale` in place of its own."""
+
+    portfolio: str
+    model: str | None = None
+    scale: dict[str, float] | None = None
+
+
 class TrainRequest(Policy):
     study: Study
     recipe: Recipe
     by: str
     promotion: Decision | None = None
     """Without one, the model becomes the active one only if there is none, and it is sound."""
+    source: ModelFrom | None = None
+    """The model to copy, instead of training one."""
 
 
 class RefitRequest(BaseModel):

@@ -121,8 +121,9 @@ function outcome(found) {
     ...what_if.without.map((id) => `no relation with ${id}`),
   ];
   return notice(
-    "info",
+    what_if.warning ? "warning" : "info",
     ["The PD goes from ", ...rating(found), " to ", ...rating(what_if)],
+    what_if.warning && html("p", prose(what_if.warning)),
     html(
       "p",
       `With ${format.list(steps)}, on ${source(found)}.`,

@@ -3,7 +3,7 @@
 import * as api from "../../core/api.js";
 import { html } from "../../core/dom.js";
 import * as format from "../../core/format.js";
-import { href, redraw } from "../../core/route.js";
+import { href, redraw, remember } from "../../core/route.js";
 import { inPortfolio, session } from "../../core/session.js";
 import { button, linkButton, primary, submitButton, writing } from "../../ui/buttons.js";
 import * as column from "../../ui/columns.js";
@@ -15,11 +15,12 @@ import { remoteTable } from "../../ui/table.js";
 import { trainingForm } from "./training.js";
 
 const KINDS = /^(train|score)(-transactions)?$/;
+const JUDGED_ON = { test: "test", valid: "validation", cross_validation: "cross-validated" };
 
 /** A job that has just ended changes the whole screen, which is then drawn anew with its news. */
 let news;
 
-export async function models() {
+export async function models({ job: asked }) {
   const ended = news;
   news = null;
   const runner = jobRunner((job) => {
@@ -33,7 +34,9 @@ export async function models() {
   ]);
   const hasModels = trained.items.length > 0;
   const running = jobs.find((job) => KINDS.test(job.kind) && !api.hasEnded(job));
-  if (running) runner.run(jobWithId(running.id));
+  const followed = (!ended && asked) || running?.id;
+  if (asked) remember({});
+  if (followed) runner.run(jobWithId(followed));
   return [
     pageHead("Models", "The active model gives the portfolio its PDs, grades and reasons."),
     ended && outcome(ended),
@@ -41,7 +44,7 @@ export async function models() {
     hasModels && !session.model && !ended && noneActive(),
     hasModels && registry(submit),
     card(
-      "Train a model",
+      { title: "Train a model", note: "A book without defaults gets the reference model." },
       trainingForm((options) => submit(inPortfolio("models"), options)),
     ),
     hasModels && auditTrail(),
@@ -58,14 +61,21 @@ const noneActive = () =>
 function outcome({ kind, result }) {
   const isActive = result.model_id === session.portfolio.model;
   const overview = isActive && primary(linkButton("See the overview", "overview"));
+  const warned = result.notices?.length > 0;
+  const warnings = warned && bullets(result.notices.map(prose));
   if (kind.startsWith("score")) {
     const headline = `The portfolio is scored by ${session.portfolio.model}`;
-    const warned = result.notices?.length > 0;
-    const warnings = warned && bullets(result.notices.map(prose));
     return notice(warned ? "warning" : "success", headline, warnings, row(overview));
   }
+  const next = row(overview, linkButton("Read its report", "report", { model: result.model_id }));
+  if (result.unvalidated) {
+    const headline = `${result.model_id} ${isActive ? "is the active model" : "can be promoted"}`;
+    const said = [result.why_untrained, result.unvalidated, result.chance_warning];
+    const sentences = said.filter(Boolean).map((text) => html("p", prose(text)));
+    return notice("warning", headline, sentences, warnings, next);
+  }
   const { auc, auc_interval, n } = result[result.judged_on];
-  const rows = format.counted(n, result.judged_on === "test" ? "test row" : "validation row");
+  const rows = format.counted(n, `${JUDGED_ON[result.judged_on]} row`);
   const interval = auc_interval ? ` (95%: ${auc_interval.map(format.decimal).join(" to ")})` : "";
   const [tone, headline] = result.chance_warning
     ? ["warning", `is no better than chance, and ${isActive ? "is" : "is not"} the active model`]
@@ -76,7 +86,7 @@ function outcome({ kind, result }) {
       `${result.model_id} ${headline}`,
       html("p", `Its AUC is ${format.decimal(auc)}${interval}, on ${rows}.`),
       result.chance_warning && html("p", result.chance_warning),
-      row(overview, linkButton("Read its report", "report", { model: result.model_id })),
+      next,
     ),
     listed("Left out of the model", result.hindsight),
     listed("The data may give the outcome away", result.leaks),
@@ -155,8 +165,11 @@ function registry(submit) {
         column.moment("Trained", "created"),
         column.count("On revision", "revision"),
         column.token("As of", "as_of"),
+        column.text("From", "from"),
+        column.text("Validated here", "validated_here", (is) => (is ? "Yes" : "No")),
         column.text("Beats chance", "beats_chance", (beats) => (beats ? "Yes" : "No")),
         column.number("Validation AUC", "valid_auc", format.decimal),
+        column.number("Cross-validated AUC", "cross_validated_auc", format.decimal),
         column.number("Test AUC", "test_auc", format.decimal),
         column.number("Test Brier", "test_brier", format.decimal),
       ],
@@ -179,6 +192,7 @@ const auditTrail = () =>
         column.grade("Grade", "grade"),
         column.text("By", "by"),
         column.sentence("Reason", "reason"),
+        column.sentence("Detail", "detail"),
       ],
     }),
   );

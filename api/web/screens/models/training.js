@@ -53,10 +53,15 @@ export function trainingForm(train) {
   );
 }
 
+const otherPortfolios = () =>
+  session.portfolios
+    .filter(({ name, model }) => model && name !== session.portfolio.name)
+    .map(({ name }) => name);
+
 const furtherFields = () => [
   field("Base rate, %", percentInput("base_rate"), {
     option: "--base-rate",
-    hint: "The long-run default rate, if the data's differs.",
+    hint: "The long-run default rate, if the data's differs or it has no defaults.",
   }),
   field("Observed until", input("observed_until", { type: "date" }), {
     option: "--observed-until",
@@ -67,6 +72,11 @@ const furtherFields = () => [
     hint: "Columns or types to keep, though they seem to give the outcome.",
   }),
   field("Seconds for auto", whole("budget", 1800), { option: "--budget" }),
+  otherPortfolios().length > 0 &&
+    field("Copy the model of", select("model_from", [["", "None"], ...otherPortfolios()]), {
+      option: "--model-from",
+      hint: "Nothing is trained. That portfolio's active model scores this one.",
+    }),
   field("Seed", whole("seed", 0, 0), { option: "--seed" }),
   session.portfolio.transactions > 0 && [
     field("What to score", select("target", TARGETS), { option: "--target" }),

@@ -1,0 +1,1 @@
+"""Models that learned outside the book: the reference model, and another portfolio's."""
