@@ -20,6 +20,7 @@ MATCH, REVIEW, NEW = "match", "review", "new"
 CANDIDATES = 5
 ROWS_AT_ONCE = 250_000
 
+_SIFTED = 10
 _KEPT = 7
 """Of a query's merely similar rows. Some may be further names of one firm."""
 _BEST_UNCERTAIN = 0.95
@@ -126,7 +127,8 @@ def _pairs(asked: _Firms, runs: Any, rows: pd.DataFrame) -> pd.DataFrame:
     shared = [name for name in IDENTIFIERS if name in asked.details and name in held.details]
     equal = [shortlist.equal(asked.details[name], held.details[name]) for name in shared]
     equal.append(shortlist.equal(asked.spellings, held.spellings))
-    similar = shortlist.similar(runs, shortlist.runs_of(held.keys))
+    batches = shortlist.similar(runs, shortlist.runs_of(held.keys))
+    similar = pd.concat(_sifted(asked, held, batch) for batch in batches)
     pairs = pd.concat(
         [pd.concat(equal).assign(equal=True), similar.assign(equal=False, crowded=False)]
     )
@@ -135,6 +137,14 @@ def _pairs(asked: _Firms, runs: Any, rows: pd.DataFrame) -> pd.DataFrame:
     pairs["likeness"] = _likeness(asked, held, pairs["query"].to_numpy(), pairs["row"].to_numpy())
     described = rows.reindex(columns=["id", "name"]).astype("str").join(held.details)
     return _best(pairs).join(described, on="row").drop(columns="row")
+
+
+def _sifted(asked: _Firms, held: _Firms, pairs: pd.DataFrame) -> pd.DataFrame:
+    """The pairs that the quickest measure finds most alike."""
+    query, row = pairs["query"].to_numpy(), pairs["row"].to_numpy()
+    alike = process.cpdist(asked.keys[query], held.keys[row], scorer=JaroWinkler.similarity)
+    order = np.argsort(query - alike.astype(float) / 2, kind="stable")
+    return pairs.iloc[order[np.arange(len(query)) - query.searchsorted(query) < _SIFTED]]
 
 
 def _likeness(

@@ -4,7 +4,8 @@ Names are cut into runs of four characters. A query looks up its rarest runs onl
 seen `LOOKUPS` rows, so that its cost does not grow with the register.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -12,11 +13,12 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 RUN = 4
-LOOKUPS = 400
-SIMILAR = 12
+LOOKUPS = 1_200
+SIMILAR = 40
 CROWD = 100
 """A value that more rows than this share tells nothing about any of them."""
 
+_OF_A_CROWD = 10
 _BITS = 22
 _QUERIES_AT_ONCE = 5_000
 
@@ -40,23 +42,22 @@ def runs_of(keys: Sequence[str]) -> sparse.csr_array:
     return table
 
 
-def similar(queries: sparse.csr_array, register: sparse.csr_array) -> pd.DataFrame:
-    """For each `query`, each `row` among those that share the most of its rare runs."""
+def similar(queries: sparse.csr_array, register: sparse.csr_array) -> Iterator[pd.DataFrame]:
+    """In batches, in order: each `query` with each `row` that shares most of its rare runs."""
     sizes = np.diff(register.indptr)
     register.data = np.repeat(np.maximum(sizes, 1) ** -0.5, sizes).astype(np.float32)
     rows_by_run = register.T.tocsr()
     counts = np.diff(rows_by_run.indptr)
-    found: list[NDArray[np.int32]] = []
     for start in range(0, queries.shape[0], _QUERIES_AT_ONCE):
         rare = _rarest(queries[start : start + _QUERIES_AT_ONCE], counts, register.shape[0])
-        shared = rare @ rows_by_run
-        for begin, end in zip(shared.indptr[:-1].tolist(), shared.indptr[1:].tolist(), strict=True):
+        shared, found = rare @ rows_by_run, []
+        for begin, end in pairwise(shared.indptr.tolist()):
             rows = shared.indices[begin:end]
             if end - begin > SIMILAR:
                 rows = rows[shared.data[begin:end].argpartition(-SIMILAR)[-SIMILAR:]]
-            found.append(rows.copy())
-    query = np.repeat(np.arange(len(found)), list(map(len, found)))
-    return pd.DataFrame({"query": query, "row": np.concatenate(found)})
+            found.append(rows)
+        query = np.repeat(start + np.arange(len(found)), list(map(len, found)))
+        yield pd.DataFrame({"query": query, "row": np.concatenate(found)})
 
 
 def _rarest(queries: sparse.csr_array, counts: NDArray[np.int32], rows: int) -> sparse.csr_array:
@@ -67,7 +68,7 @@ def _rarest(queries: sparse.csr_array, counts: NDArray[np.int32], rows: int) -> 
     count = counts[run].astype(np.int64)
     before = count.cumsum() - count
     spent = before - before[queries.indptr[query]]
-    keep = (count > 0) & (spent < LOOKUPS) & (count <= 10 * LOOKUPS)
+    keep = (count > 0) & (spent < LOOKUPS) & (count <= 4 * LOOKUPS)
     weights = np.log1p(rows / count[keep]).astype(np.float32)
     return sparse.csr_array((weights, (query[keep], run[keep])), shape=queries.shape)
 
@@ -79,5 +80,5 @@ def equal(queries: pd.Series, register: pd.Series) -> pd.DataFrame:
     held = held[pd.Index(asked["value"].unique()).get_indexer(held["value"]) >= 0]
     groups = held.groupby("value")
     crowded = groups["row"].transform("size") > CROWD
-    held = held.assign(crowded=crowded)[~crowded | (groups.cumcount() < SIMILAR)]
+    held = held.assign(crowded=crowded)[~crowded | (groups.cumcount() < _OF_A_CROWD)]
     return asked.merge(held, on="value").drop(columns="value")

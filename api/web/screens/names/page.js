@@ -83,7 +83,12 @@ function closeCalls(send) {
         label: "Close calls",
         path: inPortfolio("aliases"),
         query: { decision: "review" },
-        columns: [NAME, column.firm("May be", "id", false), WHY, column.text("Decision", "name", question)],
+        columns: [
+          NAME,
+          column.firm("May be", "id", false),
+          WHY,
+          column.text("Decision", "name", question),
+        ],
         nothing: empty("There are no close calls", "A load lists here the names it is unsure of."),
       }),
       footer,
@@ -130,7 +135,10 @@ function outcome({ decided, merged, revision, notes }) {
     notes.length ? "warning" : "success",
     isUndone ? "It is a close call again" : `Decisions stored: ${count(decided.length)}`,
     merged > 0 && [
-      html("p", `Firms merged: ${count(merged)}, as revision ${revision}. Any PDs are from before.`),
+      html(
+        "p",
+        `Firms merged: ${count(merged)}, as revision ${revision}. Any PDs are from before.`,
+      ),
       row(linkButton("Go to the overview", "overview")),
     ],
     notes.length > 0 && bullets(notes.map(prose)),
