@@ -94,6 +94,8 @@ def _frame(transaction: neo4j.Transaction, table: str, query: str) -> pd.DataFra
             raise
         cause = (error.message or "").strip().partition("\n")[0].partition(" (line ")[0]
         raise refusal(origin, f"was refused by Neo4j: {cause}") from None
+    except (OverflowError, ValueError) as error:
+        raise refusal(origin, f"gives a value that cannot be read: {error}") from None
 
 
 def _flat(origin: str, record: neo4j.Record) -> dict[str, Any]:

@@ -12,8 +12,8 @@ from knockon.portfolio.money import Unit, rescaled
 from knockon.portfolio.sources import sec, xbrl
 from knockon.portfolio.sources.companyfacts import Filer
 from knockon.portfolio.sources.linking import SEC
-from knockon.portfolio.sources.marks import FROM_REGISTER, own_rows
-from knockon.portfolio.tables import Kind, Tables, among, conform, for_each
+from knockon.portfolio.sources.marks import own_rows
+from knockon.portfolio.tables import FROM_REGISTER, Kind, Tables, among, conform, for_each
 
 SAME_PERIOD = pd.Timedelta(days=15)
 """A year of 52 weeks closes near the day that a user writes for it."""

@@ -14,10 +14,9 @@ from knockon.portfolio.sources.accounts import check_unit, new_statements
 from knockon.portfolio.sources.companyfacts import filer_of
 from knockon.portfolio.sources.downloads import Download
 from knockon.portfolio.sources.linking import GLEIF, SEC, Register
-from knockon.portfolio.sources.marks import FROM_REGISTER
 from knockon.portfolio.sources.ownership import new_ownership
 from knockon.portfolio.sources.rows import Frames
-from knockon.portfolio.tables import Kind, Tables, among
+from knockon.portfolio.tables import FROM_REGISTER, Kind, Tables, among
 
 DECISIONS = dict.fromkeys(("id", "source", "identifier", "decision"), Kind.TEXT)
 _NO_DECISIONS = pd.DataFrame(columns=list(DECISIONS), dtype="str")

@@ -8,8 +8,16 @@ import pandas as pd
 from knockon.portfolio.matching.spelling import parse
 from knockon.portfolio.sources import accounts, ownership
 from knockon.portfolio.sources.linking import GLEIF, SEC, Register
-from knockon.portfolio.sources.marks import FROM_REGISTER, REGISTER_COLUMNS, added_parents, own_rows
-from knockon.portfolio.tables import Kinds, Tables, among, conform, for_each
+from knockon.portfolio.sources.marks import added_parents, own_rows
+from knockon.portfolio.tables import (
+    FROM_REGISTER,
+    REGISTER_COLUMNS,
+    Kinds,
+    Tables,
+    among,
+    conform,
+    for_each,
+)
 
 
 def with_register_facts(given: Tables, stored: Mapping[str, pd.DataFrame], kinds: Kinds) -> Tables:

@@ -9,8 +9,7 @@ from knockon.portfolio.errors import InputError
 from knockon.portfolio.files.problems import listing, quote
 from knockon.portfolio.matching import MATCH, NEW, REVIEW, firms_of, match
 from knockon.portfolio.matching.identifiers import details_of
-from knockon.portfolio.sources.marks import REGISTER_COLUMNS
-from knockon.portfolio.tables import among, for_each
+from knockon.portfolio.tables import REGISTER_COLUMNS, among, for_each
 
 COLUMNS = ["id", "name", "source", "identifier", "registered_name", "score", "decision", "reason"]
 EARLIER = "matched earlier"

@@ -2,10 +2,7 @@
 
 import pandas as pd
 
-FROM_REGISTER = "from_register"
-"""Names the register that an entity, a statement or a relation was taken from."""
-REGISTER_COLUMNS = (FROM_REGISTER, "sec_cik", "gleif_lei")
-"""What `enrich` keeps for its next run. They are text, and no features."""
+from knockon.portfolio.tables import FROM_REGISTER
 
 
 def own_rows(rows: pd.DataFrame) -> pd.DataFrame:

@@ -4,8 +4,8 @@ import pandas as pd
 
 from knockon.portfolio.files.problems import counted, listing
 from knockon.portfolio.sources.linking import GLEIF
-from knockon.portfolio.sources.marks import FROM_REGISTER, own_rows
-from knockon.portfolio.tables import Tables, among
+from knockon.portfolio.sources.marks import own_rows
+from knockon.portfolio.tables import FROM_REGISTER, Tables, among
 from knockon.portfolio.timeline.asof import in_force
 
 MAJORITY = 0.5

@@ -13,9 +13,8 @@ from knockon.portfolio.snapshot import Snapshot
 from knockon.portfolio.sources.downloads import opened
 from knockon.portfolio.sources.enrichment import Enrichment
 from knockon.portfolio.sources.keeping import with_register_facts
-from knockon.portfolio.sources.marks import REGISTER_COLUMNS
 from knockon.portfolio.standing import standing
-from knockon.portfolio.tables import Kind, Tables, conform
+from knockon.portfolio.tables import REGISTER_COLUMNS, Kind, Tables, conform
 from knockon.portfolio.timeline.days import record_end
 from knockon.portfolio.timeline.observations import observe
 from tests.registers import annual, consolidated, lei, record, write_filer, write_rows
@@ -89,6 +88,7 @@ def test_certain_matches_get_accounts_and_parents_once(downloads):
         *("Müller Beteiligungen AG", "Top Group Corp"),
     ]
     assert tables.statements["id"].tolist() == ["a", "a", lei("t")]
+    assert tables.features("entities") == tables.features("relations") == {}
     assert not enriched(tables, downloads)[1].frames
 
     write_filer(downloads, 7, "Renamed Co", annual(2021, 4000) + annual(2022, 5000) + annual(2023))

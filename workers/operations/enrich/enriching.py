@@ -15,9 +15,8 @@ from knockon.portfolio.files import ReadOptions, Stored, read_side_table, read_t
 from knockon.portfolio.money import AMOUNTS, Unit
 from knockon.portfolio.sources import downloads
 from knockon.portfolio.sources.enrichment import DECISIONS, Enrichment
-from knockon.portfolio.sources.marks import REGISTER_COLUMNS
 from knockon.portfolio.sources.rows import Frames
-from knockon.portfolio.tables import Kind, Tables
+from knockon.portfolio.tables import REGISTER_COLUMNS, Kind, Tables
 from knockon.tabular.features.ratios import ALIASES
 from knockon.workers.operations.data.loading import Load, what_is_stored
 from knockon.workers.operations.data.options import LoadOptions
