@@ -42,8 +42,10 @@ if TYPE_CHECKING:
         from_sql,
         load,
         tables,
+        undo,
     )
     from knockon.notebook import features, to_dgl, to_networkx, to_py2neo
+    from knockon.registers import enrich
 
 __all__ = [
     "AMetaWClassifier",
@@ -58,6 +60,7 @@ __all__ = [
     "adapt",
     "compare",
     "cypher",
+    "enrich",
     "evaluate",
     "explain",
     "features",
@@ -86,6 +89,7 @@ __all__ = [
     "to_networkx",
     "to_py2neo",
     "train",
+    "undo",
     "verify",
     "weights",
 ]
@@ -93,7 +97,8 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     """Import the library on first use, so that the command line starts without pandas."""
-    for module in ("library", "analysis", "notebook", "estimators") if name in __all__ else ():
+    modules = ("library", "analysis", "notebook", "registers", "estimators")
+    for module in modules if name in __all__ else ():
         if found := getattr(import_module(f"knockon.{module}"), name, None):
             return found
     raise AttributeError(f"module 'knockon' has no attribute {name!r}")

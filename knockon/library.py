@@ -12,16 +12,17 @@ from knockon import sources
 from knockon.graphstore import exchange, foreign
 from knockon.graphstore.facts.loading import Loaded
 from knockon.graphstore.facts.pull import pull
+from knockon.graphstore.facts.undoing import Undone
 from knockon.graphstore.query import read_only
 from knockon.portfolio.files import problems
 from knockon.portfolio.snapshot import Snapshot
 from knockon.portfolio.sources import graphs
 from knockon.portfolio.timeline import HORIZON_MONTHS, asof
-from knockon.services.connect import open_store
+from knockon.services.connect import open_cluster, open_store
 from knockon.workers.operations.data.options import LoadOptions
 from knockon.workers.operations.data.overview import notices_for_query
 from knockon.workers.operations.options import AS_OF, Flag, Options
-from knockon.workers.operations.table import LOAD, Operation
+from knockon.workers.operations.table import LOAD, UNDO, Operation
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -70,6 +71,13 @@ def load(source: Source, portfolio: str, **options: Any) -> Loaded:
     read = sources.read_for(portfolio, source, LoadOptions.of(**options))
     with open_store() as store:
         return read.apply(store)
+
+
+@documented(UNDO)
+def undo(revision: int, portfolio: str | None = None, **options: Any) -> Undone:
+    chosen = UNDO.options.of(revision=revision, **options)
+    with open_cluster() as cluster, cluster.run(UNDO.order(cluster, portfolio, chosen)) as job:
+        return Undone.from_dict(job.result)
 
 
 def cypher(query: str, /, **parameters: Any) -> pd.DataFrame:

@@ -3,7 +3,8 @@
 MOST_PARTITIONS = 64
 
 JOBS = {
-    "load": "knockon.workers.operations.data.loading:load",
+    "load": "knockon.workers.operations.data.jobs:load",
+    "undo": "knockon.workers.operations.data.jobs:undo",
     "repair": "knockon.workers.runtime.upkeep:repair",
     "train": "knockon.workers.operations.train.jobs:train",
     "fit": "knockon.workers.operations.train.hosting:fit",

@@ -20,7 +20,7 @@ from knockon.workers.operations import table
 from knockon.workers.operations.contagion import orders
 from knockon.workers.operations.contagion.inputs import read_shock
 from knockon.workers.operations.contagion.options import ShockRow
-from knockon.workers.operations.data.loading import check_file_name
+from knockon.workers.operations.data.orders import check_file_name
 
 router = routing.portfolio_router("Contagion")
 

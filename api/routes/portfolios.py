@@ -8,16 +8,17 @@ from pydantic import BaseModel, Field
 
 from knockon.api import routing
 from knockon.api.lists import Listing, Paged
-from knockon.api.routing import PortfolioName, Services
+from knockon.api.routing import BY, PortfolioName, Services
 from knockon.api.schemas import Job, Overview, Portfolio
 from knockon.api.submitting import ACCEPTED, Submit, from_form
 from knockon.graphstore import views
 from knockon.graphstore.portfolios import find
 from knockon.graphstore.results import audit
 from knockon.portfolio.errors import InputError
-from knockon.workers.operations.data import loading, overview, portfolios
-from knockon.workers.operations.data.options import LoadOptions
+from knockon.workers.operations.data import orders, overview, portfolios
+from knockon.workers.operations.data.options import LoadOptions, UndoOptions
 from knockon.workers.operations.options import Options
+from knockon.workers.operations.table import UNDO
 from knockon.workers.runtime import schedules
 
 MOST_FILES = 20
@@ -60,13 +61,21 @@ def upload(
     files: Annotated[list[UploadFile], File(description="A workbook, a flat table, or tables.")],
     options: Annotated[LoadOptions, from_form(LoadOptions)],
 ) -> Job:
-    """Load files as `knockon load` does. If they have faults, the job's `problems` lists each."""
+    """Load files as `knockon load` does. If they have faults, the job's `problems` lists each.
+
+    A dry run's `sheets` has their first rows and roles, and its `outlook` what can come next.
+    """
     contents = {file.filename or "": file.file.read() for file in files}
     if not len(contents) == len(files) <= MOST_FILES:
         raise InputError(f"Upload up to {MOST_FILES} files, each with a name of its own.")
-    order = loading.upload(portfolio, contents, options)
+    order = orders.upload(portfolio, contents, options, BY)
     sent = [part for name in sorted(contents) for part in (name.encode(), contents[name])]
     return submit.of(lambda _: order, options, *sent)
+
+
+@router.post("/{portfolio}/undo", **ACCEPTED, description=UNDO.help)
+def undo(portfolio: PortfolioName, body: UndoOptions, submit: Submit) -> Job:
+    return submit.of(lambda cluster: UNDO.order(cluster, portfolio, body, BY), body)
 
 
 @router.get("/{portfolio}/overview", response_model=Overview, name="overview")

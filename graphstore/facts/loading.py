@@ -7,20 +7,22 @@ from typing import Any
 
 import pandas as pd
 
-from knockon.graphstore import portfolios, recovery
+from knockon.graphstore import aliases, portfolios, recovery
 from knockon.graphstore.connection import Store
 from knockon.graphstore.facts import doubts, repeats, revising
 from knockon.graphstore.facts.appending import merge, with_stored_parties
-from knockon.graphstore.facts.changes import Change, end_superseded, last_ended_early
-from knockon.graphstore.facts.pull import check_complete
+from knockon.graphstore.facts.changes import Change, difference, end_superseded, last_ended_early
+from knockon.graphstore.facts.pull import check_complete, pull
 from knockon.graphstore.facts.reader import Frames
 from knockon.graphstore.facts.revising import Plan, Stage
-from knockon.graphstore.portfolios import Revision
+from knockon.graphstore.portfolios import Portfolio, Revision
 from knockon.graphstore.writer import Writer, writing
 from knockon.portfolio.errors import Conflict, InputError, NotFound
 from knockon.portfolio.money import Money
 from knockon.portfolio.periods import check_periods
-from knockon.portfolio.tables import Kinds, Tables, conform
+from knockon.portfolio.sources.keeping import with_register_facts
+from knockon.portfolio.sources.marks import own_rows
+from knockon.portfolio.tables import FROM_REGISTER, Kinds, Tables, conform
 
 _ENTITY_COLUMNS = {
     "statements": ["id"],
@@ -59,6 +61,7 @@ def load(
     dry_run: bool = False,
     as_new: bool = False,
     layouts: list[dict[str, Any]] | None = None,
+    names: aliases.Update | None = None,
     progress: Stage = lambda stage: None,
     asked: int | None = None,
     conclude: Callable[[Writer, Loaded], None] = lambda writer, loaded: None,
@@ -66,7 +69,7 @@ def load(
     """Store `tables`. A second load of the same portfolio waits for the first.
 
     Appended rows that repeat stored ones under other ids are refused, unless taken `as_new`.
-    `layouts` replace what the portfolio remembers of its files, even if no fact changes.
+    The `layouts` of its files and the aliases of its `names` are kept even if no fact changes.
     A load that was `asked` for at some earlier time never follows one that was asked for after it.
     `conclude` runs in the transaction that finishes a new revision.
     """
@@ -76,23 +79,14 @@ def load(
         if portfolio is None and mode is Mode.APPEND:
             raise NotFound(f"There is no portfolio {name!r} to append to.")
         latest = portfolios.revision(store, portfolio) if portfolio else None
-        wanted = {
-            table: rows
-            for table, rows in tables.frames()
-            if mode is not Mode.APPEND or len(rows) or table == "entities"
-        }
-        stored = {table: rows.iloc[:0].assign(_ref=0) for table, rows in tables.frames()}
-        if portfolio and latest:
-            stored |= revising.stored_rows(store, portfolio, latest, wanted)
-        if portfolio and latest and mode is Mode.APPEND:
-            check_complete(portfolio, latest, {table: stored[table] for table in wanted})
+        stored = _stored(store, portfolio, latest, tables, mode)
         if layouts is None:
             layouts = latest.layouts if latest else []
-        plan = _plan(latest, stored, wanted, tables, mode, layouts)
+        plan = _plan(latest, stored, tables, mode, layouts)
         if mode is Mode.APPEND and not as_new:
             _refuse_to_double(name, stored, tables)
         if mode is Mode.MATCH:
-            _refuse_to_retire_most(name, plan.changes, stored, tables)
+            _refuse_to_retire_most(name, plan, stored, tables)
         asked = asked or max(store.now(), portfolio.load_asked if portfolio else 0)
         unchanged = latest and _changes_nothing(plan, latest)
         if portfolio and portfolio.load_asked > asked and not unchanged:
@@ -104,6 +98,7 @@ def load(
                 doubts.check_new_book(snapshot)
             if mode is Mode.APPEND:
                 doubts.check_overruled(snapshot, tables, plan.to_add["entities"]["id"])
+        named = aliases.plan(store, portfolio, names)
         if dry_run:
             return loaded
         portfolio = portfolio or recovery.create(store, name)
@@ -111,23 +106,58 @@ def load(
         if snapshot is None:
             remembered = plan.revision.properties()["layouts"]
             store.update(_KEEP_REVISION, owner=portfolio.owner, asked=asked, layouts=remembered)
+            named.publish(store, portfolio, lambda writer: conclude(writer, loaded))
             return loaded
-        with writing(store, portfolio, "facts") as writer:
+        with writing(store, portfolio, "facts") as writer, named.written(writer):
             revising.write(writer, plan, snapshot, progress)
             revising.finish(writer, plan, snapshot, asked)
             conclude(writer, loaded)
         return loaded
 
 
+def foreseen(store: Store, name: str, tables: Tables, mode: Mode) -> Tables:
+    """What the portfolio would hold after loading `tables`."""
+    portfolio = portfolios.head(store, name)
+    if mode is Mode.REPLACE or not (portfolio and portfolio.revision):
+        return tables
+    snapshot = pull(store, name)
+    latest = portfolios.revision(store, portfolio, snapshot.revision)
+    stored = dict(snapshot.frames())
+    plan = _plan(latest, stored, tables, mode, latest.layouts)
+    return Tables.of(stored | plan.wanted, plan.revision.kinds, money=plan.revision.money)
+
+
+def _stored(
+    store: Store, portfolio: Portfolio | None, latest: Revision | None, tables: Tables, mode: Mode
+) -> Frames:
+    """The stored rows of the tables that the load touches. The others are empty."""
+    stored = {table: rows.iloc[:0].assign(_ref=0) for table, rows in tables.frames()}
+    if portfolio and latest:
+        current = revising.stored_rows(store, portfolio, latest, _touched(tables, mode))
+        if mode is Mode.APPEND:
+            check_complete(portfolio, latest, current)
+        stored |= current
+    return stored
+
+
+def _touched(tables: Tables, mode: Mode) -> Frames:
+    return {
+        table: rows
+        for table, rows in tables.frames()
+        if mode is not Mode.APPEND or len(rows) or table == "entities"
+    }
+
+
 def _plan(
     latest: Revision | None,
     stored: Frames,
-    given: Frames,
     tables: Tables,
     mode: Mode,
     layouts: list[dict[str, Any]],
 ) -> Plan:
-    wanted, kinds = dict(given), tables.kinds
+    if latest and mode is Mode.MATCH:
+        tables = with_register_facts(tables, stored, latest.kinds)
+    wanted, kinds = _touched(tables, mode), tables.kinds
     money = _money(latest.money if latest else Money(), tables.money, mode)
     if latest and mode is Mode.APPEND:
         kinds = _merged_kinds(latest, tables)
@@ -222,10 +252,16 @@ def _refuse_to_double(name: str, stored: Frames, tables: Tables) -> None:
         )
 
 
-def _refuse_to_retire_most(
-    name: str, changes: dict[str, Change], stored: Frames, tables: Tables
-) -> None:
-    """Most of any one table counts: a forgotten relations file would read as no exposure."""
+def _refuse_to_retire_most(name: str, plan: Plan, stored: Frames, tables: Tables) -> None:
+    """Most of any one table counts: a forgotten relations file would read as no exposure.
+
+    Rows from registers are not the user's to forget, so they do not count.
+    """
+    changes = plan.changes | {
+        table: difference(table, own_rows(rows), own_rows(plan.wanted[table]))[2]
+        for table, rows in stored.items()
+        if FROM_REGISTER in rows
+    }
     losses = [
         f"{change.retired:,} of {before:,} {table}"
         for table, change in changes.items()

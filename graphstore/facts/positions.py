@@ -25,10 +25,12 @@ from knockon.portfolio.exposure import (
 )
 from knockon.portfolio.snapshot import Snapshot
 from knockon.portfolio.standing import final_grades
-from knockon.portfolio.tables import LAYOUTS, Kind, for_each
+from knockon.portfolio.tables import FROM_REGISTER, LAYOUTS, Kind, for_each
 from knockon.portfolio.timeline.days import days_of
 
 TABLES = ("entities", "statements", "relations", "events", "labels")
+_OTHER_COLUMNS = (*BOOKED, FROM_REGISTER)
+"""What positions follow from, beside the columns of the layouts."""
 
 
 def stored_rows(
@@ -36,7 +38,7 @@ def stored_rows(
 ) -> dict[str, pd.DataFrame]:
     """These tables of the latest revision, in only the columns that positions follow from."""
     filled = {
-        table: [name for name in names if name in (*LAYOUTS[table].columns, *BOOKED)]
+        table: [name for name in names if name in (*LAYOUTS[table].columns, *_OTHER_COLUMNS)]
         for table, names in revision.filled.items()
     }
     narrow = replace(revision, filled=filled)
@@ -46,10 +48,14 @@ def stored_rows(
 def snapshot_of(frames: dict[str, pd.DataFrame], revision: Revision) -> Snapshot:
     """The part of a revision that positions follow from, with its days."""
     kinds = {
-        table: {name: kind for name, kind in revision.kinds[table].items() if name in BOOKED}
+        table: {
+            name: kind for name, kind in revision.kinds[table].items() if name in _OTHER_COLUMNS
+        }
         for table in TABLES
     }
-    needed = {table: frames[table].filter([*LAYOUTS[table].columns, *BOOKED]) for table in TABLES}
+    needed = {
+        table: frames[table].filter([*LAYOUTS[table].columns, *_OTHER_COLUMNS]) for table in TABLES
+    }
     snapshot = Snapshot.of(needed, kinds, loaded=revision.day, days=revision.days)
     days = days_of(snapshot)
     if revision.repaid and days.relations:

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any, Self
 
-from knockon.graphstore import portfolios, recovery
+from knockon.graphstore import aliases, portfolios, recovery
 from knockon.graphstore.connection import Store
 from knockon.graphstore.facts import revising
+from knockon.graphstore.facts.changes import Change
 from knockon.graphstore.facts.loading import Loaded
 from knockon.graphstore.facts.pull import pull
 from knockon.graphstore.facts.revising import Plan, Stage
@@ -20,6 +22,11 @@ from knockon.portfolio.errors import Conflict, InputError, NotFound
 class Undone(Loaded):
     undone: int
     """The new `revision` holds what the one before this held."""
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> Self:
+        changes = {table: Change(**counts) for table, counts in fields["changes"].items()}
+        return cls(**fields | {"changes": changes})
 
 
 def check(portfolio: Portfolio, revision: int) -> None:
@@ -44,9 +51,10 @@ def undo(
     decision: Decision,
     *,
     progress: Stage = lambda stage: None,
+    asked: int | None = None,
     conclude: Callable[[Writer, Undone], None] = lambda writer, undone: None,
 ) -> Undone:
-    """`conclude` runs in the transaction that finishes the new revision."""
+    """`asked` and `conclude` are as for a load."""
     progress("Comparing with the earlier revision")
     with recovery.locked(store, name) as portfolio:
         if portfolio is None:
@@ -59,9 +67,10 @@ def undo(
         plan = Plan.between(stored, wanted, replace(earlier, number=revision + 1, undoes=revision))
         snapshot = revising.outcome(store, portfolio, latest, plan)
         undone = Undone(name, revision + 1, plan.changes, revision)
-        asked = max(store.now(), portfolio.load_asked)
+        asked = max(asked or store.now(), portfolio.load_asked)
         with writing(store, portfolio, "facts") as writer:
             revising.write(writer, plan, snapshot, progress)
+            aliases.undo(writer, revision)
             revising.finish(writer, plan, snapshot, asked)
             said = f"Revision {undone.revision} takes revision {revision} back."
             audit.record(writer, decision, said)

@@ -15,6 +15,7 @@ from knockon.cli import (
     main_job,
     models,
     operations,
+    registers,
     registry,
     serve,
 )
@@ -23,7 +24,7 @@ from knockon.portfolio.errors import KnockonError
 
 COMMANDS: dict[str, list[Callable[..., None]]] = {
     "The main job": [main_job.run, main_job.demo, serve.serve],
-    "Data": [data.load, data.cypher, data.export, data.generate],
+    "Data": [data.load, data.undo, registers.enrich, data.cypher, data.export, data.generate],
     "Models": [
         models.train,
         models.score,

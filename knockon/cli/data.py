@@ -10,12 +10,15 @@ import typer
 from typer import Argument, Option
 
 from knockon.cli.inputs import Database, Input, read_input
+from knockon.cli.names import offer_review
 from knockon.cli.options import Json, NewName, PortfolioName, command, typed_pairs
+from knockon.cli.running import finished
 from knockon.cli.terminal import live_progress, say, show, show_json, show_table
 from knockon.portfolio.errors import InputError
 from knockon.services.connect import model_store, open_store
-from knockon.workers.operations.data.options import LoadOptions
+from knockon.workers.operations.data.options import LoadOptions, UndoOptions
 from knockon.workers.operations.options import SEED, Options, option
+from knockon.workers.operations.table import UNDO
 
 if TYPE_CHECKING:
     from knockon.graphstore.facts.loading import Loaded
@@ -42,12 +45,25 @@ def load(
         loaded = read.apply(store, progress)
     notice = None if options.dry_run else _outdated(loaded.portfolio)
     if as_json:
-        return show_json({**read.result(loaded), "outdated": notice})
-    show(f"{read.reading.summary}\n")
-    show(describe(loaded, dry_run=options.dry_run))
-    if notice:
-        show(notice)
-    return None
+        show_json({**read.result(loaded), "outdated": notice})
+    else:
+        show(f"{read.reading.summary}\n")
+        show("\n".join(filter(None, [describe(loaded, dry_run=options.dry_run), notice])))
+    if not options.dry_run:
+        offer_review(loaded.portfolio, Path())
+
+
+@command
+def undo(options: UndoOptions, portfolio: PortfolioName = None, as_json: Json = False) -> None:
+    from knockon.graphstore.facts.undoing import Undone
+
+    with finished(UNDO, portfolio, options) as job:
+        undone = Undone.from_dict(job.result)
+    notice = _outdated(undone.portfolio)
+    if as_json:
+        return show_json({**asdict(undone), "outdated": notice})
+    said = [f"Revision {undone.undone} is undone. {describe(undone)}", notice]
+    return show("\n".join(filter(None, said)))
 
 
 def _outdated(name: str) -> str | None:

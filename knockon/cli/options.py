@@ -21,7 +21,6 @@ OnePortfolio = Annotated[str | None, Option("--portfolio", "-p", help="Only this
 NewName = Annotated[
     str | None, Option("--portfolio", "-p", help="The portfolio. By default, named after the path.")
 ]
-Source = Annotated[Path, Argument(help="A folder of tables, a workbook, or one flat table.")]
 
 Command = Callable[..., None]
 

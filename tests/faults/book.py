@@ -19,8 +19,8 @@ from knockon.modelling.scorer import Scorer
 from knockon.portfolio.economy import generate
 from knockon.portfolio.errors import Unavailable
 from knockon.portfolio.files.writing import write_tables
-from knockon.workers.operations.data.loading import upload
 from knockon.workers.operations.data.options import LoadOptions
+from knockon.workers.operations.data.orders import upload
 from knockon.workers.operations.table import TRAIN
 from knockon.workers.operations.train.options import TrainOptions
 from knockon.workers.runtime.broker import CPU_QUEUE

@@ -45,6 +45,19 @@ class Tab:
     def open(self, screen):
         self.find("navigation").get_by_role("link", name=screen).click()
 
+    def upload(self, portfolio, files):
+        """Choose files, by name and content, for a new portfolio or for the open one."""
+        chooser = self.page.get_by_label("Drop files here")
+        expect(chooser).to_be_attached()
+        if portfolio:
+            for another in self.find("radio", "Another portfolio").all():
+                another.check()
+            self.page.get_by_label("--portfolio").fill(portfolio)
+            self.page.get_by_label("--portfolio").blur()
+        chooser.set_input_files(
+            [{"name": name, "mimeType": "text/csv", "buffer": files[name]} for name in files]
+        )
+
     def shows(self, text):
         """Waits for the text, and finds that no user's text has become markup on the way."""
         expect(self.find("main")).to_contain_text(text)

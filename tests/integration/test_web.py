@@ -87,22 +87,21 @@ def test_from_a_spreadsheet_to_a_stress_test(tab, server, http, workbook):
 
 def upload_a_faulty_file_and_then_a_good_one(tab, workbook):
     tab.open("Upload")
-    files = tab.page.get_by_label("Drop files here")
-    files.set_input_files({"name": "faulty.csv", "mimeType": "text/csv", "buffer": FAULTY})
-    tab.page.get_by_label("--portfolio").fill(PORTFOLIO)
-    tab.click("button", "Upload")
+    tab.upload(PORTFOLIO, {"faulty.csv": FAULTY})
     problems = {tuple(row[:3]): row[3] for row in tab.rows("Problems")}
     assert problems.keys() == {("faulty.csv", "3", "staff"), ("faulty.csv", "4", "id")}
     assert "'lots' is not a number" in problems["faulty.csv", "3", "staff"]
 
-    files.set_input_files(workbook)
-    tab.click("button", "Upload")
+    tab.page.get_by_label("Drop files here").set_input_files(workbook)
+    tab.shows("It has outcomes to train a model on")
     read = {row[0] for row in tab.rows("Tables")}
     assert read == {"Entities", "Statements", "Relations", "Events"}
+    tab.click("button", "Load into")
+    tab.shows("is loaded, as revision 1")
 
 
 def train(tab):
-    tab.click("link", "Next: train a model")
+    tab.open("Models")
     tab.page.get_by_label("--model").select_option("logistic")
     tab.click("button", "Train")
     expect(tab.find("progressbar")).to_be_visible()
@@ -201,6 +200,70 @@ def meet_it_on_the_other_screens(tab):
     tab.open("Firms")
     tab.page.get_by_label("Name or id", exact=True).fill("%2F#")
     tab.shows(HTML)
+
+
+def test_a_flat_sheet_is_given_its_roles_and_a_wrong_load_is_undone(tab, server, http, name):
+    rows = [f"K{n},{100 + n},{'rot' if n % 3 else 'blau'}" for n in range(6)]
+    sheet = {"kunden.csv": "\n".join([f"Handle,exposure,{HTML}", *rows]).encode()}
+    visit(tab, server.link, "upload")
+    tab.upload(name, sheet)
+    assert tab.rows("First rows of kunden.csv")[0] == ["K0", "100", "blau"]
+    tab.shows("no model can give it PDs")
+    assert http.get(f"/portfolios/{name}").status_code == 404
+    tab.click("button", "Load into")
+    expect(tab.page.locator(".picker select")).to_have_value(name)
+
+    expect(tab.find("radio", f"The open portfolio, {name}")).to_be_checked()
+    tab.upload(None, sheet)
+    tab.shows("holds these rows already")
+    tab.find("combobox", "Role of Handle").select_option("id")
+    tab.shows("Use --replace to put these in their place")
+    tab.find("radio", "Add to it").check()
+    tab.shows("appending would count them twice")
+    expect(tab.find("button", "Load into")).to_have_count(0)
+    tab.find("radio", "Replace it").check()
+    tab.find("combobox", f"Role of {HTML}").select_option("label")
+    tab.find("combobox", "that means failure").select_option("blau")
+    expect(tab.find("table", "Tables")).to_contain_text("Labels")
+    tab.click("button", "Load into")
+    tab.shows("is loaded, as revision 2")
+    stored = http.json(f"/portfolios/{name}")
+    assert (stored["entities"], stored["labels"]) == (6, 6)
+
+    second = Tab(tab.page.context.new_page())
+    visit(second, server.link, "upload", portfolio=name)
+    for each in (second, tab):
+        each.click("button", "Undo revision 2")
+    for each, said in ((tab, "Revision 2 is undone"), (second, "is at revision 3, not 2")):
+        each.page.get_by_label("--reason").press("Enter")
+        each.shows(said)
+    expect(tab.find("button", "Bring revision 2 back")).to_be_visible()
+    assert http.json(f"/portfolios/{name}")["labels"] == 0
+    assert tab.errors == []
+
+
+def test_suppliers_known_by_name_are_ranked_without_any_default(tab, server, name):
+    accounts = (
+        "Supplier name,revenue,total_assets,total_liabilities,ebit,net_income\n"
+        "Brandt Förderbau GmbH,900,800,200,120,90\n"
+        "Okafor Tooling Ltd.,300,400,390,-90,-120\n"
+        "Lindqvist Papper AB,700,600,300,50,30\n"
+    )
+    spend = (
+        "Supplier,Customer,Spend\nBRANDT FÖRDERBAU GMBH,Us,10\nOkafor Tooling Ltd,Us,20\n"
+        "Lindqvist Papper AB,Us,5\n"
+    )
+    visit(tab, server.link, "upload")
+    tab.upload(name, {"entities.csv": accounts.encode(), "relations.csv": spend.encode()})
+    tab.shows("the reference model will score it")
+    tab.shows("BRANDT FÖRDERBAU GMBH")
+    tab.click("button", "Load into")
+    tab.click("button", "Next: score it with the reference model")
+    tab.click("link", "See the overview")
+    tab.open("Firms")
+    ranked = [row[0].split()[0] for row in tab.rows("Firms")]
+    assert ranked[:3] == ["Okafor", "Lindqvist", "Brandt"]
+    assert tab.errors == []
 
 
 def test_the_token_leaves_the_address_and_a_wrong_one_is_asked_for_again(tab, server):

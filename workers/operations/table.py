@@ -16,7 +16,13 @@ from knockon.workers.operations.contagion.options import (
     StressOptions,
     SystemicOptions,
 )
-from knockon.workers.operations.data.options import ImputeOptions, LoadOptions, SimilarOptions
+from knockon.workers.operations.data.options import (
+    ImputeOptions,
+    LoadOptions,
+    SimilarOptions,
+    UndoOptions,
+)
+from knockon.workers.operations.enrich.options import EnrichOptions
 from knockon.workers.operations.explain.options import ExplainOptions, WeightsOptions
 from knockon.workers.operations.governance.options import (
     CompareOptions,
@@ -49,11 +55,12 @@ class _OrdersOf:
 if TYPE_CHECKING:
     from knockon.workers.operations.caller import Caller
     from knockon.workers.operations.contagion import orders as contagion
+    from knockon.workers.operations.data import orders as data
     from knockon.workers.operations.score import orders as score
     from knockon.workers.operations.train import orders as train
     from knockon.workers.runtime.cluster import Cluster, Order
 else:
-    contagion, score, train = map(_OrdersOf, ("contagion", "score", "train"))
+    contagion, data, score, train = map(_OrdersOf, ("contagion", "data", "score", "train"))
 
 Chosen = TypeVar("Chosen", bound=Options)
 
@@ -100,10 +107,13 @@ class JobOperation(Operation[Chosen]):
 
 _TWO_JOBS = Absent("It is two jobs: POST /uploads, and then /models.")
 _MAY_WAIT = Absent("It may wait for a job. That is POST /similarity, and /peers reads the result.")
+_TOO_LARGE = Absent("A register's files take gigabytes, so they are read where they lie.")
 _FROM_A_PROGRAM = Absent("Its rows come from a program. `load --append` takes a file's.")
 
 RUN = Operation("run", RunOptions, _TWO_JOBS)
 LOAD = Operation("load", LoadOptions, "POST /uploads")
+UNDO = JobOperation("undo", UndoOptions, "POST /undo", lambda: data.undo)
+ENRICH = Operation("enrich", EnrichOptions, _TOO_LARGE)
 IMPUTE = JobOperation("impute", ImputeOptions, "POST /imputations", lambda: train.impute)
 SIMILAR = Operation("similar", SimilarOptions, _MAY_WAIT)
 

@@ -25,7 +25,8 @@ const KINDS = {
   similarity: "Peers",
 };
 
-const kindOf = (job) => KINDS[job.kind] ?? format.title(job.kind.replaceAll("-", " "));
+const kindOf = ({ kind, request }) =>
+  request.dry_run ? "Preview" : (KINDS[kind] ?? format.title(kind.replaceAll("-", " ")));
 const stateBadge = (state) => html(`span.state.${state}`, format.title(state));
 const jobLink = (id, job) => html("a", { href: href("job", { id }) }, kindOf(job));
 
@@ -88,7 +89,7 @@ const allJobs = () =>
 
 export async function job({ id }) {
   const job = await jobWithId(id)();
-  const isLoad = job.kind === "load";
+  const isLoad = ["load", "undo"].includes(job.kind);
   return [
     pageHead(
       `${kindOf(job)} of ${job.portfolio}`,

@@ -12,6 +12,7 @@ const PATHS = {
   groups: ring(7.5, 10, 5) + ring(12.5, 10, 5),
   models: "M3 3v14h14M6 14c1-6 4-8 11-9",
   upload: "M10 13V3M6 7l4-4 4 4M3 13v4h14v-4",
+  names: "M3 4h7l7 7-6 6-8-8zM6.5 7.5v.1",
   download: "M10 3v10M6 9l4 4 4-4M3 13v4h14v-4",
   jobs: `${ring(10, 10, 7.5)}M10 6v4l3 2`,
   cypher: "m4 5 5 5-5 5M11 15h6",

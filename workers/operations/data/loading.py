@@ -1,46 +1,65 @@
-"""Loading a user's tables: in the caller's process, or as a job if they were uploaded."""
+"""Reading input and loading it: the one way in, for `load`, `run` and uploads alike."""
 
-import base64
-import re
-import textwrap
-from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass
-from itertools import chain, islice
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 import pandas as pd
 
-from knockon.graphstore import portfolios
+from knockon.graphstore import aliases, portfolios
 from knockon.graphstore.connection import Store
 from knockon.graphstore.facts import loading
 from knockon.graphstore.facts.loading import Loaded, Mode
 from knockon.graphstore.facts.pull import pull
 from knockon.graphstore.writer import Writer
-from knockon.portfolio.errors import InputError
-from knockon.portfolio.files import InvalidInput, Reading, Stored, Summary, read_tables
+from knockon.portfolio.files import (
+    Reading,
+    ReadOptions,
+    Stored,
+    Summary,
+    read_tables,
+)
+from knockon.portfolio.files.reader import Watcher
 from knockon.portfolio.files.sources import Source
+from knockon.portfolio.matching.known import NOTHING_KNOWN, Known
+from knockon.portfolio.snapshot import Snapshot
 from knockon.portfolio.tables import Tables
 from knockon.workers.operations.data.options import LoadOptions
-from knockon.workers.runtime.broker import QUICK_QUEUE
-from knockon.workers.runtime.cluster import Order, Progress, unwatched
-from knockon.workers.runtime.running import RunningJob
-
-MOST_PROBLEMS_LISTED = 10_000
-LONGEST_FILE_NAME_BYTES = 255
+from knockon.workers.runtime.cluster import Progress, unwatched
 
 
-def mode_of(*, replace: bool, append: bool = False) -> Mode:
-    return Mode.APPEND if append else Mode.REPLACE if replace else Mode.MATCH
+def _mode(options: LoadOptions) -> Mode:
+    return Mode.APPEND if options.append else Mode.REPLACE if options.replace else Mode.MATCH
 
 
 def what_is_stored(store: Store, name: str | None) -> Stored:
     """What input that is added to a portfolio is checked against."""
-    snapshot = pull(store, name, tables=["entities"])
-    revision = portfolios.revision(store, portfolios.find(store, name), snapshot.revision)
+    return _stored(store, pull(store, name, tables=["entities"]))
+
+
+def _stored(store: Store, snapshot: Snapshot) -> Stored:
+    portfolio = portfolios.find(store, snapshot.portfolio)
+    revision = portfolios.revision(store, portfolio, snapshot.revision)
     ids = pd.Index(snapshot.entities["id"])
     return Stored(ids, revision.kinds, revision.money, revision.filled)
+
+
+def _against(
+    store: Store | None, name: str, options: LoadOptions
+) -> tuple[ReadOptions, Stored | None, Known]:
+    """How to read input for a portfolio: as the options say, and else as it remembers."""
+    how = options.reading()
+    portfolio = portfolios.head(store, name) if store else None
+    if store is None or not (options.append or (portfolio and portfolio.revision)):
+        return how, None, NOTHING_KNOWN
+    if not options.forget:
+        latest = portfolios.revision(store, portfolios.find(store, name))
+        features = latest.kinds if _mode(options) is Mode.MATCH else {}
+        how = replace(how, remembered=latest.layouts, features=features)
+    if not options.append:
+        return how, None, aliases.known(store, name)
+    snapshot = pull(store, name, tables=["entities"])
+    return how, _stored(store, snapshot), aliases.known(store, name, snapshot.entities)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,13 +69,25 @@ class Load:
     portfolio: str
     reading: Reading
     options: LoadOptions
+    remembers: bool = False
+    """Whether it was read with what the portfolio remembers, which it then brings up to date."""
 
     @classmethod
-    def read(cls, store: Store | None, name: str, source: Source, options: LoadOptions) -> Self:
-        """Without a `store`, there is no portfolio yet that the input could be read against."""
+    def read(
+        cls,
+        store: Store | None,
+        name: str,
+        source: Source,
+        options: LoadOptions,
+        watch: Watcher | None = None,
+    ) -> Self:
+        """Without a `store`, there is no portfolio yet that the input could be read against.
+
+        `watch` is shown each sheet as it is read, even where the input is then refused.
+        """
         portfolios.check_name(name)
-        stored = what_is_stored(store, name) if store and options.append else None
-        return cls(name, read_tables(source, options.reading(), stored), options)
+        reading = read_tables(source, *_against(store, name, options), watch=watch)
+        return cls(name, reading, options, remembers=True)
 
     @classmethod
     def of(cls, name: str, tables: Tables, *, replace: bool = False) -> Self:
@@ -82,61 +113,20 @@ class Load:
             store,
             self.portfolio,
             self.tables,
-            mode_of(replace=options.replace, append=options.append),
+            _mode(options),
             dry_run=options.dry_run,
+            as_new=options.as_new,
+            layouts=self.reading.remembered if self.remembers else None,
+            names=aliases.Update(self.reading.matches, by),
             progress=lambda stage: progress(stage, None, None),
             asked=asked,
             conclude=conclude,
         )
 
+    def outcome(self, store: Store) -> Tables:
+        """What the portfolio would then hold."""
+        return loading.foreseen(store, self.portfolio, self.tables, _mode(self.options))
+
     def result(self, loaded: Loaded) -> dict[str, Any]:
         read = self.reading.summary.to_dict()
         return {**asdict(loaded), "dry_run": self.options.dry_run, "read": read}
-
-
-def upload(name: str, files: Mapping[str, bytes], options: LoadOptions) -> Order:
-    """Several files are read as a folder would be. A portfolio's uploads load in their order."""
-    portfolios.check_name(name)
-    inputs = {_stored_name(file): content for file, content in files.items()}
-    return Order("load", name, options, QUICK_QUEUE, inputs, series=f"load {name}")
-
-
-def check_file_name(name: str) -> None:
-    plain = name.strip(". ") and not re.search(r"[\x00-\x1f/\\]", name)
-    if not plain or len(name.encode()) > LONGEST_FILE_NAME_BYTES:
-        raise InputError(f"{name[:60]!r} cannot be a file's name. Rename the file.")
-
-
-def _stored_name(name: str) -> str:
-    """In base 32, since a model store may read characters such as * and ? as patterns."""
-    check_file_name(name)
-    return "/".join(textwrap.wrap(base64.b32hexencode(name.encode()).decode(), 200))
-
-
-def _own_name(stored: str) -> str:
-    return base64.b32hexdecode(stored.replace("/", "")).decode()
-
-
-def load(job: RunningJob) -> dict[str, Any]:
-    options = LoadOptions.model_validate(job.request)
-    job.progress("Reading the files")
-    with TemporaryDirectory() as folder:
-        paths = []
-        for name in job.inputs.names():
-            paths.append(Path(folder, _own_name(name)))
-            paths[-1].write_bytes(job.inputs.read(name))
-        try:
-            source = Path(folder) if len(paths) > 1 else paths[0]
-            read = Load.read(job.store, job.portfolio, source, options)
-        except InvalidInput as error:
-            problems = islice(chain.from_iterable(error.faults), MOST_PROBLEMS_LISTED)
-            table = pd.DataFrame(map(asdict, problems)).astype({"row": "Int64"})
-            job.files.write_frame("problems", table)
-            raise
-    loaded = read.apply(
-        job.store,
-        job.progress,
-        asked=job.record.submitted,
-        conclude=lambda writer, loaded: job.conclude(writer, read.result(loaded)),
-    )
-    return read.result(loaded)
