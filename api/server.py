@@ -15,7 +15,17 @@ from starlette.types import ASGIApp
 
 from knockon.api.errors import handle_errors
 from knockon.api.gate import PREFIX, Gate
-from knockon.api.routes import contagion, cypher, firms, jobs, models, portfolios, scores, service
+from knockon.api.routes import (
+    contagion,
+    cypher,
+    firms,
+    jobs,
+    models,
+    names,
+    portfolios,
+    scores,
+    service,
+)
 from knockon.api.settings import ApiSettings
 from knockon.portfolio.errors import Unavailable
 from knockon.workers.runtime.cluster import Cluster
@@ -45,7 +55,7 @@ def application(cluster: Cluster, settings: ApiSettings) -> ASGIApp:
     )
     app.state.cluster, app.state.settings = cluster, settings
     handle_errors(app)
-    for subject in (firms, portfolios, scores, models, contagion, jobs, cypher, service):
+    for subject in (firms, portfolios, scores, models, names, contagion, jobs, cypher, service):
         app.include_router(subject.router)
     app.routes.append(Route("/", lambda request: FileResponse(WEB / "index.html")))
     app.routes.append(Mount("/web", StaticFiles(directory=WEB)))

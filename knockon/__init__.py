@@ -44,6 +44,7 @@ if TYPE_CHECKING:
         tables,
         undo,
     )
+    from knockon.names import aliases, decide_aliases, match, undo_alias
     from knockon.notebook import features, to_dgl, to_networkx, to_py2neo
     from knockon.registers import enrich
 
@@ -58,8 +59,10 @@ __all__ = [
     "Trained",
     "Unavailable",
     "adapt",
+    "aliases",
     "compare",
     "cypher",
+    "decide_aliases",
     "enrich",
     "evaluate",
     "explain",
@@ -71,6 +74,7 @@ __all__ = [
     "groups",
     "impute",
     "load",
+    "match",
     "override",
     "paths",
     "promote",
@@ -90,6 +94,7 @@ __all__ = [
     "to_py2neo",
     "train",
     "undo",
+    "undo_alias",
     "verify",
     "weights",
 ]
@@ -97,7 +102,7 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     """Import the library on first use, so that the command line starts without pandas."""
-    modules = ("library", "analysis", "notebook", "registers", "estimators")
+    modules = ("library", "analysis", "notebook", "names", "registers", "estimators")
     for module in modules if name in __all__ else ():
         if found := getattr(import_module(f"knockon.{module}"), name, None):
             return found

@@ -5,6 +5,8 @@ MOST_PARTITIONS = 64
 JOBS = {
     "load": "knockon.workers.operations.data.jobs:load",
     "undo": "knockon.workers.operations.data.jobs:undo",
+    "match": "knockon.workers.operations.names.matching:match_names",
+    "aliases": "knockon.workers.operations.names.deciding:decide",
     "repair": "knockon.workers.runtime.upkeep:repair",
     "train": "knockon.workers.operations.train.jobs:train",
     "fit": "knockon.workers.operations.train.hosting:fit",

@@ -14,6 +14,7 @@ from knockon.cli import (
     jobs,
     main_job,
     models,
+    names,
     operations,
     registers,
     registry,
@@ -24,7 +25,15 @@ from knockon.portfolio.errors import KnockonError
 
 COMMANDS: dict[str, list[Callable[..., None]]] = {
     "The main job": [main_job.run, main_job.demo, serve.serve],
-    "Data": [data.load, data.undo, registers.enrich, data.cypher, data.export, data.generate],
+    "Data": [
+        data.load,
+        data.undo,
+        names.match,
+        registers.enrich,
+        data.cypher,
+        data.export,
+        data.generate,
+    ],
     "Models": [
         models.train,
         models.score,
@@ -59,6 +68,7 @@ for panel, commands in COMMANDS.items():
     for command in commands:
         app.command(rich_help_panel=panel)(command)
 app.add_typer(data.portfolios, name="portfolios", rich_help_panel="Data")
+app.add_typer(names.aliases, name="aliases", rich_help_panel="Data")
 app.add_typer(jobs.jobs, name="jobs", rich_help_panel="Operations")
 app.add_typer(registry.models, name="models", rich_help_panel="Governance")
 

@@ -23,7 +23,7 @@ from knockon.modelling.tasks.task import Release, Task
 from knockon.portfolio.errors import InputError
 from knockon.portfolio.exposure import beside_totals, expected_losses, positions, totals
 from knockon.portfolio.snapshot import Snapshot
-from knockon.portfolio.spend import at_risk, spend
+from knockon.portfolio.spend import at_risk, supplied
 from knockon.portfolio.standing import DEFAULT, PERFORMING, final_grades, was_in_default
 from knockon.portfolio.tables import LAYOUTS, among, for_each
 from knockon.portfolio.timeline import splits
@@ -69,9 +69,9 @@ class Firms(Task):
         position = for_each(rows[newest], positions(snapshot).set_index("id")).reindex(rows.index)
         latest = position["standing"].isin(PERFORMING)
         firms = snapshot.entities[["name", *SECTORS]].take(snapshot.positions(rows["id"]))
-        return rows.join([firms.set_axis(rows.index), position]).assign(
+        supply = for_each(rows[newest], supplied(snapshot)).reindex(rows.index)
+        return rows.join([firms.set_axis(rows.index), position, supply]).assign(
             trained_on=rows["split"].isin(study.learned_splits),
-            spend=for_each(rows[newest], spend(snapshot)).reindex(rows.index),
             latest=latest,
             default_day=default_days(snapshot, rows, study.horizon_months),
             in_default=was_in_default(snapshot, rows) & ~latest,

@@ -23,7 +23,7 @@ from knockon.workers.operations.table import Absent, JobOperation, Operation
 OPERATIONS = [value for value in vars(table).values() if isinstance(value, Operation)]
 CALLED_OTHERWISE = {
     ("python", "paths"): {"firm": "id"},
-    ("http", "load"): {"map": "columns", "kind": "kinds"},
+    ("http", "load"): {"map": "columns", "kind": "kinds", "read": "read_as"},
 }
 REQUIRED = "required"
 
@@ -92,7 +92,9 @@ def test_the_route_has_each_option(operation, openapi):
         offered |= {name: each.get("default") for name, each in body["properties"].items()}
         offered |= dict.fromkeys(body.get("required", ()), REQUIRED)
     own = assert_level("http", operation, offered)
-    assert own - {"files"} == {"portfolio"} | ({"idempotency-key"} if method == "POST" else set())
+    assert own - {"files", "offset", "limit", "format"} == {"portfolio"} | (
+        {"idempotency-key"} if method == "POST" else set()
+    )
     assert operation.read_only == (method == "GET" or STORES_NOTHING.items() <= route.items())
 
 

@@ -31,6 +31,12 @@ from knockon.workers.operations.governance.options import (
     RollbackOptions,
     VerifyOptions,
 )
+from knockon.workers.operations.names.options import (
+    AliasesOptions,
+    DecideOptions,
+    MatchOptions,
+    UndoAliasOptions,
+)
 from knockon.workers.operations.options import Options
 from knockon.workers.operations.score.options import Applicant, NewTransactions, ScoreOptions
 from knockon.workers.operations.train.options import (
@@ -56,11 +62,14 @@ if TYPE_CHECKING:
     from knockon.workers.operations.caller import Caller
     from knockon.workers.operations.contagion import orders as contagion
     from knockon.workers.operations.data import orders as data
+    from knockon.workers.operations.names import orders as names
     from knockon.workers.operations.score import orders as score
     from knockon.workers.operations.train import orders as train
     from knockon.workers.runtime.cluster import Cluster, Order
 else:
-    contagion, data, score, train = map(_OrdersOf, ("contagion", "data", "score", "train"))
+    contagion, data, names, score, train = map(
+        _OrdersOf, ("contagion", "data", "names", "score", "train")
+    )
 
 Chosen = TypeVar("Chosen", bound=Options)
 
@@ -116,6 +125,21 @@ UNDO = JobOperation("undo", UndoOptions, "POST /undo", lambda: data.undo)
 ENRICH = Operation("enrich", EnrichOptions, _TOO_LARGE)
 IMPUTE = JobOperation("impute", ImputeOptions, "POST /imputations", lambda: train.impute)
 SIMILAR = Operation("similar", SimilarOptions, _MAY_WAIT)
+
+MATCH = JobOperation("match", MatchOptions, "POST /matches", lambda: names.match, read_only=True)
+ALIASES = Operation(
+    "aliases", AliasesOptions, "GET /aliases", command="aliases list", read_only=True
+)
+DECIDE_ALIASES = JobOperation(
+    "decide_aliases", DecideOptions, "POST /aliases", lambda: names.decide, command="aliases decide"
+)
+UNDO_ALIAS = JobOperation(
+    "undo_alias",
+    UndoAliasOptions,
+    "POST /alias-undoings",
+    lambda: names.undo,
+    command="aliases undo",
+)
 
 TRAIN = JobOperation("train", TrainOptions, "POST /models", lambda: train.train)
 EVALUATE = JobOperation("evaluate", EvaluateOptions, "POST /evaluations", lambda: train.evaluate)

@@ -11,6 +11,7 @@ import { groups } from "./groups.js";
 import { job, jobs } from "./jobs.js";
 import { models } from "./models/page.js";
 import { report } from "./models/report.js";
+import { names } from "./names/page.js";
 import { network } from "./network/page.js";
 import { overview } from "./overview.js";
 import { stress } from "./stress/page.js";
@@ -25,6 +26,7 @@ export const SCREENS = new Map(
     stress: { render: stress, title: "Stress test", group: "Contagion" },
     groups: { render: groups, title: "Groups", group: "Contagion" },
     upload: { render: upload, title: "Upload", group: "Work", anywhere: true },
+    names: { render: names, title: "Names", group: "Work" },
     models: { render: models, title: "Models", group: "Work" },
     report: { render: report, under: "models" },
     jobs: { render: jobs, title: "Jobs", group: "Work", anywhere: true },
