@@ -11,7 +11,7 @@ from knockon.portfolio.matching.identifiers import firms_of
 from knockon.portfolio.matching.known import Alias, Known, renames
 from knockon.portfolio.matching.linking import Linker, Parties
 from knockon.portfolio.matching.matcher import MATCH, NEW, REVIEW
-from knockon.portfolio.matching.spelling import is_code
+from knockon.portfolio.matching.spelling import without_codes
 from knockon.portfolio.tables import among
 
 LISTED = 25
@@ -59,17 +59,17 @@ class Naming:
         A list of suppliers lacks their customers. But a statement or a default of an unknown name
         is more likely a slip, and stays refused.
         """
-        held = [alias.name for alias in self.aliases.values() if alias.decision != MATCH]
-        held += renames(self.aliases.values()).values()
-        mentioned = self._ids(*self._tables)
-        is_held = among(mentioned, pd.Index(held, dtype="str"))
-        if not self._linker.by_name:
-            decided = [alias.name for alias in self.aliases.values() if alias.by]
-            is_held &= among(mentioned, pd.Index(decided, dtype="str"))
-        is_party = self._linker.by_name & among(mentioned, self._ids("relations"))
-        is_new = ~among(mentioned, entities)
-        names = [name for name in mentioned[is_new & is_party & ~is_held] if not is_code(name)]
-        return sorted([*names, *mentioned[is_new & is_held]])
+        by_name = self._linker.by_name
+        counting = [alias for alias in self.aliases.values() if by_name or alias.by]
+        names = [alias.name for alias in counting if alias.decision != MATCH]
+        names += renames(alias for alias in counting if alias.by).values()
+        if by_name:
+            parties = self._ids("relations")
+            names += without_codes(parties[~among(parties, entities)]).tolist()
+        found = pd.Series(sorted(set(names)), dtype="str")
+        if found.empty:
+            return []
+        return found[among(found, self._ids(*self._tables)) & ~among(found, entities)].tolist()
 
     def notes(self, added: list[str]) -> list[str]:
         matched, close = (

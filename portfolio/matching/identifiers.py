@@ -8,7 +8,7 @@ import pandas as pd
 from anyascii import anyascii
 from stdnum import lei
 
-from knockon.portfolio.matching.spelling import LONGEST_NAME, is_code
+from knockon.portfolio.matching.spelling import LONGEST_NAME, without_codes
 
 IDENTIFIERS = {
     "lei": "LEI",
@@ -61,8 +61,7 @@ def detail_named(header: object) -> str | None:
 def firms_of(entities: pd.DataFrame) -> pd.DataFrame:
     """Entities as `match` takes them. One without a name goes by its id, unless that is a code."""
     firms = entities.reindex(columns=["id", "name"]).astype("str")
-    ids = firms["id"][firms["name"].isna()].dropna()
-    firms["name"] = firms["name"].fillna(ids[[not is_code(id) for id in ids.tolist()]])
+    firms["name"] = firms["name"].fillna(without_codes(firms["id"][firms["name"].isna()].dropna()))
     for column in entities.columns:
         if (detail := detail_named(column)) and detail not in firms:
             firms[detail] = entities[column]

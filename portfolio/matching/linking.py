@@ -16,7 +16,7 @@ from knockon.portfolio.matching.matcher import (
     candidates,
     decide,
 )
-from knockon.portfolio.matching.spelling import is_code, is_worded, parse
+from knockon.portfolio.matching.spelling import is_worded, parse, without_codes
 from knockon.portfolio.matching.verdicts import Level
 from knockon.portfolio.tables import among
 
@@ -48,8 +48,8 @@ def are_names(ids: pd.Series) -> bool:
 def as_register(entities: pd.DataFrame, aliases: Iterable[Alias] = ()) -> pd.DataFrame:
     """Entities under each of their names: their `name`, their id, and those that people gave."""
     firms = firms_of(entities)
-    named = firms["id"][firms["name"].notna() & (firms["name"] != firms["id"])].tolist()
-    further = [(id, id) for id in named if not is_code(id)]
+    named = firms["id"][firms["name"].notna() & (firms["name"] != firms["id"])]
+    further = [(id, id) for id in without_codes(named).tolist()]
     further += renames(alias for alias in aliases if alias.by).items()
     names = pd.DataFrame(further, columns=["name", "id"], dtype="str")
     return pd.concat([firms, firms.drop(columns="name").merge(names)], ignore_index=True)
@@ -88,21 +88,31 @@ class Linker:
     def link(self) -> dict[str, Alias]:
         listed, mentioned = self._parties.listed, self._parties.mentioned
         self._recall_decisions(pd.concat([listed, mentioned]))
-        if len(listed):
-            arrivals = self._open(listed[~among(listed, self._stored)])
-            absent = self._known.entities[~among(self._stored, listed)]
-            self._match(arrivals, absent, one_each=True)
+        if len(arrivals := self._open(listed[~among(listed, self._stored)])):
+            self._match(arrivals, self._known.entities[~among(self._stored, listed)], one_each=True)
             self._find_twins(self._open(arrivals))
-        firms = self._firms()
-        strangers = self._open(mentioned[~among(mentioned, pd.concat([listed, firms["id"]]))])
-        self._match(strangers, firms)
-        unmatched = [name for name in strangers.tolist() if not self._is_matched(name)]
-        self.aliases |= {
-            alias.name: alias
-            for alias in self._among_themselves(unmatched)
-            if alias.decision == MATCH or alias.name not in self.aliases
-        }
+        if len(unlisted := self._open(mentioned[~among(mentioned, listed)])):
+            self._place(unlisted)
         return self.aliases
+
+    def _place(self, names: pd.Series) -> None:
+        """Among the input's entities, else among those that were stored, else among themselves."""
+        firms = self._firms()
+        names = names[~among(names, firms["id"])]
+        self._match(names, firms)
+        is_new = ~among(names, self._stored)
+        if self._parties.stands_alone:
+            taken = pd.Series([*filter(self._is_matched, self.aliases)], dtype="str")
+            former = self._known.entities[~among(self._stored, pd.concat([firms["id"], taken]))]
+            self._match(names[is_new & ~among(names, taken)], former)
+        unmatched = [name for name in names.tolist() if not self._is_matched(name)]
+        self._add(self._among_themselves(unmatched, last=names[is_new].tolist()))
+
+    def _add(self, aliases: Iterable[Alias]) -> None:
+        """A name keeps its first close call, unless it comes to match."""
+        for alias in aliases:
+            if alias.decision == MATCH or alias.name not in self.aliases:
+                self.aliases[alias.name] = alias
 
     def _is_matched(self, name: str) -> bool:
         return name in self.aliases and self.aliases[name].decision == MATCH
@@ -122,12 +132,12 @@ class Linker:
 
     def _open(self, ids: pd.Series) -> pd.Series:
         """Those that are names, and that nothing has been said of yet."""
-        ids = ids[~ids.str.fullmatch(r"[!-~]*[0-9][!-~]*")]
+        ids = without_codes(ids)
         return ids[[id not in self.aliases and self._is_name(id) for id in ids.tolist()]]
 
     def _is_name(self, id: str) -> bool:
         if self.by_name:
-            return not is_code(id)
+            return True
         is_word = id.isalpha() and (id.istitle() or id.isupper() or id.islower())
         return (is_word and len(id) >= SHORTEST_LONE_WORD) or is_worded(id)
 
@@ -158,11 +168,7 @@ class Linker:
             self._recall(earlier[name].id)
         if fresh := [name for name in names.tolist() if name not in earlier]:
             register = as_register(firms, self._known.aliases.values())
-            found = candidates(self._queries(fresh), register)
-            # Earlier loads' matches take part as rivals, so that time makes no merge transitive.
-            found += [[Candidate(Level.STEM, 0, str(a.id), None, "")] for a in earlier.values()]
-            decided = self._decide([*fresh, *earlier], found)
-            self.aliases |= {alias.name: alias for alias in decided if alias.name not in earlier}
+            self._add(self._decide(fresh, candidates(self._queries(fresh), register)))
         if one_each:
             matched = pd.Series({n: self.aliases[n].id for n in filter(self._is_matched, names)})
             for name in matched.index[matched.duplicated(keep=False)]:
@@ -186,8 +192,7 @@ class Linker:
         """Two rows of an entities table are two firms, unless someone says otherwise."""
         if arrivals.empty:
             return
-        listed = self._parties.listed
-        listed = listed[[self._is_name(id) and id not in self.aliases for id in listed.tolist()]]
+        listed = self._open(self._parties.listed)
         names = pd.DataFrame(map(parse, listed.tolist()), listed.index)
         alike = names["key"].duplicated(keep=False) | names["expanded"].duplicated(keep=False)
         is_new = set(arrivals.tolist())
@@ -223,7 +228,17 @@ class Linker:
             [candidate for candidate in each if (name, candidate.id) not in apart]
             for name, each in zip(names, found, strict=True)
         ]
-        outcomes = decide(self._queries(names), found)
+        # Earlier matches take part as rivals, so that time makes no merge transitive.
+        sought, asked = {each[0].id for each in found if each}, set(names)
+        rivals = {
+            alias.name: [Candidate(Level.STEM, 0, str(alias.id), None, "")]
+            for alias in {**self._known.aliases, **self.aliases}.values()
+            if alias.decision == MATCH and not alias.by
+            if alias.id in sought and alias.name not in asked
+        }
+        outcomes = decide(self._queries([*names, *rivals]), [*found, *rivals.values()])[
+            : len(names)
+        ]
         columns = (outcomes[name].tolist() for name in ("id", "decision", "reason", "score"))
         return [
             Alias(name, *outcome, others=_runners_up(each))

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from typing import NamedTuple
 
+import pandas as pd
 from anyascii import anyascii
 
 from knockon.portfolio.matching import forms
@@ -32,6 +33,7 @@ _ROMAN = {
 }
 _SILENT = re.compile("['`\u2019\u02bc\u00ad\u200b-\u200d]|(?<=\\b[^\\W\\d])\\.(?=[^\\W\\d]\\b)")
 _NOT_PLAIN = re.compile(r"[^a-z0-9]+")
+_SERIAL = r"[!-~]*[0-9][!-~]*"
 _DIGITS = re.compile(r"\d+")
 _BEYOND_ALPHABETS = re.compile("[\u0530-\u1dff\u2000-\U0010ffff]")
 _UNSPACED_FORM = re.compile("|".join(map(re.escape, forms.UNSPACED)))
@@ -89,11 +91,16 @@ def parse(text: object) -> Name:
 
 
 def is_code(text: str) -> bool:
-    """Whether an id is like "007", "F0001" or "DE 1234", where every character counts."""
-    if _DIGITS.search(text) and text.isascii() and len(text.split()) == 1:
+    """Whether an id is no name, but like "007" or "F0001", where every character counts."""
+    if len(text) > LONGEST_NAME or re.fullmatch(_SERIAL, text):
         return True
     has_word = any(len(run) >= 3 or not run.isascii() for run in re.findall(r"[^\W\d_]+", text))
     return not has_word and not parse(text).form
+
+
+def without_codes(ids: pd.Series) -> pd.Series:
+    ids = ids[~ids.str.fullmatch(_SERIAL)]
+    return ids[[not is_code(id) for id in ids.tolist()]]
 
 
 def is_worded(text: str) -> bool:

@@ -2,11 +2,13 @@
 
 import io
 
+import numpy as np
 import pandas as pd
 import pytest
 
 from knockon.portfolio.files import InvalidInput, Stored, read_tables
 from knockon.portfolio.matching.known import Alias, Known
+from knockon.portfolio.matching.spelling import parse
 
 FIRMS = "id,staff\nMüller Castings GmbH,1\nHeineken NV,2\nRio Tinto,3\n"
 IDS = ["Heineken NV", "Müller Castings GmbH", "Rio Tinto"]
@@ -90,10 +92,20 @@ def test_a_later_load_keeps_the_stored_ids():
     assert ids(appended) == ["Müller Casting GmbH"]
 
 
+def test_a_party_that_no_table_lists_keeps_its_id_and_its_rejection():
+    rejected = decided("Heineken Holding NV", "Heineken NV", "new")
+    relations = supplies("HEINEKEN HOLDING N.V.", to="Acme")
+    reading = read([*IDS, "ACME", rejected.name], [rejected], entities=FIRMS, relations=relations)
+    assert ids(reading) == ["ACME", rejected.name, *IDS]
+    assert "close call" not in str(reading.summary)
+
+
 def test_time_makes_no_merge_transitive():
     earlier = Alias("Rio Tinto plc", "Rio Tinto", "match", "the same name")
     reading = read(IDS, [earlier], append=True, relations=supplies("Rio Tinto Ltd", earlier.name))
     assert reading.tables.relations["source"].tolist() == ["Rio Tinto Ltd", "Rio Tinto"]
+    reading = read(IDS, entities="id\nRio Tinto plc\n", relations=supplies("Rio Tinto Ltd"))
+    assert ids(reading) == ["Heineken NV", "Rio Tinto", "Rio Tinto Ltd"]
 
 
 def test_decisions_are_reused_and_overrule_the_matcher():
@@ -134,3 +146,21 @@ def test_rows_that_meet_by_a_decision_are_joined_or_refused():
     assert "Left out 1 row between names of one firm" in str(reading.summary)
     with pytest.raises(InvalidInput, match="their labels differ in `label`"):
         read((), aliases, labels="id,label\nHeineken BV,1\nHeineken NV,0\n")
+
+
+def test_no_amount_is_lost_and_no_firm_has_two_legal_forms_whatever_the_names():
+    random = np.random.default_rng(0)
+    stems = ["Müller Werke", "MUELLER WERKE", "Muller Werke", "Vega Holding", "vega", "Apex II"]
+    names = [f"{stem}{form}" for stem in stems for form in ("", " AG", " A.G.", " Ltd", " GmbH")]
+    for _ in range(8):
+        stored, listed, sources = (random.choice(names, n, replace=False) for n in (4, 3, 12))
+        entities = {"entities": "\n".join(["id", *listed])} if random.integers(2) else {}
+        append = bool(random.integers(2))
+        reading = read(stored, (), append, relations=supplies(*sources), **entities)
+        relations, firms = reading.tables.relations, {*ids(reading), *(stored if append else ())}
+        assert relations["amount"].sum() == 60
+        assert set(relations["source"]) <= firms
+        pairs = pd.DataFrame({"id": relations["source"], "name": sources})
+        for id, spellings in pairs.groupby("id")["name"]:
+            assert len({parse(name).form for name in (id, *spellings)} - {()}) <= 1
+            assert len({"Holding" in name for name in (id, *spellings)}) == 1
