@@ -15,7 +15,7 @@ from knockon.portfolio import exposure
 from knockon.portfolio.errors import InputError, NotFound
 from knockon.portfolio.snapshot import Snapshot
 from knockon.portfolio.standing import DEFAULT, EXITED, STALE, standing
-from knockon.portfolio.tables import has_type
+from knockon.portfolio.tables import FROM_REGISTER, has_type
 from knockon.portfolio.timeline.asof import as_of, in_force
 from knockon.portfolio.timeline.days import days_of, relations_day
 
@@ -339,6 +339,7 @@ def _numbered(relations: pd.DataFrame, snapshot: Snapshot) -> pd.DataFrame:
         columns=["type", "amount", "share", "receivable", "lgd", "essential"]
     ).assign(
         type=relations["type"].astype("category"),
+        consolidates=relations.reindex(columns=[FROM_REGISTER])[FROM_REGISTER] == "gleif",
         is_debt=relations.index.isin(debts.index),
         debt=debts["amount"].reindex(relations.index),
         source=snapshot.positions(relations["source"]),

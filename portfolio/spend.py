@@ -8,10 +8,6 @@ from knockon.portfolio.timeline.asof import in_force
 from knockon.portfolio.timeline.days import relations_day
 
 
-def spend(snapshot: Snapshot) -> pd.Series:
-    return supplied(snapshot)["spend"]
-
-
 def supplied(snapshot: Snapshot) -> pd.DataFrame:
     """By id, each supplier's `spend` and its `main_customer`, who buys the most of that.
 

@@ -16,7 +16,7 @@ from scipy.sparse.csgraph import connected_components
 from knockon.contagion.arrays import Numbers, Positions, spans, totals
 from knockon.contagion.gaps import Gap
 from knockon.contagion.groups.circles import circles_of
-from knockon.contagion.groups.control import ROUNDING, control_links, stakes_of
+from knockon.contagion.groups.control import ROUNDING, consolidations, control_links, stakes_of
 from knockon.contagion.groups.dependence import dependence_links
 from knockon.contagion.network import Network
 from knockon.contagion.result import LEADERS, Result, records
@@ -49,9 +49,12 @@ def groups(network: Network, thresholds: Thresholds) -> Result:
     stakes, control_gaps = stakes_of(network)
     control = control_links(stakes, network.size, thresholds.control)
     dependence, dependence_gaps = dependence_links(network, thresholds.dependence)
+    stated = control["share"].mask(control["firm"].isin(consolidations(network)["target"]))
     links = pd.concat(
         [
-            control.rename(columns={"controller": "counterparty"}).assign(basis="control"),
+            control.rename(columns={"controller": "counterparty"}).assign(
+                basis="control", share=stated
+            ),
             dependence,
         ],
         ignore_index=True,

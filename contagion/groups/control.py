@@ -24,7 +24,10 @@ def stakes_of(network: Network) -> tuple[pd.DataFrame, list[Gap]]:
     """
     own_shares = network.loops[network.loops["type"] == "owns"]
     own_shares = own_shares.dropna(subset=["share", "amount"], how="all")
-    owns, size = pd.concat([network.of_type("owns"), own_shares], ignore_index=True), network.size
+    owns, size = pd.concat([network.of_type("owns"), own_shares]), network.size
+    parents = consolidations(network).assign(share=1.0)
+    overruled = owns["consolidates"] | owns["target"].isin(parents["target"])
+    owns = pd.concat([owns[~overruled], parents], ignore_index=True)
     firm = owns["target"].to_numpy()
     registered = network.column("share_capital")[firm]
     capital = np.fmax(registered, totals(firm, owns["amount"], size)[firm])
@@ -53,6 +56,13 @@ def stakes_of(network: Network) -> tuple[pd.DataFrame, list[Gap]]:
             np.flatnonzero(totals(firm, owns["share"], size) > 1.01),
         ),
     ]
+
+
+def consolidations(network: Network) -> pd.DataFrame:
+    """The links by which a register shows control, without a share. A stated majority wins."""
+    owns = network.of_type("owns")
+    majority_held = owns["target"].isin(owns["target"][owns["share"] > 0.5])
+    return owns[owns["consolidates"] & ~majority_held]
 
 
 def control_links(stakes: pd.DataFrame, size: int, threshold: float) -> pd.DataFrame:

@@ -63,6 +63,7 @@ def demo(
 
 def _run(pending: "Load", options: RunOptions, out: Path, as_json: bool) -> None:
     from knockon.cli.model_output import train_and_show
+    from knockon.cli.names import offer_review
     from knockon.workers.operations.train.main_job import MainJob
 
     job = MainJob.checked(pending, options)
@@ -77,4 +78,5 @@ def _run(pending: "Load", options: RunOptions, out: Path, as_json: bool) -> None
         with live_progress() as progress:
             loaded, order = job.load(cluster, progress)
         say(describe(loaded))
+        offer_review(loaded.portfolio, out)
         train_and_show(cluster, order, out, as_json)

@@ -74,6 +74,12 @@ class Source:
                 f"{self} scores only entities of type {' or '.join(saved.types)}, and this book "
                 "has none. Give its firms that `type`."
             )
+        read = {source.table for source in sources_of(scorer.encoder)}
+        if "statements" in read and snapshot.statements.empty:
+            raise InputError(
+                f"{self} learned from dated statements, and this book has none. Give its figures "
+                "as `statements` with a `date`, or use the reference model, which reads both kinds."
+            )
         scorer.check_inputs(snapshot)
         columns, unit = list(self._columns(visible(snapshot, saved.study))), snapshot.money.unit
         reads_money = sum(column.weight for column in columns if column.is_money) >= MATTERS
@@ -96,6 +102,9 @@ class Source:
         return origin, [doubt] if reads_money and not unit_is_known else []
 
     def _default_rate(self) -> float:
+        """Older records do not state the rate that they were calibrated to."""
+        if rate := getattr(self.record, "calibrated_to", None):
+            return float(rate)
         if (base_rate := self.record.base_rate) is not None:
             return float(expit(logit(base_rate) - self.scorer.saved.rating.anchor))
         calibrated_on = self.record.valid or {}

@@ -199,3 +199,12 @@ def test_names_and_currency_change_no_group():
         for rows in (plain[["id", "group"]].map(new_id), other)
     )
     assert found == expected != []
+
+
+@pytest.mark.parametrize(
+    ("shares", "controller", "share"), [({"xf": 0.3, "yf": 0.3}, "p", -1), ({"xf": 0.6}, "x", 0.6)]
+)
+def test_a_registers_parent_controls_unless_another_holds_a_majority(shares, controller, share):
+    result = analysed([*stakes(**shares), link("p", "owns", "f", from_register="gleif")])
+    links = result.tables["links"].fillna({"share": -1})
+    assert links[["id", "counterparty", "share"]].to_numpy().tolist() == [["f", controller, share]]

@@ -164,7 +164,8 @@ function suppliers() {
     ariaLabel: "Rank the suppliers by",
     onchange: draw,
   });
-  const note = "Spend is the amount that a firm supplies to anyone. Spend at risk is that times its PD.";
+  const note =
+    "Spend is the amount that a firm supplies to anyone. Spend at risk is that times its PD.";
   const element = card({ title: "Suppliers", note, actions: order }, list);
   const shown = [
     ...column.ofFirms().filter(({ key }) => key !== "type"),

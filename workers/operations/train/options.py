@@ -88,7 +88,7 @@ class TrainOptions(FitOptions, frozen=True):
         if self.model_from is None:
             check_model_name(self.model)
         elif idle := sorted(self.model_dump(include=_OF_TRAINING, exclude_defaults=True)):
-            raise InputError(f"--model-from trains nothing, so leave out `{idle[0]}`.")
+            raise InputError(f"--model-from trains nothing, so leave out {idle[0]!r}.")
         super().model_post_init(context)
 
     @field_validator("base_rate", mode="before")

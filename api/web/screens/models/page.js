@@ -5,9 +5,9 @@ import { html } from "../../core/dom.js";
 import * as format from "../../core/format.js";
 import { href, redraw, remember } from "../../core/route.js";
 import { inPortfolio, session } from "../../core/session.js";
-import { button, linkButton, primary, submitButton, writing } from "../../ui/buttons.js";
+import { button, linkButton, primary, writing } from "../../ui/buttons.js";
 import * as column from "../../ui/columns.js";
-import { field, form, input } from "../../ui/forms.js";
+import { askForReason } from "../../ui/confirming.js";
 import { bullets, card, pageHead, row } from "../../ui/layout.js";
 import { jobRunner, jobWithId, recentJobs } from "../../ui/progress.js";
 import { notice, prose } from "../../ui/states.js";
@@ -15,6 +15,7 @@ import { remoteTable } from "../../ui/table.js";
 import { trainingForm } from "./training.js";
 
 const KINDS = /^(train|score)(-transactions)?$/;
+const EFFECT = "The portfolio is scored again, and grades may change.";
 const JUDGED_ON = { test: "test", valid: "validation", cross_validation: "cross-validated" };
 
 /** A job that has just ended changes the whole screen, which is then drawn anew with its news. */
@@ -112,33 +113,14 @@ function drifted(drift) {
   );
 }
 
-/** Asks for the audit trail's reason before the active model changes. */
-function confirmChange(question, verb, onConfirm) {
-  function submit(values) {
-    dialog.close();
-    onConfirm(values);
-  }
-  const dialog = html(
-    "dialog",
-    { "aria-label": question, onclose: () => dialog.remove() },
-    form(
-      submit,
-      html("h2", question),
-      html("p.muted", "The portfolio is scored again, and grades may change."),
-      field("Reason", input("reason"), { option: "--reason", hint: "For the audit trail." }),
-      row(
-        submitButton(verb),
-        button("Cancel", () => dialog.close()),
-      ),
-    ),
-  );
-  document.getElementById("screen").appendChild(dialog).showModal();
-}
-
 function registry(submit) {
   const change = (verb, question, path, attributes) =>
     writing(
-      button(verb, () => confirmChange(question, verb, (body) => submit(path, body)), attributes),
+      button(
+        verb,
+        () => askForReason(question, EFFECT, verb, (body) => submit(path, body)),
+        attributes,
+      ),
     );
   const status = (active, { id }) =>
     active
