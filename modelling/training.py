@@ -213,6 +213,7 @@ def provenance(release: Release, recipe: Recipe, by: str, host: Host = IN_PROCES
         "folds": max(fit.folds for fit in fits.values()),
         "seed": recipe.seed,
         "base_rate": release.policy.base_rate,
+        "calibrated_to": float(dataset.labels("calibration").mean()),
     }
 
 
