@@ -1,5 +1,6 @@
 """Extremely randomised trees: grown by scikit-learn, kept as arrays, walked by compiled code."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +20,7 @@ from knockon.tabular.scaling import Scaler
 
 FOREST_FILE, SCALER_FILE = "forest.safetensors", "inputs.safetensors"
 TREES_PER_STEP = 20
-MOST_LEAVES = 2000
+MOST_LEAVES = 4000
 """Leaves grow with the book so that no tree has more, which bounds the model's size."""
 GAP = -4.0
 """Lower than any normal score."""
@@ -52,10 +53,13 @@ class Forest(NamedTuple):
             np.concatenate(right, dtype=np.int32),
         )
 
+    def votes(self, rows: Floats) -> NDArray[np.float64]:
+        """For each row, the sum over trees of its leaf's value."""
+        return _votes(self, rows)
+
 
 @njit(cache=True)
 def _votes(forest: Forest, rows: Floats) -> NDArray[np.float64]:
-    """For each row, the sum over trees of its leaf's value."""
     votes = np.zeros(len(rows))
     for start in range(0, len(rows), 512):  # few enough to stay in the cache beside a tree
         for root in forest.roots:
@@ -89,7 +93,7 @@ class ExtraTrees(MatrixModel):
         while len(grown) < settings.trees:
             batch = [
                 ExtraTreeRegressor(
-                    min_samples_leaf=max(settings.leaf, len(rows) // MOST_LEAVES),
+                    min_samples_leaf=max(settings.leaf, math.ceil(len(rows) / MOST_LEAVES)),
                     max_features=settings.feature_fraction,
                     monotonic_cst=signs if any(signs) else None,
                     random_state=random,
@@ -97,7 +101,7 @@ class ExtraTrees(MatrixModel):
                 for _ in range(min(TREES_PER_STEP, settings.trees - len(grown)))
             ]
             grown += batch
-            votes += _votes(Forest.of(batch), held_out)
+            votes += Forest.of(batch).votes(held_out)
             squared_error += sum(map(_squared_error, batch))
             loss, auc = squared_error / len(grown), area(valid.labels, votes)
             if not run.monitor(Step(len(grown), settings.trees, loss, auc)):
@@ -106,7 +110,7 @@ class ExtraTrees(MatrixModel):
 
     def _log_odds(self, values: Floats) -> NDArray[np.float64]:
         sampled, whole = self._prior
-        votes = _votes(self._forest, self._inputs(values))
+        votes = self._forest.votes(self._inputs(values))
         share = (votes + sampled) / (len(self._forest.roots) + 1)
         return logit(share) + logit(whole) - logit(sampled)
 

@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import TypeAdapter
 
-from knockon.portfolio.errors import InputError
 from knockon.tabular.aggregates import Aggregates, PanelAggregates
 from knockon.tabular.contract import Examples, Files, Learner, Run
 from knockon.tabular.models.boosting import GbdtSettings, gains
@@ -82,11 +81,6 @@ class Matrix:
 
 def _all(panel: Panel, network: bool) -> list[int]:
     return panel.columns(*(Group if network else (Group.INTERNAL, Group.EXTERNAL)))
-
-
-def require_variety(values: Floats) -> None:
-    if (np.nan_to_num(values, nan=np.inf) == np.nan_to_num(values[0], nan=np.inf)).all():
-        raise InputError("There is nothing to learn from: the training rows are all alike.")
 
 
 class MatrixModel(Learner):

@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
+from knockon.portfolio.errors import InputError
 from knockon.tabular.contract import Files, Monitor, Run, Step
 from knockon.tabular.models.boosting import ROUNDS_PER_STEP, EarlyStop
-from knockon.tabular.models.matrix import MatrixModel, require_variety
+from knockon.tabular.models.matrix import MatrixModel
 from knockon.tabular.models.rows import MatrixSettings, MonotoneSettings, WeightedRows, threads
 from knockon.tabular.panel import Floats
 
@@ -36,7 +37,7 @@ class CatBoost(MatrixModel):
     def _fit_rows(
         self, train: WeightedRows, valid: WeightedRows, signs: list[int], run: Run
     ) -> None:
-        require_variety(train.values)
+        _require_variety(train.values)
         settings = self.settings
         parameters = {
             "loss_function": "Logloss",
@@ -93,6 +94,11 @@ class _Watch:
         goes_on = self.stop.goes_on(done, valid["Logloss"][-1])
         step = Step(done, self._total, info.metrics["learn"]["Logloss"][-1], valid["AUC"][-1])
         return self._monitor(step) and goes_on
+
+
+def _require_variety(values: Floats) -> None:
+    if (np.nan_to_num(values, nan=np.inf) == np.nan_to_num(values[0], nan=np.inf)).all():
+        raise InputError("There is nothing to learn from: the training rows are all alike.")
 
 
 def _pool(rows: WeightedRows) -> catboost.Pool:
