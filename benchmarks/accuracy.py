@@ -18,10 +18,13 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 from benchmarks.accuracy_baselines import BASELINES
 from benchmarks.harness import RESULTS, timed
+from knockon.evaluation.calibration import Calibrator
 from knockon.evaluation.metrics import clustering_scores
+from knockon.modelling.blending import blend_weights
+from knockon.modelling.candidates import candidates
 from knockon.modelling.catalogue import AUTO, MODELS, model_class
 from knockon.modelling.dataset import Dataset
-from knockon.modelling.ensemble import blend, candidates, weighted
+from knockon.modelling.ensemble import fit_all, weighted
 from knockon.modelling.fitting import fit_and_calibrate
 from knockon.modelling.study import Recipe, Study
 from knockon.modelling.tasks import dataset_of
@@ -36,7 +39,8 @@ Fit = dict[str, np.ndarray]
 
 def blended(log_odds: Mapping[str, np.ndarray], dataset: Dataset) -> np.ndarray:
     valid = {name: odds[dataset.part("valid")] for name, odds in log_odds.items()}
-    weights, calibrator = blend(valid, dataset.labels("valid"))
+    weights = blend_weights(valid, dataset.labels("valid"))
+    calibrator = Calibrator.fit(weighted(valid, weights), dataset.labels("valid"))
     return calibrator.log_odds(weighted(log_odds, weights))
 
 
@@ -48,13 +52,13 @@ class Trial:
     def __init__(self, path: Path, study: Study, device: str, label: str | None = None) -> None:
         snapshot = Snapshot.from_tables(read_tables(path, ReadOptions(label=label)).tables)
         self.dataset, self._device = dataset_of(snapshot, study), device
-        self.blends = {AUTO: tuple(auto := candidates(Recipe(), self.dataset))}
-        self.recipes = {}
+        self.blends: Mapping[str, Sequence[str]] = {}
+        self.recipes = {AUTO: Recipe(), **candidates(Recipe(), self.dataset)}
         for model in MODELS:
             self.recipes[model] = Recipe(model=model)
             for preset in model_class(model).presets:
                 self.recipes[f"{model}.{preset}"] = Recipe(model=model, settings={"preset": preset})
-        self.recipes |= auto | {name: Recipe(model=name) for name in self.baselines}
+        self.recipes |= {name: Recipe(model=name) for name in self.baselines}
         self._folder = RESULTS / self.name / path.name
         self._folder.mkdir(parents=True, exist_ok=True)
 
@@ -78,13 +82,20 @@ class Trial:
         path = self._folder / f"{name}.{seed}.npz"
         if not path.exists():
             draft = path.with_suffix(".draft.npz")
-            np.savez(draft, **self._fitted(self.recipes[name], seed))
+            fit = self._auto(seed) if name == AUTO else self._fitted(self.recipes[name], seed)
+            np.savez(draft, **fit)
             draft.replace(path)
         with np.load(path) as saved:
             return dict(saved)
 
     def panel_for(self, model: str) -> Panel:
         return self.dataset.panel
+
+    def _auto(self, seed: int) -> Fit:
+        """Its scores on validation rows are out of fold, since its bags learn from them too."""
+        work = partial(fit_all, self.dataset, [Recipe(seed=seed, device=self._device)])
+        seconds, (ensemble,) = timed(work, time.process_time)
+        return {"log_odds": ensemble.log_odds, "cpu_seconds": seconds}
 
     def _fitted(self, recipe: Recipe, seed: int) -> Fit:
         dataset, panel = self.dataset, self.panel_for(recipe.model)
@@ -117,17 +128,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("path", type=Path)
     parser.add_argument("--label", help="the label column of a flat table")
-    parser.add_argument("--only", nargs="+", help="MODEL, MODEL.PRESET, or auto and its candidates")
+    parser.add_argument("--only", nargs="+", help="MODEL, MODEL.PRESET, or auto")
     parser.add_argument("--seeds", type=int, nargs="+", default=range(5))
     parser.add_argument("--device", default="cpu")
     arguments = parser.parse_args()
-    trial = Trial(arguments.path, Study().for_models([AUTO]), arguments.device, arguments.label)
-    known = [*trial.recipes, AUTO]
+    study = Study(cross_validated=False).for_training(AUTO)
+    trial = Trial(arguments.path, study, arguments.device, arguments.label)
+    known = list(trial.recipes)
     names = arguments.only or known
     if unknown := sorted(set(names) - set(known)):
         parser.error(f"There is no {unknown[0]}. Choose from {', '.join(known)}.")
-    if AUTO in names:
-        names = list(dict.fromkeys([*trial.blends[AUTO], *names]))
     print(trial.summary(names, arguments.seeds))
 
 
