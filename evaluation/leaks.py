@@ -18,6 +18,8 @@ from knockon.evaluation.auc import area
 
 STOPS_AT, SUSPECT_FROM = 0.98, 0.95
 """The AUC of a single feature."""
+FEWEST_TO_STOP = 10
+"""With fewer of either outcome, one of many honest ratios easily reaches that by luck."""
 GAP_ODDS_RATIO, GAP_P, GAP_SHARE_OF_DEFAULTS = 8.0, 1e-9, 0.1
 MOST_CODES = 25
 DISTINCT_ROWS = 0.8
@@ -40,17 +42,14 @@ class Leak:
     message: str
     feature: str | None = None
     auc: float | None = None
-
-    @property
-    def stops(self) -> bool:
-        return (self.auc or 0) >= STOPS_AT
+    stops: bool = False
 
 
 def feature_leaks(features: Iterable[tuple[str, np.ndarray]], failed: Flags) -> list[Leak]:
     """Features whose values, or whose gaps, nearly give the label. The worst come first."""
     leaks = [leak for name, values in features if (leak := _of_feature(name, values, failed))]
     # Features that come from one column share its gaps. The shortest name speaks for them.
-    leaks.sort(key=lambda leak: (-(leak.auc or 0), len(leak.feature or "")))
+    leaks.sort(key=lambda leak: (not leak.stops, -(leak.auc or 0), len(leak.feature or "")))
     first = {(leak.kind, leak.auc): leak for leak in reversed(leaks)}
     return [leak for leak in leaks if leak.stops or first[leak.kind, leak.auc] is leak]
 
@@ -60,14 +59,24 @@ def _of_feature(name: str, values: np.ndarray, failed: Flags) -> Leak | None:
     by_gaps, by_values = _strength(gaps, failed), _by_values(values[~gaps], failed[~gaps], failed)
     if by_values >= max(SUSPECT_FROM, by_gaps):
         message = f"{name} alone ranks the label with an AUC of {by_values:.3f}."
-        return Leak("feature", message, name, by_values)
+        return Leak(
+            "feature", message, name, by_values, _stops(by_values, values[~gaps], failed[~gaps])
+        )
     if by_gaps >= SUSPECT_FROM or _marks_defaults(gaps, failed) or _marks_defaults(~gaps, failed):
         message = (
             f"Where {name} is missing, {failed[gaps].mean():.0%} of rows default, against "
             f"{failed[~gaps].mean():.0%} where it is given (AUC {by_gaps:.3f})."
         )
-        return Leak("gaps", message, name, by_gaps)
+        return Leak("gaps", message, name, by_gaps, _stops(by_gaps, gaps, failed))
     return None
+
+
+def _stops(auc: float, values: np.ndarray, failed: Flags) -> bool:
+    """With few outcomes, only a copy of the label does, such as a loss that is 0 for survivors."""
+    rarer = failed if failed.mean() < 0.5 else ~failed
+    if rarer.sum() >= FEWEST_TO_STOP:
+        return bool(auc >= STOPS_AT)
+    return bool(auc == 1 and len(np.unique(values[~rarer])) == 1)
 
 
 def _by_values(values: np.ndarray, failed: Flags, all_failed: Flags) -> float:

@@ -83,6 +83,8 @@ def verdict(record: Mapping[str, Any]) -> Verdict:
         level = f"but its PDs are too low{anchored}"
     elif p > 1 - SIGNIFICANCE:
         level = f"and its PDs err on the high side{anchored}"
+    elif record["judged_on"] != "test":
+        level = "on the rows that also set the level of its PDs"
     else:
         level = "and its mean PD agrees with the defaults that happened"
     return Verdict(f"The model ranks firms {ranking}, {level}.", concerns)

@@ -11,12 +11,12 @@ from knockon.modelling.explain.reasons import Reasons
 from knockon.modelling.explain.reasons.grounds import known_sign
 from knockon.modelling.explain.reasons.titles import title
 from knockon.tabular.features.signs import Sign, constraints
-from knockon.tabular.panel import Panel, States
+from knockon.tabular.panel import Panel
 
 MOST_INPUTS = 20
 LEAST_IMPORTANCE = 0.001
-CLEAR_DIRECTION = 0.5
-"""The rank correlation between a feature and its share of the score."""
+CLEAR_DIRECTION = 0.4
+"""The `norms.trend` from which an input counts as working one way."""
 _WORDS = {Sign.RAISES: "raises", Sign.LOWERS: "lowers", Sign.UNKNOWN: None}
 
 
@@ -36,8 +36,7 @@ def inputs(reasons: Reasons, panel: Panel, rows: NDArray[np.bool_]) -> list[dict
     """The weightiest features. A higher value `raises` or `lowers` the PD of these rows of the
     panel, by its `direction` in the model and by its `known_sign`. None is neither.
     """
-    states: States = panel.rows[rows]
-    directions = reasons.directions(panel, states)
+    directions = reasons.directions(panel, panel.rows[rows])
     ranked = sorted(reasons.importance.items(), key=lambda entry: -entry[1])[:MOST_INPUTS]
     return [
         {
@@ -52,5 +51,5 @@ def inputs(reasons: Reasons, panel: Panel, rows: NDArray[np.bool_]) -> list[dict
     ]
 
 
-def _sign(correlation: float) -> Sign:
-    return Sign(int(np.sign(correlation))) if abs(correlation) >= CLEAR_DIRECTION else Sign.UNKNOWN
+def _sign(trend: float) -> Sign:
+    return Sign(int(np.sign(trend))) if abs(trend) >= CLEAR_DIRECTION else Sign.UNKNOWN

@@ -25,12 +25,13 @@ def data_quality(
     day: pd.Timestamp | None,
     learned: NDArray[np.bool_] | None = None,
 ) -> dict[str, Any]:
-    """Of the firms that perform on that `day`, in a score table that goes with `panel.rows`.
+    """Of the firms that are rated on that `day`, in a score table that goes with `panel.rows`.
 
     `learned` marks the rows that the model learned from, whose gaps are shown beside theirs.
     """
     latest = table["latest"].to_numpy(bool)
-    states, figures = panel.rows[latest], _figures(panel)
+    rated = latest & table["pd"].notna().to_numpy()
+    states, figures = panel.rows[rated], _figures(panel)
     gaps = {name: _missing(panel, states, columns) for name, columns in figures.items()}
     worst = sorted((name for name in gaps if gaps[name]), key=lambda name: -gaps[name])
     codes = [
@@ -54,7 +55,7 @@ def data_quality(
             for name in worst[:MOST_LISTED]
         ],
         "codes": sorted(codes, key=lambda code: -code["firms"])[:MOST_LISTED],
-        "ages": _ages(table.loc[latest, "date"], day),
+        "ages": _ages(table.loc[rated, "date"], day),
         "stale": int((table["standing"] == STALE).sum()),
         "unrated": table.loc[latest, UNRATED].value_counts().to_dict(),
     }

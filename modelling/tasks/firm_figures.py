@@ -19,6 +19,9 @@ from knockon.evaluation.reports.verdict import ENOUGH_OUTCOMES
 from knockon.modelling.catalogue import OWN_FEATURES
 from knockon.modelling.dataset import features_of
 from knockon.modelling.ensemble import Ensemble
+from knockon.modelling.explain.inputs import inputs
+from knockon.modelling.explain.points import points_table
+from knockon.modelling.explain.quality import data_quality
 from knockon.modelling.fitting import Fitted
 from knockon.modelling.tasks.task import Release
 from knockon.portfolio.errors import InputError
@@ -72,8 +75,33 @@ class Judge:
             **todays_book(self._release),
             "clustering": self._clustering(),
             "candidates": self._candidates() if len(self._ensemble.candidates) > 1 else [],
+            **self._description(challengers),
             "history": {name: fit.history for name, fit in self._ensemble.fitted.items()},
         }
+
+    def _description(self, challengers: Mapping[str, Ensemble]) -> dict[str, Any]:
+        """What the model is made of, and what it reads."""
+        dataset, ensemble = self._dataset, self._ensemble
+        learned = dataset.part("learned")
+        return {
+            "members": [
+                {"name": name, "model": ensemble.fitted[name].model, "weight": weight}
+                for name, weight in sorted(ensemble.weights.items(), key=lambda each: -each[1])
+            ],
+            "inputs": inputs(self._release.reasons, dataset.panel, learned),
+            "data_quality": data_quality(dataset.panel, self._table, dataset.as_of, learned),
+            "scorecard": self._points([ensemble, *challengers.values()]),
+        }
+
+    def _points(self, models: Iterable[Ensemble]) -> dict[str, Any] | None:
+        """The table of the first model that is a scorecard, worked out for the riskiest firm."""
+        panel, table = self._dataset.panel, self._table
+        riskiest = table.loc[table["latest"] & self._rated, "pd"].nlargest(1).index
+        example = dict(zip(table["id"][riskiest], panel.rows[riskiest], strict=True))
+        for model in models:
+            if found := points_table(model, self._release.rating, panel, example):
+                return found | {"in_use": model is self._ensemble}
+        return None
 
     def _validation(self) -> dict[str, Any]:
         rows, rating = self._table, self._release.rating
@@ -88,6 +116,7 @@ class Judge:
         later["split"] = later["split"].mask(self._dataset.part(self.on), self.on)
         unrated = self._dataset.part(self.on) & ~self._rated
         unanchored = judged.assign(pd=self._ensemble.pds[self._judged])
+        few = self._labels.sum() < ENOUGH_OUTCOMES or self.on == validation.CROSS_VALIDATION
         grades = validation.by_grade(judged, current, rating.scale)
         return {
             "level": validation.outcome(judged),
@@ -95,7 +124,7 @@ class Judge:
             "unrated": {"rows": int(unrated.sum()), "defaults": int(self._outcomes[unrated].sum())},
             "confusion": validation.confusion(judged, self._metrics["threshold"]),
             "grades": grades,
-            "bounds": bounds_by_grade(grades) if self._labels.sum() < ENOUGH_OUTCOMES else None,
+            "bounds": bounds_by_grade(grades) if few else None,
             "concentration": validation.concentration(current),
             "migration": validation.migration(rows, pd.Series(self._judged), rating.scale),
             "segments": {

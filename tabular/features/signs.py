@@ -38,12 +38,12 @@ _DEBTS = (
     "short_term_debt",
     "total_debt",
 )
-_COSTS = ("interest_expense", "cost_of_goods_sold", "operating_expenses", "total_operating_costs")
+COSTS = ("interest_expense", "cost_of_goods_sold", "operating_expenses", "total_operating_costs")
 _EITHER_WAY = ("total_assets", "inventory", "receivables", "payables", "depreciation")
 
 ITEMS = {
     **dict.fromkeys((*MAY_BE_NEGATIVE, *_MEANS), Sign.LOWERS),
-    **dict.fromkeys((*_DEBTS, *_COSTS), Sign.RAISES),
+    **dict.fromkeys((*_DEBTS, *COSTS), Sign.RAISES),
     **dict.fromkeys(_EITHER_WAY, Sign.UNKNOWN),
 }
 """The standard items. More assets are more cover, but also less earned on each: no sign."""

@@ -170,6 +170,7 @@ def test_undated_nameless_firms_without_test_defaults_are_judged_on_validation_r
     record, scores, _ = judged(released(changed(snapshot, labels=labels)))
     text = Page(render_report(record, scores)).text
     assert "No test data." in text
+    assert "Upper bounds on the PDs" in text
     assert not re.search(rf"{LEFT_OVER}|\b(Name|months|Migration|Expected loss)\b", text)
     assert "No firm is both" in Page(render_report(record, scores.assign(latest=False))).text
 

@@ -9,7 +9,7 @@ from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 from knockon.modelling.explain.reasons.evidence import Evidence, Form
 from knockon.modelling.explain.reasons.neighbours import channel_of
 from knockon.modelling.explain.reasons.wording import Wording
-from knockon.tabular.features.signs import Sign, item_of, sign_of
+from knockon.tabular.features.signs import COSTS, Sign, item_of, sign_of
 from knockon.tabular.panel import Floats
 
 _FOREIGN_STOP_WORDS = (
@@ -49,12 +49,14 @@ class Grounds:
         high, low = (
             np.isin(columns, each) | (evidence is None) for each in (shown.high, shown.low)
         )
-        # A plain amount mostly tells a firm's size. A large debt or cost is therefore bad news
-        # only if the labels say so, and stock or depreciation is never the way to say "small".
+        # A plain amount mostly tells a firm's size. Stock or depreciation is no way to say "small",
+        # and a large cost, or a debt that has a ratio to speak for it, needs the labels' support.
         items = [item_of(name) for name in names]
         amount = np.array([item not in (None, "total_assets") for item in items])
+        in_ratios = {name.partition(".")[2].partition("/")[0] for name in names if "/" in name}
+        sized = np.array([item in COSTS or item in in_ratios for item in items])
         unsigned = (signs == Sign.UNKNOWN) & figure & ~amount
-        self._high = (unsigned & high) | ((signs == Sign.RAISES) & (high | ~amount))
+        self._high = (unsigned & high) | ((signs == Sign.RAISES) & (high | ~sized))
         self._low = (unsigned & low) | (signs == Sign.LOWERS)
         self._neutral = np.array([_neutral(*pair) for pair in zip(names, wordings, strict=True)])
         telling = np.array([wording.word not in STOP_WORDS for wording in wordings])

@@ -75,6 +75,14 @@ class Gradient(BaseModel):
         return np.take(self.risk, _bands(np.array(self.quantiles, dtype=np.float32), values))
 
 
+def trend(values: np.ndarray, effects: np.ndarray) -> float:
+    """1 if the mean effect rises evenly through the values' tenths, and -1 if it falls so."""
+    values, effects = values[~np.isnan(values)], effects[~np.isnan(values)]
+    band = _bands(np.sort(values), values)
+    means = (np.bincount(band, effects) / np.bincount(band).clip(1))[band]
+    return float(np.corrcoef(band, means)[0, 1]) if len(values) and np.ptp(means) else 0.0
+
+
 def _bands(quantiles: np.ndarray, values: np.ndarray) -> NDArray[np.int64]:
     """By mid-rank, so that a value that most firms share has a band of its own."""
     twice = np.searchsorted(quantiles, values) + np.searchsorted(quantiles, values, side="right")

@@ -25,7 +25,7 @@ from knockon.modelling.explain.reasons.neighbours import (
     channel_of,
     neighbour_names,
 )
-from knockon.modelling.explain.reasons.norms import Gradient, PeerNorms
+from knockon.modelling.explain.reasons.norms import Gradient, PeerNorms, trend
 from knockon.modelling.explain.reasons.phrasebook import wordings
 from knockon.modelling.explain.reasons.surrogate import OwnShares, Shares, Surrogate
 from knockon.tabular.contract import Files
@@ -189,18 +189,11 @@ class Reasons:
         return dict(zip(self._saved.names, self._shares.importance().tolist(), strict=True))
 
     def directions(self, panel: Panel, states: States) -> dict[str, float]:
-        """Each feature's rank correlation with its own share of these states' scores.
-
-        Near 1, the higher it is the more it adds to the risk. NaN if it adds nothing.
-        """
+        """The `trend` of each feature's share of these states' scores."""
         states = evenly_spaced(states, MOST_CORRELATED_ROWS)
         values = self._saved.surroundings.design(panel, states)(states)
-        effects = np.where(np.isnan(values), np.nan, self._shares.effects(values)[0])
-        own, shares = (pd.DataFrame(each).rank() for each in (values, effects))
-        with np.errstate(invalid="ignore", divide="ignore"):
-            own, shares = own - own.mean(), shares - shares.mean()
-            found = (own * shares).sum() / np.sqrt((own**2).sum() * (shares**2).sum())
-        return dict(zip(self._saved.names, found.tolist(), strict=True))
+        pairs = zip(values.T, self._shares.effects(values)[0].T, strict=True)
+        return dict(zip(self._saved.names, (trend(*pair) for pair in pairs), strict=True))
 
     def save(self) -> Files:
         return {FILE: self._saved.model_dump_json().encode()}

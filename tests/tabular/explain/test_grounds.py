@@ -10,6 +10,7 @@ import pytest
 
 from knockon.modelling.explain.reasons import Reasons
 from knockon.modelling.explain.reasons.evidence import Evidence, Form
+from knockon.modelling.explain.reasons.norms import trend
 from knockon.tabular.models.reference import Reference, reference_encoder
 from knockon.tabular.panel import Edges, Feature, Group, Panel
 from tests.tabular.portfolios import snapshot_of
@@ -121,6 +122,24 @@ def test_random_categories_seldom_pass_however_many_are_tried_or_rows_repeated(r
         for failed in random.random((40, 600)) < 0.15
     ]
     assert sum(map(bool, passed)) <= 4
+
+
+def test_a_plain_amount_is_told_only_where_it_says_more_than_size():
+    names = ("total_debt", "long_term_debt", "cost_of_goods_sold", "inventory")
+    amounts = np.random.default_rng(4).uniform(1, 9, (4, ROWS))
+    columns = {f"statements.{name}": each for name, each in zip(names, amounts, strict=True)}
+    panel = panel_with(columns | {"ratio.long_term_debt/total_assets": np.ones(ROWS)})
+    log_odds = amounts.sum(axis=0)
+    said = told(Reasons.fit(panel, log_odds, EVERYONE, amounts[3] > 7), panel, log_odds)
+    assert said[amounts[0] > 7].str.startswith("Total debt").all()
+    assert not said.str.contains("Long-term|Cost|Inventory").any()
+
+
+def test_a_rare_count_has_a_trend_and_a_u_shape_has_none():
+    values, noise = np.linspace(-1, 1, ROWS), np.random.default_rng(5).normal(0, 0.1, ROWS)
+    rare = (values > 0.96) * 1.0
+    assert trend(rare, rare + noise) == pytest.approx(1)
+    assert abs(trend(values, values**2)) < 0.1
 
 
 def test_a_column_that_the_model_does_not_read_gets_no_credit():
