@@ -66,7 +66,7 @@ class Span:
 
 @dataclass(frozen=True)
 class Page:
-    items: list[Any]
+    items: list[Row]
     total: int
     outdated: str | None = None
     """What to tell the reader if the list has PDs that are older than the data."""
@@ -133,7 +133,7 @@ def _page(store: Store, name: str, paged: str, firm: str | None = None, **parame
 
 def _paged(match: str, order: str, item: str) -> str:
     items = f"COLLECT {{ {match} WITH * ORDER BY {order} {_PAGE} RETURN {item} }}"
-    return f"[{items}, COUNT {{ {match} RETURN 1 }}]"
+    return f"[{items}, COUNT {{ {match} }}]"
 
 
 def firm(store: Store, name: str, firm_id: str) -> Row:
@@ -192,18 +192,24 @@ def firms(
 
 def suppliers(store: Store, name: str, span: Span, order: SupplierOrder = "spend_at_risk") -> Page:
     """The firms with a spend, as `portfolio.spend` defines it."""
-    match = (
-        f"{_FIRMS} MATCH (e)-[r:SUPPLIES]->(n) WHERE r.amount IS NOT NULL AND {_IN_FORCE} "
+    orders = {"spend_at_risk": "coalesce(at_risk, -1) DESC", "spend": "spend DESC", **_ORDERS}
+    ranked = (
+        f"CALL (p, today) {{ {_FIRMS} MATCH (e)-[r:SUPPLIES]->(n) "
+        f"WHERE r.amount IS NOT NULL AND {_IN_FORCE} "
         "WITH e, n.id AS customer, sum(r.amount) AS amount ORDER BY amount DESC, customer "
         "WITH e, head(collect(customer)) AS customer, sum(amount) AS spend "
-        "WITH e, customer, spend, spend * "
-        f"CASE WHEN {_is_live('e')} THEN e.pd WHEN e.standing = '{DEFAULT}' THEN 1 END AS at_risk"
+        f"WITH e, customer, spend, spend * CASE WHEN {_is_live('e')} THEN e.pd "
+        f"WHEN e.standing = '{DEFAULT}' THEN 1 END AS at_risk ORDER BY {orders[order]}, e.id "
+        "RETURN collect([e, customer, spend, at_risk]) AS ranked } "
+        "CALL (ranked) { UNWIND ranked[$offset..$offset + $limit] AS row WITH row[0] AS e, row "
+        f"RETURN collect([{_brief('e')}, row[1..]]) AS page }}"
     )
-    orders = {"spend_at_risk": "coalesce(at_risk, -1) DESC", "spend": "spend DESC", **_ORDERS}
-    item = f"[{_brief('e')}, {{main_customer: customer, spend: spend, spend_at_risk: at_risk}}]"
-    expression = _paged(match, f"{orders[order]}, e.id", item)
-    page = _page(store, name, expression, ended=False, **vars(span))
-    return replace(page, items=[brief | amounts for brief, amounts in page.items])
+    page, total, cautions = _look(
+        store, name, f"[page, size(ranked), {_CAUTIONS}]", ranked, ended=False, **vars(span)
+    )
+    columns = ("main_customer", "spend", "spend_at_risk")
+    items = [brief | dict(zip(columns, supplied, strict=True)) for brief, supplied in page]
+    return Page(items, total, **_cautions(*cautions))
 
 
 def scores(store: Store, name: str, span: Span) -> Page:

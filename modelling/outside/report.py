@@ -11,7 +11,7 @@ from knockon.evaluation.reports.pages import render
 from knockon.evaluation.reports.report import RISKIEST_FIRMS, book_context
 from knockon.evaluation.reports.verdict import ENOUGH_OUTCOMES
 from knockon.evaluation.validation import by_grade
-from knockon.modelling.explain.reasons.wording import label, ratio_label
+from knockon.modelling.explain.reasons.titles import title
 from knockon.portfolio.spend import costliest
 
 TEMPLATE = Path(__file__).parent / "templates" / "report.html"
@@ -33,13 +33,5 @@ def render_report(record: Mapping[str, Any], scores: pd.DataFrame) -> str:
         bounds=bounds_by_grade(grades) if few_defaults else None,
         costliest=costs.to_dict("records"),
         cost_columns=list(costs.columns[-2:]),
-        ratios=[row | {"words": _in_words(row["ratio"])} for row in record.get("ratios", [])],
+        ratios=[row | {"words": title(row["ratio"])} for row in record.get("ratios", [])],
     )
-
-
-def _in_words(feature: str) -> str:
-    family, _, figure = feature.partition(".")
-    if family == "growth":
-        return f"Growth of {label(figure)}, from −1 to 1"
-    ratio = " to ".join(map(ratio_label, figure.split("/")))
-    return f"Change in {ratio} over a year" if family == "change" else ratio[0].upper() + ratio[1:]

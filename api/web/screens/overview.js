@@ -13,7 +13,7 @@ import { select } from "../ui/forms.js";
 import { card, columns, figures, pageHead } from "../ui/layout.js";
 import { DEFAULTED, STANDINGS, UNRATED, gradeBadge } from "../ui/risk.js";
 import { empty, notice, prose } from "../ui/states.js";
-import { localTable, remoteTable, table } from "../ui/table.js";
+import { localTable, remoteTable } from "../ui/table.js";
 
 const MOST_SECTORS = 50;
 const SUPPLIER_ORDERS = [
@@ -176,11 +176,14 @@ function suppliers() {
 
   function draw() {
     const [label, path, query] = ["Suppliers", inPortfolio("suppliers"), { order: order.value }];
-    const reveal = (rows) => {
-      element.hidden = false;
-      return table(label, shown, rows);
+    const fetchPage = async (span) => {
+      const page = await api
+        .get(path, { ...query, ...span })
+        .finally(() => (element.hidden = false));
+      element.hidden = page.total === 0;
+      return page;
     };
-    fill(list, remoteTable({ label, path, query, draw: reveal }));
+    fill(list, remoteTable({ label, path, query, columns: shown, fetchPage }));
   }
 
   element.hidden = true;
