@@ -6,7 +6,14 @@ from urllib.parse import unquote, urlsplit
 
 import neo4j
 import pandas as pd
-from neo4j.exceptions import AuthError, ConfigurationError, DriverError, Neo4jError
+from neo4j.exceptions import (
+    AuthError,
+    BrokenRecordError,
+    ClientError,
+    ConfigurationError,
+    DriverError,
+    Neo4jError,
+)
 from neo4j.graph import Entity
 from neo4j.time import Date, DateTime
 
@@ -57,8 +64,9 @@ def from_neo4j(url: str, queries: Mapping[str, str] | str) -> Frames | pd.DataFr
     except ConfigurationError:
         raise InputError(_NO_ADDRESS) from None
     except (DriverError, Neo4jError, ValueError) as error:
-        cause = passwords.hidden(str(getattr(error, "message", None) or error), [password])
-        raise Unavailable(f"Cannot read from Neo4j at {uri}: {cause.strip()}") from None
+        cause = error.message if isinstance(error, Neo4jError) else str(error)
+        cause = passwords.hidden(cause, [password]).strip().rpartition("\n")[2]
+        raise Unavailable(f"Cannot read from Neo4j at {uri}: {cause}") from None
     return frames.get("", frames)
 
 
@@ -89,13 +97,14 @@ def _frame(transaction: neo4j.Transaction, table: str, query: str) -> pd.DataFra
         result = transaction.run(query)
         headers = [] if result.peek() else list(result.keys())
         return from_records(origin, headers, (_flat(origin, record) for record in result))
-    except neo4j.exceptions.ClientError as error:
+    except ClientError as error:
         if isinstance(error, AuthError):
             raise
         cause = (error.message or "").strip().partition("\n")[0].partition(" (line ")[0]
         raise refusal(origin, f"was refused by Neo4j: {cause}") from None
-    except (OverflowError, ValueError) as error:
-        raise refusal(origin, f"gives a value that cannot be read: {error}") from None
+    except (BrokenRecordError, OverflowError, ValueError) as error:
+        cause = str(error.__cause__ or error)
+        raise refusal(origin, f"gives a value that cannot be read: {cause}") from None
 
 
 def _flat(origin: str, record: neo4j.Record) -> dict[str, Any]:

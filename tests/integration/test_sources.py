@@ -90,7 +90,7 @@ def test_enriched_facts_outlast_the_next_load(knockon, name, tmp_path):
     shown = knockon("enrich", files, "-p", name, "--out", matches).stdout
     assert "Close calls, not applied: 1" in shown
     assert "is at revision 2" in shown
-    matches.write_text(matches.read_text().replace(",review,", ",match,"))
+    matches.write_text(matches.read_text().replace("review", "match"))
     assert knockon.json("enrich", files, "-p", name, "--decisions", matches)["revision"] == 3
     assert library.enrich(files, name).revision == library.load(book, name).revision == 3
 
@@ -106,6 +106,7 @@ def test_enriched_facts_outlast_the_next_load(knockon, name, tmp_path):
     assert library.tables(name)["entities"]["id"].tolist() == ["a", "r", "z"]
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
 def test_filers_alone_get_pds(knockon, name, tmp_path):
     weak = {"Liabilities": 1.2e9, "NetIncomeLoss": -3e8, "OperatingIncomeLoss": -2e8}
     write_filer(tmp_path, 1, "Sound Inc", annual(2022, 1e9))

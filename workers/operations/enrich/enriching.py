@@ -98,7 +98,7 @@ def _load(name: str, frames: Frames, unit: Unit, stored: Stored | None, dry_run:
     columns = {column for rows in frames.values() for column in rows}
     kinds = dict.fromkeys(columns.intersection(REGISTER_COLUMNS), Kind.TEXT)
     reading = ReadOptions(kinds=kinds, unit=str(unit) if "statements" in frames else None)
-    options = LoadOptions(append=bool(stored), dry_run=dry_run)
+    options = LoadOptions(append=bool(stored), as_new=bool(stored), dry_run=dry_run)
     return Load(name, read_tables(frames, reading, stored), options)
 
 
