@@ -10,20 +10,19 @@ for one table, and `reading` for all.
 """
 
 from knockon.portfolio.files.options import ReadOptions, Stored
-from knockon.portfolio.files.previews import Preview
+from knockon.portfolio.files.previews import SheetPreview
 from knockon.portfolio.files.problems import InvalidInput, Problem
-from knockon.portfolio.files.reading import Reading, preview, read_side_table, read_tables
+from knockon.portfolio.files.reading import Reading, read_side_table, read_tables
 from knockon.portfolio.files.table import Summary
 
 __all__ = [
     "InvalidInput",
-    "Preview",
     "Problem",
     "ReadOptions",
     "Reading",
+    "SheetPreview",
     "Stored",
     "Summary",
-    "preview",
     "read_side_table",
     "read_tables",
 ]

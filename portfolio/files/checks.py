@@ -8,7 +8,8 @@ import pandas as pd
 from knockon.portfolio.files import limits
 from knockon.portfolio.files.dates import OUTCOMES
 from knockon.portfolio.files.filters import telling_apart
-from knockon.portfolio.files.problems import flag, listing, quote
+from knockon.portfolio.files.options import map_option
+from knockon.portfolio.files.problems import listing, quote
 from knockon.portfolio.files.roles import MOST_SUGGESTED
 from knockon.portfolio.files.sheet import Suggestion
 from knockon.portfolio.files.table import Table
@@ -83,7 +84,7 @@ def _check_relations(table: Table) -> None:
         table.notes.append("The loans have no `amount`, and so add no exposure.")
         for header in (table.headers[name] for name in numbers[:MOST_SUGGESTED]):
             table.suggestions.append(
-                Suggestion(header, "amount", flag("--map", f"amount={header}"))
+                Suggestion(header, "amount", map_option("relations", "amount", header))
             )
     _note_near_misses(table, ["supplies", "lends_to", "owns", "guarantees"])
 
@@ -132,9 +133,10 @@ def _unique(
                 if name in table.headers and name not in {*key, *table.amounts, *_NO_VERSIONS}
                 if kind in (Kind.CATEGORY, Kind.NUMBER)
             }
-            advice = telling_apart(rows.groupby(key, dropna=False).ngroup(), others)
-            either = f"{advice} Or else: {remedy}" if advice and "id" not in key else advice
-            table.reject(repeated, needed[0], f"{message} {either or remedy}")
+            dating = [str(each) for each in table.suggestions if each.name == "date"]
+            advice = " ".join(dating) if key == ["id"] else None
+            advice = advice or telling_apart(rows.groupby(key, dropna=False).ngroup(), others)
+            table.reject(repeated, needed[0], f"{message} {advice or remedy}")
 
 
 def _ordered(table: Table, earlier: str, later: str, message: str) -> None:

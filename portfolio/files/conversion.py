@@ -14,8 +14,9 @@ from knockon.portfolio.files import inference, limits, vocabulary
 from knockon.portfolio.files.conventions import Readings
 from knockon.portfolio.files.dates import NO_DATE, SERIAL, looks_like_dates, read_dates
 from knockon.portfolio.files.fields import Field
+from knockon.portfolio.files.names import squash
 from knockon.portfolio.files.numbers import read_numbers, read_plain
-from knockon.portfolio.files.options import ReadOptions
+from knockon.portfolio.files.options import ReadOptions, map_option
 from knockon.portfolio.files.problems import Mask, counted, flag, listing
 from knockon.portfolio.files.settling import Spelled, bounded, settle
 from knockon.portfolio.files.sheet import Sheet
@@ -139,7 +140,7 @@ class Converter:
         elif field.role == "type":
             message = (
                 f"is not an entity type. Use {', '.join(ENTITY_TYPES)}; or keep the column as a "
-                f"feature under another name, with {flag('--map', f'category={field.header}')}."
+                f"feature, with {map_option('entities', 'category', field.header)}."
             )
             text = _translated(field, text, vocabulary.entity_types, message)
         elif kind is Kind.CATEGORY:
@@ -176,11 +177,11 @@ class Converter:
                 f"has no label {positive!r} (--positive), only {listing(distinct.values)}."
             )
         elif None in outcomes:
-            rarest = cell.to_series(text).value_counts().index[-1]
+            failing = vocabulary.likely_failure(cell.to_series(text).value_counts().index.tolist())
             field.reject(
                 cell.filled(text) & np.isnan(labels),
-                "is a label of unknown meaning. Write 1 for a failure and 0 otherwise, or name "
-                f"the failing value, as with {flag('--positive', rarest)}.",
+                "is a label of unknown meaning. Correct it, or name the value that means failure, "
+                f"as with {flag('--positive', failing)}.",
                 text,
             )
         elif positive is not None or not set(distinct.values) <= {"0", "1", "0.0", "1.0"}:
@@ -192,18 +193,21 @@ class Converter:
         return labels
 
     def _outcomes(self, field: Field, values: list[str]) -> tuple[str | None, list[float | None]]:
-        """A recalled --positive holds for the same column, unless it has new words."""
+        """A recalled --positive holds for the same column, and new words put it in doubt."""
         sheet, words = self._sheet, set(map(vocabulary.label_word, values))
         before = sheet.recalled.get("labels", {})
         known = set(before.get("words", ()))
         if self._options.positive is not None:
             known = set()
-        elif before.get("header") != field.header or not words <= known:
+        elif before.get("header") != squash(field.header):
             return None, vocabulary.outcomes(values, None)
+        elif not words <= known:
+            is_usual = vocabulary.outcomes([sheet.recalled["positive"]], None) == [1.0]
+            return None, vocabulary.outcomes(values, None) if is_usual else [None] * len(values)
         positive = sheet.answer("positive", self._options.positive)
         known |= {*words, vocabulary.label_word(positive)}
         if len(known) <= _LABELS_REMEMBERED:
-            sheet.answers["labels"] = {"header": field.header, "words": sorted(known)}
+            sheet.answers["labels"] = {"header": squash(field.header), "words": sorted(known)}
         unseen = [] if self._options.positive is not None else sorted(known)
         return positive, vocabulary.outcomes([*values, *unseen], positive)[: len(values)]
 

@@ -17,7 +17,10 @@ from knockon.portfolio.tables import LAYOUTS, Kind
 IMPLAUSIBLE = 30
 """No typical loan is this many times its borrower's assets."""
 
-_SAY_IT = "Add the unit to the header, as in 'Amount (EUR)' or 'Amount (EUR k)', or give --unit."
+_SAY_IT = (
+    "Add the unit to the header, as in 'Amount (EUR)' or 'Amount (EUR k)', or give it, as with "
+    "--unit units or --unit thousands."
+)
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,9 +3,11 @@
 from collections.abc import Container
 from dataclasses import replace
 
-from knockon.portfolio.files import synonyms
-from knockon.portfolio.files.names import split_unit, squash
-from knockon.portfolio.files.problems import Problems, flag, listing, quote
+from knockon.portfolio.files import limits, synonyms
+from knockon.portfolio.files.cells import Distinct
+from knockon.portfolio.files.names import split_unit, squash, to_name
+from knockon.portfolio.files.options import map_option
+from knockon.portfolio.files.problems import Problems, listing, quote
 from knockon.portfolio.files.sheet import Column, Sheet
 from knockon.portfolio.files.table import Table
 from knockon.portfolio.files.units import split_header
@@ -42,18 +44,18 @@ class Everyday:
             for name, words in synonyms.OF_FIRMS.items():
                 named = self._stand_in(named, name, words)
             named = self._with_items(named)
-            tables = [self._table] if self._table in LAYOUTS else ["entities"]
-            own = {*synonyms.ITEMS, *LAYOUTS[tables[0]].columns}
+            own = {*synonyms.ITEMS, *LAYOUTS.get(self._table, LAYOUTS["entities"]).columns}
         else:
             return named
         for column in self._free(named).values():
-            name = _DOUBTFUL.get(_bare(column.header.replace("%", ""), _DOUBTFUL))
+            name = _DOUBTFUL.get(_bare(column.header.replace("%", ""), _DOUBTFUL), "")
             if name in own and not _has_item(named, name):
                 self._sheet.suggest(self._table, name, column)
         return named
 
     def _with_amount(self, named: dict[str, Column]) -> dict[str, Column]:
-        types = named["type"].text().unique().to_pylist() if "type" in named else []
+        types = Distinct.of(named["type"].text()).values if "type" in named else []
+        types = list(set(map(to_name, types[: limits.RELATION_TYPES])))
         if types == ["owns"] and "share" not in named:
             named = self._stand_in(named, "share", synonyms.STAKES)
         spend = self._called(named, synonyms.SPEND)
@@ -62,6 +64,8 @@ class Everyday:
             return self._stand_in(named, "receivable", synonyms.OWED)
         named = self._stand_in(named, "amount", synonyms.AMOUNTS)
         others = self._called(named, synonyms.SPEND | synonyms.OTHER_AMOUNTS)
+        if "relation_type" in self._sheet.answers and types != ["owns"]:
+            others = others or self._called(named, synonyms.WEIGHTS)
         return named if "amount" in named else self._if_alone(named, "amount", others)
 
     def _with_items(self, named: dict[str, Column]) -> dict[str, Column]:
@@ -82,7 +86,7 @@ class Everyday:
         """For a column without which the totals would be wrong, so that a choice is forced."""
         found = [name for name in self._called(named, words) if name != own]
         headers = [named[name].header for name in found]
-        options = " or ".join(flag("--map", f"{own}={header}") for header in headers)
+        options = " or ".join(map_option(self._table, own, header) for header in headers)
         if own in named and found:
             self._sheet.notes.append(
                 f"{quote(named[own].header)} is the {own}, and not {listing(headers)}. "

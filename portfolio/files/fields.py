@@ -11,13 +11,17 @@ from knockon.portfolio.files.sheet import Column, Sheet
 
 @dataclass(frozen=True, eq=False)
 class Field:
-    """`role` is the column's name if its table's layout has it, and None for a feature."""
+    """`role` is the column's name if its table's layout has it, and None for a feature.
+
+    `as_category` is the option that makes it a category, if one can.
+    """
 
     name: str
     role: str | None
     column: Column
     sheet: Sheet
     problems: Problems
+    as_category: str | None = None
 
     @property
     def header(self) -> str:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pandas as pd
 
 from knockon.portfolio.files.cells import to_series
-from knockon.portfolio.files.problems import counted, flag, listing, quote, refusal
+from knockon.portfolio.files.problems import counted, listing, pair, quote, refusal
 from knockon.portfolio.files.sheet import Column, Sheet, spell
 
 MOST_VERSIONS = 8
@@ -25,7 +25,7 @@ def only_where(sheet: Sheet, column: Column, wanted: str) -> Sheet:
         raise refusal(
             sheet.origin,
             f"has no row with {quote(wanted)} in {quote(column.header)}, only {listing(values)}. "
-            f"Choose among those, as with {flag('--where', f'{column.header}={values[0]}')}.",
+            f"Choose among those, as with {pair('--where', column.header, values[0])}.",
         )
     return sheet.without(
         ~keep.to_numpy(),
@@ -65,5 +65,5 @@ def telling_apart(groups: pd.Series, columns: Mapping[str, pd.Series]) -> str | 
     _, header, differing, value = best
     return (
         f"Such rows differ in {quote(header)}: {listing(differing)}. Keep one kind, as with "
-        f"{flag('--where', f'{header}={spell(value)}')}."
+        f"{pair('--where', header, str(spell(value)))}."
     )

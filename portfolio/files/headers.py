@@ -21,9 +21,9 @@ from knockon.portfolio.files.names import (
     to_name,
     with_signs,
 )
-from knockon.portfolio.files.options import ReadOptions, scoped
+from knockon.portfolio.files.options import ReadOptions, map_option, scoped
 from knockon.portfolio.files.parties import parties, with_parties
-from knockon.portfolio.files.problems import Problems, flag, listing, quote
+from knockon.portfolio.files.problems import Problems, listing, quote
 from knockon.portfolio.files.roles import Roles, Setting, best
 from knockon.portfolio.files.sheet import Column, Sheet
 from knockon.portfolio.files.units import split_header
@@ -218,7 +218,7 @@ class Headers:
                 continue
             if name in mapped or (name in RESERVED_COLUMNS and name not in layout.columns):
                 name = INPUT_PREFIX + name
-            if fault := _fault(name, named, column, sheet.columns.index(column) + 1):
+            if fault := _fault(table, name, named, column, sheet.columns.index(column) + 1):
                 self._problems.add(sheet.origin, fault, header or None)
             else:
                 named[name] = column
@@ -226,8 +226,8 @@ class Headers:
         named = Everyday(sheet, table, kept, self._problems).with_own_names(named)
         if table == "relations" and "key" not in named:
             named = _with_key(named, kept)
-        features = {*mapped, *(usual.settled - NAMED)}
-        return Roles(sheet, table, layout, features, setting).given_to(named, unnamed_first)
+        roles = Roles(sheet, table, layout, setting, mapped, usual.settled - NAMED)
+        return roles.given_to(named, unnamed_first)
 
     def kind(self, table: str, name: str, header: str) -> Kind | None:
         """What `--kind` says of a column."""
@@ -257,10 +257,11 @@ class Headers:
 
     def _maps_for(self, table: str, layout: Layout) -> list[_Instruction]:
         """A map onto a named column leaves alone the tables that have no such column."""
+        own = [table] if table in LAYOUTS else ["entities", "statements"]
         return [
             m
             for m in self._maps
-            if m.table == table
+            if m.table in own
             or (m.table is None and (m.value in layout.columns or m.value not in NAMED))
         ]
 
@@ -281,7 +282,7 @@ class Headers:
             for name, header in sheet.recalled.get("columns", {}).items()
             for column in _headed(header, columns)[:1]
             if name not in named and column not in named.values()
-            if name in layout.columns or name not in NAMED
+            if name in layout.columns or name not in NAMED or name == "lgd"
         }
         named |= usual
         _record(sheet, "columns", *({n: c.header for n, c in cs.items()} for cs in (named, usual)))
@@ -320,7 +321,9 @@ def _with_key(named: dict[str, Column], settled: Container[str]) -> dict[str, Co
     return {"key" if each == name else each: column for each, column in named.items()}
 
 
-def _fault(name: str, named: dict[str, Column], column: Column, position: int) -> str | None:
+def _fault(
+    table: str, name: str, named: dict[str, Column], column: Column, position: int
+) -> str | None:
     if not name or re.fullmatch(r"unnamed_\d+", name):
         return f"Column {position} has values but no name. Give it a header, or delete it."
     if len(name) > limits.NAME_CHARACTERS:
@@ -328,6 +331,6 @@ def _fault(name: str, named: dict[str, Column], column: Column, position: int) -
     if name not in named:
         return None
     other = named[name].header
-    option = flag("--map", f"{name}_2={column.header}")
+    option = map_option(table, f"{name}_2", column.header)
     remedy = "." if other.strip() == column.header.strip() else f", or give {option}."
     return f"and column {quote(other)} would both be {name}. Rename one in the file{remedy}"

@@ -8,12 +8,13 @@ import pyarrow as pa
 
 from knockon.portfolio.files import limits, synonyms
 from knockon.portfolio.files.cells import NO_VALUE, among, filled, matches, to_series
+from knockon.portfolio.files.everyday import item_named
 from knockon.portfolio.files.margins import has_value, is_total
 from knockon.portfolio.files.names import squash, to_name
 from knockon.portfolio.files.numbers import read_numbers
 from knockon.portfolio.files.options import MATRIX_ROWS
 from knockon.portfolio.files.parties import parties
-from knockon.portfolio.files.problems import counted, refusal
+from knockon.portfolio.files.problems import counted, listing, refusal
 from knockon.portfolio.files.sheet import STRING, Column, Sheet
 
 _BETWEEN_ROLES = re.compile(r" *[\\/|] *")
@@ -22,34 +23,29 @@ _TITLES = {
     "borrowers": {"liability", "liabilities", "obligations"},
 }
 """By custom, a row holds its party's claims in the one kind of matrix, and debts in the other."""
-_ZERO = r"^0*[.,]?0*$"
+_ZERO = r"^-?0*[.,]?0*([eE][-+]?\d+)?$"
 _PROBE = 50
 
 
 def is_matrix(sheet: Sheet, holds_relations: bool) -> bool:
-    """Whether the first column and the header both list parties, with figures between them."""
-    corner, *columns = _filled(sheet) or [None]
-    if corner is None or len(columns) < 2 or parties(sheet.headers):
+    """Whether one column and the header both list parties, with figures between them."""
+    if len(columns := _filled(sheet)) < 3 or parties(sheet.headers):
         return False
-    names = to_series(corner.text()).dropna()
-    shared = len({column.header.strip() for column in columns}.intersection(names.unique()))
-    is_square = 2 * shared > max(len(columns), len(names))
-    if not is_square and not _by_corner(corner.header, both=True):
-        is_counter = names.str.isdigit().all()
+    square = _square_corner(columns)
+    corner = square or columns[0]
+    if not square and not _by_corner(corner.header, both=True):
+        is_counter = to_series(corner.first(_PROBE).text()).dropna().str.isdigit().all()
         if not holds_relations or corner.header.strip() or is_counter:
             return False
-    text = Column.joined(
-        "", [column.take(np.arange(len(names))[:_PROBE]) for column in columns]
-    ).text()
-    given = filled(text) & ~among(text, NO_VALUE)
-    return bool(2 * read_numbers(text).readable().sum() > given.sum())
+    return _has_figures(Column.joined("", [c.first(_PROBE) for c in columns if c is not corner]))
 
 
 def edge_list(sheet: Sheet, rows_are: str | None, kind: str | None, title: str) -> Sheet:
     """A relation for each cell that is not empty or 0. `rows_are` is a key of `MATRIX_ROWS`."""
-    corner, *columns = _filled(sheet) or sheet.columns
-    if not columns:
+    columns = _filled(sheet)
+    if len(columns) < 2:
         raise refusal(sheet.origin, "is no matrix: it has one column. Leave out --matrix-rows.")
+    corner = _square_corner(columns) or columns[0]
     if kind is None or rows_are:
         rows_are = rows_are or _by_corner(corner.header) or _by_title([title, *sheet.captions])
         if rows_are is None:
@@ -62,16 +58,21 @@ def edge_list(sheet: Sheet, rows_are: str | None, kind: str | None, title: str) 
     usual, is_source = MATRIX_ROWS[rows_are or "lenders"]
     kind = kind or usual
     names = set(to_series(corner.text()).dropna())
-    last = columns[-1].header.strip()
-    if len(columns) > 1 and is_total(last) and last not in names:
-        sheet = replace(sheet, notes=[*sheet.notes, f"Skipped the column {last!r}."])
-        columns = columns[:-1]
+    spellings = {name.casefold(): name for name in names}
+    columns = [column for column in columns if column is not corner]
+    others = [c for c in columns if c.header.strip().casefold() not in spellings and _describes(c)]
+    if others and others != columns:
+        note = f"Left out {listing([column.header for column in others], most=6)}: no parties."
+        sheet = replace(sheet, notes=[*sheet.notes, note])
+        columns = [column for column in columns if column not in others]
+    across_top = [column.header.strip() for column in columns]
+    across_top = [h if h in names else spellings.get(h.casefold(), h) for h in across_top]
     amount = Column.joined("amount", columns)
     text = amount.text()
     at = np.flatnonzero(filled(text) & ~among(text, NO_VALUE) & ~matches(text, _ZERO))
     limits.check_shape(sheet.origin, len(at), 4)
     across, down = np.divmod(at, max(1, len(sheet.rows)))
-    headers = Column("the header", pa.array([c.header for c in columns], STRING)).take(across)
+    headers = Column("the header", pa.array(across_top, STRING)).take(across)
     ends = [replace(corner.take(down), header="the first column"), headers]
     source, target = ends if is_source else reversed(ends)
     edges = [
@@ -90,6 +91,28 @@ def edge_list(sheet: Sheet, rows_are: str | None, kind: str | None, title: str) 
         notes=[*sheet.notes, note],
         captions=[*sheet.captions, corner.header],
     )
+
+
+def _square_corner(columns: list[Column]) -> Column | None:
+    """The first or last column, if its cells are mostly the other columns' headers."""
+    headers = {column.header.strip().casefold() for column in columns}
+    for corner in (columns[0], columns[-1]) if len(columns[0].cells) < 2 * len(headers) else ():
+        names = to_series(corner.text()).dropna().str.casefold()
+        if 2 * len(headers.intersection(names)) > max(len(headers) - 1, len(names)):
+            return corner
+    return None
+
+
+def _describes(column: Column) -> bool:
+    """Whether a column is a total, an item such as "Equity", or words."""
+    header = column.header.strip()
+    return bool(is_total(header) or item_named(header)) or not _has_figures(column.first(_PROBE))
+
+
+def _has_figures(column: Column) -> bool:
+    text = column.text()
+    given = filled(text) & ~among(text, NO_VALUE)
+    return bool(2 * read_numbers(text).readable().sum() >= given.sum())
 
 
 def _filled(sheet: Sheet) -> list[Column]:

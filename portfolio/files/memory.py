@@ -1,11 +1,12 @@
 """How tables were read, as plain data, so that the next of each form is read alike."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from knockon.portfolio.files.names import squash, to_name
-from knockon.portfolio.files.problems import flag
+from knockon.portfolio.files.options import NO_TABLE
+from knockon.portfolio.files.problems import flag, pair
 from knockon.portfolio.files.sheet import Sheet
 
 Form: TypeAlias = dict[str, Any]
@@ -33,15 +34,30 @@ def form_of(sheet: Sheet, title: str, table: str) -> Form:
     """Its `answers` are the sheet's, which fill as it is read."""
     return {
         "table": table,
-        "title": _PERIOD.sub("", to_name(title)),
+        "title": _stem(title),
         "headers": sorted(_plain(sheet.headers)),
         "delimiter": sheet.delimiter,
         "answers": sheet.answers,
     }
 
 
-def likeness(form: Form, headers: Sequence[str]) -> float:
-    known, seen = set(form["headers"]), _plain(headers)
+def left_out(origin: str) -> Form:
+    """Stands for a file or sheet that the user said was no table."""
+    return {"table": NO_TABLE, "title": origin, "headers": [], "delimiter": None, "answers": {}}
+
+
+def tables_titled(forms: Sequence[Form], title: str) -> set[str]:
+    """The tables that files of this name, but for its period, were read as."""
+    return {form["table"] for form in forms if form["title"] == _stem(title)} - {NO_TABLE}
+
+
+def knows(forms: Sequence[Form], headers: Sequence[str]) -> bool:
+    plain = _plain(headers) if forms else set()
+    return any(likeness(form, plain) >= ALIKE for form in forms)
+
+
+def likeness(form: Form, headers: Iterable[str]) -> float:
+    known, seen = set(form["headers"]), set(headers)
     return len(known & seen) / max(1, len(known | seen))
 
 
@@ -61,7 +77,7 @@ def closest(forms: Sequence[Form], new: Form) -> Form | None:
 
 def recalled(old: Form, new: Form) -> dict[str, Any]:
     """The old form's answers, less those that the new one gives cause to doubt."""
-    doubted = set()
+    doubted: set[str] = set()
     if old["delimiter"] != new["delimiter"]:
         doubted.update(_OF_THE_PROGRAM)
     dropped = set(old["headers"]) - set(new["headers"])
@@ -99,15 +115,21 @@ def completed(form: Form, recalled: Mapping[str, Any]) -> Form:
     return form | {"answers": kept | answers | {"columns": unused | own}}
 
 
-def merged(old: Sequence[Form], new: Sequence[Form]) -> list[Form]:
-    """The new forms, and the old ones that none of them replaces."""
+def merged(old: Sequence[Form], new: Sequence[Form], read: Iterable[str]) -> list[Form]:
+    """The new forms, and the old ones that none of them replaces. `read` are the new origins."""
     replaced = [
         earlier
         for form in new
         if (earlier := closest(old, form))
-        and (earlier["title"] == form["title"] or not earlier["answers"].keys() & _OF_THE_TITLE)
+        and (earlier["title"] == form["title"] or not _depends_on_title(earlier, form))
     ]
+    replaced += [*new, *map(left_out, read)]
     return [*new, *(form for form in old if form not in replaced)][:MOST_FORMS]
+
+
+def _depends_on_title(old: Form, new: Form) -> bool:
+    """Whether the old form has answers that the new one, under another name, would not get."""
+    return old["headers"] != new["headers"] or bool(old["answers"].keys() & _OF_THE_TITLE)
 
 
 def as_options(answers: Mapping[str, Any]) -> str:
@@ -115,11 +137,15 @@ def as_options(answers: Mapping[str, Any]) -> str:
     typed = []
     for name, value in answers.items():
         if name in _PAIRS:
-            typed += [flag(_PAIRS[name], f"{key}={each}") for key, each in value.items()]
+            typed += [pair(_PAIRS[name], key, each) for key, each in value.items()]
         else:
             values = value if isinstance(value, list) else [value]
             typed += [flag(f"--{name.replace('_', '-')}", each) for each in values]
     return " ".join(typed)
+
+
+def _stem(title: str) -> str:
+    return _PERIOD.sub("", to_name(title))
 
 
 def _plain(headers: Sequence[str]) -> set[str]:

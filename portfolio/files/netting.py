@@ -43,7 +43,9 @@ def netted(relations: Table, appending: bool) -> Table:
         values = relations[name]
         is_trade = (relations["type"] == "supplies") | (name == "receivable")
         credit = (values < 0) & is_trade
-        message = "is negative. Correct it, or swap source and target to turn the relation round."
+        message = (
+            "is negative. Remove the minus, and if it runs the other way, swap source and target."
+        )
         relations.reject((values < 0) & ~is_trade, name, message)
         invoiced = values.clip(lower=0).groupby(account).transform("sum")
         net = invoiced + values.where(credit).groupby(account).transform("sum")

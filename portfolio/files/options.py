@@ -8,6 +8,7 @@ import pandas as pd
 
 from knockon.portfolio.errors import InputError
 from knockon.portfolio.files.names import table_named, to_name
+from knockon.portfolio.files.problems import flag
 from knockon.portfolio.files.units import unit_of
 from knockon.portfolio.money import AMOUNTS, WHOLE, Money, Unit
 from knockon.portfolio.tables import LAYOUTS, Kind, Kinds
@@ -130,3 +131,9 @@ def scoped(key: str) -> tuple[str | None, str]:
     """The table, if any, and the column that an option's key such as "relations.source" names."""
     table, dot, column = key.partition(".")
     return (to_name(table), column) if dot and to_name(table) in LAYOUTS else (None, key)
+
+
+def map_option(table: str, name: str, header: str) -> str:
+    """The `--map` for a column of one table, which leaves the same header alone in the others."""
+    scope = table if table in LAYOUTS else "entities" if name == "lgd" else None
+    return flag("--map", f"{scope}.{name}={header}" if scope else f"{name}={header}")

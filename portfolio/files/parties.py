@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from knockon.portfolio.files import synonyms
 from knockon.portfolio.files.cells import Distinct
 from knockon.portfolio.files.names import squash, to_name
+from knockon.portfolio.files.options import map_option
 from knockon.portfolio.files.problems import Problems, flag, quote
 from knockon.portfolio.files.sheet import Column, Sheet
 
@@ -36,7 +37,7 @@ def parties(headers: Sequence[str]) -> Parties | None:
     typed = _plainest(squashed) or [kind for kind in found if kind]
     if not typed:
         return found.get(None)
-    return found[typed[0]] if len(typed) == 1 else None
+    return found.get(typed[0]) if len(typed) == 1 else None
 
 
 def has_plainest_roles(headers: Sequence[str]) -> bool:
@@ -79,13 +80,13 @@ def with_parties(
         return named
     if stated and not given and (not kind or _has_usual_types(stated)):
         return named | {"type": stated}
-    if kind and stated and not given:
+    if kind and stated and "type" in own and not given:
         problems.add(
             sheet.origin,
             f"has {quote(stated.header)} beside {quote(found['source'].header)} and "
             f"{quote(found['target'].header)}. If it only describes the rows, give "
             f"{flag('--relation-type', kind)}. If it is the relation's own type, give "
-            f"{flag('--map', f'relations.type={stated.header}')}.",
+            f"{map_option('relations', 'type', stated.header)}.",
         )
     if kind:
         source, target = (quote(named[e].header) if e in named else e for e in ("source", "target"))

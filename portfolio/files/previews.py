@@ -1,10 +1,7 @@
 """What each file or sheet would be read as, even where the input would be refused."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
-from typing import Any
-
-import numpy as np
+from dataclasses import dataclass
 
 from knockon.portfolio.files.cells import Distinct
 from knockon.portfolio.files.flat import FLAT_LAYOUT, widened
@@ -49,16 +46,6 @@ class SheetPreview:
     notes: list[str]
 
 
-@dataclass(frozen=True)
-class Preview:
-    sheets: list[SheetPreview]
-    problems: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
-
-
 def sheet_preview(
     sheet: Sheet,
     table: str | None,
@@ -73,7 +60,7 @@ def sheet_preview(
     columns = []
     for column in shown:
         name, own = names.get(column), to_name(column.header)
-        values = Distinct.of(column.take(np.arange(len(sheet.rows))[:_PROBE]).text()).values
+        values = Distinct.of(column.first(_PROBE).text()).values
         columns.append(
             ColumnPreview(
                 header=column.header,

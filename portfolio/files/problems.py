@@ -170,6 +170,11 @@ def flag(option: str, value: str) -> str:
     return f"{option} {shlex.quote(value)}"
 
 
+def pair(option: str, key: str, value: str) -> str:
+    """An option such as `--where HEADER=VALUE`. Punctuation does not count in its key."""
+    return flag(option, f"{key.replace('=', ' ')}={value}")
+
+
 def listing(values: Sequence[object], most: int = 12) -> str:
     rest = len(values) - most
     return ", ".join(map(quote, values[:most])) + (f" and {rest:,} more" if rest > 0 else "")

@@ -13,10 +13,10 @@ from knockon.portfolio.files.fields import Field
 from knockon.portfolio.files.headers import Headers
 from knockon.portfolio.files.manifest import Manifest
 from knockon.portfolio.files.margins import drop_empty_rows, drop_margins
-from knockon.portfolio.files.names import FLAT
+from knockon.portfolio.files.names import FLAT, NAMED
 from knockon.portfolio.files.options import ReadOptions, Stored
 from knockon.portfolio.files.previews import SheetPreview, sheet_preview
-from knockon.portfolio.files.problems import InvalidInput, Problems, flag, listing, refusal
+from knockon.portfolio.files.problems import InvalidInput, Problems, flag, listing, pair, refusal
 from knockon.portfolio.files.roles import Setting
 from knockon.portfolio.files.sheet import Column, Sheet, extent, ragged_message
 from knockon.portfolio.files.sources import Candidate
@@ -108,7 +108,10 @@ class Reader:
         converter = Converter(sheet, layout, self.options, self.manifest.escaped)
         for name, column in columns.items():
             has_role = name in layout.columns or (name == "lgd" and "%" in column.header)
-            field = Field(name, name if has_role else None, column, sheet, self.problems)
+            is_fixed = has_role or (self.stored and name in self.stored.kinds.get(table, {}))
+            key = f"{table}.{name}" if name in NAMED else name
+            option = None if is_fixed else pair("--kind", key, Kind.CATEGORY)
+            field = Field(name, name if has_role else None, column, sheet, self.problems, option)
             converter.add(field, self._kind(field, table, layout))
         frame = converter.finish()
         headers_by_name = {name: column.header for name, column in columns.items()}
@@ -137,8 +140,7 @@ class Reader:
         forms = () if self.manifest.escaped else self.options.remembered
 
         def is_header(cells: Sequence[str]) -> bool:
-            is_known = (memory.likeness(form, cells) >= memory.ALIKE for form in forms)
-            return self.headers.is_header(table, layout, cells) or any(is_known)
+            return self.headers.is_header(table, layout, cells) or memory.knows(forms, cells)
 
         def recalling(sheet: Sheet) -> tuple[Sheet, memory.Form]:
             form = memory.form_of(sheet, candidate.title, "" if table == FLAT else table)

@@ -18,8 +18,7 @@ from knockon.portfolio.files.headers import Headers
 from knockon.portfolio.files.names import FLAT
 from knockon.portfolio.files.netting import netted, without_self_links
 from knockon.portfolio.files.options import ReadOptions, Stored
-from knockon.portfolio.files.previews import Preview, SheetPreview
-from knockon.portfolio.files.problems import FAULTS_SHOWN, InvalidInput, Problems, counted, quote
+from knockon.portfolio.files.problems import Problems, counted, quote
 from knockon.portfolio.files.reader import Reader, Watcher
 from knockon.portfolio.files.roles import Setting
 from knockon.portfolio.files.sources import Candidate, Finder, Source
@@ -54,7 +53,7 @@ def read_tables(
     """Read and validate a folder, a workbook, one file, one DataFrame, or DataFrames by table.
 
     With `stored`, the input is an addition to that portfolio. Raises `InvalidInput` with every
-    problem found.
+    problem found. `watch` is shown each file or sheet, even if the input is then refused.
     """
     problems = Problems()
     finder = Finder(problems, options)
@@ -64,6 +63,9 @@ def read_tables(
     reader = Reader(options, headers, finder.manifest, stored, problems, watch)
     candidates = finder.tables(found, reader.table_of)
     tables = _read_each(reader, candidates)
+    for candidate in found if watch else ():
+        if memory.left_out(candidate.origin) in finder.left_out:
+            reader.table_of(candidate)
 
     money = denominate(tables, options.default_unit, stored)
     if finder.manifest.escaped:
@@ -99,25 +101,9 @@ def read_tables(
     summaries = {name: tables[name].summary() for name in LAYOUTS if name in tables}
     notes += _note_own_book(validated, stored)
     notes += [f"Amounts are in {money.unit}."] if money.unit else []
-    remembered = memory.merged(options.remembered, reader.forms)
+    origins = (candidate.origin for candidate in candidates.values())
+    remembered = memory.merged(options.remembered, [*reader.forms, *finder.left_out], origins)
     return Reading(validated, Summary(summaries, notes + finder.notes), matches, remembered)
-
-
-def preview(
-    source: Source,
-    options: ReadOptions = _NO_OPTIONS,
-    stored: Stored | None = None,
-    known: Known = NOTHING_KNOWN,
-) -> Preview:
-    """What `read_tables` makes of each file or sheet, and why it would refuse them."""
-    sheets: dict[str, SheetPreview] = {}
-    try:
-        reading = read_tables(
-            source, options, stored, known, watch=lambda s: sheets.update({s.origin: s})
-        )
-    except InvalidInput as error:
-        return Preview(list(sheets.values()), list(map(str, error.faults[:FAULTS_SHOWN])))
-    return Preview(list(sheets.values()), notes=reading.summary.notes)
 
 
 def read_side_table(
@@ -159,7 +145,8 @@ def _read_each(reader: Reader, candidates: dict[str, Candidate]) -> dict[str, Ta
     setting = Setting(
         stored_ids=stored.ids if stored else None,
         has_statements=bool(stored and stored.filled.get("statements")),
-        has_outcomes="labels" in candidates or "events" in candidates,
+        has_labels="labels" in candidates,
+        has_events="events" in candidates,
         positive=options.positive,
     )
     all_found = not problems

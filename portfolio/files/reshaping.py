@@ -23,11 +23,13 @@ from knockon.portfolio.files.problems import (
     Rows,
     counted,
     listing,
+    pair,
     quote,
     refusal,
 )
 from knockon.portfolio.files.sheet import STRING, Column, Sheet
 from knockon.portfolio.files.units import header_unit, unit_of
+from knockon.portfolio.periods import MONTHS
 from knockon.portfolio.tables import Kind
 
 _YEAR = r"(?:19|20)\d\d"
@@ -51,6 +53,10 @@ class Long:
     value: Column
 
 
+def is_period(text: str) -> bool:
+    return bool(_PERIOD.fullmatch(text))
+
+
 def periods_across(sheet: Sheet) -> dict[Column, tuple[str, str]]:
     """The period, and the rest of the header, of each column such as "2023" or "Sales 2023"."""
     found = {}
@@ -62,9 +68,10 @@ def periods_across(sheet: Sheet) -> dict[Column, tuple[str, str]]:
     return found
 
 
-def melted(sheet: Sheet, id: Column, item: Column | None) -> Long:
+def melted(
+    sheet: Sheet, across: Mapping[Column, tuple[str, str]], id: Column, item: Column | None
+) -> Long:
     """With a row for each period of each row. Without an `item` column, the headers name them."""
-    across = periods_across(sheet)
     limits.check_shape(
         sheet.origin, len(sheet.rows) * len(across), len(sheet.columns) - len(across)
     )
@@ -101,6 +108,10 @@ def pivoted(long: Long) -> Sheet:
 
     first = statement.drop_duplicates().index.to_numpy()
     varying = [c for c in others if (cells[c].groupby(statement).nunique() > 1).any()]
+    for column in (column for column in varying if column.is_called([MONTHS])):
+        option = pair("--where", column.header, cells[column].mode().iloc[0])
+        message = f"gives one statement several {quote(column.header)}. Keep one, as with {option}."
+        raise refusal(sheet.origin, message)
     units = [c for c in varying if gives_units(c.header) or gives_currencies(c.header)]
     columns = [replace(column.take(first), role=role) for role, column in long.keys.items()]
     for column in (column for column in others if column not in varying):

@@ -135,7 +135,7 @@ def _checked_dates(column: Spelled, order: str) -> NDArray[Any]:
     field, text, values = column.field, column.text, column.readings.by_convention[order]
     unread, readable = filled(text) & np.isnat(values), column.readings.readable()
     fix = "Write it like 2023-12-31" + (
-        "." if field.role else f", or give --kind {field.name}=category."
+        f", or give {field.as_category}." if field.as_category else "."
     )
     field.reject(unread & ~readable, f"is not a date. {fix}", text)
     field.reject(unread & readable, f"is not a date when read {_CONVENTIONS[order]}. {fix}", text)
@@ -154,7 +154,7 @@ def _checked_numbers(column: Spelled, mark: str) -> NDArray[np.float64]:
         text,
     )
     if not column.plain:
-        fix = "" if field.role else f" If it is no mistake, give --kind {field.name}=category."
+        fix = f" If it is no mistake, give {field.as_category}." if field.as_category else ""
         field.reject(
             unread & ~readable, f"is not a number. Correct it, or empty the cell.{fix}", text
         )

@@ -1,16 +1,15 @@
 """Which table a sheet is, by its columns, and whether it must be reshaped to become that."""
 
-import pandas as pd
-
 from knockon.portfolio.files import flat, synonyms
-from knockon.portfolio.files.cells import Distinct, to_series
+from knockon.portfolio.files.cells import Distinct
 from knockon.portfolio.files.everyday import is_with_unit, item_named
 from knockon.portfolio.files.headers import Headers
 from knockon.portfolio.files.matrices import edge_list, is_matrix
 from knockon.portfolio.files.names import FLAT, is_contract_number, squash, table_resembled
 from knockon.portfolio.files.parties import has_plainest_roles, parties
-from knockon.portfolio.files.problems import flag, listing, quote, refusal
+from knockon.portfolio.files.problems import flag, listing, pair, quote, refusal
 from knockon.portfolio.files.reshaping import Long, melted, periods_across, pivoted
+from knockon.portfolio.files.roles import share_repeated
 from knockon.portfolio.files.sheet import Column, Sheet
 from knockon.portfolio.tables import LAYOUTS
 
@@ -78,15 +77,15 @@ def _holds_relations(headers: Headers, sheet: Sheet) -> bool:
         return True
     if headers.has_required("relations", LAYOUTS["relations"], titles):
         return True
-    pair = parties(titles)
-    if pair is None or headers.is_header(FLAT, flat.FLAT_LAYOUT, titles):
+    ends = parties(titles)
+    if ends is None or headers.is_header(FLAT, flat.FLAT_LAYOUT, titles):
         return False
     if has_plainest_roles(titles):
         return True
     if any(item_named(c.header) or c.is_called(synonyms.OUTCOMES) for c in sheet.columns):
         return False
-    is_named = squash(titles[pair.source]) != "from" or _called(sheet, synonyms.RELATION_TYPES)
-    return bool(pair.type or (is_named and len(titles) <= EDGE_LIST_COLUMNS))
+    is_named = squash(titles[ends.source]) != "from" or _called(sheet, synonyms.RELATION_TYPES)
+    return bool(ends.type or (is_named and len(titles) <= EDGE_LIST_COLUMNS))
 
 
 def reshaped(headers: Headers, sheet: Sheet, table: str, title: str) -> Sheet:
@@ -108,9 +107,10 @@ def _long(headers: Headers, sheet: Sheet, table: str) -> Long | None:
     chosen = {part: headers.chosen(part, sheet) for part in ("item", "value")}
     items = [chosen["item"]] if chosen["item"] else _called(sheet, synonyms.ITEM_NAMES)
     across = {} if date or chosen["value"] or table == "entities" else periods_across(sheet)
-    if across and not items:
+    across = {column: period for column, period in across.items() if column not in (id, *items)}
+    if across and not items and not any(item_named(rest) for _, rest in across.values()):
         items = [c for c in sheet.columns if c not in across and _lists_items(c)]
-    item = items[0] if len(items) == 1 else None
+    item = items[0] if len(items) == 1 and items[0] not in (id, date) else None
     is_meant = any(chosen.values()) or (item is not None and _lists_items(item))
     if id is None:
         if is_meant and (across or any(chosen.values())):
@@ -121,24 +121,26 @@ def _long(headers: Headers, sheet: Sheet, table: str) -> Long | None:
             )
         return None
     is_meant |= table == "statements" or id.is_called(["id"])
-    if across and is_meant and (item or table == "statements"):
+    if across and (
+        table == "statements" or chosen["item"] or (item and is_meant and share_repeated([id]))
+    ):
         _check_across(headers, sheet, table, item, across)
-        return melted(sheet, id, item)
+        return melted(sheet, across, id, item)
     if len(across) > 1 and all(item_named(rest) for _, rest in across.values()):
-        option = flag("--read", f"{sheet.origin}=statements")
+        option = pair("--read", sheet.origin, "statements")
         sheet.notes.append(f"To read each year in the headers as a statement, give {option}.")
     values = [chosen["value"]] if chosen["value"] else _values(sheet)
-    if any(chosen.values()) and (item is None or len(values) != 1 or item in (id, values[0])):
+    if any(chosen.values()) and (item is None or len(values) != 1 or values[0] in (id, date, item)):
         raise refusal(
             sheet.origin,
             "needs both --item HEADER and --value HEADER, for two columns other than its id. Its "
             f"headers are {listing(sheet.headers, most=30)}.",
         )
-    if item is None or len(values) != 1 or not is_meant:
+    if item is None or len(values) != 1 or values[0] in (id, date, item) or not is_meant:
         return None
     keys = {"id": id, "date": date, "available": headers.column_for("available", table, sheet)}
     present = {role: column for role, column in keys.items() if column}
-    if not any(chosen.values()) and not _lists_items(item) and _has_a_row_each(present):
+    if not any(chosen.values()) and not _lists_items(item) and not share_repeated(present.values()):
         return None
     return Long(sheet, present, item, values[0])
 
@@ -175,10 +177,4 @@ def _values(sheet: Sheet) -> list[Column]:
 
 
 def _lists_items(column: Column) -> bool:
-    return any(map(item_named, Distinct.of(column.text()[:_PROBE]).values))
-
-
-def _has_a_row_each(keys: dict[str, Column]) -> bool:
-    return (
-        not pd.DataFrame({role: to_series(c.text()) for role, c in keys.items()}).duplicated().any()
-    )
+    return any(map(item_named, Distinct.of(column.first(_PROBE).text()).values))

@@ -14,10 +14,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from knockon.portfolio.files.cells import STRING as STRING
-from knockon.portfolio.files.cells import is_numeric, is_usable, to_text, trim
+from knockon.portfolio.files.cells import compose, is_numeric, is_usable, to_text, trim
 from knockon.portfolio.files.names import squash
-from knockon.portfolio.files.problems import Mask, Rows, counted, flag, quote
-from knockon.portfolio.tables import LAYOUTS
+from knockon.portfolio.files.options import map_option
+from knockon.portfolio.files.problems import Mask, Rows, counted, quote
 
 HEADER_SEARCH_ROWS = 60
 NO_HEADER = "has no header row. A table starts with the names of its columns."
@@ -77,7 +77,11 @@ class Column:
     def text(self) -> pa.Array:
         """The cells as trimmed text. Those of a type that cannot be read are missing."""
         usable = is_usable(self.cells)
-        return trim(to_text(self.array())) if usable else pa.nulls(len(self.cells), STRING)
+        return compose(trim(to_text(self.array()))) if usable else pa.nulls(len(self.cells), STRING)
+
+    def first(self, count: int) -> "Column":
+        numbers = None if self.numbers is None else self.numbers[:count]
+        return replace(self, cells=self.cells[:count], numbers=numbers)
 
     def take(self, positions: Rows) -> "Column":
         """The cells at these positions. That at -1 is missing."""
@@ -151,12 +155,9 @@ class Sheet:
             self.reused.update({name: value} if given is None else {})
         return value
 
-    def suggest(self, table: str, name: str, column: Column, more: str = "") -> None:
-        if table not in LAYOUTS and name in ("id", "date", "label"):
-            option = flag(f"--{name}", column.header)
-        else:
-            option = flag("--map", f"{table}." * (table in LAYOUTS) + f"{name}={column.header}")
-        self.suggestions.append(Suggestion(column.header, name, option + more))
+    def suggest(self, table: str, name: str, column: Column) -> None:
+        option = map_option(table, name, column.header)
+        self.suggestions.append(Suggestion(column.header, name, option))
 
     def without(self, drop: Mask, note: str) -> "Sheet":
         if not drop.any():

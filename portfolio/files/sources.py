@@ -11,7 +11,7 @@ from typing import TypeAlias
 import pandas as pd
 
 from knockon.portfolio.errors import InputError
-from knockon.portfolio.files import limits
+from knockon.portfolio.files import limits, memory
 from knockon.portfolio.files.delimited import read_delimited
 from knockon.portfolio.files.manifest import MANIFEST, Manifest
 from knockon.portfolio.files.names import (
@@ -22,7 +22,7 @@ from knockon.portfolio.files.names import (
     table_resembled,
 )
 from knockon.portfolio.files.options import NO_TABLE, ReadOptions
-from knockon.portfolio.files.problems import Problems, flag, listing, refusal
+from knockon.portfolio.files.problems import Problems, listing, pair, refusal
 from knockon.portfolio.files.sheet import HeaderTest, Sheet
 from knockon.portfolio.files.typed_sources import read_frame, read_parquet
 from knockon.portfolio.files.workbooks import open_worksheets, read_worksheet
@@ -68,6 +68,7 @@ class Finder:
     options: ReadOptions
     manifest: Manifest = field(default_factory=Manifest)
     notes: list[str] = field(default_factory=list)
+    left_out: list[memory.Form] = field(default_factory=list)
 
     def candidates(self, source: Source) -> list[Candidate]:
         if isinstance(source, Mapping):
@@ -85,7 +86,7 @@ class Finder:
 
     def tables(self, candidates: list[Candidate], by_columns: Recogniser) -> dict[str, Candidate]:
         """Each table's candidate: by `--read`, else by its title, else by its columns."""
-        chosen = self._chosen(candidates)
+        chosen = self._recalled(candidates, by_columns) | self._chosen(candidates)
         if len(candidates) == 1 and not chosen:
             return {table_named(candidates[0].title) or FLAT: candidates[0]}
         named = {c: chosen.get(c) or table_named(c.title) for c in candidates}
@@ -98,7 +99,8 @@ class Finder:
             if table is None:
                 unnamed.append(candidate)
             elif table == NO_TABLE:
-                self.notes.append(f"{candidate.origin} was not read.")
+                self.notes.append(f"{candidate.origin} was not read, as asked.")
+                self.left_out.append(memory.left_out(candidate.origin))
             elif tables.setdefault(table, candidate) is not candidate:
                 self._refuse_second(candidate, table, tables[table])
         tables |= self._recognised(unnamed, by_columns, tables)
@@ -189,6 +191,21 @@ class Finder:
             candidates.append(Candidate(_title(path) if by_file else title, origin, load))
         return candidates
 
+    def _recalled(
+        self, candidates: list[Candidate], by_columns: Recogniser
+    ) -> dict[Candidate, str]:
+        """Where `--read` overruled a title before."""
+        forms = self.options.remembered
+        chosen: dict[Candidate, str] = {}
+        for candidate in candidates:
+            by_title = table_named(candidate.title) or EVERYDAY_TITLES.get(squash(candidate.title))
+            others = memory.tables_titled(forms, candidate.title) - {by_title, FLAT}
+            if len(candidates) > 1 and memory.left_out(candidate.origin) in forms:
+                chosen[candidate] = NO_TABLE
+            elif by_title and others and (table := by_columns(candidate)) in others:
+                chosen[candidate] = str(table)
+        return chosen
+
     def _chosen(self, candidates: list[Candidate]) -> dict[Candidate, str]:
         chosen = {}
         for file, table in self.options.read_as.items():
@@ -224,7 +241,7 @@ class Finder:
             elif table:
                 self.notes.append(
                     f"{candidate.origin} was not read: {named[table].origin} is the {table} table. "
-                    "To add it, load it afterwards with --append."
+                    "To add it, load it alone with --append."
                 )
             else:
                 self.notes.append(f"{candidate.origin} was not read: no table has that name.")
@@ -236,12 +253,12 @@ class Finder:
         self.problems.add(
             candidate.origin,
             f"looks like a second {table} table, beside {first.origin}. Join the two, or leave it "
-            f"out with {_as_table(candidate, NO_TABLE)} and load it afterwards with --append.",
+            f"out with {_as_table(candidate, NO_TABLE)} and load it alone with --append.",
         )
 
 
 def _as_table(candidate: Candidate, table: str) -> str:
-    return flag("--read", f"{candidate.origin}={table}")
+    return pair("--read", candidate.origin, table)
 
 
 def _in_frame(title: str, frame: pd.DataFrame) -> Candidate:

@@ -159,6 +159,8 @@ OTHER_AMOUNTS = words(
     "guarantee amount, guaranteed amount, amount guaranteed, Betrag, Darlehensbetrag, montant,"
     "importe, importo, 金额, 贷款金额, 担保金额"
 )
+WEIGHTS = words("weight, weights, value")
+"""The amount of an edge list that has no type of its own."""
 STAKES = words("stake, ownership, shareholding, ownership share, Anteil, Beteiligung, 持股比例")
 
 DOUBTFUL = {
@@ -201,5 +203,11 @@ PARTIES = {
     ),
 }
 """Headers that say both who a relation's source and target are, and what type it is."""
-ENDS = (_party("source, src, from"), _party("target, dst, to"))
-RELATION_TYPES = words("relation, relationship, relation type, relationship type, edge type")
+ENDS = (
+    _party("source, src, from, start node, Relationship.StartNode.Node"),
+    _party("target, dst, to, end node, Relationship.EndNode.Node"),
+)
+RELATION_TYPES = words(
+    "relation, relationship, relation type, relationship type, edge type,"
+    "Relationship.RelationshipType"
+)

@@ -47,6 +47,12 @@ def outcomes(values: Sequence[str], positive: str | None) -> list[float | None]:
     return [None] * len(words)
 
 
+def likely_failure(by_frequency: Sequence[str]) -> str:
+    """The label to suggest as the failing one: a known word for it, or else the rarest."""
+    known = (value for value in by_frequency if _OUTCOMES.get(label_word(value)) == 1)
+    return next(known, by_frequency[-1])
+
+
 def split_name(value: str) -> str | None:
     return _SPLITS.get(squash(value))
 

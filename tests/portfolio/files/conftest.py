@@ -27,3 +27,17 @@ def problems(read):
         return refused.value.problems
 
     return problems
+
+
+@pytest.fixture
+def saved(tmp_path_factory):
+    """Write a new folder. A keyword is a CSV file's title, and its text or bytes."""
+
+    def saved(**files):
+        folder = tmp_path_factory.mktemp("saved")
+        for title, content in files.items():
+            data = content.encode() if isinstance(content, str) else content
+            (folder / f"{title}.csv").write_bytes(data)
+        return folder
+
+    return saved

@@ -60,7 +60,7 @@ def test_exposure_and_lgd_are_known_by_their_usual_names_and_units(tmp_path, tab
 
 
 def test_two_columns_that_may_be_the_amount_are_not_guessed_at(tmp_path):
-    with pytest.raises(InvalidInput, match="--map amount=Outstanding"):
+    with pytest.raises(InvalidInput, match=r"--map relations\.amount=Outstanding"):
         read(tmp_path, loans="Lender,Borrower,Loan amount,Outstanding\nbank,007,50,20\n")
 
 
@@ -70,7 +70,7 @@ def test_an_insolvency_is_a_default_and_what_counts_for_nothing_is_named(tmp_pat
     assert tables.events["type"].tolist() == ["default", "liquidation"]
     summary = str(read_tables(tmp_path).summary.to_dict())
     assert "standing changes with 'liquidation'" in summary
-    assert "If 'Saldo' is the amount, give --map amount=Saldo" in summary
+    assert "If 'Saldo' is the amount, give --map relations.amount=Saldo" in summary
 
 
 def test_an_exposure_of_no_stated_scale_is_not_taken_to_be_in_thousands(tmp_path):

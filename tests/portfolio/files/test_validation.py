@@ -36,7 +36,7 @@ def test_every_problem_of_every_table_is_told_at_once(problems):
     [
         ("entities", "id,type\nA,bank\n", 2, "type", "is not an entity type"),
         ("entities", "id\n1.23457E+11\n", 2, "id", "a spreadsheet has spoiled"),
-        ("statements", "id,when\nA,2023\n", None, None, "--map date=HEADER"),
+        ("statements", "id,when\nA,2023\n", None, None, "--map statements.date=when"),
         ("statements", "id,date\nA,2023\nA,2023-12-31\n", 3, "id", "same date"),
         ("statements", "id,date,available\nA,2023,2023-01-05\n", 2, "available", "is before"),
         ("relations", LOANS + "A,A,owns,,,,\n", 2, "target", "is also the source"),
