@@ -32,12 +32,11 @@ from knockon.tabular.contract import Examples
 from knockon.tabular.features import Encoder
 from knockon.tabular.features.ratios import ALTMAN_PRIVATE, ratios
 from knockon.tabular.models.neural.design import Design
-from knockon.tabular.models.neural.pretrained import FEW_DEFAULTS
 from knockon.tabular.models.reference import Reference, reference_encoder, shipped
 from knockon.tabular.panel import Panel
 
 SIZES = (0, 3, 10, 30, "all")
-MOST_SURVIVORS = 3000
+MOST_SURVIVORS = 1500
 """In a book, and again among the firms that judge it."""
 FORMULAS, FROM_SCRATCH = ("z''", "zmijewski"), ("logistic", "trees")
 ZMIJEWSKI = {
@@ -147,9 +146,9 @@ def reference(draw: Draw) -> np.ndarray:
 
 
 def meta_learner(name: str, draw: Draw) -> np.ndarray:
-    """With many defaults it trains afresh, and a fifth of the book says when to stop."""
+    """With over ten defaults it may train afresh, so a fifth of the book says when to stop."""
     train = valid = book = draw.examples
-    if book.labels.sum() >= FEW_DEFAULTS:
+    if book.labels.sum() > 10:
         held = np.arange(len(book.labels)) % 5 == 0
         train, valid = (Examples(book.states[part], book.labels[part]) for part in (~held, held))
     model = model_class(name)(seed=draw.seed)

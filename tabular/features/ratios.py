@@ -4,16 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-ALIASES = {
-    "revenue": ("sales", "net_sales", "total_revenue", "turnover"),
-    "net_income": ("net_profit",),
-    "ebit": ("operating_income", "operating_profit"),
-    "equity": ("total_equity", "book_equity", "shareholders_equity"),
-    "cash": ("cash_and_equivalents",),
-    "receivables": ("accounts_receivable",),
-    "payables": ("accounts_payable",),
-    "market_value": ("market_cap",),
-}
+from knockon.portfolio.money import ALIASES
 
 DIFFERENCES = {
     "equity": ("total_assets", "total_liabilities"),

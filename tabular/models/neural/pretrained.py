@@ -17,7 +17,6 @@ from knockon.tabular.models.reference.terms import TERMS, located
 from knockon.tabular.panel import Floats, Panel
 
 NAMES_FILE = "features.json"
-FEW_DEFAULTS = 50
 LEAST_COVERED = 0.8
 """The share of the training rows that must have enough standard items."""
 GAIN = 3
@@ -25,13 +24,12 @@ GAIN = 3
 
 
 def suits(panel: Panel, train: Examples, settings: Settings, free: set[str]) -> bool:
-    """Whether to start from the shipped weights, which stand for the default settings.
+    """Whether the shipped weights can read these rows. They stand for the default settings.
 
     Only the `free` settings may differ from those.
     """
     return (
         set(settings.model_dump(exclude_defaults=True)) <= free
-        and train.labels.sum() < FEW_DEFAULTS
         and (~too_few_items(replace(panel, rows=train.states))).mean() >= LEAST_COVERED
     )
 

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from knockon.portfolio.money import ALIASES
 from knockon.tabular.features import Encoder, keys
 from knockon.tabular.features.categories import Categories
 from knockon.tabular.features.events import Events
 from knockon.tabular.features.links import RelationTypes
 from knockon.tabular.features.numbers import Numbers, SpecialCodes
-from knockon.tabular.features.ratios import ALIASES
 from knockon.tabular.features.text import Text
 from knockon.tabular.panel import Feature, Floats, Group, Panel, States
 

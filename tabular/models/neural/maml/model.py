@@ -33,6 +33,8 @@ from knockon.tabular.sampling import in_batches, thinned
 
 SETTINGS_FILE, WEIGHTS_FILE, MEMORY_FILE = "maml.json", "maml.safetensors", "memory.safetensors"
 MOST_PER_CLASS = 100_000
+FEW_DEFAULTS = 30
+"""With fewer, the shipped start does better than one learned from the book."""
 REMEMBERED_PER_CLASS = 2_000
 FAILURES = {"failed": 0.5, "confirmed": 0.5}
 SOUND = {"sound": 0.75, "cleared": 0.25}
@@ -59,7 +61,8 @@ class Maml(Learner):
     def _learn(self, panel: Panel, train: Examples, valid: Examples, run: Run) -> None:
         train, _ = thinned(train, MOST_PER_CLASS, self.seed)
         valid, _ = thinned(valid, MOST_VALID_PER_CLASS, self.seed)
-        shipped_start = suits(panel, train, self.settings, {"adapt_steps", "adapt_rate"})
+        few = train.labels.sum() < FEW_DEFAULTS
+        shipped_start = few and suits(panel, train, self.settings, {"adapt_steps", "adapt_rate"})
         self._design: AnyDesign = (
             PriorDesign.of(panel) if shipped_start else Design.fit(panel.values[train.states])
         )
@@ -133,10 +136,13 @@ class Maml(Learner):
             self._start = meta_train(start, tasks, validate, self.settings, monitor, checkpoint)
 
     def _learned(self, start: Weights) -> Weights:
-        """The start after gradient steps on the memory. Once adapted, it takes `adapt_steps`."""
+        """The start after gradient steps on the memory.
+
+        It takes `adapt_steps` where they are news to it: once adapted, or from the shipped start.
+        """
         settings = self.settings
         steps, rate = settings.inner_steps, settings.inner_rate
-        if "confirmed" in self._memory:
+        if "confirmed" in self._memory or isinstance(self._design, PriorDesign):
             steps, rate = settings.adapt_steps, settings.adapt_rate
         weights = learner.adapted(start, self._weighed(self._memory), steps, rate)
         if not all(w.isfinite().all() for w in weights):

@@ -27,6 +27,8 @@ from knockon.tabular.sampling import thinned
 
 MANIFEST_FILE, WEIGHTS_FILE = "protonet.json", "protonet.safetensors"
 MOST_PER_CLASS = 100_000
+FEW_DEFAULTS = 15
+"""With fewer, the shipped network does better than one trained on the book."""
 PRECEDENTS = 5
 
 
@@ -52,7 +54,8 @@ class ProtoNet(Learner):
         self._base_log_odds = float(logit(train.labels.mean()))
         train, _ = thinned(train, MOST_PER_CLASS, self.seed)
         valid, _ = thinned(valid, MOST_VALID_PER_CLASS, self.seed)
-        shipped_start = suits(panel, train, settings, {"support", "memory"})
+        few = train.labels.sum() < FEW_DEFAULTS
+        shipped_start = few and suits(panel, train, settings, {"support", "memory"})
         self._design: AnyDesign = (
             PriorDesign.of(panel) if shipped_start else Design.fit(panel.values[train.states])
         )
