@@ -34,7 +34,7 @@ def data_quality(
     states, figures = panel.rows[rated], _figures(panel)
     gaps = {name: _missing(panel, states, columns) for name, columns in figures.items()}
     worst = sorted((name for name in gaps if gaps[name]), key=lambda name: -gaps[name])
-    codes = [
+    codes: list[dict[str, Any]] = [
         {"figure": title(figure), "code": code, "firms": firms}
         for figure, its_codes in special_codes(panel).items()
         for code, column in its_codes.items()

@@ -129,9 +129,9 @@ class Reasons:
         held = firm % HELD_OUT == HELD_OUT - 1
         surroundings = NeighbourRisk.fit(panel, states[~held], target[~held])
         values = surroundings.design(panel, states)(states)
-        unread = np.setdiff1d(range(len(panel.features)), list(reads)) if reads is not None else []
         learned = values[~held]
-        learned[:, unread] = 0
+        if reads is not None:
+            learned[:, sorted({*range(len(panel.features))} - {*reads})] = 0
         surrogate = Surrogate.fit(learned, target[~held], TREES)
         names = [feature.name for feature in panel.features]
         names += neighbour_names(surroundings.channels)
