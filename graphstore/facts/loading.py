@@ -271,7 +271,10 @@ def _refuse_to_retire_most(name: str, plan: Plan, stored: Frames, tables: Tables
         return
     refusal = f"This load would retire {', '.join(losses)} of {name}."
     if repeated := repeats.found(stored, tables):
-        raise InputError(f"{refusal} {repeated}. Use --replace to put these in their place.")
+        raise InputError(
+            f"{refusal} {repeated}. Use --replace to put these in their place, or --portfolio to "
+            "give them another name."
+        )
     raise InputError(
         f"{refusal} Use --replace if these tables are all that it should hold, --append if they "
         "add to it, or --portfolio to give them another name."

@@ -207,7 +207,7 @@ def test_a_flat_sheet_is_given_its_roles_and_a_wrong_load_is_undone(tab, server,
     sheet = {"kunden.csv": "\n".join([f"Handle,exposure,{HTML}", *rows]).encode()}
     visit(tab, server.link, "upload")
     tab.upload(name, sheet)
-    assert tab.rows("First rows of kunden.csv")[0] == ["K0", "100", "blau"]
+    assert tab.rows("First rows of kunden.csv")[0][2:] == ["K0", "K1", "K2", "K3", "K4"]
     tab.shows("no model can give it PDs")
     assert http.get(f"/portfolios/{name}").status_code == 404
     tab.click("button", "Load into")

@@ -30,7 +30,7 @@ export function refused(job) {
     const message = html("p.message", prose(job.error.message));
     return notice(
       "error",
-      "Nothing was stored",
+      job.request.dry_run ? "The files cannot be loaded like this" : "Nothing was stored",
       message,
       job.error.message.includes("--") && hint(prose(OPTIONS)),
     );
@@ -45,7 +45,7 @@ export function refused(job) {
     notice(
       "error",
       "The files have problems, so nothing was stored",
-      prose(`Correct them, and choose the files again. ${OPTIONS}`),
+      prose(`Correct the files and choose them again, or say how to read them. ${OPTIONS}`),
     ),
     card(
       "Problems",
@@ -116,6 +116,12 @@ async function nextSteps({ portfolio, read }, next) {
   ];
 }
 
+/** A long list, such as of the names that were matched, opens on request. */
+function folded(note) {
+  const [, opening, list] = note.match(/^([^:]{1,80}): (.{400,})$/s) ?? [];
+  return list?.includes("; ") ? disclosure(opening, html("p", prose(list))) : prose(note);
+}
+
 function whatChanges({ changes, read = { tables: {}, notes: [] } }) {
   const tables = Object.entries(read.tables);
   const rows = Object.entries(changes)
@@ -134,7 +140,7 @@ function whatChanges({ changes, read = { tables: {}, notes: [] } }) {
       [column.text("Table", "name", format.title), column.text("From", "origin"), ...counts],
       rows,
     ),
-    notes.length > 0 && bullets(notes.map(prose)),
+    notes.length > 0 && bullets(notes.map(folded)),
     tables.length > 0 &&
       disclosure(
         "How each column was read",

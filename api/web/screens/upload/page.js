@@ -78,7 +78,10 @@ export function upload({ append, job, next }) {
   }
 
   return [
-    pageHead("Upload", "You see how your files are read, and what would change, before it does."),
+    pageHead(
+      "Upload",
+      "Nothing is stored until you have seen how it is read, and what it changes.",
+    ),
     news,
     columns(card("Your data", settings), stack(guide(), lastLoad(undoing.start))),
     undoing.element,

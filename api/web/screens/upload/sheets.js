@@ -1,4 +1,4 @@
-/** The first rows of each file or sheet, under the role of each column, which can be changed. */
+/** The first rows of each file or sheet, with the role of each column, which can be changed. */
 
 import { html } from "../../core/dom.js";
 import * as format from "../../core/format.js";
@@ -10,13 +10,12 @@ const FEATURE = ":feature";
 const LEFT_OUT = ":out";
 const TABLES = ["entities", "statements", "relations", "events", "labels", "transactions"];
 const MEANINGS = {
-  id: "identifies the row",
   label: "whether it failed",
   date: "of the figures",
-  source: "lender, supplier, owner",
-  target: "borrower, customer",
+  source: "lender, seller",
+  target: "borrower, buyer",
   key: "a loan's number",
-  available: "when it was published",
+  available: "published on",
 };
 
 /** What the user has said of the sheets. `onChange` is called after each new answer. */
@@ -25,13 +24,13 @@ export function answers(onChange) {
   const tables = new Map();
   let positive;
 
-  function setRole({ origin, flat, table }, { header, as_feature }, role) {
+  function setRole({ origin, flat, table }, { header, as_feature, role: before }, role) {
     const own = roles.get(origin) ?? roles.set(origin, new Map()).get(origin);
     const name = role === FEATURE ? as_feature : role;
     const key = role !== LEFT_OUT && (flat ? name : `${table}.${name}`);
     own.forEach((taken, other) => key && taken === key && own.delete(other));
     own.set(header, key);
-    if (role === "label") positive = null;
+    if ([role, before].includes("label")) positive = null;
     onChange();
   }
 
@@ -66,10 +65,13 @@ export function answers(onChange) {
 }
 
 export function sheetCard(sheet, said) {
-  const title = sheet.origin;
-  const note = sheet.table ? format.counted(sheet.rows, "row") : "It is not read.";
+  const size = `${format.counted(sheet.rows, "row")}, ${format.counted(sheet.columns.length, "column")}`;
   return card(
-    { title, note, actions: tablePicker(sheet, said) },
+    {
+      title: sheet.origin,
+      note: sheet.table ? size : "It is not read.",
+      actions: tablePicker(sheet, said),
+    },
     sheet.table && [firstRows(sheet, said), suggestions(sheet, said), positivePicker(sheet, said)],
   );
 }
@@ -96,6 +98,7 @@ function tablePicker(sheet, said) {
   );
 }
 
+/** Turned on its side, so that no column's role lies beyond the edge of the screen. */
 function firstRows(sheet, said) {
   const label = `First rows of ${sheet.origin}`;
   const choices = [
@@ -104,31 +107,39 @@ function firstRows(sheet, said) {
     [LEFT_OUT, "Leave it out"],
   ];
 
-  function head(column) {
+  function line(column, place) {
     const { header, name, role, kind } = column;
     const chosen = name == null ? LEFT_OUT : role === "feature" ? FEATURE : role;
     const pick = (role) => said.setRole(sheet, column, role);
     return html(
-      "th",
-      { scope: "col", class: role && role !== "feature" && "has-role" },
-      html("span.headline", header || "(no header)"),
-      picker(`Role of ${header} in ${sheet.origin}`, choices, chosen, pick),
-      html("span.hint", name == null ? "not read" : [name, kind].filter(Boolean).join(", ")),
+      "tr",
+      { class: role && role !== "feature" && "has-role" },
+      html(
+        "th",
+        { scope: "row" },
+        html("span.headline", header || "(no header)"),
+        html("span.hint", name == null ? "not read" : [name, kind].filter(Boolean).join(", ")),
+      ),
+      html("td", picker(`Role of ${header} in ${sheet.origin}`, choices, chosen, pick)),
+      sheet.first_rows.map((cells) => html("td.unbroken", format.shortened(cells[place], 26))),
     );
   }
 
-  const cell = (text) => html("td.unbroken", format.shortened(text ?? "", 40));
+  const titles = ["Your column", "Role", ...sheet.first_rows.map((_, row) => `Row ${row + 1}`)];
   return html(
     "div.table.sheet",
     { role: "group", "aria-label": label, tabindex: 0 },
     html(
       "table",
       html("caption.unseen", label),
-      html("thead", html("tr", sheet.columns.map(head))),
       html(
-        "tbody",
-        sheet.first_rows.map((cells) => html("tr", cells.map(cell))),
+        "thead",
+        html(
+          "tr",
+          titles.map((title) => html("th", { scope: "col" }, title)),
+        ),
       ),
+      html("tbody", sheet.columns.map(line)),
     ),
   );
 }
@@ -136,7 +147,7 @@ function firstRows(sheet, said) {
 /** Roles that may be meant, but are too unsure to be given unasked. */
 function suggestions(sheet, said) {
   const offers = sheet.columns.flatMap((column) =>
-    (column.suggestions ?? []).map(({ name }) =>
+    column.suggestions.map(({ name }) =>
       button(`Read “${column.header}” as ${name}`, () => said.setRole(sheet, column, name), {
         class: "small",
       }),
@@ -147,9 +158,9 @@ function suggestions(sheet, said) {
 
 function positivePicker(sheet, said) {
   const label = sheet.columns.find(({ role }) => role === "label");
-  if (!label?.values?.length) return null;
+  if (!label?.values.length) return null;
   const control = select("", [["", "Detect"], ...label.values], said.positive());
   control.onchange = () => said.setPositive(control.value);
-  control.ariaLabel = `The value of ${label.header} that means failure`;
+  control.ariaLabel = "The label that means failure";
   return html("div.row.inline", field(control.ariaLabel, control, { option: "--positive" }));
 }
