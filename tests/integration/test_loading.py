@@ -105,6 +105,25 @@ def test_undoing_gives_the_earlier_revision_back_once(knockon, store, http, name
     assert pull(store, name).fingerprint() == pull(store, name, revision=2).fingerprint()
 
 
+def test_a_run_from_a_database_and_an_undone_alias(knockon, name, tmp_path):
+    firms = pd.DataFrame({"Wer": ["Brandt GmbH", "Okafor Ltd", "Lindqvist AB"], "Aktiva": 800})
+    firms = firms.assign(total_liabilities=[200, 790, 400], revenue=900, net_income=[90, -90, 30])
+    with closing(sqlite3.connect(tmp_path / "bank.db")) as database:
+        firms.to_sql("kunden", database, index=False)
+    source = (f"sqlite:///{tmp_path / 'bank.db'}", "--table", "kunden", "-p", name)
+    knockon.refused("run", *source, "--id", "Niemand", "--out", tmp_path)
+    assert name not in [each["name"] for each in knockon.json("portfolios")]
+    knockon("run", *source, "--id", "Wer", "--map", "total_assets=Aktiva", "--out", tmp_path)
+    assert knockon.json("load", *source)["revision"] == 1
+
+    spend = {"source": ["BRANDT GMBH"], "target": "Okafor Ltd", "type": "supplies"}
+    library.load({"relations": pd.DataFrame(spend)}, name, append=True)
+    assert [each["name"] for each in knockon.json("aliases", "-p", name)] == ["BRANDT GMBH"]
+    said = knockon("undo", 2, "-p", name).stdout
+    assert "The PDs are of revision 1, and the data is now at revision 3" in said
+    assert knockon.json("aliases", "-p", name) == []
+
+
 def test_a_command_loads_from_neo4j_and_keeps_no_password(knockon, store, address, name):
     query = "entities=UNWIND ['a', 'b'] AS id RETURN id, 7 AS staff"
     url = address.uri.replace("//", f"//{address.user}:{address.password}@")

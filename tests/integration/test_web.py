@@ -248,6 +248,7 @@ def test_suppliers_known_by_name_are_ranked_without_any_default(tab, server, nam
         "Brandt Förderbau GmbH,900,800,200,120,90\n"
         "Okafor Tooling Ltd.,300,400,390,-90,-120\n"
         "Lindqvist Papper AB,700,600,300,50,30\n"
+        "Us,,,,,\n"
     )
     spend = (
         "Supplier,Customer,Spend\nBRANDT FÖRDERBAU GMBH,Us,10\nOkafor Tooling Ltd,Us,20\n"
