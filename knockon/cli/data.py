@@ -172,7 +172,14 @@ def list_portfolios(as_json: Json = False) -> None:
     from knockon.workers.operations.data.overview import listing
 
     with open_store() as store:
-        (show_json if as_json else show_table)(listing(store))
+        rows = listing(store)
+    if as_json:
+        return show_json(rows)
+    for row in rows:
+        if row.pop("unvalidated"):
+            row["model"] += " (not validated)"
+        del row["undoes"]
+    return show_table(rows)
 
 
 @portfolios.command()

@@ -260,7 +260,7 @@ def test_suppliers_known_by_name_are_ranked_without_any_default(tab, server, nam
     tab.shows("BRANDT FÖRDERBAU GMBH")
     tab.click("button", "Load into")
     tab.click("button", "Next: score it with the reference model")
-    tab.click("link", "See the overview")
+    tab.shows("reference-1 is the active model")
     tab.open("Firms")
     ranked = [row[0].split()[0] for row in tab.rows("Firms")]
     assert ranked[:3] == ["Okafor", "Lindqvist", "Brandt"]
