@@ -9,7 +9,7 @@ from knockon.portfolio.files import limits
 from knockon.portfolio.files.dates import OUTCOMES
 from knockon.portfolio.files.filters import telling_apart
 from knockon.portfolio.files.options import map_option
-from knockon.portfolio.files.problems import listing, quote
+from knockon.portfolio.files.problems import counted, listing, quote
 from knockon.portfolio.files.roles import MOST_SUGGESTED
 from knockon.portfolio.files.sheet import Suggestion
 from knockon.portfolio.files.table import Table
@@ -82,10 +82,14 @@ def _check_relations(table: Table) -> None:
     numbers = [n for n, kind in table.kinds.items() if kind is Kind.NUMBER and n not in named]
     if numbers and "amount" not in table and (types == "lends_to").any():
         table.notes.append("The loans have no `amount`, and so add no exposure.")
-        for header in (table.headers[name] for name in numbers[:MOST_SUGGESTED]):
-            table.suggestions.append(
-                Suggestion(header, "amount", map_option("relations", "amount", header))
-            )
+        for name in numbers[:MOST_SUGGESTED]:
+            header = table.headers[name]
+            if below := (table[name] < 0).sum():
+                why = f"it has {counted(below, 'negative value')}"
+                table.notes.append(f"{quote(header)} cannot be the amount while {why}.")
+            else:
+                option = map_option("relations", "amount", header)
+                table.suggestions.append(Suggestion(header, "amount", option))
     _note_near_misses(table, ["supplies", "lends_to", "owns", "guarantees"])
 
 

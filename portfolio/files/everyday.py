@@ -4,7 +4,7 @@ from collections.abc import Container
 from dataclasses import replace
 
 from knockon.portfolio.files import limits, synonyms
-from knockon.portfolio.files.cells import Distinct
+from knockon.portfolio.files.cells import Distinct, matches
 from knockon.portfolio.files.names import split_unit, squash, to_name
 from knockon.portfolio.files.options import map_option
 from knockon.portfolio.files.problems import Problems, listing, quote
@@ -65,7 +65,8 @@ class Everyday:
         named = self._stand_in(named, "amount", synonyms.AMOUNTS)
         others = self._called(named, synonyms.SPEND | synonyms.OTHER_AMOUNTS)
         if "relation_type" in self._sheet.answers and types != ["owns"]:
-            others = others or self._called(named, synonyms.WEIGHTS)
+            weights = self._called(named, synonyms.WEIGHTS)
+            others = others or [n for n in weights if not matches(named[n].text(), r"^-.").any()]
         return named if "amount" in named else self._if_alone(named, "amount", others)
 
     def _with_items(self, named: dict[str, Column]) -> dict[str, Column]:

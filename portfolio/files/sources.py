@@ -207,7 +207,7 @@ class Finder:
         return chosen
 
     def _chosen(self, candidates: list[Candidate]) -> dict[Candidate, str]:
-        chosen = {}
+        chosen: dict[Candidate, str] = {}
         for file, table in self.options.read_as.items():
             found = [c for c in candidates if file == c.origin] or [
                 c for c in candidates if squash(file) in (squash(c.origin), squash(c.title))

@@ -105,6 +105,13 @@ def test_a_file_of_any_name_is_relations_by_its_parties(saved, text, relation):
     assert relations.where(relations.notna(), None)[columns].iloc[0].tolist() == relation
 
 
+def test_an_edge_lists_weights_are_its_amounts_unless_some_are_negative(saved):
+    edges, options = "Sourceid,Targetid,Weights\n1,2,5\n", ReadOptions(relation_type="lends_to")
+    assert read_tables(saved(edges=edges), options).tables.relations["amount"].tolist() == [5]
+    signed = read_tables(saved(edges=edges + "2,3,-1\n"), options)
+    assert "cannot be the amount while it has 1 negative value" in str(signed.summary)
+
+
 def test_firms_with_a_bank_are_no_loans(saved):
     tables = read_tables(saved(book="Borrower,Bank,Total assets\nB,A,9\n")).tables
     assert (tables.entities["id"].tolist(), len(tables.relations)) == (["B"], 0)

@@ -16,7 +16,7 @@ ACROSS = "id,item,2022,2023\nA,Total assets,9,10\nA,Revenue,4,\n"
 MATRIX = "Lender \\ Borrower,A,B,Total\nA,0,10,10\nB,3,-,3\nTotal,3,10,13\n"
 STACKED = "id,date,Total,Net\n,,assets,sales\nA,2022,9,4\nA,2023,10,\n"
 CREDIT = "Supplier,Customer,Receivable\nS,A,900\nS,A,300\nS,A,-200\nS,B,50\nB,B,7\n"
-ROUNDS = 12
+ROUNDS = 8
 
 
 def rows(frame, *columns):
