@@ -13,40 +13,26 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from knockon.modelling.files import inside
-from knockon.portfolio.timeline.folds import NO_FOLD, fold_of
+from knockon.portfolio.timeline.folds import NO_LOT, lot_of
 from knockon.tabular.contract import Attributions, Files, Model
 from knockon.tabular.panel import Panel
 
 Values = NDArray[np.float64]
 
 
-def with_folds(panel: Panel, rows: pd.DataFrame, folds: pd.DataFrame) -> Panel:
-    """`rows` have the `id` and `moment` of `panel.rows`."""
-    of_states = np.full(len(panel.entity), NO_FOLD, np.int8)
-    of_states[panel.rows] = fold_of(rows, folds)
-    return replace(panel, folds=of_states)
+def with_folds(panel: Panel, rows: pd.DataFrame, lots: pd.DataFrame) -> Panel:
+    """`rows` have the `id` and `moment` of `panel.rows`, and `lots` come from `folds.deal`."""
+    of_states = np.full(len(panel.entity), NO_LOT, np.int8)
+    of_states[panel.rows] = lot_of(rows, lots)
+    return replace(panel, lots=of_states)
 
 
-def for_fold(fold: int, panel: Panel, measure: Callable[[Panel], Values]) -> Values:
-    """What one fold's model says of the rows that are its to score. The others are NaN."""
-    if panel.folds is None:
-        return measure(panel)
-    its_own = np.isin(panel.folds[panel.rows], (fold, NO_FOLD))
-    values = np.full(len(its_own), np.nan)
-    if its_own.any():
-        values[its_own] = measure(replace(panel, rows=panel.rows[its_own]))
-    return values
-
-
-def combined(of_folds: Sequence[Values]) -> Values:
-    return np.nanmean(of_folds, axis=0)
-
-
-def saved(of_folds: Sequence[Files]) -> Files:
-    files: Files = {}
-    for fold, own in enumerate(of_folds):
-        files |= inside(str(fold), own)
-    return files
+def held_out(panel: Panel, fold: int, folds: int) -> NDArray[np.bool_]:
+    """Those of `panel.rows` whose outcome the model of this fold has not learned."""
+    if panel.lots is None:
+        return np.ones(len(panel.rows), bool)
+    lots = panel.lots[panel.rows]
+    return (lots == NO_LOT) | (lots % folds == fold)
 
 
 @dataclass(eq=False)
@@ -54,6 +40,9 @@ class Bag(Model):
     """What cannot be averaged, such as an embedding, is the first model's."""
 
     models: Sequence[Model]
+
+    def __post_init__(self) -> None:
+        self.settings = self.models[0].settings
 
     @classmethod
     def of(cls, kind: type[Model], folds: int, files: Files, device: str) -> Self:
@@ -64,20 +53,30 @@ class Bag(Model):
         return cls([kind.load(part, device) for part in parts])
 
     def fit(self, *_: object, **__: object) -> None:
-        raise TypeError("A bag is made of fitted models: see `modelling.ensemble`.")
+        raise TypeError("A bag is made of fitted models: see `modelling.fitting`.")
 
     @classmethod
     def load(cls, files: Files, device: str = "cpu") -> Self:
         raise TypeError("A bag's files do not name its kind of model: use `Bag.of`.")
 
     def save(self) -> Files:
-        return saved([model.save() for model in self.models])
+        files: Files = {}
+        for fold, model in enumerate(self.models):
+            files |= inside(str(fold), model.save())
+        return files
 
     def predict(self, panel: Panel) -> Values:
-        return combined([for_fold(k, panel, m.predict) for k, m in enumerate(self.models)])
+        return self._mean([model.predict for model in self.models], panel)
 
     def uncertainty(self, panel: Panel) -> Values:
-        return combined([for_fold(k, panel, m.uncertainty) for k, m in enumerate(self.models)])
+        return self._mean([model.uncertainty for model in self.models], panel)
+
+    def embed(self, panel: Panel) -> NDArray[np.float32]:
+        return self.models[0].embed(panel)
+
+    def identify(self, panel: Panel, observations: pd.DataFrame) -> None:
+        for model in self.models:
+            model.identify(panel, observations)
 
     def precedents(self, panel: Panel) -> pd.DataFrame:
         return self.models[0].precedents(panel)
@@ -87,3 +86,12 @@ class Bag(Model):
 
     def attributions(self, panel: Panel) -> Attributions:
         return self.models[0].attributions(panel)
+
+    @staticmethod
+    def _mean(measures: Sequence[Callable[[Panel], Values]], panel: Panel) -> Values:
+        total, count = np.zeros((2, len(panel.rows)))
+        for fold, measure in enumerate(measures):
+            if (rows := held_out(panel, fold, len(measures))).any():
+                total[rows] += measure(replace(panel, rows=panel.rows[rows]))
+                count += rows
+        return total / count

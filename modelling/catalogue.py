@@ -79,11 +79,13 @@ class ModelSpec:
     """`auto` starts the lowest first, so that the time budget leaves out the slow ones."""
     fewest_defaults: int = 0
     """`auto` leaves it out of a book of firms with fewer to learn from."""
+    folds: int = 5
+    """The most models in a bag of it."""
     in_a_bag: Mapping[str, Any] = field(default_factory=dict, hash=False)
     """Its settings where `auto` fits it once for each fold."""
 
 
-_NETWORK: dict[str, Any] = {"fewest_defaults": 50, "in_a_bag": {"members": 1}}
+_NETWORK: dict[str, Any] = {"fewest_defaults": 50, "folds": 3, "in_a_bag": {"members": 1}}
 """A network's best epoch cannot be told from a few defaults. A bag's folds are its members."""
 
 
@@ -93,7 +95,7 @@ def _tabular(path: str, summary: str = "", **traits: Any) -> ModelSpec:
 
 def _gnn(path: str, summary: str = "", **traits: Any) -> ModelSpec:
     return ModelSpec(
-        f"knockon.gnn.{path}", summary, needs_torch=True, needs_dgl=True, **_NETWORK, **traits
+        f"knockon.gnn.{path}", summary, needs_torch=True, needs_dgl=True, **(_NETWORK | traits)
     )
 
 
@@ -128,14 +130,26 @@ MODELS = {
         episodes=True,
     ),
     "ametaw": _neural("neural.ametaw.model:AMetaW", row_weights=True),
-    "hgnn-ebp": _graph("models.hgnn_ebp:HgnnEbp", "learns from the network", auto=_FIRMS, turn=16),
+    "hgnn-ebp": _graph(
+        "models.hgnn_ebp:HgnnEbp",
+        "learns from the network",
+        needs_relations=True,
+        auto=_FIRMS,
+        turn=16,
+        in_a_bag={"members": 1, "patience": 10},
+    ),
     "tgcn": _temporal(
-        "temporal.models:Tgcn", "reads years of statements", needs_peers=True, auto=_FIRMS, turn=15
+        "temporal.models:Tgcn",
+        "reads years of statements",
+        needs_peers=True,
+        auto=_FIRMS,
+        turn=15,
+        in_a_bag={"members": 1, "contrast": 0, "patience": 3},
     ),
     "lstm": _temporal("temporal.models:Lstm"),
     "gcn": _baseline("models.baselines:Gcn"),
     "gat": _baseline("models.baselines:Gat"),
-    "rgcn": _baseline("models.baselines:Rgcn", auto=_FIRMS, turn=14),
+    "rgcn": _baseline("models.baselines:Rgcn"),
     "han": _baseline("models.baselines:Han"),
     "hgt": _baseline("models.baselines:Hgt"),
 }

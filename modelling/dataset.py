@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from knockon.evaluation.auc import has_both_classes, has_enough
 from knockon.evaluation.metrics import best_f1_threshold, measure
 from knockon.gnn.temporal.peers import peer_panel
-from knockon.modelling.bag import with_folds
+from knockon.modelling.bag import held_out, with_folds
 from knockon.modelling.study import Study
 from knockon.portfolio.snapshot import Snapshot
 from knockon.portfolio.tables import SPLITS
@@ -21,6 +21,9 @@ from knockon.portfolio.timeline.splits import Split
 from knockon.tabular.contract import Examples
 from knockon.tabular.features import Encoder
 from knockon.tabular.panel import Panel
+
+LARGE_BOOK, FOLDS_OF_A_LARGE_BOOK = 200_000, 3
+"""In labelled rows."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,20 +85,26 @@ class Dataset:
         return fresh.to_numpy() & self.part("pooled")
 
     @cached_property
-    def folds(self) -> pd.DataFrame:
-        """As `folds.deal` gives them, unless the split has dealt its own."""
+    def lots(self) -> pd.DataFrame:
+        """As `folds.deal` gives them, unless the split has dealt its own folds."""
         pooled = self.rows[self.part("pooled")]
-        return pooled[["id", "fold"]].assign(until=pd.NaT) if "fold" in pooled else deal(pooled)
+        if "fold" in pooled:
+            return pd.DataFrame({"id": pooled["id"], "lot": pooled["fold"], "until": pd.NaT})
+        return deal(pooled)
 
     @cached_property
     def folded_panel(self) -> Panel:
-        return with_folds(self.panel, self.rows, self.folds)
+        return with_folds(self.panel, self.rows, self.lots)
 
-    def around_fold(self, fold: int) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-        """The rows that one model of a bag learns from, and those that stop it."""
+    def folds(self, most: int) -> list[tuple[NDArray[np.bool_], NDArray[np.bool_]]]:
+        """For each model of a bag, the rows that it learns from, and those that stop it."""
         panel, pooled = self.folded_panel, self.part("pooled")
-        held_out = cast(np.ndarray, panel.folds)[panel.rows] == fold
-        return pooled & ~held_out, pooled & held_out
+        lots = pd.Series(cast(np.ndarray, panel.lots)[panel.rows[pooled]])
+        count = min(most, lots.groupby(self.labels("pooled")).nunique().min())
+        if pooled.sum() >= LARGE_BOOK:
+            count = min(count, FOLDS_OF_A_LARGE_BOOK)
+        held = (held_out(panel, fold, count) for fold in range(count))
+        return [(pooled & ~rows, pooled & rows) for rows in held]
 
     def labels(self, name: str) -> NDArray[np.int8]:
         return self.rows["label"].to_numpy()[self.part(name)].astype(np.int8)

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,6 @@ from scipy.special import expit
 
 from knockon.evaluation.auc import area, has_enough
 from knockon.evaluation.calibration import Calibrator
-from knockon.modelling import bag
 from knockon.modelling.blending import blend_weights, calibration
 from knockon.modelling.candidates import candidates
 from knockon.modelling.catalogue import AUTO, spec_of
@@ -73,28 +71,26 @@ def fit_all(
     """
     study = dataset.study
     budget = sum(r.budget_seconds for r in recipes if r.model == AUTO)
-    requests: dict[tuple[str, bool], FitRequest] = {}
-    plans = []
     # A bag's rivals are bags too, where no rows that are set aside can fit and judge them.
     all_in_bags = study.bagged and (
         dataset.part("cross_validation").any() or not has_enough(dataset.labels("valid"))
     )
+    requests: dict[str, FitRequest] = {}
+    plans: list[dict[str, str]] = []
     for recipe in recipes:
-        in_bags = bool(all_in_bags or study.for_training(recipe.model).bagged)
+        bagged = bool(all_in_bags or study.for_training(recipe.model).bagged)
         plan = candidates(recipe, dataset)
-        plans.append({name: (each.model_dump_json(), in_bags) for name, each in plan.items()})
+        plans.append({name: f"{bagged} {each.model_dump_json()}" for name, each in plan.items()})
         embedders = [name for name, each in plan.items() if spec_of(each.model).embeddings]
         for turn, (name, candidate) in enumerate(plan.items()):
-            request = requests.setdefault(
-                plans[-1][name], FitRequest(study=study, recipe=candidate, budget_seconds=budget)
-            )
+            new = FitRequest(study=study, recipe=candidate, budget_seconds=budget, bagged=bagged)
+            request = requests.setdefault(plans[-1][name], new)
             request.embed = embed and name in embedders[-1:]
             if turn == 0:
                 request.budget_seconds = None
-    fits = _fit(dataset, [(request, key[1]) for key, request in requests.items()], host)
-    by_key = dict(zip(requests, fits, strict=True))
+    fits = dict(zip(requests, host.fit_each(dataset, list(requests.values())), strict=True))
     return [
-        _chosen({name: by_key[key] for name, key in plan.items()}, dataset, recipe)
+        _chosen({name: fits[key] for name, key in plan.items()}, dataset, recipe)
         for recipe, plan in zip(recipes, plans, strict=True)
     ]
 
@@ -103,48 +99,9 @@ def fit_again(
     dataset: Dataset, recipes: Mapping[str, Recipe], weights: Mapping[str, float], host: Host
 ) -> Ensemble:
     """A bag of each member of an ensemble, which keeps its weight."""
-    requests = [(FitRequest(study=dataset.study, recipe=each), True) for each in recipes.values()]
-    return _blended(
-        dict(zip(recipes, _fit(dataset, requests, host), strict=True)), dataset, weights
-    )
-
-
-def _fit(
-    dataset: Dataset, requests: Sequence[tuple[FitRequest, bool]], host: Host
-) -> list[Fitted | None]:
-    """Each request comes with whether it is for a bag."""
-    parts = [_by_fold(each, dataset) if in_bag else [each] for each, in_bag in requests]
-    fits = iter(host.fit_each(dataset, [request for part in parts for request in part]))
-    return [
-        _bagged(list(islice(fits, len(part))), dataset) if in_bag else next(fits)
-        for part, (_, in_bag) in zip(parts, requests, strict=True)
-    ]
-
-
-def _by_fold(request: FitRequest, dataset: Dataset) -> list[FitRequest]:
-    return [
-        request.model_copy(update={"fold": fold, "embed": request.embed and not fold})
-        for fold in range(dataset.folds["fold"].max() + 1)
-    ]
-
-
-def _bagged(of_folds: Sequence[Fitted | None], dataset: Dataset) -> Fitted | None:
-    """None unless there was time for every fold."""
-    if len(fits := [fit for fit in of_folds if fit]) < len(of_folds):
-        return None
-    raw = bag.combined([fit.log_odds for fit in fits])
-    calibrator = calibration(raw[dataset.part("unseen")], dataset.labels("unseen"))
-    spreads = [fit.spread for fit in fits if fit.spread is not None]
-    return replace(
-        fits[0],
-        seconds=sum(fit.seconds for fit in fits),
-        cut_short=any(fit.cut_short for fit in fits),
-        calibrator=calibrator,
-        log_odds=calibrator.log_odds(raw),
-        files=lambda: bag.saved([fit.files() for fit in fits]),
-        spread=calibrator.slope * bag.combined(spreads) if spreads else None,
-        folds=len(fits),
-    )
+    requests = [FitRequest(study=dataset.study, recipe=r, bagged=True) for r in recipes.values()]
+    fits = dict(zip(recipes, host.fit_each(dataset, requests), strict=True))
+    return _blended(fits, dataset, weights)
 
 
 def _chosen(fits: Mapping[str, Fitted | None], dataset: Dataset, recipe: Recipe) -> Ensemble:

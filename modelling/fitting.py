@@ -2,9 +2,8 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
-from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -12,14 +11,25 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from knockon.evaluation.calibration import Calibrator
-from knockon.modelling.bag import for_fold
+from knockon.modelling.bag import Bag
+from knockon.modelling.blending import calibration
 from knockon.modelling.catalogue import model_class, spec_of
 from knockon.modelling.dataset import Dataset
 from knockon.modelling.study import Recipe, Study
-from knockon.tabular.contract import NO_CHECKPOINT, Checkpoint, Examples, Files, Model, Step
+from knockon.tabular.contract import (
+    LAST_SEED,
+    NO_CHECKPOINT,
+    Checkpoint,
+    Examples,
+    Files,
+    Model,
+    Step,
+)
 from knockon.tabular.panel import Panel
 
 AS_IT_IS = Calibrator(slope=1, intercept=0)
+SEED_STEP = 1009
+"""Between the seeds of a bag's models."""
 
 
 class Progress(Protocol):
@@ -32,8 +42,7 @@ class FitRequest(BaseModel):
     budget_seconds: int | None = None
     """From when it is asked for. The model stops then, and is skipped if it has not begun."""
     embed: bool = False
-    fold: int | None = None
-    """For one model of a bag. It is not calibrated, and scores only the rows that are its own."""
+    bagged: bool = False
 
     def is_late(self, asked: float) -> bool:
         """`asked` is by `time.monotonic`."""
@@ -99,31 +108,40 @@ def fit(
     dataset: Dataset,
     asked: float,
     progress: Progress,
-    checkpoint: Checkpoint = NO_CHECKPOINT,
+    checkpoint: Callable[[str], Checkpoint] = lambda _: NO_CHECKPOINT,
 ) -> Fitted:
-    recipe, panel, history, cut_short = request.recipe, dataset.panel, [], False
-
-    def monitor(step: Step) -> bool:
-        nonlocal cut_short
-        progress(f"Training {recipe.model}", step.done, step.total)
-        history.append(asdict(step))
-        cut_short = request.is_late(asked)
-        return not cut_short
-
+    """`checkpoint` gives one for each name."""
+    recipe, history, cut_short = request.recipe, [], False
     spec, device = spec_of(recipe.model), device_for([recipe.model], recipe.device)
-    model = model_class(recipe.model)(recipe.settings, seed=recipe.seed, device=device)
-    progress(f"Training {recipe.model}")
     started, labels = time.monotonic(), dataset.rows["label"].to_numpy()
-    watched = {"monitor": monitor, "checkpoint": checkpoint}
-    if (fold := request.fold) is None:
-        parts = dataset.part("train"), dataset.part("valid")
-        calibrator, log_odds = fit_and_calibrate(model, panel, labels, *parts, **watched)
-        spread = spread_of(recipe.model, model, panel, calibrator)
+    panel = dataset.folded_panel if request.bagged else dataset.panel
+    folds = dataset.folds(spec.folds) if request.bagged else []
+
+    def learned(parts: Sequence[np.ndarray], fold: int = 0) -> Model:
+        stage = f"Training {recipe.model}" + f", fold {fold + 1} of {len(folds)}" * bool(folds)
+
+        def monitor(step: Step) -> bool:
+            nonlocal cut_short
+            progress(stage, step.done, step.total)
+            history.extend([] if fold else [asdict(step)])
+            cut_short = request.is_late(asked)
+            return not cut_short
+
+        seed = (recipe.seed + fold * SEED_STEP) % (LAST_SEED + 1)
+        model = model_class(recipe.model)(recipe.settings, seed=seed, device=device)
+        progress(stage)
+        kept = checkpoint(f".{fold}" * bool(fold))
+        _learn(model, dataset.panel, labels, *parts, monitor=monitor, checkpoint=kept)
+        return model
+
+    if folds:
+        model: Model = Bag([learned(parts, fold) for fold, parts in enumerate(folds)])
+        raw = _finite(model, panel)
+        calibrator = calibration(raw[dataset.part("unseen")], dataset.labels("unseen"))
     else:
-        _learn(model, panel, labels, *dataset.around_fold(fold), **watched)
-        its_own = partial(for_fold, fold, dataset.folded_panel)
-        calibrator, log_odds = AS_IT_IS, its_own(partial(_finite, model))
-        spread = its_own(model.uncertainty) if spec.uncertainty else None
+        model = learned([dataset.part("train"), dataset.part("valid")])
+        raw = _finite(model, panel)
+        calibrator = Calibrator.fit(raw[dataset.part("valid")], dataset.labels("valid"))
     if spec.precedents:
         model.identify(panel, dataset.rows)
     return Fitted(
@@ -133,9 +151,10 @@ def fit(
         history=history,
         cut_short=cut_short,
         calibrator=calibrator,
-        log_odds=log_odds,
+        log_odds=calibrator.log_odds(raw),
         files=model.save,
-        spread=spread,
+        spread=spread_of(recipe.model, model, panel, calibrator),
+        folds=len(folds),
         embeddings=model.embed(panel) if request.embed and spec.embeddings else None,
         seconds=time.monotonic() - started,
     )

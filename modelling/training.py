@@ -248,7 +248,7 @@ def _trained(release: Release, fields: Figures, report: Callable[[], bytes]) -> 
         )
         files |= inside(name, fit.files())
     if any(member.folds for member in members.values()):
-        files |= inside(FOLDS, {"firms.parquet": as_parquet(dataset.folds)})
+        files |= inside(FOLDS, {"firms.parquet": as_parquet(dataset.lots)})
     saved = SavedModel(
         study=dataset.study,
         types=dataset.types,

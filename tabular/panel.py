@@ -67,8 +67,8 @@ class Panel:
     edges: Edges
     relations: tuple[str, ...]
     rows: States  # [observations] the state of each observation that was asked for
-    # [states] which model of a bag scores an observed state: see `modelling.bag`
-    folds: NDArray[np.int8] | None = field(default=None, kw_only=True)
+    # [states] tells which model of a bag scores an observed state: see `modelling.bag`
+    lots: NDArray[np.int8] | None = field(default=None, kw_only=True)
 
     def columns(self, *groups: Group) -> list[int]:
         """The columns of `values` that belong to these groups."""

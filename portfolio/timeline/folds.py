@@ -4,11 +4,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-FOLDS = 5
-FOLDS_OF_A_LARGE_BOOK = 3
-LARGE_BOOK = 200_000
-"""Labelled rows."""
-NO_FOLD = -1
+LOTS = 60
+"""Firms are dealt into lots. Of n folds, for any n up to 6, a firm's is its lot modulo n."""
+NO_LOT = -1
 
 
 def shuffled_firms(rows: pd.DataFrame) -> pd.Series:
@@ -18,20 +16,18 @@ def shuffled_firms(rows: pd.DataFrame) -> pd.Series:
 
 
 def deal(labelled: pd.DataFrame) -> pd.DataFrame:
-    """Each firm's `id` and `fold`, and the moment `until` which its labels reach, if dated.
+    """Each firm's `id` and `lot`, and the moment `until` which its labels reach, if dated.
 
-    Failed and healthy firms are dealt apart, into no more folds than can each have both.
+    Failed and healthy firms are dealt apart, so that every fold has its share of both.
     """
     failed = shuffled_firms(labelled)
-    most = FOLDS if len(labelled) < LARGE_BOOK else FOLDS_OF_A_LARGE_BOOK
-    count = min(most, *(failed.value_counts().clip(lower=2)))
+    lot = failed.groupby(failed).cumcount() % LOTS
     until = labelled["moment"].where(labelled["label_dated"]).groupby(labelled["id"]).max()
-    fold = failed.groupby(failed).cumcount() % count
-    return pd.DataFrame({"fold": fold.astype("int8"), "until": until}).reset_index(names="id")
+    return pd.DataFrame({"lot": lot.astype("int8"), "until": until}).reset_index(names="id")
 
 
-def fold_of(rows: pd.DataFrame, folds: pd.DataFrame) -> NDArray[np.int8]:
-    """The fold whose model has not learned a row's outcome, or NO_FOLD where none has."""
-    found = folds.set_index("id").reindex(rows["id"])
+def lot_of(rows: pd.DataFrame, lots: pd.DataFrame) -> NDArray[np.int8]:
+    """Each row's lot, or NO_LOT where its firm is new, or it is later than its firm's labels."""
+    found = lots.set_index("id").reindex(rows["id"])
     is_later = rows["moment"].to_numpy() > found["until"].to_numpy()
-    return found["fold"].mask(is_later).fillna(NO_FOLD).to_numpy("int8")
+    return found["lot"].mask(is_later).fillna(NO_LOT).to_numpy("int8")

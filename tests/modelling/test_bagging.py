@@ -10,9 +10,8 @@ from knockon.modelling import catalogue
 from knockon.modelling.blending import blend_weights, calibration
 from knockon.modelling.explain.case import Case
 from knockon.modelling.scoring import reproduce, score
-from knockon.modelling.study import Recipe
 from knockon.modelling.training import refit, train
-from knockon.portfolio.timeline.folds import NO_FOLD, deal, fold_of
+from knockon.portfolio.timeline.folds import NO_LOT, deal, lot_of
 from tests.tabular.portfolios import reordered, snapshot_of
 
 
@@ -106,25 +105,17 @@ def test_a_dated_book_keeps_a_test_period_that_its_figures_have_not_seen():
     assert reproduce(again.scorer, again.record, book)["reproduced"]
 
 
-def test_a_spent_budget_leaves_whole_bags_only(monkeypatch):
-    monkeypatch.setattr(
-        "knockon.modelling.fitting.FitRequest.is_late",
-        lambda request, asked: bool(request.budget_seconds and request.fold == 4),
-    )
-    assert list(train(flat(40), Recipe(monotone=False)).saved.members) == ["gbdt"]
-
-
 def test_folds_share_the_failed_firms_and_end_with_a_firms_labels():
     days = pd.to_datetime(["2020-12-31", "2021-12-31"] * 20)
     rows = pd.DataFrame({"id": np.repeat(range(20), 2), "moment": days, "label_dated": True})
     rows["label"] = (rows["id"] < 10) & (rows["moment"] == days[1])
     folds = deal(rows)
-    assert folds[folds["id"] < 10]["fold"].value_counts().tolist() == [2] * 5
+    assert (folds[folds["id"] < 10]["lot"] % 5).value_counts().tolist() == [2] * 5
     asked = pd.DataFrame(
         {"id": [0, 0, 99], "moment": [days[1], days[1] + pd.Timedelta(1), days[0]]}
     )
-    own = folds.set_index("id").at[0, "fold"]
-    assert fold_of(asked, folds).tolist() == [own, NO_FOLD, NO_FOLD]
+    own = folds.set_index("id").at[0, "lot"]
+    assert lot_of(asked, folds).tolist() == [own, NO_LOT, NO_LOT]
 
 
 @pytest.mark.parametrize(("rows", "slope"), [(60, 1), (60_000, 0.5)])

@@ -25,7 +25,7 @@ from knockon.workers.runtime.cluster import Finished
 from knockon.workers.runtime.files import Folder, models_of
 from knockon.workers.runtime.running import RunningJob
 
-_FIGURES = ("model", "settings", "device", "seconds", "history", "cut_short")
+_FIGURES = ("model", "settings", "device", "seconds", "history", "cut_short", "folds")
 
 _datasets: dict[tuple[str, Study], Dataset] = {}
 """The one that this process last used, which a job shares with the fits that it runs itself."""
@@ -85,7 +85,7 @@ def fit(job: RunningJob) -> dict[str, Any]:
     if (key := (job.portfolio, study)) not in _datasets:
         _datasets.clear()
         _datasets[key] = dataset_of(pull_for(job, study, study.revision), study, JobHost(job))
-    fitted = fitting.fit(request, _datasets[key], asked, job.progress, job.checkpoint())
+    fitted = fitting.fit(request, _datasets[key], asked, job.progress, job.checkpoint)
     (job.files / "model").write_all(fitted.files())
     predictions = pd.DataFrame({"log_odds": fitted.log_odds, "spread": fitted.spread})
     job.files.write_frame("predictions", predictions)
@@ -107,6 +107,6 @@ def _fitted(finished: Finished) -> Fitted | None:
         calibrator=Calibrator(**result["calibrator"]),
         log_odds=rows["log_odds"].to_numpy(),
         files=(finished.files / "model").read_all,
-        spread=rows["spread"].to_numpy() if rows["spread"].notna().any() else None,
+        spread=rows["spread"].to_numpy() if rows["spread"].notna().all() else None,
         embeddings=finished.table("embeddings").to_numpy() if result["embedded"] else None,
     )
