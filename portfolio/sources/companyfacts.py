@@ -3,7 +3,7 @@
 import datetime as dt
 import json
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Container, Generator, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -95,7 +95,7 @@ def _fact(tag: str, currency: str, row: dict[str, Any]) -> Fact:
     )
 
 
-def _top_level(download: Download) -> Iterator[tuple[str, Any]]:
+def _top_level(download: Download) -> Generator[tuple[str, Any], None, None]:
     """Each key of the outermost object, with its value unless that is nested."""
     events = ijson.sendable_list()
     parser, depth, key = ijson.basic_parse_coro(events), 0, ""

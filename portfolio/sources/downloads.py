@@ -4,7 +4,7 @@ import gzip
 import os
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -34,7 +34,7 @@ class Download:
     def is_json(self) -> bool:
         return self.origin.lower().removesuffix(".gz").endswith(".json")
 
-    def blocks(self, size: int) -> Iterator[bytes]:
+    def blocks(self, size: int) -> Generator[bytes, None, None]:
         """Its unpacked content, without a byte order mark."""
         total = 0
         with _intact(self.origin), self.opener() as file:
@@ -78,7 +78,9 @@ def _is(name: str, *endings: str) -> bool:
 
 
 def _plain(path: Path) -> Download:
-    opener = partial(gzip.GzipFile, path) if _is(path.name, ".gz") else partial(path.open, "rb")
+    def opener() -> IO[bytes] | gzip.GzipFile:
+        return gzip.GzipFile(path) if _is(path.name, ".gz") else path.open("rb")
+
     return Download(path.name, path.stat().st_size, opener)
 
 
