@@ -40,11 +40,16 @@ def accuracy(queries: pd.DataFrame, register: pd.DataFrame) -> dict[str, Any]:
         "knockon": _rates(truth, found["id"].where(found["decision"] == MATCH), tops),
         "cleanco and rapidfuzz": _rates(truth, *_baseline(queries, register)),
         "close calls": int((found["decision"] == REVIEW).sum()),
-        "right, but held back": held["reason"].str.split(r" ?[:']").str[0].value_counts().to_dict(),
+        "right, but held back": _kinds(held["reason"]).value_counts().to_dict(),
         "wrong": [
             [*row, true_names[at]] for at, *row in wrong[["name", "matched_name"]].itertuples()
         ],
     }
+
+
+def _kinds(reasons: pd.Series) -> pd.Series:
+    """Without the words that they quote."""
+    return reasons.str.replace(r"( '|:).*", "", regex=True)
 
 
 def _rates(truth: pd.Series, matched: pd.Series, tops: list[list[str]]) -> dict[str, float]:

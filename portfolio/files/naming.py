@@ -14,7 +14,7 @@ from knockon.portfolio.matching.matcher import MATCH, NEW, REVIEW
 from knockon.portfolio.matching.spelling import without_codes
 from knockon.portfolio.tables import among
 
-LISTED = 25
+LISTED = 12
 
 
 class Naming:
@@ -78,6 +78,7 @@ class Naming:
         )
         notes = []
         if matched:
+            matched.sort(key=lambda alias: alias.score or 1)  # the least plain are surely shown
             pairs = _listed([f"{quote(a.name)} is {quote(a.id)}" for a in matched])
             notes.append(
                 f"Matched {counted(len(matched), 'name')}: {pairs}. `knockon aliases` lists them "

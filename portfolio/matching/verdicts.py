@@ -108,12 +108,12 @@ def _by_likeness(one: Name, other: Name) -> Verdict:
     first, second = "".join(only_ours), "".join(only_theirs)
     slips = sum(min(len(first), len(second)) >= letters for letters in _LETTERS_FOR_SLIPS)
     if OSA.distance(first, second, score_cutoff=slips) <= slips:
-        how = "may be misspelt"
+        how = "perhaps a slip"
     elif len(only_ours) < len(ours) and _abbreviates(only_ours, only_theirs):
-        how = "may be abbreviated"
+        how = "perhaps an abbreviation"
     else:
         return _UNLIKE
-    return Verdict(Level.CLOSE, f"'{' '.join(only_ours)}' or '{' '.join(only_theirs)}' {how}")
+    return Verdict(Level.CLOSE, f"{how}: '{' '.join(only_ours)}' and '{' '.join(only_theirs)}'")
 
 
 def _abbreviates(ours: list[str], theirs: list[str]) -> bool:

@@ -18,6 +18,7 @@ from knockon.portfolio.files.problems import counted, listing, quote
 from knockon.portfolio.matching import MATCH, NEW, REVIEW, merging
 from knockon.portfolio.matching.known import Alias, Known, Matches, renames
 from knockon.portfolio.tables import Kind, Tables
+from knockon.workers.operations.names.matching import unnumbered
 from knockon.workers.runtime.running import RunningJob
 
 MOST_ANSWERS = 10_000
@@ -60,7 +61,7 @@ def read_answers(source: Path | pd.DataFrame) -> pd.DataFrame:
     optional = dict.fromkeys(("decision", "id"), Kind.TEXT)
     if isinstance(source, pd.DataFrame):
         source = source.drop(columns=["others", "candidates"], errors="ignore")
-    rows = read_side_table(source, {"name": Kind.TEXT}, optional)
+    rows = read_side_table(unnumbered(source), {"name": Kind.TEXT}, optional)
     decisions = rows["decision"].fillna(REVIEW).str.lower().map(_DECISIONS)
     if len(unread := rows[decisions.isna()]):
         raise InputError(
@@ -112,6 +113,7 @@ def decide(job: RunningJob) -> dict[str, Any]:
             tables,
             loading.Mode.AMEND,
             progress=job.progress,
+            asked=job.record.submitted,
             conclude=lambda writer, _: job.conclude(writer, result),
             names=update,
         )

@@ -14,7 +14,7 @@ from knockon.portfolio.files import ReadOptions, read_side_table
 from knockon.portfolio.files.problems import listing
 from knockon.portfolio.matching import MATCH, NEW, REVIEW, firms_of, match
 from knockon.portfolio.matching.identifiers import IDENTIFIERS, detail_named
-from knockon.portfolio.matching.linking import match_known
+from knockon.portfolio.matching.linking import are_names, match_known
 from knockon.portfolio.tables import INPUT_PREFIX, Kind
 from knockon.workers.runtime.running import RunningJob
 
@@ -25,7 +25,12 @@ _NO_OPTIONS = ReadOptions()
 def read_firms(source: Path | pd.DataFrame, options: ReadOptions = _NO_OPTIONS) -> pd.DataFrame:
     """All of a table's columns, as text. One of them is its `name`, unless it has identifiers."""
     optional = dict.fromkeys(("name", "id"), Kind.TEXT)
-    rows = read_side_table(source, {}, optional, options, others=True)
+    rows = read_side_table(unnumbered(source), {}, optional, options, others=True)
+    # The reader takes a column of names for the ids too, where there are no others.
+    if rows["name"].isna().all() and are_names(rows["id"].dropna()):
+        rows["name"] = rows["id"]
+    if rows["id"].equals(rows["name"]):
+        rows["id"] = rows["id"].iloc[:0]
     filled = rows.columns[rows.notna().any()].tolist()
     named = [column for column in filled if "name" in column or len(filled) == 1]
     identified = any(detail_named(column) in IDENTIFIERS for column in filled)
@@ -37,6 +42,13 @@ def read_firms(source: Path | pd.DataFrame, options: ReadOptions = _NO_OPTIONS) 
             "column of names `name`, or give --map name=HEADER."
         )
     return rows.assign(name=rows[named[0]])
+
+
+def unnumbered(source: Path | pd.DataFrame) -> Path | pd.DataFrame:
+    """The row numbers that filtering a DataFrame leaves behind would be read as its ids."""
+    if isinstance(source, pd.DataFrame) and source.index.dtype.kind == "i":
+        return source.reset_index(drop=source.index.name is None)
+    return source
 
 
 def in_table(names: pd.DataFrame, against: pd.DataFrame) -> pd.DataFrame:
