@@ -40,11 +40,17 @@ def test_each_row_gets_its_id_score_and_decision_as_text(tmp_path):
         {"Whoever": ["Vega"]},
         {"Trading name": ["Vega"], "Site": ["a"]},
         {"cik": [12]},
+        {"name": ["Formerly Sirius Inc"], "CIK": [12]},
     ],
 )
 def test_the_names_are_found_under_everyday_headers(columns):
     found = knockon.match(pd.DataFrame(columns, index=[5]), against=REGISTER)
     assert found.loc[5, ["id", "decision"]].tolist() == ["0012", "match"]
+
+
+def test_a_register_goes_by_its_own_key():
+    found = knockon.match([{"name": "Vega"}], against=REGISTER.assign(**{"Vendor No": ["a", "b"]}))
+    assert found["id"].tolist() == ["a"]
 
 
 def test_a_table_without_names_is_refused():

@@ -1,5 +1,6 @@
 """Looking for a table's firms in a portfolio, or in another table."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -19,29 +20,28 @@ from knockon.portfolio.tables import INPUT_PREFIX, Kind
 from knockon.workers.runtime.running import RunningJob
 
 NAMES, AGAINST = "names", "against"
+_KEY = re.compile(r"\w+_(id|no|number|key)")
 _NO_OPTIONS = ReadOptions()
 
 
 def read_firms(source: Path | pd.DataFrame, options: ReadOptions = _NO_OPTIONS) -> pd.DataFrame:
     """All of a table's columns, as text. One of them is its `name`, unless it has identifiers."""
-    optional = dict.fromkeys(("name", "id"), Kind.TEXT)
-    rows = read_side_table(unnumbered(source), {}, optional, options, others=True)
-    # The reader takes a column of names for the ids too, where there are no others.
-    if rows["name"].isna().all() and are_names(rows["id"].dropna()):
-        rows["name"] = rows["id"]
-    if rows["id"].equals(rows["name"]):
-        rows["id"] = rows["id"].iloc[:0]
+    rows = read_side_table(unnumbered(source), {}, {"name": Kind.TEXT}, options, others=True)
     filled = rows.columns[rows.notna().any()].tolist()
-    named = [column for column in filled if "name" in column or len(filled) == 1]
-    identified = any(detail_named(column) in IDENTIFIERS for column in filled)
-    if "name" in filled or (identified and (len(named) != 1 or len(filled) == 1)):
+    free = [column for column in filled if not detail_named(column)]
+    named = (
+        [column for column in free if column == "name"]
+        or [column for column in free if "name" in column]
+        or [column for column in free if len(filled) == 1 or are_names(rows[column].dropna())]
+    )
+    if len(named) == 1:
+        return rows.assign(name=rows[named[0]])
+    if not named and any(detail_named(column) in IDENTIFIERS for column in filled):
         return rows
-    if len(named) != 1:
-        raise InputError(
-            f"The table has no `name`, but {listing(filled) or 'no values at all'}. Call the "
-            "column of names `name`, or give --map name=HEADER."
-        )
-    return rows.assign(name=rows[named[0]])
+    raise InputError(
+        f"The table has no `name`, but {listing(named or filled) or 'no values at all'}. Call the "
+        "column of names `name`, or give --map name=HEADER."
+    )
 
 
 def unnumbered(source: Path | pd.DataFrame) -> Path | pd.DataFrame:
@@ -52,13 +52,14 @@ def unnumbered(source: Path | pd.DataFrame) -> Path | pd.DataFrame:
 
 
 def in_table(names: pd.DataFrame, against: pd.DataFrame) -> pd.DataFrame:
-    """Without an `id`, its firms go by an identifier that all of them have, or by their names."""
-    firms = firms_of(against)
-    if firms["id"].isna().all():
-        whole = (key for key in IDENTIFIERS if key in firms and firms[key].notna().all())
-        firms["id"] = firms[next(whole, "name")]
-    elif firms["id"].isna().any():
-        raise InputError("Some of the firms to look in have no `id`. Give each its own.")
+    """Its firms go by their `id`, else by another key or an identifier, else by their names."""
+    keys = [column for column in against if _KEY.fullmatch(column) and against[column].is_unique]
+    keys += [column for column in against if detail_named(column) in IDENTIFIERS]
+    whole = (column for column in keys if against[column].notna().all())
+    key = "id" if "id" in against else next(whole, "name")
+    if against[key].isna().any():
+        raise InputError(f"Some of the firms to look in have no `{key}`. Give each its own.")
+    firms = firms_of(against.assign(id=against[key]))
     return _beside(names, match(firms_of(names), firms))
 
 
