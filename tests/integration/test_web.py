@@ -209,6 +209,9 @@ def test_a_flat_sheet_is_given_its_roles_and_a_wrong_load_is_undone(tab, server,
     tab.upload(name, sheet)
     assert tab.rows("First rows of kunden.csv")[0][2:] == ["K0", "K1", "K2", "K3", "K4"]
     tab.shows("no model can give it PDs")
+    tab.find("combobox", "Role of Handle").select_option(label="Leave it out")
+    tab.click("button", "Read “Handle” after all")
+    expect(tab.find("combobox", "Role of Handle")).to_be_visible()
     assert http.get(f"/portfolios/{name}").status_code == 404
     tab.click("button", "Load into")
     expect(tab.page.locator(".picker select")).to_have_value(name)

@@ -22,7 +22,9 @@ const NEXT_STEPS = {
   reference: ["Next: score it with the reference model", "models"],
   score: ["Next: score it again", "scorings"],
 };
-const OPTIONS = "An option such as `--replace` is the field with that tag, or a column's role.";
+const OPTIONS =
+  "An option such as `--decimal` is the field with that tag, mostly under Reading options. " +
+  "`--id` and `--label` are roles of columns.";
 
 export function refused(job) {
   if (job.state === "cancelled") return jobFailure(job);

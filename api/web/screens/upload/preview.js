@@ -26,7 +26,9 @@ export function preview(prepare, said, actions) {
     const isSound = job.state === "done";
     announce(isSound ? "The files are sound." : "The files cannot be loaded like this.");
     return [
-      sheets.map((sheet) => sheetCard(sheet, said)),
+      sheets
+        .toSorted((a, b) => a.origin.localeCompare(b.origin))
+        .map((sheet) => sheetCard(sheet, said)),
       isSound ? foreseen(job.result, actions(job.result)) : refused(job),
     ];
   }

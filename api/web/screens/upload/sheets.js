@@ -34,6 +34,14 @@ export function answers(onChange) {
     onChange();
   }
 
+  const leftOut = ({ origin }) =>
+    [...(roles.get(origin) ?? [])].filter(([, key]) => !key).map(([header]) => header);
+
+  function takeBack({ origin }, header) {
+    roles.get(origin).delete(header);
+    onChange();
+  }
+
   function setTable({ origin }, table) {
     roles.delete(origin);
     if (table) tables.set(origin, table);
@@ -61,7 +69,17 @@ export function answers(onChange) {
     ...(positive ? [["positive", positive]] : []),
   ];
 
-  return { setRole, setTable, setPositive, clear, fields, tables, positive: () => positive };
+  return {
+    setRole,
+    leftOut,
+    takeBack,
+    setTable,
+    setPositive,
+    clear,
+    fields,
+    tables,
+    positive: () => positive,
+  };
 }
 
 export function sheetCard(sheet, said) {
@@ -72,7 +90,12 @@ export function sheetCard(sheet, said) {
       note: sheet.table ? size : "It is not read.",
       actions: tablePicker(sheet, said),
     },
-    sheet.table && [firstRows(sheet, said), suggestions(sheet, said), positivePicker(sheet, said)],
+    sheet.table && [
+      firstRows(sheet, said),
+      suggestions(sheet, said),
+      leftOut(sheet, said),
+      positivePicker(sheet, said),
+    ],
   );
 }
 
@@ -93,7 +116,7 @@ function tablePicker(sheet, said) {
   ].filter(([table]) => chosen || sheet.flat || table !== (sheet.table ?? "none"));
   const label = `Read ${sheet.origin} as`;
   return row(
-    hint("Read as"),
+    hint("Read as ", html("code.option", "--read")),
     picker(label, choices, chosen, (table) => said.setTable(sheet, table)),
   );
 }
@@ -154,6 +177,15 @@ function suggestions(sheet, said) {
     ),
   );
   return offers.length > 0 && row(hint("Perhaps:"), offers);
+}
+
+function leftOut(sheet, said) {
+  const offers = said
+    .leftOut(sheet)
+    .map((header) =>
+      button(`Read “${header}” after all`, () => said.takeBack(sheet, header), { class: "small" }),
+    );
+  return offers.length > 0 && row(hint("Left out:"), offers);
 }
 
 function positivePicker(sheet, said) {
