@@ -75,4 +75,4 @@ def _as_tables(source: Source) -> files.Source:
         return from_sql(source)
     if (networkx := sys.modules.get("networkx")) and isinstance(source, networkx.Graph):
         return from_networkx(source)
-    return source  # type: ignore[return-value]
+    return source

@@ -26,7 +26,7 @@ class Undone(Loaded):
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Self:
         changes = {table: Change(**counts) for table, counts in fields["changes"].items()}
-        return cls(**fields | {"changes": changes})
+        return cls(fields["portfolio"], fields["revision"], changes, fields["undone"])
 
 
 def check(portfolio: Portfolio, revision: int) -> None:
