@@ -190,12 +190,14 @@ def firms(
     return _page(store, name, expression, **given, **vars(span))
 
 
-def suppliers(store: Store, name: str, span: Span, order: SupplierOrder = "spend_at_risk") -> Page:
-    """The firms with a spend, as `portfolio.spend` defines it."""
+def suppliers(
+    store: Store, name: str, span: Span, order: SupplierOrder, customer: str | None
+) -> Page:
+    """The firms with a spend, as `portfolio.spend` defines it, or with that of one customer."""
     orders = {"spend_at_risk": "coalesce(at_risk, -1) DESC", "spend": "spend DESC", **_ORDERS}
     ranked = (
         f"CALL (p, today) {{ {_FIRMS} MATCH (e)-[r:SUPPLIES]->(n) "
-        f"WHERE r.amount IS NOT NULL AND {_IN_FORCE} "
+        f"WHERE r.amount IS NOT NULL AND {_IN_FORCE} AND n.id = coalesce($customer, n.id) "
         "WITH e, n.id AS customer, sum(r.amount) AS amount ORDER BY amount DESC, customer "
         "WITH e, head(collect(customer)) AS customer, sum(amount) AS spend "
         f"WITH e, customer, spend, spend * CASE WHEN {_is_live('e')} THEN e.pd "
@@ -205,7 +207,13 @@ def suppliers(store: Store, name: str, span: Span, order: SupplierOrder = "spend
         f"RETURN collect([{_brief('e')}, row[1..]]) AS page }}"
     )
     page, total, cautions = _look(
-        store, name, f"[page, size(ranked), {_CAUTIONS}]", ranked, ended=False, **vars(span)
+        store,
+        name,
+        f"[page, size(ranked), {_CAUTIONS}]",
+        ranked,
+        ended=False,
+        customer=customer,
+        **vars(span),
     )
     columns = ("main_customer", "spend", "spend_at_risk")
     items = [brief | dict(zip(columns, supplied, strict=True)) for brief, supplied in page]

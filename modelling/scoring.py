@@ -24,6 +24,7 @@ from knockon.modelling.tasks.firms import in_focus
 from knockon.portfolio.snapshot import Snapshot
 from knockon.portfolio.timeline import asof
 from knockon.portfolio.timeline.days import result_day
+from knockon.tabular.panel import Panel
 
 REPRODUCED_WITHIN = 1e-4
 """The share of itself by which a PD may differ, as it does between a CPU and a GPU."""
@@ -79,8 +80,11 @@ class Scoring:
         return cls(scorer.among(snapshot, host), snapshot, rows, focus, notices)
 
     def rate(self, part: int = 0, parts: int = 1) -> Part:
-        scorer, rows = self.scorer, self.rows.iloc[self._positions(parts)[part]]
-        panel = scorer.panel(self.snapshot, rows := rows.reset_index(drop=True))
+        rows = self.rows.iloc[self._positions(parts)[part]].reset_index(drop=True)
+        return self.rated(rows, self.scorer.panel(self.snapshot, rows))
+
+    def rated(self, rows: pd.DataFrame, panel: Panel) -> Part:
+        scorer = self.scorer
         reasons = scorer.reasons if scorer.has_reasons else None
         features = pd.DataFrame(dict(features_of(panel, scorer.task.current(rows))))
         return Part(with_reasons(reasons, panel, rows, *scorer.rate(panel)), features)

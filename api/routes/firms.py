@@ -67,9 +67,10 @@ def list_suppliers(
     cluster: Services,
     wanted: Listing,
     order: views.SupplierOrder = "spend_at_risk",
+    customer: Annotated[str | None, Query(description="Count only supplies to this id.")] = None,
 ) -> Any:
     """Firms with the amount that they supply as `spend`, and that times their PD."""
-    view = partial(views.suppliers, cluster.store, portfolio, order=order)
+    view = partial(views.suppliers, cluster.store, portfolio, order=order, customer=customer)
     first = ("id", "name", "pd", "final_grade", "main_customer", "spend", "spend_at_risk")
     return wanted.of_view(view, f"{portfolio} suppliers", first)
 

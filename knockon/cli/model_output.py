@@ -130,7 +130,7 @@ def _show_trained(
         show(f"\n{record['chance_warning']}")
     if is_active or not record["chance_warning"]:
         show_book(record)
-        _show_unrated(record.get("unrated", {}))
+        _show_unrated(record.get("data_quality", {}).get("unrated", {}))
         _show_ranked(scores)
     if not is_active:
         promote = shlex.join(["knockon", "models", "promote", record["model_id"], "-p", name])

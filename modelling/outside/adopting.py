@@ -5,6 +5,8 @@ import time
 import pandas as pd
 
 from knockon.evaluation.auc import area, has_enough
+from knockon.modelling.explain.inputs import inputs
+from knockon.modelling.explain.quality import data_quality
 from knockon.modelling.fitting import device_for
 from knockon.modelling.host import Host
 from knockon.modelling.outside.report import render_report
@@ -14,9 +16,11 @@ from knockon.modelling.scoring import Scoring
 from knockon.modelling.study import Policy
 from knockon.modelling.tasks.firms import book_of
 from knockon.modelling.training import Trained, identity, versions
+from knockon.portfolio.errors import InputError
 from knockon.portfolio.snapshot import Snapshot
 from knockon.portfolio.tables import Kind, conform
 from knockon.portfolio.timeline.days import result_day
+from knockon.portfolio.unrated import UNRATED
 from knockon.tabular.contract import Files
 
 _NO_SCORES = conform(
@@ -47,9 +51,17 @@ def adopted(
     assert saved.origin
     host.progress(f"Scoring with {saved.origin}")
     scoring = Scoring.of(scorer, snapshot, host=host)
-    table, drift, notices = scoring.scored([scoring.rate()], policy, host.overridden_grades())
+    panel, day = scoring.scorer.panel(scoring.snapshot, scoring.rows), result_day(snapshot)
+    whole = [scoring.rated(scoring.rows, panel)]
+    table, drift, notices = scoring.scored(whole, policy, host.overridden_grades())
+    has_pd, is_copy = table["pd"].notna().to_numpy(), bool(saved.origin.portfolio)
+    if not has_pd.any():
+        raise InputError(
+            f"{saved.origin} can rate no firm of this book. The commonest cause: "
+            f"{table[UNRATED].mode()[0]}."
+        )
     fields = own | {
-        **identity(own["model"], by, result_day(snapshot), host),
+        **identity(own["model"], by, day, host),
         **book_of(scoring.snapshot, table, scoring.focus),
         "origin": saved.origin.model_dump(mode="json"),
         "unvalidated": saved.origin.notice(policy.base_rate),
@@ -73,8 +85,9 @@ def adopted(
         "valid": None,
         "test": None,
         "outcomes": _outcomes(table),
-        "unrated": _unrated(table),
-        "drift": drift if saved.origin.portfolio else None,
+        "inputs": inputs(scorer.reasons, panel, has_pd) if is_copy else [],
+        "data_quality": data_quality(panel, table, day),
+        "drift": drift if is_copy else None,
         "seconds": time.monotonic() - started,
     }
     record, watched = ModelRecord.new(fields), scoring.watch_list(table, table.iloc[:0])
@@ -95,9 +108,3 @@ def _outcomes(table: pd.DataFrame) -> Figures | None:
         "expected": float(known["pd"].sum()),
         "auc": area(labels, known["pd"]) if has_enough(labels) else None,
     }
-
-
-def _unrated(table: pd.DataFrame) -> dict[str, int]:
-    """How many performing firms are unrated, by cause."""
-    causes = table.loc[table["latest"], "unrated"].value_counts()
-    return {str(cause): int(firms) for cause, firms in causes.items()}

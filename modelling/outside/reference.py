@@ -27,6 +27,7 @@ from knockon.modelling.tasks import task_of
 from knockon.modelling.training import Trained
 from knockon.portfolio import unrated
 from knockon.portfolio.errors import InputError
+from knockon.portfolio.plain import json_ready
 from knockon.portfolio.snapshot import Snapshot
 from knockon.portfolio.tables import ENTITY_TYPES
 from knockon.portfolio.timeline import HORIZON_MONTHS
@@ -116,17 +117,14 @@ class StandIn:
 
 
 def _ratios(model: Reference, values: NDArray[np.float64]) -> list[Figures]:
-    """Each ratio that it reads: the share of the firms that give it, and the two medians."""
+    """Each ratio's median in the book, and among the firms that the model learned from."""
     book = pd.DataFrame(values, columns=model.prior.terms)
-    return [
-        {
-            "ratio": term,
-            "given": float(book[term].notna().mean()),
-            "median": float(book[term].median()) if book[term].notna().any() else None,
-            "typical": curve.median,
-        }
-        for term, curve in model.prior.curves.items()
-    ]
+    typical = [curve.median for curve in model.prior.curves.values()]
+    medians = pd.DataFrame({"median": book.median(), "typical": typical})
+    # Growth is encoded as (new - old) / (new + old), and told as a share of the old.
+    growth = medians.index.str.startswith("growth.")
+    medians[growth] = 2 * medians[growth] / (1 - medians[growth])
+    return json_ready(medians.rename_axis("ratio").reset_index())
 
 
 def _nobody_to_rate(why: str, causes: pd.Series, snapshot: Snapshot) -> str:

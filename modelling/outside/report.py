@@ -30,6 +30,8 @@ def render_report(record: Mapping[str, Any], scores: pd.DataFrame) -> str:
         **book_context(record, scores),
         mean_pd=current["pd"].mean(),
         grades=grades,
+        inputs=record["inputs"],
+        quality=record["data_quality"],
         bounds=bounds_by_grade(grades) if few_defaults else None,
         costliest=costs.to_dict("records"),
         cost_columns=list(costs.columns[-2:]),

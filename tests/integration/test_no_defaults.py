@@ -37,6 +37,7 @@ def test_suppliers_are_ranked_and_every_door_says_that_the_level_is_not_validate
     listed = http.json(f"/portfolios/{name}/suppliers")
     assert [row["id"] for row in listed["items"]] == list(costs.index)
     assert [row["spend_at_risk"] for row in listed["items"]] == pytest.approx(list(costs))
+    assert http.json(f"/portfolios/{name}/suppliers", customer="f00")["total"] == 0
 
     applicant = firms.iloc[0].to_dict() | {"id": "new"}
     answers = [

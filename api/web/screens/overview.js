@@ -9,8 +9,8 @@ import { linkButton, primary } from "../ui/buttons.js";
 import { bar, gradeChart } from "../ui/charts.js";
 import * as column from "../ui/columns.js";
 import { debtsLeftOut } from "../ui/debts.js";
-import { select } from "../ui/forms.js";
-import { card, columns, figures, pageHead } from "../ui/layout.js";
+import { input, select } from "../ui/forms.js";
+import { card, columns, figures, pageHead, row } from "../ui/layout.js";
 import { DEFAULTED, STANDINGS, UNRATED, gradeBadge } from "../ui/risk.js";
 import { empty, notice, prose } from "../ui/states.js";
 import { localTable, remoteTable } from "../ui/table.js";
@@ -136,7 +136,7 @@ function byGrade(grades, hasLoans) {
 function bySector(sector, totals, hasLoans) {
   if (!totals.some(({ name }) => name != null)) return null;
   const rows = totals.map((total) => ({ ...total, label: total.name ?? "Not given" }));
-  const largest = Math.max(...rows.map((row) => row.expected_loss));
+  const largest = Math.max(...rows.map((each) => each.expected_loss));
   const link = (label, { name }) =>
     name == null
       ? label
@@ -164,9 +164,12 @@ function suppliers() {
     ariaLabel: "Rank the suppliers by",
     onchange: draw,
   });
-  const note =
-    "Spend is the amount that a firm supplies to anyone. Spend at risk is that times its PD.";
-  const element = card({ title: "Suppliers", note, actions: order }, list);
+  const customer = Object.assign(input("customer", { placeholder: "Customer's id" }), {
+    ariaLabel: "Only supplies to this id",
+    onchange: draw,
+  });
+  const note = "Spend is the amount that a firm supplies. Spend at risk is that times its PD.";
+  const element = card({ title: "Suppliers", note, actions: row(customer, order) }, list);
   const shown = [
     ...column.ofFirms().filter(({ key }) => key !== "type"),
     column.firm("Main customer", "main_customer"),
@@ -175,12 +178,13 @@ function suppliers() {
   ];
 
   function draw() {
-    const [label, path, query] = ["Suppliers", inPortfolio("suppliers"), { order: order.value }];
+    const [label, path] = ["Suppliers", inPortfolio("suppliers")];
+    const query = { order: order.value, customer: customer.value.trim() };
     const fetchPage = async (span) => {
       const page = await api
         .get(path, { ...query, ...span })
         .finally(() => (element.hidden = false));
-      element.hidden = page.total === 0;
+      element.hidden = page.total === 0 && !query.customer;
       return page;
     };
     fill(list, remoteTable({ label, path, query, columns: shown, fetchPage }));
@@ -199,8 +203,8 @@ const watchList = () =>
       path: inPortfolio("watchlist"),
       columns: [
         column.firm(),
-        column.token("Grade", "grade", (grade, row) => [
-          gradeBadge(row.grade_before),
+        column.token("Grade", "grade", (grade, firm) => [
+          gradeBadge(firm.grade_before),
           " → ",
           gradeBadge(grade),
         ]),
