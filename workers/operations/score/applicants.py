@@ -122,7 +122,8 @@ def score_transactions(job: RunningJob) -> dict[str, Any]:
     rows = transaction_rows(snapshot)
     rows = new.transactions[["id"]].merge(rows, on="id")
     pds = scorer.saved.rating.pds(scorer.log_odds(scorer.panel(snapshot, rows)))
-    scores = rows[["id"]].assign(pd=pds, above_threshold=pds >= record.threshold)
+    scores = rows[["id"]].assign(pd=pds)
+    scores["above_threshold"] = scores["pd"] >= record.threshold
     return {
         "portfolio": portfolio.name,
         "revision": stored.revision,

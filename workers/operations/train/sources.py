@@ -18,9 +18,10 @@ def source_of(cluster: Cluster, wanted: ModelFrom, target: str) -> Source:
             "book another name with --portfolio."
         )
     # A portfolio that was restored under a new name has records that bear the old one.
-    record = model_record(store, portfolio, wanted.model) | {"portfolio": portfolio.name}
+    record = ModelRecord(**model_record(store, portfolio, wanted.model))
+    record.portfolio = portfolio.name
     return Source(
-        ModelRecord(**record),
-        models_of(cluster.files, portfolio) / record["model_id"],
-        portfolios.revision(store, portfolio, record["revision"]).money.unit,
+        record,
+        models_of(cluster.files, portfolio) / record.model_id,
+        portfolios.revision(store, portfolio, record.revision).money.unit,
     )
