@@ -10,7 +10,13 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from knockon.tabular.contract import Files, Monitor, Step
-from knockon.tabular.models.rows import MatrixSettings, MonotoneSettings, WeightedRows, threads
+from knockon.tabular.models.rows import (
+    THINNING,
+    MatrixSettings,
+    MonotoneSettings,
+    WeightedRows,
+    threads,
+)
 from knockon.tabular.panel import Floats
 
 SETTINGS_FILE, TREES_FILE = "gbdt.json", "trees.txt"
@@ -21,6 +27,7 @@ SCOUT_ROUNDS = 40
 
 
 class GbdtSettings(MatrixSettings, MonotoneSettings):
+    thinning: int | None = Field(default=None, ge=1, description=THINNING)
     rounds: int = Field(default=3000, ge=1, description="The most trees to grow.")
     patience: int = Field(default=120, ge=1, description="Rounds without a better validation loss.")
     learning_rate: float = Field(default=0.04, gt=0, le=1)

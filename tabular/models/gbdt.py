@@ -3,22 +3,17 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from knockon.tabular.contract import Examples, Files, Run
+from knockon.tabular.contract import Files, Run
 from knockon.tabular.models.boosting import SETTINGS_FILE, GbdtSettings, Trees
 from knockon.tabular.models.matrix import MatrixModel
 from knockon.tabular.models.rows import WeightedRows
 from knockon.tabular.panel import Floats
-
-MOST_PER_CLASS = 250_000
 
 
 class Gbdt(MatrixModel):
     """LightGBM under log loss."""
 
     settings_type, settings_file = GbdtSettings, SETTINGS_FILE
-
-    def _most_per_class(self, examples: Examples) -> int:
-        return MOST_PER_CLASS
 
     def _scout(self) -> GbdtSettings:
         return self.settings

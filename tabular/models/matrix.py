@@ -17,9 +17,8 @@ from knockon.tabular.panel import Floats, Group, Panel, States
 from knockon.tabular.sampling import batches, in_batches, thinned
 
 FILE = "columns.json"
-SURVIVORS_PER_FAILURE = 20
-MOST_PER_CLASS = (5_000, 100_000)
-"""The range within which that ratio sets how many rows of a class are kept."""
+MOST_PER_CLASS = (5_000, 250_000)
+"""The range within which the setting `thinning` says how many rows of a class are kept."""
 
 _COLUMNS = TypeAdapter(list[int] | None)
 
@@ -119,9 +118,8 @@ class MatrixModel(Learner):
         return model
 
     def _most_per_class(self, examples: Examples) -> int:
-        """Survivors beyond some tens for each failure add much time and little else."""
         rarer = np.bincount(examples.labels).min()
-        return int(np.clip(SURVIVORS_PER_FAILURE * rarer, *MOST_PER_CLASS))
+        return int(np.clip((self.settings.thinning or np.inf) * rarer, *MOST_PER_CLASS))
 
     def _scout(self) -> GbdtSettings:
         return GbdtSettings(network=self.settings.network)

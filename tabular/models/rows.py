@@ -1,4 +1,4 @@
-"""What the models of a table share: weighted rows, two settings, signs and threads."""
+"""What the models of a table share: weighted rows, settings, signs and threads."""
 
 import os
 from typing import NamedTuple
@@ -11,6 +11,8 @@ from knockon.tabular.contract import Settings
 from knockon.tabular.features.signs import constraints
 from knockon.tabular.panel import Floats, Panel
 
+THINNING = "In a large book, the most survivors to learn from for each failure."
+
 
 class WeightedRows(NamedTuple):
     values: Floats
@@ -20,6 +22,7 @@ class WeightedRows(NamedTuple):
 
 class MatrixSettings(Settings):
     network: bool = Field(default=True, description="False leaves out degrees and neighbours.")
+    thinning: int | None = Field(default=25, ge=1, description=THINNING)
 
 
 class MonotoneSettings(Settings):

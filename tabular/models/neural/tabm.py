@@ -32,14 +32,14 @@ LEAST_GAIN = 1e-4
 
 class TabMSettings(MatrixSettings):
     heads: int = Field(8, ge=1, le=64, description="The networks that share weights.")
-    width: int = Field(64, ge=4, le=1024)
+    width: int = Field(48, ge=4, le=1024)
     layers: int = Field(2, ge=1, le=8, description="Hidden layers.")
     dropout: float = Field(0.0, ge=0, lt=1)
     batch: int = Field(64, ge=8, le=65_536, description="The rows that each head draws for a step.")
     failure_share: float = Field(0.2, gt=0, lt=1, description="The least share of those rows.")
     epochs: int = Field(60, ge=1)
-    patience: int = Field(4, ge=1, description="Epochs without a better validation loss.")
-    learning_rate: float = Field(0.005, gt=0, le=1)
+    patience: int = Field(3, ge=1, description="Epochs without a better validation loss.")
+    learning_rate: float = Field(0.01, gt=0, le=1)
     weight_decay: float = Field(0.1, ge=0)
 
 
