@@ -1,0 +1,1 @@
+"""Named scenarios, and what they do to accounts, PDs and expected loss."""
