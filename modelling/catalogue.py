@@ -107,7 +107,13 @@ _temporal = partial(_gnn, uncertainty=True)
 _FIRMS, _BOTH = ("firms",), ("firms", "transactions")
 
 MODELS = {
-    "gbdt": _signed("gbdt:Gbdt", "boosted trees, in seconds", auto=_BOTH, turn=1),
+    "gbdt": _signed(
+        "gbdt:Gbdt",
+        "boosted trees, in seconds",
+        auto=_BOTH,
+        turn=1,
+        in_a_bag={"learning_rate": 0.08, "patience": 60, "feature_fraction": 0.3, "thinning": 100},
+    ),
     "logistic": _signed("logistic:Logistic", "simple and quick", auto=_BOTH, turn=2),
     "scorecard": _signed("scorecard:Scorecard", "can be checked by hand"),
     "reference": ModelSpec(
@@ -118,8 +124,19 @@ MODELS = {
         auto=_FIRMS,
         turn=2,
     ),
-    "catboost": _signed("oblivious:CatBoost", auto=_BOTH, turn=5, fewest_defaults=10),
-    "extra-trees": _signed("extra_trees:ExtraTrees", auto=_BOTH, turn=4),
+    "catboost": _signed(
+        "oblivious:CatBoost",
+        auto=_BOTH,
+        turn=5,
+        fewest_defaults=10,
+        in_a_bag={"learning_rate": 0.15, "patience": 40, "bins": 48},
+    ),
+    "extra-trees": _signed(
+        "extra_trees:ExtraTrees",
+        auto=_BOTH,
+        turn=4,
+        in_a_bag={"trees": 40, "feature_fraction": 0.2},
+    ),
     "tabm": _neural("neural.tabm:TabM", auto=_BOTH, turn=6, fewest_defaults=50),
     "maml": _neural("neural.maml.model:Maml", adapts=True, auto=("transactions",), turn=3),
     "protonet": _neural(
