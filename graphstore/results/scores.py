@@ -158,9 +158,13 @@ def stored_pds(store: Store, name: str | None, moment: pd.Timestamp | None = Non
 
 
 def scores_of(
-    store: Store, portfolio: Portfolio, model: str | None, ids: list[str] | None = None
+    store: Store,
+    portfolio: Portfolio,
+    model: str | None,
+    ids: list[str] | None = None,
+    columns: Mapping[str, Kind] = COLUMNS,
 ) -> pd.DataFrame:
-    """A model's current scores, of all firms or of some, with `COLUMNS` and their `_ref`."""
+    """A model's current scores, of all firms or of some, with `columns` and their `_ref`."""
     firms = (
         ""
         if ids is None
@@ -171,4 +175,4 @@ def scores_of(
         f"{firms}MATCH (n:Score)-[:BY]->(:Model {{_owner: $owner, id: $model}}) "
         "WHERE n._since <= published"
     )
-    return read_nodes(store, match, COLUMNS, owner=portfolio.owner, model=model, ids=ids)
+    return read_nodes(store, match, columns, owner=portfolio.owner, model=model, ids=ids)
