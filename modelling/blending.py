@@ -20,8 +20,12 @@ MOST_ROWS = 20_000
 """Of each class, in one bootstrap sample."""
 CLEARLY_WORSE = 1.0
 """Standard errors by which a model's loss exceeds the best model's, on the same rows."""
+MUCH_WORSE = 0.15
+"""And the share by which it does. A somewhat weaker model of another kind still helps a blend."""
+MOST_TRUST = 0.6
+"""What the data counts for at most, against the equal weights."""
 PRIOR_DEFAULTS = 30
-"""With this many rows of the rarer class, the data and the equal weights count the same."""
+"""With this many rows of the rarer class, it counts for half of that."""
 SMALLEST_WEIGHT = 0.03
 """A model with less is left out, as not worth keeping and running."""
 PRETRAINED_DEFAULTS = 10
@@ -65,7 +69,7 @@ def blend_weights(
     # The log loss of a row is log(1 + exp(error)), and a blend's error is the blend of errors.
     errors = np.array([valid_log_odds[name] for name in names]) * np.where(failed, -1, 1)
     rarer = min(failed.sum(), (~failed).sum())
-    trust = rarer / (rarer + PRIOR_DEFAULTS)
+    trust = MOST_TRUST * rarer / (rarer + PRIOR_DEFAULTS)
     contenders = _contenders(np.logaddexp(0, errors))
     weights = trust * _selected(errors, failed) + (1 - trust) * contenders / contenders.sum()
     if pretrained:
@@ -76,8 +80,11 @@ def blend_weights(
 
 
 def _contenders(losses: np.ndarray) -> NDArray[np.bool_]:
-    excess = losses - losses[losses.mean(axis=1).argmin()]
-    return excess.mean(axis=1) <= CLEARLY_WORSE * excess.std(axis=1) / np.sqrt(losses.shape[1])
+    best = losses[losses.mean(axis=1).argmin()]
+    errors = (losses - best).std(axis=1) / np.sqrt(losses.shape[1])
+    return (losses - best).mean(axis=1) <= np.maximum(
+        CLEARLY_WORSE * errors, MUCH_WORSE * best.mean()
+    )
 
 
 def _selected(errors: np.ndarray, failed: NDArray[np.bool_]) -> NDArray[np.float64]:
