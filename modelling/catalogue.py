@@ -121,7 +121,7 @@ MODELS = {
         "ships fitted, for no defaults or few",
         monotone=True,
         pretrained=True,
-        auto=_FIRMS,
+        auto=("firms",),
         turn=2,
     ),
     "catboost": _signed(

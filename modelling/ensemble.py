@@ -115,7 +115,7 @@ def _chosen(fits: Mapping[str, Fitted | None], dataset: Dataset, recipe: Recipe)
 
     def figures(ensemble: Ensemble) -> tuple[float, float]:
         log_odds = ensemble.log_odds[rows]
-        return area(labels, log_odds), np.mean(np.logaddexp(0, log_odds) - labels * log_odds)
+        return area(labels, log_odds), (np.logaddexp(0, log_odds) - labels * log_odds).mean().item()
 
     free_auc, free_loss = figures(free)
     if len(bound) == len(free.fitted):
