@@ -107,7 +107,7 @@ def added_loss(state: State, baseline: State, row: int) -> float:
 
 @compiled
 def has_failed(firm: Any, account: Any) -> bool:
-    """Whether equity is gone. Never, where it is unknown."""
+    """Whether its headroom is gone. Never, where that is unknown."""
     return loss_of(account) >= firm.fatal
 
 

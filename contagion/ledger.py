@@ -66,7 +66,7 @@ def ledger_of(network: Network) -> Ledger:
         {
             "equity": network.column("equity"),
             "absorbed": 0.0,
-            "fatal": network.column("equity") - tie(network),
+            "fatal": network.headroom - tie(network),
             "liabilities": network.liabilities,
             "external_assets": network.external_assets,
         }
@@ -85,7 +85,7 @@ def ledger_of(network: Network) -> Ledger:
 
 
 def tie(network: Network) -> np.ndarray:
-    """The equity at or below which each entity has failed: zero, give or take rounding."""
+    """The headroom at or below which each entity has failed: zero, give or take rounding."""
     return TIE * np.maximum(np.abs(network.column("assets")), network.liabilities)
 
 
@@ -97,11 +97,11 @@ def require_debts(network: Network) -> None:
         )
 
 
-def no_equity_gap(network: Network, equity: Numbers, failed: Mask) -> Gap:
+def no_equity_gap(network: Network, headroom: Numbers, failed: Mask) -> Gap:
     return Gap(
-        "no equity",
+        "below the capital ratio" if network.capital_ratio else "no equity",
         "It is not in default, but has nothing left to absorb a loss, so any loss brings it down.",
-        np.flatnonzero((equity <= tie(network)) & ~failed & ~network.column("exited")),
+        np.flatnonzero((headroom <= tie(network)) & ~failed & ~network.column("exited")),
     )
 
 
@@ -139,7 +139,7 @@ def ledger_gaps(network: Network, baseline_loss: Numbers, failed_before: Mask) -
             "The debtor owes the beneficiary no known amount, so this guarantor is never called.",
             guarantees["guarantor"][guarantees["covered"] <= 0],
         ),
-        no_equity_gap(network, network.column("equity") - baseline_loss, failed_before),
+        no_equity_gap(network, network.headroom - baseline_loss, failed_before),
     ]
 
 

@@ -35,6 +35,7 @@ class Network:
     which are kept apart because they carry no loss.
 
     The `textbook` rules know no stated `lgd`, and take a firm without equity to have failed.
+    A firm fails once its equity is down to `capital_ratio` of its assets.
     """
 
     snapshot: Snapshot
@@ -42,10 +43,16 @@ class Network:
     relations: pd.DataFrame
     loops: pd.DataFrame
     textbook: bool = False
+    capital_ratio: float = 0.0
 
     @classmethod
     def of(
-        cls, snapshot: Snapshot, moment: pd.Timestamp | None = None, *, textbook: bool = False
+        cls,
+        snapshot: Snapshot,
+        moment: pd.Timestamp | None = None,
+        *,
+        textbook: bool = False,
+        capital_ratio: float = 0.0,
     ) -> Self:
         """The network as it was known at `moment`, by default with all that the snapshot holds."""
         if moment is not None:
@@ -64,7 +71,7 @@ class Network:
             lender=_lenders(snapshot, relations),
             person=has_type(snapshot.entities, "person"),
         )
-        return cls(snapshot, entities, relations, numbered[is_loop], textbook)
+        return cls(snapshot, entities, relations, numbered[is_loop], textbook, capital_ratio)
 
     @property
     def moment(self) -> pd.Timestamp | None:
@@ -131,6 +138,7 @@ class Network:
             "as_of": days["result"],
             "relations_as_of": None if days["relations"] == days["result"] else days["relations"],
             "textbook": self.textbook,
+            "capital_ratio": self.capital_ratio,
             "entities": self.size,
             "unit": self.snapshot.money.unit.label,
             "debts_starting_later": exposure.starting_later(self.snapshot),
@@ -190,6 +198,12 @@ class Network:
     @cached_property
     def has_sheet(self) -> Mask:
         return ~np.isnan(self.column("equity"))
+
+    @cached_property
+    def headroom(self) -> Numbers:
+        """The loss at which each entity fails. It comes off both equity and assets."""
+        required = self.capital_ratio * self.column("assets")
+        return (self.column("equity") - required) / (1 - self.capital_ratio)
 
     @cached_property
     def debts(self) -> pd.DataFrame:

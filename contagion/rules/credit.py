@@ -2,7 +2,8 @@
 
 They seek the greatest solution of E[i] = x[i] + sum_j L[j, i] V[j] - T[i]. Here x is external
 assets after the shock, L[j, i] what j owes i, T total liabilities, and V the value of a claim
-per unit of face value. A firm has failed when E <= 0. They differ in how V follows from E.
+per unit of face value. A firm has failed when E <= 0, or is down to the network's capital ratio.
+The rules differ in how V follows from E.
 A claim that states an LGD is worth 1 - LGD once its debtor has failed, under every rule.
 """
 

@@ -54,7 +54,7 @@ class Supply:
         known_output, shock = np.nan_to_num(output), np.minimum(_ratio(direct, output), 1)
         dependence = _Dependence.of(network, output, self.essential_share)
         margin = np.maximum(known_output - network.purchases, 0)
-        headroom = network.column("equity") - tie(network)
+        headroom = network.headroom - tie(network)
         failed_before = network.column("in_default") | ((headroom <= 0) & network.textbook)
         can_fail = network.has_sheet & ~failed_before & (margin > 0)
         fatal_share = np.where(can_fail, _ratio(headroom, margin).clip(min=TOLERANCE), np.inf)
@@ -94,7 +94,7 @@ class Supply:
             details={"output": output, "inputs_lost": lost[:size], "orders_lost": lost[size:]},
             gaps=[
                 *_gaps(network, output),
-                no_equity_gap(network, network.column("equity"), failed_before),
+                no_equity_gap(network, network.headroom, failed_before),
             ],
         )
 

@@ -31,6 +31,7 @@ from knockon.workers.operations.contagion.inputs import are_knockons, are_stored
 from knockon.workers.operations.contagion.options import (
     GroupsOptions,
     PathsOptions,
+    RuleOptions,
     ShardRequest,
     SimulateRequest,
     StressRequest,
@@ -59,13 +60,23 @@ class StoredNetwork:
     as_of: pd.Timestamp | None
 
     @classmethod
-    def pull(cls, job: RunningJob, day: date | None, *, textbook: bool = False) -> Self:
+    def pull(
+        cls, job: RunningJob, day: date | None, *, textbook: bool = False, capital_ratio: float = 0
+    ) -> Self:
         job.progress("Pulling the graph from Neo4j")
         portfolio = find(job.store, job.portfolio)
         as_of = None if day is None else pd.Timestamp(day)
         tables = ["statements", "relations", "events", "labels"]
         snapshot = pull(job.store, portfolio.name, revision=portfolio.revision, tables=tables)
-        return cls(job, portfolio, Network.of(snapshot, as_of, textbook=textbook), as_of)
+        network = Network.of(snapshot, as_of, textbook=textbook, capital_ratio=capital_ratio)
+        return cls(job, portfolio, network, as_of)
+
+    @classmethod
+    def under(cls, job: RunningJob, request: RuleOptions) -> Self:
+        """The network as the request's options see it."""
+        return cls.pull(
+            job, request.as_of, textbook=request.textbook, capital_ratio=request.capital_ratio
+        )
 
     def pds(self) -> pd.Series | None:
         """The active model's newest PDs as of that day, if it had given any by then."""
@@ -177,7 +188,7 @@ def find_groups(job: RunningJob) -> dict[str, Any]:
 
 def run_stress(job: RunningJob) -> dict[str, Any]:
     request = StressRequest.model_validate(job.request)
-    stored = StoredNetwork.pull(job, request.as_of, textbook=request.textbook)
+    stored = StoredNetwork.under(job, request)
     job.progress("Spreading the shock")
     result = stress(stored.network, job.inputs.read_frame("shock"), request.stress_rule())
     return stored.finish(result, {"Stress": result.main})
@@ -185,7 +196,7 @@ def run_stress(job: RunningJob) -> dict[str, Any]:
 
 def run_systemic(job: RunningJob) -> dict[str, Any]:
     request = SystemicOptions.model_validate(job.request)
-    stored = StoredNetwork.pull(job, request.as_of, textbook=request.textbook)
+    stored = StoredNetwork.under(job, request)
     pds, origin = stored.pds_in_use()
     progress = partial(job.progress, "Failing each firm in turn")
     progress()
@@ -195,7 +206,7 @@ def run_systemic(job: RunningJob) -> dict[str, Any]:
 
 def run_simulation(job: RunningJob) -> dict[str, Any]:
     request = SimulateRequest.model_validate(job.request)
-    stored = StoredNetwork.pull(job, request.as_of, textbook=request.textbook)
+    stored = StoredNetwork.under(job, request)
     if job.inputs.frame_names():
         pds, origin, knockons = stored.given_pds(job.inputs.read_frame("pds"))
     else:

@@ -84,6 +84,9 @@ class RuleOptions(LossOptions, frozen=True):
     recovery: float | None = _kept("furfine: what claims on a failed firm keep.")
     alpha: float | None = _kept("rogers-veraart: what external assets keep.")
     beta: float | None = _kept("rogers-veraart: what network claims keep.")
+    capital_ratio: float = _rule(
+        0.0, "A firm fails once its equity is down to this share of its assets.", ge=0, lt=1
+    )
 
     def credit_rule(self) -> "CreditRule":
         from knockon.contagion.rules import credit_rule_named
