@@ -241,9 +241,9 @@ class Linker:
         ]
         columns = (outcomes[name].tolist() for name in ("id", "decision", "reason", "score"))
         return [
-            Alias(name, *outcome, others=_runners_up(each))
-            for name, each, *outcome in zip(names, found, *columns, strict=True)
-            if outcome[1] != NEW
+            Alias(name, id, decision, reason, score, _runners_up(each))
+            for name, each, id, decision, reason, score in zip(names, found, *columns, strict=True)
+            if decision != NEW
         ]
 
 

@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations, groupby
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from rapidfuzz import fuzz, process
 from rapidfuzz.distance import JaroWinkler
+from scipy import sparse
 
 from knockon.portfolio.matching import shortlist
 from knockon.portfolio.matching.identifiers import DETAILS, IDENTIFIERS, details_of
@@ -26,7 +27,7 @@ _KEPT = 7
 _BEST_UNCERTAIN = 0.95
 _SCORES = {Level.STEM: 0.98, Level.NAME: 1.0, Level.IDENTIFIER: 1.0, Level.IDENTIFIER_AND_NAME: 1.0}
 
-Register = pd.DataFrame | Iterable[pd.DataFrame]
+Register: TypeAlias = pd.DataFrame | Iterable[pd.DataFrame]
 
 
 class Candidate(NamedTuple):
@@ -122,7 +123,7 @@ def _in_pieces(register: Register) -> Iterator[pd.DataFrame]:
         yield pd.concat(waiting, ignore_index=True)
 
 
-def _pairs(asked: _Firms, runs: Any, rows: pd.DataFrame) -> pd.DataFrame:
+def _pairs(asked: _Firms, runs: sparse.csr_array, rows: pd.DataFrame) -> pd.DataFrame:
     held = _Firms(rows)
     shared = [name for name in IDENTIFIERS if name in asked.details and name in held.details]
     equal = [shortlist.equal(asked.details[name], held.details[name]) for name in shared]

@@ -4,7 +4,7 @@ Names are cut into runs of four characters. A query looks up its rarest runs onl
 seen `LOOKUPS` rows, so that its cost does not grow with the register.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
@@ -23,7 +23,7 @@ _BITS = 22
 _QUERIES_AT_ONCE = 5_000
 
 
-def runs_of(keys: Sequence[str]) -> sparse.csr_array:
+def runs_of(keys: NDArray[np.object_]) -> sparse.csr_array:
     """Which runs each key has, by their hashes. Keys are plain letters and digits."""
     padded = [f"^^{key}$" if key else "" for key in keys]
     lengths = np.fromiter(map(len, padded), np.int64, len(padded))

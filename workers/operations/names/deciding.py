@@ -161,8 +161,13 @@ def _reopened(name: str, known: Known, request: DecideRequest) -> Alias:
 
 
 def _left_merged(decided: list[Alias], known: Known, entities: set[str]) -> list[str]:
-    before = (known.aliases.get(alias.name) for alias in decided if alias.name not in entities)
-    names = [alias.name for alias in before if alias and alias.decision == MATCH]
+    """A name that was matched, or whose match was undone, has no entity for its facts."""
+    names = [
+        alias.name
+        for alias in decided
+        if alias.name not in entities and (before := known.aliases.get(alias.name))
+        if before.decision == MATCH or (before.by and alias.decision == NEW)
+    ]
     said = (
         f"Facts that were loaded as {listing(names)} stay with the firm that they were merged "
         "into. To part them, load all the files again without --append."
