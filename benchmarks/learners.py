@@ -2,7 +2,7 @@
 
     python -m benchmarks.learners DATA [--sets NAME ...] [--models NAME ...]
 
-The folds are those of `auto`'s bags. Without a feature of known sign, the setting does nothing.
+Folds and settings are those of `auto`'s bags. A set without a signed feature is passed over.
 """
 
 import argparse
@@ -15,7 +15,7 @@ from sklearn.metrics import average_precision_score
 from benchmarks.harness import Steps
 from benchmarks.labelled import SETS
 from knockon.evaluation.auc import area, paired_auc_test
-from knockon.modelling.catalogue import AUTO, model_class
+from knockon.modelling.catalogue import AUTO, model_class, spec_of
 from knockon.modelling.dataset import Dataset
 from knockon.modelling.tasks import dataset_of
 from knockon.tabular.contract import Examples
@@ -27,10 +27,9 @@ MODELS = ("gbdt", "catboost", "extra-trees", "logistic")
 def out_of_fold(dataset: Dataset, name: str, monotone: bool) -> np.ndarray:
     """The log-odds of each pooled row, by the model that its fold stopped."""
     panel, labels = dataset.panel, dataset.rows["label"].to_numpy()
-    log_odds = np.full(len(labels), np.nan)
-    for fold in range(dataset.folds["fold"].max() + 1):
-        parts = _, held_out = dataset.around_fold(fold)
-        model = model_class(name)({"monotone": monotone})
+    spec, log_odds = spec_of(name), np.full(len(labels), np.nan)
+    for parts in dataset.folds(spec.folds):
+        model, held_out = model_class(name)({**spec.in_a_bag, "monotone": monotone}), parts[1]
         model.fit(panel, *(Examples(panel.rows[p], labels[p].astype(np.int8)) for p in parts))
         log_odds[held_out] = model.predict(panel)[held_out]
     return log_odds[dataset.part("pooled")]

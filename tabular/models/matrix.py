@@ -17,7 +17,7 @@ from knockon.tabular.panel import Floats, Group, Panel, States
 from knockon.tabular.sampling import batches, in_batches, thinned
 
 FILE = "columns.json"
-MOST_PER_CLASS = (5_000, 250_000)
+MOST_PER_CLASS = (2_000, 250_000)
 """The range within which the setting `thinning` says how many rows of a class are kept."""
 
 _COLUMNS = TypeAdapter(list[int] | None)
