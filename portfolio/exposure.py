@@ -24,13 +24,13 @@ PARTS = (PERFORMING_PART, DEFAULT, UNRATED_PART, STALE, EXITED)
 """Every firm, and so all exposure, is in one of these. Only the first two have an expected loss."""
 
 
-def debts(snapshot: Snapshot) -> pd.DataFrame:
+def debts(snapshot: Snapshot, *, undrawn: bool = False) -> pd.DataFrame:
     """The loans and receivables in force, under their index in `snapshot.relations`.
 
     The columns are `creditor`, `debtor`, `type`, `amount` (missing for a loan that states none)
-    and `lgd` (missing unless stated).
+    and `lgd` (missing unless stated). With `undrawn`, loans of 0 are kept: they may yet be drawn.
     """
-    return _debts_among(in_force(snapshot.relations, relations_day(snapshot)))
+    return _debts_among(in_force(snapshot.relations, relations_day(snapshot)), undrawn=undrawn)
 
 
 def starting_later(snapshot: Snapshot) -> float:
@@ -81,16 +81,16 @@ def remarks(result: Mapping[str, Any]) -> list[str]:
     return [words.format(result[key]) for key, words in sentences.items() if result.get(key)]
 
 
-def book(snapshot: Snapshot) -> pd.DataFrame:
+def book(snapshot: Snapshot, *, undrawn: bool = False) -> pd.DataFrame:
     """The claims that exposure and expected loss are totalled over, in the columns of `debts`.
 
     A firm's own `exposure` column is the user's book, whose `creditor` is missing. Without one,
     the book is every debt in the network.
     """
-    exposure = _booked(snapshot, "exposure").dropna()
+    exposure = stated(snapshot, "exposure").dropna()
     if exposure.empty:
-        return debts(snapshot)
-    lgd = _booked(snapshot, "lgd").reindex(exposure.index)
+        return debts(snapshot, undrawn=undrawn)
+    lgd = stated(snapshot, "lgd").reindex(exposure.index)
     claims = pd.DataFrame({"amount": exposure, "lgd": lgd}).rename_axis("debtor").reset_index()
     claims = claims.assign(creditor=pd.Series(dtype="str"), type="lends_to")
     return claims[["creditor", "debtor", "type", "amount", "lgd"]]
@@ -168,17 +168,17 @@ def by_part(groups: list[dict[str, Any]]) -> list[dict[str, Any]]:
     return parts
 
 
-def _debts_among(relations: pd.DataFrame) -> pd.DataFrame:
+def _debts_among(relations: pd.DataFrame, *, undrawn: bool = False) -> pd.DataFrame:
     loan = relations["type"] == "lends_to"
     amount = relations["amount"].where(loan).fillna(relations["receivable"])
     claims = relations.assign(amount=amount).rename(
         columns={"source": "creditor", "target": "debtor"}
     )
-    owed = (amount > 0) | (loan & amount.isna())
+    owed = (amount > 0) | (loan & (amount.isna() | undrawn))
     return claims.loc[owed, ["creditor", "debtor", "type", "amount", "lgd"]]
 
 
-def _booked(snapshot: Snapshot, column: str) -> pd.Series:
+def stated(snapshot: Snapshot, column: str) -> pd.Series:
     """By id: the last value that a firm's statements give, else that of the entities table."""
     return _given(snapshot, "statements", column).combine_first(
         _given(snapshot, "entities", column)

@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass
 from typing import Any, Self
 
+from knockon.portfolio.facilities.words import MONEY
+
 SCALES = {1.0: "", 1e3: "thousands", 1e4: "ten thousands", 1e5: "lakhs", 1e6: "millions"}
 SCALES |= {1e7: "crores", 1e8: "hundred millions", 1e9: "billions", 0.01: "cents"}
 
@@ -43,13 +45,13 @@ _ITEMS = frozenset(
         *("gross_profit", "operating_expenses", "operating_income", "operating_profit"),
         *("ebit", "ebitda", "depreciation", "interest_expense", "pretax_income"),
         *("net_income", "net_profit", "operating_cash_flow", "capex", "dividends"),
-        "exposure",
+        *("exposure", "interbank_assets", "interbank_liabilities"),
     }
 )
 AMOUNTS = {
     "statements": _ITEMS,
     "entities": _ITEMS,
-    "relations": frozenset({"amount", "receivable", "collateral", "undrawn", "limit"}),
+    "relations": frozenset({"amount", "receivable"}).union(*MONEY.values()),
     "transactions": frozenset({"amount"}),
 }
 """The columns that are money by their names. The first table that states a unit sets it."""

@@ -3,6 +3,7 @@
 from collections.abc import Container
 from dataclasses import replace
 
+from knockon.portfolio.facilities.words import SHARES
 from knockon.portfolio.files import limits, synonyms
 from knockon.portfolio.files.cells import Distinct, matches
 from knockon.portfolio.files.names import split_unit, squash, to_name
@@ -17,6 +18,7 @@ from knockon.portfolio.tables import LAYOUTS, Kind
 
 _ITEMS = {word: name for name, words in synonyms.ITEMS.items() for word in words}
 _ANY_ITEM = {**{squash(name): name for name in AMOUNTS["statements"] - {"exposure"}}, **_ITEMS}
+_SHARES = {squash(name) for names in SHARES.values() for name in names}
 _DOUBTFUL = {word: name for name, words in synonyms.DOUBTFUL.items() for word in words}
 _FAILURES = (
     *("defaulted", "in_default", "payment_default", "bankruptcy", "bankrupt", "insolvency"),
@@ -39,6 +41,7 @@ class Everyday:
     def with_own_names(self, named: dict[str, Column]) -> dict[str, Column]:
         if self._table == "relations":
             named = self._stand_in(self._with_amount(named), "lgd", synonyms.LGD)
+            named = self._with_percentages(named)
             own = set(LAYOUTS["relations"].columns)
         elif self._table in ("entities", "statements") or self._table not in LAYOUTS:
             for name, words in synonyms.OF_FIRMS.items():
@@ -68,6 +71,16 @@ class Everyday:
             weights = self._called(named, synonyms.WEIGHTS)
             others = others or [n for n in weights if not matches(named[n].text(), r"^-.").any()]
         return named if "amount" in named else self._if_alone(named, "amount", others)
+
+    def _with_percentages(self, named: dict[str, Column]) -> dict[str, Column]:
+        """Bare numbers under "Rate (%)" are `rate_pct`, so that 0.2 is not taken for 20%."""
+        marked = {
+            name: f"{name}_pct"
+            for name, column in self._free(named).items()
+            if "%" in column.header and squash(name).removesuffix("pa") in _SHARES
+            if f"{name}_pct" not in named and not matches(column.text(), "%").any()
+        }
+        return {marked.get(name, name): column for name, column in named.items()}
 
     def _with_items(self, named: dict[str, Column]) -> dict[str, Column]:
         is_compustat = any(column.is_called(["gvkey"]) for column in named.values())

@@ -1,0 +1,1 @@
+"""Stages and lifetime expected loss for each facility."""
