@@ -1,0 +1,1 @@
+"""A credit memo: all that is known of one firm, on a page that prints."""

@@ -1,0 +1,187 @@
+"""A scenario from a small table, as people write it in a spreadsheet."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from knockon.contagion.flags import flagged
+from knockon.modelling.explain.what_if import number_typed
+from knockon.modelling.scenarios.accounts import DERIVED, ITEMS
+from knockon.modelling.scenarios.scenario import Change, Scenario
+from knockon.modelling.scenarios.sheets import item_of
+from knockon.modelling.scenarios.vasicek import CORRELATION
+from knockon.portfolio.errors import InputError
+from knockon.portfolio.files import ReadOptions, read_side_table
+from knockon.portfolio.files.names import to_name
+from knockon.portfolio.money import Unit
+from knockon.portfolio.tables import Kind
+from knockon.tabular.features.signs import MAY_BE_NEGATIVE
+
+WHO = ("id", "region", "industry")
+YEARLY = ("year", "factor", "correlation")
+COLUMNS = dict.fromkeys([*WHO, "item", "change", "fails", *YEARLY], Kind.TEXT)
+COLUMNS["amount"] = Kind.NUMBER
+REMARKS = ("name", "note", "notes", "comment", "comments", "description", "scenario")
+OTHER_NAMES = {"z": "factor", "rho": "correlation", "sector": "industry", "firm": "id"}
+EVERYBODY = ("all", "*", "all firms", "any")
+MOST_YEARS, LARGEST_FACTOR = 100, 6
+
+Row = dict[str, Any]
+_NO_OPTIONS, _NO_UNIT = ReadOptions(), Unit()
+
+
+class _Fault(ValueError):
+    """It completes "Row 3 of the scenario ..."."""
+
+
+def read_scenario(
+    name: str,
+    source: Path | pd.DataFrame | None,
+    options: ReadOptions = _NO_OPTIONS,
+    unit: Unit = _NO_UNIT,
+) -> Scenario:
+    """A row has an `item` with its `change` or `amount`, or has a column of changes for each item.
+
+    Or it names a firm that `fails`, or gives a `year` its `factor`. No table is an empty scenario.
+    """
+    changes: list[Change] = []
+    failing: list[str] = []
+    years: list[tuple[int, float, float | None]] = []
+    for number, row in enumerate(() if source is None else _rows(source, options, unit), 1):
+        try:
+            if "factor" in row:
+                years.append(_factor(row))
+                continue
+            fails = row.pop("fails", False)
+            own = list(_changes(row))
+            if fails and "id" not in row:
+                raise _Fault("must name the `id` of the firm that `fails`")
+            if not own and not fails:
+                raise _Fault("changes nothing. Give it an `item` and a `change`, or remove it")
+        except _Fault as fault:
+            raise InputError(
+                f"Row {number} of the scenario, not counting the header, {fault}."
+            ) from None
+        changes += own
+        failing += [row["id"]] if fails else []
+    return _whole(name, changes, failing, years)
+
+
+def _rows(source: Path | pd.DataFrame, options: ReadOptions, unit: Unit) -> list[Row]:
+    """Each row's filled cells."""
+    table = read_side_table(source, {}, COLUMNS, options, others=True, unit=unit)
+    if "scenario" in table and table["scenario"].nunique() > 1:
+        raise InputError("The table holds several scenarios. Save each from a table of its own.")
+    table = table.drop(columns=list(REMARKS), errors="ignore").dropna(axis="columns", how="all")
+    table = table.rename(columns={old: new for old, new in OTHER_NAMES.items() if new not in table})
+    if "fails" in table:
+        table["fails"] = pd.Series(True, table.index).where(
+            flagged(table["fails"], False, "the scenario")
+        )
+    for column in table.columns.intersection(list(WHO)):
+        table[column] = table[column].mask(table[column].str.casefold().isin(EVERYBODY))
+    return [
+        {name: cell for name, cell in row.items() if pd.notna(cell)}
+        for row in table.to_dict("records")
+    ]
+
+
+def _changes(row: Row) -> Iterator[Change]:
+    who = {name: row[name] for name in WHO if name in row}
+    who = {"id": who["id"]} if "id" in who else who
+    if "correlation" in row or row.get("year", "1") not in ("1", "1.0"):
+        raise _Fault(
+            "has a `year` or a `correlation` but no `factor`. Changes to accounts are of year 1"
+        )
+    if row.keys() & {"item", "change", "amount"}:
+        if "item" not in row or ("change" in row) == ("amount" in row):
+            raise _Fault("must give an `item`, and either a `change` or an `amount`")
+        if "amount" in row and "id" not in who:
+            raise _Fault("has an `amount`, which needs an `id`. For many firms, give a `change`")
+        yield _change(who, to_name(row["item"]), row.get("change"), row.get("amount"))
+    for column in sorted(row.keys() - COLUMNS.keys()):
+        if math.isnan(_number(row[column])):
+            raise _Fault(
+                f"has {row[column]!r} under {column!r}, which is no change such as -20%. Firms are"
+                " chosen by `id`, `region` and `industry`, and remarks go under `note`"
+            )
+        yield _change(who, re.sub(r"(_change|_shock)?(_pct)?$", "", column), row[column], None)
+
+
+def _change(who: Row, column: str, text: str | None, amount: float | None) -> Change:
+    item = item_of(column)
+    if item in DERIVED:
+        raise _Fault(f"changes {item}, which follows from other items. Change {DERIVED[item]}")
+    if text is None:
+        return Change(**who, item=item, amount=amount)
+    share = _number(text)
+    if math.isnan(share) or ("%" not in text and abs(share) >= 1):
+        raise _Fault(
+            f"changes {item} by {text!r}. Write a change as -20% or -0.2, and a sum of money under"
+            " `amount`. In a spreadsheet, type one of 100% or more as text: '-100%"
+        )
+    if share < -1 and item in ITEMS and item not in MAY_BE_NEGATIVE:
+        raise _Fault(f"lowers {item} by more than 100%, and it is never negative")
+    return Change(**who, item=item, change=share)
+
+
+def _factor(row: Row) -> tuple[int, float, float | None]:
+    if row.keys() - set(YEARLY):
+        raise _Fault("has a `factor`, which holds for all firms and needs a row of its own")
+    year, factor = _number(row.get("year", "1")), _number(row["factor"])
+    if not (1 <= year <= MOST_YEARS and year.is_integer()):
+        raise _Fault(f"has the `year` {row['year']}. Count them from 1, the coming twelve months")
+    if not abs(factor) <= LARGEST_FACTOR or "%" in row["factor"]:
+        raise _Fault(
+            f"has the `factor` {row['factor']}. Give it in standard deviations: -1.28 is the worst"
+            " year in ten, and -2.33 the worst in a hundred"
+        )
+    correlation = _number(row["correlation"]) if "correlation" in row else None
+    if correlation is not None and not 0 < correlation < 1:
+        raise _Fault("has a `correlation` that is not between 0 and 1. Write 12% or 0.12")
+    return int(year), factor, correlation
+
+
+def _number(text: str) -> float:
+    """NaN if it is none."""
+    value = number_typed(text.replace("%", "").strip(), math.nan)
+    return math.nan if value is None else value / (100 if "%" in text else 1)
+
+
+def _whole(
+    name: str,
+    changes: list[Change],
+    failing: list[str],
+    years: list[tuple[int, float, float | None]],
+) -> Scenario:
+    targets = Counter(
+        (each.item, each.id, *((name or "").casefold() for name in (each.industry, each.region)))
+        for each in changes
+    )
+    for (item, *who), rows in targets.items():
+        if rows > 1:
+            whom = " in ".join(filter(None, who)) or "all firms"
+            raise InputError(f"The scenario changes the {item} of {whom} twice. Keep one row.")
+    factors = {year: factor for year, factor, _ in years}
+    correlations = {each for *_, each in years if each is not None} or {CORRELATION}
+    if len(factors) < len(years) or len(correlations) > 1:
+        raise InputError(
+            "A scenario has one `factor` for each `year`, counted from 1, and one `correlation`."
+        )
+    if 1 in factors and (changes or failing):
+        raise InputError(
+            "The scenario describes year 1 twice, by its changes and by a factor, and the PDs"
+            " would take the downturn twice. Begin the factors in year 2, or save two scenarios."
+        )
+    return Scenario(
+        name=name,
+        changes=tuple(changes),
+        failing=tuple(dict.fromkeys(failing)),
+        factors=factors,
+        correlation=correlations.pop(),
+    )

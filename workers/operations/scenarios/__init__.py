@@ -1,0 +1,1 @@
+"""Storing scenarios, and running them."""
