@@ -23,6 +23,7 @@ from knockon.api.routes import (
     models,
     names,
     portfolios,
+    provisions,
     scores,
     service,
 )
@@ -55,7 +56,18 @@ def application(cluster: Cluster, settings: ApiSettings) -> ASGIApp:
     )
     app.state.cluster, app.state.settings = cluster, settings
     handle_errors(app)
-    for subject in (firms, portfolios, scores, models, names, contagion, jobs, cypher, service):
+    for subject in (
+        firms,
+        portfolios,
+        scores,
+        models,
+        names,
+        contagion,
+        provisions,
+        jobs,
+        cypher,
+        service,
+    ):
         app.include_router(subject.router)
     app.routes.append(Route("/", lambda request: FileResponse(WEB / "index.html")))
     app.routes.append(Mount("/web", StaticFiles(directory=WEB)))

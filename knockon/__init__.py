@@ -46,6 +46,7 @@ if TYPE_CHECKING:
     )
     from knockon.names import aliases, decide_aliases, match, undo_alias
     from knockon.notebook import features, to_dgl, to_networkx, to_py2neo
+    from knockon.provisioning import provisions
     from knockon.registers import enrich
 
 __all__ = [
@@ -78,6 +79,7 @@ __all__ = [
     "override",
     "paths",
     "promote",
+    "provisions",
     "refit",
     "rollback",
     "run",
@@ -102,7 +104,15 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     """Import the library on first use, so that the command line starts without pandas."""
-    modules = ("library", "analysis", "notebook", "names", "registers", "estimators")
+    modules = (
+        "library",
+        "analysis",
+        "notebook",
+        "names",
+        "registers",
+        "provisioning",
+        "estimators",
+    )
     for module in modules if name in __all__ else ():
         if found := getattr(import_module(f"knockon.{module}"), name, None):
             return found

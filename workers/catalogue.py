@@ -32,6 +32,7 @@ JOBS = {
     "systemic": "knockon.workers.operations.contagion.jobs:run_systemic",
     "simulate": "knockon.workers.operations.contagion.jobs:run_simulation",
     "scenarios": "knockon.workers.operations.contagion.jobs:run_shard",
+    "provisions": "knockon.workers.operations.provisions.jobs:provisions",
 }
 PRIVATE_JOBS = ("applicant", "new-transactions")
 """Their figures belong to no portfolio, and never reach Neo4j: see `workers.runtime.private`."""

@@ -16,6 +16,7 @@ from knockon.cli import (
     models,
     names,
     operations,
+    provisions,
     registers,
     registry,
     serve,
@@ -52,6 +53,7 @@ COMMANDS: dict[str, list[Callable[..., None]]] = {
         contagion.systemic,
         contagion.simulate,
     ],
+    "Decisions": [provisions.provisions],
     "Operations": [
         operations.up,
         operations.down,

@@ -28,6 +28,8 @@ from tests.transactions import payments
 
 PORTFOLIO = "book"
 TUTORIAL = ROOT / "docs/tutorial.md"
+GUIDES = [ROOT / f"docs/{name}.md" for name in ("provisions", "remedies", "suppliers")]
+"""Like the tutorial, they bring their own files. Their subjects' tests follow them."""
 EXAMPLE = ROOT / "docs/methods/synthetic-economy.md"
 NEEDS_PUBLIC_DATA = ROOT / "docs/benchmarks.md"
 COOKBOOK = ROOT / "docs/cypher.md"
@@ -121,7 +123,7 @@ def reader(knockon, tmp_path_factory):
 
 def has_examples(page):
     typed = any(words[0] == "knockon" for words in commands(page))
-    return typed and page not in (TUTORIAL, NEEDS_PUBLIC_DATA)
+    return typed and page not in (TUTORIAL, *GUIDES, NEEDS_PUBLIC_DATA)
 
 
 @pytest.mark.parametrize("page", list(filter(has_examples, MANUAL)), ids=title)
@@ -137,10 +139,10 @@ def is_printed(line, output):
     return re.search(rf"^\s*{pattern}\s*$", output, re.MULTILINE)
 
 
-def test_the_tutorial_prints_what_it_shows(knockon, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def follow_to_the_letter(page, knockon):
+    """Write a guide's files here, run its commands, and find in their output what it shows."""
     named, output = [], ""
-    for token in tokens(TUTORIAL):
+    for token in tokens(page):
         named += [span.content for span in token.children or [] if span.type == "code_inline"]
         match token.info:
             case "sh":
@@ -153,8 +155,13 @@ def test_the_tutorial_prints_what_it_shows(knockon, tmp_path, monkeypatch):
             case "text":
                 for line in filter(None, token.content.splitlines()):
                     assert is_printed(line, output), f"{line}\nis not in\n{output}"
-    knockon("portfolios", "delete", "loans", "--yes")
     assert not [
         name for name in named if name.endswith((".csv", ".html")) and not Path(name).exists()
     ]
+
+
+def test_the_tutorial_prints_what_it_shows(knockon, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    follow_to_the_letter(TUTORIAL, knockon)
+    knockon("portfolios", "delete", "loans", "--yes")
     assert "ranks firms well, and its mean PD agrees" in Path("march/report.html").read_text()

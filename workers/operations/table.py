@@ -38,6 +38,7 @@ from knockon.workers.operations.names.options import (
     UndoAliasOptions,
 )
 from knockon.workers.operations.options import Options
+from knockon.workers.operations.provisions.options import ProvisionsOptions
 from knockon.workers.operations.score.options import Applicant, NewTransactions, ScoreOptions
 from knockon.workers.operations.train.options import (
     AdaptOptions,
@@ -63,13 +64,17 @@ if TYPE_CHECKING:
     from knockon.workers.operations.contagion import orders as contagion
     from knockon.workers.operations.data import orders as data
     from knockon.workers.operations.names import orders as names
+    from knockon.workers.operations.provisions import orders as provisions
     from knockon.workers.operations.score import orders as score
     from knockon.workers.operations.train import orders as train
     from knockon.workers.runtime.cluster import Cluster, Order
 else:
-    contagion, data, names, score, train = map(
-        _OrdersOf, ("contagion", "data", "names", "score", "train")
-    )
+    contagion = _OrdersOf("contagion")
+    data = _OrdersOf("data")
+    names = _OrdersOf("names")
+    score = _OrdersOf("score")
+    train = _OrdersOf("train")
+    provisions = _OrdersOf("provisions")
 
 Chosen = TypeVar("Chosen", bound=Options)
 
@@ -198,4 +203,8 @@ SYSTEMIC = JobOperation(
 )
 SIMULATE = JobOperation(
     "simulate", SimulateOptions, "POST /simulations", lambda: contagion.simulate
+)
+
+PROVISIONS = JobOperation(
+    "provisions", ProvisionsOptions, "POST /provisions", lambda: provisions.provisions
 )

@@ -27,10 +27,10 @@ async function refusal(response) {
   return new ApiError(response.status, answer?.error?.message ?? response.statusText);
 }
 
-async function request(path, { query = {}, body, headers, signal = visitSignal() } = {}) {
+async function request(path, { method, query = {}, body, headers, signal = visitSignal() } = {}) {
   const isJson = body && !(body instanceof FormData);
   const options = {
-    method: body ? "POST" : "GET",
+    method: method ?? (body ? "POST" : "GET"),
     body: isJson ? JSON.stringify(body) : body,
     headers: {
       Authorization: `Bearer ${token()}`,
@@ -54,6 +54,8 @@ export const path = (...parts) => parts.map((part) => `/${encodeURIComponent(par
 export const get = async (path, query) => (await request(path, { query })).json();
 export const getText = async (path) => (await request(path)).text();
 export const post = async (path, body = {}) => (await request(path, { body })).json();
+export const put = async (path, body) => (await request(path, { method: "PUT", body })).json();
+export const remove = async (path) => (await request(path, { method: "DELETE" })).json();
 
 /** Every item of a paged list. */
 export async function getAll(path, query) {

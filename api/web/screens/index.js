@@ -15,6 +15,7 @@ import { names } from "./names/page.js";
 import { network } from "./network/page.js";
 import { overview } from "./overview.js";
 import { stress } from "./stress/page.js";
+import { provisions } from "./provisions/page.js";
 import { upload } from "./upload/page.js";
 
 export const SCREENS = new Map(
@@ -22,6 +23,7 @@ export const SCREENS = new Map(
     overview: { render: overview, title: "Overview", group: "Portfolio" },
     firms: { render: firms, title: "Firms", group: "Portfolio" },
     firm: { render: firm, under: "firms" },
+    provisions: { render: provisions, title: "Provisions", group: "Portfolio" },
     network: { render: network, title: "Network", group: "Contagion" },
     stress: { render: stress, title: "Stress test", group: "Contagion" },
     groups: { render: groups, title: "Groups", group: "Contagion" },

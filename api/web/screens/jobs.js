@@ -106,7 +106,7 @@ export async function job({ id }) {
 
 /** The screen that shows a job's result, and the parameters of its address. */
 function destination({ id, kind, request, result }) {
-  if (kind === "stress" || kind === "groups") return [kind, { job: id }];
+  if (["stress", "groups", "provisions"].includes(kind)) return [kind, { job: id }];
   if (kind === "explain") return ["firm", { id: request.firm }];
   if (kind === "trace") return ["network", { id: request.id, paths: request.direction ?? "in" }];
   return kind.startsWith("train") ? ["report", { model: result.model_id }] : ["overview", {}];
