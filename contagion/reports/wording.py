@@ -24,6 +24,8 @@ def cautions(summary: Summary) -> list[str]:
     said = [summary[key] for key in ("outdated", "unvalidated") if summary.get(key)]
     if summary["textbook"]:
         said.append("The textbook rules ignore `lgd`, and take a firm without equity as failed.")
+    if ratio := summary.get("capital_ratio"):
+        said.append(f"A firm fails once its equity is down to {100 * ratio:g}% of its assets.")
     if later := summary["debts_starting_later"]:
         said.append(f"Debts of {money(later)} start after that day, and are not counted.")
     return said + remarks({"ended_in_default": summary.get("debts_ended_in_default")})

@@ -95,10 +95,14 @@ class CreditRule(ABC):
         no_equity = network.column("equity") <= tie(network)
         return no_equity & ~has_lgd & (self.valuation.kind == CLEARING)
 
-    def apply(self, network: Network, direct: Numbers, failing: Mask) -> Outcome:
+    def awaiting(self, network: Network, direct: Numbers, failing: Mask) -> Cascade:
+        """The network settled as it stood before this shock, which it has yet to take."""
         require_debts(network)
         unshocked = (direct <= 0) & ~failing
-        cascade = Cascade.settled(network, self.valuation, self._short(network) & unshocked)
+        return Cascade.settled(network, self.valuation, self._short(network) & unshocked)
+
+    def apply(self, network: Network, direct: Numbers, failing: Mask) -> Outcome:
+        cascade = self.awaiting(network, direct, failing)
         cascade.take(direct)
         cascade.force(failing)
         charges, knock_on_by_round = traced_charges(cascade)

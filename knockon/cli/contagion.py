@@ -41,14 +41,14 @@ def paths(
     report: Report = None,
     as_json: Json = False,
 ) -> None:
-    _analyse(table.PATHS, portfolio, options, as_json, out, report)
+    analyse(table.PATHS, portfolio, options, _paths, as_json, out, report)
 
 
 @command
 def groups(
     options: GroupsOptions, portfolio: PortfolioName = None, out: Out = None, as_json: Json = False
 ) -> None:
-    _analyse(table.GROUPS, portfolio, options, as_json, out)
+    analyse(table.GROUPS, portfolio, options, _groups, as_json, out)
 
 
 @command
@@ -60,14 +60,8 @@ def stress(
     report: Report = None,
     as_json: Json = False,
 ) -> None:
-    from knockon.graphstore.portfolios import money_unit
-    from knockon.workers.operations.contagion.inputs import read_shock
-
-    with open_store() as store:
-        unit = money_unit(store, portfolio)
-    shock = read_shock(as_source(options.shock), file_format.reading(), unit)
-    options = options.model_copy(update={"shock": shock})
-    _analyse(table.STRESS, portfolio, options, as_json, out, report)
+    options = with_shock_read(options, file_format, portfolio)
+    analyse(table.STRESS, portfolio, options, _stress, as_json, out, report)
 
 
 @command
@@ -77,7 +71,7 @@ def systemic(
     out: Out = None,
     as_json: Json = False,
 ) -> None:
-    _analyse(table.SYSTEMIC, portfolio, options, as_json, out)
+    analyse(table.SYSTEMIC, portfolio, options, _systemic, as_json, out)
 
 
 @command
@@ -94,13 +88,27 @@ def simulate(
     if options.pds is not None:
         pds = read_pds(as_source(options.pds), file_format.reading())
         options = options.model_copy(update={"pds": pds})
-    _analyse(table.SIMULATE, portfolio, options, as_json, out, report)
+    analyse(table.SIMULATE, portfolio, options, _simulation, as_json, out, report)
 
 
-def _analyse(
+def with_shock_read(
+    options: table.Chosen, file_format: FileFormat, portfolio: str | None
+) -> table.Chosen:
+    """The options, with the rows of their `shock` in place of its file."""
+    from knockon.graphstore.portfolios import money_unit
+    from knockon.workers.operations.contagion.inputs import read_shock
+
+    with open_store() as store:
+        unit = money_unit(store, portfolio)
+    shock = read_shock(as_source(dict(options)["shock"]), file_format.reading(), unit)
+    return options.model_copy(update={"shock": shock})
+
+
+def analyse(
     operation: table.JobOperation[table.Chosen],
     portfolio: str | None,
     options: table.Chosen,
+    view: Callable[[dict[str, Any]], None],
     as_json: bool,
     out: Path | None,
     report: Path | None = None,
@@ -128,7 +136,7 @@ def _analyse(
     if as_json:
         show_json(summary if out else {**summary, "tables": result.tables})
     else:
-        VIEWS[operation.name](summary)
+        view(summary)
         show(f"\nStored as {summary['analysis']}, for {origin(summary)}.")
     for caution in cautions(summary):
         say(f"Note: {caution}")
@@ -152,7 +160,7 @@ def _write(result: "Result", out: Path) -> None:
     return None
 
 
-def _ranking(rows: list[dict[str, Any]], title: str) -> None:
+def ranking(rows: list[dict[str, Any]], title: str) -> None:
     """Shown if it has rows, without the columns that are empty."""
     import pandas as pd
 
@@ -175,7 +183,7 @@ def _paths(summary: dict[str, Any]) -> None:
     ]
     if all(row["at_risk"] == row["amount"] for row in rows):
         rows = [row | {"at_risk": None} for row in rows]
-    _ranking(rows, "Distress runs from sender to receiver")
+    ranking(rows, "Distress runs from sender to receiver")
 
 
 def _groups(summary: dict[str, Any]) -> None:
@@ -188,11 +196,11 @@ def _groups(summary: dict[str, Any]) -> None:
     )
     if summary["circles_cut"]:
         show("Some webs of guarantees have more circles than are listed.")
-    _ranking(summary["largest_groups"], "The largest groups")
-    _ranking(summary["largest_exposures"], "The largest exposures")
+    ranking(summary["largest_groups"], "The largest groups")
+    ranking(summary["largest_exposures"], "The largest exposures")
     circles = summary["largest_circles"]
     circles = [{**circle, "firms": CIRCLE_SEPARATOR.join(circle["firms"])} for circle in circles]
-    _ranking(circles, "The largest guarantee circles")
+    ranking(circles, "The largest guarantee circles")
 
 
 def _stress(summary: dict[str, Any]) -> None:
@@ -208,8 +216,8 @@ def _stress(summary: dict[str, Any]) -> None:
         cost = summary["baseline_loss"]
         costs = f", and the {money(cost)} that they had already cost others" if cost else ""
         show(f"Not counted: {summary['defaulted_before']:,} firms that had failed before{costs}.")
-    _ranking(summary["rounds"], "Failures by round")
-    _ranking(summary["hardest_hit"], "The largest knock-on losses")
+    ranking(summary["rounds"], "Failures by round")
+    ranking(summary["hardest_hit"], "The largest knock-on losses")
 
 
 def _systemic(summary: dict[str, Any]) -> None:
@@ -217,8 +225,8 @@ def _systemic(summary: dict[str, Any]) -> None:
         f"Of {summary['lone_failures']:,} lone failures, {summary['bring_down_others']:,} bring"
         f" down another firm under {summary['rule']}."
     )
-    _ranking(summary["most_systemic"], "The failures that cost others most")
-    _ranking(summary["most_vulnerable"], "The most vulnerable firms")
+    ranking(summary["most_systemic"], "The failures that cost others most")
+    ranking(summary["most_vulnerable"], "The most vulnerable firms")
 
 
 def _simulation(summary: dict[str, Any]) -> None:
@@ -238,17 +246,8 @@ def _simulation(summary: dict[str, Any]) -> None:
         for stage, measures in summary[book].items()
     ]
     level = f"{100 * summary['confidence']:g}%"
-    _ranking(rows, f"VaR and expected shortfall (es) at {level}, with standard errors")
+    ranking(rows, f"VaR and expected shortfall (es) at {level}, with standard errors")
     show("The book is what scores.csv totals, before any guarantee. Defaults so far are included.")
     parts = [part for part in summary["book_parts"] if part["firms"]]
-    _ranking(parts, "The firms with exposure, by standing. An expected loss needs a PD")
-    _ranking(summary["largest_lenders"], "Lenders by expected shortfall")
-
-
-VIEWS: dict[str, Callable[[dict[str, Any]], None]] = {
-    "paths": _paths,
-    "groups": _groups,
-    "stress": _stress,
-    "systemic": _systemic,
-    "simulate": _simulation,
-}
+    ranking(parts, "The firms with exposure, by standing. An expected loss needs a PD")
+    ranking(summary["largest_lenders"], "Lenders by expected shortfall")

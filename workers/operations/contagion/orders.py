@@ -8,6 +8,7 @@ from knockon.workers.operations.contagion.inputs import read_pds, read_shock
 from knockon.workers.operations.contagion.options import (
     GroupsOptions,
     PathsOptions,
+    ShockRow,
     SimulateOptions,
     SimulateRequest,
     StressOptions,
@@ -32,10 +33,15 @@ def groups(caller: Caller, options: GroupsOptions) -> Order:
     return caller.order("groups", options, QUICK_QUEUE)
 
 
+def shock_file(caller: Caller, shock: list[ShockRow]) -> dict[str, bytes]:
+    """The shock as a job's input, in the portfolio's unit."""
+    unit = money_unit(caller.cluster.store, caller.name)
+    return {"shock.parquet": as_parquet(read_shock(as_source(shock), unit=unit))}
+
+
 def stress(caller: Caller, options: StressOptions) -> Order:
-    shock = read_shock(as_source(options.shock), unit=money_unit(caller.cluster.store, caller.name))
     request = StressRequest(**options.model_dump(exclude={"shock"}))
-    return caller.order("stress", request, QUICK_QUEUE, {"shock.parquet": as_parquet(shock)})
+    return caller.order("stress", request, QUICK_QUEUE, shock_file(caller, options.shock))
 
 
 def systemic(caller: Caller, options: SystemicOptions) -> Order:

@@ -11,10 +11,12 @@ import { card, pageHead } from "../../ui/layout.js";
 import { following, jobRunner, jobWithId, recentJobs } from "../../ui/progress.js";
 import { table } from "../../ui/table.js";
 import { stressResult } from "./result.js";
-import { ruleNamed } from "./rules.js";
+import { ruleNamed, usualRule } from "./rules.js";
 import { stressForm } from "./setup.js";
 
 const SUBTITLE = "Strike some firms, and see who loses what as the losses spread.";
+const DEFAULTS = "It defaults, and each claim on it loses its LGD: 45% where none is stated.";
+const STOPS = "It stops: its customers lose their inputs, and its suppliers their orders.";
 
 /** Set by a click and never by an address, so that opening a link starts no job. */
 let requested;
@@ -22,29 +24,34 @@ let requested;
 /** One click to a test in which this firm defaults, whatever its equity. */
 export function failureButton(firm) {
   function run() {
-    requested = api.submission(inPortfolio("stress-tests"), { shock: [{ id: firm, fails: true }] });
+    requested = [{ id: firm, fails: true }];
     go("stress", { firm });
   }
   return writing(button("What if it fails?", run));
 }
 
 export async function stress({ job, firm: id }) {
-  const getJob = job ? jobWithId(job) : requested;
+  const shock = requested;
   requested = null;
+  const getJob = job
+    ? jobWithId(job)
+    : shock && api.submission(inPortfolio("stress-tests"), { shock, rule: await usualRule() });
   const firm = id && (await api.get(inPortfolio("firms", id)));
   return getJob ? outcome(getJob, firm) : setup(firm);
 }
 
 function outcome(getJob, firm) {
+  const meaning = html("span");
   async function addressed() {
     const job = await getJob();
+    meaning.textContent = job.request.rule === "supply" ? STOPS : DEFAULTS;
     remember({ job: job.id, firm: firm?.id });
     return job;
   }
   const head = firm
     ? pageHead(
         `If ${format.nameOf(firm)} fails`,
-        "It defaults, and each claim on it loses its LGD: 45% where none is stated.",
+        meaning,
         linkButton("Back to the firm", "firm", { id: firm.id }),
         linkButton("Change the shock", "stress", { firm: firm.id }),
       )

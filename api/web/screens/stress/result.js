@@ -78,6 +78,12 @@ const headline = (summary) =>
       `Of ${summary.measure}, at ${format.counted(summary.shocked, "firm")}`,
     ],
     ["Knock-on loss", format.shortAmount(summary.knock_on_loss), "Passed on to others"],
+    !followsDebts(summary) &&
+      summary.output > 0 && [
+        "Output lost",
+        format.share((summary.direct_loss + summary.knock_on_loss) / summary.output),
+        "Of all the firms' output in a year",
+      ],
     followsDebts(summary) && [
       "Lenders' knock-on loss",
       format.shortAmount(summary.lenders_knock_on_loss),
@@ -90,9 +96,10 @@ const headline = (summary) =>
     ],
   );
 
-const basis = ({ rule, textbook, defaulted_before, baseline_loss }) =>
+const basis = ({ rule, textbook, capital_ratio, defaulted_before, baseline_loss }) =>
   hint(
     `Under the ${ruleNamed(rule).title} rule${textbook ? ", as in the textbook" : ""}.`,
+    capital_ratio > 0 && ` A firm fails at a capital ratio of ${format.share(capital_ratio)}.`,
     defaulted_before > 0 &&
       ` Not counted: ${format.counted(defaulted_before, "firm")} that had failed before, and the ` +
         `${format.amount(baseline_loss)} that this had already cost others.`,
@@ -128,6 +135,7 @@ const tables = (job, timeline) =>
           column.firm(),
           column.amount("Direct loss", "direct_loss"),
           column.amount("Knock-on loss", "knock_on_loss"),
+          column.share("Output lost", "output_lost"),
           ...END_STATE,
           column.text("Data gap", "note"),
         ],

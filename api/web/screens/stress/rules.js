@@ -1,5 +1,8 @@
 /** The rules by which losses spread, in words. A setting is `[name, label, default in %]`. */
 
+import * as api from "../../core/api.js";
+import { session } from "../../core/session.js";
+
 const RULES = {
   "eisenberg-noe": {
     title: "Eisenberg–Noe",
@@ -30,3 +33,16 @@ const RULES = {
 };
 
 export const ruleNamed = (name) => ({ title: name, text: "", settings: [], ...RULES[name] });
+
+/** The supply rule where there is trade but no debt to carry a loss. Else the server's default. */
+export async function usualRule() {
+  const { rows } = await api.post("/cypher", {
+    query: `RETURN EXISTS { (:Entity {portfolio: $portfolio})-[r:SUPPLIES]->() WHERE r.amount > 0 }
+      AND NOT EXISTS {
+        (:Entity {portfolio: $portfolio})-[r]->(:Entity)
+        WHERE r.receivable > 0 OR (r:LENDS_TO AND r.amount > 0)
+      }`,
+    parameters: { portfolio: session.portfolio.name },
+  });
+  return rows[0][0] ? "supply" : undefined;
+}

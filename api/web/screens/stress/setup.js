@@ -19,14 +19,32 @@ import {
 import { card, columns, hint, row, tabs } from "../../ui/layout.js";
 import { firmSearch } from "../../ui/search.js";
 import { failure, notice } from "../../ui/states.js";
-import { ruleNamed } from "./rules.js";
+import { ruleNamed, usualRule } from "./rules.js";
 
 const SECTOR_SHARE = 0.3;
 const MOST_EDITABLE = 20;
 
 export async function stressForm(firm, run) {
+  const [shock, usual] = await Promise.all([shockFields(firm), usualRule()]);
+  const rule = ruleFields(session.server.rules, usual);
+
+  function submit() {
+    const blows = shock.blows();
+    if (blows.length) run({ ...valuesOf(rule), shock: blows });
+  }
+
+  return form(
+    submit,
+    columns(
+      card("Who is struck", shock.element),
+      card("How losses spread", rule, row(writing(submitButton("Run the stress test")))),
+    ),
+  );
+}
+
+/** `blows` gives the shock's rows. Where there are none it says so, unless they are `optional`. */
+export async function shockFields(firm) {
   const shock = shockList();
-  const rule = ruleFields();
   const problem = html("div.slot");
   const add = (blows) => {
     fill(problem);
@@ -42,20 +60,15 @@ export async function stressForm(firm, run) {
     "A shock file": () => filePicker(add, (error) => fill(problem, failure(error))),
   };
 
-  function submit() {
-    const blows = shock.blows();
-    if (blows.length) run({ ...valuesOf(rule), shock: blows });
-    else fill(problem, notice("error", "Nobody is struck yet", "Add a firm, a sector or a file."));
+  function blows({ optional } = {}) {
+    const rows = shock.blows();
+    if (!rows.length && !optional)
+      fill(problem, notice("error", "Nobody is struck yet", "Add a firm, a sector or a file."));
+    return rows;
   }
 
   if (firm) add([{ id: firm.id, name: firm.name, fails: true }]);
-  return form(
-    submit,
-    columns(
-      card("Who is struck", tabs("Add to the shock", sources), problem, shock.element),
-      card("How losses spread", rule, row(writing(submitButton("Run the stress test")))),
-    ),
-  );
+  return { element: [tabs("Add to the shock", sources), problem, shock.element], blows };
 }
 
 function sectorPicker({ regions, industries }, add) {
@@ -154,10 +167,11 @@ function shockList() {
   };
 }
 
-function ruleFields() {
+export function ruleFields(rules = session.server.rules, chosen) {
   const rule = select(
     "rule",
-    session.server.rules.map((name) => [name, ruleNamed(name).title]),
+    rules.map((name) => [name, ruleNamed(name).title]),
+    chosen,
   );
   const own = html("div.stack", { "aria-live": "polite" });
   const setting = ([name, label, placeholder]) =>
@@ -176,6 +190,10 @@ function ruleFields() {
       field("As of", asOf, { option: "--as-of", hint: "By default, the latest day." }),
     ),
     own,
+    field("Fails at a capital ratio of, %", percentInput("capital_ratio", { placeholder: 0 }), {
+      option: "--capital-ratio",
+      hint: "Equity over assets, for every firm.",
+    }),
     choice(
       "Textbook rules",
       { name: "textbook" },
