@@ -24,6 +24,7 @@ from knockon.api.routes import (
     names,
     portfolios,
     provisions,
+    scenarios,
     scores,
     service,
 )
@@ -64,6 +65,7 @@ def application(cluster: Cluster, settings: ApiSettings) -> ASGIApp:
         names,
         contagion,
         provisions,
+        scenarios,
         jobs,
         cypher,
         service,

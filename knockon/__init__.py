@@ -48,6 +48,14 @@ if TYPE_CHECKING:
     from knockon.notebook import features, to_dgl, to_networkx, to_py2neo
     from knockon.provisioning import provisions
     from knockon.registers import enrich
+    from knockon.stressing import (
+        delete_scenario,
+        memo,
+        run_scenario,
+        save_scenario,
+        scenario,
+        scenarios,
+    )
 
 __all__ = [
     "AMetaWClassifier",
@@ -64,6 +72,7 @@ __all__ = [
     "compare",
     "cypher",
     "decide_aliases",
+    "delete_scenario",
     "enrich",
     "evaluate",
     "explain",
@@ -76,6 +85,7 @@ __all__ = [
     "impute",
     "load",
     "match",
+    "memo",
     "override",
     "paths",
     "promote",
@@ -83,6 +93,10 @@ __all__ = [
     "refit",
     "rollback",
     "run",
+    "run_scenario",
+    "save_scenario",
+    "scenario",
+    "scenarios",
     "score",
     "score_applicant",
     "score_transactions",

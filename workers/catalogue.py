@@ -33,6 +33,8 @@ JOBS = {
     "simulate": "knockon.workers.operations.contagion.jobs:run_simulation",
     "scenarios": "knockon.workers.operations.contagion.jobs:run_shard",
     "provisions": "knockon.workers.operations.provisions.jobs:provisions",
+    "scenario": "knockon.workers.operations.scenarios.jobs:run_scenario",
+    "memo": "knockon.workers.operations.memo.jobs:memo",
 }
 PRIVATE_JOBS = ("applicant", "new-transactions")
 """Their figures belong to no portfolio, and never reach Neo4j: see `workers.runtime.private`."""

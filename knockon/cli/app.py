@@ -13,12 +13,14 @@ from knockon.cli import (
     explain,
     jobs,
     main_job,
+    memo,
     models,
     names,
     operations,
     provisions,
     registers,
     registry,
+    scenarios,
     serve,
 )
 from knockon.cli.terminal import say
@@ -53,7 +55,7 @@ COMMANDS: dict[str, list[Callable[..., None]]] = {
         contagion.systemic,
         contagion.simulate,
     ],
-    "Decisions": [provisions.provisions],
+    "Decisions": [provisions.provisions, memo.memo],
     "Operations": [
         operations.up,
         operations.down,
@@ -71,6 +73,7 @@ for panel, commands in COMMANDS.items():
         app.command(rich_help_panel=panel)(command)
 app.add_typer(data.portfolios, name="portfolios", rich_help_panel="Data")
 app.add_typer(names.aliases, name="aliases", rich_help_panel="Data")
+app.add_typer(scenarios.scenarios, name="scenarios", rich_help_panel="Decisions")
 app.add_typer(jobs.jobs, name="jobs", rich_help_panel="Operations")
 app.add_typer(registry.models, name="models", rich_help_panel="Governance")
 

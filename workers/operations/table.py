@@ -31,6 +31,7 @@ from knockon.workers.operations.governance.options import (
     RollbackOptions,
     VerifyOptions,
 )
+from knockon.workers.operations.memo.options import MemoOptions
 from knockon.workers.operations.names.options import (
     AliasesOptions,
     DecideOptions,
@@ -39,6 +40,13 @@ from knockon.workers.operations.names.options import (
 )
 from knockon.workers.operations.options import Options
 from knockon.workers.operations.provisions.options import ProvisionsOptions
+from knockon.workers.operations.scenarios.options import (
+    DeleteScenarioOptions,
+    RunScenarioOptions,
+    SaveScenarioOptions,
+    ScenarioOptions,
+    ScenariosOptions,
+)
 from knockon.workers.operations.score.options import Applicant, NewTransactions, ScoreOptions
 from knockon.workers.operations.train.options import (
     AdaptOptions,
@@ -63,8 +71,10 @@ if TYPE_CHECKING:
     from knockon.workers.operations.caller import Caller
     from knockon.workers.operations.contagion import orders as contagion
     from knockon.workers.operations.data import orders as data
+    from knockon.workers.operations.memo import orders as memo
     from knockon.workers.operations.names import orders as names
     from knockon.workers.operations.provisions import orders as provisions
+    from knockon.workers.operations.scenarios import orders as scenarios
     from knockon.workers.operations.score import orders as score
     from knockon.workers.operations.train import orders as train
     from knockon.workers.runtime.cluster import Cluster, Order
@@ -75,6 +85,8 @@ else:
     score = _OrdersOf("score")
     train = _OrdersOf("train")
     provisions = _OrdersOf("provisions")
+    memo = _OrdersOf("memo")
+    scenarios = _OrdersOf("scenarios")
 
 Chosen = TypeVar("Chosen", bound=Options)
 
@@ -207,4 +219,24 @@ SIMULATE = JobOperation(
 
 PROVISIONS = JobOperation(
     "provisions", ProvisionsOptions, "POST /provisions", lambda: provisions.provisions
+)
+MEMO = JobOperation("memo", MemoOptions, "POST /memos", lambda: memo.memo, read_only=True)
+SAVE_SCENARIO = Operation(
+    "save_scenario", SaveScenarioOptions, "PUT /scenarios/{name}", command="scenarios save"
+)
+SCENARIOS = Operation(
+    "scenarios", ScenariosOptions, "GET /scenarios", command="scenarios list", read_only=True
+)
+SCENARIO = Operation(
+    "scenario", ScenarioOptions, "GET /scenarios/{name}", command="scenarios show", read_only=True
+)
+DELETE_SCENARIO = Operation(
+    "delete_scenario", DeleteScenarioOptions, "DELETE /scenarios/{name}", command="scenarios delete"
+)
+RUN_SCENARIO = JobOperation(
+    "run_scenario",
+    RunScenarioOptions,
+    "POST /scenario-runs",
+    lambda: scenarios.run,
+    command="scenarios run",
 )

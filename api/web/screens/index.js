@@ -9,6 +9,7 @@ import { firm } from "./firm/page.js";
 import { firms } from "./firms.js";
 import { groups } from "./groups.js";
 import { job, jobs } from "./jobs.js";
+import { memo } from "./memo.js";
 import { models } from "./models/page.js";
 import { report } from "./models/report.js";
 import { names } from "./names/page.js";
@@ -16,6 +17,7 @@ import { network } from "./network/page.js";
 import { overview } from "./overview.js";
 import { stress } from "./stress/page.js";
 import { provisions } from "./provisions/page.js";
+import { scenarios } from "./scenarios/page.js";
 import { upload } from "./upload/page.js";
 
 export const SCREENS = new Map(
@@ -23,9 +25,11 @@ export const SCREENS = new Map(
     overview: { render: overview, title: "Overview", group: "Portfolio" },
     firms: { render: firms, title: "Firms", group: "Portfolio" },
     firm: { render: firm, under: "firms" },
+    memo: { render: memo, under: "firms" },
     provisions: { render: provisions, title: "Provisions", group: "Portfolio" },
     network: { render: network, title: "Network", group: "Contagion" },
     stress: { render: stress, title: "Stress test", group: "Contagion" },
+    scenarios: { render: scenarios, title: "Scenarios", group: "Contagion" },
     groups: { render: groups, title: "Groups", group: "Contagion" },
     upload: { render: upload, title: "Upload", group: "Work", anywhere: true },
     names: { render: names, title: "Names", group: "Work" },
