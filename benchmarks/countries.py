@@ -97,7 +97,7 @@ def us_firm_years(path: Path, judges: str) -> tuple[pd.DataFrame, pd.DataFrame]:
     """
     frames = us_tables(path)
     statements = frames["statements"].dropna(axis=1, how="all")
-    labels = frames["labels"].query("split != 'test' or @judges == 'test'")
+    labels = frames["labels"][frames["labels"]["split"].isin(["train", "valid", judges])]
     keys = labels[["id", "date"]].assign(row=[f"U{row:05}" for row in range(len(labels))])
     now = keys.assign(label=labels["label"].astype(int), judges=labels["split"] == judges)
     before = keys.assign(date=keys["date"] - pd.DateOffset(years=1))

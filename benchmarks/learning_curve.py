@@ -220,15 +220,15 @@ def main() -> None:
     parser.add_argument("--on", choices=("test", "valid"), default="test")
     arguments = parser.parse_args()
     steps, rows = Steps(f"learning_curve.{arguments.on}"), []
-    for name, country, weights in left_out(arguments):
-        for size, seed in product(map(str, arguments.sizes), range(arguments.draws)):
-            draw, row = cache(partial(Draw, country, size, seed)), {}
-            for method in arguments.only:
-                if size != "0" or method in WITHOUT_LABELS:
-                    step = f"{name}, {size} defaults, draw {seed}, {method}"
-                    with shipped.replaced_by(weights):
-                        row[method] = steps.run(step, partial(measure, method, draw))
-            rows.append({"country": name, "size": size, "draw": seed, **row})
+    cases = product(range(arguments.draws), left_out(arguments), map(str, arguments.sizes))
+    for seed, (name, country, weights), size in cases:
+        draw, row = cache(partial(Draw, country, size, seed)), {}
+        for method in arguments.only:
+            if size != "0" or method in WITHOUT_LABELS:
+                step = f"{name}, {size} defaults, draw {seed}, {method}"
+                with shipped.replaced_by(weights):
+                    row[method] = steps.run(step, partial(measure, method, draw))
+        rows.append({"country": name, "size": size, "draw": seed, **row})
     print(summary(pd.DataFrame(rows, columns=["country", "size", "draw", *arguments.only])))
 
 

@@ -30,7 +30,7 @@ def pretrain(books: Sequence[Book], prior: Prior, epochs: int = EPOCHS, seed: in
     settings = ProtoNetSettings(shots=SHOTS, epochs=epochs)
     cases = settings.shots + settings.queries
     rows = torch.tensor(draw_tasks(books, prior, TASKS, cases, seed)).flatten(0, 2)
-    labels = np.tile(np.repeat(np.int8([0, 1]), cases), TASKS)
+    labels = np.tile(np.repeat(np.arange(2, dtype=np.int8), cases), TASKS)
     with seeded(seed, "cpu"):
         network = EmbeddingNetwork(rows.shape[1], settings)
         if network.spectral:
