@@ -1,0 +1,1 @@
+"""Networks that are known only by their totals. No link estimated here is stored as a fact."""
