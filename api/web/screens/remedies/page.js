@@ -1,0 +1,83 @@
+/** What to do about a shock. A result has an address of its own: that of its job. */
+
+import * as api from "../../core/api.js";
+import { html } from "../../core/dom.js";
+import * as format from "../../core/format.js";
+import { href, remember } from "../../core/route.js";
+import { inPortfolio, session } from "../../core/session.js";
+import { linkButton } from "../../ui/buttons.js";
+import * as column from "../../ui/columns.js";
+import { card, pageHead, tabs } from "../../ui/layout.js";
+import { following, jobRunner, jobWithId, recentJobs } from "../../ui/progress.js";
+import { later } from "../../ui/states.js";
+import { table } from "../../ui/table.js";
+import * as forms from "./forms.js";
+import * as results from "./results.js";
+
+/** By the kind of their jobs. */
+const QUESTIONS = {
+  reverse: {
+    title: "Reverse stress",
+    text: "The smallest shock that makes a firm fail.",
+    path: "reverse-stress-tests",
+  },
+  support: {
+    title: "Support",
+    text: "Who should get a budget after a shock, so that it saves most.",
+    path: "support-plans",
+  },
+  mitigate: {
+    title: "Cut or guarantee",
+    text: "A stress test before and after one exposure is cut or guaranteed.",
+    path: "mitigations",
+  },
+  reconstruct: {
+    title: "From totals",
+    text: "A stress test as a range, for banks whose loans to each other are known only in total.",
+    path: "reconstructions",
+  },
+};
+
+export async function remedies({ job: id }) {
+  if (id) return earlierResult(await jobWithId(id)());
+  const panels = Object.entries(QUESTIONS).map(([kind, { title }]) => [
+    title,
+    () => later(() => asking(kind)),
+  ]);
+  return [
+    pageHead("Remedies", "How much a firm can take, and what would help."),
+    tabs("Questions", Object.fromEntries(panels)),
+  ];
+}
+
+function earlierResult({ id, kind }) {
+  if (!Object.hasOwn(QUESTIONS, kind)) return remedies({});
+  const { title, text } = QUESTIONS[kind];
+  return [
+    pageHead(title, text, linkButton("Ask another question", "remedies")),
+    following(jobWithId(id), results[kind]),
+  ];
+}
+
+async function asking(kind) {
+  const { text, path } = QUESTIONS[kind];
+  const runner = jobRunner((job) => {
+    remember({ job: job.id });
+    return results[kind](job);
+  });
+  const run = (body) => runner.start(api.submission(inPortfolio(path), body));
+  const [form, recent] = await Promise.all([forms[kind](run), earlier(kind)]);
+  return [html("p.muted", text), form, runner.element, recent];
+}
+
+async function earlier(kind) {
+  const jobs = await recentJobs(session.portfolio.name, kind, 5);
+  const done = jobs.filter((job) => job.state === "done");
+  const link = (when, job) =>
+    html("a", { href: href("remedies", { job: job.id }) }, format.moment(when));
+  const columns = [
+    column.token("Run", "submitted", link),
+    column.sentence("Found", "result", ({ summary }) => summary.conclusion[0]),
+  ];
+  return done.length > 0 && card("Earlier results", table("Earlier results", columns, done));
+}

@@ -1,0 +1,1 @@
+"""Reverse stress, support, mitigation and reconstruction on stored portfolios."""
