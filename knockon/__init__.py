@@ -114,20 +114,21 @@ __all__ = [
     "verify",
     "weights",
 ]
+_MODULES = [
+    "library",
+    "analysis",
+    "notebook",
+    "names",
+    "registers",
+    "provisioning",
+    "stressing",
+    "estimators",
+]
 
 
 def __getattr__(name: str) -> Any:
     """Import the library on first use, so that the command line starts without pandas."""
-    modules = (
-        "library",
-        "analysis",
-        "notebook",
-        "names",
-        "registers",
-        "provisioning",
-        "estimators",
-    )
-    for module in modules if name in __all__ else ():
+    for module in _MODULES if name in __all__ else ():
         if found := getattr(import_module(f"knockon.{module}"), name, None):
             return found
     raise AttributeError(f"module 'knockon' has no attribute {name!r}")
