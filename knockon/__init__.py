@@ -48,6 +48,7 @@ if TYPE_CHECKING:
     from knockon.notebook import features, to_dgl, to_networkx, to_py2neo
     from knockon.provisioning import provisions
     from knockon.registers import enrich
+    from knockon.remedies import mitigate, reconstruct, reverse, support
     from knockon.stressing import (
         delete_scenario,
         memo,
@@ -86,11 +87,14 @@ __all__ = [
     "load",
     "match",
     "memo",
+    "mitigate",
     "override",
     "paths",
     "promote",
     "provisions",
+    "reconstruct",
     "refit",
+    "reverse",
     "rollback",
     "run",
     "run_scenario",
@@ -103,6 +107,7 @@ __all__ = [
     "similar",
     "simulate",
     "stress",
+    "support",
     "systemic",
     "tables",
     "to_dgl",
@@ -122,6 +127,7 @@ _MODULES = [
     "registers",
     "provisioning",
     "stressing",
+    "remedies",
     "estimators",
 ]
 

@@ -205,6 +205,16 @@ def simulate(
         return _analysis(job)
 
 
+def analysed(
+    operation: table.JobOperation[Any], portfolio: str | None, /, **options: Any
+) -> Result:
+    """The result of an analysis, whose `shock` may be a file's name."""
+    shock = _whole(options.pop("shock", None))
+    given = options if shock is None else {**options, "shock": shock}
+    with _finished(operation, portfolio, **given) as job:
+        return result_of(job)
+
+
 @contextmanager
 def _finished(
     operation: table.JobOperation[Any], portfolio: str | None, /, **options: Any

@@ -20,6 +20,7 @@ from knockon.cli import (
     provisions,
     registers,
     registry,
+    remedies,
     scenarios,
     serve,
 )
@@ -54,8 +55,15 @@ COMMANDS: dict[str, list[Callable[..., None]]] = {
         contagion.stress,
         contagion.systemic,
         contagion.simulate,
+        remedies.reconstruct,
     ],
-    "Decisions": [provisions.provisions, memo.memo],
+    "Decisions": [
+        remedies.reverse,
+        remedies.support,
+        remedies.mitigate,
+        provisions.provisions,
+        memo.memo,
+    ],
     "Operations": [
         operations.up,
         operations.down,

@@ -40,6 +40,12 @@ from knockon.workers.operations.names.options import (
 )
 from knockon.workers.operations.options import Options
 from knockon.workers.operations.provisions.options import ProvisionsOptions
+from knockon.workers.operations.remedies.options import (
+    MitigateOptions,
+    ReconstructOptions,
+    ReverseOptions,
+    SupportOptions,
+)
 from knockon.workers.operations.scenarios.options import (
     DeleteScenarioOptions,
     RunScenarioOptions,
@@ -74,6 +80,7 @@ if TYPE_CHECKING:
     from knockon.workers.operations.memo import orders as memo
     from knockon.workers.operations.names import orders as names
     from knockon.workers.operations.provisions import orders as provisions
+    from knockon.workers.operations.remedies import orders as remedies
     from knockon.workers.operations.scenarios import orders as scenarios
     from knockon.workers.operations.score import orders as score
     from knockon.workers.operations.train import orders as train
@@ -85,6 +92,7 @@ else:
     score = _OrdersOf("score")
     train = _OrdersOf("train")
     provisions = _OrdersOf("provisions")
+    remedies = _OrdersOf("remedies")
     memo = _OrdersOf("memo")
     scenarios = _OrdersOf("scenarios")
 
@@ -215,6 +223,15 @@ SYSTEMIC = JobOperation(
 )
 SIMULATE = JobOperation(
     "simulate", SimulateOptions, "POST /simulations", lambda: contagion.simulate
+)
+
+REVERSE = JobOperation(
+    "reverse", ReverseOptions, "POST /reverse-stress-tests", lambda: remedies.reverse
+)
+SUPPORT = JobOperation("support", SupportOptions, "POST /support-plans", lambda: remedies.support)
+MITIGATE = JobOperation("mitigate", MitigateOptions, "POST /mitigations", lambda: remedies.mitigate)
+RECONSTRUCT = JobOperation(
+    "reconstruct", ReconstructOptions, "POST /reconstructions", lambda: remedies.reconstruct
 )
 
 PROVISIONS = JobOperation(

@@ -17,6 +17,7 @@ import { network } from "./network/page.js";
 import { overview } from "./overview.js";
 import { stress } from "./stress/page.js";
 import { provisions } from "./provisions/page.js";
+import { remedies } from "./remedies/page.js";
 import { scenarios } from "./scenarios/page.js";
 import { upload } from "./upload/page.js";
 
@@ -30,6 +31,7 @@ export const SCREENS = new Map(
     network: { render: network, title: "Network", group: "Contagion" },
     stress: { render: stress, title: "Stress test", group: "Contagion" },
     scenarios: { render: scenarios, title: "Scenarios", group: "Contagion" },
+    remedies: { render: remedies, title: "Remedies", group: "Contagion" },
     groups: { render: groups, title: "Groups", group: "Contagion" },
     upload: { render: upload, title: "Upload", group: "Work", anywhere: true },
     names: { render: names, title: "Names", group: "Work" },

@@ -22,6 +22,9 @@ const KINDS = {
   explain: "Explanation",
   trace: "Paths",
   stress: "Stress test",
+  reverse: "Reverse stress test",
+  mitigate: "Mitigation",
+  reconstruct: "Reconstruction",
   similarity: "Peers",
 };
 
@@ -107,6 +110,8 @@ export async function job({ id }) {
 /** The screen that shows a job's result, and the parameters of its address. */
 function destination({ id, kind, request, result }) {
   if (["stress", "groups", "provisions"].includes(kind)) return [kind, { job: id }];
+  if (["reverse", "support", "mitigate", "reconstruct"].includes(kind))
+    return ["remedies", { job: id }];
   if (kind === "explain") return ["firm", { id: request.firm }];
   if (kind === "trace") return ["network", { id: request.id, paths: request.direction ?? "in" }];
   return kind.startsWith("train") ? ["report", { model: result.model_id }] : ["overview", {}];
