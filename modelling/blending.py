@@ -35,19 +35,24 @@ SLOPE_DOUBT = 0.3
 
 
 def calibration(
-    log_odds: NDArray[np.float64], labels: np.ndarray, level: NDArray[np.bool_] | None = None
+    log_odds: NDArray[np.float64],
+    labels: np.ndarray,
+    level: NDArray[np.bool_] | None = None,
+    stretched: float = 1,
 ) -> Calibrator:
     """Platt scaling that leaves the slope near 1 until the defaults say otherwise.
 
-    The mean PD of the `level` rows, by default all, is their default rate.
+    The mean PD of the `level` rows, by default all, is their default rate. `stretched` is the
+    slope that an earlier calibration gave these log-odds, which counts toward this one.
     """
     centred = log_odds - log_odds.mean()
 
     def loss(line: np.ndarray) -> tuple[float, list[float]]:
         sloped = np.exp(line[0]) * centred
         errors = expit(fitted := sloped + line[1]) - labels
-        prior = line[0] / SLOPE_DOUBT**2
-        total = np.sum(np.logaddexp(0, fitted) - labels * fitted) + prior * line[0] / 2
+        whole = line[0] + np.log(stretched)
+        prior = whole / SLOPE_DOUBT**2
+        total = np.sum(np.logaddexp(0, fitted) - labels * fitted) + prior * whole / 2
         return total, [errors @ sloped + prior, errors.sum()]
 
     bounds = [(-5, 5), (None, None)]

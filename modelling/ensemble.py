@@ -139,11 +139,11 @@ def _blended(
     pretrained = next((name for name, fit in fitted.items() if spec_of(fit.model).pretrained), None)
     weights = weights or blend_weights(log_odds, labels, pretrained)
     blend = weighted(log_odds, weights)
-    calibrator = (
-        calibration(blend, labels, dataset.setting_the_level()[rows])
-        if part == "unseen"
-        else Calibrator.fit(blend, labels)
-    )
+    if part == "unseen":
+        stretched = sum(weight * fitted[name].calibrator.slope for name, weight in weights.items())
+        calibrator = calibration(blend, labels, dataset.setting_the_level()[rows], stretched)
+    else:
+        calibrator = Calibrator.fit(blend, labels)
     return Ensemble(fits, {name: w for name, w in weights.items() if w > 0}, calibrator)
 
 

@@ -126,6 +126,14 @@ def test_the_slope_stays_near_one_until_many_defaults_move_it(rows, slope):
     assert calibration(2 * truth, labels).slope == pytest.approx(slope, rel=0.2)
 
 
+def test_calibrating_twice_stretches_no_further_than_once():
+    raw, labels = np.linspace(-6, -2, 400), np.arange(400) >= 397
+    once = calibration(raw, labels)
+    assert once.slope > 1.1
+    twice = calibration(once.log_odds(raw), labels, stretched=once.slope)
+    assert twice.slope == pytest.approx(1, abs=1e-4)
+
+
 def test_a_pretrained_model_leads_until_the_books_own_defaults_take_over():
     def weight(defaults):
         labels = np.arange(1000) < defaults
