@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from knockon.contagion.arrays import Mask, Numbers, Positions, totals
 from knockon.contagion.books import books
 from knockon.contagion.gaps import Gap, describe, listed, notes
+from knockon.contagion.suppliers.buffers import RECOVERY, STOCK
 from knockon.portfolio import exposure
 from knockon.portfolio.errors import InputError, NotFound
 from knockon.portfolio.snapshot import Snapshot
@@ -20,6 +21,7 @@ from knockon.portfolio.timeline.asof import as_of, in_force
 from knockon.portfolio.timeline.days import days_of, relations_day
 
 RELATION_TYPES = ("lends_to", "supplies", "owns", "guarantees")
+SOLE_SOURCE = ("sole_source", "single_source", "sole_supplier", "single_sourced")
 EVERYBODY = -1
 """The beneficiary of a guarantee that names none."""
 
@@ -349,9 +351,11 @@ def _numbered(relations: pd.DataFrame, snapshot: Snapshot) -> pd.DataFrame:
     debts = exposure.debts(snapshot)
     named = snapshot.positions(relations["beneficiary"])
     beneficiary = np.where(named < 0, len(snapshot.entities), named)
-    return relations.reindex(
-        columns=["type", "amount", "share", "receivable", "lgd", "essential"]
-    ).assign(
+    kept = ["type", "amount", "share", "receivable", "lgd", "essential"]
+    kept += [*STOCK.columns_of(relations), *RECOVERY.columns_of(relations)]
+    sole_source = next((name for name in SOLE_SOURCE if name in relations), None)
+    return relations.reindex(columns=kept).assign(
+        sole_source=relations.get(sole_source, np.nan),
         type=relations["type"].astype("category"),
         consolidates=relations.reindex(columns=[FROM_REGISTER])[FROM_REGISTER] == "gleif",
         is_debt=relations.index.isin(debts.index),

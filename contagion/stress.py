@@ -33,6 +33,7 @@ def stress(network: Network, shock: pd.DataFrame, rule: Rule) -> Result:
     summary = {
         **settings_of(rule),
         "measure": rule.measure,
+        **({"output": float(entities["output"].sum())} if "output" in entities else {}),
         "shocked": int(((direct > 0) | failing).sum()),
         "direct_loss": float(direct.sum()),
         "knock_on_loss": float(outcome.knock_on.sum()),

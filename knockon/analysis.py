@@ -192,8 +192,10 @@ def stress(shock: OneTable, portfolio: str | None = None, **options: Any) -> Res
 
 
 @documented(table.SYSTEMIC)
-def systemic(portfolio: str | None = None, **options: Any) -> Result:
-    with _finished(table.SYSTEMIC, portfolio, **options) as job:
+def systemic(
+    portfolio: str | None = None, *, pds: OneTable | None = None, **options: Any
+) -> Result:
+    with _finished(table.SYSTEMIC, portfolio, pds=_whole(pds), **options) as job:
         return _analysis(job)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from knockon.contagion.reports import pictures, wording
 from knockon.contagion.result import Result, records
-from knockon.contagion.rules import setting_names
+from knockon.contagion.rules import Supply, setting_names
 from knockon.evaluation.reports.pages import render
 from knockon.evaluation.reports.plots import svg
 
@@ -40,6 +40,8 @@ def stress_page(result: Result) -> str:
 
 def simulation_page(result: Result) -> str:
     summary = result.summary
+    if summary["rule"] == Supply.name:
+        return _lost_output_page(result)
     scenarios, entities = result.tables["scenarios"], result.tables["entities"]
     by_lender = result.main["exposure"].any()
     prefix = "" if by_lender else "book_"
@@ -58,6 +60,20 @@ def simulation_page(result: Result) -> str:
     )
 
 
+def _lost_output_page(result: Result) -> str:
+    summary, scenarios = result.summary, result.tables["scenarios"]
+    losses = scenarios["loss"], scenarios["loss_without_contagion"]
+    return _page(
+        "output",
+        "Lost output",
+        result,
+        counted=wording.lost_output(summary),
+        book=summary["overall"],
+        histogram=svg(pictures.loss_histogram(*losses)),
+        tail=svg(pictures.loss_tail(*losses, summary["confidence"])),
+    )
+
+
 PAGES = {"paths": paths_page, "stress": stress_page, "simulate": simulation_page}
 
 
@@ -65,6 +81,8 @@ def _page(name: str, title: str, result: Result, **context: Any) -> str:
     """The analysis's own template, set into the frame that all of them share."""
     frame, own = ((TEMPLATES / f"{part}.html").read_text("utf-8") for part in ("frame", name))
     source = frame.replace("{# findings #}", own)
+    for part in ("measures", "distribution"):
+        source = source.replace(f"{{# {part} #}}", (TEMPLATES / f"{part}.html").read_text("utf-8"))
     context |= {
         "origin": wording.origin(result.summary),
         "cautions": wording.cautions(result.summary),

@@ -31,5 +31,15 @@ def cautions(summary: Summary) -> list[str]:
     return said + remarks({"ended_in_default": summary.get("debts_ended_in_default")})
 
 
+def lost_output(summary: Summary) -> str:
+    """What a simulation under the supply rule counts."""
+    if summary["buyer"] is None:
+        return "The loss is all firms' output in a year. Without contagion, only the failed ones'."
+    return (
+        f"The loss is {summary['buyer']}'s {summary['measure']} in a year. Without contagion, only"
+        " its direct suppliers fail."
+    )
+
+
 def money(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"

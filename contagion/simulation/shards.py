@@ -55,37 +55,76 @@ class Tally(NamedTuple):
         )
 
     def save(self) -> bytes:
-        return _saved(self._asdict())
+        return saved(self._asdict())
 
     @classmethod
-    def load(cls, saved: bytes) -> Self:
-        return cls(**np.load(io.BytesIO(saved), allow_pickle=False))
+    def load(cls, content: bytes) -> Self:
+        return cls(**loaded(content))
+
+
+class Block(NamedTuple):
+    """Its random numbers, and the range of its scenarios within its shard."""
+
+    generator: np.random.Generator
+    first: int
+    last: int
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
-    """All that a worker needs to play any block. `slots` numbers the lenders; others have -1.
+class Shareable:
+    """All that a worker needs to play any block. `key` is the seed and the number of the pass."""
 
-    `key` is the seed and the number of the pass, and `tail` how many losses to keep per lender.
-    """
+    copula: Copula
+    key: Positions
+    scenarios: int
+
+    def blocks(self, shard: int, shards: int) -> list[Block]:
+        """Those of one of so many equal parts of the scenarios. There can be up to `BLOCKS`."""
+        numbers = np.array_split(np.arange(BLOCKS), shards)[shard]
+        edges = np.arange(BLOCKS + 1) * self.scenarios // BLOCKS
+        edges -= edges[numbers[0]]
+        return [
+            Block(np.random.default_rng([*self.key, n]), edges[n], edges[n + 1]) for n in numbers
+        ]
+
+    def save(self) -> bytes:
+        arrays: dict[str, Any] = {}
+        for name, value in vars(self).items():
+            parts = value._asdict() if isinstance(value, tuple) else {"": value}  # type: ignore[attr-defined]
+            arrays |= {f"{name}.{part}": array for part, array in parts.items()}
+        return saved(arrays)
+
+    @classmethod
+    def load(cls, content: bytes) -> Self:
+        arrays = loaded(content)
+
+        def read(key: str) -> Any:
+            array = arrays[key]
+            return array if array.ndim else array.item()
+
+        def rebuilt(name: str, kind: Any) -> Any:
+            if not hasattr(kind, "_fields"):
+                return read(f"{name}.")
+            return kind(*(read(f"{name}.{part}") for part in kind._fields))
+
+        return cls(*(rebuilt(field.name, field.type) for field in fields(cls)))
+
+
+@dataclass(frozen=True, eq=False)
+class Plan(Shareable):
+    """`slots` numbers the lenders; others have -1. `tail` is how many losses to keep for each."""
 
     ledger: Ledger
     valuation: Valuation
     baseline: State
-    copula: Copula
     holdings: Records
     slots: Positions
-    key: Positions
-    scenarios: int
     tail: int
 
     def play(self, shard: int = 0, shards: int = 1, progress: Progress = unwatched) -> Tally:
-        """Play one of so many equal parts of the scenarios. There can be up to `BLOCKS` parts."""
-        blocks = np.array_split(np.arange(BLOCKS), shards)[shard]
-        edges = np.arange(BLOCKS + 1) * self.scenarios // BLOCKS
-        edges, lenders = edges - edges[blocks[0]], self.slots.max() + 1
+        blocks, lenders = self.blocks(shard, shards), self.slots.max() + 1
         tally = Tally(
-            totals=np.zeros((edges[blocks[-1] + 1], 2, 3)),
+            totals=np.zeros((blocks[-1].last, 2, 3)),
             moments=np.zeros((len(blocks), 2, lenders, 2)),
             tails=np.zeros((2, lenders, self.tail)),
             drawn=np.zeros(len(self.slots), np.int64),
@@ -100,9 +139,7 @@ class Plan:
             self.copula,
             self.holdings,
         )
-        for index, block in enumerate(blocks):
-            generator = np.random.default_rng([*self.key, block])
-            scenario, last = edges[block], edges[block + 1]
+        for index, (generator, scenario, last) in enumerate(blocks):
             while (
                 scenario := _play(*setting, generator, self.slots, tally, index, scenario, last)
             ) < last:
@@ -111,33 +148,15 @@ class Plan:
         tally.tails.sort()
         return tally
 
-    def save(self) -> bytes:
-        arrays: dict[str, Any] = {}
-        for name, value in vars(self).items():
-            parts = value._asdict() if isinstance(value, tuple) else {"": value}  # type: ignore[attr-defined]
-            arrays |= {f"{name}.{part}": array for part, array in parts.items()}
-        return _saved(arrays)
 
-    @classmethod
-    def load(cls, saved: bytes) -> Self:
-        arrays = np.load(io.BytesIO(saved), allow_pickle=False)
-
-        def read(key: str) -> Any:
-            array = arrays[key]
-            return array if array.ndim else array.item()
-
-        def rebuilt(name: str, kind: Any) -> Any:
-            if not hasattr(kind, "_fields"):
-                return read(f"{name}.")
-            return kind(*(read(f"{name}.{part}") for part in kind._fields))
-
-        return cls(*(rebuilt(field.name, field.type) for field in fields(cls)))
-
-
-def _saved(arrays: dict[str, Any]) -> bytes:
+def saved(arrays: dict[str, Any]) -> bytes:
     buffer = io.BytesIO()
     np.savez(buffer, allow_pickle=False, **arrays)
     return buffer.getvalue()
+
+
+def loaded(content: bytes) -> Any:
+    return np.load(io.BytesIO(content), allow_pickle=False)
 
 
 @njit(cache=True)

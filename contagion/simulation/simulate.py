@@ -105,9 +105,9 @@ def simulate(
     summary = {
         **settings_of(rule),
         **asdict(simulation),
-        "book": _overall(totals[:, :, BOOK], simulation),
-        "overall": _overall(totals[:, :, LENDERS], simulation),
-        "network": _overall(totals[:, :, NETWORK], simulation),
+        "book": overall(totals[:, :, BOOK], simulation),
+        "overall": overall(totals[:, :, LENDERS], simulation),
+        "network": overall(totals[:, :, NETWORK], simulation),
         "book_parts": parts_of(network, plan.holdings, np.where(can_fail, given, np.nan)),
         "baseline_loss": float(lost_before[NETWORK]),
         "drawn_defaults": float(tally.drawn.sum() / simulation.scenarios),
@@ -229,7 +229,7 @@ def _lenders(
     ).sort_values("es", ascending=False, kind="stable", ignore_index=True)
 
 
-def _overall(totals: Numbers, simulation: Simulation) -> dict[str, Any]:
+def overall(totals: Numbers, simulation: Simulation) -> dict[str, Any]:
     """The measures of one book, from its loss in every scenario."""
     ordered = np.sort(totals.T)
     measures = risk_measures(

@@ -28,6 +28,12 @@ if TYPE_CHECKING:
 OTHER_FORMATS = {".gz", ".html", ".json", ".parquet", ".tsv", ".xlsx"}
 CIRCLE_SEPARATOR = " > "
 BOOKS = {"the book": "book", "lenders": "overall", "everybody": "network"}
+SUPPLIER_LISTS = {
+    "in_default": "Already in default",
+    "unrated": "Without a PD",
+    "sole_sources": "Sole sources",
+    "shared": "Shared by several direct suppliers",
+}
 
 Out = Annotated[Path | None, Option(help="A .csv file for the main table, or a folder for all.")]
 Report = Annotated[Path | None, Option(help="An HTML file with the pictures.")]
@@ -67,11 +73,13 @@ def stress(
 @command
 def systemic(
     options: SystemicOptions,
+    file_format: DatedFileFormat,
     portfolio: PortfolioName = None,
     out: Out = None,
     as_json: Json = False,
 ) -> None:
-    analyse(table.SYSTEMIC, portfolio, options, _systemic, as_json, out)
+    view = _systemic if options.rule != "supply" else _of_buyer if options.buyer else _suppliers
+    analyse(table.SYSTEMIC, portfolio, _with_pds_read(options, file_format), view, as_json, out)
 
 
 @command
@@ -83,12 +91,17 @@ def simulate(
     report: Report = None,
     as_json: Json = False,
 ) -> None:
+    view = _lost_output if options.rule == "supply" else _simulation
+    options = _with_pds_read(options, file_format)
+    analyse(table.SIMULATE, portfolio, options, view, as_json, out, report)
+
+
+def _with_pds_read(options: table.Chosen, file_format: DatedFileFormat) -> table.Chosen:
     from knockon.workers.operations.contagion.inputs import read_pds
 
-    if options.pds is not None:
-        pds = read_pds(as_source(options.pds), file_format.reading())
-        options = options.model_copy(update={"pds": pds})
-    analyse(table.SIMULATE, portfolio, options, _simulation, as_json, out, report)
+    if (given := dict(options)["pds"]) is None:
+        return options
+    return options.model_copy(update={"pds": read_pds(as_source(given), file_format.reading())})
 
 
 def with_shock_read(
@@ -212,6 +225,9 @@ def _stress(summary: dict[str, Any]) -> None:
         f" {summary['rule']}, the knock-on loss is {money(summary['knock_on_loss'])}, and"
         f" {summary['knock_on_failures']:,} more fail."
     )
+    if summary.get("output"):
+        lost = (summary["direct_loss"] + summary["knock_on_loss"]) / summary["output"]
+        show(f"Together that is {lost:.1%} of all the firms' output in a year.")
     if summary["defaulted_before"]:
         cost = summary["baseline_loss"]
         costs = f", and the {money(cost)} that they had already cost others" if cost else ""
@@ -227,6 +243,47 @@ def _systemic(summary: dict[str, Any]) -> None:
     )
     ranking(summary["most_systemic"], "The failures that cost others most")
     ranking(summary["most_vulnerable"], "The most vulnerable firms")
+
+
+def _suppliers(summary: dict[str, Any]) -> None:
+    show(
+        f"Each of {summary['suppliers']:,} suppliers is stopped alone. The loss is others' output."
+    )
+    if error := summary["largest_error"]:
+        show(f"The network is large, so a loss may be up to {100 * error:.2g}% too high.")
+    ranking(summary["most_systemic"], "The suppliers whose stoppage costs others most")
+    ranking(summary["costliest"], "The same, times the PD")
+
+
+def _of_buyer(summary: dict[str, Any]) -> None:
+    show(
+        f"{summary['buyer']} has {summary['suppliers']:,} suppliers, down to tier"
+        f" {summary['tiers']}, and {summary['direct_suppliers']:,} of them are direct.\nAt risk is"
+        " what it loses in a year if one alone stops. The figures overlap, so do not add them up."
+    )
+    ranking(summary["costliest"], "By PD times what is at risk")
+    for key, title in SUPPLIER_LISTS.items():
+        ranking(summary[f"largest_{key}"], f"{title} ({summary[key]:,})")
+
+
+def _lost_output(summary: dict[str, Any]) -> None:
+    from knockon.contagion.reports.wording import lost_output
+
+    show(
+        f"In {summary['scenarios']:,} scenarios, on average {summary['drawn_defaults']:,.2f} firms"
+        f" are drawn to default, at the PDs ({summary['pds']}).\n{lost_output(summary)}"
+    )
+    rows = [
+        {"contagion": stage == "with_contagion", **measures}
+        for stage, measures in summary["overall"].items()
+    ]
+    ranking(rows, _tail_title(summary))
+    ranking(summary.get("hardest_hit", []), "The largest expected losses")
+
+
+def _tail_title(summary: dict[str, Any]) -> str:
+    level = f"{100 * summary['confidence']:g}%"
+    return f"VaR and expected shortfall (es) at {level}, with standard errors"
 
 
 def _simulation(summary: dict[str, Any]) -> None:
@@ -245,8 +302,7 @@ def _simulation(summary: dict[str, Any]) -> None:
         if book != "overall" or summary["lenders"]
         for stage, measures in summary[book].items()
     ]
-    level = f"{100 * summary['confidence']:g}%"
-    ranking(rows, f"VaR and expected shortfall (es) at {level}, with standard errors")
+    ranking(rows, _tail_title(summary))
     show("The book is what scores.csv totals, before any guarantee. Defaults so far are included.")
     parts = [part for part in summary["book_parts"] if part["firms"]]
     ranking(parts, "The firms with exposure, by standing. An expected loss needs a PD")

@@ -9,6 +9,7 @@ from knockon.contagion.groups.connected import Thresholds
 from knockon.contagion.paths import Query
 from knockon.contagion.rules import EisenbergNoe
 from knockon.contagion.simulation.simulate import Simulation
+from knockon.contagion.suppliers.ranking import TOLERANCE
 from knockon.portfolio.errors import InputError
 from knockon.portfolio.files import ReadOptions
 from knockon.workers.operations.contagion import options
@@ -31,6 +32,7 @@ def test_the_options_have_the_defaults_of_the_analyses():
     assert options.PathsOptions(id="a").query() == Query(target="a")
     assert options.GroupsOptions().thresholds() == Thresholds()
     assert options.SimulateRequest().simulation(knockons=False) == Simulation()
+    assert options.SystemicOptions().tolerance == TOLERANCE
     assert options.SystemicOptions().rule == options.StressRequest().rule == EisenbergNoe.name
 
 
@@ -41,7 +43,8 @@ def test_the_options_have_the_defaults_of_the_analyses():
         (options.PathsOptions, {"id": "a", "top": 0}, "--top"),
         (options.GroupsOptions, {"limit": 25}, "Write 25% as 0.25"),
         (options.StressRequest, {"essential_share": 0.5}, "no meaning"),
-        (options.SystemicOptions, {"rule": "supply"}, "values no debts"),
+        (options.SystemicOptions, {"buyer": "a"}, "Add --rule supply"),
+        (options.SimulateRequest, {"rule": "supply", "total_pds": True}, "no meaning"),
         (options.SimulateRequest, {"correlation": 0.95}, "less than 1"),
         (options.SimulateRequest, {"shards": 65}, "--shards"),
     ],

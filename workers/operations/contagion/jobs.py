@@ -15,9 +15,18 @@ from knockon.contagion.groups.connected import groups
 from knockon.contagion.network import Network
 from knockon.contagion.paths import paths
 from knockon.contagion.result import Result
-from knockon.contagion.simulation.shards import BLOCKS, Plan, Tally
+from knockon.contagion.rules import Supply
+from knockon.contagion.simulation.output import (
+    OutputPlan,
+    OutputTally,
+    simulate_buyer,
+    simulate_output,
+)
+from knockon.contagion.simulation.shards import BLOCKS, Plan, Shareable, Tally
 from knockon.contagion.simulation.simulate import simulate
 from knockon.contagion.stress import stress
+from knockon.contagion.suppliers.buyer import suppliers_of
+from knockon.contagion.suppliers.ranking import rank_suppliers
 from knockon.contagion.systemic import systemic
 from knockon.graphstore.facts.pull import pull
 from knockon.graphstore.portfolios import Portfolio, find
@@ -35,7 +44,7 @@ from knockon.workers.operations.contagion.options import (
     ShardRequest,
     SimulateRequest,
     StressRequest,
-    SystemicOptions,
+    SystemicRequest,
 )
 from knockon.workers.runtime.broker import CPU_QUEUE
 from knockon.workers.runtime.running import RunningJob
@@ -47,6 +56,8 @@ LARGE_EXPOSURE = 0.1
 """The share of capital from which an exposure to a lone client is stored too."""
 DEFAULTS_PER_SHARD = 5_000_000
 """About as much work as starting a job costs."""
+STOPPAGE = 30
+"""The defaults that cost as much to follow as one firm's lost output."""
 SHARDS_PER_SLOT = 4
 
 
@@ -104,6 +115,12 @@ class StoredNetwork:
             self._origin() if are_stored(pds, stored) else unknown,
             True,
         )
+
+    def asked_pds(self) -> tuple[pd.Series | None, Origin, bool]:
+        """Likewise from the job's table of PDs if it has one, and else the stored ones."""
+        if "pds" in self.job.inputs.frame_names():
+            return self.given_pds(self.job.inputs.read_frame("pds"))
+        return *self.pds_in_use(), True
 
     def _origin(self) -> Origin:
         return {
@@ -195,22 +212,26 @@ def run_stress(job: RunningJob) -> dict[str, Any]:
 
 
 def run_systemic(job: RunningJob) -> dict[str, Any]:
-    request = SystemicOptions.model_validate(job.request)
+    request = SystemicRequest.model_validate(job.request)
     stored = StoredNetwork.under(job, request)
-    pds, origin = stored.pds_in_use()
+    pds, origin, _ = stored.asked_pds()
+    network, rule, label = stored.network, request.stress_rule(), "Systemic"
     progress = partial(job.progress, "Failing each firm in turn")
     progress()
-    result = systemic(stored.network, request.credit_rule(), pds, progress)
-    return stored.finish(result, {"Systemic": result.main}, **origin)
+    if not isinstance(rule, Supply):
+        result = systemic(network, request.credit_rule(), pds, progress)
+    elif request.buyer is None:
+        result = rank_suppliers(network, rule, pds, progress, request.tolerance)
+    else:
+        result = suppliers_of(network, rule, request.buyer, pds, progress, request.tolerance)
+        label = "SupplierRisk"
+    return stored.finish(result, {label: result.main}, **origin)
 
 
 def run_simulation(job: RunningJob) -> dict[str, Any]:
     request = SimulateRequest.model_validate(job.request)
     stored = StoredNetwork.under(job, request)
-    if job.inputs.frame_names():
-        pds, origin, knockons = stored.given_pds(job.inputs.read_frame("pds"))
-    else:
-        (pds, origin), knockons = stored.pds_in_use(), True
+    pds, origin, knockons = stored.asked_pds()
     if pds is None:
         by_then = f" as of {request.as_of}" if request.as_of else ""
         raise InputError(
@@ -219,25 +240,34 @@ def run_simulation(job: RunningJob) -> dict[str, Any]:
         )
     simulation = request.simulation(knockons=knockons)
     play = partial(_play, job, request.shards)
-    result = simulate(stored.network, pds, request.credit_rule(), simulation, play)
-    findings = {"LenderLoss": result.main, "AdjustedPd": result.tables["entities"]}
-    return stored.finish(result, findings, **origin)
+    network, rule = stored.network, request.stress_rule()
+    if not isinstance(rule, Supply):
+        result = simulate(network, pds, request.credit_rule(), simulation, play)
+        findings = {"LenderLoss": result.main, "AdjustedPd": result.tables["entities"]}
+        return stored.finish(result, findings, **origin)
+    if request.buyer is None:
+        result = simulate_output(network, pds, rule, simulation, play)
+    else:
+        result = simulate_buyer(network, pds, rule, simulation, request.buyer, play)
+    return stored.finish(result, {"OutputLoss": result.main}, **origin)
 
 
 def run_shard(job: RunningJob) -> dict[str, Any]:
     request = ShardRequest.model_validate(job.request)
-    plan = Plan.load(job.shared.read(request.plan))
+    plan = (OutputPlan if request.supply else Plan).load(job.shared.read(request.plan))
     stage = _stage(plan) + f", shard {request.shard + 1} of {request.shards}"
     tally = plan.play(request.shard, request.shards, partial(job.progress, stage))
     job.files.write("tally.npz", tally.save())
     return {"scenarios": len(tally.totals)}
 
 
-def _play(job: RunningJob, shards: int | None, plan: Plan) -> Tally:
+def _play(job: RunningJob, shards: int | None, plan: Plan | OutputPlan) -> Any:
     """Share the plan among the workers. They get its arrays, and so never pull the graph."""
     job.progress(_stage(plan))
+    supply = isinstance(plan, OutputPlan)
     if shards is None:
-        worth = math.ceil(plan.scenarios * ndtr(plan.copula.thresholds).sum() / DEFAULTS_PER_SHARD)
+        work = plan.scenarios * ndtr(plan.copula.thresholds).sum() * (STOPPAGE if supply else 1)
+        worth = math.ceil(work / DEFAULTS_PER_SHARD)
         shards = min(worth, SHARDS_PER_SLOT * job.cluster.broker.slots(CPU_QUEUE), BLOCKS)
     if shards <= 1:
         return plan.play(progress=partial(job.progress, _stage(plan)))
@@ -245,10 +275,13 @@ def _play(job: RunningJob, shards: int | None, plan: Plan) -> Tally:
     content = plan.save()
     name = f"{hashlib.sha256(content).hexdigest()}.npz"
     job.shared.replace(name, content)
-    requests = [ShardRequest(plan=name, shard=n, shards=shards) for n in range(shards)]
+    requests = [
+        ShardRequest(plan=name, shard=n, shards=shards, supply=supply) for n in range(shards)
+    ]
     finished = job.fan_out("scenarios", requests)
-    return reduce(Tally.then, (Tally.load(shard.files.read("tally.npz")) for shard in finished))
+    kind: Any = OutputTally if supply else Tally
+    return reduce(kind.then, (kind.load(shard.files.read("tally.npz")) for shard in finished))
 
 
-def _stage(plan: Plan) -> str:
+def _stage(plan: Shareable) -> str:
     return "Taking contagion out of the PDs" if plan.key[1] else "Playing scenarios"

@@ -97,15 +97,8 @@ class RuleOptions(LossOptions, frozen=True):
         return {"recovery": self.recovery, "alpha": self.alpha, "beta": self.beta}
 
 
-class SystemicOptions(RuleOptions, frozen=True):
-    """Rank firms by the loss that their lone failure would cause, and by their vulnerability."""
-
-    def model_post_init(self, context: Any) -> None:
-        self.credit_rule()
-
-
-class StressRequest(RuleOptions, frozen=True):
-    """What the job is asked. Its shock travels as a file."""
+class AnyRuleOptions(RuleOptions, frozen=True):
+    """For the analyses that can follow lost output as well as debts."""
 
     rule: str = _rule("eisenberg-noe", f"{CREDIT_RULES}; or supply, for lost output.")
     essential_share: float | None = _rule(
@@ -119,6 +112,43 @@ class StressRequest(RuleOptions, frozen=True):
         from knockon.contagion.rules import rule_named
 
         return rule_named(self.rule, **self._settings(), essential_share=self.essential_share)
+
+
+class BuyerOptions(AnyRuleOptions, frozen=True):
+    buyer: str | None = _rule(
+        None, "supply: count only what this firm loses to its suppliers.", "--for", metavar="ID"
+    )
+
+    def model_post_init(self, context: Any) -> None:
+        super().model_post_init(context)
+        if self.buyer is not None and self.rule != "supply":
+            raise InputError("--for follows a buyer's suppliers. Add --rule supply.")
+
+
+class PdRow(Options, frozen=True):
+    id: str
+    pd: float | None
+
+
+_pds = partial(option, None, "A table of id and pd. By default, the stored PDs.", "--pd")
+
+
+class SystemicRequest(BuyerOptions, frozen=True):
+    """What the job is asked. Any table of PDs travels as a file."""
+
+    tolerance: float = _rule(
+        0.01, "supply: by how much a loss may be too high, in a large network.", ge=0, lt=1
+    )
+
+
+class SystemicOptions(SystemicRequest, frozen=True):
+    """Rank firms by the loss that their lone failure would cause, to all others or to one buyer."""
+
+    pds: Table[PdRow] | None = _pds()
+
+
+class StressRequest(AnyRuleOptions, frozen=True):
+    """What the job is asked. Its shock travels as a file."""
 
 
 class ShockRow(Options, frozen=True):
@@ -140,7 +170,7 @@ class StressOptions(StressRequest, frozen=True):
     )
 
 
-class SimulateRequest(RuleOptions, frozen=True):
+class SimulateRequest(BuyerOptions, frozen=True):
     """What the job is asked. Any table of PDs travels as a file."""
 
     total_pds: bool | None = option(
@@ -162,7 +192,12 @@ class SimulateRequest(RuleOptions, frozen=True):
 
         if self.shards is not None and not 1 <= self.shards <= BLOCKS:
             raise InputError(f"--shards must be between 1 and {BLOCKS}, not {self.shards}.")
-        self.credit_rule()
+        if self.total_pds is not None and self.rule == "supply":
+            raise InputError(
+                "--total-pds and --own-pds have no meaning under the rule supply, which draws each"
+                " firm at its PD and stops no other. Leave them out."
+            )
+        super().model_post_init(context)
         self.simulation(knockons=True)
 
     def simulation(self, *, knockons: bool) -> "Simulation":
@@ -180,20 +215,14 @@ class SimulateRequest(RuleOptions, frozen=True):
         )
 
 
-class PdRow(Options, frozen=True):
-    id: str
-    pd: float | None
-
-
 class SimulateOptions(SimulateRequest, frozen=True):
-    """Draw correlated defaults, run the cascade, and give each lender's loss distribution."""
+    """Draw correlated defaults, run the cascade, and give the distribution of the losses."""
 
-    pds: Table[PdRow] | None = option(
-        None, "A table of id and pd. By default, the stored PDs.", "--pd"
-    )
+    pds: Table[PdRow] | None = _pds()
 
 
 class ShardRequest(Options, frozen=True):
     plan: str
     shard: int
     shards: int
+    supply: bool = False

@@ -8,12 +8,14 @@ from knockon.workers.operations.contagion.inputs import read_pds, read_shock
 from knockon.workers.operations.contagion.options import (
     GroupsOptions,
     PathsOptions,
+    PdRow,
     ShockRow,
     SimulateOptions,
     SimulateRequest,
     StressOptions,
     StressRequest,
     SystemicOptions,
+    SystemicRequest,
 )
 from knockon.workers.operations.options import as_source
 from knockon.workers.runtime.broker import QUICK_QUEUE
@@ -45,15 +47,17 @@ def stress(caller: Caller, options: StressOptions) -> Order:
 
 
 def systemic(caller: Caller, options: SystemicOptions) -> Order:
-    return caller.order("systemic", options)
+    request = SystemicRequest(**options.model_dump(exclude={"pds"}))
+    return caller.order("systemic", request, inputs=_pds_file(options.pds))
 
 
 def simulate(caller: Caller, options: SimulateOptions) -> Order:
     request = SimulateRequest(**options.model_dump(exclude={"pds"}))
-    if options.pds is None:
-        return caller.order("simulate", request)
-    pds = read_pds(as_source(options.pds))
-    return caller.order("simulate", request, inputs={"pds.parquet": as_parquet(pds)})
+    return caller.order("simulate", request, inputs=_pds_file(options.pds))
+
+
+def _pds_file(pds: list[PdRow] | None) -> dict[str, bytes]:
+    return {} if pds is None else {"pds.parquet": as_parquet(read_pds(as_source(pds)))}
 
 
 def result_of(job: Finished) -> Result:

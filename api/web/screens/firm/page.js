@@ -18,6 +18,7 @@ export async function firm({ id }) {
   const firm = await api.get(inPortfolio("firms", id));
   const hasNetwork = session.portfolio.relations > 0;
   const actions = hasNetwork && [
+    linkButton("Its suppliers", "suppliers", { buyer: id }),
     linkButton("How could distress reach it?", "network", { id, paths: "in" }),
     primary(failureButton(id)),
   ];
@@ -38,7 +39,7 @@ export async function firm({ id }) {
     firm.pd != null ? stack(reasons(firm), firm.score.as_of && history(id)) : unscored(firm);
   const subtitle = [firmDetails(firm), amountsIn()].filter(Boolean).join(" · ");
   return [
-    pageHead(format.nameOf(firm), subtitle, actions),
+    pageHead(format.nameOf(firm), subtitle, linkButton("Credit memo", "memo", { id }), actions),
     (firm.score || firm.exposure > 0 || !firm.live) && position(firm),
     columns(risk, hasNetwork && neighbours(firm)),
     html("section.card", html("h2.unseen", "More on this firm"), tabs("More on this firm", panels)),
