@@ -11,6 +11,7 @@ import pandas as pd
 from knockon.contagion.arrays import Mask, Numbers, Records, spans, totals
 from knockon.contagion.gaps import Gap
 from knockon.contagion.network import EVERYBODY, Network
+from knockon.contagion.reconstruction.totals import refuse_totals_alone, unplaced_gap
 from knockon.portfolio.errors import InputError
 
 TIE = 1e-12
@@ -91,9 +92,11 @@ def tie(network: Network) -> np.ndarray:
 
 def require_debts(network: Network) -> None:
     if not network.owed.any():
+        refuse_totals_alone(network)
         raise InputError(
             "No debt with an amount is in force on that date, so no loss can spread. Give"
-            " `lends_to` relations an `amount`, or `supplies` relations a `receivable`."
+            " `lends_to` relations an `amount`, or `supplies` relations a `receivable`. To follow"
+            " lost output instead, give --rule supply."
         )
 
 
@@ -140,6 +143,7 @@ def ledger_gaps(network: Network, baseline_loss: Numbers, failed_before: Mask) -
             guarantees["guarantor"][guarantees["covered"] <= 0],
         ),
         no_equity_gap(network, network.headroom - baseline_loss, failed_before),
+        unplaced_gap(network),
     ]
 
 

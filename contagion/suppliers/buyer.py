@@ -120,6 +120,7 @@ def suppliers_of(
             "expected_share": probability * share,
             "status": rated["status"].array[rows],
             "sole_source": nearest["sole_source"].array,
+            "shared": shared_by > 1,
             "shared_by": shared_by,
             "through": through,
             "customer": network.ids_at(nearest["buyer"]),
@@ -152,7 +153,7 @@ def _findings(suppliers: pd.DataFrame) -> dict[str, Any]:
     by_risk = suppliers.sort_values("share_at_risk", ascending=False, kind="stable")
     lists = {
         "sole_sources": (by_risk["sole_source"].fillna(False), ["customer"]),
-        "shared": (by_risk["shared_by"] > 1, ["shared_by", "through"]),
+        "shared": (by_risk["shared"], ["shared_by", "through"]),
         "unrated": (by_risk["pd"].isna(), ["status"]),
         "in_default": (by_risk["status"] == "already in default", []),
     }
