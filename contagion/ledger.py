@@ -93,10 +93,11 @@ def tie(network: Network) -> np.ndarray:
 def require_debts(network: Network) -> None:
     if not network.owed.any():
         refuse_totals_alone(network)
+        trades = (network.of_type("supplies")["amount"] > 0).any()
         raise InputError(
             "No debt with an amount is in force on that date, so no loss can spread. Give"
-            " `lends_to` relations an `amount`, or `supplies` relations a `receivable`. To follow"
-            " lost output instead, give --rule supply."
+            " `lends_to` relations an `amount`, or `supplies` relations a `receivable`."
+            + (" To follow lost output instead, give --rule supply." if trades else "")
         )
 
 
