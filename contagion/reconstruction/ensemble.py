@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,8 @@ from knockon.portfolio.errors import InputError, NotConverged
 
 LOANS_PER_BANK = (2, 20)
 """Totals say nothing of how many loans there are, so by default the networks span this range."""
+SLACKS = (1e-9, 0.005)
+"""Scaling crawls where one bank is party to nearly every loan. It is then taken to be a hub."""
 DENSEST = 0.95
 """The share of all possible loans that a network is drawn with at most."""
 MOST_LOANS = 1_000_000
@@ -46,8 +49,8 @@ class Ensemble:
         self._unsized = self._known[self._known["amount"].isna()]
         closed = np.setdiff1d(self._pairs(self._known), self._pairs(self._unsized))
         lent, borrowed = self.totals.unexplained[:, self.banks]
-        for barred in (closed, closed[:0]):
-            self.certain, self.margins = place(lent, borrowed, barred)
+        for barred, slack in product((closed, closed[:0]), SLACKS):
+            self.certain, self.margins = place(lent, borrowed, barred, slack)
             if entropy := MaxEntropy.fitted(self.margins):
                 break
         else:

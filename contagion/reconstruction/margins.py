@@ -8,8 +8,6 @@ import numpy as np
 
 from knockon.contagion.arrays import Mask, Numbers, Positions
 
-HUB = 0.995
-"""A bank that is party to this share of all lending leaves the others next to no choice."""
 DUST = 1e-9
 
 
@@ -63,12 +61,15 @@ class Margins:
         return (self.lent[lender] > 0) & (self.borrowed[borrower] > 0)
 
 
-def place(lent: Numbers, borrowed: Numbers, known: Positions) -> tuple[Links, Margins]:
+def place(
+    lent: Numbers, borrowed: Numbers, known: Positions, slack: float
+) -> tuple[Links, Margins]:
     """The loans that the totals leave no doubt about, and the margins for the others.
 
     What cannot be placed among the banks is with the outside world. If they have lent more than
     they have borrowed, or less, each has the same share of the difference. A hub's lending and
-    borrowing together reach all that is lent, so it deals with everybody as far as they go.
+    borrowing together reach all that is lent, but for the share `slack`. It deals with everybody,
+    as far as its totals go.
     """
     size, certain = len(lent), []
     left = np.array([lent, borrowed])
@@ -76,7 +77,7 @@ def place(lent: Numbers, borrowed: Numbers, known: Positions) -> tuple[Links, Ma
     while (total := left.sum(axis=1).min()) > 0:
         balanced = left * (total / left.sum(axis=1, keepdims=True))
         hub = int(balanced.sum(axis=0).argmax())
-        if balanced[:, hub].sum() < HUB * total:
+        if balanced[:, hub].sum() < (1 - slack) * total:
             return Links.joined(*certain), Margins(balanced[0], balanced[1], known)
         everybody = np.arange(size)
         for side, pairs in enumerate([hub * size + everybody, everybody * size + hub]):
