@@ -19,6 +19,7 @@ from knockon.workers.operations.scenarios.options import (
     RunScenarioOptions,
     SaveScenarioOptions,
     ScenarioOptions,
+    ScenarioRow,
     ScenariosOptions,
 )
 
@@ -128,10 +129,8 @@ def run(
 
 
 def _definition(found: dict[str, Any], title: str) -> None:
-    show(title)
-    if not found["rows"]:
-        show("It changes nothing.")
-    _rows(found["rows"], "")
+    show(title if found["rows"] else f"{title} It changes nothing.")
+    _rows([dict.fromkeys(ScenarioRow.model_fields) | row for row in found["rows"]], "Its rows")
     if found["accounting"]:
         show("\nHow the changes reach the rest of the accounts:")
     for rule in found["accounting"]:
@@ -143,20 +142,21 @@ def _outcome(summary: dict[str, Any]) -> None:
 
     show(f"{summary['scenario']}, scored by {summary['pds']}. Rule: {summary['rule'] or 'none'}.")
     show(
-        f"The mean PD of {summary['rated']:,} rated firms goes from"
-        f" {percent(summary['mean_pd_before'], 2)} to {percent(summary['mean_pd'], 2)}."
-        " {downgraded:,} are downgraded and {upgraded:,} upgraded. {direct_failures:,} firms fail"
-        " directly, and {network_failures:,} through the network.".format(**summary)
+        f"The rated firms' mean PD goes from {percent(summary['mean_pd_before'], 2)} to"
+        f" {percent(summary['mean_pd'], 2)}, with those that fail at 100%."
+    )
+    show(
+        "Downgraded: {downgraded:,}. Upgraded: {upgraded:,}. Failures: {direct_failures:,} direct,"
+        " {network_failures:,} through the network.".format(**summary)
     )
     if measure := summary["measure"]:
         steps = {"loss_before": "Before", "direct": "+ Direct", "network": "+ Network"}
         steps["loss"] = "= In the scenario"
-        show_table([{"": title, measure: summary[key]} for key, title in steps.items()], " ")
-        show(
-            f"Of that, {amount(summary['loss_on_failures'])} is on firms that fail. Of the"
-            f" {amount(summary['exposure'])} at stake, {amount(summary['exposure_without_pd'])} is"
-            " with firms that have no PD, and is not counted."
-        )
+        show()
+        show_table([{"": title, measure: summary[key]} for key, title in steps.items()])
+        show(f"Of that, {amount(summary['loss_on_failures'])} is on firms that fail.")
+    if apart := summary["exposure_without_pd"]:
+        show(f"{amount(apart)} is at stake with firms that have no PD, and is not counted.")
     cells = {(cell["grade_before"], cell["grade"]): cell["firms"] for cell in summary["migration"]}
     before, after = (
         [grade for grade in summary["grades"] if grade in {pair[side] for pair in cells}]
@@ -172,7 +172,6 @@ def _outcome(summary: dict[str, Any]) -> None:
 
 def _rows(rows: list[dict[str, Any]], title: str) -> None:
     """Shown if there are any, without the columns that are empty."""
-    keys = dict.fromkeys(key for row in rows for key in row)
-    filled = [key for key in keys if any(row.get(key) is not None for row in rows)]
     if rows:
-        show_table([{key: row.get(key) for key in filled} for row in rows], f"\n{title}")
+        filled = [key for key in rows[0] if any(row[key] is not None for row in rows)]
+        show_table([{key: row[key] for key in filled} for row in rows], f"\n{title}")

@@ -165,12 +165,15 @@ def failure(network: Network, row: int) -> list[dict[str, Any]]:
     }
     shock, costs = pd.DataFrame({"id": [network.ids[row]], "fails": ["yes"]}), []
     for rule in (rule for rule in matters if matters[rule] and network.can_default[row]):
-        others = stress(network, shock, rule_named(rule)).main.drop(index=row)
+        result = stress(network, shock, rule_named(rule))
+        others = result.main.drop(index=row)
         hit = others[others["knock_on_loss"] > 0].sort_values("knock_on_loss", ascending=False)
         fails = hit["round"].notna().astype("boolean").mask(hit["defaulted"].isna())
+        noted = set(hit["note"].dropna().str.split("; ").explode())
         costs.append(
             {
                 "rule": rule,
+                "gaps": [gap for gap in result.summary["gaps"] if gap["gap"] in noted],
                 "loss": float(hit["knock_on_loss"].sum()),
                 "firms": len(hit),
                 "failures": int(fails.sum()),

@@ -56,7 +56,9 @@ def stated_changes(
             _require_enough(item, snapshot.entities["id"][(added < -old[item].abs())])
         stated[item] = added
         lacking = added.isna() & ~(np.isnan(share) & np.isnan(amounts[item]))
-        treatment = "The scenario changes an item that its newest accounts lack, so not for it."
+        treatment = (
+            "Its newest accounts lack this item, so the scenario's change to it is left out."
+        )
         gaps.append(Gap(f"no {item}", treatment, np.flatnonzero(lacking)))
     return stated, gaps
 

@@ -14,16 +14,15 @@ from knockon.contagion.rules.contract import Rule
 from knockon.evaluation.grades import grade
 from knockon.modelling.host import IN_PROCESS, Host
 from knockon.modelling.scenarios import reach
-from knockon.modelling.scenarios.accounts import ITEMS, follow
+from knockon.modelling.scenarios.accounts import ITEMS, VARIABLE_COSTS, follow
 from knockon.modelling.scenarios.scenario import Scenario
 from knockon.modelling.scenarios.sheets import Sheets
 from knockon.modelling.scenarios.spreading import Spread, Stage, spread
-from knockon.modelling.scorer import Scorer
 from knockon.modelling.scoring import Scoring
 from knockon.portfolio.exposure import DEFAULT_LGD, pds_in_use
 from knockon.portfolio.snapshot import Snapshot
 from knockon.portfolio.spend import supplied
-from knockon.portfolio.standing import DEFAULT, PERFORMING
+from knockon.portfolio.standing import DEFAULT, PERFORMING, STALE
 from knockon.portfolio.tables import for_each
 from knockon.portfolio.unrated import UNRATED
 from knockon.tabular.features.signs import sign_of_figure
@@ -54,18 +53,18 @@ class Run:
     def of(
         cls,
         scenario: Scenario,
-        scorer: Scorer,
-        snapshot: Snapshot,
+        scoring: Scoring,
         network: Network,
         rule: Rule | None,
         host: Host = IN_PROCESS,
     ) -> Self:
+        snapshot = scoring.snapshot
         reach.check(scenario, snapshot)
-        scoring = Scoring.of(scorer, snapshot, host=host)
         model = _Model(scoring, network)
         old = model.sheets.read([each.item for each in scenario.changes])
         stated, gaps = reach.stated_changes(scenario, snapshot, old, network.claims)
-        stated = stated.where(pd.Series(network.can_default), axis="index")
+        in_play = _in_play(network)
+        stated = stated.where(pd.Series(in_play), axis="index")
         named = network.ids.isin(scenario.failing)
         host.progress("Spreading the losses")
         steps = spread(network, rule, old, follow(old, stated), named & network.can_default)
@@ -79,7 +78,17 @@ class Run:
             pds, beyond = model.pds(steps.final.moved, direct)
         survives = ~steps.final.failed
         gaps = [
-            *(Gap(gap.name, gap.treatment, _among(gap, network.can_default)) for gap in gaps),
+            *(
+                Gap(gap.name, gap.treatment, _among(gap, in_play & ~network.column("person")))
+                for gap in gaps
+            ),
+            Gap(
+                "no cost of goods sold",
+                f"{VARIABLE_COSTS:.0%} of its operating costs are taken to move with its revenue.",
+                np.flatnonzero(
+                    old["cost_of_goods_sold"].isna() & (steps.final.moved["revenue"] != 0)
+                ),
+            ),
             Gap(
                 "already in default or exited",
                 "The scenario makes it fail, but it is past that, so nothing changes.",
@@ -212,6 +221,13 @@ class _Model:
             pds[self._firms] = scorer.saved.rating.pds(scorer.log_odds(panel))
             unrated[self._firms] = scorer.domain.causes(panel).notna()
         return pds, unrated
+
+
+def _in_play(network: Network) -> Mask:
+    """Those whose accounts change. A stale firm's matter only while something is at stake on it."""
+    parties = [network.relations["source"], network.relations["target"], network.book["debtor"]]
+    involved = np.bincount(np.concatenate(parties), minlength=network.size) > 0
+    return network.can_default & (involved | (network.entities["standing"] != STALE).to_numpy())
 
 
 def _among(gap: Gap, firms: Mask) -> Positions:

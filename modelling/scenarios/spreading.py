@@ -16,6 +16,9 @@ from knockon.contagion.stress import main_causes
 from knockon.modelling.scenarios.accounts import follow, written_off
 from knockon.portfolio.exposure import DEFAULT_LGD
 
+LAST_STRAW = 0.1
+"""The share of its assets whose loss fails a firm that has been trading without equity."""
+
 
 @dataclass(frozen=True, eq=False)
 class Stage:
@@ -40,7 +43,7 @@ class Spread:
 def spread(
     network: Network, rule: Rule | None, old: pd.DataFrame, moved: pd.DataFrame, failing: Mask
 ) -> Spread:
-    """`moved` is the scenario's own effect on the accounts `old`. Without a rule, it stays there."""
+    """`moved` is the scenario's own effect on the accounts `old`. With no rule, that is all."""
     if isinstance(rule, CreditRule):
         return _through_debts(network, rule, old, moved, failing)
     fatal, beyond = _lines(network, ledger_of(network).firms[:-1])
@@ -101,19 +104,21 @@ def _lines(network: Network, firms: Records) -> tuple[Numbers, Mask]:
     """The loss that fails each firm, and the firms that start beyond the line of failure.
 
     Those have shown that the line does not fell them, and a slight scenario must have a slight
-    effect. So one below a capital ratio fails at zero equity, and one without equity never does.
+    effect. So each has a further line: zero equity, or else the `LAST_STRAW`.
     """
     lost = firms["absorbed"] + 2 * tie(network)
     beyond = network.can_default & (firms["fatal"] <= lost)
-    at_zero = np.where(firms["equity"] > lost, firms["equity"] - tie(network), np.inf)
-    return np.where(network.can_default, np.where(beyond, at_zero, firms["fatal"]), np.inf), beyond
+    last_straw = firms["absorbed"] + LAST_STRAW * network.column("assets")
+    further = np.where(firms["equity"] > lost, firms["equity"], last_straw) - tie(network)
+    fatal = np.where(beyond, np.maximum(further, np.nextafter(lost, np.inf)), firms["fatal"])
+    return np.where(network.can_default, fatal, np.inf), beyond
 
 
 def _beyond_gap(beyond: Mask, moved: pd.DataFrame) -> Gap:
     return Gap(
         "starts beyond the line of failure",
-        "It trades on all the same, so the model scores its loss. It fails only if it has equity"
-        " and loses it all, or if a row says that it `fails`.",
+        "It trades on all the same, so a slight loss only moves its PD. It fails once its equity is"
+        f" gone or, if it has none, once it loses {LAST_STRAW:.0%} of its assets.",
         np.flatnonzero(beyond & (moved["equity"] < 0)),
     )
 

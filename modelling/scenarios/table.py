@@ -24,14 +24,17 @@ from knockon.tabular.features.signs import MAY_BE_NEGATIVE
 
 WHO = ("id", "region", "industry")
 YEARLY = ("year", "factor", "correlation")
-COLUMNS = dict.fromkeys([*WHO, "item", "change", "fails", *YEARLY], Kind.TEXT)
-COLUMNS["amount"] = Kind.NUMBER
+COLUMNS = dict.fromkeys([*WHO, "item", "fails", *YEARLY], Kind.TEXT) | {"amount": Kind.NUMBER}
+"""Any other column holds changes: `change` those of the `item`, and the rest those of their own."""
 REMARKS = ("name", "note", "notes", "comment", "comments", "description", "scenario")
 OTHER_NAMES = {"z": "factor", "rho": "correlation", "sector": "industry", "firm": "id"}
+OTHER_NAMES |= {"variable": "item", "metric": "item", "shock": "change"}
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 EVERYBODY = ("all", "*", "all firms", "any")
 MOST_YEARS, LARGEST_FACTOR = 100, 6
 
 Row = dict[str, Any]
+_PER_CENT = re.compile(r"(_in)?_(pct|percent|per_cent)$|^(pct|percent)_")
 _NO_OPTIONS, _NO_UNIT = ReadOptions(), Unit()
 
 
@@ -78,7 +81,14 @@ def _rows(source: Path | pd.DataFrame, options: ReadOptions, unit: Unit) -> list
     if "scenario" in table and table["scenario"].nunique() > 1:
         raise InputError("The table holds several scenarios. Save each from a table of its own.")
     table = table.drop(columns=list(REMARKS), errors="ignore").dropna(axis="columns", how="all")
-    table = table.rename(columns={old: new for old, new in OTHER_NAMES.items() if new not in table})
+    names = {old: _PER_CENT.sub("", old).removesuffix("_change") for old in table}
+    names = {old: OTHER_NAMES.get(new, new) for old, new in names.items()}
+    if len(set(names.values())) < len(names):
+        raise InputError(f"Two of the scenario's columns mean the same: {', '.join(names)}.")
+    for old, new in names.items():
+        if new not in COLUMNS:
+            table[old] = _in_per_cent(table[old], source, bool(_PER_CENT.search(old)))
+    table = table.rename(columns=names)
     if "fails" in table:
         table["fails"] = pd.Series(True, table.index).where(
             flagged(table["fails"], False, "the scenario")
@@ -89,6 +99,24 @@ def _rows(source: Path | pd.DataFrame, options: ReadOptions, unit: Unit) -> list
         {name: cell for name, cell in row.items() if pd.notna(cell)}
         for row in table.to_dict("records")
     ]
+
+
+def _in_per_cent(cells: pd.Series, source: Path | pd.DataFrame, headed_so: bool) -> pd.Series:
+    """Bare numbers with a % sign, where their meaning is plain.
+
+    A workbook keeps -20% as -0.2, and so does a program. In a text file, -0.5 may be either.
+    """
+    bare = cells[cells.notna() & ~cells.str.contains("%")].map(_number).astype(float).dropna()
+    has_shares = isinstance(source, pd.DataFrame) and "%" not in "".join(map(str, source.columns))
+    if isinstance(source, Path) and source.suffix.lower() in WORKBOOKS:
+        percentages = 100 * bare[bare.abs() <= 1]
+    elif headed_so and (bare.abs() >= 1).any():
+        percentages = bare
+    elif has_shares and not headed_so:
+        percentages = 100 * bare[bare.abs() < 1]
+    else:
+        percentages = bare[bare == 0]
+    return percentages.map("{:.10f}%".format).astype("str").reindex(cells.index).fillna(cells)
 
 
 def _changes(row: Row) -> Iterator[Change]:
@@ -104,13 +132,13 @@ def _changes(row: Row) -> Iterator[Change]:
         if "amount" in row and "id" not in who:
             raise _Fault("has an `amount`, which needs an `id`. For many firms, give a `change`")
         yield _change(who, to_name(row["item"]), row.get("change"), row.get("amount"))
-    for column in sorted(row.keys() - COLUMNS.keys()):
+    for column in sorted(row.keys() - {*COLUMNS, "change"}):
         if math.isnan(_number(row[column])):
             raise _Fault(
                 f"has {row[column]!r} under {column!r}, which is no change such as -20%. Firms are"
                 " chosen by `id`, `region` and `industry`, and remarks go under `note`"
             )
-        yield _change(who, re.sub(r"(_change|_shock)?(_pct)?$", "", column), row[column], None)
+        yield _change(who, column, row[column], None)
 
 
 def _change(who: Row, column: str, text: str | None, amount: float | None) -> Change:
@@ -120,10 +148,10 @@ def _change(who: Row, column: str, text: str | None, amount: float | None) -> Ch
     if text is None:
         return Change(**who, item=item, amount=amount)
     share = _number(text)
-    if math.isnan(share) or ("%" not in text and abs(share) >= 1):
+    if math.isnan(share) or "%" not in text:
         raise _Fault(
-            f"changes {item} by {text!r}. Write a change as -20% or -0.2, and a sum of money under"
-            " `amount`. In a spreadsheet, type one of 100% or more as text: '-100%"
+            f"changes {item} by {text!r}. Write a change as -20%, and a sum of money under"
+            " `amount`. In a workbook, type a change of over 100% as text, such as '+150%"
         )
     if share < -1 and item in ITEMS and item not in MAY_BE_NEGATIVE:
         raise _Fault(f"lowers {item} by more than 100%, and it is never negative")

@@ -10,6 +10,7 @@ from knockon.modelling.scenarios.running import Run
 from knockon.modelling.scenarios.scenario import Scenario
 from knockon.modelling.scenarios.summary import result_of
 from knockon.modelling.scorer import Scorer
+from knockon.modelling.scoring import Scoring
 from knockon.workers.operations.contagion.jobs import StoredNetwork
 from knockon.workers.operations.scenarios.options import RunScenarioOptions
 from knockon.workers.operations.scenarios.orders import DEFINITION
@@ -50,4 +51,5 @@ def _run(host: JobHost, scenario: Scenario, request: RunScenarioOptions, revisio
     scorer = Scorer.load(host.folder(host.record(request.model).model_id), request.device)
     snapshot = pull_for(host.job, scorer.saved.study, revision)
     network = Network.of(snapshot.recorded or snapshot, capital_ratio=request.capital_ratio)
-    return Run.of(scenario, scorer, snapshot, network, request.rule_for(network), host)
+    scoring = Scoring.of(scorer, snapshot, host=host)
+    return Run.of(scenario, scoring, network, request.rule_for(network), host)

@@ -22,7 +22,7 @@ export async function editor(stored) {
 
   function enter([controls, read]) {
     const remove = () => (entries.delete(line), draw());
-    const line = html("div.row.inline", controls, iconButton("remove", "Remove this row", remove));
+    const line = html("div.scenario-row", controls, iconButton("remove", "Remove this row", remove));
     entries.set(line, read);
     draw();
   }
@@ -84,9 +84,9 @@ function controlsOf(given, { regions, industries }) {
     select(null, [["", "All"], ...new Set([...names, chosen].filter(Boolean))], chosen);
   const sector = (label, names, chosen) => names.length > 0 && [label, among(names, chosen)];
   const change = () => ({
-    id: ["Only the firm with this id", text(given.id, { required: false })],
     industry: sector("Industry", industries, given.industry),
     region: sector("Region", regions, given.region),
+    id: ["Or one firm's id", text(given.id, { required: false })],
     item: ["Item", text(given.item, { placeholder: "total_assets" })],
     ...(given.amount == null
       ? { change: ["Change", text(given.change, { placeholder: "-20%", size: 8 })] }

@@ -23,7 +23,10 @@ export async function scenarios({ name, job, edit }) {
   const all = linkButton("All scenarios", "scenarios");
   if (job) {
     const again = name && linkButton("Run it again", "scenarios", { name });
-    return [pageHead(name ?? "Scenario", null, again, all), following(jobWithId(job), scenarioResult)];
+    return [
+      pageHead(name ?? "Scenario", null, again, all),
+      following(jobWithId(job), scenarioResult),
+    ];
   }
   const stored = name && (await api.get(inPortfolio("scenarios", name)));
   if (edit) return [pageHead(name ?? "New scenario", null, all), await editor(stored)];
