@@ -10,10 +10,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
+from scipy.optimize import brentq
 from scipy.stats import norm, rankdata
 
 Z_95 = float(norm.ppf(0.975))
 FEWEST_OF_A_CLASS = 5
+ENOUGH_OUTCOMES = 30
+"""With fewer defaults, or fewer survivors, an AUC's interval is wider than about ±0.1."""
 
 
 class PairedTest(NamedTuple):
@@ -94,6 +97,26 @@ def interval(estimate: float, variance: float, *, lowest: float = 0) -> list[flo
     """The 95% normal interval, kept between `lowest` and 1."""
     margin = Z_95 * variance**0.5
     return [float(max(estimate - margin, lowest)), min(estimate + margin, 1.0)]
+
+
+def auc_interval(auc: float, variance: float, failed: NDArray[np.bool_]) -> list[float]:
+    """With few of an outcome, no narrower than Newcombe's score interval (2006, method 5).
+
+    A few defaults that happen to rank alike show a variance near zero, which proves nothing.
+    """
+    low, high = interval(auc, variance)
+    defaults, survivors = int(failed.sum()), int((~failed).sum())
+    if min(defaults, survivors) >= ENOUGH_OUTCOMES:
+        return [low, high]
+
+    def lowest(seen: float) -> float:
+        def beyond(true: float) -> float:
+            pairs = 1 + (len(failed) / 2 - 1) * ((1 - true) / (2 - true) + true / (1 + true))
+            return seen - true - Z_95 * (true * (1 - true) * pairs / defaults / survivors) ** 0.5
+
+        return float(brentq(beyond, 0, seen * (1 - 1e-9)))
+
+    return [min(low, lowest(auc)), max(high, 1 - lowest(1 - auc))]
 
 
 def group_numbers(groups: ArrayLike) -> NDArray[np.int64]:

@@ -57,18 +57,25 @@ def feature_leaks(features: Iterable[tuple[str, np.ndarray]], failed: Flags) -> 
 def _of_feature(name: str, values: np.ndarray, failed: Flags) -> Leak | None:
     gaps = np.isnan(values)
     by_gaps, by_values = _strength(gaps, failed), _by_values(values[~gaps], failed[~gaps], failed)
-    if by_values >= max(SUSPECT_FROM, by_gaps):
+    suspect = _suspect_from(failed)
+    if by_values >= max(suspect, by_gaps):
         message = f"{name} alone ranks the label with an AUC of {by_values:.3f}."
         return Leak(
             "feature", message, name, by_values, _stops(by_values, values[~gaps], failed[~gaps])
         )
-    if by_gaps >= SUSPECT_FROM or _marks_defaults(gaps, failed) or _marks_defaults(~gaps, failed):
+    if by_gaps >= suspect or _marks_defaults(gaps, failed) or _marks_defaults(~gaps, failed):
         message = (
             f"Where {name} is missing, {failed[gaps].mean():.0%} of rows default, against "
             f"{failed[~gaps].mean():.0%} where it is given (AUC {by_gaps:.3f})."
         )
         return Leak("gaps", message, name, by_gaps, _stops(by_gaps, gaps, failed))
     return None
+
+
+def _suspect_from(failed: Flags) -> float:
+    """The fewer of an outcome there are, the nearer to 1 luck takes an honest ratio."""
+    rarer = min(failed.sum(), (~failed).sum(), FEWEST_TO_STOP)
+    return float(1 - (1 - SUSPECT_FROM) * (rarer / FEWEST_TO_STOP) ** 3)
 
 
 def _stops(auc: float, values: np.ndarray, failed: Flags) -> bool:

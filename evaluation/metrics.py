@@ -45,14 +45,15 @@ def measure(
         result["auc"], influence = auc.influences(failed, pds)
         result["gini"] = 2 * result["auc"] - 1
         if (variance := auc.variance(failed, influence, group)) is not None:
-            result["auc_interval"] = auc.interval(result["auc"], variance)
+            result["auc_interval"] = auc.auc_interval(result["auc"], variance, failed)
             result["gini_interval"] = [2 * end - 1 for end in result["auc_interval"]]
 
     tally = _Tally(failed, pds, threshold, group)
     for name, value, draws in zip(RESAMPLED, tally.figures(), tally.resampled().T, strict=True):
         if not np.isnan(value):
             result[name] = float(value)
-            result[f"{name}_interval"] = np.nanpercentile(draws, [2.5, 97.5]).tolist()
+            if auc.has_enough(failed):  # resamples of fewer only repeat them
+                result[f"{name}_interval"] = np.nanpercentile(draws, [2.5, 97.5]).tolist()
     return result
 
 
@@ -114,7 +115,7 @@ def compare(
         for name, values in run.figures.items():
             row |= {name: values.mean(), f"{name}_sd": values.std()}
         row["auc_low"], row["auc_high"] = (
-            (None, None) if own is None else auc.interval(run.auc, own)
+            (None, None) if own is None else auc.auc_interval(run.auc, own, failed)
         )
         low, high = test.interval or (None, None)
         row |= {"difference": test.difference, "difference_low": low, "difference_high": high}

@@ -18,6 +18,7 @@ from knockon.modelling.ensemble import weighted
 from knockon.modelling.explain.reasons import Reasons
 from knockon.modelling.files import FEATURES, REASONS, inside
 from knockon.modelling.host import IN_PROCESS, Host
+from knockon.modelling.origin import marked
 from knockon.modelling.record import ModelRecord
 from knockon.modelling.scorer import Member, SavedModel, Scorer, with_reasons
 from knockon.modelling.study import Case
@@ -58,6 +59,7 @@ def adapt(
     reasons = Reasons.fit(task.worded(panel), log_odds, learned, rows["label"], outcome=outcome)
     rated = with_reasons(reasons, panel, rows, *after.rate(panel))
     table = task.table(rows, rated, parent.policy, host.overridden_grades())
+    table = marked(table) if parent.unvalidated else table
 
     model = after.saved.members[learners[0]].model
     fields = parent.lineage() | {

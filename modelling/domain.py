@@ -12,6 +12,7 @@ from pydantic import BaseModel
 
 from knockon.evaluation.drift import Baseline
 from knockon.evaluation.rating import Rating
+from knockon.modelling.misread import misread
 from knockon.portfolio import unrated
 from knockon.tabular.panel import Feature, Group, Panel, States
 
@@ -43,6 +44,8 @@ class Domain(BaseModel):
     """For each figure, the values beyond which it is far outside."""
     relations: list[str] = []
     """The degrees that nearly all training rows had."""
+    misreads: tuple[str, ...] = ()
+    """The causes for which the reference model rates no firm, as far as they hold for this one."""
 
     @classmethod
     def fit(cls, panel: Panel, train: States) -> Self:
@@ -85,6 +88,11 @@ class Domain(BaseModel):
         limits = {name: span or self.limits[name] for name, span in spans.items()}
         return self.model_copy(update={"limits": limits})
 
+    def resting_on_reference(self, panel: Panel, defaults: Flags) -> Self:
+        """It rates no more than the reference model, but for kinds with one of these `defaults`."""
+        unlearned = (cause for cause, rows in misread(panel).items() if not rows[defaults].any())
+        return self.model_copy(update={"misreads": tuple(unlearned)})
+
     def causes(self, panel: Panel) -> pd.Series:
         """Why each of the panel's rows is unrated. Missing where it is rated."""
         count, signs = _evidence(panel, panel.rows)
@@ -95,7 +103,8 @@ class Domain(BaseModel):
                 far += (values < low) | (values > high)
             elif feature.name in self.relations:
                 unrelated |= panel.values[panel.rows, index] == 0
-        holds = {
+        of_reference = misread(panel) if self.misreads else {}
+        holds = {cause: of_reference[cause] for cause in self.misreads} | {
             unrated.NO_EVIDENCE: (count == 0) & ~signs & (not self.rates_bare),
             unrated.FEW_FIGURES: count < self.fewest_figures,
             unrated.UNLIKE_FIGURES: 2 * far > count,

@@ -1,8 +1,11 @@
-"""Where a model learned, if not from the book that it scores, and what its users must be told."""
+"""What users must be told of a model that learned outside the book, or from few of its defaults."""
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from pydantic import BaseModel
 from scipy.special import logit
+from scipy.stats import beta
 
 from knockon.portfolio.errors import InputError
 from knockon.portfolio.money import Unit
@@ -10,6 +13,8 @@ from knockon.portfolio.money import Unit
 NOT_VALIDATED = "The level of these PDs is not validated on this book"
 CAUTION = "caution"
 """The column of `scores.csv` that says so."""
+FEWEST_DEFAULTS = 10
+"""With fewer, chance alone can halve or double a default rate."""
 
 
 class Origin(BaseModel, frozen=True):
@@ -47,11 +52,28 @@ class Origin(BaseModel, frozen=True):
             )
 
 
+def few_defaults_notice(labels: NDArray[np.int8], base_rate: float | None) -> str | None:
+    """What every output says of a model that was fitted and calibrated to too few defaults."""
+    rows, defaults = len(labels), int(labels.sum())
+    if defaults >= FEWEST_DEFAULTS:
+        return None
+    if base_rate is not None:
+        return (
+            f"{NOT_VALIDATED}. It follows the base rate of {_per_cent(base_rate)}, and how far "
+            f"the PDs spread rests on only {defaults} defaults."
+        )
+    low, high = beta.ppf([0.025, 0.975], defaults + 0.5, rows - defaults + 0.5)
+    return (
+        f"{NOT_VALIDATED}. It rests on only {defaults} defaults in {rows:,} rows, which fit any "
+        f"default rate from {_per_cent(low, 2)} to {_per_cent(high, 2)}."
+    )
+
+
 def marked(table: pd.DataFrame) -> pd.DataFrame:
     """A table of scores that carries the caution wherever it is copied to."""
     caution = pd.Series(NOT_VALIDATED, table.index, dtype="str")
     return table.assign(**{CAUTION: caution.where(table["pd"].notna())})
 
 
-def _per_cent(share: float) -> str:
-    return f"{100 * share:.3g}%"
+def _per_cent(share: float, digits: int = 3) -> str:
+    return f"{100 * share:.{digits}g}%"

@@ -28,6 +28,8 @@ class Lineage(BaseModel):
     base_rate: float | None
     scale: dict[str, float]
     reviews_per_day: int | None = None
+    unvalidated: str | None = None
+    """What to tell each reader of its PDs, if it learned outside this book or from few defaults."""
 
 
 class ModelRecord(Lineage, extra="allow"):
@@ -48,11 +50,9 @@ class ModelRecord(Lineage, extra="allow"):
     validated_as: str | None = None
     """The model of which this is a refit."""
     adapted_from: str | None = None
-    unvalidated: str | None = None
-    """What to tell every reader of its PDs, if it learned outside this book."""
     threshold: float | None
     valid: Figures | None
-    """Both are None for such a model."""
+    """Both are None for a model from outside."""
     test: Figures | None
     reasons_agreement: float | None = None
     chance_warning: str | None = None
@@ -60,7 +60,7 @@ class ModelRecord(Lineage, extra="allow"):
     @classmethod
     def new(cls, fields: Figures) -> Self:
         """A model from outside keeps the warning, if any, that it had where it was trained."""
-        warning = None if fields.get("unvalidated") else chance_warning(fields)
+        warning = None if "origin" in fields else chance_warning(fields)
         return cls(**{"chance_warning": warning, **fields})
 
     @property

@@ -36,6 +36,7 @@ from knockon.modelling.files import (
 )
 from knockon.modelling.fitting import device_for, spread_of
 from knockon.modelling.host import IN_PROCESS, Host
+from knockon.modelling.misread import with_financial
 from knockon.modelling.origin import Origin
 from knockon.modelling.study import Study
 from knockon.modelling.tasks import task_of
@@ -73,6 +74,8 @@ class SavedModel(BaseModel):
     """None if 0.1.0 saved the model."""
     origin: Origin | None = None
     """Set if it learned outside the portfolio that holds it."""
+    few_defaults: bool = False
+    """Whether it learned from too few of the portfolio's own to trust its level."""
     checksums: dict[str, str] = {}
 
     def sealed(self, files: Files, table: pd.DataFrame) -> MemoryFolder:
@@ -175,6 +178,8 @@ class Scorer:
     def panel(self, snapshot: Snapshot, rows: pd.DataFrame) -> Panel:
         encoder = self.encoder.taken_literally() if self._replays(snapshot, rows) else self.encoder
         panel = panel_of(encoder, visible(snapshot, self.saved.study), rows, self.similar)
+        if self.domain.misreads:
+            panel = with_financial(panel, snapshot)
         return panel if self._folds is None else with_folds(panel, rows, self._folds)
 
     def check_columns(self, snapshot: Snapshot) -> list[str]:

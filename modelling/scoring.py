@@ -99,7 +99,9 @@ class Scoring:
         saved = self.scorer.saved
         drift = saved.baseline.drift(pds, features.items())
         notices = [*self.notices, *_drift_notice(drift, saved.origin)]
-        return Scored(marked(table) if saved.origin else table, drift, notices)
+        return Scored(
+            marked(table) if saved.origin or saved.few_defaults else table, drift, notices
+        )
 
     def watch_list(self, table: pd.DataFrame, stored: pd.DataFrame) -> pd.DataFrame:
         """The firms whose PD has risen most, each with what `changed`, if its data has a past."""

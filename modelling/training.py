@@ -29,6 +29,7 @@ from knockon.modelling.files import (
     inside,
 )
 from knockon.modelling.host import IN_PROCESS, Host
+from knockon.modelling.origin import marked
 from knockon.modelling.record import Figures, ModelRecord
 from knockon.modelling.scorer import Member, SavedModel, Scorer, with_reasons
 from knockon.modelling.screening import screened
@@ -174,7 +175,7 @@ def release_of(
         scale=policy.scale,
         later_years=fit_later_years(rows, ensemble.log_odds) if yearly else (),
     )
-    domain = task.domain(dataset)
+    domain = task.domain(dataset, ensemble)
     reasons = Reasons.fit(
         task.worded(panel),
         ensemble.log_odds,
@@ -214,6 +215,7 @@ def provenance(release: Release, recipe: Recipe, by: str, host: Host = IN_PROCES
         "seed": recipe.seed,
         "base_rate": release.policy.base_rate,
         "calibrated_to": float(dataset.labels("calibration").mean()),
+        "unvalidated": task_of(study).unvalidated(dataset, release.policy),
     }
 
 
@@ -257,7 +259,9 @@ def _trained(release: Release, fields: Figures, report: Callable[[], bytes]) -> 
         rating=release.rating,
         baseline=release.baseline,
         domain=release.domain,
+        few_defaults=bool(fields["unvalidated"]),
     )
+    table = marked(table) if saved.few_defaults else table
     if ensemble.embeddings is not None:
         newest = ~table["id"].duplicated(keep="last").to_numpy()
         vectors = list(ensemble.embeddings[newest])

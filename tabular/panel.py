@@ -69,6 +69,8 @@ class Panel:
     rows: States  # [observations] the state of each observation that was asked for
     # [states] tells which model of a bag scores an observed state: see `modelling.bag`
     lots: NDArray[np.int8] | None = field(default=None, kw_only=True)
+    # [states] marks banks and insurers, where a model must know them: see `modelling.misread`
+    financial: NDArray[np.bool_] | None = field(default=None, kw_only=True)
 
     def columns(self, *groups: Group) -> list[int]:
         """The columns of `values` that belong to these groups."""

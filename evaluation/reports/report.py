@@ -9,11 +9,12 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from knockon.evaluation.auc import ENOUGH_OUTCOMES
 from knockon.evaluation.reports import charts
 from knockon.evaluation.reports.book import book_rows
 from knockon.evaluation.reports.pages import TEMPLATES, render
 from knockon.evaluation.reports.plots import chart, svg
-from knockon.evaluation.reports.verdict import ENOUGH_OUTCOMES, verdict
+from knockon.evaluation.reports.verdict import verdict
 from knockon.evaluation.review import most_suspicious
 from knockon.evaluation.validation import CROSS_VALIDATION, PARTS, SIGNIFICANCE
 from knockon.portfolio.exposure import remarks

@@ -6,14 +6,18 @@ from typing import Any
 
 from scipy.stats import norm
 
+from knockon.evaluation.auc import ENOUGH_OUTCOMES
 from knockon.evaluation.validation import CROSS_VALIDATION, SIGNIFICANCE
 
-ENOUGH_OUTCOMES = 30
-"""With fewer defaults, or fewer survivors, an AUC's interval is wider than about ±0.1."""
 RANKING = {0.9: "very well", 0.8: "well", 0.7: "fairly well", 0: "weakly"}
 """The words for an AUC of at least this."""
 CROWDED_GRADE = 0.4
+CROSS_VALIDATED_SIGNIFICANCE = 0.005
+"""Out-of-fold scores share labels, and stop and weigh the models. So noise passes this level about
+as often as it passes 5% on test rows."""
 REFERENCE = "reference"
+MOSTLY = 0.5
+"""From this weight, a blend rests on it."""
 NO_BETTER_THAN_CHANCE = "Do not use this model: it is not shown to do better than guessing."
 WHAT_TO_DO = (
     "Add more defaults, or columns that tell of risk, and check that a label of 1 means default. "
@@ -41,11 +45,13 @@ def beats_chance(record: Mapping[str, Any]) -> bool:
         return False
     if _rests_on_reference(record) and _outcomes(parts[-1]) < ENOUGH_OUTCOMES:
         return True
-    if _outcomes(parts[-1]) >= ENOUGH_OUTCOMES and parts[-1]["auc_interval"]:
+    crossed = CROSS_VALIDATION in names
+    if not crossed and _outcomes(parts[-1]) >= ENOUGH_OUTCOMES and parts[-1]["auc_interval"]:
         return bool(parts[-1]["auc_interval"][0] > 0.5)
     precisions = [12 * p["defaults"] * (p["n"] - p["defaults"]) / (p["n"] + 1) for p in parts]
     lead = sum(w * (part["auc"] - 0.5) for w, part in zip(precisions, parts, strict=True))
-    return bool(norm.sf(lead / sum(precisions) ** 0.5) < SIGNIFICANCE)
+    level = CROSS_VALIDATED_SIGNIFICANCE if crossed else SIGNIFICANCE
+    return bool(norm.sf(lead / sum(precisions) ** 0.5) < level)
 
 
 def chance_warning(record: Mapping[str, Any]) -> str | None:
@@ -57,7 +63,7 @@ def _rests_on_reference(record: Mapping[str, Any]) -> bool:
     weights = (
         each["weight"] for each in record.get("candidates", ()) if each["model"] == REFERENCE
     )
-    return sum(weights) >= 0.5 or record.get("model") == REFERENCE
+    return sum(weights) >= MOSTLY or record.get("model") == REFERENCE
 
 
 def _has_auc(part: Mapping[str, Any]) -> bool:

@@ -95,7 +95,7 @@ def score_and_show(cluster: Cluster, order: Order, as_json: bool, out: Path | No
         show_reach(record)
     if result["unvalidated"]:
         show(result["unvalidated"])
-    elif result["drift"] and result["drift"]["level"] == "stable":
+    if "origin" not in record and result["drift"] and result["drift"]["level"] == "stable":
         show(in_words(result["drift"]))
     show_notices(result["notices"])
     show_book(result)
@@ -193,6 +193,8 @@ def _summary(record: dict[str, Any]) -> list[str]:
         lines.append(f"{rows} have too few defaults, or too few survivors, to judge it.")
     else:
         lines.append(f"There are no test rows. The validation AUC is {record['valid']['auc']:.3f}.")
+    if record.get("unvalidated"):
+        lines.append(record["unvalidated"])
     if (record.get("monotone") or {}).get("used"):
         lines.append("It respects the known signs: worse accounts never lower a PD.")
     if others := record.get("challengers"):

@@ -40,7 +40,8 @@ def points_table(
     card, inner, outer = card_of(fit), fit.calibrator, ensemble.calibrator
     level = outer.slope * (inner.slope * card.base + inner.intercept) + outer.intercept
     base = EVEN_ODDS + _PER_LOG_ODDS * (level + rating.anchor)
-    scaled = [c.times(_PER_LOG_ODDS * outer.slope * inner.slope) for c in card.characteristics]
+    factor = _PER_LOG_ODDS * outer.slope * inner.slope
+    scaled = [each.times(factor) for each in card.characteristics if any(each.points)]
     return {
         "cards": len(fit.files()),
         "even_odds": EVEN_ODDS,

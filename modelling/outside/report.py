@@ -6,10 +6,10 @@ from typing import Any
 
 import pandas as pd
 
+from knockon.evaluation.auc import ENOUGH_OUTCOMES
 from knockon.evaluation.low_defaults import bounds_by_grade
 from knockon.evaluation.reports.pages import render
 from knockon.evaluation.reports.report import RISKIEST_FIRMS, book_context
-from knockon.evaluation.reports.verdict import ENOUGH_OUTCOMES
 from knockon.evaluation.validation import by_grade
 from knockon.modelling.explain.reasons.titles import title
 from knockon.portfolio.spend import costliest

@@ -10,12 +10,11 @@ from numpy.typing import NDArray
 from sklearn.metrics import average_precision_score, brier_score_loss, roc_auc_score
 
 from knockon.evaluation import validation
-from knockon.evaluation.auc import has_both_classes
+from knockon.evaluation.auc import ENOUGH_OUTCOMES, has_both_classes
 from knockon.evaluation.calibration import Calibrator
 from knockon.evaluation.low_defaults import bounds_by_grade
 from knockon.evaluation.metrics import clustering_scores, paired_auc_test
 from knockon.evaluation.rating import judge_later_years
-from knockon.evaluation.reports.verdict import ENOUGH_OUTCOMES
 from knockon.modelling.catalogue import OWN_FEATURES
 from knockon.modelling.dataset import features_of
 from knockon.modelling.ensemble import Ensemble

@@ -8,7 +8,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from knockon.evaluation import early_warning
+from knockon.evaluation.auc import ENOUGH_OUTCOMES
 from knockon.evaluation.reports.report import render_report
+from knockon.evaluation.reports.verdict import MOSTLY, REFERENCE
 from knockon.modelling.catalogue import CHALLENGER
 from knockon.modelling.dataset import Dataset
 from knockon.modelling.domain import Domain
@@ -16,6 +18,8 @@ from knockon.modelling.ensemble import Ensemble
 from knockon.modelling.exclusions import SECTORS, kept_features, visible
 from knockon.modelling.explain.reasons import REASON_COLUMNS
 from knockon.modelling.host import IN_PROCESS, Host
+from knockon.modelling.misread import with_financial
+from knockon.modelling.origin import few_defaults_notice
 from knockon.modelling.record import Figures
 from knockon.modelling.study import Case, Policy, Study
 from knockon.modelling.tasks.firm_figures import Judge, compared_for_drift, todays_book
@@ -48,6 +52,8 @@ class Firms(Task):
 
     def dataset(self, snapshot: Snapshot, study: Study, host: Host) -> Dataset:
         dataset, owing = super().dataset(snapshot, study, host), positions(snapshot)
+        if dataset.labels("pooled").sum() < ENOUGH_OUTCOMES:
+            dataset = replace(dataset, panel=with_financial(dataset.panel, snapshot))
         return replace(
             dataset,
             types=labelled_types(snapshot),
@@ -140,8 +146,16 @@ class Firms(Task):
             return IN_PROCESS.similarity_edges(visible(snapshot, study))
         return host.similarity_edges(snapshot)
 
-    def domain(self, dataset: Dataset) -> Domain:
-        return Domain.fit(dataset.panel, dataset.panel.rows[dataset.part("learned")])
+    def domain(self, dataset: Dataset, ensemble: Ensemble) -> Domain:
+        panel, learned = dataset.panel, dataset.part("learned")
+        domain = Domain.fit(panel, panel.rows[learned])
+        if panel.financial is None or ensemble.weights.get(REFERENCE, 0) < MOSTLY:
+            return domain
+        failed = dataset.part("pooled") & (dataset.rows["label"] == 1).to_numpy()
+        return domain.resting_on_reference(panel, failed)
+
+    def unvalidated(self, dataset: Dataset, policy: Policy) -> str | None:
+        return few_defaults_notice(dataset.labels("pooled"), policy.base_rate)
 
     def table(
         self, rows: pd.DataFrame, rated: pd.DataFrame, policy: Policy, overrides: pd.Series

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from knockon.evaluation.drift import Baseline
 from knockon.evaluation.rating import Rating
+from knockon.modelling.catalogue import specs
 from knockon.modelling.dataset import Dataset, panel_of
 from knockon.modelling.domain import Domain
 from knockon.modelling.ensemble import Ensemble
@@ -51,17 +52,22 @@ class Task(ABC):
     embeds: ClassVar[bool] = False
 
     def dataset(self, snapshot: Snapshot, study: Study, host: Host) -> Dataset:
-        similar = self.similarity_edges(snapshot, study, host)
-        host.progress("Building features")
         divided = self.split(snapshot, study)
         rows, seen = divided.observations, visible(snapshot, study)
         train = rows[(rows["split"] == "train") & ~rows.get("fresh", np.False_)]
         few = study.bagged and not study.refit and has_few_defaults(rows)
         if study.cross_validated is None:
             study = study.model_copy(update={"cross_validated": few and divided.method != "given"})
-        if few:
+        pooled = rows[rows["split"].isin(study.pooled_splits)]
+        fewest = min(
+            spec.fewest_defaults for spec in specs().values() if spec.needs_peers and spec.auto
+        )
+        in_vain = study.peers == "if suited" and pooled["label"].sum() < fewest
+        similar = None if in_vain else self.similarity_edges(snapshot, study, host)
+        host.progress("Building features")
+        if blind := few or train.empty:
             # Every pooled row is to judge the bag, so no label may choose a feature.
-            train = rows[rows["split"].isin(study.pooled_splits)].assign(label=0)
+            train = pooled.assign(label=0)
         encoder = self.encoder(snapshot, seen, study, train)
         return Dataset(
             study=study,
@@ -74,7 +80,7 @@ class Task(ABC):
             synthetic=snapshot.synthetic,
             fingerprint=snapshot.fingerprint(),
             as_of=self.day(snapshot, rows),
-            labels_chose_words=bool(encoder.text.idf) and not few,
+            labels_chose_words=bool(encoder.text.idf) and not blind,
         )
 
     # Rows
@@ -131,9 +137,13 @@ class Task(ABC):
         """None if the study does without."""
         return None
 
-    def domain(self, dataset: Dataset) -> Domain:
+    def domain(self, dataset: Dataset, ensemble: Ensemble) -> Domain:
         """Which rows a model of this dataset can rate."""
         return Domain()
+
+    def unvalidated(self, dataset: Dataset, policy: Policy) -> str | None:
+        """What every output must say, if the dataset cannot settle the level of the scores."""
+        return None
 
     def worded(self, panel: Panel) -> Panel:
         """The panel with its features under the names from which reasons are worded."""

@@ -9,11 +9,11 @@ import pytest
 
 from benchmarks.explanations import Trained
 from knockon.evaluation.drift import Baseline
+from knockon.modelling.domain import Domain
 from knockon.modelling.explain import counterparties, story
 from knockon.modelling.explain.case import Case
 from knockon.modelling.explain.findings import findings
 from knockon.modelling.explain.what_if import number_typed, supposing
-from knockon.modelling.tasks.firms import Firms
 from knockon.portfolio.economy import generate, true_ties
 from knockon.portfolio.errors import InputError
 from knockon.portfolio.unrated import NO_EVIDENCE
@@ -80,7 +80,8 @@ def test_a_counterparty_has_its_standing_and_what_it_owes(case):
 
 
 def test_an_unrated_firm_has_a_cause_and_no_figure(trained):
-    saved = trained.scorer.saved.model_copy(update={"domain": Firms().domain(trained.dataset)})
+    domain = Domain.fit(trained.dataset.panel, trained.dataset.examples("train").states)
+    saved = trained.scorer.saved.model_copy(update={"domain": domain})
     entities = pd.concat([trained.snapshot.entities, pd.DataFrame({"id": ["new"]})])
     snapshot = changed(trained.snapshot, entities=entities.assign(type="enterprise"))
     case = Case(replace(trained.scorer, saved=saved), snapshot, "new", pd.NaT)

@@ -45,7 +45,7 @@ def model_summary(record: dict[str, Any], portfolio: Portfolio) -> dict[str, Any
         **{key: record[key] for key in ("created", "revision", "as_of", "seed", "selection")},
         "from": record.get("validated_as") or record.get("adapted_from") or _source(record),
         "validated_here": not unvalidated,
-        "beats_chance": None if unvalidated else beats_chance(record),
+        "beats_chance": None if "origin" in record else beats_chance(record),
         "valid_auc": valid.get("auc"),
         "cross_validated_auc": (record.get(CROSS_VALIDATION) or {}).get("auc"),
         "test_auc": test.get("auc"),

@@ -74,7 +74,7 @@ def weights(caller: Caller, options: WeightsOptions) -> Order:
     record, by = caller.record(options.model), options.by and to_name(options.by)
     if of_transactions(record):
         raise InputError(f"{record['model_id']} scores transactions. This needs one of firms.")
-    if record.get("unvalidated"):
+    if "origin" in record:
         raise InputError(f"{record['model_id']} was not trained here, so no row has a weight.")
     request = WeightsRequest(
         model_id=record["model_id"], by=by, rows=options.rows, device=options.device

@@ -134,7 +134,7 @@ def impute(caller: Caller, options: ImputeOptions) -> Order:
 
 def refit(caller: Caller, options: RefitOptions) -> Order:
     record = caller.record(options.model)
-    if record.get("unvalidated"):
+    if "origin" in record:
         raise InputError(
             f"{record['model_id']} was not trained on this book, so it is not refitted. Once the "
             "book has defaults, train a model with `knockon train`."

@@ -69,7 +69,7 @@ function outcome({ kind, result }) {
     return notice(warned ? "warning" : "success", headline, warnings, row(overview));
   }
   const next = row(overview, linkButton("Read its report", "report", { model: result.model_id }));
-  if (result.unvalidated) {
+  if (result.origin) {
     const headline = `${result.model_id} ${isActive ? "is the active model" : "can be promoted"}`;
     const said = [result.why_untrained, result.unvalidated, result.chance_warning];
     const sentences = said.filter(Boolean).map((text) => html("p", prose(text)));
@@ -80,13 +80,14 @@ function outcome({ kind, result }) {
   const interval = auc_interval ? ` (95%: ${auc_interval.map(format.decimal).join(" to ")})` : "";
   const [tone, headline] = result.chance_warning
     ? ["warning", `is no better than chance, and ${isActive ? "is" : "is not"} the active model`]
-    : ["success", `is trained, and ${isActive ? "is the active model" : "can be promoted"}`];
+    : [result.unvalidated ? "warning" : "success", `is trained, and ${isActive ? "is the active model" : "can be promoted"}`];
   return [
     notice(
       tone,
       `${result.model_id} ${headline}`,
       html("p", `Its AUC is ${format.decimal(auc)}${interval}, on ${rows}.`),
       result.chance_warning && html("p", result.chance_warning),
+      result.unvalidated && html("p", result.unvalidated),
       next,
     ),
     listed("Left out of the model", result.hindsight),
