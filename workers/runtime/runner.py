@@ -1,7 +1,7 @@
 """Runs each claimed job in a process of its own, which gives all of the job's memory back.
 
 CUDA and OpenMP do not survive a fork once they have been used. So jobs are forked from a server
-that has only imported the large libraries, and that saves each job several seconds.
+that has only imported code, and that saves each job several seconds.
 """
 
 import logging
@@ -37,7 +37,7 @@ LIBRARIES = (
 def warm_up() -> None:
     """Start the server. Jobs get the environment that this process has now."""
     os.environ["PYTHONSAFEPATH"] = "1"  # nothing is imported from the working directory
-    forkserver.set_forkserver_preload(list(LIBRARIES))
+    forkserver.set_forkserver_preload([*LIBRARIES, __name__, f"{__package__}.preload"])
     forkserver.ensure_running()
 
 
