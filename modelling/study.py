@@ -85,8 +85,8 @@ class Study(BaseModel, frozen=True):
         return self.model_copy(update={"revision": revision})
 
     def for_training(self, model: str) -> Self:
-        """As `training.train` runs it: `auto` bags its models of firms."""
-        bagged = model == AUTO and not self.transactions
+        """As `training.train` runs it: `auto` and a pretrained model of firms are bagged."""
+        bagged = (model == AUTO or spec_of(model).pretrained) and not self.transactions
         return self.for_models([model]).model_copy(update={"bagged": bagged})
 
     def for_models(self, models: Iterable[str]) -> Self:

@@ -215,6 +215,7 @@ def _require_enough(labels: pd.Series, parts: pd.Series | np.ndarray) -> None:
                     f"Too few {kind} to train: the {name} rows hold {count} of the"
                     f" {(labels == label).sum()} in the data, and need at least {fewest}."
                     f" Label more {kind}, or give a split that puts more of them in {name}."
+                    f" Without --model, {FEWEST_FAILED_FIRMS} are enough."
                 )
 
 

@@ -28,7 +28,7 @@ from tests.transactions import payments
 
 PORTFOLIO = "book"
 TUTORIAL = ROOT / "docs/tutorial.md"
-GUIDES = [ROOT / f"docs/{name}.md" for name in ("provisions", "remedies", "suppliers")]
+GUIDES = [ROOT / f"docs/{name}.md" for name in ("provisions", "remedies", "scenarios", "suppliers")]
 """Like the tutorial, they bring their own files. Their subjects' tests follow them."""
 EXAMPLE = ROOT / "docs/methods/synthetic-economy.md"
 NEEDS_PUBLIC_DATA = ROOT / "docs/benchmarks.md"

@@ -19,6 +19,7 @@ import { stress } from "./stress/page.js";
 import { provisions } from "./provisions/page.js";
 import { remedies } from "./remedies/page.js";
 import { scenarios } from "./scenarios/page.js";
+import { suppliers } from "./suppliers/page.js";
 import { upload } from "./upload/page.js";
 
 export const SCREENS = new Map(
@@ -32,6 +33,7 @@ export const SCREENS = new Map(
     stress: { render: stress, title: "Stress test", group: "Contagion" },
     scenarios: { render: scenarios, title: "Scenarios", group: "Contagion" },
     remedies: { render: remedies, title: "Remedies", group: "Contagion" },
+    suppliers: { render: suppliers, title: "Suppliers", group: "Contagion" },
     groups: { render: groups, title: "Groups", group: "Contagion" },
     upload: { render: upload, title: "Upload", group: "Work", anywhere: true },
     names: { render: names, title: "Names", group: "Work" },
