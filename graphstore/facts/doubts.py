@@ -10,6 +10,7 @@ from knockon.portfolio.exposure import BOOKED, book, debts, in_per_cent, last_st
 from knockon.portfolio.files.amounts import currencies_listed
 from knockon.portfolio.files.names import is_contract_number
 from knockon.portfolio.files.references import lookalikes, shown
+from knockon.portfolio.files.relisting import listed_on
 from knockon.portfolio.money import Unit
 from knockon.portfolio.periods import MONTHS, YEAR, is_flow, months_of
 from knockon.portfolio.snapshot import Snapshot
@@ -123,6 +124,12 @@ def check_relations(
             )
     new, others = (rows[rows["amount"].notna()] for rows in (new, others))
     others = others[~(others["end"] < pd.Timestamp.today())]
+    if listed_on(new).notna().any():
+        # The day of a period is no start: the next period lists the same relations.
+        new, others = (
+            rows.assign(start=rows["start"].mask(rows["start"] == listed_on(rows)))
+            for rows in (new, others)
+        )
     found = partners(new, others, [*PARTIES, "start"])
     new, twins = new[found >= 0], others.iloc[found[found >= 0]]
     named, was_named = _is_named(new), _is_named(twins)

@@ -16,10 +16,11 @@ from knockon.portfolio.files.denomination import denominate, denominate_side
 from knockon.portfolio.files.everyday import with_own_words
 from knockon.portfolio.files.headers import Headers
 from knockon.portfolio.files.names import FLAT
-from knockon.portfolio.files.netting import netted, without_self_links
+from knockon.portfolio.files.netting import netted, with_signed_credit, without_self_links
 from knockon.portfolio.files.options import ReadOptions, Stored
 from knockon.portfolio.files.problems import Problems, counted, quote
 from knockon.portfolio.files.reader import Reader, Watcher
+from knockon.portfolio.files.relisting import as_history
 from knockon.portfolio.files.roles import Setting
 from knockon.portfolio.files.sources import Candidate, Finder, Source
 from knockon.portfolio.files.table import Summary, Table
@@ -86,7 +87,10 @@ def read_tables(
     if "labels" in tables:
         tables["labels"] = _labelled(tables["labels"])
     if "relations" in tables:
-        tables["relations"] = netted(without_self_links(tables["relations"]), stored is not None)
+        relations = without_self_links(tables["relations"])
+        if not finder.manifest.escaped:
+            relations = as_history(with_signed_credit(relations))
+        tables["relations"] = netted(relations, stored is not None)
     for name, table in tables.items():
         check(name, table)
     if not problems and not any(len(table.frame) for table in tables.values()):

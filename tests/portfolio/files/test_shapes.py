@@ -79,7 +79,7 @@ def test_each_item_of_a_long_table_keeps_its_unit(read):
         ("statements", "item,2022,2023\nRevenue,1,2\n", None, "whose they are"),
         ("relations", "Lender,A,B\nA,0,1\nB,-3,0\n", 3, "negative"),
         ("relations", ",A,B\nA,0,1\nB,3,0\n", None, "which way"),
-        ("relations", "Supplier,Customer,Receivable\nS,A,-9\nS,B,1\n", 2, "nothing to take it off"),
+        ("relations", "Supplier,Customer,Receivable\nS,A,-9\nS,B,1\n", 2, "too little invoiced"),
         ("relations", "Lender,Borrower,Amount\nS,A,9\nS,A,-1\n", 3, "negative"),
         ("relations", "Lender,Borrower\nA,A\n", 2, "also the source"),
     ],
@@ -127,11 +127,6 @@ def test_credit_notes_are_netted_and_self_links_skipped(read):
         ["B", 50],
     ]
     assert "Skipped 1 relation of a firm with itself" in str(reading.summary)
-
-
-def test_a_credit_note_does_not_reach_back_to_an_earlier_start(problems):
-    text = "Supplier,Customer,Receivable,Start\nS,A,900,2023-01-15\nS,A,-1,2023-06-15\n"
-    assert problems(relations=text)[0].row == 3
 
 
 @pytest.mark.parametrize("seed", range(2))
