@@ -33,8 +33,10 @@ _ADDRESS = re.compile(r"://|^[\w+]{2,}:.*@|\b(password|pwd)\s*=", re.IGNORECASE)
 
 def read_for(portfolio: str, source: Source, options: TablesFormat) -> Load:
     """Read and check a source. This stores nothing, and on first use starts no service."""
-    chosen = LoadOptions.of(**options.model_dump(include=set(LoadOptions.model_fields)))
-    tables = _as_tables(source)
+    given = options.model_dump(include=set(LoadOptions.model_fields))
+    if (networkx := sys.modules.get("networkx")) and isinstance(source, networkx.Graph):
+        source = from_networkx(source, given.pop("relation_type", None))
+    chosen, tables = LoadOptions.of(**given), _as_tables(source)
     if not (chosen.append or has_store()):
         return Load.read(None, portfolio, tables, chosen)
     with open_store() as store:
@@ -68,11 +70,9 @@ def from_sql(
 
 
 def _as_tables(source: Source) -> files.Source:
-    """Whoever holds an engine or a graph has imported its library, and nobody else need."""
+    """Whoever holds an engine has imported its library, and nobody else need."""
     if isinstance(source, str | os.PathLike) and is_address(os.fspath(source)):
         return from_address(os.fspath(source))
     if (sql := sys.modules.get("sqlalchemy")) and isinstance(source, sql.Engine | sql.URL):
         return from_sql(source)
-    if (networkx := sys.modules.get("networkx")) and isinstance(source, networkx.Graph):
-        return from_networkx(source)
     return source

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+import pandas as pd
+
 from knockon.portfolio.errors import InputError
 from knockon.portfolio.files.names import squash
 from knockon.portfolio.files.problems import counted, listing
@@ -18,8 +20,8 @@ _DIRECTED = ("supplies", "lendsto", "owns", "guarantees")
 def from_networkx(graph: "nx.Graph", relation_type: str | None = None) -> Frames:
     """Entities and relations to load, with a column for each attribute.
 
-    `relation_type` is for edges without a `type`. Parallel edges stay apart; their keys, which
-    count within one pair of nodes, are not read.
+    `relation_type` is for edges without a `type`, and a `weight` is then the amount. Parallel
+    edges stay apart; their keys, which count within one pair of nodes, are not read.
     """
     import networkx as nx
 
@@ -32,10 +34,19 @@ def from_networkx(graph: "nx.Graph", relation_type: str | None = None) -> Frames
         | {"type": _type(attributes, relation_type)}
         for source, target, attributes in graph.edges(data=True)
     )
-    return {
-        "entities": from_records("the graph's nodes", ["id"], nodes),
-        "relations": from_records("the graph's edges", ["source", "target", "type"], edges),
-    }
+    entities = from_records("the graph's nodes", ["id"], nodes)
+    relations = from_records("the graph's edges", ["source", "target", "type"], edges)
+    if relation_type and _is_weighted(relations):
+        relations = relations.rename(columns={"weight": "amount"})
+    return {"entities": entities, "relations": relations}
+
+
+def _is_weighted(edges: pd.DataFrame) -> bool:
+    """As in an edge list: the weights stand in for amounts, unless they are negative or stakes."""
+    if "weight" not in edges or "amount" in edges:
+        return False
+    is_amount = pd.to_numeric(edges["weight"].dropna(), errors="coerce") >= 0
+    return bool(is_amount.all()) and "owns" not in map(squash, map(str, edges["type"].unique()))
 
 
 def _type(attributes: Mapping[Any, Any], otherwise: str | None) -> Any:
@@ -48,7 +59,7 @@ def _check_types(graph: "nx.Graph", relation_type: str | None) -> None:
     if untyped := sum(kind is None for kind in types):
         raise InputError(
             f"The graph has {counted(untyped, 'edge')} without a `type`. Set that attribute, or "
-            "give from_networkx a relation_type, such as 'supplies'."
+            "give a relation_type, such as 'supplies'."
         )
     directed = sorted(kind for kind in set(map(str, types)) if squash(kind) in _DIRECTED)
     if directed and not graph.is_directed():

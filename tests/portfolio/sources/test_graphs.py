@@ -87,3 +87,9 @@ def test_any_attributes_are_read_or_refused(attributes, chunk):
     with suppress(InputError), pytest.MonkeyPatch.context() as patch:
         patch.setattr(rows, "CHUNK_ROWS", chunk)
         assert len(read_tables(from_networkx(graph, "owns")).tables.relations) == len(attributes)
+
+
+def test_the_weight_of_an_edge_without_a_type_is_its_amount():
+    graph = nx.DiGraph([("a", "b", {"weight": 3})])
+    assert read_tables(from_networkx(graph, "supplies")).tables.relations["amount"].tolist() == [3]
+    assert "amount" not in from_networkx(graph, "owns")["relations"]
