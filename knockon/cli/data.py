@@ -178,6 +178,7 @@ def list_portfolios(as_json: Json = False) -> None:
     for row in rows:
         if row.pop("unvalidated"):
             row["model"] += " (not validated)"
+        row["outdated"] = bool(row["outdated"])
         del row["undoes"]
     return show_table(rows)
 

@@ -34,7 +34,10 @@ class ColumnPreview:
 
 @dataclass(frozen=True)
 class SheetPreview:
-    """A sheet without a `table` is not read. Its columns may be given any of the `roles`."""
+    """A sheet without a `table` is not read. Its columns may be given any of the `roles`.
+
+    The columns that are `skipped` as last time come back when mapped to their `as_feature`.
+    """
 
     origin: str
     table: str | None
@@ -44,6 +47,7 @@ class SheetPreview:
     columns: list[ColumnPreview]
     first_rows: list[list[str]]
     notes: list[str]
+    skipped: list[ColumnPreview]
 
 
 def sheet_preview(
@@ -59,7 +63,7 @@ def sheet_preview(
     shown = [c for c in sheet.columns if c.header.strip() or c in names or any(_first(c))]
     columns = []
     for column in shown:
-        name, own = names.get(column), to_name(column.header)
+        name = names.get(column)
         values = Distinct.of(column.first(_PROBE).text()).values
         columns.append(
             ColumnPreview(
@@ -67,7 +71,7 @@ def sheet_preview(
                 name=name,
                 role=name if name is None or name in roles else FEATURE,
                 kind=kinds.get(name or ""),
-                as_feature=INPUT_PREFIX + own if own in NAMED else own,
+                as_feature=_as_feature(column.header),
                 values=[v[:CHARACTERS_SHOWN] for v in values] if len(values) <= FEW_VALUES else [],
                 suggestions=[s for s in sheet.suggestions if s.header == column.header],
             )
@@ -82,7 +86,16 @@ def sheet_preview(
         columns,
         first_rows,
         list(sheet.notes),
+        [
+            ColumnPreview(header, None, None, None, _as_feature(header), [], [])
+            for header in sheet.reused.get("skip", ())
+        ],
     )
+
+
+def _as_feature(header: str) -> str:
+    own = to_name(header)
+    return INPUT_PREFIX + own if own in NAMED else own
 
 
 def _first(column: Column) -> list[str]:

@@ -6,7 +6,7 @@ import { count } from "../../core/format.js";
 import { inPortfolio } from "../../core/session.js";
 import { button, linkButton, submitButton, writing } from "../../ui/buttons.js";
 import * as column from "../../ui/columns.js";
-import { form, select } from "../../ui/forms.js";
+import { field, form, input, select } from "../../ui/forms.js";
 import { bullets, card, hint, pageHead, row, tabs } from "../../ui/layout.js";
 import { jobRunner } from "../../ui/progress.js";
 import { empty, notice, prose } from "../../ui/states.js";
@@ -93,7 +93,20 @@ function closeCalls(send) {
       }),
       footer,
     ),
+    reviewFile(send),
   );
+}
+
+function reviewFile(send) {
+  function onchange({ target }) {
+    const body = new FormData();
+    body.append("file", target.files[0]);
+    target.value = "";
+    send("alias-files", body);
+  }
+  return field("Or give back a review file", writing(input(null, { type: "file", onchange })), {
+    hint: "Download the close calls, and change each decision to match or new.",
+  });
 }
 
 function decided(send) {

@@ -180,11 +180,11 @@ function suggestions(sheet, said) {
 }
 
 function leftOut(sheet, said) {
-  const offers = said
-    .leftOut(sheet)
-    .map((header) =>
-      button(`Read “${header}” after all`, () => said.takeBack(sheet, header), { class: "small" }),
-    );
+  const offer = (header, take) => button(`Read “${header}” after all`, take, { class: "small" });
+  const offers = [
+    ...said.leftOut(sheet).map((header) => offer(header, () => said.takeBack(sheet, header))),
+    ...sheet.skipped.map((each) => offer(each.header, () => said.setRole(sheet, each, FEATURE))),
+  ];
   return offers.length > 0 && row(hint("Left out:"), offers);
 }
 
