@@ -84,7 +84,7 @@ def load(
             layouts = latest.layouts if latest else []
         plan = _plan(latest, stored, tables, mode, layouts)
         if mode is Mode.APPEND and not as_new:
-            _refuse_to_double(name, stored, tables)
+            _refuse_to_double(name, stored, tables, names)
         if mode is Mode.MATCH:
             _refuse_to_retire_most(name, plan, stored, tables)
         asked = asked or max(store.now(), portfolio.load_asked if portfolio else 0)
@@ -244,7 +244,15 @@ def _check_references(wanted: Frames) -> None:
                 raise InputError(f"{table}.{column} names {unknown[0]!r}, which is no entity.")
 
 
-def _refuse_to_double(name: str, stored: Frames, tables: Tables) -> None:
+def _refuse_to_double(
+    name: str, stored: Frames, tables: Tables, names: aliases.Update | None
+) -> None:
+    if names and (pair := repeats.under_another_name(stored, tables, names.matches.aliases)):
+        raise InputError(
+            f"A relation of {pair[0]!r} is stored already under {pair[1]!r}, as it would be if "
+            "the two were once matched, so appending would count it twice. To part them, load all "
+            "the tables again without --append. If it is another after all, add --as-new."
+        )
     if repeated := repeats.found(stored, tables):
         raise InputError(
             f"{repeated}, so appending would count them twice. Give them as {name} has them, or "

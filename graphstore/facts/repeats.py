@@ -4,7 +4,7 @@ One firm can be another's namesake, and one loan another's equal. It is a repeat
 holds for most of what is new.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import pandas as pd
 
@@ -12,6 +12,8 @@ from knockon.graphstore.facts.changes import same_fact
 from knockon.graphstore.facts.doubts import FEWEST
 from knockon.graphstore.facts.reader import Frames
 from knockon.portfolio.files.problems import quote
+from knockon.portfolio.matching import MATCH, merging
+from knockon.portfolio.matching.known import Alias
 from knockon.portfolio.tables import Tables, among
 
 _OF_FIRMS = ("entities", "statements")
@@ -30,6 +32,24 @@ def found(stored: Frames, given: Tables) -> str | None:
                 f"ids or in other roles ({quote(new)} like {quote(old)})"
             )
     return None
+
+
+def under_another_name(
+    stored: Frames, given: Tables, aliases: Iterable[Alias]
+) -> tuple[str, str] | None:
+    """A name whose match was taken back, and the firm with which its relations are still stored."""
+    parted = {each.name: each.id for each in aliases if each.by and each.decision != MATCH}
+    ids = {name: id for name, id in parted.items() if id}
+    old, new = stored["relations"], given.relations
+    names = pd.Index(list(ids), dtype="str")
+    new = new[among(new["source"], names) | among(new["target"], names)]
+    new = new[new["key"].isna() & new[["amount", "receivable", "share"]].notna().any(axis=1)]
+    if new.empty:
+        return None
+    renamed = merging.merged("relations", new[same_fact("relations", new, old) < 0], ids)
+    twice = new.loc[renamed.index[same_fact("relations", renamed, old) >= 0]]
+    parties = twice[["source", "target"]].to_numpy().ravel()
+    return next(((name, ids[name]) for name in parties if name in ids), None)
 
 
 def _suspects(stored: Frames, given: Tables) -> Iterator[tuple[str, int, pd.DataFrame]]:

@@ -98,6 +98,19 @@ def overridden_grades(store: Store, portfolio: Portfolio, day: date | None = Non
     return pd.Series(grades, index=pd.Index(list(grades), dtype="str"), dtype="str").dropna()
 
 
+def overrides_in_force(store: Store, portfolio: Portfolio, ids: list[str]) -> dict[str, str]:
+    """Of these firms, those whose final grade is an analyst's."""
+    found = store.run(
+        "UNWIND $ids AS id MATCH (e:Entity {_owner: $owner, id: id}) "
+        "WHERE e._override IS NOT NULL AND e.grade IS NOT NULL AND e.standing <> $default "
+        "RETURN id, e._override",
+        owner=portfolio.owner,
+        ids=ids,
+        default=DEFAULT,
+    )
+    return {row[0]: row[1] for row in found}
+
+
 def override(
     store: Store, portfolio: Portfolio, entity: str, grade: str | None, decision: Decision
 ) -> None:

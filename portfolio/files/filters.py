@@ -4,13 +4,18 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 import pandas as pd
+import pyarrow as pa
 
-from knockon.portfolio.files.cells import to_series
+from knockon.portfolio.files.cells import Distinct, to_series
+from knockon.portfolio.files.dates import read_dates
 from knockon.portfolio.files.problems import counted, listing, pair, quote, refusal
-from knockon.portfolio.files.sheet import Column, Sheet, spell
+from knockon.portfolio.files.sheet import STRING, Column, Sheet, spell
+from knockon.portfolio.files.synonyms import DATES
+from knockon.portfolio.tables import Kind
 
 MOST_VERSIONS = 8
 """A column with more values than this does not mark formats or versions of a row."""
+_PERIODS = frozenset({"date"}).union(*DATES)
 
 
 def only_where(sheet: Sheet, column: Column, wanted: str) -> Sheet:
@@ -32,6 +37,22 @@ def only_where(sheet: Sheet, column: Column, wanted: str) -> Sheet:
         f"Left out {counted((~keep).sum(), 'row')} whose {quote(column.header)} is not "
         f"{quote(wanted)}.",
     )
+
+
+def check_no_later_period(sheet: Sheet, column: Column, wanted: str) -> None:
+    """Last year's `--where Year=2023` would leave this year's rows out."""
+    if not column.is_called(_PERIODS):
+        return
+    values = pd.Index([*wanted.split(","), *Distinct.of(column.text()).values]).str.strip()
+    days = read_dates(pa.array(values, STRING), Kind.DATE).by_convention["dmy"]
+    days = pd.Series(days, values).dropna()
+    if days[days.index.isin(values[: wanted.count(",") + 1])].max() < days.max():
+        old, new = (pair("--where", column.header, v) for v in (wanted, str(days.idxmax())))
+        raise refusal(
+            sheet.origin,
+            f"has a later {quote(column.header)} than the {quote(wanted)} that was read last time. "
+            f"Give {new}, or {old}, or for all rows --forget.",
+        )
 
 
 def without_column(sheet: Sheet, column: Column) -> Sheet:

@@ -10,7 +10,7 @@ import pandas as pd
 from knockon.portfolio.files import limits, synonyms
 from knockon.portfolio.files.cells import to_series
 from knockon.portfolio.files.everyday import Everyday
-from knockon.portfolio.files.filters import only_where, without_column
+from knockon.portfolio.files.filters import check_no_later_period, only_where, without_column
 from knockon.portfolio.files.flat import FLAT_LAYOUT
 from knockon.portfolio.files.margins import has_value
 from knockon.portfolio.files.names import (
@@ -38,7 +38,12 @@ _ALIASES = {
     "companyname": "name",
     "firmname": "name",
 }
-_TIERS = {"id": synonyms.IDS, "date": synonyms.DATES, "label": [synonyms.OUTCOMES]}
+_TIERS = {
+    "id": synonyms.IDS,
+    "date": synonyms.DATES,
+    "available": [synonyms.FILING_DATES],
+    "label": [synonyms.OUTCOMES],
+}
 _UNNAMED = re.compile(r"(Unnamed: \d+)?")
 _ALONE = Setting()
 _NEVER_FEATURES = ("id", "key", "label", "split", "name")
@@ -143,6 +148,8 @@ class Headers:
             for column in _headed(header, sheet.columns)[:1]
             if column not in given
         }
+        for column, value in usual.items():
+            check_no_later_period(sheet, column, value)
         wanted = {column.header: value for column, value in (usual | given).items()}
         _record(sheet, "where", wanted, {column.header: value for column, value in usual.items()})
         for header, value in wanted.items():

@@ -7,11 +7,11 @@ import pandas as pd
 from knockon.portfolio.files.problems import Problems, counted, listing, quote
 from knockon.portfolio.files.table import Table
 from knockon.portfolio.matching import merging
-from knockon.portfolio.matching.identifiers import firms_of
+from knockon.portfolio.matching.identifiers import firms_of, people_among
 from knockon.portfolio.matching.known import Alias, Known, renames
 from knockon.portfolio.matching.linking import Linker, Parties
 from knockon.portfolio.matching.matcher import MATCH, NEW, REVIEW
-from knockon.portfolio.matching.spelling import without_codes
+from knockon.portfolio.matching.spelling import parse, without_codes
 from knockon.portfolio.tables import among
 
 LISTED = 12
@@ -32,6 +32,7 @@ class Naming:
 
     def apply(self, problems: Problems) -> None:
         """A match that the rows contradict becomes a close call, unless someone decided it."""
+        self._hold_namesakes_of_people()
         for _, clash in self._clashes():
             for name in clash.names:
                 if (alias := self.aliases.get(name)) and alias.decision == MATCH and not alias.by:
@@ -103,6 +104,18 @@ class Naming:
                 f"{listing(unknown, most=LISTED)}."
             )
         return notes
+
+    def _hold_namesakes_of_people(self) -> None:
+        """John Smith Ltd is not John Smith, though it is his name with a legal form."""
+        matched = [a for a in self.aliases.values() if a.decision == MATCH and not a.by]
+        own = [t.frame for t in (self._tables.get("entities"), self.described) if t is not None]
+        for rows in (self._known.entities, *own) if matched else ():
+            people = set(people_among(rows).tolist())
+            for alias in matched if people else ():
+                is_company = alias.id in people and parse(alias.name).form
+                is_person = alias.name in people and parse(alias.id).form
+                if (is_company or is_person) and self.aliases[alias.name].decision == MATCH:
+                    self._linker.hold(alias.name, "but one is a person")
 
     def _still_open(self) -> int:
         earlier = self._known.aliases.values()

@@ -13,10 +13,19 @@ from knockon.portfolio.files.fields import Field
 from knockon.portfolio.files.headers import Headers
 from knockon.portfolio.files.manifest import Manifest
 from knockon.portfolio.files.margins import drop_empty_rows, drop_margins
-from knockon.portfolio.files.names import FLAT, NAMED
-from knockon.portfolio.files.options import ReadOptions, Stored
+from knockon.portfolio.files.names import FLAT, NAMED, squash
+from knockon.portfolio.files.options import ReadOptions, Stored, map_option
 from knockon.portfolio.files.previews import SheetPreview, sheet_preview
-from knockon.portfolio.files.problems import InvalidInput, Problems, flag, listing, pair, refusal
+from knockon.portfolio.files.problems import (
+    InvalidInput,
+    Problems,
+    flag,
+    listing,
+    pair,
+    quote,
+    refusal,
+)
+from knockon.portfolio.files.reshaping import with_earlier_items
 from knockon.portfolio.files.roles import Setting
 from knockon.portfolio.files.sheet import Column, Sheet, extent, ragged_message
 from knockon.portfolio.files.sources import Candidate
@@ -77,6 +86,10 @@ class Reader:
         for column in layout.required if by_key else ():
             message = f"has no value. A row without a key needs its {column}."
             table.reject_empty(table["key"].isna() & table[column].isna(), column, message)
+        if by_key:
+            self._check_amount_is_known(table, sheet)
+        if sheet.places and "available" in table:
+            table = with_earlier_items(table)
         table = self._with_usual_unit(
             self.with_amounts(table, sheet, columns, AMOUNTS.get(name, ())), sheet
         )
@@ -188,6 +201,23 @@ class Reader:
                 f"id, as with {flag('--id', first)}.",
             )
 
+    def _check_amount_is_known(self, table: Table, sheet: Sheet) -> None:
+        """If a tape's balance comes under a new header, its loans would keep their old amounts."""
+        filled = self.stored.filled.get("relations", ()) if self.stored else ()
+        figures = {"amount", "receivable"}
+        if figures.isdisjoint(filled) or figures & {*table.kinds} or "target" not in table:
+            return
+        known = {*filled, *sheet.answers.get("columns", ()), *LAYOUTS["relations"].columns}
+        new = [n for n, kind in table.kinds.items() if kind is Kind.NUMBER and n not in known]
+        if new:
+            role, header = min(figures.intersection(filled)), table.headers[new[0]]
+            self.problems.add(
+                sheet.origin,
+                f"has no {role}, so the stored ones would stay. If {quote(header)} is the {role}, "
+                f"give {map_option('relations', role, header)}. If it is not, give "
+                f"{map_option('relations', new[0], header)}.",
+            )
+
     def _with_usual_unit(self, table: Table, sheet: Sheet) -> Table:
         """A recalled --unit holds while the sheet itself says just what it said then."""
         said = sorted({f"{each.unit}, else {each.otherwise}" for each in table.amounts.values()})
@@ -218,7 +248,8 @@ class Reader:
             why = "always" if field.role else "already stored, and"
             field.refuse(f"is {why} of kind {fixed}, so --kind cannot make it {asked}.")
         before = self.options.features.get(table, {}).get(field.name)
-        is_identifier = field.name in IDENTIFIERS and before in (None, Kind.TEXT)
+        is_identifier = squash(field.name) in IDENTIFIERS and before in (None, Kind.TEXT)
+        is_identifier &= table != "transactions"
         return fixed or asked or exported or (Kind.TEXT if is_identifier else None)
 
 

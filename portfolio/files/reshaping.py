@@ -28,6 +28,7 @@ from knockon.portfolio.files.problems import (
     refusal,
 )
 from knockon.portfolio.files.sheet import STRING, Column, Sheet
+from knockon.portfolio.files.table import Table
 from knockon.portfolio.files.units import header_unit, unit_of
 from knockon.portfolio.periods import MONTHS
 from knockon.portfolio.tables import Kind
@@ -140,6 +141,16 @@ def pivoted(long: Long) -> Sheet:
     return replace(
         sheet, columns=columns, rows=np.arange(count), notes=notes, places=places, captions=captions
     )
+
+
+def with_earlier_items(statements: Table) -> Table:
+    """A long table restates single figures, so each version of a statement keeps the others."""
+    if "id" not in statements or "date" not in statements:
+        return statements
+    frame = statements.frame
+    versions = frame[frame.duplicated(["id", "date"], keep=False)]
+    versions = versions.sort_values("available", na_position="first")
+    return replace(statements, frame=frame.fillna(versions.groupby(["id", "date"]).ffill()))
 
 
 def _only(sheet: Sheet, stated: pd.Series, column: Column) -> str:

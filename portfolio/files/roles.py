@@ -79,6 +79,9 @@ class Roles:
                 self._take_only(role, self._called(words))
         if "id" in self._named and "date" not in named:
             self._find_date(self._named["id"], dates)
+        if "date" in self._named:
+            filed = [c for c in self._called(synonyms.FILING_DATES) if _has_dates(c)]
+            self._take_only("available", list(filter(_is_mostly_filled, filed)))
         self._take_only("name", self._called(synonyms.FIRM_NAMES))
         if "label" in self._layout.columns and "label" not in named:
             self._find_label()
@@ -165,6 +168,7 @@ class Roles:
             self._named = {role if c is columns[0] else n: c for n, c in self._named.items()}
             self._sheet.notes.append(f"{quote(columns[0].header)} is the {role}.")
             self._sheet.answers.setdefault("columns", {})[role] = columns[0].header
+            self._sheet.suggestions[:] = [s for s in self._sheet.suggestions if s.name != role]
 
     def _suggest(self, role: str, columns: list[Column], more: str = "", table: str = "") -> None:
         for header in (column.header for column in columns[:MOST_SUGGESTED]):
@@ -199,6 +203,11 @@ def _has_dates(column: Column) -> bool:
     """Most cells are, so that the rest are reported. A `Year` of 1, 2 and 3 is a feature."""
     text = column.first(_PROBE).text()
     return bool(2 * read_dates(text, Kind.DATE).readable().sum() > len(text) or not len(text))
+
+
+def _is_mostly_filled(column: Column) -> bool:
+    """A "Filing date" that few firms have is more likely that of a bankruptcy."""
+    return bool(2 * filled(column.text()).sum() > len(column.cells))
 
 
 def _values(column: Column) -> list[str]:

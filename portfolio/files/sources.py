@@ -238,6 +238,8 @@ class Finder:
                     f"looks like the {resembled} table. To have it read, give "
                     f"{_as_table(candidate, resembled)}; or else {_as_table(candidate, NO_TABLE)}.",
                 )
+            elif table in ("relations", "events"):
+                self._refuse_second(candidate, table, named[table])
             elif table:
                 self.notes.append(
                     f"{candidate.origin} was not read: {named[table].origin} is the {table} table. "

@@ -36,8 +36,20 @@ IDS = (
 )
 """What identifies a firm, with the surest kind first."""
 
-IDENTIFIERS = ("lei", "cik", "duns", "registration_number", "tax_number", "vat_number")
-"""Columns that are text, however much they look like numbers."""
+IDENTIFIERS = (
+    _joined(_FIRM | _CLIENT, words("id"))
+    | _joined(words("lei, cik, duns, registration, tax, vat, siren, siret"), _NUMBER - {"code"})
+    | words("lei, cik, duns, siren, siret, ičo, nip, gvkey, permno, permco, cusip, stkcd, ein")
+    | words("company number, company no, company registration number, reg no, kvk, kvk number")
+    | words("Kundennummer, Kundennr, Firmennummer, Debitorennummer, Lieferantennummer")
+    | words("Steuernummer, Handelsregisternummer, 证券代码, 股票代码, 客户编号")
+)
+"""Columns of firms that are text, however much they look like numbers."""
+
+FILING_DATES = words(
+    "filed, filed on, date filed, filing date, published, published on, date published,"
+    "publication date, announcement date, Veröffentlichungsdatum, 公告日期, 披露日期"
+)
 
 DATES = (
     words("reporting date, report date, statement date, balance sheet date, period end, datadate")
@@ -173,7 +185,7 @@ DOUBTFUL = {
     "start": words("origination date, disbursement date, drawdown date, valid from, 担保起始日期"),
     "end": words("maturity, maturity date, expiry, expiry date, valid to, 担保终止日期"),
     "share": STAKES,
-    "available": words("filed, filing date, published, publication date"),
+    "available": FILING_DATES,
 }
 
 

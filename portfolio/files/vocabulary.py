@@ -7,9 +7,10 @@ from knockon.portfolio.files import limits
 from knockon.portfolio.files.names import squash, to_name
 from knockon.portfolio.tables import ENTITY_TYPES, TYPE_SEPARATOR
 
+_FAILURES = ("default", "defaulted", "fail", "fails", "failed", "bankrupt", "insolvent")
 _FAILS = (
     *("1", "yes", "y", "true", "t", "ja", "oui", "sí", "si", "wahr", "vrai", "是", "违约"),
-    *("default", "defaulted", "fail", "fails", "failed", "bankrupt", "insolvent", "bad", "fraud"),
+    *(*_FAILURES, "bad", "fraud"),
 )
 _SURVIVES = (
     *("0", "no", "n", "false", "f", "nein", "non", "falsch", "faux", "否", "未违约"),
@@ -33,7 +34,8 @@ def label_word(value: str) -> str:
 def outcomes(values: Sequence[str], positive: str | None) -> list[float | None]:
     """1 for the labels that mean failure and 0 for the others.
 
-    `positive` settles it. If it and all the values are known words, so do its synonyms.
+    `positive` settles it. If it and all the values are known words, so do its synonyms. Among
+    unknown words too, a bankrupt firm is never a healthy one.
     """
     words = [label_word(value) for value in values]
     usual = [_OUTCOMES.get(word) for word in words]
@@ -43,7 +45,8 @@ def outcomes(values: Sequence[str], positive: str | None) -> list[float | None]:
     if fails in _OUTCOMES and None not in usual:
         return [float(meaning == _OUTCOMES[fails]) for meaning in usual]
     if fails in words or len(set(words)) == 1:
-        return [float(word == fails) for word in words]
+        failures = (fails, *(_FAILURES if _OUTCOMES.get(fails) != 0 else ()))
+        return [float(word in failures) for word in words]
     return [None] * len(words)
 
 

@@ -68,6 +68,12 @@ def firms_of(entities: pd.DataFrame) -> pd.DataFrame:
     return firms
 
 
+def people_among(entities: pd.DataFrame) -> pd.Series:
+    """The ids of those that are a person, and no firm as well."""
+    rows = entities.reindex(columns=["id", "type"])
+    return rows["id"][rows["type"] == "person"]
+
+
 def details_of(firms: pd.DataFrame) -> pd.DataFrame:
     """The identifiers and country that `firms` has. A blank, a filler or a wrong LEI is ""."""
     given = [name for name in DETAILS if name in firms]

@@ -33,7 +33,7 @@ _ROMAN = {
 }
 _SILENT = re.compile("['`\u2019\u02bc\u00ad\u200b-\u200d]|(?<=\\b[^\\W\\d])\\.(?=[^\\W\\d]\\b)")
 _NOT_PLAIN = re.compile(r"[^a-z0-9]+")
-_SERIAL = r"[!-~]*[0-9][!-~]*"
+_SERIAL = r"[!-~]*[0-9_][!-~]*"
 _DIGITS = re.compile(r"\d+")
 _BEYOND_ALPHABETS = re.compile("[\u0530-\u1dff\u2000-\U0010ffff]")
 _UNSPACED_FORM = re.compile("|".join(map(re.escape, forms.UNSPACED)))
@@ -91,7 +91,7 @@ def parse(text: object) -> Name:
 
 
 def is_code(text: str) -> bool:
-    """Whether an id is no name, but like "007" or "F0001", where every character counts."""
+    """Whether an id is no name, but like "007" or "firm_a", where every character counts."""
     if len(text) > LONGEST_NAME or re.fullmatch(_SERIAL, text):
         return True
     has_word = any(len(run) >= 3 or not run.isascii() for run in re.findall(r"[^\W\d_]+", text))

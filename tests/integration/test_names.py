@@ -77,6 +77,8 @@ def test_names_over_time(knockon, book, name):
 
     with pytest.warns(UserWarning, match="load all the files again"):
         library.undo_alias(ODD_PLC, name)
+    with pytest.raises(library.InputError, match="count it twice"):
+        library.load(book / "relations.csv", name, append=True)
     assert spend(name) == decided
     library.load(book, name, replace=True)
     assert (spend(name)[ODD_PLC], decisions(name)[ODD_PLC]) == (40, "review")
@@ -138,5 +140,10 @@ def test_close_calls_are_decided_on_the_page(server, http, book, name):
         tab.click("button", "Undo Vega Holding NV")
         tab.shows("It is a close call again")
         assert [row[0] for row in tab.rows("Close calls")] == ["Vega Holding NV"]
+        review = b"name;id;decision\nVega Holding NV;Vega NV;match\n"
+        tab.page.get_by_label("review file").set_input_files(
+            {"name": "review.csv", "mimeType": "text/csv", "buffer": review}
+        )
+        tab.shows("as revision 3")
         assert not tab.errors
-    assert spend(name)[ODD] == 40
+    assert spend(name) == {MUELLER: 10, VEGA: 50, ODD: 40}

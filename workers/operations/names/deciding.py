@@ -11,7 +11,7 @@ from knockon.graphstore.connection import Store
 from knockon.graphstore.facts import loading
 from knockon.graphstore.facts.pull import pull
 from knockon.graphstore.portfolios import Portfolio, find
-from knockon.graphstore.results.audit import Action
+from knockon.graphstore.results.audit import Action, overrides_in_force
 from knockon.portfolio.errors import InputError, NotFound
 from knockon.portfolio.files import read_side_table
 from knockon.portfolio.files.problems import counted, listing, quote
@@ -105,6 +105,7 @@ def decide(job: RunningJob) -> dict[str, Any]:
     matches = Matches(tuple(decided), known.decisions)
     update = aliases.Update(matches, request.by, action, request.reason, snapshot.revision)
     if merges:
+        _check_overrides(store, find(store, job.portfolio), merges)
         job.progress("Merging the firms")
         tables = _merged(pull(store, job.portfolio, revision=snapshot.revision), merges, result)
         loading.load(
@@ -173,6 +174,18 @@ def _left_merged(decided: list[Alias], known: Known, entities: set[str]) -> list
         "into. To part them, load all the files again without --append."
     )
     return [said] if names else []
+
+
+def _check_overrides(store: Store, portfolio: Portfolio, merges: dict[str, str]) -> None:
+    """An analyst's grade is about one of the names, and only an analyst can say if it holds."""
+    grades = overrides_in_force(store, portfolio, [*merges, *merges.values()])
+    for name, id in merges.items():
+        if name in grades and grades[name] != grades.get(id):
+            raise InputError(
+                f"{quote(name)} is overridden to the grade {grades[name]}, which the merge would "
+                f"lose. First override {quote(id)} to the same grade, or withdraw it with "
+                "`knockon override ID --withdraw`."
+            )
 
 
 def _merged(stored: Tables, ids: dict[str, str], result: dict[str, Any]) -> Tables:
