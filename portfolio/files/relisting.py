@@ -16,7 +16,7 @@ from knockon.portfolio.files.table import Table
 from knockon.portfolio.tables import Kind
 
 RELISTED = 0.25
-"""Under a header such as "Year", this share of the relations must come again to raise doubt."""
+"""Without keys, this share of the earlier rows must come again. Two loans may share parties."""
 _NEARLY = 0.85
 _YEAR = pd.Timedelta(days=365)
 _PARTIES = ["source", "target", "type"]
@@ -45,9 +45,10 @@ def as_history(relations: Table) -> Table:
     if name is None:
         return relations
     days = _days(frame[name])
-    relation = frame.groupby([*_PARTIES, *["key"] * by_key], dropna=False, sort=False).ngroup()
+    same = [column for column in (*_PARTIES, "key") if column in relations]
+    relation = frame.groupby(same, dropna=False, sort=False).ngroup()
     again = _next_listing(relation, days)
-    if again.count() < max(1, 0 if is_sure else RELISTED * (days < days.max()).sum()):
+    if again.count() < max(1, 0 if by_key else RELISTED * (days < days.max()).sum()):
         return relations
     step = (again - days).median()
     if (frame["type"] == "supplies").all() and "receivable" not in relations and not by_key:
@@ -69,7 +70,7 @@ def as_history(relations: Table) -> Table:
     is_first = days == days.groupby(relation).transform("min")
     own = frame.reindex(columns=["start", "end"]).astype(days.dtype)
     start = own["start"].where(is_first | (own["start"] > days)).fillna(days).fillna(own["start"])
-    following = _first_from(days, days + (_NEARLY * step).floor("D"))
+    following = days.groupby(frame["type"], dropna=False).transform(_next_period, step)
     end = pd.concat([own["end"], again, following], axis="columns").min(axis="columns")
     dated = relations.with_values("start", start).with_values("end", end.mask(end < start, start))
     return replace(dated, kinds={**relations.kinds, "start": Kind.DATE, "end": Kind.DATE})
@@ -97,8 +98,8 @@ def _next_listing(relation: pd.Series, days: pd.Series) -> pd.Series:
     return rows.merge(listings, how="left")["next"].set_axis(days.index)
 
 
-def _first_from(days: pd.Series, earliest: pd.Series) -> pd.Series:
+def _next_period(days: pd.Series, step: pd.Timedelta) -> pd.Series:
     """Firms close their years on different days, so the next period is not just the next day."""
     distinct = days.dropna().drop_duplicates().sort_values(ignore_index=True)
-    at = np.searchsorted(distinct.to_numpy(), earliest.to_numpy())
+    at = np.searchsorted(distinct.to_numpy(), (days + (_NEARLY * step).floor("D")).to_numpy())
     return distinct.reindex(at).set_axis(days.index)

@@ -41,6 +41,13 @@ def test_tapes_of_several_months_are_a_history(read, problems, tapes):
         assert [owed(reading, day) for day in days] == [0, 65, 62, 62]
 
 
+def test_loans_that_are_each_listed_once_all_count_whatever_their_day(read):
+    tape = TAPES.format("As of").replace("L1,K,A,2023-02", "L4,K,A,2023-02")
+    assert owed(read(relations=tape), "2024-01-01") == 127
+    mixed = "K,A,lends_to,2022-12-31,9\nA,B,owns,2022-12-31,1\nA,B,owns,2023-12-31,2\n"
+    assert owed(read(relations=f"source,target,type,As of,amount\n{mixed}"), "2024-01-01") == 11
+
+
 def test_loans_by_their_year_of_origination_add_up(read):
     text = "Lender,Borrower,Year,Balance\nK,A,2021,60\nK,A,2022,5\n"
     assert owed(read(relations=text, columns={"relations.start": "Year"}), "2023-01-01") == 65
