@@ -57,6 +57,12 @@ def link_gaps(network: Network, links: pd.DataFrame, essential_share: float) -> 
             np.concatenate([unsized["seller"], unsized["buyer"]]),
         ),
         Gap(
+            "no industry",
+            "Nobody can tell who else sells its goods, so they are essential, and it a sole source,"
+            " only where the relation says so.",
+            sized["seller"][sized["sole_source"].isna()],
+        ),
+        Gap(
             "no stock given",
             "Its customers are taken to hold none of its goods, which overstates their loss. Give"
             f" relations the column `{STOCK.column}`.{unread if misplaced else ''}",

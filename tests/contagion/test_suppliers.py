@@ -157,7 +157,7 @@ def test_a_buyers_suppliers_worked_out_by_hand():
     counts = [result.summary[key] for key in ("sole_sources", "shared", "unrated", "in_default")]
     assert counts == [2, 2, 3, 1]
     assert {gap["gap"] for gap in result.summary["gaps"]} >= {
-        *("no PD", "no costs", "no stock given", "no time to recover"),
+        *("no PD", "no industry", "no costs", "no stock given", "no time to recover"),
         *("not marked essential or not", "supply without an amount"),
     }
 

@@ -55,10 +55,11 @@ def test_the_page_ranks_suppliers_and_stops_one(folder, server):
         expect(tab.page.locator("h1")).to_be_visible()
         tab.page.goto(f"{tab.page.url}#/firm?{urlencode({'portfolio': 'radio', 'id': 'Radio'})}")
         tab.click("link", "Its suppliers")
+        tab.click("button", "Rank the suppliers")
         tab.shows("The suppliers of Radio")
         tab.click("tab", "Shared")
         assert tab.rows("Shared suppliers") == [
-            ["Chipmaker", "2", "3.00%", "9.59%", "350", "10.5", "2", "North Boards; South Boards"]
+            ["Chipmaker", "2", "Unrated", "9.59%", "350", "2", "North Boards; South Boards"]
         ]
         tab.click("button", "Remove Radio")
         tab.click("button", "Rank the suppliers")

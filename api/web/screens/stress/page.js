@@ -4,11 +4,12 @@ import * as api from "../../core/api.js";
 import { html } from "../../core/dom.js";
 import * as format from "../../core/format.js";
 import { go, href, remember } from "../../core/route.js";
-import { inPortfolio, session } from "../../core/session.js";
+import { inPortfolio } from "../../core/session.js";
 import { button, linkButton, writing } from "../../ui/buttons.js";
 import * as column from "../../ui/columns.js";
 import { card, pageHead } from "../../ui/layout.js";
-import { following, jobRunner, jobWithId, recentJobs } from "../../ui/progress.js";
+import { following, jobRunner, jobWithId } from "../../ui/progress.js";
+import { jobsWithTables } from "../../ui/results.js";
 import { table } from "../../ui/table.js";
 import { stressResult } from "./result.js";
 import { ruleNamed, usualRule } from "./rules.js";
@@ -70,8 +71,7 @@ async function setup(firm) {
 }
 
 async function earlier() {
-  const jobs = await recentJobs(session.portfolio.name, "stress", 5);
-  const done = jobs.filter((job) => job.state === "done");
+  const done = (await jobsWithTables("stress")).slice(0, 5);
   const link = (when, job) =>
     html("a", { href: href("stress", { job: job.id }) }, format.moment(when));
   const columns = [

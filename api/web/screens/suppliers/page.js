@@ -8,7 +8,8 @@ import { inPortfolio, session } from "../../core/session.js";
 import { iconButton, submitButton, writing } from "../../ui/buttons.js";
 import { field, fields, form, input, percentInput } from "../../ui/forms.js";
 import { hint, pageHead, row } from "../../ui/layout.js";
-import { jobRunner, jobWithId, recentJobs } from "../../ui/progress.js";
+import { jobRunner, jobWithId } from "../../ui/progress.js";
+import { jobsWithTables } from "../../ui/results.js";
 import { firmLink } from "../../ui/risk.js";
 import { firmSearch } from "../../ui/search.js";
 import { empty } from "../../ui/states.js";
@@ -32,7 +33,8 @@ export async function suppliers({ job, buyer: asked }) {
   }
 
   if (shown) runner.run(jobWithId(shown.id));
-  else fill(runner.element, html("section.card", empty("The suppliers have not been ranked yet")));
+  else
+    fill(runner.element, html("section.card", empty("No ranking has been made on this page yet")));
   const { essential_share, as_of } = shown?.request ?? {};
   const value = essential_share == null ? null : Number((100 * essential_share).toPrecision(12));
   const settings = form(
@@ -63,11 +65,8 @@ export async function hasSuppliers(id) {
 
 /** The last ranking of suppliers, or the last for this buyer. */
 async function newest(buyer) {
-  const recent = await recentJobs(session.portfolio.name, "systemic", 20);
-  return recent.find(
-    ({ state, request }) =>
-      state === "done" && request.rule === "supply" && (!buyer || request.buyer === buyer),
-  );
+  const wanted = (request) => request.rule === "supply" && (!buyer || request.buyer === buyer);
+  return (await jobsWithTables("systemic", wanted))[0];
 }
 
 function buyerField(first) {
