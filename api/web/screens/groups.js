@@ -11,7 +11,8 @@ import * as column from "../ui/columns.js";
 import { field, fields, form, percentInput } from "../ui/forms.js";
 import { dataGaps } from "../ui/gaps.js";
 import { card, figures, hint, pageHead, row, tabs } from "../ui/layout.js";
-import { jobRunner, jobWithId, recentJobs, tableOf } from "../ui/progress.js";
+import { jobRunner, jobWithId, tableOf } from "../ui/progress.js";
+import { jobsWithTables } from "../ui/results.js";
 import { firmLinks } from "../ui/risk.js";
 import { empty } from "../ui/states.js";
 import { remoteTable } from "../ui/table.js";
@@ -30,8 +31,7 @@ export async function groups({ job: id }) {
     "Clients that are one risk, and who has lent them too much.",
   );
   if (!session.portfolio.relations) return [head, noRelations()];
-  const recent = await recentJobs(session.portfolio.name, "groups", 20);
-  const shown = id ? await jobWithId(id)() : recent.find((job) => job.state === "done");
+  const shown = id ? await jobWithId(id)() : (await jobsWithTables("groups"))[0];
   const runner = jobRunner(found);
 
   function run(thresholds) {
