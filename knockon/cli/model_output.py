@@ -12,7 +12,7 @@ from knockon.cli.running import csv_path
 from knockon.cli.terminal import live_progress, show, show_json, show_table
 from knockon.evaluation.drift import in_words
 from knockon.evaluation.review import most_suspicious
-from knockon.evaluation.validation import CROSS_VALIDATION
+from knockon.evaluation.validation import CROSS_VALIDATION, SIGNIFICANCE
 from knockon.graphstore.portfolios import Portfolio, find
 from knockon.graphstore.results.models import model_record
 from knockon.modelling.files import REPORT
@@ -193,6 +193,13 @@ def _summary(record: dict[str, Any]) -> list[str]:
         lines.append(f"{rows} have too few defaults, or too few survivors, to judge it.")
     else:
         lines.append(f"There are no test rows. The validation AUC is {record['valid']['auc']:.3f}.")
+    if record.get("judged_on") == "test" and not record["base_rate"]:
+        level = record["validation"]["level"]
+        if level["p"] < SIGNIFICANCE:
+            lines.append(
+                f"Its PDs are too low for the test rows: they average {level['pd']:.2%}, and "
+                f"{test['defaults'] / test['n']:.2%} defaulted."
+            )
     if record.get("unvalidated"):
         lines.append(record["unvalidated"])
     if (record.get("monotone") or {}).get("used"):

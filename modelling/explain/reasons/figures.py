@@ -111,9 +111,9 @@ def of_growth(column: str) -> Wording:
 def of_change(top: str, bottom: str | None) -> Wording:
     name = f"{ratio_label(top)} to {ratio_label(bottom)}" if bottom else label(top)
     shown = partial(_quotient, top, bottom) if bottom else number
+    in_points = bottom and (top, bottom) not in MULTIPLES
 
     def brief(change: float) -> str:
-        in_points = bottom and (top, bottom) not in MULTIPLES
         return _signed(_points(change) if in_points else number(round(change, 2)))
 
     def from_and_to(change: float, level: float) -> str | None:
@@ -126,6 +126,7 @@ def of_change(top: str, bottom: str | None) -> Wording:
         lambda change: f"{name} moved by {brief(change)} in a year",
         NO_EARLIER,
         brief,
+        usual=None if in_points else lambda change: f"peers moved by {brief(change)}",
         companion=f"ratio.{top}/{bottom}" if bottom else f"ratio.{top}",
         together=from_and_to,
         movement=True,

@@ -29,6 +29,11 @@ from tests.tabular.portfolios import history
             (0.14, 0.94, 0.01),
             "Liabilities to assets rose from 80% to 94% in a year; peers +1 point",
         ),
+        (
+            "change.altman_z",
+            (-2, 1, -0.12),
+            "Altman's Z fell from 3 to 1 in a year; peers moved by -0.12",
+        ),
         ("growth.revenue", (-1 / 3, 50, 1 / 21), "Revenue fell 50% in a year; peers +10%"),
         ("growth.ebit", (-1, -5, 0), "EBIT turned negative; peers +0%"),
         ("growth.ebit", (-0.5, -3, nan), "EBIT fell further below zero"),

@@ -80,7 +80,10 @@ function outcome({ kind, result }) {
   const interval = auc_interval ? ` (95%: ${auc_interval.map(format.decimal).join(" to ")})` : "";
   const [tone, headline] = result.chance_warning
     ? ["warning", `is no better than chance, and ${isActive ? "is" : "is not"} the active model`]
-    : [result.unvalidated ? "warning" : "success", `is trained, and ${isActive ? "is the active model" : "can be promoted"}`];
+    : [
+        result.unvalidated ? "warning" : "success",
+        `is trained, and ${isActive ? "is the active model" : "can be promoted"}`,
+      ];
   return [
     notice(
       tone,
@@ -114,22 +117,33 @@ function drifted(drift) {
   );
 }
 
+function doubtAbout({ beats_chance, validated_here }) {
+  if (beats_chance === false) return " This model is not shown to do better than guessing.";
+  return validated_here ? "" : " The level of this model's PDs is not validated on this book.";
+}
+
 function registry(submit) {
-  const change = (verb, question, path, attributes) =>
+  const change = (verb, question, path, attributes, doubt = "") =>
     writing(
       button(
         verb,
-        () => askForReason(question, EFFECT, verb, (body) => submit(path, body)),
+        () => askForReason(question, EFFECT + doubt, verb, (body) => submit(path, body)),
         attributes,
       ),
     );
-  const status = (active, { id }) =>
+  const status = (active, { id, ...model }) =>
     active
       ? html("span.state.done", "Active")
-      : change("Promote", `Make ${id} the active model?`, inPortfolio("models", id, "promotion"), {
-          class: "small",
-          "aria-label": `Promote ${id}`,
-        });
+      : change(
+          "Promote",
+          `Make ${id} the active model?`,
+          inPortfolio("models", id, "promotion"),
+          {
+            class: "small",
+            "aria-label": `Promote ${id}`,
+          },
+          doubtAbout(model),
+        );
   const report = (model) => html("a", { href: href("report", { model }) }, model);
   const actions =
     session.model &&

@@ -28,11 +28,12 @@ export function trainingForm(train) {
     [name, session.server.summaries[name]].filter(Boolean).join(": "),
   ]);
 
-  function submit({ exclude, accepted_leaks, ...options }) {
+  function submit({ exclude, accepted_leaks, monotone, ...options }) {
     train({
       ...options,
       exclude: exclude && [exclude],
       accepted_leaks: accepted_leaks && [accepted_leaks],
+      monotone: monotone || undefined,
     });
   }
 
@@ -47,6 +48,7 @@ export function trainingForm(train) {
       }),
     ),
     disclosure("More options", fields(furtherFields())),
+    choice("Worse accounts may never lower a PD", { name: "monotone" }, { option: "--monotone" }),
     session.model &&
       choice("Make it the active model", { name: "promote" }, { option: "--promote" }),
     row(writing(submitButton("Train"))),
