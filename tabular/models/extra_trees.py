@@ -88,7 +88,8 @@ class ExtraTrees(MatrixModel):
         self._scaler = Scaler.fit(train.values)
         self._prior = np.array([labels.mean(), np.average(labels, weights=train.weights)])
         rows, held_out = np.asfortranarray(self._inputs(train.values)), self._inputs(valid.values)
-        random, grown = np.random.RandomState(self.seed), []
+        random = np.random.RandomState(self.seed)
+        grown: list[ExtraTreeRegressor] = []
         votes, squared_error = np.zeros(len(held_out)), 0.0
         while len(grown) < settings.trees:
             batch = [

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 from safetensors import numpy as safetensors
-from scipy.optimize import Bounds, minimize
+from scipy.linalg import cholesky, solve_triangular
+from scipy.optimize import Bounds, lsq_linear
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
@@ -21,6 +22,10 @@ from knockon.tabular.scaling import Scaler, gap_marks
 SETTINGS_FILE, WEIGHTS_FILE = "logistic.json", "logistic.safetensors"
 PENALTIES = (1000.0, 300.0, 100.0, 30.0, 10.0, 3.0, 1.0, 0.3)
 MOST_PER_CLASS = 100_000
+NEWTON_STEPS = 50
+STEP_SHARES = 0.5 ** np.arange(12)
+LEAST_GAIN = 1e-4
+"""The share of the loss that a step must remove for another to follow."""
 
 
 class LogisticSettings(MonotoneSettings):
@@ -106,18 +111,30 @@ def _free_fits(data: WeightedRows, penalties: Sequence[float]) -> Iterator[NDArr
 def _bounded_fits(
     data: WeightedRows, penalties: Sequence[float], bounds: Bounds
 ) -> Iterator[NDArray[np.float64]]:
-    """As `_free_fits`. Every step of L-BFGS-B keeps within the bounds."""
-    rows, labels, row_weights = data
+    """As `_free_fits`, by Newton's method. Each step solves least squares within the bounds."""
+    _, labels, row_weights = data
+    used = bounds.lb < bounds.ub
+    low, high = bounds.lb[used], bounds.ub[used]
+    rows = np.column_stack([np.ones(len(labels)), data.values[:, used[1:]]])
 
-    def loss(weights: NDArray[np.float64], penalty: float) -> tuple[float, NDArray[np.float64]]:
-        slopes = weights[1:]
-        scores = weights[0] + rows @ slopes
-        errors = row_weights * (expit(scores) - labels)
-        fit = row_weights @ (np.logaddexp(0, scores) - labels * scores)
-        gradient = np.concatenate([[errors.sum()], errors @ rows + penalty * slopes])
-        return fit + penalty / 2 * slopes @ slopes, gradient
+    def loss(weights: NDArray[np.float64], ridge: NDArray[np.floating]) -> float:
+        scores = rows @ weights
+        return row_weights @ (np.logaddexp(0, scores) - labels * scores) + ridge @ weights**2 / 2
 
-    weights = np.zeros(rows.shape[1] + 1)
+    weights = np.zeros(len(low))
     for penalty in penalties:
-        weights = minimize(loss, weights, (penalty,), "L-BFGS-B", True, bounds=bounds, tol=1e-7).x
-        yield weights
+        ridge = penalty * (np.arange(len(weights)) > 0)
+        for _ in range(NEWTON_STEPS):
+            risk, before = expit(rows @ weights), loss(weights, ridge)
+            gradient = (row_weights * (risk - labels)) @ rows + ridge * weights
+            scaled = rows * np.sqrt(row_weights * risk * (1 - risk))[:, None]
+            root = cholesky(scaled.T @ scaled + np.diag(ridge))
+            target = root @ weights - solve_triangular(root, gradient, trans="T")
+            step = lsq_linear(root, target, (low, high), "bvls").x - weights
+            trials = ((weights + share * step).clip(low, high) for share in STEP_SHARES)
+            weights = next((each for each in trials if loss(each, ridge) < before), weights)
+            if loss(weights, ridge) > before * (1 - LEAST_GAIN):
+                break
+        every = np.zeros(len(used))
+        every[used] = weights
+        yield every

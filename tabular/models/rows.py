@@ -9,13 +9,13 @@ from pydantic import Field
 
 from knockon.tabular.contract import Settings
 from knockon.tabular.features.signs import constraints
-from knockon.tabular.panel import Floats, Panel
+from knockon.tabular.panel import Panel
 
 THINNING = "In a large book, the most survivors to learn from for each failure."
 
 
 class WeightedRows(NamedTuple):
-    values: Floats
+    values: np.ndarray
     labels: NDArray[np.int8]
     weights: NDArray[np.float64]
 
