@@ -55,11 +55,11 @@ def _show(summary: dict[str, Any]) -> None:
         f"On {summary['as_of']}, the provision is {summary['provision']:,.2f} for an exposure of "
         f"{summary['exposure']:,.2f}{unit}."
     )
-    _table("Stages", [part for part in summary["parts"] if part["facilities"]])
+    _table("Stages", _held(summary["parts"]))
     _table("Reasons", summary["reasons"])
     if len(summary["scenarios"]) > 1:
         _table("Scenarios", [each | {"definition": None} for each in summary["scenarios"]])
-    _table(f"Movement since {summary['previous']}", summary["movement"])
+    _table(f"Movement since {summary['previous']}", _held(summary["movement"]))
     _table("Largest provisions", summary["largest"])
     _table("Assumptions", [each | {"name": None} for each in summary["assumptions"]])
     if summary["columns"]:
@@ -67,6 +67,10 @@ def _show(summary: dict[str, Any]) -> None:
         show(f"\nRead from the tape: {', '.join(read)}.")
     pds = summary["pds"] if " " in summary["pds"] else f"of {summary['pds']}"
     show(f"Stored as {summary['analysis']}, for revision {summary['revision']} and the PDs {pds}.")
+
+
+def _held(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [row for row in rows if row["facilities"]]
 
 
 def _table(title: str, rows: list[dict[str, Any]]) -> None:

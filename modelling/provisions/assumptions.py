@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
 from knockon.modelling.provisions.curves import Floats, Rows
@@ -18,7 +19,7 @@ DAYS_A_MONTH = 365.25 / 12
 
 def spelled(texts: Sequence[str | None], codes: NDArray[Any]) -> Any:
     """The text of each code, as a column."""
-    return pd.array(list(texts), dtype="str").take(codes)
+    return pd.array(pa.array(texts, pa.large_string()).take(codes), dtype="str")
 
 
 class Assumptions:
@@ -125,7 +126,7 @@ def _lives(
 ) -> Floats:
     years = _years_until(maturity, day)
     unknown, passed, renewed = np.isnan(years), years <= 0, revolves & (years > 0) & (years < 1)
-    life = f"A loan without one runs {policy.life_months} more months (--life-months)."
+    life = f"A loan without a maturity runs {policy.life_months} more months (--life-months)."
     assume.add("maturity", unknown & is_loan, life)
     assume.add("receivable", unknown & ~is_loan, "A receivable is renewed for 12 months.")
     assume.add("matured", passed, "What is owed past its maturity runs 12 more months.")

@@ -25,6 +25,12 @@ _DAYS = 2**20
 """Room for every day, so that a firm and a day make one number that sorts. Day 0 is no day."""
 
 
+def firms_of(snapshot: Snapshot, ids: pd.Series) -> Rows:
+    """`snapshot.positions`, with each id looked up once."""
+    codes, distinct = pd.factorize(ids)
+    return snapshot.positions(pd.Series(distinct))[codes]
+
+
 def hazards_of(scores: pd.DataFrame, horizon_months: int = HORIZON_MONTHS) -> Floats:
     """From `pd` and the cumulative `LATER_YEARS`. A year without one repeats the year before."""
     within = scores.reindex(columns=["pd", *LATER_YEARS]).to_numpy(float)
@@ -68,7 +74,7 @@ class History:
     @classmethod
     def of(cls, scores: pd.DataFrame, snapshot: Snapshot, horizon_months: int) -> Self:
         """`scores` has `id`, `date`, `as_of`, `pd` and any `LATER_YEARS`."""
-        firms = snapshot.positions(scores["id"])
+        firms = firms_of(snapshot, scores["id"])
         keys = firms * _DAYS + _numbered(scores["as_of"].to_numpy())
         known = firms >= 0
         if snapshot.moment is not None:
@@ -82,15 +88,19 @@ class History:
         )
 
     def newest(self, firms: Rows) -> Rows:
-        return self._own(firms, np.searchsorted(self.keys, (firms + 1) * _DAYS) - 1)
+        every = np.arange(firms.max() + 1)
+        return self._own(every, np.searchsorted(self.keys, (every + 1) * _DAYS) - 1)[firms]
 
     def earliest(self, firms: Rows) -> Rows:
         """Each firm's first dated score."""
-        return self._own(firms, np.searchsorted(self.keys, firms * _DAYS + 1))
+        every = np.arange(firms.max() + 1)
+        return self._own(every, np.searchsorted(self.keys, every * _DAYS + 1))[firms]
 
     def on(self, firms: Rows, days: NDArray[np.datetime64]) -> Rows:
         """The dated score that held on each day."""
-        found = np.searchsorted(self.keys, firms * _DAYS + _numbered(days), "right") - 1
+        keys = firms * _DAYS + _numbered(days)
+        found, order = np.empty_like(firms), np.argsort(keys)  # sorted keys are found faster
+        found[order] = np.searchsorted(self.keys, keys[order], "right") - 1
         return self._own(firms, np.where(self.keys[found] % _DAYS > 0, found, -1))
 
     def years_between(self, earlier: Rows, later: Rows) -> Floats:

@@ -10,7 +10,7 @@ import pandas as pd
 from knockon.contagion.result import LEADERS, Result, records
 from knockon.modelling.provisions import movement
 from knockon.modelling.provisions.assumptions import Assumptions, schedules_of, spelled
-from knockon.modelling.provisions.curves import Curves, History, Outlook, Rows
+from knockon.modelling.provisions.curves import Curves, History, Outlook, Rows, firms_of
 from knockon.modelling.provisions.losses import expected_losses
 from knockon.modelling.provisions.movement import STAGES, Earlier, carried
 from knockon.modelling.provisions.policy import Policy
@@ -61,7 +61,7 @@ def provide(
     `of_an_earlier_day`, so that a correction of today's data holds nothing back.
     """
     snapshot, rows, day = facilities.snapshot, facilities.rows, facilities.day
-    firms, standings = snapshot.positions(rows["debtor"]), standing(snapshot)
+    firms, standings = firms_of(snapshot, rows["debtor"]), standing(snapshot)
     history = History.of(scores, snapshot, horizon_months)
     newest = history.newest(np.arange(len(standings)))
     newest = np.where(standings.isin(PERFORMING), newest, -1)
@@ -134,7 +134,8 @@ def provide(
         for each, total in zip(outlooks, np.nansum(booked, axis=1), strict=True)
     ]
     table = pd.DataFrame(columns, copy=False)
-    return Provisions(facilities, policy, standings, firms, curves, table, scenarios, assume.made)
+    made = sorted(assume.made, key=lambda each: -each["exposure"])
+    return Provisions(facilities, policy, standings, firms, curves, table, scenarios, made)
 
 
 def result_of(provisions: Provisions, previous: Earlier | None = None) -> Result:
@@ -143,7 +144,7 @@ def result_of(provisions: Provisions, previous: Earlier | None = None) -> Result
     snapshot, parts = facilities.snapshot, _parts(rows)
     tables = {
         "facilities": _named(rows, facilities).sort_values(
-            ["provision", "facility"], ascending=[False, True], ignore_index=True
+            "provision", ascending=False, kind="stable", ignore_index=True
         ),
         "stages": parts,
         "assumptions": pd.DataFrame(
@@ -151,11 +152,10 @@ def result_of(provisions: Provisions, previous: Earlier | None = None) -> Result
         ),
         "pds": _pds_to_maturity(provisions),
     }
-    leaders = tables["facilities"].dropna(subset="provision").head(LEADERS)
-    reasons = rows.groupby(["part", "reason"]).agg(
-        facilities=("facility", "size"), exposure=("exposure", "sum")
-    )
-    reasons["provision"] = rows.groupby(["part", "reason"])["provision"].sum(min_count=1)
+    leaders = tables["facilities"].head(LEADERS).dropna(subset="provision")
+    groups = rows.groupby(["part", "reason"])
+    reasons = groups[["exposure", "provision"]].sum(min_count=1)
+    reasons.insert(0, "facilities", groups.size())
     summary = {
         "as_of": f"{facilities.day:%Y-%m-%d}",
         "facilities": len(rows),
@@ -187,9 +187,10 @@ def result_of(provisions: Provisions, previous: Earlier | None = None) -> Result
 
 
 def _named(rows: pd.DataFrame, facilities: Facilities) -> pd.DataFrame:
-    names = facilities.snapshot.entities.set_index("id")["name"].reindex(rows["id"])
+    snapshot = facilities.snapshot
+    names = snapshot.entities["name"].array.take(firms_of(snapshot, rows["id"]), allow_fill=True)
     named = rows.copy(deep=False)
-    named.insert(2, "name", names.array)
+    named.insert(2, "name", names)
     return named
 
 

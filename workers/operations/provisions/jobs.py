@@ -25,6 +25,7 @@ from knockon.portfolio.tables import Kind
 from knockon.portfolio.timeline import HORIZON_MONTHS
 from knockon.workers.operations.provisions.options import ProvisionsRequest
 from knockon.workers.operations.provisions.orders import CURVE_COLUMNS
+from knockon.workers.operations.scenarios.jobs import scenario_pds
 from knockon.workers.runtime.running import RunningJob
 
 FINDINGS = {
@@ -152,8 +153,6 @@ def _outlooks(
                     f"then scores. Drop {'--as-of' if is_past else '--pd'}, or use a scenario of "
                     "factors."
                 )
-            from knockon.workers.operations.scenarios.jobs import scenario_pds
-
             moved = scenario_pds(job, scenario, portfolio.revision)
         outlooks.append(Outlook(scenario, weight, moved))
     return outlooks or [Outlook(BASE)]

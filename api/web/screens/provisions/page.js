@@ -51,7 +51,9 @@ function requestOf({ ignore, repaid_as, ...values }) {
   const weights = entries.filter(([name]) => name.startsWith(WEIGHT));
   return {
     ...Object.fromEntries(entries.filter(([name]) => !name.startsWith(WEIGHT))),
-    scenarios: Object.fromEntries(weights.map(([name, share]) => [name.slice(WEIGHT.length), share])),
+    scenarios: Object.fromEntries(
+      weights.map(([name, share]) => [name.slice(WEIGHT.length), share]),
+    ),
     ignore: words(ignore),
     repaid_as: Object.fromEntries(
       words(repaid_as).map((pair) => pair.split("=").map((word) => word.trim())),
@@ -117,7 +119,7 @@ function controls(last, scenarios) {
         text("Columns to do without", "ignore", last.ignore?.join(", ")),
       ),
     ),
-    choice("A trial, from which no later run starts", { name: "trial" }, optionOf("trial")),
+    tick("A trial, from which no later run starts", "trial"),
     hint("An empty field takes its default. The result names what was assumed."),
   ];
 }

@@ -25,7 +25,11 @@ export function provided(job) {
   return [
     figures(
       ["Provision", amount(summary.provision), `For an exposure of ${amount(summary.exposure)}`],
-      opening && ["Change", `${change > 0 ? "+" : ""}${amount(change)}`, `Since ${summary.previous}`],
+      opening && [
+        "Change",
+        `${change > 0 ? "+" : ""}${amount(change)}`,
+        `Since ${summary.previous}`,
+      ],
       ["In stage 2", amount(second.exposure), share(second.exposure)],
       ["In stage 3", amount(third.exposure), share(third.exposure)],
       summary.exposure_without_pd > 0 && [
@@ -35,6 +39,7 @@ export function provided(job) {
       ],
     ),
     origin(summary),
+    job.request.trial && notice("info", "This is a trial", "No later run starts from it."),
     summary.unvalidated && notice("warning", null, prose(summary.unvalidated)),
     summary.notes.length > 0 && notice("info", null, bullets(summary.notes.map(prose))),
     totals(job),
@@ -65,7 +70,10 @@ function totals(job) {
   const weighted = [column.text("Scenario", "name"), column.share("Weight", "weight"), PROVISION];
   const held = (rows) => rows.filter((row) => row.facilities);
   const views = tabs("Totals", {
-    Stages: () => [table("Stages", stages, held(parts)), downloads("Stages", tableOf(job, "stages"))],
+    Stages: () => [
+      table("Stages", stages, held(parts)),
+      downloads("Stages", tableOf(job, "stages")),
+    ],
     Reasons: () => table("Reasons", why, reasons),
     ...(movement.length > 0 && {
       Movement: () => [
@@ -101,7 +109,8 @@ function facilities(job) {
     PROVISION,
     column.amount("Change", "change"),
   ];
-  const inStage = (equal) => list(`Stage ${equal}`, "facilities", staged, { having: "part", equal: `stage ${equal}` });
+  const inStage = (equal) =>
+    list(`Stage ${equal}`, "facilities", staged, { having: "part", equal: `stage ${equal}` });
   const years = [column.firm("Borrower"), column.count("Within years", "year"), column.pd()];
   return tabs("Facilities", {
     "All facilities": list("Facilities", "facilities", staged),
@@ -115,7 +124,7 @@ function facilities(job) {
 function assumptions({ assumptions, columns }) {
   const read = Object.values(columns).flat();
   const note = read.length > 0 && `Read from the tape: ${read.join(", ")}.`;
-  const shown = [column.sentence("Assumed", "assumed"), FACILITIES, EXPOSURE];
+  const shown = [column.sentence("Assumed", "assumed", prose), FACILITIES, EXPOSURE];
   return card(
     { title: "Assumptions", note },
     assumptions.length > 0 ? table("Assumptions", shown, assumptions) : hint("None was needed."),
