@@ -9,9 +9,21 @@ import pandas as pd
 from knockon.graphstore.connection import Store
 from knockon.graphstore.facts.reader import read_nodes
 from knockon.graphstore.portfolios import Portfolio
+from knockon.graphstore.views import Page, Span
+from knockon.portfolio.errors import NotFound
 from knockon.portfolio.tables import Kind
 
 KIND, TRIAL = "provisions", "trial_provisions"
+FINDINGS = {
+    "facilities": "Provision",
+    "assumptions": "ProvisionAssumption",
+    "movement": "ProvisionMovement",
+    "changes": "ProvisionChange",
+}
+"""The label of each table's rows."""
+
+_RUN = "(:Analysis {_owner: $owner, id: $analysis})"
+_BOOKKEEPING = {"_owner", "_since", "portfolio"}
 
 
 def runs(store: Store, portfolio: Portfolio) -> dict[str, dict[str, Any]]:
@@ -29,5 +41,31 @@ def runs(store: Store, portfolio: Portfolio) -> dict[str, dict[str, Any]]:
 def facilities_of(
     store: Store, portfolio: Portfolio, analysis: str, columns: Mapping[str, Kind]
 ) -> pd.DataFrame:
-    match = "MATCH (n:Provision)-[:OF]->(:Analysis {_owner: $owner, id: $analysis})"
+    match = f"MATCH (n:Provision)-[:OF]->{_RUN}"
     return read_nodes(store, match, columns, owner=portfolio.owner, analysis=analysis)
+
+
+def listed(
+    store: Store, portfolio: Portfolio, analysis: str, table: str, part: str | None, span: Span
+) -> Page:
+    """A run's `facilities` or `changes`, largest first, each with its borrower's `name`."""
+    own = {"owner": portfolio.owner, "analysis": analysis, "part": part}
+    ((exists,),) = store.run(
+        "RETURN EXISTS { (n:Analysis {_owner: $owner, id: $analysis}) "
+        "WHERE n.kind IN $kinds AND n._since <= $published }",
+        kinds=[KIND, TRIAL],
+        published=portfolio.publications,
+        **own,
+    )
+    if not exists:
+        raise NotFound(f"{portfolio.name} has no run of provisions {analysis!r}.")
+    match = f"MATCH (n:{FINDINGS[table]})-[:OF]->{_RUN} WHERE $part IS NULL OR n.part = $part"
+    ((total,),) = store.run(f"{match} RETURN count(n)", **own)
+    found = store.run(
+        f"{match} WITH n ORDER BY coalesce(abs(n.change), n.provision, -1) DESC, n.facility "
+        "SKIP $offset LIMIT $limit RETURN n{.*, clear_since: toString(n.clear_since), "
+        "name: head([(e)-[:HAS]->(n) | e.name])}",
+        **own | vars(span),
+    )
+    rows = [{key: row[key] for key in row.keys() - _BOOKKEEPING} for (row,) in found]
+    return Page(rows, total)

@@ -22,8 +22,11 @@ CARRIED = {
 }
 """What a run needs of an earlier one's facilities."""
 STAGES = (1, 2, 3)
-OPENING, CLOSING = "opening", "closing"
-BALANCE, RISK = "balance changed", "risk changed"
+SAME_STAGE, NOT_RATED = STAYED = ("same stage", "not rated")
+_IN_ORDER = (
+    *("new", "repaid", "migrated to stage 2", "migrated to stage 1", "defaulted", "cured"),
+    *("ended in default", "newly rated", "no longer rated"),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,11 +66,12 @@ def changes(before: pd.DataFrame, now: pd.DataFrame, standings: pd.Series) -> pd
         "cured": (was == 3) & (stage != 3),
         "migrated to stage 2": (was == 1) & (stage == 2),
         "migrated to stage 1": (was == 2) & (stage == 1),
-        RISK: old.notna(),
+        SAME_STAGE: old.notna(),
+        NOT_RATED: old.isna(),
     }
-    cause = np.select(list(causes.values()), range(len(causes)), len(causes))
+    cause = np.select(list(causes.values()), range(len(causes)))
     growth = both["ead"] / both["ead_before"].where(both["ead_before"] > 0) - 1
-    names = [*list(causes)[:-1], "same stage", "not rated"]
+    names = list(causes)
     return pd.DataFrame(
         {
             "facility": both["facility"],
@@ -78,7 +82,7 @@ def changes(before: pd.DataFrame, now: pd.DataFrame, standings: pd.Series) -> pd
             "provision_before": old,
             "provision": new,
             "change": new.fillna(0) - old.fillna(0),
-            "of_balance": (old * growth).fillna(0).where(cause == names.index("same stage")),
+            "of_balance": (old * growth).fillna(0).where(cause == names.index(SAME_STAGE)),
         }
     )
 
@@ -99,18 +103,12 @@ def movement(changed: pd.DataFrame) -> list[dict[str, Any]]:
         total = sum(by_stage.values())
         return {"cause": cause, "facilities": int(rows.sum()), **by_stage, "provision": total}
 
-    stayed, nothing = causes == "same stage", 0 * old
-    lines = [line(OPENING, causes != "new", -old, nothing)]
+    stayed, nothing = causes == SAME_STAGE, 0 * old
+    lines = [line("opening", causes != "new", -old, nothing)]
     lines += [line(cause, causes == cause, old, new) for cause in _IN_ORDER]
     lines += [
-        line(BALANCE, stayed & (balance != 0), nothing, balance),
-        line(RISK, stayed, old, new - balance),
-        line(CLOSING, ~causes.isin(["repaid", "ended in default"]), nothing, new),
+        line("balance changed", stayed & (balance != 0), nothing, balance),
+        line("risk changed", stayed, old, new - balance),
+        line("closing", ~causes.isin(["repaid", "ended in default"]), nothing, new),
     ]
     return lines
-
-
-_IN_ORDER = (
-    *("new", "repaid", "migrated to stage 2", "migrated to stage 1", "defaulted", "cured"),
-    *("ended in default", "newly rated", "no longer rated"),
-)

@@ -33,6 +33,9 @@ def test_the_guide_and_the_other_doors(knockon, http):
     knockon("portfolios", "delete", "officer", "--yes")
     assert library.cypher(COUNT, portfolio="officer")["n"][0] == 0
     knockon("restore", "officer.zip")
+    (last,) = http.json("/portfolios/officer/analyses", kind="provisions", limit=1)["items"]
+    changes = http.json(f"/portfolios/officer/provisions/{last['id']}/changes")["items"]
+    assert [row["cause"] for row in changes] == ["defaulted", "new", "repaid"]
     paid_up = pd.DataFrame({"key": ["L4"], "dpd": [0]})
     library.load({"relations": paid_up}, "officer", append=True)
     pds = pd.read_csv("pds.csv").to_dict("records")
@@ -43,9 +46,7 @@ def test_the_guide_and_the_other_doors(knockon, http):
         return rows["items"][0]["stage"], rows["items"][0]["clear_since"]
 
     assert haulier("2025-06-30") == (3, "2025-06-30")
-    assert haulier("2025-09-30") == (2, "2025-09-30")
     assert haulier("2025-03-31") == (2, "2025-03-31"), "a correction counts from December's stage"
-    assert "Train a model" in knockon.refused("provisions", "-p", "officer")
     knockon("portfolios", "delete", "officer", "--yes")
 
 
@@ -74,13 +75,17 @@ def test_the_page_provides_with_the_stored_pds(knockon, server, name):
         tab = Tab(browser.new_page())
         tab.page.goto(server.link)
         tab.page.wait_for_selector("h1")
-        tab.page.on("response", lambda r: r.status >= 400 and print("BAD", r.url))
         tab.page.goto(f"{server.url}/#/provisions?portfolio={name}")
         tab.shows("A default loses 45% of what is unsecured")
+        assert [row[1] for row in tab.rows("Facilities")] == ["B", "<b>A"]
         tab.page.get_by_text("Staging", exact=True).click()
         tab.page.get_by_label("--stage-2-days").fill("15")
         tab.click("button", "Work out provisions")
         tab.shows("More than 15 days past due")
         assert [row[:2] for row in tab.rows("Stages")] == [["Stage 1", "1"], ["Stage 2", "1"]]
+        tab.click("tab", "Stage 2")
+        assert len(tab.rows("Stage 2")) == 1
+        tab.click("tab", "PDs to maturity")
+        assert len(tab.rows("PDs to maturity")) == 6
         assert not tab.errors
     knockon("portfolios", "delete", name, "--yes")

@@ -16,7 +16,7 @@ from knockon.graphstore.results.publication import Publication
 from knockon.graphstore.results.scores import scores_of
 from knockon.modelling.origin import CAUTION, NOT_VALIDATED
 from knockon.modelling.provisions.curves import Outlook
-from knockon.modelling.provisions.movement import CARRIED, Earlier
+from knockon.modelling.provisions.movement import CARRIED, STAYED, Earlier
 from knockon.modelling.provisions.provide import BASE, provide, result_of
 from knockon.portfolio.errors import InputError, NotFound
 from knockon.portfolio.facilities.book import Facilities
@@ -28,11 +28,6 @@ from knockon.workers.operations.provisions.orders import CURVE_COLUMNS
 from knockon.workers.operations.scenarios.jobs import scenario_pds
 from knockon.workers.runtime.running import RunningJob
 
-FINDINGS = {
-    "facilities": "Provision",
-    "assumptions": "ProvisionAssumption",
-    "movement": "ProvisionMovement",
-}
 GIVEN, NO_RUN = "as given", "none"
 
 
@@ -76,10 +71,6 @@ def provisions(job: RunningJob) -> dict[str, Any]:
         job.files.write_frame(name, table)
     summary = {**result.summary, **pds.origin, "lender": request.lender}
     summary["notes"] = [*pds.notes, *summary["notes"], *_notes(summary, request, previous)]
-    findings = {
-        label: result.tables[key] for key, label in FINDINGS.items() if key in result.tables
-    }
-    findings["Provision"] = findings["Provision"].drop(columns="name")
 
     def write(publication: Publication) -> dict[str, Any]:
         analysis = add_analysis(
@@ -88,13 +79,21 @@ def provisions(job: RunningJob) -> dict[str, Any]:
             revision=portfolio.revision,
             as_of=facilities.day,
             summary=summary,
-            findings=findings,
+            findings=_findings(result.tables),
         )
         origin = {"analysis": analysis, "portfolio": portfolio.name, "revision": portfolio.revision}
         return {"summary": origin | summary, "tables": list(result.tables)}
 
     job.progress("Writing results to Neo4j")
     return job.publish(portfolio, write)
+
+
+def _findings(tables: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
+    """A firm's name stays on its entity, and a facility that stayed as it was has no change."""
+    kept = {**tables, "facilities": tables["facilities"].drop(columns="name")}
+    if (changes := tables.get("changes")) is not None:
+        kept["changes"] = changes[~changes["cause"].isin(STAYED)].drop(columns="name")
+    return {label: kept[name] for name, label in stored.FINDINGS.items() if name in kept}
 
 
 def _given_pds(job: RunningJob) -> _Pds:

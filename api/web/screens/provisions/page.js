@@ -23,11 +23,10 @@ const words = (text = "") => text.split(",").flatMap((word) => word.trim() || []
 
 export async function provisions({ job: id }) {
   const head = pageHead("Provisions", "Each facility's IFRS 9 stage, and its expected loss.");
-  const [recent, stored] = await Promise.all([
-    recentJobs(session.portfolio.name, "provisions", 20),
+  const [shown, stored] = await Promise.all([
+    id ? jobWithId(id)() : lastRun(),
     api.getAll(inPortfolio("scenarios")),
   ]);
-  const shown = id ? await jobWithId(id)() : recent.find((job) => job.state === "done");
   const names = [...new Set([BASE, ...stored.map(({ name }) => name)])];
   const runner = jobRunner(provided);
 
@@ -36,7 +35,8 @@ export async function provisions({ job: id }) {
     runner.start(api.submission(inPortfolio("provisions"), requestOf(values)));
   }
 
-  if (shown) runner.run(jobWithId(shown.id));
+  if (id) runner.run(jobWithId(id));
+  else if (shown) fill(runner.element, provided(shown));
   else fill(runner.element, html("section.card", empty("No provisions have been worked out yet")));
   const settings = form(
     run,
@@ -44,6 +44,25 @@ export async function provisions({ job: id }) {
     row(writing(submitButton("Work out provisions"))),
   );
   return [head, html("section.card", settings), runner.element];
+}
+
+/** The job of the last run that was no trial. A stored run outlasts its job, and stands in. */
+async function lastRun() {
+  const [recent, { items }] = await Promise.all([
+    recentJobs(session.portfolio.name, "provisions", 20),
+    api.get(inPortfolio("analyses"), { kind: "provisions", limit: 1 }),
+  ]);
+  if (!items.length) return null;
+  const [{ id, revision, created, summary }] = items;
+  const job = recent.find(({ result }) => result?.summary.analysis === id);
+  if (job) return jobWithId(job.id)();
+  const scenarios = Object.fromEntries(summary.scenarios.map(({ name, weight }) => [name, weight]));
+  return {
+    request: { ...summary.policy, lender: summary.lender, scenarios },
+    result: { summary: { ...summary, analysis: id, revision } },
+    submitted: created,
+    tables: [],
+  };
 }
 
 function requestOf({ ignore, repaid_as, ...values }) {

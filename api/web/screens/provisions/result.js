@@ -2,6 +2,7 @@
 
 import { html } from "../../core/dom.js";
 import * as format from "../../core/format.js";
+import { inPortfolio } from "../../core/session.js";
 import * as column from "../../ui/columns.js";
 import { bullets, card, figures, hint, tabs } from "../../ui/layout.js";
 import { tableOf } from "../../ui/progress.js";
@@ -68,18 +69,13 @@ function totals(job) {
     PROVISION,
   ];
   const weighted = [column.text("Scenario", "name"), column.share("Weight", "weight"), PROVISION];
+  const files = (label, name) => job.tables.includes(name) && downloads(label, tableOf(job, name));
   const held = (rows) => rows.filter((row) => row.facilities);
   const views = tabs("Totals", {
-    Stages: () => [
-      table("Stages", stages, held(parts)),
-      downloads("Stages", tableOf(job, "stages")),
-    ],
+    Stages: () => [table("Stages", stages, held(parts)), files("Stages", "stages")],
     Reasons: () => table("Reasons", why, reasons),
     ...(movement.length > 0 && {
-      Movement: () => [
-        table("Movement", lines, held(movement)),
-        downloads("Movement", tableOf(job, "movement")),
-      ],
+      Movement: () => [table("Movement", lines, held(movement)), files("Movement", "movement")],
     }),
     ...(scenarios.length > 1 && { Scenarios: () => table("Scenarios", weighted, scenarios) }),
   });
@@ -87,8 +83,9 @@ function totals(job) {
 }
 
 function facilities(job) {
+  const { analysis, previous } = job.result.summary;
   const list = (label, name, columns, query) => () =>
-    remoteTable({ label, path: tableOf(job, name), columns, query });
+    remoteTable({ label, path: inPortfolio("provisions", analysis, name), columns, query });
   const borrower = column.firm("Borrower");
   const staged = [
     FACILITY,
@@ -109,15 +106,17 @@ function facilities(job) {
     PROVISION,
     column.amount("Change", "change"),
   ];
-  const inStage = (equal) =>
-    list(`Stage ${equal}`, "facilities", staged, { having: "part", equal: `stage ${equal}` });
+  const inStage = (n) => list(`Stage ${n}`, "facilities", staged, { part: `stage ${n}` });
   const years = [column.firm("Borrower"), column.count("Within years", "year"), column.pd()];
   return tabs("Facilities", {
     "All facilities": list("Facilities", "facilities", staged),
     "Stage 2": inStage(2),
     "Stage 3": inStage(3),
-    ...(job.result.summary.previous && { Changes: list("Changes", "changes", moved) }),
-    "PDs to maturity": list("PDs to maturity", "pds", years),
+    ...(previous && { Changes: list("Changes", "changes", moved) }),
+    ...(job.tables.includes("pds") && {
+      "PDs to maturity": () =>
+        remoteTable({ label: "PDs to maturity", path: tableOf(job, "pds"), columns: years }),
+    }),
   });
 }
 
