@@ -20,9 +20,10 @@ from benchmarks.accuracy import blended
 from benchmarks.harness import Steps
 from knockon.evaluation.metrics import best_f1_threshold
 from knockon.evaluation.review import at_base_rate
-from knockon.modelling.catalogue import auto_candidates, model_class
+from knockon.modelling.candidates import candidates
+from knockon.modelling.catalogue import model_class
 from knockon.modelling.fitting import fit_and_calibrate
-from knockon.modelling.study import Study
+from knockon.modelling.study import Recipe, Study
 from knockon.modelling.tasks import dataset_of
 from knockon.portfolio.files import read_tables
 from knockon.portfolio.snapshot import Snapshot
@@ -119,7 +120,10 @@ def means(rows):
 
 def accuracy(trial):
     def one(seed):
-        models = {name: model_class(name)(seed=seed) for name in auto_candidates(transactions=True)}
+        models = {
+            name: model_class(recipe.model)(recipe.settings, seed=seed)
+            for name, recipe in candidates(Recipe(), trial.data).items()
+        }
         odds = {name: trial.log_odds(model) for name, model in models.items()}
         odds["auto"] = blended(odds, trial.data)
         for name, settings in {"maml:paper": {"preset": "paper"}, "ordinary": ORDINARY}.items():
