@@ -25,7 +25,6 @@ from knockon.portfolio.files.problems import (
     quote,
     refusal,
 )
-from knockon.portfolio.files.reshaping import with_earlier_items
 from knockon.portfolio.files.roles import Setting
 from knockon.portfolio.files.sheet import Column, Sheet, extent, ragged_message
 from knockon.portfolio.files.sources import Candidate
@@ -88,8 +87,6 @@ class Reader:
             table.reject_empty(table["key"].isna() & table[column].isna(), column, message)
         if by_key:
             self._check_amount_is_known(table, sheet)
-        if sheet.places and "available" in table:
-            table = with_earlier_items(table)
         table = self._with_usual_unit(
             self.with_amounts(table, sheet, columns, AMOUNTS.get(name, ())), sheet
         )
@@ -137,6 +134,7 @@ class Reader:
             sheet.notes,
             sheet.encoding,
             suggestions=sheet.suggestions,
+            reshaped=bool(sheet.places),
         )
 
     def with_amounts(

@@ -21,6 +21,7 @@ from knockon.portfolio.files.options import ReadOptions, Stored
 from knockon.portfolio.files.problems import Problems, counted, quote
 from knockon.portfolio.files.reader import Reader, Watcher
 from knockon.portfolio.files.relisting import as_history
+from knockon.portfolio.files.reshaping import with_earlier_items
 from knockon.portfolio.files.roles import Setting
 from knockon.portfolio.files.sources import Candidate, Finder, Source
 from knockon.portfolio.files.table import Summary, Table
@@ -84,6 +85,8 @@ def read_tables(
         has_entities="entities" in candidates,
         exported=finder.manifest.escaped,
     )
+    if "statements" in tables:
+        tables["statements"] = with_earlier_items(tables["statements"])
     if "labels" in tables:
         tables["labels"] = _labelled(tables["labels"])
     if "relations" in tables:

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from knockon.portfolio.files import synonyms
 from knockon.portfolio.files.dates import read_dates
-from knockon.portfolio.files.names import squash
+from knockon.portfolio.files.names import is_contract_number, squash
 from knockon.portfolio.files.options import map_option
 from knockon.portfolio.files.problems import counted, quote
 from knockon.portfolio.files.sheet import STRING, spell
@@ -36,8 +36,9 @@ def as_history(relations: Table) -> Table:
     has_figures = any(name in relations for name in ("amount", "receivable", "share"))
     if not has_figures or not all(name in relations for name in _PARTIES):
         return relations
-    by_key = bool(relations["key"].dropna().duplicated().any())
-    is_start = squash(relations.headers.get("start", "")) in _AS_OF and not by_key
+    keys = relations["key" if "key" in relations else next(filter(is_contract_number, frame), "")]
+    by_key = bool(keys.dropna().duplicated().any())
+    is_start = squash(relations.headers.get("start", "")) in _AS_OF
     name = "start" if is_start and "end" not in relations else _column(frame, _AS_OF)
     is_sure = name is not None
     if not is_sure and not frame.reindex(columns=["start"])["start"].notna().any():
@@ -45,8 +46,8 @@ def as_history(relations: Table) -> Table:
     if name is None:
         return relations
     days = _days(frame[name])
-    same = [column for column in (*_PARTIES, "key") if column in relations]
-    relation = frame.groupby(same, dropna=False, sort=False).ngroup()
+    same = frame[_PARTIES].where(keys.isna()).assign(key=keys, type=frame["type"])
+    relation = same.groupby([*_PARTIES, "key"], dropna=False, sort=False).ngroup()
     again = _next_listing(relation, days)
     if again.count() < max(1, 0 if by_key else RELISTED * (days < days.max()).sum()):
         return relations

@@ -145,7 +145,7 @@ def pivoted(long: Long) -> Sheet:
 
 def with_earlier_items(statements: Table) -> Table:
     """A long table restates single figures, so each version of a statement keeps the others."""
-    if "id" not in statements or "date" not in statements:
+    if not statements.reshaped or not {"id", "date", "available"} <= {*statements.kinds}:
         return statements
     frame = statements.frame
     versions = frame[frame.duplicated(["id", "date"], keep=False)]

@@ -77,7 +77,10 @@ class Stated:
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """`frame` is indexed by row number, and `headers` has the user's word for each column."""
+    """`frame` is indexed by row number, and `headers` has the user's word for each column.
+
+    One that was `reshaped` came with a figure in each row or cell.
+    """
 
     origin: str
     frame: pd.DataFrame
@@ -88,6 +91,7 @@ class Table:
     encoding: str | None = None
     amounts: dict[str, Stated] = field(default_factory=dict)
     suggestions: list[Suggestion] = field(default_factory=list)
+    reshaped: bool = False
 
     def __contains__(self, name: str) -> bool:
         return name in self.kinds

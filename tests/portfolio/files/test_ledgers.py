@@ -16,6 +16,7 @@ L2,K,B,2023-01-31,5
 L1,K,A,2023-02-28,55
 L3,K,C,2023-02-28,7
 """
+RENAMED = TAPES.replace("L1,K,A,2023-02", "L1,K,Z,2023-02")
 SPEND = "Supplier,Customer,{},Spend\nA,Us,{},60\nB,Us,{},5\nA,Us,{},55\n"
 LEDGER = "Supplier,Customer,Receivable,Start,End\n"
 
@@ -29,12 +30,13 @@ def without_keys(text):
     return "".join(line.partition(",")[2] for line in text.splitlines(keepends=True))
 
 
-@pytest.mark.parametrize("tapes", [TAPES, without_keys(TAPES)])
+@pytest.mark.parametrize("tapes", [TAPES, without_keys(TAPES), RENAMED])
 def test_tapes_of_several_months_are_a_history(read, problems, tapes):
     (problem,) = problems(relations=tapes.format("Period"))
     assert "--map relations.reporting_date=Period" in problem.message
     for reading in (
         read(relations=tapes.format("Reporting date")),
+        read(relations=tapes.format("As of"), columns={"relations.start": "As of"}),
         read(relations=tapes.format("Period"), columns={"relations.reporting_date": "Period"}),
     ):
         days = ("2023-01-30", "2023-01-31", "2023-02-28", "2024-01-01")
@@ -130,8 +132,10 @@ def test_relations_of_a_name_whose_match_was_undone_are_not_appended_again(read)
 
 
 def test_a_figure_is_available_from_its_filing_date_and_outlasts_a_restatement(read):
-    head = "id,date,Filing date,item,value\nA,2022,2023-10-01,Revenue,50\n"
-    long = f"{head}A,2022,2023-12-01,Total assets,90\nA,2022,2023-10-01,Total assets,100\n"
+    head = "id,date,Filing date,item,value\nA Ltd,2022,2023-10-01,Revenue,50\n"
+    long = (
+        f"{head}A LIMITED,2022,2023-12-01,Total assets,90\nA Ltd,2022,2023-10-01,Total assets,100\n"
+    )
     wide = "id,date,Published,revenue,total_assets\nA,2022,2023-10-01,50,100\n"
     for text in (long, f"{wide}A,2022,2023-12-01,50,90\n"):
         rows = read(statements=text).tables.statements.sort_values("available")
