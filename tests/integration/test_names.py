@@ -10,6 +10,7 @@ import pytest
 import knockon as library
 from knockon.graphstore import aliases, portfolios
 from knockon.graphstore.facts import storing
+from knockon.graphstore.results import audit
 from knockon.portfolio.errors import Conflict
 from knockon.workers.operations.data.loading import Load
 from knockon.workers.operations.data.options import LoadOptions
@@ -115,6 +116,21 @@ def test_aliases_count_only_with_their_load_and_never_over_a_newer_decision(stor
     with pytest.raises(Conflict, match="changed meanwhile"):
         read.apply(store)
     assert list(aliases.stored(store, portfolios.find(store, name))) == ["Vega Holding NV"]
+
+
+def test_a_merge_does_not_lose_an_override(store, book, name):
+    library.load(book, name)
+    store.update("MATCH (e:Entity {portfolio: $p}) SET e.grade = 'B'", p=name)
+    portfolio, decision = (
+        portfolios.find(store, name),
+        audit.Decision(by="ann", action="overridden"),
+    )
+    merge = {"portfolio": name, "name": ODD_PLC, "decision": "match"}
+    audit.override(store, portfolio, ODD_PLC, "G", decision)
+    with pytest.raises(library.InputError, match="overridden to the grade G"):
+        library.decide_aliases(**merge)
+    audit.override(store, portfolio, ODD, "G", decision)
+    assert library.decide_aliases(**merge)["merged"] == 1
 
 
 def test_close_calls_are_decided_on_the_page(server, http, book, name):

@@ -6,7 +6,7 @@ import pytest
 from knockon.graphstore.facts import repeats
 from knockon.graphstore.facts.appending import merge
 from knockon.portfolio.errors import InputError
-from knockon.portfolio.files import InvalidInput, Stored, read_tables
+from knockon.portfolio.files import InvalidInput, ReadOptions, Stored, read_tables
 from knockon.portfolio.matching.known import Alias
 from knockon.portfolio.tables import Kind
 
@@ -119,6 +119,15 @@ def test_a_remembered_year_does_not_hide_the_next_one(read, problems):
     assert read(statements=text, remembered=remembered).tables.statements["cash"].tolist() == [2]
     (problem,) = problems(statements=f"{text}A,2024,3\n", remembered=remembered)
     assert "--where Year=2024" in problem.message
+
+
+def test_the_preview_offers_a_column_that_was_skipped_last_time(saved):
+    folder, sheets = saved(entities="id,Staff\nA,4\n"), []
+    remembered = read_tables(folder, ReadOptions(skip=["Staff"])).remembered
+    read_tables(folder, ReadOptions(remembered=remembered), watch=sheets.append)
+    back = {column.as_feature: column.header for column in sheets[-1].skipped}
+    reading = read_tables(folder, ReadOptions(remembered=remembered, columns=back))
+    assert reading.tables.entities["staff"].tolist() == [4]
 
 
 def test_relations_of_a_name_whose_match_was_undone_are_not_appended_again(read):

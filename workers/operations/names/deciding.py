@@ -184,7 +184,7 @@ def _check_overrides(store: Store, portfolio: Portfolio, merges: dict[str, str])
             raise InputError(
                 f"{quote(name)} is overridden to the grade {grades[name]}, which the merge would "
                 f"lose. First override {quote(id)} to the same grade, or withdraw it with "
-                "`knockon override ID --withdraw`."
+                "`knockon override ID --withdraw --reason WHY`."
             )
 
 
