@@ -22,7 +22,11 @@ export async function editor(stored) {
 
   function enter([controls, read]) {
     const remove = () => (entries.delete(line), draw());
-    const line = html("div.scenario-row", controls, iconButton("remove", "Remove this row", remove));
+    const line = html(
+      "div.scenario-row",
+      controls,
+      iconButton("remove", "Remove this row", remove),
+    );
     entries.set(line, read);
     draw();
   }

@@ -9,7 +9,8 @@ import { button, linkButton, primary, submitButton, writing } from "../../ui/but
 import * as column from "../../ui/columns.js";
 import { field, fields, form, percentInput, select } from "../../ui/forms.js";
 import { card, columns, hint, pageHead, row } from "../../ui/layout.js";
-import { following, jobRunner, jobWithId, recentJobs } from "../../ui/progress.js";
+import { following, jobRunner, jobWithId } from "../../ui/progress.js";
+import { jobsWithTables } from "../../ui/results.js";
 import { empty, failure, notice } from "../../ui/states.js";
 import { table } from "../../ui/table.js";
 import { ruleNamed } from "../stress/rules.js";
@@ -34,9 +35,9 @@ export async function scenarios({ name, job, edit }) {
 }
 
 async function overview() {
-  const [stored, jobs] = await Promise.all([
+  const [stored, done] = await Promise.all([
     api.getAll(inPortfolio("scenarios")),
-    recentJobs(session.portfolio.name, "scenario", 5),
+    jobsWithTables("scenario"),
   ]);
   const link = (text, parameters) => html("a", { href: href("scenarios", parameters) }, text);
   const listed = [
@@ -47,7 +48,6 @@ async function overview() {
     column.moment("Saved", "saved"),
     column.text("By", "by"),
   ];
-  const done = jobs.filter((job) => job.state === "done");
   const runs = [
     column.text("Run", "submitted", (when, { id, request }) =>
       link(format.moment(when), { job: id, name: request.name }),
