@@ -45,7 +45,9 @@ class Direction:
         return {column: value for column, value in named.items() if value is not None}
 
     def __str__(self) -> str:
-        return listed(self.firms) or " in ".join(self.sector.values()) or "every firm"
+        if self.firms:
+            return self.firms[0] if len(set(self.firms)) == 1 else f"each of {listed(self.firms)}"
+        return " in ".join(["every firm", *self.sector.values()])
 
     def rows(self, network: Network, rule: Rule) -> pd.DataFrame:
         """The rows of a shock, without a size. Firms with nothing known to lose are left out."""

@@ -10,26 +10,25 @@ ESTIMATED = (
 
 def of_reverse(summary: Summary) -> list[str]:
     target, struck, measure = summary["target"], summary["struck"], summary["measure"]
-    lost = f"{struck} loses" if struck == "every firm" else f"each firm struck ({struck}) loses"
     match summary["verdict"]:
         case "found":
             said = (
-                f"{target} fails once {lost} {100 * summary['share']:.7g}% of its {measure}, which"
+                f"{target} fails once {struck} loses {100 * summary['share']:.7g}% of its {measure}, which"
                 f" is {money(summary['direct_loss'])} in all."
             )
         case "any loss":
-            said = f"{target} has nothing left to absorb a loss, and fails once {lost} anything."
+            said = f"{target} fails as soon as {struck} loses anything at all."
         case "outright failure":
             return [
-                f"No known loss of {measure} is enough, but {target} fails if the firms struck"
-                f" ({struck}) default outright."
+                f"No known loss of {measure} is enough, but {target} fails if {struck} defaults"
+                " outright."
             ]
         case _:
             return [
                 f"Unreachable: {target} survives the largest shock to {struck}, with equity of"
                 f" {money(summary['target_equity'])}."
             ]
-    also = "It also fails if the firms struck default outright, whatever they have lost."
+    also = f"It also fails if {struck} defaults outright, with no other loss."
     return [said, *[also] * bool(summary["felled_by_failure"])]
 
 
@@ -66,12 +65,13 @@ def of_mitigation(summary: Summary) -> list[str]:
 
 def of_reconstruction(summary: Summary) -> list[str]:
     loss, *_ = summary["ranges"]
+    low, high, worst = (money(loss[level]) for level in ("low", "high", "worst"))
+    span = low if low == high else f"between {low} and {high}"
     said = [
-        f"In nine of ten networks, the knock-on loss is between {money(loss['low'])} and"
-        f" {money(loss['high'])}.",
+        f"In nine of ten networks, the knock-on loss is {span}. In the worst, it is {worst}.",
         f"Each of the {summary['networks']:,} networks has {summary['fewest_loans']:,} to"
         f" {summary['most_loans']:,} estimated loans, for {money(summary['estimated_amount'])} in"
-        f" all, and the {summary['known_loans']:,} on record.",
+        f" all. Loans on record: {summary['known_loans']:,}.",
     ]
     for side in ("lent", "borrowed"):
         if outside := summary[f"{side}_outside"]:

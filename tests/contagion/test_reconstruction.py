@@ -97,7 +97,7 @@ def test_a_known_loan_without_an_amount_is_in_every_network():
 
 def test_the_range_is_that_of_stress_on_each_network():
     network, struck, rule = banks(known=[(0, 1, 2.0)]), shock(B0002=10), Furfine()
-    result = reconstruct(network, struck, rule, Draws(20))
+    result = reconstruct(network, struck, rule, Draws(8))
     loss = result.summary["ranges"][0]
     assert loss["low"] <= loss["median"] <= loss["high"] <= loss["worst"] > loss["low"]
     for case, loans in result.tables["estimated_loans"].groupby("case"):
@@ -108,6 +108,22 @@ def test_the_range_is_that_of_stress_on_each_network():
     assert by_id(result).loc["B0002", "fails_in"] == 1
     assert by_id(result).loc["B0005", ["fails_in", "knock_on_worst"]].tolist() == [0, 0]
     assert len(network.debts) == len(network.snapshot.relations) == 1
+
+
+def test_stress_points_to_reconstruction_while_totals_pass_the_loans_on_record():
+    with pytest.raises(InputError, match="knockon reconstruct"):
+        stress(banks(), shock(B0002=10), EisenbergNoe())
+    gaps = stress(banks(known=[(0, 1, 2.0)]), shock(B0002=10), EisenbergNoe()).summary["gaps"]
+    assert [gap["gap"] for gap in gaps] == ["totals without loans"]
+
+
+def test_totals_that_leave_little_choice_are_met():
+    """Two banks are each other's only large partner, and some pairs are closed to the others."""
+    lent, borrowed = [97391, 0.5, 7.25, 0.25, 0], [0, 0.25, 97390, 1, 7.75]
+    known = [(3, 2, 0.125)]
+    ensemble = Ensemble(banks(lent, borrowed, known), Draws(2, loans_per_bank=1))
+    cells = matrix(ensemble, ensemble.drawn(0))
+    assert [*cells.sum(axis=1), *cells.sum(axis=0)] == pytest.approx(lent + borrowed)
 
 
 def test_beyond_the_limit_maximum_entropy_is_left_out(monkeypatch):

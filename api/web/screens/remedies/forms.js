@@ -14,10 +14,7 @@ import { ruleFields, shockFields } from "../stress/setup.js";
 const debtRules = () => ruleFields(session.server.rules.filter((name) => name !== "supply"));
 
 const layout = (submit, left, rules, action) =>
-  form(
-    submit,
-    columns(left, card("How losses spread", rules, row(writing(submitButton(action))))),
-  );
+  form(submit, columns(left, card("How losses spread", rules, row(writing(submitButton(action))))));
 
 /** `ids` gives the firms picked. `isGiven` says whether there are any, and asks if not. */
 function firmPicker(label, { many = false, note } = {}) {

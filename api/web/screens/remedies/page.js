@@ -11,6 +11,7 @@ import { card, pageHead, tabs } from "../../ui/layout.js";
 import { following, jobRunner, jobWithId, recentJobs } from "../../ui/progress.js";
 import { later } from "../../ui/states.js";
 import { table } from "../../ui/table.js";
+import { ruleNamed } from "../stress/rules.js";
 import * as forms from "./forms.js";
 import * as results from "./results.js";
 
@@ -20,21 +21,25 @@ const QUESTIONS = {
     title: "Reverse stress",
     text: "The smallest shock that makes a firm fail.",
     path: "reverse-stress-tests",
+    about: ({ target }) => target,
   },
   support: {
     title: "Support",
     text: "Who should get a budget after a shock, so that it saves most.",
     path: "support-plans",
+    about: ({ budget }) => `A budget of ${format.amount(budget)}`,
   },
   mitigate: {
     title: "Cut or guarantee",
     text: "A stress test before and after one exposure is cut or guaranteed.",
     path: "mitigations",
+    about: ({ lender, borrower }) => `What ${borrower} owes ${lender}`,
   },
   reconstruct: {
     title: "From totals",
     text: "A stress test as a range, for banks whose loans to each other are known only in total.",
     path: "reconstructions",
+    about: ({ networks }) => format.counted(networks, "network"),
   },
 };
 
@@ -77,7 +82,8 @@ async function earlier(kind) {
     html("a", { href: href("remedies", { job: job.id }) }, format.moment(when));
   const columns = [
     column.token("Run", "submitted", link),
-    column.sentence("Found", "result", ({ summary }) => summary.conclusion[0]),
+    column.text("About", "request", QUESTIONS[kind].about),
+    column.text("Rule", "request", ({ rule }) => ruleNamed(rule).title),
   ];
   return done.length > 0 && card("Earlier results", table("Earlier results", columns, done));
 }

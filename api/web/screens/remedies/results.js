@@ -24,6 +24,10 @@ const MEASURES = {
 };
 const MEASURE = column.text("Measure", "measure", (name) => MEASURES[name]);
 
+/** A search ends a hair beyond the edge that it looks for, and that hair is not shown. */
+const amount = (title, key) =>
+  column.number(title, key, (value) => format.amount(value && Math.round(value * 1e4) / 1e4 + 0));
+
 function fate(_, { fails_before, fails_after }) {
   if (fails_after) return html("strong.bad", fails_before ? "✕ Still fails" : "✕ Now fails");
   if (fails_before == null) return "No balance sheet";
@@ -31,16 +35,23 @@ function fate(_, { fails_before, fails_after }) {
 }
 
 const BEFORE_AND_AFTER = [
-  column.amount("Direct loss", "direct_loss"),
-  column.amount("Knock-on before", "knock_on_before"),
-  column.amount("Knock-on after", "knock_on_after"),
-  column.amount("Equity before", "equity_before"),
-  column.amount("Equity after", "equity_after"),
+  amount("Direct loss", "direct_loss"),
+  amount("Knock-on before", "knock_on_before"),
+  amount("Knock-on after", "knock_on_after"),
+  amount("Equity before", "equity_before"),
+  amount("Equity after", "equity_after"),
   column.token("Outcome", "id", fate),
 ];
 
-const list = (job, name, label, columns, more) =>
-  remoteTable({ label, path: tableOf(job, name), columns, ...more });
+/** A job from the command line or Python keeps no tables, so its summary's `leaders` stand in. */
+function list(job, name, label, columns, { leaders = [], ...more } = {}) {
+  if (job.tables.includes(name))
+    return remoteTable({ label, path: tableOf(job, name), columns, ...more });
+  return [
+    leaders.length > 0 && table(label, columns, leaders),
+    hint("This run's whole table was not kept. Cypher reads its findings."),
+  ];
+}
 
 /** What every result begins with. */
 function opening(summary, tone, ...headline) {
@@ -60,7 +71,7 @@ function opening(summary, tone, ...headline) {
 
 function totals({ totals: rows }) {
   const label = "Before and after";
-  const amounts = ["before", "after", "saved"].map((key) => column.amount(format.title(key), key));
+  const amounts = ["before", "after", "saved"].map((key) => amount(format.title(key), key));
   return card(label, table(label, [MEASURE, ...amounts], rows));
 }
 
@@ -71,9 +82,9 @@ export function reverse(job) {
     column.firm(),
     column.count("Fails in round", "round"),
     column.text("Through", "cause"),
-    column.amount("Direct loss", "direct_loss"),
-    column.amount("Knock-on loss", "knock_on_loss"),
-    column.amount("Equity after", "equity"),
+    amount("Direct loss", "direct_loss"),
+    amount("Knock-on loss", "knock_on_loss"),
+    amount("Equity after", "equity"),
   ];
   const route = "From the shock to the target";
   return [
@@ -90,11 +101,7 @@ export function reverse(job) {
         format.shortAmount(summary.direct_loss),
         `At ${format.counted(summary.shocked, "firm")}`,
       ],
-      [
-        "The target's equity",
-        format.shortAmount(summary.target_equity),
-        `It was ${format.shortAmount(summary.target_equity_before)}`,
-      ],
+      ["Knock-on loss", format.shortAmount(summary.knock_on_loss), "Passed on to others"],
       ["Failures", format.count(summary.direct_failures + summary.knock_on_failures), "In all"],
     ),
     card(
@@ -103,7 +110,8 @@ export function reverse(job) {
         note: isReached
           ? "Each firm lost most to the one above it. The shock's file is for a stress test."
           : "Under the largest shock.",
-        actions: isReached && downloads("The shock", tableOf(job, "shock")),
+        actions:
+          isReached && job.tables.length > 0 && downloads("The shock", tableOf(job, "shock")),
       },
       table(route, columns, summary.route),
     ),
@@ -113,9 +121,13 @@ export function reverse(job) {
 
 export function support(job) {
   const { summary } = job.result;
-  const columns = [column.firm(), column.amount("Support", "support"), ...BEFORE_AND_AFTER];
+  const columns = [column.firm(), amount("Support", "support"), ...BEFORE_AND_AFTER];
   const views = tabs("Firms", {
-    "The plan": () => list(job, "plan", "The plan", columns, { nothing: empty("Nobody gets any") }),
+    "The plan": () =>
+      list(job, "plan", "The plan", columns, {
+        nothing: empty("Nobody gets any"),
+        leaders: summary.largest_support,
+      }),
     "Firms hit": () => list(job, "entities", "Firms hit", columns),
   });
   return [
@@ -138,7 +150,10 @@ export function mitigate(job) {
   return [
     opening(summary, "info"),
     totals(summary),
-    card("Firms hit", list(job, "entities", "Firms hit", columns)),
+    card(
+      "Firms hit",
+      list(job, "entities", "Firms hit", columns, { leaders: summary.most_changed }),
+    ),
   ];
 }
 
@@ -151,28 +166,31 @@ export function reconstruct(job) {
       high: "High",
       worst: "Worst",
       max_entropy: "Maximum entropy",
-    }).map(([key, title]) => column.amount(title, prefix + key));
+    }).map(([key, title]) => amount(title, prefix + key));
   const banks = [
     column.firm("Bank"),
-    column.amount("Equity", "initial_equity"),
-    column.amount("Direct loss", "direct_loss"),
+    amount("Equity", "initial_equity"),
+    amount("Direct loss", "direct_loss"),
     ...levels("knock_on_"),
     column.share("Fails in", "fails_in"),
-    column.amount("Shortfall", "shortfall"),
+    amount("Shortfall", "shortfall"),
   ];
   const loans = [
     column.text("Network", "case", format.title),
     column.firm("Supposed lender", "supposed_lender"),
     column.firm("Supposed borrower", "supposed_borrower"),
-    column.amount("Estimated amount", "estimated_amount"),
+    amount("Estimated amount", "estimated_amount"),
   ];
   const views = tabs("Estimates", {
     "Each bank": () => [
       hint(
-        "Its estimated knock-on loss, the share of the networks in which it fails, and the new " +
-          "equity that keeps it standing in 95% of them.",
+        "Its estimated knock-on loss, the share of the networks in which it fails, and the " +
+          "equity that it lacks at the 95th percentile.",
       ),
-      list(job, "entities", "Each bank", banks, { query: { order: "-knock_on_high" } }),
+      list(job, "entities", "Each bank", banks, {
+        query: { order: "-knock_on_high" },
+        leaders: summary.most_at_risk,
+      }),
     ],
     "Estimated loans": () => [
       hint("Two of the networks drawn. None of these loans is known to exist."),
