@@ -19,7 +19,10 @@ from knockon.contagion.reconstruction.totals import ROUNDING, Totals
 from knockon.portfolio.errors import InputError, NotConverged
 
 LOANS_PER_BANK = (2, 20)
-"""Totals say nothing of how many loans there are, so by default the networks span this range."""
+"""Totals say nothing of how many loans there are, so by default the networks span this range.
+
+It is moved down where there are too few banks for it.
+"""
 SLACKS = (1e-9, 0.005)
 """Scaling crawls where one bank is party to nearly every loan. It is then taken to be a hub."""
 DENSEST = 0.95
@@ -114,12 +117,12 @@ class Ensemble:
 
     def _loans(self, number: int) -> float:
         """How many loans to draw. Those on record count toward the number for each bank."""
-        fewest, most = LOANS_PER_BANK
-        spread = fewest * (most / fewest) ** ((number + 0.5) / self.draws.networks)
-        wanted = (self.draws.loans_per_bank or spread) * len(self.banks) - len(self._known)
-        return min(
-            max(wanted, np.count_nonzero(self.margins.lent)), DENSEST * self.margins.possible
-        )
+        banks, known, room = len(self.banks), len(self._known), DENSEST * self.margins.possible
+        most = min(LOANS_PER_BANK[1], (room + known) / banks)
+        fewest = min(LOANS_PER_BANK[0], most / 3)
+        spread = most and fewest * (most / fewest) ** ((number + 0.5) / self.draws.networks)
+        wanted = (self.draws.loans_per_bank or spread) * banks - known
+        return min(max(wanted, int(np.count_nonzero(self.margins.lent))), room)
 
     def _pairs(self, loans: pd.DataFrame) -> Positions:
         lender, borrower = (

@@ -13,8 +13,8 @@ def of_reverse(summary: Summary) -> list[str]:
     match summary["verdict"]:
         case "found":
             said = (
-                f"{target} fails once {struck} loses {100 * summary['share']:.7g}% of its {measure}, which"
-                f" is {money(summary['direct_loss'])} in all."
+                f"{target} fails once {struck} loses {100 * summary['share']:.7g}% of its"
+                f" {measure}, which is {money(summary['direct_loss'])} in all."
             )
         case "any loss":
             said = f"{target} fails as soon as {struck} loses anything at all."

@@ -39,7 +39,7 @@ def findings(store, portfolio):
 
 def test_the_guide_leads_to_its_decision(folder, store):
     fails_in = pd.read_csv(folder / "range/entities.csv", index_col="id")["fails_in"]
-    assert fails_in[["Alder", "Birch"]].between(0, 1, inclusive="neither").all()
+    assert fails_in[["Alder", "Birch"]].between(0.5, 1, inclusive="neither").all()
     (query,) = blocks(GUIDE, "cypher")
     rescued = read_only(store, query, {"portfolio": PORTFOLIO}).rows
     assert [row[0] for row in rescued] == ["Alder", "Birch"]
