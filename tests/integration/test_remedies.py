@@ -53,7 +53,7 @@ def test_estimates_stay_out_of_the_facts_and_findings_go_with_their_portfolio(
     with patch.dict(os.environ, knockon.environment, clear=True):
         library.load(str(folder / "banks/entities.csv"), "totals")
         result = library.reconstruct(str(shock), "totals", networks=20)
-        assert library.tables("totals")["relations"].empty
+        assert list(library.tables("totals")) == ["entities"]
         with pytest.raises(library.InputError, match="knockon reconstruct"):
             library.stress(shock, "totals")
     loans = (result.tables["estimated_loans"]["case"] == "median").sum()
