@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from knockon.portfolio.facilities import words
 from knockon.portfolio.files import flat, memory, shapes
 from knockon.portfolio.files.amounts import amounts_among, with_stated
 from knockon.portfolio.files.conversion import Converter
@@ -39,6 +40,7 @@ Watcher = Callable[[SheetPreview], None]
 
 _BY_KEY = Layout({}, LAYOUTS["relations"].columns)
 """Appended relations, whose keys may stand for their parties and type."""
+_TERMS = {name for names in words.COLUMNS.values() for name in names}
 
 
 @dataclass(frozen=True)
@@ -206,7 +208,8 @@ class Reader:
         if figures.isdisjoint(filled) or figures & {*table.kinds} or "target" not in table:
             return
         known = {*filled, *sheet.answers.get("columns", ()), *LAYOUTS["relations"].columns}
-        new = [n for n, kind in table.kinds.items() if kind is Kind.NUMBER and n not in known]
+        numbers = [name for name, kind in table.kinds.items() if kind is Kind.NUMBER]
+        new = [n for n in numbers if n not in known and n.removesuffix("_pct") not in _TERMS]
         if new:
             role, header = min(figures.intersection(filled)), table.headers[new[0]]
             self.problems.add(

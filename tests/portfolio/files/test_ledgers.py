@@ -105,6 +105,8 @@ def test_a_tape_whose_balance_has_a_new_header_is_not_appended_without_it(read, 
         assert f"--map 'relations.{name}=Saldo neu'" in problem.message
         reading = read(stored, relations=tape, columns={f"relations.{name}": "Saldo neu"})
         assert reading.tables.relations[name].tolist() == [45]
+    terms = read(stored, relations=tape.replace("Saldo neu", "Collateral"))
+    assert terms.tables.relations["collateral"].tolist() == [45]
 
 
 def test_a_second_file_of_relations_stops_the_load(saved):
