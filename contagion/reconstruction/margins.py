@@ -71,7 +71,8 @@ def place(
     borrowing together reach all that is lent, but for the share `slack`. It deals with everybody,
     as far as its totals go.
     """
-    size, certain = len(lent), []
+    size = len(lent)
+    certain: list[Links] = []
     left = np.array([lent, borrowed])
     dust = DUST * left
     while (total := left.sum(axis=1).min()) > 0:

@@ -99,7 +99,7 @@ def _unplaced(network: Network) -> Mask:
     if not any(COLUMNS[0] in network.snapshot.kinds[table] for table in ("entities", "statements")):
         return np.zeros(network.size, bool)
     left = Totals.of(network).unexplained > 0
-    return left.any(axis=0) & left.any(axis=1).all()
+    return (left[0] | left[1]) & bool(left.any(axis=1).all())
 
 
 def unplaced_gap(network: Network) -> Gap:
