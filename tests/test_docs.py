@@ -100,7 +100,7 @@ def check_benchmark(module, arguments):
     """From its source, since some import libraries that only benchmarks need."""
     source = (ROOT / module.replace(".", "/")).with_suffix(".py").read_text()
     known = {
-        node.args[0].value
+        getattr(node.args[0], "value", None)
         for node in ast.walk(ast.parse(source))
         if isinstance(node, ast.Call) and getattr(node.func, "attr", None) == "add_argument"
     }

@@ -32,6 +32,8 @@ _ROMAN = {
     for one, ones in enumerate(["", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix"])
 }
 _SILENT = re.compile("['`\u2019\u02bc\u00ad\u200b-\u200d]|(?<=\\b[^\\W\\d])\\.(?=[^\\W\\d]\\b)")
+_PLUS = re.compile(r"(?<=\w)\+\+?(?![\w+])")
+_JOINED = re.compile(r"[&+]| [au]nd ")
 _NOT_PLAIN = re.compile(r"[^a-z0-9]+")
 _SERIAL = r"[!-~]*[0-9_][!-~]*"
 _DIGITS = re.compile(r"\d+")
@@ -81,9 +83,12 @@ def parse(text: object) -> Name:
     text, place = unicodedata.normalize("NFKC", text).casefold().strip(), ""
     if found := _SEC_PLACE.search(text, max(len(text) - 9, 0)):
         text, place = text[: found.start()], found[1] or found[2]
-    own, plain = _words(text)
+    own, plain = _words(_PLUS.sub(" plus", text))
     start, end, form = _stem(plain)
     words = tuple(plain[start:end])
+    # Two letters say so little that "A&B" is not taken for "AB".
+    if len(words) == len("".join(words)) == 2 and _JOINED.search(text):
+        words = (words[0], "and", words[1])
     key = "".join(words)
     if own is plain or (native := "".join(own[start:end])).isascii():
         return Name(words, key, key, "", form, place)

@@ -173,3 +173,9 @@ def test_any_text_gets_an_answer_that_keeps_the_rules():
     assert pd.Series.equals(*holdings)
     again = match(queries[::-1], firms)[::-1]
     assert again["decision"].tolist() == found["decision"].tolist()
+
+
+@pytest.mark.parametrize(("one", "other"), [("A&B Ltd", "AB Ltd"), ("C++ Systems", "C Systems")])
+def test_a_sign_that_is_part_of_a_name_keeps_firms_apart(one, other):
+    assert outcome(one, other)[0] != "match"
+    assert outcome(one, one.upper().replace("&", " and "))[0] == "match"
