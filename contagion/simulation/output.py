@@ -216,7 +216,7 @@ def _play(
     drawn, size = np.empty(len(copula.firms), np.int64), len(fatal)
     for scenario in range(first, last):
         totals = tally.totals[scenario]
-        if chain.count[0] == 0:
+        if chain.length[0] == 0:
             _, count = draw(copula, generator, drawn)
             stoppage.stop(chain, drawn[:count])
             for firm in drawn[:count]:
@@ -226,7 +226,7 @@ def _play(
             totals[WITHOUT] = totals[WITH] if buyer < 0 else chain.nodes[buyer].inherited
             if not stoppage.settle(chain, effort):
                 return scenario
-        for position in chain.reached[: chain.count[0]]:
+        for position in chain.reached[: chain.length[0]]:
             share = stoppage.share_at(chain, position)
             totals[WITH] += share * chain.nodes[position].worth
             tally.lost[position % size] += round(share * WHOLE)

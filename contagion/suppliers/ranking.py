@@ -116,7 +116,7 @@ def lone_stoppages(
     while done < len(firms):
         step = slice(done, done + FIRMS_PER_STEP)
         done += _sweep(chain, firms[step], effort, fatal, tally[step])
-        if chain.count[0]:
+        if chain.length[0]:
             chain.finish_slowly()
         progress(done, len(firms))
     return tally
@@ -129,7 +129,7 @@ def _sweep(chain: Chain, firms: Positions, effort: Effort, fatal: Numbers, tally
     The slow one is left in the chain, for the caller to finish and to hand back as the first.
     """
     for index in range(len(firms)):
-        if chain.count[0] == 0:
+        if chain.length[0] == 0:
             stoppage.stop(chain, firms[index : index + 1])
             if not stoppage.settle(chain, effort):
                 return index
@@ -142,7 +142,7 @@ def _sweep(chain: Chain, firms: Positions, effort: Effort, fatal: Numbers, tally
 def _record(chain: Chain, fatal: Numbers, tally: Any) -> None:
     """What is still to come is counted in full."""
     size = len(fatal)
-    for position in chain.reached[: chain.count[0]]:
+    for position in chain.reached[: chain.length[0]]:
         node, share = chain.nodes[position], stoppage.share_at(chain, position)
         to_come = stoppage.to_come(node)
         if position < size:

@@ -58,7 +58,7 @@ class Effort(NamedTuple):
 class Chain(NamedTuple):
     """`nodes` are the positions (down, up), and `loads` the share that each input group lacks.
 
-    The first `count[0]` of `reached` are the positions to restore. `due` is a ring buffer.
+    The first `length[0]` of `reached` are the positions to restore. `due` is a ring buffer.
     """
 
     nodes: Records
@@ -66,7 +66,7 @@ class Chain(NamedTuple):
     loads: Numbers
     reached: Records
     due: Records
-    count: Positions
+    length: Positions
 
     @classmethod
     def of(cls, dependence: Dependence, worth: Numbers) -> Self:
@@ -107,7 +107,7 @@ class Chain(NamedTuple):
         nodes["inherited"] = nodes["sent"] = lost
         nodes["is_reached"] |= lost > 0
         reached = np.flatnonzero(nodes["is_reached"])
-        self.reached[: len(reached)], self.count[0] = reached, len(reached)
+        self.reached[: len(reached)], self.length[0] = reached, len(reached)
 
 
 def steps_to(links: sparse.csr_array, ends: Positions) -> Numbers:
@@ -148,7 +148,7 @@ def settle(chain: Chain, effort: Effort) -> bool:
     visits, bar = 0, np.inf
     while True:
         remainder = highest = 0.0
-        for position in chain.reached[: chain.count[0]]:
+        for position in chain.reached[: chain.length[0]]:
             node = chain.nodes[position]
             remainder += to_come(node)
             highest = max(highest, _urgency(node))
@@ -162,7 +162,7 @@ def settle(chain: Chain, effort: Effort) -> bool:
         swept = _sweep(chain, bar)
         if swept < 0:
             return False
-        visits += swept + chain.count[0]
+        visits += swept + chain.length[0]
 
 
 @kernel.inlined
@@ -180,20 +180,20 @@ def share_at(chain: Chain, position: int) -> float:
 def _lost_by_others(chain: Chain) -> float:
     """The worth that has been lost so far, without that of the stopped firms."""
     loss = 0.0
-    for position in chain.reached[: chain.count[0]]:
+    for position in chain.reached[: chain.length[0]]:
         loss += chain.nodes[position].worth * share_at(chain, position)
     return loss
 
 
 @kernel.compiled
 def undo(chain: Chain) -> None:
-    for position in chain.reached[: chain.count[0]]:
+    for position in chain.reached[: chain.length[0]]:
         node = chain.nodes[position]
         node.inherited = node.sent = 0.0
         node.stopped = node.is_reached = node.is_due = False
         for group in range(node.first_group, node.last_group):
             chain.loads[group] = 0.0
-    chain.count[0] = 0
+    chain.length[0] = 0
 
 
 @kernel.compiled
@@ -201,7 +201,7 @@ def _sweep(chain: Chain, bar: float) -> int:
     """Send on all that is above the bar. Gives the links visited, or -1 if it will not end."""
     nodes, due = chain.nodes, chain.due
     head = waiting = visits = sends = 0
-    for position in chain.reached[: chain.count[0]]:
+    for position in chain.reached[: chain.length[0]]:
         if _urgency(nodes[position]) > bar:
             nodes[position].is_due, due[waiting] = True, position
             waiting += 1
@@ -211,7 +211,7 @@ def _sweep(chain: Chain, bar: float) -> int:
             prefetch(chain.links, coming.first_link)
         node = nodes[due[head]]
         head, waiting, sends = (head + 1) % len(due), waiting - 1, sends + 1
-        if sends > kernel.PATIENCE * chain.count[0]:
+        if sends > kernel.PATIENCE * chain.length[0]:
             return -1
         shock, before, now = 1.0 * node.stopped, node.sent, node.inherited
         node.sent, node.is_due = now, False
@@ -257,5 +257,5 @@ def _mark_reached(chain: Chain, position: int) -> None:
     node = chain.nodes[position]
     if not node.is_reached:
         node.is_reached = True
-        chain.reached[chain.count[0]] = position
-        chain.count[0] += 1
+        chain.reached[chain.length[0]] = position
+        chain.length[0] += 1
