@@ -9,7 +9,7 @@ from knockon.api.routing import STORES_NOTHING
 from tests.integration.server import Client, serving
 
 READING_POSTS = {"paths", "shocks", "explanations", "applicants", "transaction-scores", "cypher"}
-READING_POSTS |= {"weights", "matches"}
+READING_POSTS |= {"weights", "matches", "memos", "scenario-tables"}
 
 
 @pytest.fixture(scope="module")
