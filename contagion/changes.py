@@ -13,14 +13,14 @@ from knockon.contagion.network import EVERYBODY, Network
 def with_capital(network: Network, capital: Numbers) -> Network:
     """Each firm has so much more cash, and owes nothing for it."""
     sheets = network.entities[["assets", "equity"]].add(capital, axis="index")
-    return replace(network, entities=network.entities.assign(**sheets))
+    return replace(network, entities=network.entities.assign(**sheets), original=network)
 
 
 def with_debts_scaled(network: Network, debts: pd.Index, factor: float) -> Network:
     """Balance sheets stay as they are, so what is taken off is now owed outside the network."""
     amounts = network.relations["debt"]
     scaled = amounts.mask(amounts.index.isin(debts), amounts * factor)
-    return replace(network, relations=network.relations.assign(debt=scaled))
+    return replace(network, relations=network.relations.assign(debt=scaled), original=network)
 
 
 def with_relations(network: Network, added: pd.DataFrame, without: ArrayLike = ()) -> Network:

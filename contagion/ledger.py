@@ -91,7 +91,7 @@ def tie(network: Network) -> np.ndarray:
 
 
 def require_debts(network: Network) -> None:
-    if not network.owed.any():
+    if not (network.original or network).owed.any():
         refuse_totals_alone(network)
         trades = (network.of_type("supplies")["amount"] > 0).any()
         raise InputError(

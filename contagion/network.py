@@ -37,7 +37,8 @@ class Network:
     which are kept apart because they carry no loss.
 
     The `textbook` rules know no stated `lgd`, and take a firm without equity to have failed.
-    A firm fails once its equity is down to `capital_ratio` of its assets.
+    A firm fails once its equity is down to `capital_ratio` of its assets. A network that a remedy
+    has changed keeps its `original`.
     """
 
     snapshot: Snapshot
@@ -46,6 +47,7 @@ class Network:
     loops: pd.DataFrame
     textbook: bool = False
     capital_ratio: float = 0.0
+    original: "Network | None" = None
 
     @classmethod
     def of(
@@ -260,8 +262,10 @@ class Network:
         """By how much the network's claims or debts pass an entity's reported totals.
 
         A loan made since the statement lengthens both sides of the balance sheet, so both are
-        raised by this amount and equity stays as reported.
+        raised by this amount and equity stays as reported. No remedy undoes that.
         """
+        if self.original:
+            return self.original.unbooked
         excess = np.maximum(
             self.claims - self.column("assets"), self.owed - self.column("liabilities")
         )

@@ -40,7 +40,7 @@ def direct_losses(
     loss, share = (totals(rows, named[size], network.size) for size in SIZES)
     unknown, exposed = np.isnan(exposed) & ~network.column("exited"), np.nan_to_num(exposed)
     spared = np.zeros(network.size, bool)
-    for row, members in _sectors(network, shock[shock["id"].isna()]):
+    for row, members in sectors(network, shock[shock["id"].isna()]):
         spared[members] |= unknown[members]
         if not exposed[members].any():
             raise InputError(
@@ -112,7 +112,7 @@ def _require_known(network: Network, rows: Positions, exposed: Numbers, rule: Ru
         )
 
 
-def _sectors(network: Network, shock: pd.DataFrame) -> Iterator[tuple[pd.Series, Positions]]:
+def sectors(network: Network, shock: pd.DataFrame) -> Iterator[tuple[pd.Series, Positions]]:
     rows_in = {sector: network.entities.groupby(sector).indices for sector in SECTORS}
     for _, row in shock.iterrows():
         named = row[list(SECTORS)].dropna().to_dict().items()

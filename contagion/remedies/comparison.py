@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from knockon.contagion.gaps import NAMED_IN_MESSAGES
 from knockon.contagion.network import Network
 from knockon.contagion.rules import CreditRule
 from knockon.contagion.shocks import direct_losses
@@ -64,20 +65,33 @@ class Rerun:
             )
 
     def on(self, changed: Network) -> Comparison:
-        """If the change alters what earlier failures cost, that counts in the loss after it."""
+        """If the change alters what earlier failures cost, the difference counts on its side."""
         before, test = self.before.main, stress(changed, self.shock, self.rule)
         after = test.main
-        knock_on = after["knock_on_loss"] + (after["baseline_loss"] - before["baseline_loss"])
+        spared = before["baseline_loss"] - after["baseline_loss"]
+        was = before["knock_on_loss"] + spared.clip(lower=0)
+        now = after["knock_on_loss"] - spared.clip(upper=0)
         entities = before[["id", "name", "lender", "direct_loss"]].assign(
-            knock_on_before=before["knock_on_loss"],
-            knock_on_after=knock_on,
-            saved=before["knock_on_loss"] - knock_on,
+            knock_on_before=was,
+            knock_on_after=now,
+            saved=was - now,
             equity_before=before["equity"],
             equity_after=after["equity"],
             fails_before=before["defaulted"] & ~before["defaulted_before"],
             fails_after=after["defaulted"] & ~before["defaulted_before"],
+            defaulted_before=before["defaulted_before"],
             note=after["note"],
         )
         said = {key: value for key, value in self.before.summary.items() if key not in OF_ONE_TEST}
         gaps = {gap["gap"]: gap for summary in (test.summary, said) for gap in summary["gaps"]}
-        return Comparison(entities, said | {"gaps": list(gaps.values())})
+        fails, failed = (entities[f"fails_{when}"].fillna(False) for when in ("after", "before"))
+        changes = {
+            "earlier_loss_spared": float(spared.clip(lower=0).sum()),
+            "rescued": _named(entities["id"][failed & ~fails]),
+            "brought_down": _named(entities["id"][fails & ~failed]),
+        }
+        return Comparison(entities, said | changes | {"gaps": list(gaps.values())})
+
+
+def _named(ids: pd.Series) -> dict[str, Any]:
+    return {"entities": len(ids), "examples": ids[:NAMED_IN_MESSAGES].tolist()}

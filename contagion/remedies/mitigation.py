@@ -48,18 +48,21 @@ def mitigate(
             f"{plan.borrower!r} is in default already, so the loss has happened. Choose an earlier"
             " --as-of to see what would have helped."
         )
-    parties = [lender, borrower]
+    failure = pd.DataFrame({"id": [plan.borrower], "fails": "yes"})
+    rerun, parties = Rerun(network, failure if shock is None else shock, rule), [lender, borrower]
     if plan.guarantor is None:
         changed = with_debts_scaled(network, owed.index, 1 - plan.share)
     else:
         (guarantor,) = network.rows_of([plan.guarantor], "--guarantor")
-        if not network.can_default[guarantor]:
-            raise InputError(f"{plan.guarantor!r} is in default or has exited. Name another.")
+        if rerun.before.main["defaulted_before"][guarantor] or not network.can_default[guarantor]:
+            raise InputError(
+                f"{plan.guarantor!r} has failed or exited before any shock. Name another"
+                " --guarantor."
+            )
         ends = {"source": guarantor, "target": borrower, "beneficiary": lender}
         guarantee = pd.DataFrame([{"type": "guarantees", "share": plan.share, **ends}])
         changed, parties = with_relations(network, guarantee), [*parties, guarantor]
-    failure = pd.DataFrame({"id": [plan.borrower], "fails": "yes"})
-    comparison = Rerun(network, failure if shock is None else shock, rule).on(changed)
+    comparison = rerun.on(changed)
     own, entities = comparison.entities.iloc[lender], comparison.touched(*parties)
     moved = entities.loc[entities["saved"].abs().nlargest(LEADERS).index].query("saved != 0")
     summary = {
@@ -73,7 +76,9 @@ def mitigate(
             ),
             *comparison.totals(),
         ],
-        "most_changed": records(moved.drop(columns=["lender", "note", "direct_loss"])),
+        "most_changed": records(
+            moved.drop(columns=["lender", "note", "direct_loss", "defaulted_before"])
+        ),
         **comparison.summary,
     }
     summary["conclusion"] = of_mitigation(summary)

@@ -14,7 +14,7 @@ from knockon.contagion.network import Network
 from knockon.contagion.reports.remedies import of_reverse
 from knockon.contagion.result import Progress, Result, records, unwatched
 from knockon.contagion.rules.contract import NEVER, Rule
-from knockon.contagion.shocks import direct_losses
+from knockon.contagion.shocks import checked, direct_losses, sectors
 from knockon.contagion.stress import stress
 from knockon.portfolio.errors import InputError
 
@@ -49,13 +49,19 @@ class Direction:
             return self.firms[0] if len(set(self.firms)) == 1 else f"each of {listed(self.firms)}"
         return " in ".join(["every firm", *self.sector.values()])
 
-    def rows(self, network: Network, rule: Rule) -> pd.DataFrame:
-        """The rows of a shock, without a size. Firms with nothing known to lose are left out."""
-        if self.sector:
+    def members(self, network: Network) -> Mask:
+        rows = np.arange(network.size)
+        if self.firms:
+            rows = network.rows_of(self.firms, "--firm")
+        elif self.sector:
+            ((_, rows),) = sectors(network, checked(pd.DataFrame([self.sector | {"share": 1.0}])))
+        return np.isin(np.arange(network.size), rows) & ~network.column("exited")
+
+    def rows(self, network: Network, losing: Mask) -> pd.DataFrame:
+        """The rows of a shock to these of its members, without a size."""
+        if self.sector and losing.any():
             return pd.DataFrame([self.sector])
-        known = (rule.exposed(network) > 0) & ~network.column("exited")
-        rows = network.rows_of(self.firms, "--firm") if self.firms else np.arange(network.size)
-        return pd.DataFrame({"id": network.ids[np.unique(rows[known[rows]])]})
+        return pd.DataFrame({"id": network.ids[losing]})
 
 
 def reverse_stress(
@@ -67,8 +73,9 @@ def reverse_stress(
 ) -> Result:
     """Gives the tables `shock`, which `stress` takes, `route` and `entities`.
 
-    Each firm that is struck loses the same share. If the target is unreachable, `shock` is empty
-    and the rest shows the largest shock.
+    Each firm that is struck loses the same share. If no share is enough, they default outright,
+    which needs no balance sheet. If the target is unreachable even so, `shock` is empty and the
+    rest shows that largest shock.
     """
     (row,) = network.rows_of([target], "The target")
     if not network.has_sheet[row]:
@@ -83,19 +90,24 @@ def reverse_stress(
         outcome = rule.apply(network, direct, failing)
         if outcome.failed_before[row] or network.column("exited")[row]:
             status = network.status(outcome.failed_before)[row]
+            if network.can_default[row] and network.column("equity")[row] > 0:
+                status = "what earlier failures cost it is enough to fell it"
             raise InputError(
                 f"{target!r} is out before any shock: {status}. Choose another target."
             )
         return bool(outcome.failure_round[row] != NEVER)
 
-    struck = direction.rows(network, rule)
+    members, exposed = direction.members(network), rule.exposed(network)
+    losing = members & (exposed > 0)
+    struck = direction.rows(network, losing)
     whole = struck.assign(share=1.0)
-    others = sorted(set(direction.firms) - {target})
-    failures = pd.DataFrame({"id": pd.Series(others, dtype="str"), "fails": "yes"})
+    others = (losing if rule.failure_destroys else members) & network.can_default
+    others[row] = False
+    failures = pd.DataFrame({"id": network.ids[others], "fails": "yes"})
     utmost = pd.concat([whole, failures], ignore_index=True).dropna(axis="columns", how="all")
     if utmost.empty:
         raise InputError(f"No firm that is struck has known {rule.measure} to lose.")
-    by_failure = fells(*direct_losses(network, failures, rule)[:2]) if others else None
+    by_failure = fells(*direct_losses(network, failures, rule)[:2]) if len(failures) else None
 
     share = survived = None
     everything = direct_losses(network, whole, rule)[:2] if len(whole) else None
@@ -115,6 +127,8 @@ def reverse_stress(
     summary: dict[str, Any] = {
         "target": target,
         "struck": str(direction),
+        "target_struck": bool(members[row]),
+        "left_out": int((members & np.isnan(exposed) & ~network.column("person")).sum()),
         "verdict": verdict,
         "share": share,
         "survives_share": survived,

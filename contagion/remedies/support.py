@@ -61,12 +61,13 @@ def support(
 
     tolerance = CLOSE * aim["before"]
     entities = comparison.touched(*np.flatnonzero(given))
-    plan = entities[entities["support"] > 0].drop(columns=["lender", "saved"])
+    plan = entities[entities["support"] > 0].drop(columns=["lender", "defaulted_before", "saved"])
     plan = plan.sort_values("support", ascending=False, kind="stable", ignore_index=True)
     summary = {
         "budget": budget,
         "spent": float(given.sum()),
         "recipients": len(plan),
+        "ineligible": int((trials.start.failed_before | rerun.failing).sum()),
         "protect": protect,
         "method": method,
         "optimal": bool(aim["after"] <= (least or 0) + tolerance),

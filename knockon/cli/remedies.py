@@ -61,7 +61,7 @@ def reconstruct(
 ) -> None:
     options = with_shock_read(options, file_format, portfolio)
     view = _view(
-        ranges="Estimated: low is the 5th percentile of the networks, and high the 95th",
+        ranges="Estimated: 5th to 95th percentile of the networks, and no confidence interval",
         most_at_risk="Most at risk, estimated. fails_in is a share of the networks",
     )
     analyse(table.RECONSTRUCT, portfolio, options, view, as_json, out)

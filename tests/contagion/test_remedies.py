@@ -223,3 +223,67 @@ def test_the_cash_from_a_cut_does_not_enlarge_the_shock(chain):
 def test_an_exposure_that_does_not_exist_is_refused(chain):
     with pytest.raises(InputError, match="lender first"):
         mitigate(chain, Mitigation("x", "bank"), EisenbergNoe())
+
+
+@pytest.mark.parametrize("sheet", [(), (100, 90)])
+def test_a_region_without_balance_sheets_is_not_called_harmless(sheet):
+    network = network_of(
+        [firm("bank", 900, 850), firm("x", region="south"), firm("y", *sheet, region="south")],
+        [link("bank", "lends_to", "x", 200), link("bank", "lends_to", "y", 20)],
+    )
+    result = reverse_stress(network, "bank", Direction(region="south"), EisenbergNoe())
+    assert result.summary["verdict"] == "outright failure"
+    assert fails(network, result.main, EisenbergNoe(), "bank")
+    said = reverse_stress(network, "bank", Direction(("bank", "x")), EisenbergNoe())
+    assert "leaves out 1 firm" in said.summary["conclusion"][1]
+    assert "but bank defaults" in said.summary["conclusion"][2]
+
+
+@pytest.fixture(scope="module")
+def one_insolvent():
+    """`e` pays 90% of its debts before any shock."""
+    return network_of(
+        [firm("bank", 200, 180), firm("x", 150, 120), firm("e", 90, 100), firm("g", 90, 70)],
+        [link("bank", "lends_to", "x", 100), link("bank", "lends_to", "e", 40)],
+    )
+
+
+def test_sparing_an_earlier_loss_makes_no_loss_negative(one_insolvent):
+    result = mitigate(one_insolvent, Mitigation("bank", "e"), EisenbergNoe(), shock(x=36))
+    assert total(result, "own_knock_on_loss") == pytest.approx((5 + 4, 5))
+    assert "includes 4 that earlier" in result.summary["conclusion"][-1]
+    assert by_id(result)["defaulted_before"]["e"]
+
+
+def test_a_firm_that_had_failed_neither_guarantees_nor_gets_support(one_insolvent):
+    with pytest.raises(InputError, match="has failed"):
+        mitigate(one_insolvent, Mitigation("bank", "x", guarantor="e"), EisenbergNoe())
+    said = support(one_insolvent, shock(x=36), EisenbergNoe(), 3).summary["conclusion"]
+    assert "No plan may help the 1 firm" in said[2]
+
+
+def test_a_mitigation_says_whom_it_brings_down(chain):
+    said = mitigate(chain, Mitigation("bank", "x", guarantor="g"), EisenbergNoe()).summary
+    assert said["conclusion"][2:] == ["It rescues bank.", "It brings down g."]
+
+
+def test_an_answer_from_a_few_of_the_banks_loans_says_so():
+    totals = {"interbank_assets": 50, "interbank_liabilities": 50}
+    network = network_of(
+        [firm(id, 200, 180, **totals) for id in "abc"], [link("a", "lends_to", "b", 5)]
+    )
+    for result in (
+        reverse_stress(network, "a", Direction(("b",)), EisenbergNoe()),
+        support(network, shock(b=50), EisenbergNoe(), 10),
+        mitigate(network, Mitigation("a", "b"), EisenbergNoe()),
+    ):
+        assert "only the loans on record" in result.summary["conclusion"][-1]
+
+
+def test_a_cut_leaves_a_borrower_owing_as_much_even_beyond_its_statement():
+    network = network_of(
+        [firm("a", 900, 500), firm("b", 900, 500), firm("x", 110, 100)],
+        [link(bank, "lends_to", "x", 100) for bank in "ab"],
+    )
+    after = by_id(mitigate(network, Mitigation("a", "x"), EisenbergNoe(), shock(x=60)))
+    assert after["knock_on_after"][["a", "b"]].tolist() == pytest.approx([0, 25])

@@ -28,7 +28,8 @@ const MEASURE = column.text("Measure", "measure", (name) => MEASURES[name]);
 const amount = (title, key) =>
   column.number(title, key, (value) => format.amount(value && Math.round(value * 1e4) / 1e4 + 0));
 
-function fate(_, { fails_before, fails_after }) {
+function fate(_, { fails_before, fails_after, defaulted_before }) {
+  if (defaulted_before) return "Had failed before";
   if (fails_after) return html("strong.bad", fails_before ? "✕ Still fails" : "✕ Now fails");
   if (fails_before == null) return "No balance sheet";
   return fails_before ? html("strong", "Rescued") : "Survives";
@@ -203,7 +204,7 @@ export function reconstruct(job) {
   return [
     opening(summary, "warning"),
     card(
-      { title: label, note: "Low is the 5th percentile of the networks, and high the 95th." },
+      { title: label, note: "Low and high leave out 5% of the networks each, and are no confidence interval." },
       table(label, [MEASURE, ...levels("")], summary.ranges),
     ),
     html("section.card", views),
