@@ -355,7 +355,7 @@ def _numbered(relations: pd.DataFrame, snapshot: Snapshot) -> pd.DataFrame:
     debts = exposure.debts(snapshot)
     named = snapshot.positions(relations["beneficiary"])
     beneficiary = np.where(named < 0, len(snapshot.entities), named)
-    kept = ["type", "amount", "share", "receivable", "lgd", "essential"]
+    kept = ["type", "amount", "share", "receivable", "lgd", "essential", "end"]
     kept += [*STOCK.columns_of(relations), *RECOVERY.columns_of(relations)]
     sole_source = next((name for name in SOLE_SOURCE if name in relations), None)
     return relations.reindex(columns=kept).assign(

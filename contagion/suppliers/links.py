@@ -15,6 +15,7 @@ def supply_links(network: Network, essential_share: float) -> pd.DataFrame:
     `input` numbers what is sold: the seller's industry, unless it has none or is a stated sole
     source. `essential` is `assumed` where the relation does not say. `sole_source` is missing
     where nobody can tell, and `stock_days` and `recovery_days` where they are not given.
+    One that has `ended` did so after the day of the result, but before the latest load.
     """
     supplies = network.of_type("supplies").reset_index(drop=True)
     seller, buyer = supplies["source"].to_numpy(), supplies["target"].to_numpy()
@@ -41,6 +42,7 @@ def supply_links(network: Network, essential_share: float) -> pd.DataFrame:
             ),
             "stock_days": STOCK.days(supplies, "relations"),
             "recovery_days": RECOVERY.days(supplies, "relations").fillna(pd.Series(recovery)),
+            "ended": supplies["end"] <= network.snapshot.loaded,
         }
     )
 
@@ -50,7 +52,21 @@ def link_gaps(network: Network, links: pd.DataFrame, essential_share: float) -> 
     sized, unsized = links[links["amount"] > 0], links[links["amount"].isna()]
     misplaced = [name for name in STOCK.columns_of(network.snapshot.entities) if "_" in name]
     unread = f" Columns of entities, here {listed(misplaced)}, do not say who holds it."
+    alone = sized.groupby(["buyer", "input"])["seller"].transform("nunique") == 1
+    has_rival = ~sized["sole_source"].fillna(True)
     return [
+        Gap(
+            "contract has ended",
+            "It still counts as a source, since it ended after the day of this result. For the"
+            " chain as it is now, give today's date as --as-of.",
+            sized["seller"][sized["ended"]],
+        ),
+        Gap(
+            "other sources not listed",
+            "It is no sole source, but no other supplier of its `industry` is listed with an"
+            " amount, so all of that essential input is lost with it. List the others.",
+            sized["seller"][sized["essential"] & has_rival & alone],
+        ),
         Gap(
             "supply without an amount",
             "The relation is left out, so the loss of both parties may be understated.",

@@ -250,3 +250,18 @@ def test_workers_that_share_the_scenarios_get_the_same_result():
     given = (network, pd.Series(0.1, network.ids), Supply(), Simulation(scenarios=1000))
     for name, table in simulate_output(*given).tables.items():
         assert table.equals(simulate_output(*given, in_shards).tables[name])
+
+
+def test_a_second_source_that_has_ended_or_is_not_listed_is_named():
+    ends = {"seats a": None, "seats b": "2021-06-30", "wire": "2199-01-01"}
+    entities = [firm("car", revenue=100), *(firm(id, industry=id[:4]) for id in ends)]
+    terms = {"essential": "yes", "sole_source": "no", "start": "2020-01-01"}
+    relations = [supplies(id, "car", 10, end=end, **terms) for id, end in ends.items()]
+
+    def named(moment):
+        result = suppliers_of(network_of(entities, relations, moment), Supply(), "car")
+        gaps = {gap["gap"]: gap["examples"] for gap in result.summary["gaps"]}
+        return gaps.get("contract has ended"), gaps["other sources not listed"]
+
+    assert named(None) == (["seats b"], ["wire"])
+    assert named("2022-01-01") == (None, ["seats a", "wire"])

@@ -204,7 +204,10 @@ export function reconstruct(job) {
   return [
     opening(summary, "warning"),
     card(
-      { title: label, note: "Low and high leave out 5% of the networks each, and are no confidence interval." },
+      {
+        title: label,
+        note: "Low and high leave out 5% of the networks each, and are no confidence interval.",
+      },
       table(label, [MEASURE, ...levels("")], summary.ranges),
     ),
     html("section.card", views),
