@@ -32,6 +32,8 @@ OTHER_NAMES |= {"variable": "item", "metric": "item", "shock": "change"}
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 EVERYBODY = ("all", "*", "all firms", "any")
 MOST_YEARS, LARGEST_FACTOR = 100, 6
+LARGEST_SHARE = 5
+"""Under a header with a %, a workbook's 1.5 may be 150%. Its 5 is not 500%."""
 
 Row = dict[str, Any]
 _PER_CENT = re.compile(r"(_in)?_(pct|percent|per_cent)$|^(pct|percent)_")
@@ -77,7 +79,9 @@ def read_scenario(
 
 def _rows(source: Path | pd.DataFrame, options: ReadOptions, unit: Unit) -> list[Row]:
     """Each row's filled cells."""
-    table = read_side_table(source, {}, COLUMNS, options, others=True, unit=unit)
+    table = read_side_table(source, {}, _but("correlation"), options, others=True, unit=unit)
+    if table["amount"].notna().any():
+        _check_is_money(read_side_table(source, {}, _but("amount"), options, others=True))
     if "scenario" in table and table["scenario"].nunique() > 1:
         raise InputError("The table holds several scenarios. Save each from a table of its own.")
     table = table.drop(columns=list(REMARKS), errors="ignore").dropna(axis="columns", how="all")
@@ -86,8 +90,13 @@ def _rows(source: Path | pd.DataFrame, options: ReadOptions, unit: Unit) -> list
     if len(set(names.values())) < len(names):
         raise InputError(f"Two of the scenario's columns mean the same: {', '.join(names)}.")
     for old, new in names.items():
-        if new not in COLUMNS:
-            table[old] = _in_per_cent(table[old], source, bool(_PER_CENT.search(old)))
+        headed_so = bool(_PER_CENT.search(old))
+        if new not in COLUMNS or (new == "correlation" and headed_so):
+            table[old] = _in_per_cent(table[old], source, headed_so)
+        if new == "correlation" and headed_so and not table[old].dropna().str.contains("%").all():
+            raise InputError(
+                "The scenario's `correlation` may be a share or in per cent. Write it as 12%."
+            )
     table = table.rename(columns=names)
     if "fails" in table:
         table["fails"] = pd.Series(True, table.index).where(
@@ -101,18 +110,32 @@ def _rows(source: Path | pd.DataFrame, options: ReadOptions, unit: Unit) -> list
     ]
 
 
+def _but(column: str) -> dict[str, Kind]:
+    """The column that is left out is read as written, with any % of its header."""
+    return {name: kind for name, kind in COLUMNS.items() if name != column}
+
+
+def _check_is_money(written: pd.DataFrame) -> None:
+    amounts = written.filter(regex="^amount")
+    if "amount_pct" in amounts or any(amounts[name].str.contains("%").any() for name in amounts):
+        raise InputError(
+            "The scenario has an `amount` in per cent, but that is a sum of money. Put "
+            "percentages in a column named `change`."
+        )
+
+
 def _in_per_cent(cells: pd.Series, source: Path | pd.DataFrame, headed_so: bool) -> pd.Series:
     """Bare numbers with a % sign, where their meaning is plain.
 
     A workbook keeps -20% as -0.2, and so does a program. In a text file, -0.5 may be either.
     """
     bare = cells[cells.notna() & ~cells.str.contains("%")].map(_number).astype(float).dropna()
-    has_shares = isinstance(source, pd.DataFrame) and "%" not in "".join(map(str, source.columns))
-    if isinstance(source, Path) and source.suffix.lower() in WORKBOOKS:
-        percentages = 100 * bare[bare.abs() <= 1]
-    elif headed_so and (bare.abs() >= 1).any():
+    is_workbook = isinstance(source, Path) and source.suffix.lower() in WORKBOOKS
+    if headed_so and (bare.abs() >= (LARGEST_SHARE if is_workbook else 1)).any():
         percentages = bare
-    elif has_shares and not headed_so:
+    elif is_workbook and not headed_so:
+        percentages = 100 * bare[bare.abs() <= 1]
+    elif is_workbook or (isinstance(source, pd.DataFrame) and not headed_so):
         percentages = 100 * bare[bare.abs() < 1]
     else:
         percentages = bare[bare == 0]

@@ -23,6 +23,7 @@ from knockon.portfolio.files.reader import Reader, Watcher
 from knockon.portfolio.files.relisting import as_history
 from knockon.portfolio.files.reshaping import with_earlier_items
 from knockon.portfolio.files.roles import Setting
+from knockon.portfolio.files.sheet import Column
 from knockon.portfolio.files.sources import Candidate, Finder, Source
 from knockon.portfolio.files.table import Summary, Table
 from knockon.portfolio.matching.known import NOTHING_KNOWN, Known, Matches
@@ -126,8 +127,8 @@ def read_side_table(
 
     The result has exactly these columns, in their dtypes; an optional one that the source lacks
     is all missing. A `share`, `lgd` or `pd` must be from 0 to 1. Ids may repeat. With `others`,
-    the source's other columns follow, as text. A `loss` or `amount` that states its unit is
-    converted to `unit`, the portfolio's.
+    the source's other columns follow, as text, and a % in such a header ends its name in `_pct`.
+    A `loss` or `amount` that states its unit is converted to `unit`, the portfolio's.
     """
     problems, layout = Problems(), Layout(required, optional)
     finder = Finder(problems, options)
@@ -136,6 +137,7 @@ def read_side_table(
     sheet = reader.load(candidate, FLAT, layout)
     columns = reader.headers.name(FLAT, layout, sheet)
     if others:
+        columns = {_marked(name, columns, layout): column for name, column in columns.items()}
         names = [name for name in columns if name not in required and not gives_currencies(name)]
         layout = Layout(required, {**dict.fromkeys(names, Kind.TEXT), **optional})
     wanted = {name: column for name, column in columns.items() if name in layout.columns}
@@ -145,6 +147,11 @@ def read_side_table(
     reader.headers.report_unused()
     problems.raise_any()
     return conform(table.frame, layout.columns)
+
+
+def _marked(name: str, columns: Mapping[str, Column], layout: Layout) -> str:
+    is_settled = name in layout.columns or name.endswith("_pct") or f"{name}_pct" in columns
+    return name if is_settled or "%" not in columns[name].header else f"{name}_pct"
 
 
 def _read_each(reader: Reader, candidates: dict[str, Candidate]) -> dict[str, Table]:

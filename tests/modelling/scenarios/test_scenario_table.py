@@ -26,6 +26,7 @@ def read(tmp_path, text):
         "Sector;Item;Change;Note\nAll;Sales;-5,0 %;mild\nRetail;Turnover;−20%;",
         "Industry,Revenue change\nall,-5%\nRetail,(20%)",
         "Industry,Revenue (%)\nall,-5\nRetail,-20",
+        "Industry,Item,Change (%)\nall,revenue,-5\nRetail,revenue,-20",
         "Industry,Variable,change_pct\nall,revenue,-5\nRetail,revenue,-20%",
     ],
 )
@@ -42,6 +43,17 @@ def test_a_workbook_holds_per_cents_as_shares(tmp_path):
     book.save(tmp_path / "s.xlsx")
     mining = Change(industry="Mining", item="revenue", change=-1)
     assert read_scenario("s", tmp_path / "s.xlsx").changes == (*SLUMP, mining)
+
+
+@pytest.mark.parametrize("cells", [(-5, -20), (-0.05, -0.2)])
+def test_a_workbook_under_a_header_with_a_per_cent_sign(tmp_path, cells):
+    rows = {"Industry": ["All", "Retail"], "Item": "revenue", "Change (%)": cells}
+    pd.DataFrame(rows).to_excel(tmp_path / "s.xlsx", index=False)
+    assert read_scenario("s", tmp_path / "s.xlsx").changes == SLUMP
+
+
+def test_a_correlation_in_per_cent(tmp_path):
+    assert read(tmp_path, "year,factor,Correlation (%)\n1,-2,20").correlation == 0.2
 
 
 def test_its_rows_read_back_as_itself():
@@ -69,6 +81,9 @@ def test_the_worked_case_of_conditional_hazards(tmp_path):
         ("item,change\nrevenue,-20", "Write a change as -20%"),
         ("Revenue (%),note\n-0.5,a little or a half", "Write a change as -20%"),
         ("Item,Change (%)\nrevenue,-0.5", "Write a change as -20%"),
+        ("year,factor,Correlation (%)\n1,-2,0.5", "share or in per cent"),
+        ("id,item,amount\nshop,cash,-20%", "sum of money"),
+        ("id,item,Amount (%)\nshop,cash,-20", "sum of money"),
         ("item,change\nrevenue,-120%", "never negative"),
         ("item,amount\nrevenue,-500", "needs an `id`"),
         ("item,change\nworking_capital,-10%", "Change current_assets"),
