@@ -50,8 +50,9 @@ class Facilities:
         else:
             # Cutting at a day keeps the relations' order, but hides the ends that lie ahead.
             started = ~(whole["start"] > day) | (snapshot.moment is None)
-            tape = _with_whole_lives(whole)[started].reset_index(drop=True).loc[claims.index]
-            rows, terms = _of_tape(tape, claims, answers)
+            tape = _with_whole_lives(whole)[started].reset_index(drop=True)
+            rows, terms = _of_tape(tape.loc[claims.index], claims, answers)
+            terms.notes.extend(_ended_unpaid(tape, day, lender, answers))
         rows = _with_undrawn(rows.assign(maturity=rows["maturity"].mask(lambda m: m > day + NEVER)))
         rows = rows[~(rows["amount"] == 0) | (rows["undrawn"] > 0)].reset_index(drop=True)
         if rows.empty:
@@ -97,6 +98,25 @@ def _of_tape(
     return rows.assign(facility=tape["key"].fillna(unkeyed)), terms
 
 
+def _ended_unpaid(
+    tape: pd.DataFrame, day: pd.Timestamp, lender: str | None, answers: Answers
+) -> list[str]:
+    """A loan that has been past due ever since its `end` was not repaid on that day."""
+    ended = tape[(tape["end"] <= day) & (tape["type"] == "lends_to")]
+    ended = ended[(ended["source"] == lender) | (lender is None)]
+    ended = ended.sort_values("start", na_position="first")
+    ended = ended[ended["key"].isna() | ~ended["key"].duplicated(keep="last")]
+    columns = [name for name in columns_for("days_past_due", ended) if name not in answers.ignore]
+    late = ended[columns].select_dtypes("number").max(axis="columns")
+    unpaid = ended["amount"][(late > 0) & (late >= (day - ended["end"]).dt.days - 1)]
+    if not unpaid.sum():
+        return []
+    return [
+        f"Loans of {unpaid.sum():,.2f} are past due, but have passed their `end`, and are not "
+        "counted. If they are still owed, load that date as their `maturity`, with a later `end`."
+    ]
+
+
 def _names(rows: pd.DataFrame) -> pd.Series:
     """For facilities without a key: "BANK to F1 from 2020-06-30", and "(2)" for its twin."""
     since = (" from " + rows["start"].dt.strftime("%Y-%m-%d").astype("str")).fillna("")
@@ -127,5 +147,5 @@ def _of_firms(
 
 
 def _with_undrawn(rows: pd.DataFrame) -> pd.DataFrame:
-    room = (rows["limit"] - rows["amount"]).clip(lower=0)
+    room = (rows["limit"] - rows["amount"].fillna(0)).clip(lower=0)
     return rows.assign(undrawn=rows["undrawn"].fillna(room)).drop(columns="limit")

@@ -22,6 +22,8 @@ TYPICAL_AT_MOST = 0.25
 LOWEST_RATE = -0.1
 FEWEST_FLAGS = 3
 
+_COMPARED = ("maturity", "days_past_due", "undrawn", "collateral", *words.FLAGS)
+"""The columns of other terms may rightly differ, as an effective rate does from a coupon."""
 _SUFFIX = re.compile(r"(_(?:pct|percent|pa|p_a|per_annum))*$")
 _UNIT_OPTIONS = {"rate": "--rates-in", "origination_pd": "--origination-pds-in"}
 
@@ -52,7 +54,10 @@ def columns_for(term: str, names: Iterable[str]) -> list[str]:
 
 
 def terms_of(rows: pd.DataFrame, answers: Answers) -> Terms:
-    """Where a term has several columns, a later one fills the blanks of an earlier one."""
+    """Where a term has several columns, a later one fills the blanks of an earlier one.
+
+    A flag holds if any of its columns says so.
+    """
     ignored = set(map(squash, answers.ignore))
     names = [name for name in rows if squash(name) not in ignored and rows[name].notna().any()]
     values: dict[str, pd.Series] = {}
@@ -60,16 +65,31 @@ def terms_of(rows: pd.DataFrame, answers: Answers) -> Terms:
     notes = []
     for term in words.COLUMNS:
         for name in columns_for(term, names):
-            if term in values and values[term].notna().all():
+            if term in values and term not in _COMPARED and values[term].notna().all():
                 break
             read = _read(term, rows[name], answers)
             if read is None:
                 notes.append(f"The column {quote(name)} is not read: it holds no {term} of a loan.")
                 continue
-            values[term] = values[term].fillna(read) if term in values else read
+            if term in values:
+                read = _joined(term, values[term], read, [*columns[term], name])
+            values[term] = read
             columns.setdefault(term, []).append(name)
     frame = conform(pd.DataFrame(values, index=rows.index), KINDS)
     return Terms(frame.set_axis(rows.index), columns, notes)
+
+
+def _joined(term: str, surer: pd.Series, other: pd.Series, names: list[str]) -> pd.Series:
+    """A tape that is appended under another header leaves its old values beside the new ones."""
+    if term in words.FLAGS:
+        return pd.concat([surer, other], axis="columns").max(axis="columns")
+    if term in _COMPARED and ((surer != other) & surer.notna() & other.notna()).any():
+        raise InputError(
+            f"The columns {listing(names)} each give a facility's {term}, and disagree. If a later "
+            "tape has another header, append it again with --map OLD=HEADER. Otherwise leave one "
+            "out with --ignore COLUMN."
+        )
+    return surer.fillna(other)
 
 
 def _read(term: str, column: pd.Series, answers: Answers) -> pd.Series | None:

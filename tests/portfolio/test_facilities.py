@@ -113,3 +113,24 @@ def test_a_firms_own_exposure_is_its_one_facility():
     assert rows[["facility", "amount", "days_past_due"]].to_numpy().tolist() == [["F0", 40, 35]]
     with pytest.raises(InputError, match="Drop --lender"):
         Facilities.of(snapshot, lender="BANK")
+
+
+def test_a_line_without_a_balance_has_its_whole_limit_undrawn():
+    rows = facilities_of("target,amount,limit\nA,,500\nB,100,500\n").rows
+    assert rows["undrawn"].tolist() == [500, 400]
+
+
+def test_two_columns_for_one_term_hide_neither():
+    flags = facilities_of(tape("forborne,restructured", "no,yes", "no,no")).rows
+    assert flags["forborne"].tolist() == [1, 0]
+    late = tape("days_past_due,dpd", "0,135", "3,3")
+    for conflicting in (late, tape("maturity,maturity_date", "2026-06-30,2030-06-30")):
+        with pytest.raises(InputError, match="disagree"):
+            facilities_of(conflicting)
+    assert facilities_of(late, ignore=["days_past_due"]).rows["days_past_due"].tolist() == [135, 3]
+
+
+def test_a_loan_that_is_past_due_since_its_end_is_named():
+    ends = tape("end,dpd", ",0", "2024-09-30,92", "2024-09-30,20", "2024-12-31,0")
+    (note,) = facilities_of(ends).notes
+    assert note.startswith("Loans of 9.00 are past due")
