@@ -1,6 +1,6 @@
 """What stands in for a tape's gaps. Each assumption is named, with the facilities it touches."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -26,24 +26,42 @@ class Assumptions:
     """Counts those that are made, for facilities with this `exposure`."""
 
     def __init__(self, exposure: Floats) -> None:
-        self.made: list[dict[str, Any]] = []
+        self._texts: dict[str, str] = {}
         self._exposure = exposure
         self._marks = np.zeros(len(exposure), np.uint32)
 
     def add(self, name: str, where: ArrayLike, assumed: str) -> None:
         where = np.asarray(where)
-        if count := int(np.count_nonzero(where)):
-            self._marks |= where.astype(np.uint32) << len(self.made)
-            exposure = float(self._exposure @ where)
-            self.made.append(
-                {"name": name, "facilities": count, "exposure": exposure, "assumed": assumed}
-            )
+        if where.any():
+            self._marks |= where.astype(np.uint32) << len(self._texts)
+            self._texts[name] = assumed
+
+    def waive(self, names: Collection[str], where: NDArray[np.bool_]) -> None:
+        """These turn out to play no part for some facilities."""
+        bits = sum(1 << bit for bit, name in enumerate(self._texts) if name in names)
+        self._marks[where] &= ~np.uint32(bits)
+
+    def made(self) -> list[dict[str, Any]]:
+        """With the largest exposure first."""
+        codes, marks = pd.factorize(self._marks)
+        counts, exposures = np.bincount(codes), np.bincount(codes, self._exposure)
+        made: list[dict[str, Any]] = [
+            {
+                "name": name,
+                "facilities": int(counts[has].sum()),
+                "exposure": float(exposures[has].sum()),
+                "assumed": assumed,
+            }
+            for bit, (name, assumed) in enumerate(self._texts.items())
+            if (has := marks >> bit & 1 == 1).any()
+        ]
+        return sorted(made, key=lambda each: -each["exposure"])
 
     def by_facility(self) -> Any:
         """The names of each facility's."""
         codes, marks = pd.factorize(self._marks)
         names = [
-            ", ".join(each["name"] for bit, each in enumerate(self.made) if mark >> bit & 1)
+            ", ".join(name for bit, name in enumerate(self._texts) if mark >> bit & 1)
             for mark in marks
         ]
         return spelled([name or None for name in names], codes)

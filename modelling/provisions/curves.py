@@ -116,11 +116,15 @@ def _numbered(days: NDArray[np.datetime64]) -> NDArray[np.int64]:
 
 @dataclass(frozen=True, eq=False)
 class Outlook:
-    """A scenario with its weight. `pds` are the model's under it, by id, if it moves accounts."""
+    """A scenario with its weight. If it moves accounts, `pds` are the model's under it, by id.
+
+    `before` are those that it began from, which may be fresher than the ones provided with.
+    """
 
     scenario: Scenario
     weight: float = 1
     pds: pd.Series | None = None
+    before: pd.Series | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,13 +136,16 @@ class Curves:
 
     @classmethod
     def of(cls, outlook: Outlook, hazards: Floats, ids: pd.Series, horizon_months: int) -> Self:
-        """Later years follow a changed PD by the same step in log-odds."""
+        """Every year's hazard takes the step in log-odds that the scenario gave the PD."""
         if outlook.pds is None:
             return cls(outlook, hazards)
-        odds = logit(np.clip(hazards, 1 - ALMOST_SURE, ALMOST_SURE))
-        changed = hazards_of(outlook.pds.reindex(ids).to_frame("pd"), horizon_months)[:, 0]
-        changed = np.clip(changed, 1 - ALMOST_SURE, ALMOST_SURE)
-        return cls(outlook, expit(odds + np.nan_to_num(logit(changed) - odds[:, 0])[:, None]))
+        odds = _log_odds(hazards)
+        pds = pd.DataFrame({"after": outlook.pds, "before": outlook.before}).reindex(ids)
+        after, before = (
+            _log_odds(hazards_of(pds[name].to_frame("pd"), horizon_months)[:, 0]) for name in pds
+        )
+        step = after - np.where(np.isnan(before), odds[:, 0], before)
+        return cls(outlook, expit(odds + np.nan_to_num(step)[:, None]))
 
     @property
     def years(self) -> int:
@@ -149,3 +156,8 @@ class Curves:
         """Years count from 0."""
         hazards = self.unconditioned[firms, min(year, YEARS - 1)]
         return self.outlook.scenario.conditioned(hazards, year + 1)
+
+
+def _log_odds(hazards: Floats) -> Floats:
+    odds: Floats = logit(np.clip(hazards, 1 - ALMOST_SURE, ALMOST_SURE))
+    return odds

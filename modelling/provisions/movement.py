@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from knockon.contagion.gaps import listed
 from knockon.modelling.provisions.assumptions import spelled
+from knockon.portfolio.errors import InputError
 from knockon.portfolio.standing import DEFAULT
-from knockon.portfolio.tables import Kind, conform
+from knockon.portfolio.tables import Kind, among, conform
 
 CARRIED = {
     "facility": Kind.TEXT,
@@ -17,6 +19,9 @@ CARRIED = {
     "stage": Kind.NUMBER,
     "clear_since": Kind.DATE,
     "origination_pd": Kind.NUMBER,
+    "origination_pd_from": Kind.CATEGORY,
+    "exposure": Kind.NUMBER,
+    "days_past_due": Kind.NUMBER,
     "ead": Kind.NUMBER,
     "provision": Kind.NUMBER,
 }
@@ -44,6 +49,32 @@ def carried(earlier: Earlier | None, facilities: pd.Series) -> pd.DataFrame:
         return conform(pd.DataFrame(index=facilities.index), CARRIED)
     rows = conform(earlier.rows, CARRIED).set_index("facility", drop=False)
     return rows.reindex(facilities).set_axis(facilities.index)
+
+
+def granted_since(earlier: Earlier | None, rows: pd.DataFrame, day: pd.Timestamp) -> pd.Series:
+    """The facilities that began after an earlier day's run, or without one, on this `day`."""
+    if earlier is None:
+        return rows["start"] == day
+    unseen = ~among(rows["facility"], earlier.rows["facility"])
+    return unseen & ~(rows["start"] <= pd.Timestamp(earlier.summary["as_of"]))
+
+
+def check_not_overtaken(rows: pd.DataFrame, closed: Earlier, later: Earlier) -> None:
+    """Refuse to redo a `closed` day with the balances or arrears of a `later` day's tape."""
+    now = rows[["amount", "days_past_due"]].fillna(0).to_numpy()
+    then, since = (carried(run, rows["facility"]) for run in (closed, later))
+    was, became = (
+        each[["exposure", "days_past_due"]].fillna(0).to_numpy() for each in (then, since)
+    )
+    in_both = then["facility"].notna() & since["facility"].notna()
+    overtaken = rows["facility"][in_both & ((now != was) & (now == became)).any(axis=1)]
+    if len(overtaken):
+        raise InputError(
+            f"The tape has moved on since {closed.summary['as_of']}: {listed(overtaken)} would "
+            f"count with the balance or days past due of {later.summary['as_of']}. The figures of "
+            f"the earlier day are stored as {closed.analysis}. To work them out again, append "
+            "that day's tape first, and the newest one afterwards."
+        )
 
 
 def changes(before: pd.DataFrame, now: pd.DataFrame, standings: pd.Series) -> pd.DataFrame:

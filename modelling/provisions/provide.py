@@ -86,13 +86,17 @@ def provide(
         "Each year beyond the last that has a PD has that year's hazard.",
     )
 
-    first_seen = carried(previous, rows["facility"])["origination_pd"].to_numpy()
-    risk = risk_of(rows, firms, history, pds, lifetime_pds, schedules.years, first_seen, assume)
+    earlier = carried(previous, rows["facility"])
+    is_new = movement.granted_since(of_an_earlier_day, rows, day).to_numpy()
+    years = schedules.years
+    risk = risk_of(rows, firms, history, pds, lifetime_pds, years, earlier, is_new, assume)
     before = carried(of_an_earlier_day, rows["facility"])
     own = standings.take(firms).reset_index(drop=True)
     staged = stages_of(rows, firms, own, pds, risk, before, day, policy)
     stage = staged["stage"].to_numpy()
     impaired = stage == 3
+    assume.waive(("conversion_factor", "later_years", "horizon"), impaired)
+    assume.add("frozen", impaired & (rows["undrawn"] > 0), "Nothing more is drawn in stage 3.")
     ead = schedules.drawn + np.where(impaired, 0, schedules.to_be_drawn)
     if_default = schedules.loss_on(ead)
     within_a_year, lifetime = (np.where(impaired, if_default, each) for each in losses[:2])
@@ -112,7 +116,7 @@ def provide(
         "undrawn": rows["undrawn"],
         "ead": ead,
         "lgd": np.divide(if_default, ead, out=schedules.lgd.copy(), where=ead > 0),
-        "years": schedules.years,
+        "years": years,
         "days_past_due": rows["days_past_due"],
         "pd": np.where(impaired, 1, pds),
         "lifetime_pd": np.where(impaired, 1, lifetime_pds),
@@ -134,8 +138,7 @@ def provide(
         for each, total in zip(outlooks, np.nansum(booked, axis=1), strict=True)
     ]
     table = pd.DataFrame(columns, copy=False)
-    made = sorted(assume.made, key=lambda each: -each["exposure"])
-    return Provisions(facilities, policy, standings, firms, curves, table, scenarios, made)
+    return Provisions(facilities, policy, standings, firms, curves, table, scenarios, assume.made())
 
 
 def result_of(provisions: Provisions, previous: Earlier | None = None) -> Result:
@@ -223,6 +226,11 @@ def _pds_to_maturity(provisions: Provisions) -> pd.DataFrame:
 
 def _notes(rows: pd.DataFrame) -> list[str]:
     notes = []
+    if (creditors := rows["lender"].nunique()) > 1:
+        notes.append(
+            f"These are the claims of {creditors:,} creditors together. For one's own provision, "
+            "give --lender."
+        )
     if (apart := rows["provision"].isna()).any():
         notes.append(
             f"Exposure of {rows['exposure'][apart].sum():,.2f} has no PD, and so no provision. "

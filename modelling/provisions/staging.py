@@ -11,9 +11,9 @@ from knockon.modelling.provisions.curves import Floats, History, Rows, yearly_pd
 from knockon.modelling.provisions.policy import Policy
 from knockon.portfolio.standing import CURED, DEFAULT
 
-ORIGINS = (None, "column", "score history", "earliest score", "first provision")
+ORIGINS = (None, "column", "weighted score", "score history", "earliest score", "first provision")
 """Where an origination PD comes from. Only the `score history` has a whole curve."""
-_COLUMN, _HISTORY, _EARLIEST, _FIRST = range(1, len(ORIGINS))
+_COLUMN, _WEIGHTED, _HISTORY, _EARLIEST, _FIRST = range(1, len(ORIGINS))
 _ROUNDING = 1e-9
 
 
@@ -38,20 +38,30 @@ def risk_of(
     pds: Floats,
     lifetime_pds: Floats,
     years: Floats,
-    first_seen: Floats,
+    earlier: pd.DataFrame,
+    is_new: NDArray[np.bool_],
     assume: Assumptions,
 ) -> Risk:
     """With a curve from origination, both PDs are yearly ones over the remaining `years`.
 
-    Otherwise they are 12-month PDs. `first_seen` is the origination PD that an earlier run took.
+    Otherwise they are 12-month PDs. `earlier` has the origination PD that an earlier run took.
+    A facility that `is_new` was granted under today's scenarios, so they are no rise in its risk.
     """
     start, newest, stated = rows["start"].to_numpy(), history.newest(firms), rows["origination_pd"]
     at_start, earliest = history.on(firms, start), history.earliest(firms)
+    first_seen, unweighted = earlier["origination_pd"].to_numpy(), history.hazards[newest, 0]
+    lift = pds / np.where(unweighted > 0, unweighted, np.nan)
+    granted = history.hazards[np.where(at_start < 0, newest, at_start), 0]
+    weighted = np.where(
+        is_new & (np.abs(lift - 1) > _ROUNDING), (granted * lift).clip(max=1), np.nan
+    )
+    was_weighted = (earlier["origination_pd_from"] == ORIGINS[_WEIGHTED]).to_numpy()
     candidates = {
         _COLUMN: stated.to_numpy(),
+        _WEIGHTED: np.where(was_weighted, first_seen, weighted),
         _HISTORY: history.hazards[at_start, 0],
         _EARLIEST: np.where(np.isnat(start), np.nan, history.hazards[earliest, 0]),
-        _FIRST: np.where(np.isnan(first_seen), history.hazards[newest, 0], first_seen),
+        _FIRST: np.where(np.isnan(first_seen), unweighted, first_seen),
     }
     known = [~np.isnan(values) for values in candidates.values()]
     origin = np.select(known, list(candidates), 0)
@@ -62,9 +72,14 @@ def risk_of(
     then[own] = yearly_pd(history.hazards[at_start[own]], elapsed, years[own])
     now[own] = 1 - (1 - lifetime_pds[own]) ** (1 / years[own])
     for name, code, assumed in (
+        ("weighted_score", _WEIGHTED, "the borrower's PD then, under the scenarios of that period"),
         ("score_history", _HISTORY, "that of the borrower's score on the day of the `start`"),
         ("earliest_score", _EARLIEST, "that of the borrower's earliest score, after the `start`"),
-        ("first_provision", _FIRST, "the borrower's PD when the facility was first provided for"),
+        (
+            "first_provision",
+            _FIRST,
+            "the borrower's PD, before scenarios, in the facility's first run",
+        ),
     ):
         assume.add(name, (origin == code) & rated, f"The PD at origination is {assumed}.")
     return Risk(now, then, origination_pd, origin)

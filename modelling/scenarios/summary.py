@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from knockon.contagion.gaps import listed
+from knockon.contagion.gaps import describe, listed
 from knockon.contagion.result import LEADERS, Result, records
 from knockon.contagion.rules import settings_of
 from knockon.evaluation.reports.pages import amount
@@ -70,6 +70,18 @@ def result_of(run: Run) -> Result:
     }
     tables = {"firms": firms.reset_index(drop=True), "migration": migration}
     return Result(tables | {"industries": _industries(book)}, summary)
+
+
+def in_brief(run: Run) -> list[str]:
+    """What another result must say of a run whose PDs it takes."""
+    name, failures = run.scenario.name, run.spread.final.failed.sum()
+    rule = settings_of(run.rule)["rule"] if run.rule else "none"
+    gaps = describe(run.gaps, run.network.ids)
+    return [
+        f"{name} was run with --rule {rule} and no capital ratio. Failures, at a PD of 1:"
+        f" {failures:,}. `knockon scenarios run` has the details.",
+        *(f"In {name}: {g['gap']} ({g['entities']:,}). {g['treatment']}" for g in gaps),
+    ]
 
 
 def _migration(book: pd.DataFrame, scale: list[str]) -> pd.DataFrame:

@@ -41,7 +41,8 @@ def test_the_guide_and_the_other_doors(knockon, http):
     pds = pd.read_csv("pds.csv").to_dict("records")
 
     def haulier(day):
-        job = http.done("/portfolios/officer/provisions", json={"pds": pds, "as_of": day})
+        asked = {"pds": pds, "as_of": day, "trial": True}
+        job = http.done("/portfolios/officer/provisions", json=asked)
         rows = http.json(f"/jobs/{job['id']}/tables/facilities", having="facility", equal="L4")
         return rows["items"][0]["stage"], rows["items"][0]["clear_since"]
 

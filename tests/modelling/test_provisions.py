@@ -7,12 +7,13 @@ import pytest
 
 from knockon.modelling.provisions import losses
 from knockon.modelling.provisions.curves import Curves, Outlook
+from knockon.modelling.provisions.movement import Earlier, check_not_overtaken
 from knockon.modelling.scenarios.scenario import Scenario
 from knockon.portfolio.errors import InputError
 from knockon.portfolio.exposure import expected_losses, positions
 from knockon.workers.operations.provisions.options import ProvisionsOptions
 from knockon.workers.operations.provisions.orders import read_curves
-from tests.loans import by_facility, frame, run, snapshot_of
+from tests.loans import by_facility, facilities_of, frame, run, snapshot_of
 
 ANNUITIES = """key,target,amount,maturity,rate,lgd,repayment,dpd
 current,A,1000000,2027-12-31,6%,0.4,annuity,0
@@ -253,3 +254,53 @@ def test_weights_must_make_a_whole():
     assert ProvisionsOptions.of(scenarios={"a": 75, "b": 25}).weights() == {"a": 0.75, "b": 0.25}
     with pytest.raises(InputError, match=r"add up to 0\.9"):
         ProvisionsOptions.of(scenarios={"a": 0.5, "b": 0.4})
+
+
+def test_a_scenario_adds_its_own_step_to_pds_that_are_older_than_the_data():
+    fresh, after = pd.Series({"A": 0.01, "B": 0.2, "C": 0.01}), {"A": 0.01, "B": 0.5, "C": 1}
+    shock = Outlook(Scenario(name="shock"), 1, pd.Series(after), fresh)
+    tape = "key,target,amount\na,A,1\nb,B,1\nc,C,1\n"
+    result = run(tape, "id,pd\nA,0.1\nB,0.5\nC,0.001\n", outlooks=[shock])
+    assert by_facility(result, "pd") == pytest.approx({"a": 0.1, "b": 0.8, "c": 1})
+
+
+def test_a_loan_that_is_granted_in_a_downturn_starts_in_stage_1():
+    old = "key,target,amount,start\nold,A,100,2024-06-30\n"
+    both = old + "new,A,100,2025-02-01\nundated,A,100,\n"
+    pds, down = "id,as_of,pd\nA,2024-01-01,0.01\n", [weighted("down", 1, -2.5)]
+    march = run(both, pds, "2025-03-31", outlooks=down, after=run(old, pds))
+    june = run(both, pds, "2025-06-30", outlooks=down, after=march)
+    for result in (march, june):
+        assert by_facility(result, "stage") == {"new": 1, "old": 2, "undated": 1}
+        assert by_facility(result, "pd_ratio")["new"] == pytest.approx(1)
+    worse = run(both, pds + "A,2025-08-01,0.1\n", "2025-09-30", outlooks=down, after=june)
+    assert set(by_facility(worse, "stage").values()) == {2}
+    on_its_first_day = run(old, pds, "2024-06-30", outlooks=down)
+    assert by_facility(on_its_first_day, "stage") == {"old": 1}
+
+
+def test_a_closed_day_is_not_redone_with_a_later_tape():
+    december, march, corrected = (
+        f"key,target,amount,dpd\na,A,100,0\nb,B,50,{days}\n" for days in (45, 135, 20)
+    )
+    closed, later = (
+        Earlier("provisions-1", result.summary, result.main)
+        for result in (run(december, "id,pd\nA,0.1"), run(march, "id,pd\nA,0.1", "2025-03-31"))
+    )
+    for tape in (december, corrected):
+        check_not_overtaken(facilities_of(tape).rows, closed, later)
+    with pytest.raises(InputError, match=r"'b' would count with .* of 2025-03-31"):
+        check_not_overtaken(facilities_of(march).rows, closed, later)
+
+
+def test_stage_3_draws_nothing_more_and_says_so():
+    tape = "key,target,amount,undrawn,dpd\na,A,100,40,0\nb,B,50,40,90\n"
+    result = run(tape, "id,pd\nA,0.1\nB,0.1\n")
+    assert by_facility(result, "ead") == {"a": 130, "b": 50}
+    assert assumed(result)["conversion_factor"] == (1, 100)
+    assert assumed(result)["frozen"] == (1, 50)
+
+
+def test_a_total_over_several_creditors_says_so():
+    result = run("source,target,amount\nK,A,100\nL,A,50\n", "id,pd\nA,0.1\n")
+    assert any("2 creditors together" in note for note in result.summary["notes"])

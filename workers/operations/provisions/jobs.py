@@ -1,6 +1,7 @@
 """What a worker does for provisions: it gathers facilities, PDs, scenarios and earlier runs."""
 
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 import pandas as pd
@@ -16,8 +17,9 @@ from knockon.graphstore.results.publication import Publication
 from knockon.graphstore.results.scores import scores_of
 from knockon.modelling.origin import CAUTION, NOT_VALIDATED
 from knockon.modelling.provisions.curves import Outlook
-from knockon.modelling.provisions.movement import CARRIED, STAYED, Earlier
+from knockon.modelling.provisions.movement import CARRIED, STAYED, Earlier, check_not_overtaken
 from knockon.modelling.provisions.provide import BASE, provide, result_of
+from knockon.modelling.scenarios.summary import in_brief
 from knockon.portfolio.errors import InputError, NotFound
 from knockon.portfolio.facilities.book import Facilities
 from knockon.portfolio.facilities.terms import Answers
@@ -25,7 +27,7 @@ from knockon.portfolio.tables import Kind
 from knockon.portfolio.timeline import HORIZON_MONTHS
 from knockon.workers.operations.provisions.options import ProvisionsRequest
 from knockon.workers.operations.provisions.orders import CURVE_COLUMNS
-from knockon.workers.operations.scenarios.jobs import scenario_pds
+from knockon.workers.operations.scenarios.jobs import run_by_default
 from knockon.workers.runtime.running import RunningJob
 
 GIVEN, NO_RUN = "as given", "none"
@@ -53,8 +55,8 @@ def provisions(job: RunningJob) -> dict[str, Any]:
     facilities = Facilities.of(snapshot, day, request.lender, answers)
     pds = _given_pds(job) if job.inputs.frame_names() else _stored_pds(job, portfolio)
     _check_any_known(pds, facilities)
-    outlooks = _outlooks(job, portfolio, request, pds)
     previous, of_an_earlier_day = _earlier_runs(job, portfolio, request, facilities)
+    outlooks, of_scenarios = _outlooks(job, portfolio, request, pds)
 
     job.progress("Staging the facilities")
     provided = provide(
@@ -70,7 +72,8 @@ def provisions(job: RunningJob) -> dict[str, Any]:
     for name, table in result.tables.items():
         job.files.write_frame(name, table)
     summary = {**result.summary, **pds.origin, "lender": request.lender}
-    summary["notes"] = [*pds.notes, *summary["notes"], *_notes(summary, request, previous)]
+    notes = [*pds.notes, *summary["notes"], *of_scenarios]
+    summary["notes"] = [*notes, *_notes(summary, request, previous)]
 
     def write(publication: Publication) -> dict[str, Any]:
         analysis = add_analysis(
@@ -138,12 +141,13 @@ def _check_any_known(pds: _Pds, facilities: Facilities) -> None:
 
 def _outlooks(
     job: RunningJob, portfolio: Portfolio, request: ProvisionsRequest, pds: _Pds
-) -> list[Outlook]:
-    outlooks, saved = [], scenarios.records(job.store, portfolio)
+) -> tuple[list[Outlook], list[str]]:
+    """With notes on those that were run."""
+    outlooks, notes, saved = [], [], scenarios.records(job.store, portfolio)
     for name, weight in request.weights().items():
         is_base = name == BASE.name and name not in saved
         scenario = BASE if is_base else scenarios.stored_scenario(job.store, portfolio, name)
-        moved = None
+        after = before = None
         if scenario.moves_accounts:
             is_past = request.as_of and (pds.scores["as_of"] > pd.Timestamp(request.as_of)).any()
             if is_past or pds.origin["pds"] == GIVEN:
@@ -152,9 +156,11 @@ def _outlooks(
                     f"then scores. Drop {'--as-of' if is_past else '--pd'}, or use a scenario of "
                     "factors."
                 )
-            moved = scenario_pds(job, scenario, portfolio.revision)
-        outlooks.append(Outlook(scenario, weight, moved))
-    return outlooks or [Outlook(BASE)]
+            run = run_by_default(job, scenario, portfolio.revision)
+            after, before = (pd.Series(each, run.network.ids) for each in (run.after, run.before))
+            notes += in_brief(run)
+        outlooks.append(Outlook(scenario, weight, after, before))
+    return outlooks or [Outlook(BASE)], notes
 
 
 def _earlier_runs(
@@ -162,12 +168,21 @@ def _earlier_runs(
 ) -> tuple[Earlier | None, Earlier | None]:
     """The run that this one starts from, and the last up to it that is of an earlier day."""
     day, unit = f"{facilities.day:%Y-%m-%d}", facilities.snapshot.money.unit.label
-    runs = {
+    every = {
         id: run
         for id, run in stored.runs(job.store, portfolio).items()
-        if run["lender"] == request.lender and run["as_of"] <= day
+        if run["lender"] == request.lender
         if run["unit"] == unit or None in (run["unit"], unit)
     }
+
+    @cache
+    def read(id: str) -> Earlier:
+        return Earlier(id, every[id], stored.facilities_of(job.store, portfolio, id, CARRIED))
+
+    runs = {id: run for id, run in every.items() if run["as_of"] <= day}
+    closed = [id for id, run in runs.items() if run["as_of"] == day]
+    if closed and (newest := list(every)[-1]) not in runs:
+        check_not_overtaken(facilities.rows, read(closed[-1]), read(newest))
     if request.since is None:
         now = (day, portfolio.revision)
         ids = [id for id, run in runs.items() if (run["as_of"], run["revision"]) < now]
@@ -181,11 +196,7 @@ def _earlier_runs(
             f"Give one of: {', '.join([*runs, NO_RUN])}."
         )
     older = [id for id in ids if runs[id]["as_of"] < day]
-    read = {
-        id: Earlier(id, runs[id], stored.facilities_of(job.store, portfolio, id, CARRIED))
-        for id in {*ids[-1:], *older[-1:]}
-    }
-    return read[ids[-1]] if ids else None, read[older[-1]] if older else None
+    return read(ids[-1]) if ids else None, read(older[-1]) if older else None
 
 
 def _notes(

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import pandas as pd
-
 from knockon.contagion.network import Network
 from knockon.graphstore.results.models import outdated
 from knockon.modelling.scenarios.running import Run
@@ -37,14 +35,10 @@ def run_scenario(job: RunningJob) -> dict[str, Any]:
     return stored.finish(result, findings, pds=record.model_id, unvalidated=record.unvalidated)
 
 
-def scenario_pds(job: RunningJob, scenario: Scenario, revision: int) -> pd.Series:
-    """By id, the active model's PDs after the changes and the network, and before any factor.
-
-    A firm that is in default or fails has 1, and one without a PD in use has none.
-    """
+def run_by_default(job: RunningJob, scenario: Scenario, revision: int) -> Run:
+    """With the active model, and the rule and settings that nobody has to name."""
     request = RunScenarioOptions(name=scenario.name, device="cpu")
-    run = _run(JobHost(job, keep=False), scenario, request, revision)
-    return pd.Series(run.after, run.network.ids)
+    return _run(JobHost(job, keep=False), scenario, request, revision)
 
 
 def _run(host: JobHost, scenario: Scenario, request: RunScenarioOptions, revision: int) -> Run:
