@@ -45,6 +45,30 @@ def facilities_of(
     return read_nodes(store, match, columns, owner=portfolio.owner, analysis=analysis)
 
 
+def of_firm(store: Store, portfolio: Portfolio, firm: str) -> list[dict[str, Any]]:
+    """A borrower's facilities in the runs of the last reporting date, the largest provision first.
+
+    Each has its `analysis`, with the `as_of` and `revision` of that. Where several runs hold a
+    facility, the last counts. Trials do not.
+    """
+    every = runs(store, portfolio)
+    last = {run["lender"]: id for id, run in every.items()}
+    day = max((run["as_of"] for run in every.values()), default=None)
+    ids = [id for id, run in every.items() if id in last.values() and run["as_of"] == day]
+    found = store.run(
+        "MATCH (a:Analysis {_owner: $owner})<-[:OF]-(n:Provision {id: $firm}) WHERE a.id IN $ids "
+        "RETURN a.id, n{.facility, .lender, .part, .reason, .exposure, .provision}",
+        owner=portfolio.owner,
+        ids=ids,
+        firm=firm,
+    )
+    rows = {
+        row["facility"]: row | {"analysis": id, "as_of": day, "revision": every[id]["revision"]}
+        for id, row in sorted(found, key=lambda each: ids.index(each[0]))
+    }
+    return sorted(rows.values(), key=lambda row: (-(row["provision"] or 0), row["facility"]))
+
+
 def listed(
     store: Store, portfolio: Portfolio, analysis: str, table: str, part: str | None, span: Span
 ) -> Page:

@@ -1,5 +1,6 @@
 """A credit memo as one page, complete in itself."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -35,6 +36,8 @@ class Memo:
     """The firm's stored scores, with `as_of`, `pd` and `grade`."""
     pds: pd.Series | None = None
     """Every firm's PD in use, by id."""
+    provisions: Sequence[dict[str, Any]] = ()
+    """Its facilities in the last run of provisions."""
     cautions: list[str | None] | None = None
     """What to say where there is no explanation, which has its own notices."""
 
@@ -67,6 +70,7 @@ class Memo:
             chart=_chart(history) if history["pd"].count() > 1 else None,
             accounts=parts.accounts(snapshot, firm),
             facilities=parts.facilities(network, self._row),
+            provisions=parts.provisions(self.provisions, snapshot),
             group=parts.group(network, firm, pds),
             paths=parts.strongest_paths(network, firm, self.pds),
             costs=parts.failure(network, self._row),

@@ -1,5 +1,6 @@
 """What a memo says of a firm's accounts, debts, group, paths and failure. Each may be empty."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,11 +14,13 @@ from knockon.contagion.result import records
 from knockon.contagion.rules import rule_named
 from knockon.contagion.stress import stress
 from knockon.modelling.scenarios.sheets import item_of
+from knockon.portfolio import exposure
+from knockon.portfolio.errors import InputError
+from knockon.portfolio.facilities.terms import KINDS, Answers, columns_for, terms_of
 from knockon.portfolio.periods import MONTHS, months_of, yearly
 from knockon.portfolio.snapshot import Snapshot
 from knockon.portfolio.tables import Kind
-from knockon.portfolio.timeline.asof import in_force, usable_from
-from knockon.portfolio.timeline.days import relations_day
+from knockon.portfolio.timeline.asof import usable_from
 from knockon.tabular.features.numbers import SpecialCodes
 from knockon.tabular.features.ratios import ratios
 
@@ -37,8 +40,8 @@ RATIOS = {
 }
 """Each with its title, and whether it is shown in per cent."""
 TERMS = (
-    *("key", "start", "maturity", "end", "rate", "undrawn", "collateral", "lgd"),
-    *("days_past_due", "dpd"),
+    *("key", "start", "maturity", "end", "rate", "limit", "undrawn", "collateral", "lgd"),
+    "days_past_due",
 )
 
 
@@ -94,17 +97,18 @@ def accounts(snapshot: Snapshot, firm: str) -> dict[str, Any]:
 
 def facilities(network: Network, row: int) -> dict[str, Any]:
     """What the firm `owes`, the `guarantees` for it and by it, and its trade."""
-    snapshot, debts, given = network.snapshot, network.debts, network.guarantees
-    relations = in_force(snapshot.relations, relations_day(snapshot))
-    relations = relations[relations["source"] != relations["target"]].reset_index(drop=True)
-    debts = debts[debts["debtor"] == row].sort_values("amount", ascending=False)
+    snapshot, given = network.snapshot, network.guarantees
+    claims = exposure.debts(snapshot, undrawn=True)
+    terms = _terms(snapshot.relations.loc[claims.index])
+    claims = claims[claims["debtor"] == network.ids[row]].sort_values("amount", ascending=False)
     owes = pd.DataFrame(
         {
-            "creditor": network.ids_at(debts["creditor"]),
-            "kind": np.where(debts["type"] == "lends_to", "loan", "trade credit"),
-            "amount": debts["amount"],
+            "creditor": claims["creditor"],
+            "kind": np.where(claims["type"] == "lends_to", "loan", "trade credit"),
+            "amount": claims["amount"],
         }
-    ).join(relations[[name for name in TERMS if name in relations]])
+    ).join(terms)
+    owes = owes[(owes["amount"] != 0) | (owes[["limit", "undrawn"]] > 0).any(axis="columns")]
     given = given[(given["debtor"] == row) | (given["guarantor"] == row)]
     guarantees = pd.DataFrame(
         {
@@ -118,10 +122,43 @@ def facilities(network: Network, row: int) -> dict[str, Any]:
     customers = pd.DataFrame({"customer": network.ids_at(sales.index), "amount": sales.to_numpy()})
     return {
         "owes": Listed.of(owes),
-        "owed": float(debts["amount"].sum()),
+        "owed": float(owes["amount"].sum()),
         "lent": float(network.claims[row]),
         "guarantees": Listed.of(guarantees.sort_values("amount", ascending=False)),
         "customers": Listed.of(customers.sort_values("amount", ascending=False)),
+    }
+
+
+def _terms(tape: pd.DataFrame) -> pd.DataFrame:
+    """The `TERMS` as provisions read them. Columns that those would refuse stand as written."""
+    terms = {}
+    for term in TERMS:
+        if term not in KINDS:
+            terms[term] = tape[term]
+            continue
+        written = tape[columns_for(term, tape)]
+        try:
+            terms[term] = terms_of(written, Answers()).values[term]
+        except InputError:
+            terms[term] = pd.Series(index=tape.index, dtype=float)
+            terms |= {f"{name} as written": written[name].astype("str") for name in written}
+    return pd.DataFrame(terms)
+
+
+def provisions(rows: Sequence[dict[str, Any]], snapshot: Snapshot) -> dict[str, Any] | None:
+    """The stored `facilities`, and what to say of the runs that they are from."""
+    if not rows:
+        return None
+    found = pd.DataFrame(list(rows)).rename(columns={"part": "stage"})
+    found = found.astype({"exposure": float, "provision": float})
+    return {
+        "facilities": Listed.of(
+            found[["facility", "lender", "stage", "reason", "exposure", "provision"]]
+        ),
+        "total": float(found["provision"].sum()) if found["provision"].notna().any() else None,
+        "as_of": rows[0]["as_of"],
+        "analyses": found["analysis"].unique().tolist(),
+        "outdated": bool((found["revision"] != snapshot.revision).any()),
     }
 
 

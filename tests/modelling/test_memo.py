@@ -9,6 +9,7 @@ from knockon.contagion.network import Network
 from knockon.modelling.memo.page import Memo
 from knockon.portfolio.snapshot import Snapshot
 from tests.books import tables
+from tests.loans import snapshot_of
 
 
 @pytest.fixture(scope="module")
@@ -70,3 +71,22 @@ def test_a_firm_in_default(network):
     text = text_of(Memo(network=network, firm="gone"))
     assert "100.00% PD in default" in text
     assert "9 of the exposure is taken to be lost" in text
+
+
+def test_the_tapes_own_headers_and_the_stages():
+    snapshot = snapshot_of(
+        "source,target,type,key,amount,Maturity date,Interest rate (%),Undrawn amount,"
+        "Days in arrears\nK,A,lends_to,L1,200,2027-12-31,0.9,0,45\n"
+        "K,A,lends_to,L2,0,2026-06-30,7.5,300,0"
+    )
+    stored = {"facility": "L1", "lender": "K", "part": "stage 2", "reason": "Forborne"}
+    stored |= {"exposure": 200, "provision": 12.5, "as_of": "2024-12-31"}
+    stored |= {"analysis": "provisions-3", "revision": -1}
+    text = text_of(Memo(network=Network.of(snapshot), firm="A", provisions=[stored]))
+    for expected in (
+        "K loan 200 L1 2027-12-31 0.90% 0 45",
+        "K loan 0 L2 2026-06-30 7.50% 300 0",
+        "On 2024-12-31, its provision is 12.5 (provisions-3). Data has been loaded since.",
+        "L1 K stage 2 Forborne 200 12.5",
+    ):
+        assert expected in text

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from knockon.graphstore.results import scores
+from knockon.graphstore.results import provisions, scores
 from knockon.graphstore.results.models import model_record
 from knockon.modelling.memo.page import Memo
 from knockon.portfolio.errors import InputError, NotFound
@@ -32,6 +32,7 @@ def memo(job: RunningJob) -> dict[str, Any]:
         explanation=explanation,
         history=scores.scores_of(job.store, portfolio, portfolio.active_model, [firm]),
         pds=pds,
+        provisions=provisions.of_firm(job.store, portfolio, firm),
         cautions=[why_no_pd, origin["unvalidated"], origin["outdated"]],
     )
     about = {"id": firm, "portfolio": portfolio.name, "revision": portfolio.revision}
