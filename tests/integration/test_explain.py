@@ -28,7 +28,7 @@ def scores(knockon, tmp_path_factory):
 @pytest.fixture(scope="module")
 def riskiest(scores):
     current = scores[scores["latest"]]
-    networked = current["reason_1"].str.contains("its (?:customers|suppliers)", case=False)
+    networked = current["reason_1"].str.contains("its (?:customers|suppliers).* defaulted")
     return current[networked].nlargest(1, "pd").iloc[0]
 
 
