@@ -98,7 +98,7 @@ def _unplaced(network: Network) -> Mask:
     """Those with an unexplained total, if lending and borrowing are both left to be matched."""
     if not any(COLUMNS[0] in network.snapshot.kinds[table] for table in ("entities", "statements")):
         return np.zeros(network.size, bool)
-    left = Totals.of(network).unexplained > 0
+    left = Totals.of(network.original or network).unexplained > 0
     return (left[0] | left[1]) & bool(left.any(axis=1).all())
 
 

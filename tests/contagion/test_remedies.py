@@ -287,3 +287,11 @@ def test_a_cut_leaves_a_borrower_owing_as_much_even_beyond_its_statement():
     )
     after = by_id(mitigate(network, Mitigation("a", "x"), EisenbergNoe(), shock(x=60)))
     assert after["knock_on_after"][["a", "b"]].tolist() == pytest.approx([0, 25])
+
+
+def test_a_loan_that_is_cut_is_not_missed_from_the_totals():
+    network = network_of(
+        [firm("a", 200, 180, interbank_assets=50), firm("b", 200, 180, interbank_liabilities=50)],
+        [link("a", "lends_to", "b", 50)],
+    )
+    assert not mitigate(network, Mitigation("a", "b", 0.5), EisenbergNoe()).summary["gaps"]
