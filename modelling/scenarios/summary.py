@@ -77,10 +77,12 @@ def in_brief(run: Run) -> list[str]:
     name, failures = run.scenario.name, run.spread.final.failed.sum()
     rule = settings_of(run.rule)["rule"] if run.rule else "none"
     gaps = describe(run.gaps, run.network.ids)
+    against = f"In {name}, the model moves PDs against the known sign ({run.against_sign.sum():,})."
     return [
         f"{name} was run with --rule {rule} and no capital ratio. Failures, at a PD of 1:"
         f" {failures:,}. `knockon scenarios run` has the details.",
         *(f"In {name}: {g['gap']} ({g['entities']:,}). {g['treatment']}" for g in gaps),
+        *([f"{against} {REMEDY}"] if run.against_sign.any() else []),
     ]
 
 

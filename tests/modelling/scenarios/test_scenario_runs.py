@@ -11,7 +11,7 @@ from knockon.contagion.rules import RULES, rule_named
 from knockon.modelling.outside.reference import StandIn
 from knockon.modelling.scenarios.running import Run
 from knockon.modelling.scenarios.scenario import Change, Scenario
-from knockon.modelling.scenarios.summary import result_of
+from knockon.modelling.scenarios.summary import in_brief, result_of
 from knockon.modelling.scenarios.vasicek import conditional_pd
 from knockon.modelling.scoring import Scoring
 from knockon.modelling.study import Policy, Study
@@ -187,3 +187,11 @@ def test_without_debts_the_spend_is_at_stake(run, snapshot):
 def test_what_the_portfolio_lacks_is_refused(run, change, error, message):
     with pytest.raises(error, match=message):
         run(change)
+
+
+def test_other_results_are_told_what_a_run_assumed(snapshot, trained):
+    scenario, scoring = Scenario(name="s", changes=(SLUMP,)), Scoring.of(trained.scorer, snapshot)
+    run = Run.of(scenario, scoring, Network.of(snapshot), rule_named("eisenberg-noe"))
+    said = " ".join(in_brief(replace(run, against_sign=run.network.ids == "mill")))
+    for expected in ("eisenberg-noe", "PD of 1: 2.", "no revenue (1)", "known sign (1)"):
+        assert expected in said
