@@ -106,7 +106,7 @@ def test_a_model_that_only_guesses_is_not_activated_unasked(knockon, server, nam
         tab = Tab(browser.new_page())
         visit(tab, server.link, "models", portfolio=name)
         tab.shows("No model is active, since none is better than chance")
-        tab.page.get_by_label("--model").select_option("logistic")
+        tab.page.get_by_label("Model --model").select_option("logistic")
         tab.click("button", "Train")
         tab.shows("logistic-2 is no better than chance, and is not the active model")
         assert tab.errors == []

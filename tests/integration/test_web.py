@@ -102,7 +102,7 @@ def upload_a_faulty_file_and_then_a_good_one(tab, workbook):
 
 def train(tab):
     tab.open("Models")
-    tab.page.get_by_label("--model").select_option("logistic")
+    tab.page.get_by_label("Model --model").select_option("logistic")
     tab.click("button", "Train")
     expect(tab.find("progressbar")).to_be_visible()
     tab.shows("logistic-1 is trained, and is the active model")
