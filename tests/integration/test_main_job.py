@@ -47,7 +47,7 @@ def test_the_graph_agrees_with_the_files(demo, out, store):
         "MATCH (:Entity {portfolio: $p})-[:SCORED]->(s)-[:BY]->({active: true}) RETURN count(s)"
     )
     assert store.run(stored, p=NAME)[0][0] == len(scores)
-    assert scores["trained_on"].equals(scores["split"] == "train")
+    assert scores["trained_on"].equals(scores["split"].notna())
 
 
 def test_auto_reports_its_candidates_and_what_the_network_added(demo, out):
@@ -56,7 +56,9 @@ def test_auto_reports_its_candidates_and_what_the_network_added(demo, out):
     assert {"gbdt", "gbdt-own", "hgnn-ebp"} <= set(weights)
     assert sum(weights.values()) == pytest.approx(1)
     gain = metrics["network_gain"]
-    assert gain["difference"] == pytest.approx(metrics["test"]["auc"] - gain["own_auc"])
+    assert gain["difference"] == pytest.approx(
+        metrics[metrics["judged_on"]]["auc"] - gain["own_auc"]
+    )
     assert set(metrics["clustering"]) == {"ari", "nmi"}
     assert "synthetic" in (out / "report.html").read_text().lower()
 

@@ -26,7 +26,8 @@ def home(knockon, monkeypatch):
 @pytest.fixture
 def vendors(store):
     store.update(
-        """CREATE (a:Vendor {number: 9007199254740993, name: 'A', staff: 4}), (b:Vendor {number: 2}),
+        """CREATE (a:Vendor {number: 9007199254740993, name: 'A', staff: 4}),
+        (b:Vendor {number: 2}),
         (a)-[:SUPPLIES {amount: 1.234, start: date('2020-01-02')}]->(b),
         (a)-[:LENDS_TO {amount: 5, start: datetime('2021-06-30T23:30-05:00')}]->(b)"""
     )
