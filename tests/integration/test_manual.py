@@ -35,8 +35,9 @@ NEEDS_PUBLIC_DATA = ROOT / "docs/benchmarks.md"
 COOKBOOK = ROOT / "docs/cypher.md"
 """Its queries are run by test_main_job.py."""
 
-NOT_RUN = {"serve", "worker", "up", "down", "demo", "jobs cancel"}
-"""They never end, stop or start the shared services, or need a job's id. `demo` is too slow."""
+NOT_RUN = {"serve", "worker", "up", "down", "demo", "jobs cancel", "undo", "enrich"}
+"""They never end, stop or start the shared services, or need a job's id, a revision's number or a
+register's files. `demo` is too slow."""
 NAMED_BY_A_PATH = {"run", "load", "restore"}
 CHEAP = {"--budget": "1", "--seeds": "1", "--rows": "100"}
 NETWORKS = {"maml", "protonet", "ametaw", "hgnn-ebp", "tgcn"}
@@ -60,7 +61,8 @@ class Reader:
 
     def type(self, arguments):
         command, names, _ = resolve(arguments)
-        if " ".join(names) in NOT_RUN:
+        # An example's address names a server that is not ours to reach.
+        if " ".join(names) in NOT_RUN or any("://" in word for word in arguments):
             return
         given = parse(arguments)
         extra = self.extra_options(names[0], given, options_of(command))

@@ -58,12 +58,17 @@ def test_a_command_names_tables_or_gives_queries(url, database):
 @pytest.mark.parametrize(
     ("path", "portfolio", "database", "message"),
     [
-        ("postgresql://me:s3cret@db/bank", None, Database(), "--portfolio"),
-        ("postgresql:/me:s3cret@db/bank", "book", Database(), "address"),
-        ("jdbc:postgresql://me:s3cret@db/bank", "book", Database(), "address"),
+        ("postgresql://me:s3cret@127.0.0.1:0/bank", None, Database(), "--portfolio"),
+        ("postgresql:/me:s3cret@127.0.0.1:0/bank", "book", Database(), "address"),
+        ("jdbc:postgresql://me:s3cret@127.0.0.1:0/bank", "book", Database(), "address"),
         ("host=db password=s3cret", "book", Database(), "address"),
-        ("neo4j://me:s3cret@db", "book", Database(), "a query for each table"),
-        ("neo4j://me:s3cret@db", "book", Database(tables=("entities=a",)), "no tables to name"),
+        ("neo4j://me:s3cret@127.0.0.1:0", "book", Database(), "a query for each table"),
+        (
+            "neo4j://me:s3cret@127.0.0.1:0",
+            "book",
+            Database(tables=("entities=a",)),
+            "no tables to name",
+        ),
         ("sqlite://", "book", Database(queries=("entities=a", "entities=b")), "once for each"),
         ("book.csv", "book", Database(queries=("SELECT 1",)), "need a database's URL"),
     ],
