@@ -58,7 +58,7 @@ def test_a_run_scores_every_transaction(folder, store):
     assert metrics["test"]["auc"] > 0.85
     assert metrics["review"]["recall"] > 0.5
     assert metrics["at_base_rate"]["average_precision"] < metrics["test"]["average_precision"]
-    assert [row["model"] for row in metrics["candidates"]] == ["gbdt", "logistic", "maml"]
+    assert {row["model"] for row in metrics["candidates"]} >= {"gbdt", "logistic", "maml", "tabm"}
     report = (folder / "report.html").read_text()
     assert "20 reviews a day" in report
     assert "&lt;b&gt;T" in report
