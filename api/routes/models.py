@@ -18,8 +18,8 @@ from knockon.workers.operations import table
 from knockon.workers.operations.governance import registry
 from knockon.workers.operations.governance.options import (
     CompareOptions,
+    DecisionOptions,
     PromoteOptions,
-    RollbackOptions,
 )
 from knockon.workers.runtime.files import models_of
 
@@ -57,7 +57,7 @@ def report(portfolio: PortfolioName, model: ModelId, cluster: Services) -> Any:
 
 
 @route(router, table.PROMOTE, **ACCEPTED)
-def promote(portfolio: PortfolioName, model: ModelId, body: RollbackOptions, submit: Submit) -> Job:
+def promote(portfolio: PortfolioName, model: ModelId, body: DecisionOptions, submit: Submit) -> Job:
     options = PromoteOptions(model=model, **dict(body))
     return submit.of(lambda cluster: table.PROMOTE.order(cluster, portfolio, options, BY), body)
 

@@ -73,15 +73,23 @@ export async function download(path, query, body) {
   saveFile(decodeURIComponent(name), await response.blob());
 }
 
-/** Gives a function that submits a job. Calling it again is safe: it gives the same job. */
+const fileInWords = (_, value) =>
+  value instanceof File ? [value.name, value.size, value.lastModified] : value;
+
+/**
+ * Gives a function that submits a job. Calling it again is safe: it gives the same job.
+ * Submissions that ask for the same thing have the same `asks`.
+ */
 export function submission(path, body = {}) {
   const headers = { "Idempotency-Key": crypto.getRandomValues(new Uint32Array(4)).join("-") };
-  return async () => {
+  async function submit() {
     const visit = visitSignal();
     const job = await (await request(path, { body, headers, signal: null })).json();
     visit.throwIfAborted();
     return job;
-  };
+  }
+  const asks = JSON.stringify([path, body instanceof FormData ? [...body] : body], fileInWords);
+  return Object.assign(submit, { asks });
 }
 
 export const hasEnded = (job) => !["queued", "running"].includes(job.state);
@@ -100,8 +108,7 @@ async function* events(response) {
 }
 
 /** Reports each change of a job, and gives the job once it has ended. */
-export async function follow(job, onChange) {
-  const signal = visitSignal();
+export async function follow(job, onChange, signal = visitSignal()) {
   while (!hasEnded(job)) {
     for await (job of events(await request(path("jobs", job.id, "events"), { signal }))) {
       onChange(job);

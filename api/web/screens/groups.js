@@ -51,7 +51,7 @@ export async function groups({ job: id }) {
     fields(THRESHOLDS.map(threshold)),
     row(writing(submitButton("Find groups"))),
   );
-  return [head, html("section.card", settings), runner.element];
+  return [head, html("section.card", runner.under(settings)), runner.element];
 }
 
 function found(job) {

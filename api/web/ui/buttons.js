@@ -14,6 +14,10 @@ export function button(label, action, attributes = {}) {
   return element;
 }
 
+/** For what adds a row. A double click adds one. */
+export const addButton = (label, add) =>
+  button(label, null, { onclick: ({ detail }) => detail > 1 || add() });
+
 export const iconButton = (name, label, action) =>
   button(icon(name), action, { class: "square", "aria-label": label, title: label });
 

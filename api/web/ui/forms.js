@@ -60,6 +60,20 @@ export const valuesOf = (element) =>
       .map((control) => [control.name, valueOf(control)]),
   );
 
+/** All that a form says, as text. A picked firm is no control, and so is marked `data-setting`. */
+export const settingsOf = (element) =>
+  JSON.stringify([
+    Object.entries(valuesOf(element)).filter(([name]) => !isAside(element, name)),
+    [...element.querySelectorAll("[data-setting]")].map((part) => [
+      part.dataset.setting,
+      [...part.querySelectorAll("input, select")].map(valueOf),
+    ]),
+  ]);
+
+/** Controls within `data-aside` change no result: a name, or a picker before its Add. */
+const isAside = (element, name) =>
+  element.querySelector(`[name="${CSS.escape(name)}"]:not([data-aside], [data-aside] *)`) == null;
+
 export function form(onSubmit, ...children) {
   function onsubmit(event) {
     event.preventDefault();

@@ -3,7 +3,7 @@
 import * as api from "../core/api.js";
 import { fill, html } from "../core/dom.js";
 import { after, go, href } from "../core/route.js";
-import { session } from "../core/session.js";
+import { enter, session } from "../core/session.js";
 import { READ_ONLY_BANNER } from "./buttons.js";
 import { select } from "./forms.js";
 import { icon } from "./icons.js";
@@ -77,7 +77,16 @@ const outdated = (portfolio) => [
   session.canWrite && html("a", { href: href("models") }, "Go to the models"),
 ];
 
+let drawn;
+
+/** After a job has changed the portfolio, without leaving the screen. */
+export async function refreshShell() {
+  await enter(session.portfolio.name);
+  drawShell(...drawn);
+}
+
 export function drawShell(screens, current) {
+  drawn = [screens, current];
   const section = screens.has(current) ? (screens.get(current).under ?? current) : "overview";
   drawMenu(screens, section);
   drawToolbar(section);

@@ -6,14 +6,20 @@ from knockon.portfolio.errors import InputError
 from knockon.workers.operations.options import DEVICE, FIRM, MODEL, Options, option
 
 
-class RollbackOptions(Options, frozen=True):
-    """Go back to the model that was active before this one."""
-
+class DecisionOptions(Options, frozen=True):
     reason: str | None = option(None, "Why, for the audit trail.")
     device: str = DEVICE
 
 
-class PromoteOptions(RollbackOptions, frozen=True):
+class RollbackOptions(DecisionOptions, frozen=True):
+    """Go back to the model that was active before this one."""
+
+    to: str | None = option(
+        None, "The id of that model. If it is another by now, nothing changes.", metavar="MODEL"
+    )
+
+
+class PromoteOptions(DecisionOptions, frozen=True):
     """Score the portfolio with a model, and make it the active one."""
 
     model: str = MODEL

@@ -17,7 +17,7 @@ from knockon.graphstore.results.audit import Action, Decision, KeyedDecision, en
 from knockon.graphstore.results.models import model_record, model_records
 from knockon.modelling.files import SCORES
 from knockon.modelling.origin import Origin
-from knockon.portfolio.errors import InputError, KnockonError
+from knockon.portfolio.errors import Conflict, InputError, KnockonError
 from knockon.workers.operations.governance.options import CompareOptions, OverrideOptions
 from knockon.workers.runtime.cluster import Once
 from knockon.workers.runtime.files import Folder, models_of
@@ -29,7 +29,12 @@ def of_transactions(record: Mapping[str, Any]) -> bool:
 
 
 def listing(store: Store, portfolio: Portfolio) -> list[dict[str, Any]]:
-    return [model_summary(record, portfolio) for record in model_records(store, portfolio)]
+    """The `previous` one is the model that a rollback goes back to."""
+    previous = audit.promotions(store, portfolio)[-2:-1]
+    return [
+        model_summary(record, portfolio) | {"previous": record["model_id"] in previous}
+        for record in model_records(store, portfolio)
+    ]
 
 
 def model_summary(record: dict[str, Any], portfolio: Portfolio) -> dict[str, Any]:
@@ -92,11 +97,18 @@ def compare(
     }
 
 
-def previous_model(store: Store, portfolio: Portfolio) -> str:
-    """The model that a rollback goes back to."""
+def previous_model(store: Store, portfolio: Portfolio, expected: str | None = None) -> str:
+    """The model that a rollback goes back to. Any other than the `expected` one is refused."""
     promoted = audit.promotions(store, portfolio)
+    if expected is not None and expected == portfolio.active_model:
+        raise Conflict(f"{expected} is the active model already. Nothing was changed.")
     if len(promoted) < 2:
         raise InputError(f"{portfolio.name} has no earlier active model to roll back to.")
+    if expected not in (None, promoted[-2]):
+        raise Conflict(
+            f"A rollback now goes from {promoted[-1]} to {promoted[-2]}, not to {expected}. "
+            "Nothing was changed. `knockon models promote` makes any model the active one."
+        )
     return promoted[-2]
 
 

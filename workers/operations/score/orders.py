@@ -39,7 +39,7 @@ def promote(caller: Caller, options: PromoteOptions) -> Order:
 
 
 def rollback(caller: Caller, options: RollbackOptions) -> Order:
-    model = previous_model(caller.cluster.store, caller.portfolio)
+    model = previous_model(caller.cluster.store, caller.portfolio, options.to)
     decision = Decision(action=Action.ROLLED_BACK, by=caller.by, reason=options.reason)
     return score(caller, ScoreOptions(model=model, device=options.device), decision)
 

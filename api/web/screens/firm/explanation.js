@@ -4,7 +4,7 @@ import * as api from "../../core/api.js";
 import { fill, html } from "../../core/dom.js";
 import * as format from "../../core/format.js";
 import { inPortfolio } from "../../core/session.js";
-import { button, iconButton, primary, submitButton } from "../../ui/buttons.js";
+import { addButton, button, iconButton, primary, submitButton } from "../../ui/buttons.js";
 import { field, form, input, select, valuesOf } from "../../ui/forms.js";
 import { hint, row } from "../../ui/layout.js";
 import { jobRunner } from "../../ui/progress.js";
@@ -28,7 +28,7 @@ export function explanation(firm) {
 export function whatIf(firm) {
   const runner = jobRunner((job) => scenario(job.result));
   const suppose = (supposed) => runner.start(asking(firm, supposed));
-  return [later(() => whatIfForm(firm, suppose)), runner.element];
+  return [later(() => whatIfForm(firm, suppose).then(runner.under)), runner.element];
 }
 
 /** A what-if starts from the statement that the score saw, which a later load may have followed. */
@@ -58,6 +58,7 @@ async function whatIfForm(firm, suppose) {
       );
     const change = html(
       "div.row.inline",
+      { "data-setting": "change" },
       field("Figure", select("column", figures)),
       field("New value", input("value", { placeholder: "1200, 2.5m or +20%" })),
       changes.hasChildNodes() && iconButton("remove", "Remove this change", remove),
@@ -86,7 +87,7 @@ async function whatIfForm(firm, suppose) {
     row(
       submitButton("Work out the PD"),
       figures.length > 0 &&
-        button("Change another figure", () => addChange().querySelector("select").focus()),
+        addButton("Change another figure", () => addChange().querySelector("select").focus()),
     ),
   );
   return element;

@@ -1,16 +1,17 @@
 /** A portfolio's models: training, choosing the active one, and the audit trail. */
 
 import * as api from "../../core/api.js";
-import { html } from "../../core/dom.js";
+import { fill, html } from "../../core/dom.js";
 import * as format from "../../core/format.js";
-import { href, redraw, remember } from "../../core/route.js";
+import { href, remember } from "../../core/route.js";
 import { inPortfolio, session } from "../../core/session.js";
 import { button, linkButton, primary, writing } from "../../ui/buttons.js";
 import * as column from "../../ui/columns.js";
 import { askForReason } from "../../ui/confirming.js";
 import { bullets, card, pageHead, row } from "../../ui/layout.js";
-import { jobRunner, jobWithId, recentJobs } from "../../ui/progress.js";
-import { notice, prose } from "../../ui/states.js";
+import { jobList, jobWithId, recentJobs } from "../../ui/progress.js";
+import { refreshShell } from "../../ui/shell.js";
+import { notice, prose, slot } from "../../ui/states.js";
 import { remoteTable } from "../../ui/table.js";
 import { trainingForm } from "./training.js";
 
@@ -18,39 +19,50 @@ const KINDS = /^(train|score)(-transactions)?$/;
 const EFFECT = "The portfolio is scored again, and grades may change.";
 const JUDGED_ON = { test: "test", valid: "validation", cross_validation: "cross-validated" };
 
-/** A job that has just ended changes the whole screen, which is then drawn anew with its news. */
-let news;
-
 export async function models({ job: asked }) {
-  const ended = news;
-  news = null;
-  const runner = jobRunner((job) => {
-    news = job;
-    redraw();
+  const [trained, form, trail] = [slot(), html("div.slot"), html("div.slot")];
+  const jobs = jobList(async (job) => {
+    await changed();
+    return outcome(job);
   });
-  const submit = (path, body) => runner.start(api.submission(path, body));
-  const [jobs, trained] = await Promise.all([
+  const submit = (path, body) => jobs.start(api.submission(path, body));
+  let hadModel;
+
+  async function draw() {
+    const all = await api.getAll(inPortfolio("models"));
+    if (hadModel !== Boolean(session.model)) fill(form, training(submit));
+    hadModel = Boolean(session.model);
+    fill(trail, all.length > 0 && auditTrail());
+    return all.length > 0 && [!session.model && noneActive(), registry(all, submit)];
+  }
+
+  async function changed() {
+    await refreshShell();
+    await trained.show(draw);
+  }
+
+  const [recent] = await Promise.all([
     recentJobs(session.portfolio.name, null, 20),
-    api.get(inPortfolio("models"), { limit: 1 }),
+    trained.show(draw),
   ]);
-  const hasModels = trained.items.length > 0;
-  const running = jobs.find((job) => KINDS.test(job.kind) && !api.hasEnded(job));
-  const followed = (!ended && asked) || running?.id;
+  const running = recent.filter((job) => KINDS.test(job.kind) && !api.hasEnded(job));
+  const followed = new Set([asked, ...running.map(({ id }) => id)].filter(Boolean));
   if (asked) remember({});
-  if (followed) runner.run(jobWithId(followed));
+  followed.forEach((id) => jobs.run(jobWithId(id)));
   return [
     pageHead("Models", "The active model gives the portfolio its PDs, grades and reasons."),
-    ended && outcome(ended),
-    runner.element,
-    hasModels && !session.model && !ended && noneActive(),
-    hasModels && registry(submit),
-    card(
-      { title: "Train a model", note: "A book without defaults gets the reference model." },
-      trainingForm((options) => submit(inPortfolio("models"), options)),
-    ),
-    hasModels && auditTrail(),
+    jobs.element,
+    trained.element,
+    form,
+    trail,
   ];
 }
+
+const training = (submit) =>
+  card(
+    { title: "Train a model", note: "A book without defaults gets the reference model." },
+    trainingForm((options) => submit(inPortfolio("models"), options)),
+  );
 
 const noneActive = () =>
   notice(
@@ -65,7 +77,7 @@ function outcome({ kind, result }) {
   const warned = result.notices?.length > 0;
   const warnings = warned && bullets(result.notices.map(prose));
   if (kind.startsWith("score")) {
-    const headline = `The portfolio is scored by ${session.portfolio.model}`;
+    const headline = `The portfolio is scored by ${result.model_id}`;
     return notice(warned ? "warning" : "success", headline, warnings, row(overview));
   }
   const next = row(overview, linkButton("Read its report", "report", { model: result.model_id }));
@@ -122,34 +134,39 @@ function doubtAbout({ beats_chance, validated_here }) {
   return validated_here ? "" : " The level of this model's PDs is not validated on this book.";
 }
 
-function registry(submit) {
-  const change = (verb, question, path, attributes, doubt = "") =>
+function registry(all, submit) {
+  const previous = all.find((model) => model.previous)?.id;
+  const change = (verb, question, path, { doubt = "", target, ...attributes }) =>
     writing(
       button(
         verb,
-        () => askForReason(question, EFFECT + doubt, verb, (body) => submit(path, body)),
+        () =>
+          askForReason(question, EFFECT + doubt, verb, (body) =>
+            submit(path, { ...body, ...target }),
+          ),
         attributes,
       ),
     );
   const status = (active, { id, ...model }) =>
     active
       ? html("span.state.done", "Active")
-      : change(
-          "Promote",
-          `Make ${id} the active model?`,
-          inPortfolio("models", id, "promotion"),
-          {
-            class: "small",
-            "aria-label": `Promote ${id}`,
-          },
-          doubtAbout(model),
-        );
+      : change("Promote", `Make ${id} the active model?`, inPortfolio("models", id, "promotion"), {
+          class: "small",
+          "aria-label": `Promote ${id}`,
+          doubt: doubtAbout(model),
+        });
   const report = (model) => html("a", { href: href("report", { model }) }, model);
   const actions =
     session.model &&
     row(
       writing(button("Score again", () => submit(inPortfolio("scorings")))),
-      change("Roll back", "Go back to the model that was active before?", inPortfolio("rollback")),
+      previous &&
+        change(
+          `Roll back to ${previous}`,
+          `Go back from ${session.portfolio.model} to ${previous}?`,
+          inPortfolio("rollback"),
+          { target: { to: previous } },
+        ),
     );
   return card(
     { title: "Trained models", note: "Choose one to read its validation report.", actions },

@@ -8,7 +8,7 @@ import { button, linkButton, submitButton, writing } from "../../ui/buttons.js";
 import * as column from "../../ui/columns.js";
 import { field, form, input, select } from "../../ui/forms.js";
 import { bullets, card, hint, pageHead, row, tabs } from "../../ui/layout.js";
-import { jobRunner } from "../../ui/progress.js";
+import { jobList } from "../../ui/progress.js";
 import { empty, notice, prose } from "../../ui/states.js";
 import { remoteTable } from "../../ui/table.js";
 
@@ -17,7 +17,7 @@ const WHY = column.sentence("Why", "reason");
 
 export async function names() {
   const lists = html("div.stack");
-  const runner = jobRunner((job) => {
+  const runner = jobList((job) => {
     draw();
     return outcome(job.result);
   });

@@ -35,15 +35,14 @@ export async function provisions({ job: id }) {
     runner.start(api.submission(inPortfolio("provisions"), requestOf(values)));
   }
 
-  if (id) runner.run(jobWithId(id));
-  else if (shown) fill(runner.element, provided(shown));
+  if (shown) runner.run(async () => shown);
   else fill(runner.element, html("section.card", empty("No provisions have been worked out yet")));
   const settings = form(
     run,
     controls(shown?.request ?? {}, names),
     row(writing(submitButton("Work out provisions"))),
   );
-  return [head, html("section.card", settings), runner.element];
+  return [head, html("section.card", runner.under(settings)), runner.element];
 }
 
 /** The job of the last run that was no trial. A stored run outlasts its job, and stands in. */
@@ -58,6 +57,7 @@ async function lastRun() {
   if (job) return jobWithId(job.id)();
   const scenarios = Object.fromEntries(summary.scenarios.map(({ name, weight }) => [name, weight]));
   return {
+    state: "done",
     request: { ...summary.policy, lender: summary.lender, scenarios },
     result: { summary: { ...summary, analysis: id, revision } },
     submitted: created,

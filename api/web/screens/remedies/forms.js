@@ -25,6 +25,7 @@ function firmPicker(label, { many = false, note } = {}) {
     const item = ([id, name]) =>
       html(
         "li",
+        { "data-setting": id },
         html("span.headline", name),
         iconButton("remove", `Remove ${name}`, () => picked.delete(id) && draw()),
       );

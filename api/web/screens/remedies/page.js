@@ -72,7 +72,7 @@ async function asking(kind) {
   });
   const run = (body) => runner.start(api.submission(inPortfolio(path), body));
   const [form, recent] = await Promise.all([forms[kind](run), earlier(kind)]);
-  return [html("p.muted", text), form, runner.element, recent];
+  return [html("p.muted", text), runner.under(form), runner.element, recent];
 }
 
 async function earlier(kind) {

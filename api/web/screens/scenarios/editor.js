@@ -5,7 +5,7 @@ import { announce, fill, html } from "../../core/dom.js";
 import * as format from "../../core/format.js";
 import { go } from "../../core/route.js";
 import { inPortfolio, sectors } from "../../core/session.js";
-import { button, iconButton, submitButton, writing } from "../../ui/buttons.js";
+import { addButton, iconButton, submitButton, writing } from "../../ui/buttons.js";
 import { field, fields, form, input, numberInput, select } from "../../ui/forms.js";
 import { card, hint, row } from "../../ui/layout.js";
 import { failure } from "../../ui/states.js";
@@ -70,9 +70,9 @@ export async function editor(stored) {
       ),
       list,
       row(
-        button("Add a change", () => add([{ item: "" }])),
-        button("Add a firm that fails", () => add([{ fails: true }])),
-        button("Add a year's factor", () => add([{ year: 1, factor: -2.33 }])),
+        addButton("Add a change", () => add([{ item: "" }])),
+        addButton("Add a firm that fails", () => add([{ fails: true }])),
+        addButton("Add a year's factor", () => add([{ year: 1, factor: -2.33 }])),
       ),
       problem,
       row(writing(submitButton("Save the scenario"))),

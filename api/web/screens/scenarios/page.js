@@ -106,7 +106,7 @@ function one(stored, all) {
     question,
     columns(
       card("What it changes", definition(stored.rows, stored.accounting)),
-      card("How losses spread", scoresFirms() ? settings(run) : withoutModel()),
+      card("How losses spread", scoresFirms() ? runner.under(settings(run)) : withoutModel()),
     ),
     runner.element,
   ];

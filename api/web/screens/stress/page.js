@@ -67,7 +67,7 @@ async function setup(firm) {
   });
   const run = (body) => runner.start(api.submission(inPortfolio("stress-tests"), body));
   const [form, recent] = await Promise.all([stressForm(firm, run), earlier()]);
-  return [pageHead("Stress test", SUBTITLE), form, runner.element, recent];
+  return [pageHead("Stress test", SUBTITLE), runner.under(form), runner.element, recent];
 }
 
 async function earlier() {

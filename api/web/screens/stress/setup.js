@@ -82,6 +82,7 @@ function sectorPicker({ regions, industries }, add) {
 
   const element = html(
     "div.row.inline",
+    { "data-aside": true },
     choose("Region", "region", regions),
     choose("Industry", "industry", industries),
     button("Add", addChosen),
@@ -101,20 +102,33 @@ function filePicker(add, onError) {
   });
 }
 
+const keyOf = ({ id, region, industry }) => JSON.stringify(id ?? [region, industry]);
+
+const alreadyThere = (known, of) =>
+  of === 1
+    ? "That is in the shock already. Change its size there."
+    : `${format.count(known)} of these ${format.count(of)} rows strike what is in the shock ` +
+      "already, and are not added.";
+
 /** The rows of the shock. Those of a long file are kept as one entry, which cannot be edited. */
 function shockList() {
   const entries = new Map();
   const list = html("ul.blows");
-  const draw = () =>
-    fill(list, entries.size ? [...entries.keys()] : html("li.muted", "Nobody is struck yet."));
+  const remark = html("p.hint", { role: "status" });
 
-  function enter(label, controls, read) {
+  function draw() {
+    fill(remark);
+    fill(list, entries.size ? [...entries.keys()] : html("li.muted", "Nobody is struck yet."));
+  }
+
+  function enter(key, label, controls, read) {
     function remove() {
       entries.delete(item);
       draw();
     }
     const item = html(
       "li",
+      { "data-setting": key },
       html("span.headline", label),
       controls,
       iconButton("remove", `Remove ${label}`, remove),
@@ -139,7 +153,7 @@ function shockList() {
     limit();
     const outright =
       who.id && choice("and fails", { checked: Boolean(fails), "aria-label": `${label} fails` });
-    enter(label, ["loses", size, unit, outright], () => [
+    enter(keyOf(who), label, ["loses", size, unit, outright], () => [
       {
         ...who,
         [unit.value]: size.valueAsNumber / (unit.value === "share" ? 100 : 1),
@@ -148,18 +162,25 @@ function shockList() {
     ]);
   }
 
+  /** What is there already is not added again, as it would then strike twice. */
   function add(blows) {
-    const rows = format.counted(blows.length, "row");
-    if (blows.length > MOST_EDITABLE) enter(`${rows} from a file`, null, () => blows);
-    else blows.forEach(enterEditable);
-    announce(`${rows} added to the shock.`);
+    const isLong = blows.length > MOST_EDITABLE;
+    const keys = new Set([...entries.keys()].map((item) => item.dataset.setting));
+    const whole = isLong && JSON.stringify(blows);
+    const fresh = blows.filter((blow) => !keys.has(whole || keyOf(blow)));
+    const [rows, known] = [fresh.length, blows.length - fresh.length];
+    if (!isLong) fresh.forEach(enterEditable);
+    else if (rows) enter(whole, `${format.counted(rows, "row")} from a file`, null, () => blows);
+    if (rows) announce(`${format.counted(rows, "row")} added to the shock.`);
     draw();
+    if (known) remark.textContent = alreadyThere(known, blows.length);
   }
 
   draw();
   return {
     element: [
       list,
+      remark,
       hint("Per cent is of external assets, or of output under the supply chain rule."),
     ],
     add,

@@ -52,7 +52,7 @@ export async function suppliers({ job, buyer: asked }) {
     ),
     row(writing(submitButton("Rank the suppliers"))),
   );
-  return [head, html("section.card", settings), runner.element];
+  return [head, html("section.card", runner.under(settings)), runner.element];
 }
 
 export async function hasSuppliers(id) {
@@ -75,6 +75,7 @@ function buyerField(first) {
 
   function choose(firm) {
     id = firm?.id;
+    chosen.dataset.setting = id ?? "";
     fill(
       chosen,
       firm

@@ -1,15 +1,15 @@
 /** Getting spreadsheets into a portfolio: a preview first, and then the load. */
 
 import * as api from "../../core/api.js";
-import { html, scrollToShow } from "../../core/dom.js";
+import { fill, html, scrollToShow } from "../../core/dom.js";
 import * as format from "../../core/format.js";
 import { go } from "../../core/route.js";
 import { session } from "../../core/session.js";
 import { button, primary } from "../../ui/buttons.js";
 import { form, valuesOf } from "../../ui/forms.js";
 import { card, columns, facts, pageHead, row, stack } from "../../ui/layout.js";
-import { following, jobRunner, jobWithId } from "../../ui/progress.js";
-import { prose } from "../../ui/states.js";
+import { following, jobList, jobWithId } from "../../ui/progress.js";
+import { notice, prose } from "../../ui/states.js";
 import { dropZone } from "./drop.js";
 import { loaded, refused } from "./outcome.js";
 import { preview } from "./preview.js";
@@ -17,6 +17,7 @@ import { formFields, readingOptions, target } from "./settings.js";
 import { answers } from "./sheets.js";
 import { lastLoad } from "./undo.js";
 
+const CHANGED = "Your last change was still being checked. Look at the preview, and load again.";
 const TABLES = [
   ["entities", "`id`, and a `name`, `type`, `region` or `industry`"],
   ["statements", "`id`, `date`, and figures such as `total_assets`"],
@@ -36,16 +37,17 @@ export function upload({ append, job, next }) {
   const files = dropZone(takeFiles);
   const said = answers(() => check.refresh());
   const check = preview(dryRun, said, loadButton);
-  const runner = jobRunner((ended) => open(ended, foreseen), refused);
-  const undoing = jobRunner(open);
+  const runner = jobList((ended) => open(ended, foreseen), refused);
+  const undoing = jobList(open);
   const settings = form(check.refresh, files.element, into.element, readingOptions());
+  const unsent = html("div.slot");
   let foreseen;
   settings.addEventListener("change", ({ target }) => target.name && check.refresh());
 
   async function takeFiles(chosen) {
     said.clear();
     into.suggestName(chosen);
-    [news, runner.element, check.element].forEach((slot) => slot.replaceChildren());
+    [news, unsent, check.element].forEach((slot) => slot.replaceChildren());
     await check.refresh();
     if (check.element.firstChild) scrollToShow(check.element.firstChild);
   }
@@ -59,7 +61,7 @@ export function upload({ append, job, next }) {
   }
 
   async function dryRun() {
-    runner.element.replaceChildren();
+    runner.clear();
     if (!files.chosen().length) return null;
     if (!session.canWrite) return { fault: "Uploading needs the read-write link." };
     const fault = into.chosen() ? await faultOf(files.chosen()) : "Give the portfolio a name.";
@@ -69,6 +71,7 @@ export function upload({ append, job, next }) {
   function loadButton({ portfolio, outlook }) {
     async function load() {
       if (await faultOf(files.chosen())) return check.refresh();
+      fill(unsent, !check.isCurrent() && notice("warning", "Nothing is loaded yet", CHANGED));
       if (!check.isCurrent()) return;
       const { path, body } = request();
       foreseen = outlook.next;
@@ -86,6 +89,7 @@ export function upload({ append, job, next }) {
     columns(card("Your data", settings), stack(guide(), lastLoad(undoing.start))),
     undoing.element,
     check.element,
+    unsent,
     runner.element,
   ];
 }
