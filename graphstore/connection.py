@@ -82,6 +82,7 @@ class Store:
                 database=self.address.database,
                 default_access_mode=neo4j.READ_ACCESS if read_only else neo4j.WRITE_ACCESS,
                 bookmarks=self._leaders_bookmarks() if read_only else None,
+                notifications_min_severity="WARNING" if read_only else None,
             ) as session:
                 yield session
         except (DriverError, Neo4jError) as error:

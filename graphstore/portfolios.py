@@ -1,6 +1,7 @@
 """The records that say which portfolios exist and what each finished revision holds."""
 
 import json
+import unicodedata
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -87,6 +88,23 @@ class Revision:
 def check_name(name: str) -> None:
     if not name.strip() or len(name) > LONGEST_NAME or not name.isprintable():
         raise InputError(f"A portfolio's name is 1 to {LONGEST_NAME} printable characters.")
+
+
+def check_new_name(store: Store, name: str) -> None:
+    """Refuses a name that would make a second portfolio which looks like the first."""
+
+    def look(text: str) -> str:
+        return unicodedata.normalize("NFC", " ".join(text.split()))
+
+    check_name(name)
+    if name != name.strip():
+        raise InputError(f"{name!r} begins or ends with a space. Write {name.strip()!r}.")
+    for other in heads(store):
+        if other.revision and other.name != name and look(other.name) == look(name):
+            raise InputError(
+                f"{name!r} would look like the portfolio {other.name!r}, but is typed otherwise. "
+                "Copy that name, or choose another."
+            )
 
 
 def heads(store: Store) -> list[Portfolio]:

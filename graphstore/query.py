@@ -4,6 +4,7 @@ Neo4j's read mode alone would let `LOAD CSV` fetch files and URLs, and let admin
 and procedures through. So the query is planned first, and judged by what Neo4j says it would do.
 """
 
+import difflib
 import re
 import time
 from collections.abc import Iterable, Iterator, Mapping
@@ -18,12 +19,19 @@ from neo4j.time import Date, DateTime, Duration, Time
 
 from knockon.graphstore import portfolios, recovery
 from knockon.graphstore.connection import Store
+from knockon.graphstore.parameters import doubts
 from knockon.portfolio.errors import InputError, Transient
 
 LONGEST_QUERY = 100_000
 
 _REFUSED_OPERATORS = re.compile(r"LoadCSV|Show|Terminate|Administration|Procedure")
 _SCHEMA_PROCEDURES = re.compile(r"db\.(labels|relationshipTypes|propertyKeys|schema\.\w+)\(")
+_UNKNOWN = {
+    "01N50": ("label", "db.labels"),
+    "01N51": ("relationship type", "db.relationshipTypes"),
+    "01N52": ("property", "db.propertyKeys"),
+}
+"""By Neo4j's status code: what it does not know, and the procedure that lists those it does."""
 
 
 @dataclass(frozen=True)
@@ -50,12 +58,14 @@ class Answer:
     """Values fit JSON: dates as ISO text, and nodes and relationships as their properties.
 
     `nodes` and `relationships` are those that the rows hold, once each, for drawing.
+    `warnings` tell of what can make an answer wrong without failing, such as a misspelt label.
     """
 
     columns: list[str]
     rows: list[list[Any]] = field(default_factory=list)
     nodes: dict[str, dict[str, Any]] = field(default_factory=dict)
     relationships: dict[str, dict[str, Any]] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
 
     def records(self) -> list[dict[str, Any]]:
         return [dict(zip(self.columns, row, strict=True)) for row in self.rows]
@@ -129,9 +139,9 @@ def _ask(store: Store, query: str, parameters: dict[str, Any], limits: Limits) -
     with store.session(read_only=True) as session:
         try:
             explaining = neo4j.Query(f"EXPLAIN\n{query}", timeout=limits.seconds)
-            _check_plan(store, session.run(explaining, parameters).consume())
+            _check_plan(store, planned := session.run(explaining, parameters).consume())
             with session.begin_transaction(timeout=limits.seconds) as transaction:
-                return _gather(transaction.run(query, parameters), limits)
+                answer = _gather(transaction.run(query, parameters), limits)
         except (ClientError, DatabaseError, TransientError) as error:
             if error.code.startswith("Neo.ClientError.Security.Unauth") or (
                 isinstance(error, TransientError) and not re.search("Memory|Stack", error.code)
@@ -140,6 +150,22 @@ def _ask(store: Store, query: str, parameters: dict[str, Any], limits: Limits) -
             raise _explained(error.code, error.message or "", limits) from None
         except (OverflowError, RecursionError, ValueError) as error:
             raise InputError(f"A value cannot pass to or from Neo4j: {error}") from None
+    answer.warnings = [*dict.fromkeys(_unknown_names(store, planned)), *doubts(query, parameters)]
+    return answer
+
+
+def _unknown_names(store: Store, summary: neo4j.ResultSummary) -> Iterator[str]:
+    for status in summary.gql_status_objects:
+        if status.gql_status in _UNKNOWN:
+            what, procedure = _UNKNOWN[status.gql_status]
+            name = status.status_description.partition("`")[2].rpartition("`")[0]
+            listed = [each for (each,) in store.run(f"CALL {procedure}()")]
+            if name in listed:  # the plan was cached before a load brought it
+                continue
+            known = {each.casefold(): each for each in listed if not each.startswith("_")}
+            close = difflib.get_close_matches(name.casefold(), known, n=1, cutoff=0.75)
+            advice = f" Did you mean `{known[close[0]]}`?" if close else ""
+            yield f"Nothing in the graph has the {what} `{name}`.{advice}"
 
 
 def _gather(result: neo4j.Result, limits: Limits) -> Answer:

@@ -12,11 +12,11 @@ from typing import Any, Literal
 
 from neo4j.exceptions import Neo4jError
 
-from knockon.graphstore import recovery
+from knockon.graphstore import recovery, searching
 from knockon.graphstore.connection import Store
-from knockon.graphstore.portfolios import Portfolio
+from knockon.graphstore.portfolios import Portfolio, find
 from knockon.graphstore.query import public
-from knockon.graphstore.results.models import outdated_notice
+from knockon.graphstore.results.models import model_record, outdated_notice
 from knockon.portfolio.errors import NotFound
 from knockon.portfolio.exposure import by_part
 from knockon.portfolio.standing import DEFAULT, PERFORMING
@@ -26,7 +26,10 @@ PATIENCE_SECONDS = 8
 """How long a view waits for a load, or for the switch to new scores."""
 
 Row = dict[str, Any]
-Order = Literal["pd", "exposure", "expected_loss", "name", "id"]
+Order = Literal[
+    "pd", "exposure", "expected_loss", "name", "id", "grade", "type", "industry", "region"
+]
+Direction = Literal["ascending", "descending"]
 SupplierOrder = Literal["spend_at_risk", "pd", "spend"]
 
 FIRM_COLUMNS = (
@@ -47,13 +50,24 @@ _CAUTIONS = (
     "head(COLLECT { MATCH (m:Model {_owner: p.owner, id: p.active_model}) RETURN m.unvalidated })]"
 )
 _PAGE = "SKIP $offset LIMIT $limit"
-_ORDERS = {
-    "pd": f"e.standing IN {list(PERFORMING)} DESC, coalesce(e.pd, -1) DESC",
-    "exposure": "coalesce(e.exposure, -1) DESC",
-    "expected_loss": "coalesce(e.expected_loss, -1) DESC",
-    "name": "toLower(coalesce(e.name, e.id))",
-    "id": "e.id",
+_LIVE = f"e.standing IN {list(PERFORMING)}"
+_PD_IN_USE = f"CASE WHEN {_LIVE} THEN e.pd WHEN e.standing = '{DEFAULT}' THEN 1 END"
+_ORDERS: dict[Order, tuple[str, Direction]] = {
+    "pd": ("e.pd", "descending"),
+    "exposure": ("e.exposure", "descending"),
+    "expected_loss": ("e.expected_loss", "descending"),
+    "grade": (
+        "head([at IN range(0, size($scale)) "
+        f"WHERE ($scale + '{DEFAULT}')[at] = e.final_grade AND {_PD_IN_USE} IS NOT NULL])",
+        "descending",
+    ),
+    "name": ("toLower(coalesce(e.name, e.id))", "ascending"),
+    "id": ("e.id", "ascending"),
+    "type": ("e.type", "ascending"),
+    "industry": ("toLower(e.industry)", "ascending"),
+    "region": ("toLower(e.region)", "ascending"),
 }
+"""What each order sorts by, and which way unless told."""
 
 
 @dataclass(frozen=True)
@@ -158,50 +172,109 @@ def firm(store: Store, name: str, firm_id: str) -> Row:
     }
 
 
+@dataclass(frozen=True)
+class Filters:
+    """What a firm must be, to be listed. A PD is the one in use, and so 1 in default."""
+
+    type: str | None = None
+    grades: list[str] | None = None
+    region: str | None = None
+    industry: str | None = None
+    live: bool | None = None
+    standing: str | None = None
+    min_pd: float | None = None
+    max_pd: float | None = None
+
+    def conditions(self) -> list[str]:
+        grade = f"coalesce(e.final_grade, CASE WHEN e.exposure > 0 THEN '{UNRATED}' END)"
+        conditions = {
+            "type": "$type IN split(e.type, ';')",
+            "grades": f"{grade} IN $grades",
+            "region": "e.region = $region",
+            "industry": "e.industry = $industry",
+            "live": f"({_LIVE}) = $live",
+            "standing": "e.standing = $standing",
+            "min_pd": f"{_PD_IN_USE} >= $min_pd",
+            "max_pd": f"{_PD_IN_USE} <= $max_pd",
+        }
+        return [conditions[key] for key, value in vars(self).items() if value is not None]
+
+
+UNFILTERED = Filters()
+
+
+@dataclass(frozen=True)
+class FirmPage(Page):
+    guessed: bool = False
+    """Nothing matches the text as typed, so these are near misses."""
+
+
 def firms(
     store: Store,
     name: str,
     span: Span,
+    filters: Filters = UNFILTERED,
     *,
     text: str | None = None,
-    type: str | None = None,
-    grade: str | None = None,
-    region: str | None = None,
-    industry: str | None = None,
-    live: bool | None = None,
-    standing: str | None = None,
-    order: Order = "pd",
-) -> Page:
-    """`text` is sought in ids and names, and a firm that has it as its id comes first."""
-    conditions = {
-        "text": "any(part IN [e.id, e.name] WHERE toLower(part) CONTAINS toLower($text))",
-        "type": "$type IN split(e.type, ';')",
-        "grade": f"coalesce(e.final_grade, CASE WHEN e.exposure > 0 THEN '{UNRATED}' END) = $grade",
-        "region": "e.region = $region",
-        "industry": "e.industry = $industry",
-        "live": f"({_is_live('e')}) = $live",
-        "standing": "e.standing = $standing",
-    }
-    values = (text, type, grade, region, industry, live, standing)
-    given: Row = dict(zip(conditions, values, strict=True))
-    match = " AND ".join([_FIRMS, *(conditions[key] for key in given if given[key] is not None)])
-    exact = "e.id = $text DESC, " * (text is not None)
-    expression = _paged(match, f"{exact}{_ORDERS[order]}, e.id", _brief("e"))
-    return _page(store, name, expression, **given, **vars(span))
+    order: Order | None = None,
+    direction: Direction | None = None,
+) -> FirmPage:
+    """`text` is sought in ids, names and aliases. By default, its best matches come first."""
+    conditions, parameters = filters.conditions(), vars(filters) | vars(span)
+    if order == "grade":
+        parameters["scale"] = _grades(store, name)
+    sorting = f"{_sorting(order or 'pd', direction)}, e.id"
+    if text is None:
+        expression = _paged(" AND ".join([_FIRMS, *conditions]), sorting, _brief("e"))
+        return FirmPage(**vars(_page(store, name, expression, **parameters)))
+
+    ids, guessed = searching.find(store, name, text, PATIENCE_SECONDS)
+    total = None
+    if not conditions and order is None:  # so Neo4j need not see more than the page
+        total, ids, parameters["offset"] = len(ids), ids.slice(span.offset, span.limit), 0
+    matching = (
+        "CALL (p) { UNWIND range(0, size($ids) - 1) AS rank "
+        "MATCH (e:Entity {_owner: p.owner, id: $ids[rank]}) "
+        f"WHERE {' AND '.join(conditions) or 'true'} "
+        f"WITH e, rank ORDER BY {sorting if order else 'rank'} RETURN collect(e) AS matches }}"
+    )
+    items = f"[e IN matches[$offset..$offset + $limit] | {_brief('e')}]"
+    expression = f"[{items}, coalesce($total, size(matches))]"
+    parameters |= {"ids": ids.to_pylist(), "total": total}
+    return FirmPage(
+        **vars(_page(store, name, expression, match=matching, **parameters)), guessed=guessed
+    )
+
+
+def _sorting(order: Order, direction: Direction | None = None) -> str:
+    """Either way, firms without the value come last, and so do PDs that are no longer in use."""
+    value, usual = _ORDERS[order]
+    in_use = f"{_LIVE} DESC, " * (order == "pd")
+    return f"{in_use}{value} IS NULL, {value} {direction or usual}"
+
+
+def _grades(store: Store, name: str) -> list[str]:
+    """Those of the active model, from the safest."""
+    portfolio = find(store, name)
+    scale = model_record(store, portfolio, None)["scale"] if portfolio.active_model else {}
+    return sorted(scale, key=scale.__getitem__)
 
 
 def suppliers(
     store: Store, name: str, span: Span, order: SupplierOrder, customer: str | None
 ) -> Page:
     """The firms with a spend, as `portfolio.spend` defines it, or with that of one customer."""
-    orders = {"spend_at_risk": "coalesce(at_risk, -1) DESC", "spend": "spend DESC", **_ORDERS}
+    orders = {
+        "spend_at_risk": "coalesce(at_risk, -1) DESC",
+        "spend": "spend DESC",
+        "pd": _sorting("pd"),
+    }
     ranked = (
         f"CALL (p, today) {{ {_FIRMS} MATCH (e)-[r:SUPPLIES]->(n) "
         f"WHERE r.amount IS NOT NULL AND {_IN_FORCE} AND n.id = coalesce($customer, n.id) "
         "WITH e, n.id AS customer, sum(r.amount) AS amount ORDER BY amount DESC, customer "
         "WITH e, head(collect(customer)) AS customer, sum(amount) AS spend "
-        f"WITH e, customer, spend, spend * CASE WHEN {_is_live('e')} THEN e.pd "
-        f"WHEN e.standing = '{DEFAULT}' THEN 1 END AS at_risk ORDER BY {orders[order]}, e.id "
+        f"WITH e, customer, spend, spend * {_PD_IN_USE} AS at_risk ORDER BY {orders[order]}, e.id "
         "RETURN collect([e, customer, spend, at_risk]) AS ranked } "
         "CALL (ranked) { UNWIND ranked[$offset..$offset + $limit] AS row WITH row[0] AS e, row "
         f"RETURN collect([{_brief('e')}, row[1..]]) AS page }}"

@@ -84,7 +84,7 @@ def cypher(query: str, /, **parameters: Any) -> pd.DataFrame:
     """The rows of a query that only reads. Dates come as ISO text."""
     with open_store() as store:
         answer = read_only(store, query, parameters)
-        warn(notices_for_query(store, query, parameters))
+        warn([*answer.warnings, *notices_for_query(store, query, parameters)])
     return pd.DataFrame(answer.rows, columns=answer.columns)
 
 

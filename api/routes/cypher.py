@@ -9,6 +9,7 @@ from knockon.api import routing
 from knockon.api.isolation import ask_apart
 from knockon.api.lists import Format, Turns, download
 from knockon.api.routing import Services
+from knockon.graphstore.parameters import Type, typed
 from knockon.graphstore.query import LONGEST_QUERY, Limits
 from knockon.graphstore.views import PATIENCE_SECONDS
 from knockon.workers.operations.options import Options
@@ -24,6 +25,7 @@ router = routing.router("Cypher")
 class Question(Options, frozen=True):
     query: str = Field(max_length=LONGEST_QUERY, examples=["MATCH (e:Entity) RETURN count(e)"])
     parameters: dict[str, JsonValue] = Field({})
+    types: dict[str, Type] = Field({}, description="Of those parameters that JSON cannot type.")
     timeout: int = Field(30, ge=1, le=120, description="In seconds.")
 
 
@@ -47,14 +49,16 @@ class Answer(BaseModel):
     rows: list[list[Any]]
     nodes: list[Node]
     relationships: list[Relationship]
+    warnings: list[str] = Field(description="Such as of a label or property that nothing has.")
 
 
 @router.post("/cypher", response_model=Answer, openapi_extra=routing.STORES_NOTHING)
 def cypher(body: Question, cluster: Services, format: Format = "json") -> Any:
     """Run a query that only reads the graph."""
     limits = Limits(MOST_ROWS, MOST_BYTES, body.timeout, PATIENCE_SECONDS)
+    parameters = typed(body.parameters, body.types)
     with _QUERIES.one():
-        answer = ask_apart(cluster.store.address, body.query, body.parameters, limits)
+        answer = ask_apart(cluster.store.address, body.query, parameters, limits)
     if format != "json":
         rows = pd.DataFrame(answer.rows, columns=answer.columns, dtype=object)
         return download(rows.convert_dtypes, "cypher", format)

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Annotated, Any
 
 from fastapi import Query, Response
+from pydantic import Field
 from pydantic_core import to_json
 
 from knockon.api import routing
@@ -30,33 +31,45 @@ def _as_it_is(view: views.Row) -> Response:
     return Response(to_json(view), media_type="application/json")
 
 
-@router.get("/firms", response_model=Paged[FirmBrief])
+class Firms(Paged[FirmBrief]):
+    guessed: bool = Field(description="Nothing matches `q` as typed, so these are near misses.")
+
+
+Pd = Annotated[float | None, Query(ge=0, le=1, description="Of the PD in use: 1 in default.")]
+
+
+@router.get("/firms", response_model=Firms)
 def list_firms(
     portfolio: PortfolioName,
     cluster: Services,
     wanted: Listing,
-    q: Annotated[str | None, Query(max_length=200, description="In the id or the name.")] = None,
+    q: Annotated[
+        str, Query(max_length=200, description="Parts of the id, the name or an alias.")
+    ] = "",
     type: str | None = None,
-    grade: Annotated[str | None, Query(description="The final grade.")] = None,
+    grade: Annotated[list[str] | None, Query(description="The final grade. Repeat it.")] = None,
     region: str | None = None,
     industry: str | None = None,
     live: bool | None = None,
     standing: Standing | None = None,
-    order: views.Order = "pd",
+    min_pd: Pd = None,
+    max_pd: Pd = None,
+    order: Annotated[
+        views.Order | None, Query(description="By default the best match of `q`, else `pd`.")
+    ] = None,
+    direction: Annotated[
+        views.Direction | None, Query(description="By default text ascends, and risk descends.")
+    ] = None,
 ) -> Any:
     """Entities with their current PD and grade."""
     view = partial(
         views.firms,
         cluster.store,
         portfolio,
-        text=q.strip() if q else None,
-        type=type,
-        grade=grade,
-        region=region,
-        industry=industry,
-        live=live,
-        standing=standing,
+        filters=views.Filters(type, grade, region, industry, live, standing, min_pd, max_pd),
+        text=q.strip() or None,
         order=order,
+        direction=direction,
     )
     return wanted.of_view(view, f"{portfolio} firms", FIRM_COLUMNS)
 

@@ -76,6 +76,8 @@ def load(
     portfolios.check_name(name)
     progress("Comparing with the stored portfolio")
     with recovery.locked(store, name) as portfolio:
+        if portfolio is None:
+            portfolios.check_new_name(store, name)
         if portfolio is None and mode is Mode.APPEND:
             raise NotFound(f"There is no portfolio {name!r} to append to.")
         latest = portfolios.revision(store, portfolio) if portfolio else None

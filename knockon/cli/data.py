@@ -17,7 +17,7 @@ from knockon.cli.terminal import live_progress, say, show, show_json, show_table
 from knockon.portfolio.errors import InputError
 from knockon.services.connect import model_store, open_store
 from knockon.workers.operations.data.options import LoadOptions, UndoOptions
-from knockon.workers.operations.options import SEED, Options, option
+from knockon.workers.operations.options import SEED, Options, option, pairs
 from knockon.workers.operations.table import UNDO
 
 if TYPE_CHECKING:
@@ -88,7 +88,12 @@ def cypher(
     query: Annotated[str, Argument(help="A query that only reads.")],
     parameters: Annotated[
         list[str] | None,
-        Option("--param", metavar="NAME=VALUE", help="The value of $NAME: JSON, or else text."),
+        Option(
+            "--param",
+            metavar="NAME[:TYPE]=VALUE",
+            help="The value of $NAME: JSON, or else text. TYPE is date, datetime, text, number or "
+            "boolean.",
+        ),
     ] = None,
     portfolio: Annotated[
         str | None, Option("--portfolio", "-p", help="The value of $portfolio.")
@@ -97,14 +102,20 @@ def cypher(
     as_json: Json = False,
 ) -> None:
     """Ask the graph a question in Cypher."""
+    from knockon.graphstore.parameters import typed
     from knockon.graphstore.query import Limits, read_only
     from knockon.workers.operations.data.overview import notices_for_query
 
     values = typed_pairs("--param", parameters) | ({"portfolio": portfolio} if portfolio else {})
+    for key, text in pairs("--param", parameters).items():
+        name, _, type = key.partition(":")
+        if type:
+            del values[key]
+            values |= typed({name: text}, {name: type})
     with open_store() as store:
-        rows = read_only(store, query, values, Limits(seconds=timeout)).records()
-        notices = notices_for_query(store, query, values)
-    (show_json if as_json else show_table)(rows)
+        answer = read_only(store, query, values, Limits(seconds=timeout))
+        notices = [*answer.warnings, *notices_for_query(store, query, values)]
+    (show_json if as_json else show_table)(answer.records())
     for notice in notices:
         say(notice)
 

@@ -98,8 +98,7 @@ def undo(options: UndoAliasOptions, portfolio: PortfolioName = None, as_json: Js
 
 def offer_review(portfolio: str, folder: Path) -> None:
     """Write a portfolio's close calls to a new file, since an older one may be half filled in."""
-    from knockon.portfolio.errors import InputError
-    from knockon.portfolio.files.writing import csv_bytes, write_csv
+    from knockon.portfolio.files.writing import csv_bytes
     from knockon.workers.operations.names.deciding import listed
 
     with open_store() as store:
@@ -111,9 +110,12 @@ def offer_review(portfolio: str, folder: Path) -> None:
     while path.exists() and path.read_bytes() != content:
         path = folder / f"{stem}-review-{(number := number + 1)}.csv"
     try:
-        write_csv(rows, path)
-    except InputError as error:
-        say(f"{error} Write the close calls with `knockon aliases {within} --out FILE`.")
+        path.write_bytes(content)
+    except OSError as error:
+        say(
+            f"Cannot write {path}: {error.strerror}. "
+            f"Write the close calls with `knockon aliases {within} --out FILE`."
+        )
         return
     say(
         f"The close calls are in {path}. Change each `decision` to match or new, and run "

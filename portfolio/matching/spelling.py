@@ -24,8 +24,8 @@ _SHORT = {
     "hldgs": "holdings",
     "grp": "group",
 }
-_AND = frozenset({"and", "und"})
-_EXPANDED = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "ø": "oe", "å": "aa"})
+AND = frozenset({"and", "und"})
+EXPANDED = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "ø": "oe", "å": "aa"})
 _ROMAN = {
     tens + ones: str(10 * ten + one)
     for ten, tens in enumerate(["", "x", "xx", "xxx"])
@@ -92,7 +92,7 @@ def parse(text: object) -> Name:
     key = "".join(words)
     if own is plain or (native := "".join(own[start:end])).isascii():
         return Name(words, key, key, "", form, place)
-    return Name(words, key, _plain(native.translate(_EXPANDED)), native, form, place)
+    return Name(words, key, _plain(native.translate(EXPANDED)), native, form, place)
 
 
 def is_code(text: str) -> bool:
@@ -129,7 +129,7 @@ def _words(text: str) -> tuple[list[str], list[str]]:
 
 
 def _kept(words: list[str]) -> list[str]:
-    return [_SHORT.get(word, word) for word in words if word and word not in _AND]
+    return [_SHORT.get(word, word) for word in words if word and word not in AND]
 
 
 def _plain(word: str) -> str:
@@ -139,7 +139,7 @@ def _plain(word: str) -> str:
 _FORMS = {
     "".join(_words(written)[1]): form
     for spelling, form in forms.spellings().items()
-    for written in (spelling, spelling.translate(_EXPANDED))
+    for written in (spelling, spelling.translate(EXPANDED))
 }
 _ENDINGS = {written[at:] for written in _FORMS for at in range(len(written))}
 _BEGINNINGS = {

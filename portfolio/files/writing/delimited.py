@@ -1,5 +1,6 @@
 """A frame's columns in the few types that a file has cells for, and a frame as CSV."""
 
+import codecs
 import io
 import json
 from functools import partial
@@ -48,11 +49,13 @@ def csv_bytes(frame: pd.DataFrame) -> bytes:
     """UTF-8 CSV without the index. Numbers keep every digit, and days have no time.
 
     Text that a spreadsheet would run as a formula gets an apostrophe in front, as does text
-    that starts with one. Lists and dicts become JSON text.
+    that starts with one. Lists and dicts become JSON text. Unless all is ASCII, a byte order mark
+    comes first, without which Excel garbles accents.
     """
     file = io.BytesIO()
     stream_csv(frame, file)
-    return file.getvalue()
+    content = file.getvalue()
+    return content if content.isascii() else codecs.BOM_UTF8 + content
 
 
 def stream_csv(frame: pd.DataFrame, file: BinaryIO) -> None:

@@ -38,7 +38,7 @@ def write_tables(tables: Tables, folder: str | os.PathLike[str], format: str = "
 
 
 def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
-    """Write what `csv_bytes` gives."""
+    """Write what `csv_bytes` gives, but for programs: without a byte order mark."""
     with _writing(Path(path)), _replacing(Path(path)) as draft:
         _write_csv(frame, draft)
 

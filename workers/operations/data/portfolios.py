@@ -23,7 +23,7 @@ from knockon.workers.runtime.files import Folder, models_of
 def name_after(path: Path) -> str:
     """`books/retail.csv.gz` gives `retail`, and a folder its whole name."""
     path = path.resolve()
-    return path.name if path.is_dir() else Path(path.name.removesuffix(".gz")).stem
+    return (path.name if path.is_dir() else Path(path.name.removesuffix(".gz")).stem).strip()
 
 
 def delete(store: Store, files: Folder, portfolio: Portfolio) -> None:
@@ -94,6 +94,8 @@ def restore(
     store: Store, files: Folder, path: Path, name: str | None, new_name: str | None
 ) -> dict[str, list[str]]:
     """Restore all of a backup's portfolios, or one. Gives each name, and the models it lacks."""
+    if new_name is not None:
+        portfolios.check_new_name(store, new_name)
     names = backup.restore(
         store,
         path,

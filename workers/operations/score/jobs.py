@@ -10,6 +10,7 @@ from knockon.graphstore.results import audit, scores
 from knockon.graphstore.results.findings import add_watch_list
 from knockon.graphstore.results.publication import Publication
 from knockon.graphstore.results.scores import add_transaction_scores
+from knockon.graphstore.results.watched import before_the_rise
 from knockon.modelling import scoring as modelling
 from knockon.modelling.scorer import Scorer
 from knockon.modelling.scoring import Part, Scoring
@@ -55,7 +56,8 @@ def score(job: RunningJob) -> dict[str, Any]:
         lambda head: (head, scores.scores_of(job.store, head, request.model_id)),
         scores=True,
     )
-    watched = scoring.watch_list(table, stored)
+    earlier = before_the_rise(job.store, head, request.model_id, table, stored)
+    watched = scoring.watch_list(table, earlier)
     job.files.write_frame("watch", watched)
     result |= {"firms": table["id"].nunique(), "watched": len(watched)}
     result |= book_of(snapshot, table, scoring.focus)

@@ -1,0 +1,76 @@
+"""Each portfolio's search index, built on the first search and kept by this process.
+
+Neo4j's full-text index cannot find a part of a word without reading all its terms, and every load
+would pay for it.
+"""
+
+import threading
+from collections import OrderedDict
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from knockon.graphstore import aliases, recovery
+from knockon.graphstore.connection import Store
+from knockon.graphstore.facts.reader import read_nodes
+from knockon.graphstore.portfolios import Portfolio
+from knockon.portfolio.matching import MATCH
+from knockon.portfolio.matching.search import Found, SearchIndex
+from knockon.portfolio.tables import Kind
+
+MOST_KEPT = 8
+
+
+@dataclass
+class _Kept:
+    """A new revision or publication is read again, but indexed only if any name has changed."""
+
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    version: tuple[int, int, int] = (0, 0, 0)
+    entities: pd.DataFrame = field(default_factory=pd.DataFrame)
+    texts: pd.DataFrame = field(default_factory=pd.DataFrame)
+    index: SearchIndex | None = None
+
+    def of(self, store: Store, head: Portfolio) -> SearchIndex:
+        with self.lock:
+            version = (head.loads, head.revision, head.publications)
+            if self.index is None or version != self.version:
+                is_revised = version[:2] != self.version[:2]
+                entities = _entities(store, head) if is_revised else self.entities
+                texts = _texts(store, head, entities)
+                if self.index is None or not texts.equals(self.texts):
+                    self.index, self.texts = SearchIndex(texts), texts
+                self.version, self.entities = version, entities
+            return self.index
+
+
+_kept: OrderedDict[str, _Kept] = OrderedDict()
+_keeping = threading.Lock()
+
+
+def find(store: Store, name: str, typed: str, patience: float | None = None) -> Found:
+    """The portfolio's firms that have this in their id, their name or an alias."""
+
+    def index_of(head: Portfolio) -> SearchIndex:
+        with _keeping:
+            kept = _kept[head.owner] = _kept.pop(head.owner, None) or _Kept()
+            if len(_kept) > MOST_KEPT:
+                _kept.popitem(last=False)
+        return kept.of(store, head)
+
+    return recovery.consistently(store, name, index_of, patience=patience).find(typed)
+
+
+def _entities(store: Store, head: Portfolio) -> pd.DataFrame:
+    match = "MATCH (n:Entity {_owner: $owner}) WHERE n.id IS NOT NULL"
+    found = read_nodes(store, match, {"id": Kind.TEXT, "name": Kind.TEXT}, owner=head.owner)
+    return found[["id", "name"]].sort_values("id")
+
+
+def _texts(store: Store, head: Portfolio, entities: pd.DataFrame) -> pd.DataFrame:
+    decided = aliases.stored(store, head).values()
+    pairs = [(alias.id, alias.name) for alias in decided if alias.decision == MATCH]
+    others = pd.DataFrame(pairs, columns=["id", "name"], dtype="str")
+    others = others[others["id"].isin(entities["id"])]
+    texts = pd.concat([entities.assign(name=entities["id"]), entities, others])
+    return texts.dropna().rename(columns={"name": "text"}).reset_index(drop=True)
