@@ -6,6 +6,8 @@ any other row by the mean of all. So no PD is a memory of its own label.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import or_
 from typing import Self
 
 import numpy as np
@@ -15,7 +17,7 @@ from numpy.typing import NDArray
 from knockon.modelling.files import inside
 from knockon.portfolio.timeline.folds import NO_LOT, lot_of
 from knockon.tabular.contract import Attributions, Files, Model
-from knockon.tabular.panel import Panel
+from knockon.tabular.panel import Panel, Reach
 
 Values = NDArray[np.float64]
 
@@ -64,6 +66,10 @@ class Bag(Model):
         for fold, model in enumerate(self.models):
             files |= inside(str(fold), model.save())
         return files
+
+    @property
+    def reach(self) -> Reach:
+        return reduce(or_, (model.reach for model in self.models))
 
     def predict(self, panel: Panel) -> Values:
         return self._mean([model.predict for model in self.models], panel)

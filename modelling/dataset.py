@@ -20,7 +20,8 @@ from knockon.portfolio.timeline.folds import deal
 from knockon.portfolio.timeline.splits import Split
 from knockon.tabular.contract import Examples
 from knockon.tabular.features import Encoder
-from knockon.tabular.panel import Panel
+from knockon.tabular.features.index import FactIndex
+from knockon.tabular.panel import FULL_REACH, Panel, Reach
 
 LARGE_BOOK, FOLDS_OF_A_LARGE_BOOK = 200_000, 3
 """In labelled rows."""
@@ -141,8 +142,13 @@ def features_of(panel: Panel, rows: NDArray[np.bool_]) -> Iterator[tuple[str, np
 
 
 def panel_of(
-    encoder: Encoder, snapshot: Snapshot, rows: pd.DataFrame, similar: pd.DataFrame | None
+    encoder: Encoder,
+    snapshot: Snapshot,
+    rows: pd.DataFrame,
+    similar: pd.DataFrame | None,
+    reach: Reach = FULL_REACH,
+    index: FactIndex | None = None,
 ) -> Panel:
     if similar is None:
-        return encoder.transform(snapshot, rows)
-    return peer_panel(encoder, snapshot, rows, similar)
+        return encoder.transform(snapshot, rows, reach, index)
+    return peer_panel(encoder, snapshot, rows, similar, reach, index)

@@ -3,7 +3,8 @@
 import io
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import or_
 from typing import Self
 
 import numpy as np
@@ -44,7 +45,11 @@ from knockon.modelling.tasks.task import Task
 from knockon.portfolio.snapshot import Snapshot
 from knockon.tabular.contract import Files, Model
 from knockon.tabular.features import Encoder
-from knockon.tabular.panel import Panel
+from knockon.tabular.features.index import FactIndex
+from knockon.tabular.panel import FULL_REACH, Panel, Reach
+
+REASONS_REACH = Reach(1, history=False)
+"""Reasons speak of a firm's counterparties, whatever the model reads."""
 
 _SCORES_FILE = f"{SCORES}.parquet"
 
@@ -125,6 +130,8 @@ class Scorer:
     """Empty for a model of transactions that 0.1.0 saved."""
     similar: pd.DataFrame | None = None
     folder: ModelFolder = field(default_factory=MemoryFolder)
+    bound: Snapshot | None = None
+    """The snapshot of firms that it is `among`."""
 
     @classmethod
     def load(cls, folder: ModelFolder, device: str = "cpu") -> "Scorer":
@@ -168,19 +175,38 @@ class Scorer:
         """The saved study, with peers only if a member that got some weight reads them."""
         return self.saved.study.for_models(each.model for each in self.saved.members.values())
 
+    @property
+    def reach(self) -> Reach:
+        """All that a row's PD and reasons depend on, beside the peers in `similar`."""
+        each = [member.reach for member in self.members.values()]
+        return reduce(or_, each or [FULL_REACH], REASONS_REACH)
+
     def among(self, snapshot: Snapshot, host: Host = IN_PROCESS) -> Self:
-        """The scorer with this snapshot's similarity edges, if it reads any."""
-        return replace(self, similar=self.task.similarity_edges(snapshot, self.study, host))
+        """The scorer with this snapshot's similarity edges, if it reads any, and its `index`."""
+        similar = self.task.similarity_edges(snapshot, self.study, host)
+        return replace(self, similar=similar, bound=None if self.study.transactions else snapshot)
+
+    @cached_property
+    def index(self) -> FactIndex:
+        """Made once, after which a `panel` of the `bound` snapshot costs only what it holds."""
+        assert self.bound is not None
+        return self.encoder.index(visible(self.bound, self.saved.study))
 
     def trained_scores(self) -> pd.DataFrame:
         return self.saved.scores(self.folder)
 
-    def panel(self, snapshot: Snapshot, rows: pd.DataFrame) -> Panel:
+    def panel(self, snapshot: Snapshot, rows: pd.DataFrame, reach: Reach | None = None) -> Panel:
+        """By default, it holds what the model and its reasons read."""
         encoder = self.encoder.taken_literally() if self._replays(snapshot, rows) else self.encoder
-        panel = panel_of(encoder, visible(snapshot, self.saved.study), rows, self.similar)
+        index = self.index if snapshot is self.bound else None
+        seen = index.snapshot if index else visible(snapshot, self.saved.study)
+        panel = panel_of(encoder, seen, rows, self.similar, reach or self.reach, index)
         if self.domain.misreads:
             panel = with_financial(panel, snapshot)
-        return panel if self._folds is None else with_folds(panel, rows, self._folds)
+        if self._folds is None:
+            return panel
+        lots = self._folds.reindex(rows["id"].unique()).reset_index(names="id")
+        return with_folds(panel, rows, lots)
 
     def check_columns(self, snapshot: Snapshot) -> list[str]:
         """Refuse data that has lost columns which the model relies on. Warn of slighter losses."""
@@ -226,7 +252,7 @@ class Scorer:
     @cached_property
     def _folds(self) -> pd.DataFrame | None:
         content = self.saved.files(self.folder, FOLDS).get("firms.parquet")
-        return pd.read_parquet(io.BytesIO(content)) if content else None
+        return pd.read_parquet(io.BytesIO(content)).set_index("id") if content else None
 
     @property
     def _weights(self) -> dict[str, float]:

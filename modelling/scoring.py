@@ -18,7 +18,7 @@ from knockon.modelling.dataset import features_of
 from knockon.modelling.host import IN_PROCESS, Host
 from knockon.modelling.origin import Origin, marked
 from knockon.modelling.record import ModelRecord
-from knockon.modelling.scorer import Scorer, with_reasons
+from knockon.modelling.scorer import REASONS_REACH, Scorer, with_reasons
 from knockon.modelling.study import Policy, Study
 from knockon.modelling.tasks.firms import in_focus
 from knockon.portfolio.snapshot import Snapshot
@@ -109,7 +109,7 @@ class Scoring:
         if watched.empty or watched["as_of_before"].isna().any():
             return watched.assign(changed=[None] * len(watched))
         rows = (watched[["id"]].assign(moment=watched[day]) for day in ("as_of_before", "as_of"))
-        panel = self.scorer.panel(self.snapshot, pd.concat(rows, ignore_index=True))
+        panel = self.scorer.panel(self.snapshot, pd.concat(rows, ignore_index=True), REASONS_REACH)
         before, now = np.arange(2 * len(watched)).reshape(2, -1)
         return watched.assign(changed=self.scorer.reasons.changes(panel, before, now))
 

@@ -20,11 +20,13 @@ from scipy import sparse
 
 from knockon.tabular.contract import Files
 from knockon.tabular.features.keys import spread
-from knockon.tabular.panel import Floats, Panel, States
+from knockon.tabular.panel import Floats, Panel, Reach, States
 from knockon.tabular.sampling import batches
 from knockon.tabular.scaling import Scaler
+from knockon.tabular.spool import spooled
 
 FILE = "aggregates.json"
+REACH = Reach(2, history=False)
 MOST_COLUMNS = 16
 MOST_BY_RELATION = 6
 MOST_MARKERS = 6
@@ -89,14 +91,16 @@ class PanelAggregates:
 
     def __init__(self, panel: Panel, aggregates: Aggregates) -> None:
         self._panel, self._aggregates = panel, aggregates
-        columns, count = aggregates.leading + aggregates.others, len(panel.entity)
-        self._own, self._near = np.empty((2, count, 2 * len(columns)), dtype=np.float32)
-        for batch in batches(np.arange(count)):
-            scores = aggregates.scaler.transform(panel.select(batch, columns))
-            self._own[batch] = _with_counts(scores)
-        for batch in batches(np.arange(count)):
-            sums = [matrix @ self._own for matrix in _adjacencies(panel, batch)]
-            self._near[batch] = _with_counts(_mean(*sums))
+        columns, states = aggregates.leading + aggregates.others, np.arange(len(panel.entity))
+
+        def own(batch: States) -> Floats:
+            return _with_counts(aggregates.scaler.transform(panel.select(batch, columns)))
+
+        def near(batch: States) -> Floats:
+            return _with_counts(_mean(*(each @ self._own for each in _adjacencies(panel, batch))))
+
+        self._own = spooled(map(own, batches(states)), np.float32, 2 * len(columns))
+        self._near = spooled(map(near, batches(states)), np.float32, 2 * len(columns))
 
     def of(self, states: States) -> Floats:
         """[states, aggregates]. NaN where no neighbour has a value."""

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from knockon.portfolio.errors import InputError
-from knockon.tabular.panel import Panel, States
+from knockon.tabular.panel import FULL_REACH, Panel, Reach, States
 
 LAST_SEED = 2**32 - 1
 
@@ -145,6 +145,11 @@ class Model(ABC):
     @abstractmethod
     def predict(self, panel: Panel) -> NDArray[np.float64]:
         """Uncalibrated log-odds of default for each of `panel.rows`."""
+
+    @property
+    def reach(self) -> Reach:
+        """How much of a panel the fitted model reads. The less, the quicker it scores."""
+        return FULL_REACH
 
     @abstractmethod
     def save(self) -> Files: ...

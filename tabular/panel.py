@@ -16,8 +16,26 @@ States = NDArray[np.int64]
 Floats = NDArray[np.float32]
 
 HOPS = 3
-"""A panel holds every state within this many edges of an observed state or of its `previous`
-chain. A model that looks further would score a state by what else happens to be in the panel."""
+"""The most that any model may look."""
+
+
+@dataclass(frozen=True)
+class Reach:
+    """What a score depends on: the states within `hops` edges of its own.
+
+    With `history`, also those within as many of the states of its `previous` chain. A panel holds
+    no more than its reach, so a model that looks further would score a state by what else happens
+    to be in it. `features.unroll` follows a reach forwards, and `features.changes` backwards.
+    """
+
+    hops: int = HOPS
+    history: bool = True
+
+    def __or__(self, other: "Reach") -> "Reach":
+        return Reach(max(self.hops, other.hops), self.history or other.history)
+
+
+FULL_REACH, OWN_STATE = Reach(), Reach(0, history=False)
 
 
 class Group(StrEnum):
@@ -61,7 +79,7 @@ class Panel:
     entity: NDArray[np.int32]  # [states] row of `Snapshot.entities`
     entity_type: NDArray[np.int8]  # [states] index into ENTITY_TYPES of the entity's first type
     moment: NDArray[np.datetime64]  # [states] NaT in undated data
-    previous: NDArray[np.int32]  # [states] the same entity at its statement before, or -1
+    previous: NDArray[np.int32]  # [states] the same entity at its statement before, if held, or -1
     values: Floats  # [states, features] unscaled, finite or NaN
     features: tuple[Feature, ...]
     edges: Edges

@@ -124,12 +124,12 @@ def test_it_scores_new_relation_types_categories_and_columns(name):
     assert auc_on_new_firms(reference(name), later) > 0.8
 
 
-def test_a_score_depends_on_no_other_row(name):
+def test_a_score_depends_on_no_other_row_and_nothing_beyond_its_reach(name):
     snapshot = history(80)
     run = fitted(name, snapshot, most_steps=2)
     rows = observe(snapshot)
     chosen = (rows["moment"] < pd.Timestamp("2019-01-01")) & (rows.index % 9 == 0)
-    alone = run.model.predict(run.encoder.transform(snapshot, rows[chosen]))
+    alone = run.model.predict(run.encoder.transform(snapshot, rows[chosen], run.model.reach))
     np.testing.assert_allclose(alone, run.scores[chosen], atol=1e-4)
 
 

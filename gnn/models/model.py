@@ -22,7 +22,7 @@ from knockon.gnn.training import Batches, GraphTrainer
 from knockon.portfolio.errors import InputError
 from knockon.tabular.contract import Examples, Files, Learner, Run
 from knockon.tabular.models.neural.epochs import seeded
-from knockon.tabular.panel import HOPS, Edges, Group, Panel, States
+from knockon.tabular.panel import HOPS, Edges, Group, Panel, Reach, States
 from knockon.tabular.sampling import evenly_spaced
 from knockon.tabular.scaling import MOST_ROWS, Scaler
 
@@ -81,6 +81,10 @@ class GraphModel(Learner):
             ),
             Batches(graph, train, self.settings, self.plan, self.seed),
         )
+
+    @property
+    def reach(self) -> Reach:
+        return Reach(self.members[0].hops if self.plan.connected else 0, history=False)
 
     @torch.no_grad()
     def predict(self, panel: Panel) -> NDArray[np.float64]:

@@ -17,7 +17,7 @@ from knockon.gnn.temporal.settings import SequenceSettings, TgcnSettings
 from knockon.gnn.temporal.training import SequenceTrainer, logits_of, with_foresight
 from knockon.tabular.contract import Examples, Files, Learner, Run, Settings
 from knockon.tabular.models.neural.epochs import seeded
-from knockon.tabular.panel import Panel, States
+from knockon.tabular.panel import Panel, Reach, States
 from knockon.tabular.scaling import Scaler
 
 DESCRIPTION_FILE, WEIGHTS_FILE = "sequence.json", "sequence.safetensors"
@@ -62,6 +62,10 @@ class Tgcn(Learner):
             trainer = SequenceTrainer(self._network, sequences, self.recipe, self.device)
             train = with_foresight(panel, train, self.settings.foresight)
             trainer.fit(train, valid, self.seed, *run)
+
+    @property
+    def reach(self) -> Reach:
+        return Reach(1 if self._layout.relations else 0, history=True)
 
     def predict(self, panel: Panel) -> NDArray[np.float64]:
         return self._logits(panel, [None]).mean(axis=0) + self._log_odds

@@ -11,9 +11,10 @@ from knockon.portfolio.timeline.observations import DEFAULT
 from knockon.tabular.features import Encoder, keys
 from knockon.tabular.features.events import endings
 from knockon.tabular.features.filings import Filings
+from knockon.tabular.features.index import FactIndex
 from knockon.tabular.features.keys import Ints
 from knockon.tabular.features.states import keys_of
-from knockon.tabular.panel import Panel
+from knockon.tabular.panel import FULL_REACH, Panel, Reach
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,14 +41,19 @@ class PeerPanel(Panel):
 
 
 def peer_panel(
-    encoder: Encoder, snapshot: Snapshot, rows: pd.DataFrame, edges: pd.DataFrame
+    encoder: Encoder,
+    snapshot: Snapshot,
+    rows: pd.DataFrame,
+    edges: pd.DataFrame,
+    reach: Reach = FULL_REACH,
+    index: FactIndex | None = None,
 ) -> PeerPanel:
     """`encoder.transform(snapshot, rows)`, with the peers in the snapshot's similarity `edges`.
 
     A state has the peers of its firm's latest report, each as it was on the day of that report.
     """
-    filings = Filings(snapshot, encoder.by_months)
-    listeners = _with_history(filings, keys_of(snapshot, rows))
+    index = index or encoder.index(snapshot)
+    listeners = _with_history(index.filings, keys_of(snapshot, rows))
     day = keys.days(edges["as_of"], keys.ALWAYS)
     report = keys.pack(snapshot.positions(edges["source"]), day)
     peer = keys.pack(snapshot.positions(edges["target"]), day)
@@ -56,13 +62,13 @@ def peer_panel(
     latest = keys.take(report, keys.latest(report, listeners), -1)
     listener, edge = keys.spread(report.searchsorted(latest), report.searchsorted(latest, "right"))
     listener, edge = listeners[listener], order[edge]
-    publications = keys.distinct(filings.publications)
-    sources = publications[keys.latest(publications, peer[edge])]
+    sources = index.publications[keys.latest(index.publications, peer[edge])]
 
     extra = keys.distinct(sources)
     ids = snapshot.entities["id"].array.take(keys.owner_of(extra))
     theirs = pd.DataFrame({"id": ids, "moment": keys.dates(keys.day_of(extra))})
-    panel = encoder.transform(snapshot, pd.concat([rows[["id", "moment"]], theirs]))
+    observed = pd.concat([rows[["id", "moment"]], theirs])
+    panel = encoder.transform(snapshot, observed, Reach(reach.hops, history=True), index)
     states = keys.pack(panel.entity, keys.days(panel.moment, keys.UNDATED))
     now = keys.day_of(listener)
     peers = PeerEdges(

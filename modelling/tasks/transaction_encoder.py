@@ -11,7 +11,7 @@ from knockon.portfolio.snapshot import Snapshot
 from knockon.portfolio.tables import Kind
 from knockon.tabular.features import Encoder
 from knockon.tabular.features.states import Columns
-from knockon.tabular.panel import Edges, Feature, Panel
+from knockon.tabular.panel import OWN_STATE, Edges, Feature, Panel
 
 LATEST_SECONDS = 10**10
 """As Unix time, this is in the year 2286. A larger number counts something else."""
@@ -54,15 +54,15 @@ class TransactionEncoder(Encoder):
     def as_entities(self, snapshot: Snapshot) -> Snapshot:
         return _as_entities(snapshot, self.exclude)
 
-    def transform(self, snapshot: Snapshot, observations: pd.DataFrame) -> Panel:
+    def transform(self, snapshot: Snapshot, observations: pd.DataFrame, *_: object) -> Panel:  # type: ignore[override]
         rows = observations.reset_index(drop=True)
-        own = super().transform(self.as_entities(snapshot), _undated(rows))
+        own = super().transform(self.as_entities(snapshot), _undated(rows), OWN_STATE)
         features = [Feature(f.name.removeprefix("entities."), f.group) for f in own.features]
         features += self.firm.features if self.firm else ()
         values = np.full((len(rows), len(features)), np.nan, np.float32)
         values[:, : len(own.features)] = own.values[own.rows]
         if self.firm and len(linked := _firms(rows)):
-            firms = self.firm.transform(snapshot, linked)
+            firms = self.firm.transform(snapshot, linked, OWN_STATE)
             values[linked.index, len(own.features) :] = firms.values[firms.rows]
         states, entity = np.arange(len(rows)), snapshot.positions(rows["entity"])
         return Panel(

@@ -1,6 +1,6 @@
 """The encoder: it learns its vocabulary from training rows, and turns any snapshot into a panel."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Self
 
@@ -17,13 +17,16 @@ from knockon.tabular.features import keys
 from knockon.tabular.features.categories import Categories, first_types, type_columns
 from knockon.tabular.features.events import Events, ending_columns
 from knockon.tabular.features.filings import Filings
-from knockon.tabular.features.links import Channel, RelationTypes, channels_of, network_columns
+from knockon.tabular.features.index import FactIndex
+from knockon.tabular.features.keys import Ints
+from knockon.tabular.features.links import Links, RelationTypes
 from knockon.tabular.features.numbers import LARGEST, Numbers, columns_of
 from knockon.tabular.features.spelling import as_flags
 from knockon.tabular.features.states import Columns, StateRows, keys_of
 from knockon.tabular.features.text import Text
 from knockon.tabular.features.unroll import Unrolled
-from knockon.tabular.panel import Feature, Group, Panel
+from knockon.tabular.panel import FULL_REACH, Feature, Floats, Group, Panel, Reach
+from knockon.tabular.spool import Spool
 
 FILE = "encoder.json"
 
@@ -62,10 +65,10 @@ class Encoder(BaseModel):
         ]
         # Kept even where they are constant in training, since they vary among neighbours.
         first = replace(train, keys=observed[:1])
-        channels = channels_of(snapshot, encoder.relations)
+        links = Links(replace(snapshot, relations=snapshot.relations[:0]), encoder.relations)
         structural = [
             Feature(name, group)
-            for group, columns in encoder._structural(first, channels)
+            for group, columns in encoder._structural(first, links, first.keys)
             for name, _ in columns
         ]
         if not own and not encoder.relations.types:
@@ -76,19 +79,31 @@ class Encoder(BaseModel):
         encoder.features = (*own, *structural)
         return encoder
 
-    def transform(self, snapshot: Snapshot, observations: pd.DataFrame) -> Panel:
-        snapshot = self.with_flags_as_numbers(snapshot)
-        observed, filings = keys_of(snapshot, observations), Filings(snapshot, self.by_months)
-        channels = channels_of(snapshot, self.relations)
-        graph = Unrolled(snapshot, filings, channels, observed)
-        states = StateRows(snapshot, filings, graph.keys, self.literal)
+    def index(self, snapshot: Snapshot) -> FactIndex:
+        return FactIndex(self.with_flags_as_numbers(snapshot), self.relations, self.by_months)
+
+    def transform(
+        self,
+        snapshot: Snapshot,
+        observations: pd.DataFrame,
+        reach: Reach = FULL_REACH,
+        index: FactIndex | None = None,
+    ) -> Panel:
+        """Given the snapshot's `index`, this costs only what the observations reach."""
+        index, observed = index or self.index(snapshot), keys_of(snapshot, observations)
+        graph = Unrolled(index, observed, reach)
+        values, types = Spool(np.float32, len(self.features)), Spool(np.int8)
+        for chunk in index.chunks(graph.keys):
+            states = index.own(chunk, self.literal)
+            values.add(self._values(states, index.links, chunk))
+            types.add(first_types(states))
         return Panel(
-            entity=states.entity.astype(np.int32),
-            entity_type=first_types(states),
-            moment=keys.dates(states.day),
+            entity=keys.owner_of(graph.keys).astype(np.int32),
+            entity_type=types.finished(),
+            moment=keys.dates(keys.day_of(graph.keys)),
             previous=graph.previous(),
             edges=graph.edges(),
-            values=self._values(states, channels),
+            values=values.finished(),
             features=self.features,
             relations=self.relations.channels,
             rows=np.searchsorted(graph.keys, observed),
@@ -131,21 +146,22 @@ class Encoder(BaseModel):
         yield Group.EXTERNAL, self.text.columns(states)
 
     def _structural(
-        self, states: StateRows, channels: Sequence[Channel]
+        self, states: StateRows, links: Links, linked: Ints
     ) -> Iterator[tuple[Group, Columns]]:
+        """`linked` are the same states, by their keys in the snapshot of the `links`."""
         yield Group.EXTERNAL, type_columns(states)
-        if channels:
+        if links.channels:
             yield Group.EXTERNAL, ending_columns(states)
-            yield Group.NETWORK, network_columns(states, self.relations, channels)
+            yield Group.NETWORK, links.columns(linked)
 
-    def _values(self, states: StateRows, channels: Sequence[Channel]) -> np.ndarray:
+    def _values(self, states: StateRows, links: Links, linked: Ints) -> Floats:
         position = {feature.name: index for index, feature in enumerate(self.features)}
-        values = np.full((len(states), len(position)), np.nan, dtype=np.float32)
-        for _, columns in (*self._own(states), *self._structural(states, channels)):
+        values = np.full((len(position), len(states)), np.nan, dtype=np.float32)
+        for _, columns in (*self._own(states), *self._structural(states, links, linked)):
             for name, column in columns:
                 if name in position:
-                    values[:, position[name]] = np.clip(column, -LARGEST, LARGEST, dtype=float)
-        return values
+                    values[position[name]] = np.clip(column, -LARGEST, LARGEST, dtype=float)
+        return values.T
 
 
 def _varies(values: np.ndarray) -> bool:

@@ -15,7 +15,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 
 from knockon.tabular.contract import Examples, Files, Learner, Run, Step
 from knockon.tabular.models.rows import MonotoneSettings, WeightedRows, signed_columns
-from knockon.tabular.panel import Panel
+from knockon.tabular.panel import OWN_STATE, Panel, Reach
 from knockon.tabular.sampling import in_batches, thinned
 from knockon.tabular.scaling import Scaler, gap_marks
 
@@ -65,6 +65,10 @@ class Logistic(Learner):
             valid_auc = roc_auc_score(valid.labels, risk)
             if not run.monitor(Step(done, len(penalties), train_loss, valid_auc)):
                 break
+
+    @property
+    def reach(self) -> Reach:
+        return OWN_STATE
 
     def predict(self, panel: Panel) -> NDArray[np.float64]:
         bias, slopes = self._weights[0], self._weights[1:]

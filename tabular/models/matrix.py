@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import TypeAdapter
 
-from knockon.tabular.aggregates import Aggregates, PanelAggregates
+from knockon.tabular.aggregates import REACH, Aggregates, PanelAggregates
 from knockon.tabular.contract import Examples, Files, Learner, Run
 from knockon.tabular.models.boosting import GbdtSettings, gains
 from knockon.tabular.models.rows import MatrixSettings, WeightedRows, signed_columns
-from knockon.tabular.panel import Floats, Group, Panel, States
+from knockon.tabular.panel import OWN_STATE, Floats, Group, Panel, Reach, States
 from knockon.tabular.sampling import batches, in_batches, thinned
 
 FILE = "columns.json"
@@ -100,6 +100,10 @@ class MatrixModel(Learner):
             [int(signs[column]) for column in self._matrix.sources(panel)],
             run,
         )
+
+    @property
+    def reach(self) -> Reach:
+        return REACH if self._matrix.aggregates else OWN_STATE
 
     def predict(self, panel: Panel) -> NDArray[np.float64]:
         rows = self._matrix.on(panel)

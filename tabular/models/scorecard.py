@@ -13,7 +13,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 from knockon.tabular.contract import Examples, Files, Learner, Run, Step
 from knockon.tabular.models.binning import Characteristic, binned, special_codes
 from knockon.tabular.models.rows import MonotoneSettings, signed_columns
-from knockon.tabular.panel import Panel
+from knockon.tabular.panel import OWN_STATE, Panel, Reach
 from knockon.tabular.sampling import thinned
 
 FILE = "scorecard.json"
@@ -88,6 +88,10 @@ class Scorecard(Learner):
             valid_auc = roc_auc_score(valid.labels, valid_risk)
             if not run.monitor(Step(done, self.settings.characteristics, train_loss, valid_auc)):
                 break
+
+    @property
+    def reach(self) -> Reach:
+        return OWN_STATE
 
     def predict(self, panel: Panel) -> NDArray[np.float64]:
         points = [c.of(panel, panel.rows) for c in self.card.characteristics]

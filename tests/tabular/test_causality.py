@@ -130,6 +130,8 @@ def test_batches_do_not_change_the_panel_or_the_scores(monkeypatch):
     encoder, panel, model = trained(snapshot, rows)
     scores = model.predict(panel)
     monkeypatch.setattr("knockon.tabular.features.links.BATCH_LINKS", 7)
+    monkeypatch.setattr("knockon.tabular.features.index.CHUNK_STATES", 90)
+    monkeypatch.setattr("knockon.tabular.spool.MOST_BYTES_IN_MEMORY", 500)
     monkeypatch.setattr("knockon.tabular.sampling.BATCH_STATES", 50)
     assert_same_panel(encoder.transform(snapshot, rows), panel)
     np.testing.assert_array_equal(model.predict(panel), scores)

@@ -26,7 +26,7 @@ from knockon.tabular.models.reference.prior import FILE as PRIOR_FILE
 from knockon.tabular.models.reference.prior import Prior
 from knockon.tabular.models.reference.terms import located, ratios_of, spellings, too_few_items
 from knockon.tabular.models.reference.update import Update
-from knockon.tabular.panel import Floats, Panel, States
+from knockon.tabular.panel import OWN_STATE, Floats, Panel, Reach, States
 from knockon.tabular.sampling import in_batches, thinned
 
 SETTINGS_FILE = "reference.json"
@@ -98,6 +98,10 @@ class Reference(Model):
             self.settings.spread,
         )
         monitor(step(2))
+
+    @property
+    def reach(self) -> Reach:
+        return OWN_STATE
 
     def predict(self, panel: Panel) -> NDArray[np.float64]:
         return self._scores(panel, panel.rows)

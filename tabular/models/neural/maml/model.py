@@ -28,7 +28,7 @@ from knockon.tabular.models.neural.maml.settings import PRESETS, MamlSettings
 from knockon.tabular.models.neural.maml.tasks import Tasks, TaskSource
 from knockon.tabular.models.neural.pretrained import AnyDesign, PriorDesign, load_design, suits
 from knockon.tabular.models.reference import shipped
-from knockon.tabular.panel import Panel, States
+from knockon.tabular.panel import OWN_STATE, Panel, Reach, States
 from knockon.tabular.sampling import in_batches, thinned
 
 SETTINGS_FILE, WEIGHTS_FILE, MEMORY_FILE = "maml.json", "maml.safetensors", "memory.safetensors"
@@ -86,6 +86,10 @@ class Maml(Learner):
             model._memory[name] = torch.cat([self._memory.get(name, rows[:0]), rows])
         model._weights = model._learned(self._start)
         return model
+
+    @property
+    def reach(self) -> Reach:
+        return OWN_STATE
 
     def predict(self, panel: Panel) -> NDArray[np.float64]:
         def score(batch: States) -> np.ndarray:

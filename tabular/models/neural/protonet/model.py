@@ -22,7 +22,7 @@ from knockon.tabular.models.neural.protonet.settings import PRESETS, ProtoNetSet
 from knockon.tabular.models.neural.protonet.support import Support
 from knockon.tabular.models.neural.protonet.training import EpisodeTrainer
 from knockon.tabular.models.reference import shipped
-from knockon.tabular.panel import Floats, Panel, States
+from knockon.tabular.panel import OWN_STATE, Floats, Panel, Reach, States
 from knockon.tabular.sampling import thinned
 
 MANIFEST_FILE, WEIGHTS_FILE = "protonet.json", "protonet.safetensors"
@@ -73,6 +73,10 @@ class ProtoNet(Learner):
             EpisodeTrainer(self._network, rows, train.labels, settings, self.seed).fit(
                 lambda: judged_by_auc(valid.labels, self._logits(self._support, held_out)), *run
             )
+
+    @property
+    def reach(self) -> Reach:
+        return OWN_STATE
 
     def predict(self, panel: Panel) -> NDArray[np.float64]:
         logits = [self._logits(self._support, rows) for rows in self._design.batches(panel)]
