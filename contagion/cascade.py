@@ -10,10 +10,11 @@ from scipy import sparse
 from knockon.contagion import kernel
 from knockon.contagion.arrays import Mask, Numbers, Records
 from knockon.contagion.gaps import Gap
-from knockon.contagion.kernel import State, Valuation
+from knockon.contagion.kernel import State
 from knockon.contagion.leap import MOST_LEAPS, leap, not_converged
 from knockon.contagion.ledger import Ledger, ledger_gaps, ledger_of, tie
 from knockon.contagion.network import Network
+from knockon.contagion.valuation import CLEARING, LINEAR, Valuation
 from knockon.portfolio.exposure import DEFAULT_LGD
 
 
@@ -129,9 +130,9 @@ class Cascade:
     def _capacity(self) -> Numbers:
         """The credit loss that would raise each writeoff by one, at its present slope."""
         firms, accounts, valuation = self.ledger.firms, self.state.accounts, self.valuation
-        if valuation.kind == kernel.LINEAR:
+        if valuation.kind == LINEAR:
             return firms["equity"] - firms["absorbed"]
-        clearing = valuation.kind == kernel.CLEARING and valuation.beta > 0
+        clearing = valuation.kind == CLEARING and valuation.beta > 0
         owed = (firms["liabilities"] + accounts["called"]) / (valuation.beta or 1)
         return np.where(clearing & (accounts["writeoff"] > 0), owed, np.inf)
 

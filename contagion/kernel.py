@@ -14,10 +14,9 @@ from numba import njit
 from knockon.contagion.arrays import Numbers, Records
 from knockon.contagion.ledger import Ledger
 from knockon.contagion.prefetch import prefetch
+from knockon.contagion.valuation import FIXED_RECOVERY, LINEAR, TOLERANCE, Valuation
 from knockon.portfolio.exposure import DEFAULT_LGD
 
-TOLERANCE = 1e-14
-"""The smallest change in a writeoff that is passed on. It is a share, so it has no currency."""
 PATIENCE = 1000
 """The rounds after which a cascade that is still moving is helped on by `contagion.leap`."""
 STANDING = -1
@@ -26,7 +25,6 @@ AHEAD = 16
 CROWDED = 16
 """A list that holds one firm in so many is put in row order, which spares the cache."""
 
-CLEARING, FIXED_RECOVERY, LINEAR = range(3)
 REACHED, DUE, HIT, ROUND = range(4)
 """The slots of `State.counts`."""
 
@@ -44,20 +42,6 @@ ACCOUNT = np.dtype(
     ],
     align=True,
 )
-
-
-class Valuation(NamedTuple):
-    """How claims on a firm are valued. `contagion.rules` gives the equations.
-
-    With `failure_forces`, a firm that the cascade brings down costs its creditors at least
-    the default LGD, as a forced default does.
-    """
-
-    kind: int
-    recovery: float = 0.0
-    alpha: float = 1.0
-    beta: float = 1.0
-    failure_forces: bool = False
 
 
 class State(NamedTuple):

@@ -6,11 +6,12 @@ import pandas as pd
 from knockon.contagion import kernel
 from knockon.contagion.arrays import Mask, Positions, Records
 from knockon.contagion.cascade import Cascade
-from knockon.contagion.kernel import State, Valuation
+from knockon.contagion.kernel import State
 from knockon.contagion.ledger import Ledger, require_debts
 from knockon.contagion.network import Network
 from knockon.contagion.result import LEADERS, Progress, Result, records, unwatched
 from knockon.contagion.rules import CreditRule, settings_of
+from knockon.contagion.valuation import Valuation
 
 TALLY = np.dtype(
     [

@@ -5,15 +5,15 @@ departure from that mean is its *influence*, and the variance is a sum of square
 Rows of one firm are summed before squaring (Obuchowski, 1997), since they are not independent.
 """
 
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import scipy
 from numpy.typing import ArrayLike, NDArray
-from scipy.optimize import brentq
-from scipy.stats import norm, rankdata
 
-Z_95 = float(norm.ppf(0.975))
+Z_95 = NormalDist().inv_cdf(0.975)
 FEWEST_OF_A_CLASS = 5
 ENOUGH_OUTCOMES = 30
 """With fewer defaults, or fewer survivors, an AUC's interval is wider than about ±0.1."""
@@ -30,7 +30,11 @@ class PairedTest(NamedTuple):
     def of(cls, difference: float, variance: float | None) -> "PairedTest":
         if variance is None:
             return cls(difference, None, None)
-        p = 2 * norm.sf(abs(difference) / variance**0.5) if variance > 0 else difference == 0
+        p = (
+            2 * scipy.stats.norm.sf(abs(difference) / variance**0.5)
+            if variance > 0
+            else difference == 0
+        )
         return cls(difference, interval(difference, variance, lowest=-1), float(p))
 
 
@@ -58,17 +62,19 @@ def has_enough(labels: ArrayLike) -> bool:
 def area(labels: ArrayLike, scores: ArrayLike) -> float:
     """The AUC alone, with ties counted as half."""
     failed = np.asarray(labels) == 1
-    return float((rankdata(scores)[failed].mean() - (failed.sum() + 1) / 2) / (~failed).sum())
+    return float(
+        (scipy.stats.rankdata(scores)[failed].mean() - (failed.sum() + 1) / 2) / (~failed).sum()
+    )
 
 
 def influences(failed: NDArray[np.bool_], scores: ArrayLike) -> tuple[float, NDArray[np.float64]]:
     """The AUC, with ties counted as half, and each row's influence on it."""
     scores = np.asarray(scores, dtype=float)
     defaults, survivors = failed.sum(), (~failed).sum()
-    ranks = rankdata(scores)
+    ranks = scipy.stats.rankdata(scores)
     placement = np.empty(len(scores))
-    placement[failed] = (ranks[failed] - rankdata(scores[failed])) / survivors
-    placement[~failed] = 1 - (ranks[~failed] - rankdata(scores[~failed])) / defaults
+    placement[failed] = (ranks[failed] - scipy.stats.rankdata(scores[failed])) / survivors
+    placement[~failed] = 1 - (ranks[~failed] - scipy.stats.rankdata(scores[~failed])) / defaults
     auc = float(placement[failed].mean())
     return auc, (placement - auc) / np.where(failed, defaults, survivors)
 
@@ -114,7 +120,7 @@ def auc_interval(auc: float, variance: float, failed: NDArray[np.bool_]) -> list
             pairs = 1 + (len(failed) / 2 - 1) * ((1 - true) / (2 - true) + true / (1 + true))
             return seen - true - Z_95 * (true * (1 - true) * pairs / defaults / survivors) ** 0.5
 
-        return float(brentq(beyond, 0, seen * (1 - 1e-9)))
+        return float(scipy.optimize.brentq(beyond, 0, seen * (1 - 1e-9)))
 
     return [min(low, lowest(auc)), max(high, 1 - lowest(1 - auc))]
 

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike, NDArray
 from pydantic import BaseModel
-from scipy.stats import chi2
 
 BINS = 10
 SHIFTED, DRIFTED = 0.1, 0.25
@@ -60,7 +60,7 @@ class Histogram(BaseModel):
     def level(self, psi: float, rows: int) -> str:
         """Stable, shifted or drifted. Few rows give a large index by chance, which is stable."""
         freedom = max(np.count_nonzero(self.counts) - 1, 1)
-        by_chance = chi2.ppf(0.999, freedom) * (1 / rows + 1 / sum(self.counts))
+        by_chance = scipy.stats.chi2.ppf(0.999, freedom) * (1 / rows + 1 / sum(self.counts))
         if psi < max(SHIFTED, by_chance):
             return "stable"
         return "shifted" if psi < DRIFTED else "drifted"

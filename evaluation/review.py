@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
-from sklearn.metrics import average_precision_score
 
 BUDGETS = (10, 25, 50, 100, 250, 500, 1000)
 _DAY = pd.Timedelta(days=1)
@@ -55,6 +54,8 @@ def at_base_rate(
     labels: ArrayLike, pds: ArrayLike, threshold: float, base_rate: float
 ) -> dict[str, float | None]:
     """The figures that depend on how rare fraud is, had it been this rare in the sample."""
+    from sklearn.metrics import average_precision_score
+
     fraud, flagged = np.asarray(labels) == 1, np.asarray(pds) >= threshold
     weights = row_weights(fraud, base_rate)
     return {

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import beta
+import scipy
 
 from knockon.evaluation import auc
 from knockon.evaluation.grades import DEFAULTED, Scale
@@ -26,7 +26,7 @@ def jeffreys_p(rows: int, defaults: int, pd: float) -> float:
     The chance that the true default rate is at most the PD, given the defaults and a
     Beta(1/2, 1/2) prior. A small value says that the PD is too low.
     """
-    return float(beta.cdf(pd, defaults + 0.5, rows - defaults + 0.5))
+    return float(scipy.stats.beta.cdf(pd, defaults + 0.5, rows - defaults + 0.5))
 
 
 def outcome(rows: pd.DataFrame) -> dict[str, Any]:

@@ -24,7 +24,6 @@ from knockon.workers.operations import table
 from knockon.workers.operations.contagion.orders import result_of
 from knockon.workers.operations.data import similar as similarity
 from knockon.workers.operations.governance import registry
-from knockon.workers.operations.train.main_job import MainJob
 from knockon.workers.runtime.cluster import Finished
 
 OneTable: TypeAlias = pd.DataFrame | str | PathLike[str]
@@ -43,6 +42,8 @@ class Trained:
 @documented(table.RUN)
 def run(source: Source, portfolio: str, **options: Any) -> Trained:
     """A model that is no better than chance stays inactive, with a warning."""
+    from knockon.workers.operations.train.main_job import MainJob
+
     chosen = table.RUN.options.of(**options)
     main_job = MainJob.checked(read_for(portfolio, source, chosen), chosen)
     with open_cluster() as cluster, cluster.run(main_job.load(cluster)[1]) as job:
@@ -160,9 +161,11 @@ def verify(model: str, portfolio: str | None = None, **options: Any) -> dict[str
 def compare(
     first: str, second: str, portfolio: str | None = None, **options: Any
 ) -> dict[str, Any]:
+    from knockon.workers.operations.governance import comparison
+
     chosen = table.COMPARE.options.of(first=first, second=second, **options)
     with open_store() as store:
-        return registry.compare(store, model_store(), portfolio, chosen)
+        return comparison.compare(store, model_store(), portfolio, chosen)
 
 
 @documented(table.OVERRIDE)

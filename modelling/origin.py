@@ -2,10 +2,9 @@
 
 import numpy as np
 import pandas as pd
+import scipy
 from numpy.typing import NDArray
 from pydantic import BaseModel
-from scipy.special import logit
-from scipy.stats import beta
 
 from knockon.portfolio.errors import InputError
 from knockon.portfolio.money import Unit
@@ -33,7 +32,11 @@ class Origin(BaseModel, frozen=True):
 
     def anchor(self, base_rate: float | None) -> float:
         """A shift from the model's own rate, so that no firm of the book moves another's PD."""
-        return 0.0 if base_rate is None else float(logit(base_rate) - logit(self.default_rate))
+        return (
+            0.0
+            if base_rate is None
+            else float(scipy.special.logit(base_rate) - scipy.special.logit(self.default_rate))
+        )
 
     def notice(self, base_rate: float | None) -> str:
         """What every output that holds its PDs says."""
@@ -62,7 +65,7 @@ def few_defaults_notice(labels: NDArray[np.int8], base_rate: float | None) -> st
             f"{NOT_VALIDATED}. It follows the base rate of {_per_cent(base_rate)}, and how far "
             f"the PDs spread rests on only {defaults} defaults."
         )
-    low, high = beta.ppf([0.025, 0.975], defaults + 0.5, rows - defaults + 0.5)
+    low, high = scipy.stats.beta.ppf([0.025, 0.975], defaults + 0.5, rows - defaults + 0.5)
     return (
         f"{NOT_VALIDATED}. It rests on only {defaults} defaults in {rows:,} rows, which fit any "
         f"default rate from {_per_cent(low, 2)} to {_per_cent(high, 2)}."

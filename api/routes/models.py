@@ -15,7 +15,7 @@ from knockon.graphstore.results.models import model_record
 from knockon.modelling.files import REPORT
 from knockon.portfolio.plain import json_ready
 from knockon.workers.operations import table
-from knockon.workers.operations.governance import registry
+from knockon.workers.operations.governance import comparison, registry
 from knockon.workers.operations.governance.options import (
     CompareOptions,
     DecisionOptions,
@@ -66,4 +66,4 @@ def promote(portfolio: PortfolioName, model: ModelId, body: DecisionOptions, sub
 def compare(
     portfolio: PortfolioName, options: Annotated[CompareOptions, Query()], cluster: Services
 ) -> dict[str, Any]:
-    return json_ready(registry.compare(cluster.store, cluster.files, portfolio, options))
+    return json_ready(comparison.compare(cluster.store, cluster.files, portfolio, options))

@@ -7,9 +7,10 @@ import numpy as np
 
 from knockon.contagion.arrays import Numbers, Positions, totals
 from knockon.contagion.cascade import losses
-from knockon.contagion.kernel import LINEAR, STANDING, State
+from knockon.contagion.kernel import STANDING, State
 from knockon.contagion.remedies.trials import Trials, unpaid_shares
 from knockon.contagion.result import Progress
+from knockon.contagion.valuation import LINEAR
 
 MOST_STEPS = 60
 SLICES = 20

@@ -9,25 +9,27 @@ A claim that states an LGD is worth 1 - LGD once its debtor has failed, under ev
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from knockon.contagion.arrays import Mask, Numbers
-from knockon.contagion.cascade import Cascade, losses
-from knockon.contagion.kernel import CLEARING, FIXED_RECOVERY, LINEAR, Valuation
 from knockon.contagion.ledger import require_debts, tie
 from knockon.contagion.network import Network
 from knockon.contagion.rules.contract import NEVER, Outcome, require_fraction
+from knockon.contagion.valuation import CLEARING, FIXED_RECOVERY, LINEAR, Valuation
 from knockon.portfolio.errors import InputError
 from knockon.portfolio.exposure import DEFAULT_LGD
+
+if TYPE_CHECKING:
+    from knockon.contagion.cascade import Cascade
 
 MOST_WORK = 200_000_000
 """Cascades times the debts that relay a loss. Each cascade may walk them all, round after round."""
 
 
-def traced_charges(cascade: Cascade) -> tuple[pd.DataFrame, Numbers]:
+def traced_charges(cascade: "Cascade") -> tuple[pd.DataFrame, Numbers]:
     """Finish a cascade that has just taken a shock. Gives its charges, and their sum by round.
 
     A charge is the `loss` since the baseline on one debt or guarantee (its `channel`), from the
@@ -78,8 +80,10 @@ class CreditRule(ABC):
     def require_affordable(self, network: Network, cascades: int, remedy: str) -> None:  # noqa: B027
         """Refuse so many cascades, before any has run, if they would take too long."""
 
-    def cascade(self, network: Network, *, failure_forces: bool = False) -> Cascade:
+    def cascade(self, network: Network, *, failure_forces: bool = False) -> "Cascade":
         """The network settled without a shock, and ready for one."""
+        from knockon.contagion.cascade import Cascade
+
         return Cascade.settled(network, self.valuation._replace(failure_forces=failure_forces))
 
     def exposed(self, network: Network) -> Numbers:
@@ -95,13 +99,17 @@ class CreditRule(ABC):
         no_equity = network.column("equity") <= tie(network)
         return no_equity & ~has_lgd & (self.valuation.kind == CLEARING)
 
-    def awaiting(self, network: Network, direct: Numbers, failing: Mask) -> Cascade:
+    def awaiting(self, network: Network, direct: Numbers, failing: Mask) -> "Cascade":
         """The network settled as it stood before this shock, which it has yet to take."""
+        from knockon.contagion.cascade import Cascade
+
         require_debts(network)
         unshocked = (direct <= 0) & ~failing
         return Cascade.settled(network, self.valuation, self._short(network) & unshocked)
 
     def apply(self, network: Network, direct: Numbers, failing: Mask) -> Outcome:
+        from knockon.contagion.cascade import losses
+
         cascade = self.awaiting(network, direct, failing)
         cascade.take(direct)
         cascade.force(failing)

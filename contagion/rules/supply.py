@@ -11,12 +11,11 @@ import pandas as pd
 
 from knockon.contagion.arrays import Mask, Numbers, Positions
 from knockon.contagion.gaps import Gap
-from knockon.contagion.kernel import TOLERANCE
 from knockon.contagion.ledger import no_equity_gap, tie
 from knockon.contagion.network import Network
 from knockon.contagion.rules.contract import NEVER, Outcome, require_fraction
-from knockon.contagion.suppliers.dependence import Dependence
 from knockon.contagion.suppliers.links import link_gaps, supply_links
+from knockon.contagion.valuation import TOLERANCE
 
 
 @dataclass(frozen=True)
@@ -82,6 +81,8 @@ class Supply:
         ]
 
     def apply(self, network: Network, direct: Numbers, failing: Mask) -> Outcome:
+        from knockon.contagion.suppliers.dependence import Dependence
+
         size, output, links = network.size, self.exposed(network), self.links(network)
         known_output, shock = np.nan_to_num(output), np.minimum(_ratio(direct, output), 1)
         dependence = Dependence.of(links, network.purchases, output)

@@ -14,12 +14,13 @@ from numba import njit
 from knockon.contagion import kernel
 from knockon.contagion.arrays import Numbers, Positions, Records
 from knockon.contagion.cascade import Cascade
-from knockon.contagion.kernel import State, Valuation
+from knockon.contagion.kernel import State
 from knockon.contagion.ledger import Ledger
 from knockon.contagion.prefetch import prefetch
 from knockon.contagion.result import Progress, unwatched
 from knockon.contagion.simulation.book import loss_on
 from knockon.contagion.simulation.copula import Copula, draw
+from knockon.contagion.valuation import Valuation
 
 BLOCKS = 64
 WITHOUT, WITH = range(2)

@@ -22,9 +22,10 @@ from numba.extending import register_jitable
 from scipy import sparse
 
 from knockon.contagion.arrays import Numbers, Positions, Records, spans
-from knockon.contagion.kernel import PATIENCE, TOLERANCE
+from knockon.contagion.kernel import PATIENCE
 from knockon.contagion.leap import MOST_LEAPS, leap, not_converged
 from knockon.contagion.suppliers.buffers import YEAR
+from knockon.contagion.valuation import TOLERANCE
 from knockon.portfolio.errors import InputError
 
 OUTLET = np.dtype([("position", "i8"), ("stock", "f8"), ("recovery", "f8")])

@@ -17,6 +17,7 @@ from knockon.contagion import kernel
 from knockon.contagion.arrays import Numbers, Positions, Records, spans
 from knockon.contagion.prefetch import prefetch
 from knockon.contagion.suppliers.dependence import OUTLET, Dependence, shortfall
+from knockon.contagion.valuation import TOLERANCE
 
 EXACT = 1e-11
 """A remainder within this share of the loss is nothing."""
@@ -244,7 +245,7 @@ def _load(chain: Chain, link: Any, short: float) -> bool:
 @kernel.inlined
 def to_come(node: Any) -> float:
     unsent = node.inherited - node.sent
-    return unsent * node.onward if unsent > kernel.TOLERANCE else 0.0
+    return unsent * node.onward if unsent > TOLERANCE else 0.0
 
 
 @kernel.inlined

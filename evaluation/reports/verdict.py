@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import Any
-
-from scipy.stats import norm
 
 from knockon.evaluation.auc import ENOUGH_OUTCOMES
 from knockon.evaluation.validation import CROSS_VALIDATION, SIGNIFICANCE
@@ -51,7 +50,7 @@ def beats_chance(record: Mapping[str, Any]) -> bool:
     precisions = [12 * p["defaults"] * (p["n"] - p["defaults"]) / (p["n"] + 1) for p in parts]
     lead = sum(w * (part["auc"] - 0.5) for w, part in zip(precisions, parts, strict=True))
     level = CROSS_VALIDATED_SIGNIFICANCE if crossed else SIGNIFICANCE
-    return bool(norm.sf(lead / sum(precisions) ** 0.5) < level)
+    return bool(NormalDist().cdf(-lead / sum(precisions) ** 0.5) < level)
 
 
 def chance_warning(record: Mapping[str, Any]) -> str | None:

@@ -62,10 +62,10 @@ def show_model(model: ModelId, portfolio: PortfolioName = None, _: Json = False)
 def compare(
     options: CompareOptions, portfolio: PortfolioName = None, as_json: Json = False
 ) -> None:
-    from knockon.workers.operations.governance import registry
+    from knockon.workers.operations.governance import comparison
 
     with open_store() as store:
-        result = registry.compare(store, model_store(), portfolio, options)
+        result = comparison.compare(store, model_store(), portfolio, options)
     if as_json:
         return show_json(result)
     show_table(result["models"])

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from knockon.evaluation.reports.pages import percent, render
-from knockon.modelling.explain.reasons.wording import number
+from knockon.modelling.explain.digits import number
 from knockon.portfolio.standing import CURED, DEFAULT, EXITED, LIVE, STALE
 
 Explanation = dict[str, Any]

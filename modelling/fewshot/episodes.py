@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import scipy
 from numpy.typing import NDArray
 from pydantic import BaseModel
-from scipy.stats import t as student
 
 from knockon.portfolio.errors import InputError
 
@@ -128,7 +128,7 @@ def comparison(runs: pd.DataFrame) -> pd.DataFrame:
         gaps = values.sub(values[table.index[0]], axis="index")
         table[f"{figure}_difference"] = gaps.mean()
         statistic = (gaps.mean() / gaps.sem()).abs().reindex(table.index)
-        table[f"{figure}_p"] = 2 * student.sf(statistic, len(gaps) - 1)
+        table[f"{figure}_p"] = 2 * scipy.stats.t.sf(statistic, len(gaps) - 1)
     return table.reset_index()
 
 

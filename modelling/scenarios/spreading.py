@@ -7,12 +7,13 @@ import pandas as pd
 
 from knockon.contagion.arrays import Mask, Numbers, Positions, Records, strongest, totals
 from knockon.contagion.gaps import Gap
-from knockon.contagion.kernel import CLEARING, STANDING
+from knockon.contagion.kernel import STANDING
 from knockon.contagion.ledger import ledger_of, require_debts, tie
 from knockon.contagion.network import Network
 from knockon.contagion.rules import CreditRule
 from knockon.contagion.rules.contract import Rule
 from knockon.contagion.stress import main_causes
+from knockon.contagion.valuation import CLEARING
 from knockon.modelling.scenarios.accounts import follow, written_off
 from knockon.portfolio.exposure import DEFAULT_LGD
 

@@ -2,7 +2,6 @@
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import ndtr, ndtri
 
 CORRELATION = 0.12
 
@@ -14,5 +13,7 @@ def conditional_pd(
 
     A negative factor Z is a downturn. The mean over Z is the PD itself, so Z = 0 gives less.
     """
+    from scipy.special import ndtr, ndtri
+
     threshold = ndtri(np.asarray(pds, float)) - np.sqrt(correlation) * np.asarray(factor, float)
     return ndtr(threshold / np.sqrt(1 - correlation))

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
+import scipy
 from numpy.typing import NDArray
 from rapidfuzz import fuzz, process
 from rapidfuzz.distance import JaroWinkler
-from scipy import sparse
 
 from knockon.portfolio.matching import shortlist
 from knockon.portfolio.matching.identifiers import DETAILS, IDENTIFIERS, details_of
@@ -123,7 +123,7 @@ def _in_pieces(register: Register) -> Iterator[pd.DataFrame]:
         yield pd.concat(waiting, ignore_index=True)
 
 
-def _pairs(asked: _Firms, runs: sparse.csr_array, rows: pd.DataFrame) -> pd.DataFrame:
+def _pairs(asked: _Firms, runs: "scipy.sparse.csr_array", rows: pd.DataFrame) -> pd.DataFrame:
     held = _Firms(rows)
     shared = [name for name in IDENTIFIERS if name in asked.details and name in held.details]
     equal = [shortlist.equal(asked.details[name], held.details[name]) for name in shared]

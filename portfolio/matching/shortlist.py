@@ -9,8 +9,8 @@ from itertools import pairwise
 
 import numpy as np
 import pandas as pd
+import scipy
 from numpy.typing import NDArray
-from scipy import sparse
 
 RUN = 4
 LOOKUPS = 1_200
@@ -23,7 +23,7 @@ _BITS = 22
 _QUERIES_AT_ONCE = 5_000
 
 
-def runs_of(keys: NDArray[np.object_]) -> sparse.csr_array:
+def runs_of(keys: NDArray[np.object_]) -> "scipy.sparse.csr_array":
     """Which runs each key has, by their hashes. Keys are plain letters and digits."""
     padded = [f"^^{key}$" if key else "" for key in keys]
     lengths = np.fromiter(map(len, padded), np.int64, len(padded))
@@ -33,7 +33,7 @@ def runs_of(keys: NDArray[np.object_]) -> sparse.csr_array:
     runs = every_run[left >= RUN].view(np.uint32).ravel()
     hashes = (runs * np.uint32(2_654_435_761)) >> (32 - _BITS)
     bounds = np.concatenate([[0], np.maximum(lengths - RUN + 1, 0).cumsum()])
-    table = sparse.csr_array(
+    table = scipy.sparse.csr_array(
         (np.ones(len(runs), np.float32), hashes.astype(np.int32), bounds.astype(np.int32)),
         shape=(len(keys), 2**_BITS),
     )
@@ -42,7 +42,9 @@ def runs_of(keys: NDArray[np.object_]) -> sparse.csr_array:
     return table
 
 
-def similar(queries: sparse.csr_array, register: sparse.csr_array) -> Iterator[pd.DataFrame]:
+def similar(
+    queries: "scipy.sparse.csr_array", register: "scipy.sparse.csr_array"
+) -> Iterator[pd.DataFrame]:
     """In batches, in order: each `query` with each `row` that shares most of its rare runs."""
     sizes = np.diff(register.indptr)
     register.data = np.repeat(np.maximum(sizes, 1) ** -0.5, sizes).astype(np.float32)
@@ -60,7 +62,9 @@ def similar(queries: sparse.csr_array, register: sparse.csr_array) -> Iterator[p
         yield pd.DataFrame({"query": query, "row": np.concatenate(found)})
 
 
-def _rarest(queries: sparse.csr_array, counts: NDArray[np.int32], rows: int) -> sparse.csr_array:
+def _rarest(
+    queries: "scipy.sparse.csr_array", counts: NDArray[np.int32], rows: int
+) -> "scipy.sparse.csr_array":
     """The runs that fit each query's budget, weighted by their rarity. A first may exceed it."""
     query, run = queries.nonzero()
     order = np.lexsort((counts[run], query))
@@ -70,7 +74,7 @@ def _rarest(queries: sparse.csr_array, counts: NDArray[np.int32], rows: int) -> 
     spent = before - before[queries.indptr[query]]
     keep = (count > 0) & (spent < LOOKUPS) & (count <= 4 * LOOKUPS)
     weights = np.log1p(rows / count[keep]).astype(np.float32)
-    return sparse.csr_array((weights, (query[keep], run[keep])), shape=queries.shape)
+    return scipy.sparse.csr_array((weights, (query[keep], run[keep])), shape=queries.shape)
 
 
 def equal(queries: pd.Series, register: pd.Series) -> pd.DataFrame:

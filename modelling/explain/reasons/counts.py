@@ -5,12 +5,12 @@ Most firms have few of these or none, so small counts are put in words.
 
 from math import ceil, floor, isnan
 
+from knockon.modelling.explain.digits import number
 from knockon.modelling.explain.reasons.neighbours import PREFIX
 from knockon.modelling.explain.reasons.wording import (
     Wording,
     label,
     neighbours_on,
-    number,
     parties,
     percent,
     plural,

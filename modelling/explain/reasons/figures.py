@@ -3,10 +3,10 @@
 from functools import partial
 from math import isnan
 
+from knockon.modelling.explain.digits import number
 from knockon.modelling.explain.reasons.wording import (
     Wording,
     label,
-    number,
     percent,
     ratio_label,
     span,

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from math import floor, isnan, log10
+from math import isnan
 
+from knockon.modelling.explain.digits import number
 from knockon.tabular.features.links import OTHER
 from knockon.tabular.features.signs import standard_name
 
@@ -40,7 +41,6 @@ _PARTIES = {
     "guarantees.in": ("guarantor", "guarantors", "Guarantees received"),
     "guarantees.out": ("guaranteed firm", "guaranteed firms", "Guarantees given"),
 }
-_MAGNITUDES = ((1e12, "tn"), (1e9, "bn"), (1e6, "m"))
 
 
 def topic_of(column: str) -> str:
@@ -77,19 +77,6 @@ def parties(channel: str) -> tuple[str, str, str]:
 
 def neighbours_on(channel: str) -> str:
     return f"{'its' if channel in _PARTIES else 'the parties to its'} {parties(channel)[1]}"
-
-
-def number(value: float) -> str:
-    """About three significant digits: 0.0123, 45.7, 1,234, 5.68m."""
-    size = abs(value)
-    if size >= 1e15 or 0 < size < 1e-4:
-        return f"{value:.2g}"
-    for magnitude, suffix in _MAGNITUDES:
-        if size >= magnitude:
-            return number(value / magnitude) + suffix
-    if size >= 100 or size == 0:
-        return f"{value + 0:,.0f}"
-    return f"{value:.{2 - floor(log10(size))}f}".rstrip("0").rstrip(".")
 
 
 def span(years: float) -> str:

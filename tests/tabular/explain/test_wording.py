@@ -2,10 +2,11 @@ from math import nan
 
 import pytest
 
+from knockon.modelling.explain.digits import number
 from knockon.modelling.explain.reasons.neighbours import neighbour_names
 from knockon.modelling.explain.reasons.phrasebook import wordings
 from knockon.modelling.explain.reasons.titles import title
-from knockon.modelling.explain.reasons.wording import number, percent
+from knockon.modelling.explain.reasons.wording import percent
 from knockon.portfolio.timeline.observations import observe
 from knockon.tabular.features import Encoder
 from tests.tabular.portfolios import history

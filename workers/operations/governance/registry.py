@@ -1,26 +1,19 @@
-"""A portfolio's models: which there are, how they compare, and which one was active before."""
+"""A portfolio's models: which there are, and which one was active before."""
 
 from collections.abc import Mapping
 from typing import Any
 
-import pandas as pd
-
-from knockon.evaluation.early_warning import latest
-from knockon.evaluation.grades import grade
-from knockon.evaluation.metrics import paired_auc_test
 from knockon.evaluation.reports.verdict import beats_chance
 from knockon.evaluation.validation import CROSS_VALIDATION
 from knockon.graphstore.connection import Store
 from knockon.graphstore.portfolios import Portfolio, find
-from knockon.graphstore.results import audit, scores
+from knockon.graphstore.results import audit
 from knockon.graphstore.results.audit import Action, Decision, KeyedDecision, entry_of
 from knockon.graphstore.results.models import model_record, model_records
-from knockon.modelling.files import SCORES
 from knockon.modelling.origin import Origin
 from knockon.portfolio.errors import Conflict, InputError, KnockonError
-from knockon.workers.operations.governance.options import CompareOptions, OverrideOptions
+from knockon.workers.operations.governance.options import OverrideOptions
 from knockon.workers.runtime.cluster import Once
-from knockon.workers.runtime.files import Folder, models_of
 
 
 def of_transactions(record: Mapping[str, Any]) -> bool:
@@ -61,40 +54,6 @@ def model_summary(record: dict[str, Any], portfolio: Portfolio) -> dict[str, Any
 def _source(record: dict[str, Any]) -> str | None:
     origin = record.get("origin")
     return str(Origin(**origin)) if origin and origin["portfolio"] else None
-
-
-def compare(
-    store: Store, files: Folder, name: str | None, options: CompareOptions
-) -> dict[str, Any]:
-    """Two models side by side: on the test rows that both held out, and on today's grades."""
-    portfolio = find(store, name)
-    records = [model_record(store, portfolio, model) for model in (options.first, options.second)]
-    ids = [record["model_id"] for record in records]
-    first, second = ((models_of(files, portfolio) / model).read_frame(SCORES) for model in ids)
-    shared = first[first["split"] == "test"].merge(second, on=["id", "date", "label", "split"])
-    shared = shared.dropna(subset=["pd_x", "pd_y"])
-    test = paired_auc_test(shared["label"], shared["pd_x"], shared["pd_y"], groups=shared["id"])
-    # The graph holds only the active model's scores of transactions.
-    current = (
-        [first, second]
-        if of_transactions(records[0])
-        else [latest(scores.scores_of(store, portfolio, model)) for model in ids]
-    )
-    newest = pd.concat(
-        [rows.set_index("id")["pd"] for rows in current],
-        axis="columns",
-        join="inner",
-        keys=["first", "second"],
-    ).dropna()
-    grades = [grade(newest[column], records[0]["scale"]) for column in newest]
-    return {
-        "models": [model_summary(record, portfolio) for record in records],
-        "shared_test_rows": len(shared),
-        "auc": test._asdict(),
-        "firms": len(newest),
-        "rank_correlation": newest.corr("spearman").iloc[0, 1],
-        "regraded": int((grades[0] != grades[1]).sum()),
-    }
 
 
 def previous_model(store: Store, portfolio: Portfolio, expected: str | None = None) -> str:

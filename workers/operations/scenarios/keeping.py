@@ -6,9 +6,7 @@ from knockon.graphstore.connection import Store
 from knockon.graphstore.facts.pull import pull
 from knockon.graphstore.portfolios import find, money_unit
 from knockon.graphstore.results import scenarios
-from knockon.modelling.scenarios import reach
 from knockon.modelling.scenarios.accounts import RULES
-from knockon.modelling.scenarios.table import read_scenario
 from knockon.portfolio.files import ReadOptions
 from knockon.workers.operations.options import as_source
 from knockon.workers.operations.scenarios.options import SaveScenarioOptions
@@ -25,6 +23,9 @@ def save(
     reading: ReadOptions = _NO_OPTIONS,
 ) -> dict[str, Any]:
     """The scenario as `shown`, and whether it `replaced` another."""
+    from knockon.modelling.scenarios import reach
+    from knockon.modelling.scenarios.table import read_scenario
+
     portfolio = find(store, name)
     source = None if options.rows is None else as_source(options.rows)
     scenario = read_scenario(options.name, source, reading, money_unit(store, portfolio.name))

@@ -46,7 +46,6 @@ from knockon.workers.operations.train.requests import (
     RefitRequest,
     TrainRequest,
 )
-from knockon.workers.operations.train.sources import source_of
 from knockon.workers.runtime.cluster import Order
 
 COMPARED = ("logistic", "gbdt", "hgnn-ebp")
@@ -91,6 +90,8 @@ def training_at(caller: Caller, revision: int, request: TrainRequest) -> Order:
     request = request.model_copy(update={"study": request.study.at(revision)})
     model = request.recipe.model
     if wanted := request.source:
+        from knockon.workers.operations.train.sources import source_of
+
         record = source_of(caller.cluster, wanted, caller.portfolio.name).record
         model, request.source = record.model, wanted.model_copy(update={"model": record.model_id})
     return caller.order("train", request, caller.queue_for([model], request.recipe.device))
