@@ -7,18 +7,22 @@ list, is only the ticket's hash, and does not open the answer.
 import hashlib
 import secrets
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from inspect import Parameter, signature
 from typing import Annotated, Any, get_origin
 
 from fastapi import APIRouter, Depends, Form, Header, HTTPException, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 from knockon.api.gate import PREFIX
-from knockon.api.routing import BY, STORES_NOTHING, PortfolioName
+from knockon.api.routing import BY, STORES_NOTHING, PortfolioName, Services
 from knockon.api.schemas import Job
+from knockon.api.waiting import BRIEFLY, Wait, waited_for
 from knockon.graphstore.jobs import records
+from knockon.portfolio.errors import KnockonError
 from knockon.workers.operations.options import Flag, Options, pairs
 from knockon.workers.operations.table import JobOperation, Operation
 from knockon.workers.runtime.cluster import Cluster, Once, Order
@@ -106,14 +110,31 @@ def route(router: APIRouter, operation: Operation[Any], **more: Any) -> Callable
     return router.api_route(path, methods=[method], **declared | more)
 
 
-def add_job_route(router: APIRouter, operation: JobOperation[Any], **more: Any) -> None:
-    """Its body is the operation's options, and its answer is the job."""
+def add_job_route(
+    router: APIRouter, operation: JobOperation[Any], *, waits: bool = False, **more: Any
+) -> None:
+    """Its body is the operation's options, and its answer is the job: ended, if it `waits`."""
 
     def submit_job(portfolio: PortfolioName, body: Options, submit: Submit) -> Job:
         return submit.of(lambda cluster: operation.order(cluster, portfolio, body, BY), body)
 
-    submit_job.__annotations__["body"] = operation.options
-    route(router, operation, **ACCEPTED, **more)(submit_job)
+    async def submit_and_wait(
+        portfolio: PortfolioName,
+        body: Options,
+        submit: Submit,
+        cluster: Services,
+        wait: Wait = BRIEFLY,
+    ) -> Job:
+        accepted = await run_in_threadpool(submit_job, portfolio, body, submit)
+        with suppress(KnockonError):  # the job stands, so its submitter must get its id
+            job = await run_in_threadpool(job_named, cluster, accepted.id)
+            job = await waited_for(cluster, job, wait)
+            return await run_in_threadpool(described, cluster, job, accepted.id)
+        return accepted
+
+    endpoint = submit_and_wait if waits else submit_job
+    endpoint.__annotations__["body"] = operation.options
+    route(router, operation, **ACCEPTED, **more)(endpoint)
 
 
 def from_form(kind: type[Options]) -> Any:

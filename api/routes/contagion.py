@@ -26,7 +26,7 @@ router = routing.portfolio_router("Contagion")
 
 
 # The page draws paths for anyone who may read, so here they are not stored.
-add_job_route(router, replace(table.PATHS, ordered_by=lambda: orders.trace))
+add_job_route(router, replace(table.PATHS, ordered_by=lambda: orders.trace), waits=True)
 add_job_route(router, table.GROUPS)
 add_job_route(router, table.STRESS)
 add_job_route(router, table.SYSTEMIC)

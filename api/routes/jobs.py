@@ -1,6 +1,5 @@
 """Following jobs, cancelling them, and fetching what they made."""
 
-import asyncio
 import time
 from collections.abc import AsyncIterator
 from typing import Annotated, Any
@@ -14,12 +13,11 @@ from knockon.api.lists import Limit, Listing, Offset, Paged
 from knockon.api.routing import JobId, Services
 from knockon.api.schemas import Job
 from knockon.api.submitting import described, job_named
+from knockon.api.waiting import Wait, looks, waited_for
 from knockon.graphstore.jobs import records
 from knockon.portfolio.errors import InputError, KnockonError, NotFound
 from knockon.workers.runtime.cluster import Cluster
 
-POLL_SECONDS = 0.2
-LONGEST_WAIT_SECONDS = 60
 KEEP_ALIVE_SECONDS = 10
 
 router = routing.router("Jobs", "/jobs")
@@ -39,19 +37,9 @@ def list_jobs(
 
 
 @router.get("/{job}")
-async def get_job(
-    job: JobId,
-    cluster: Services,
-    wait: Annotated[
-        float, Query(ge=0, le=LONGEST_WAIT_SECONDS, description="Seconds to wait for its end.")
-    ] = 0,
-) -> Job:
-    deadline = time.monotonic() + wait
-    while True:
-        now = await run_in_threadpool(job_named, cluster, job)
-        if now.ended or time.monotonic() >= deadline:
-            return await run_in_threadpool(described, cluster, now, job)
-        await asyncio.sleep(POLL_SECONDS)
+async def get_job(job: JobId, cluster: Services, wait: Wait = 0) -> Job:
+    found = await waited_for(cluster, await run_in_threadpool(job_named, cluster, job), wait)
+    return await run_in_threadpool(described, cluster, found, job)
 
 
 @router.get(
@@ -65,20 +53,16 @@ async def follow(job: JobId, cluster: Services) -> Any:
     return StreamingResponse(_changes(cluster, first, job), media_type="text/event-stream")
 
 
-async def _changes(cluster: Cluster, job: records.Job, name: str) -> AsyncIterator[str]:
+async def _changes(cluster: Cluster, first: records.Job, name: str) -> AsyncIterator[str]:
     """The stream ends early if a service is lost. Asking again then gives the cause."""
     last, sent = None, 0.0
     try:
-        while True:
+        async for job in looks(cluster, first):
             now = (job.state, job.attempt, job.stage, job.done)
             if now != last or time.monotonic() - sent > KEEP_ALIVE_SECONDS:
                 event = await run_in_threadpool(described, cluster, job, name)
                 yield f"data: {event.model_dump_json()}\n\n"
                 last, sent = now, time.monotonic()
-            if job.ended:
-                return
-            await asyncio.sleep(POLL_SECONDS)
-            job = await run_in_threadpool(records.get, cluster.store, job.id)
     except KnockonError:
         return
 

@@ -14,9 +14,9 @@ from knockon.workers.operations import table
 router = routing.portfolio_router("Scores")
 
 add_job_route(router, table.SCORE)
-add_job_route(router, table.EXPLAIN)
-add_job_route(router, table.SCORE_APPLICANT)
-add_job_route(router, table.SCORE_TRANSACTIONS)
+add_job_route(router, table.EXPLAIN, waits=True)
+add_job_route(router, table.SCORE_APPLICANT, waits=True)
+add_job_route(router, table.SCORE_TRANSACTIONS, waits=True)
 
 
 @router.get("/scores", response_model=Paged[Score])

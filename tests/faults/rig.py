@@ -1,6 +1,7 @@
 """A Neo4j, a broker and two one-slot workers of the fault suite's own, and ways to harm them."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -20,6 +21,7 @@ from knockon.workers.runtime.cluster import Cluster
 
 LEASE_SECONDS = 4
 ROOT = Path(__file__).parents[2]
+_BEGAN_OR_ENDED = re.compile(r"Job (\w+)(?: \S+ began .* in process (\d+)| \S+ is \w+|: )")
 
 
 def until(condition, seconds=120, pause=0.05):
@@ -79,14 +81,26 @@ class Rig:
         assert job.state == "done", job.error
         return self.cluster.outcome(job)
 
-    def running(self):
-        """Each job's process, with its worker."""
+    def processes(self):
+        """Each process that runs jobs, idle or not, with its worker."""
         found = []
         for worker in self.workers:
             with suppress(psutil.NoSuchProcess):
                 for server in psutil.Process(worker.pid).children():
                     found += [(worker, process) for process in server.children()]
         return found
+
+    def running(self):
+        """Those of them that have a job."""
+        busy = dict(self._logged())
+        return [each for each in self.processes() if str(each[1].pid) in busy.values()]
+
+    def process_of(self, job):
+        return next(pid for each, pid in self._logged() if each == job.id)
+
+    def _logged(self):
+        """Each job's id as it begins, with its process's, and as it ends, without."""
+        return _BEGAN_OR_ENDED.findall((self.home / "workers.log").read_text())
 
     def send(self, worker, request):
         """To a worker and all that it has started, as when its machine fails or freezes."""

@@ -91,6 +91,23 @@ def test_finished_parts_are_kept_and_quick_jobs_do_not_wait(rig, book):
     assert not parts(rig, job, "queued") + parts(rig, job, "running")
 
 
+def test_quick_jobs_share_a_process_until_it_dies(rig, book):
+    def process_of_a_job():
+        order = contagion.trace(Caller(rig.cluster, book.name), PathsOptions(id="F000001"))
+        job = rig.ended(rig.cluster.submit(order))
+        assert (job.state, job.attempt) == ("done", 1)
+        until(lambda: not rig.running())
+        return rig.process_of(job)
+
+    used = {process_of_a_job() for _ in range(len(rig.workers) + 1)}
+    assert len(used) <= len(rig.workers)
+    idle = [process for _, process in rig.processes()]
+    for process in idle:
+        process.kill()
+    until(lambda: not any(process.is_running() for process in idle))
+    assert process_of_a_job() not in used
+
+
 def test_the_write_of_a_cancelled_job_is_undone_without_anyone_asking(rig, book):
     job = rig.cluster.submit(book.training())
     until(lambda: book.head.writing, pause=0.01)

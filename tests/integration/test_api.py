@@ -158,14 +158,17 @@ def test_a_stress_test_is_followed_live_and_submitted_once(http, riskiest):
     job = f"/jobs/{first.json()['id']}"
     with http.stream("GET", f"{job}/events") as stream:
         events = [json.loads(line[6:]) for line in stream.iter_lines() if line]
-    assert (events[0]["state"] != "done", events[-1]["state"]) == (True, "done")
+    assert [event["state"] == "done" for event in events] == [False] * (len(events) - 1) + [True]
     failed = http.json(f"{job}/tables/entities", having="round", order="round")["items"]
     assert (failed[0]["id"], failed[0]["round"]) == (riskiest["id"], 0)
     assert http.json(f"{BOOK}/analyses", kind="stress")["total"] == 1
 
 
-def test_paths_store_nothing(http, riskiest):
-    job = http.done(f"{BOOK}/paths", json={"id": riskiest["id"]})
+def test_paths_come_with_the_answer_and_store_nothing(http, riskiest):
+    answer = http.post(f"{BOOK}/paths", json={"id": riskiest["id"]}, params={"wait": 60})
+    job = answer.json()
+    assert (answer.status_code, job["state"]) == (202, "done")
+    assert http.json(answer.headers["location"].removeprefix("/v1")) == job
     assert job["result"]["summary"]["paths"][0]["firms"][-1] == riskiest["id"]
     assert http.json(f"{BOOK}/analyses", kind="paths")["total"] == 0
 

@@ -1,18 +1,21 @@
 """The Celery app, and who is listening to it.
 
-A message holds nothing but a job's id. The request, state and result are in Neo4j.
+A message holds nothing but a job's id. The request, state and result are in Neo4j. Word that
+a job has ended only cuts a pause short, so nothing but time is lost with it.
 """
 
+import asyncio
 import json
 import threading
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 import redis
+import redis.asyncio
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
@@ -112,6 +115,52 @@ class Broker:
         for names in [*[[f"{queue}.slots" for queue in queues]] * slots, queues]:
             threading.Thread(target=stay_subscribed, args=[names], daemon=True).start()
 
+    def tell_of(self, job_id: str) -> None:
+        """Wake those who wait for this job."""
+        with suppress(redis.RedisError):
+            self._redis.publish(_channel_of(job_id), "")
+
+    @contextmanager
+    def listening(self, job_id: str) -> Iterator[Callable[[float], None]]:
+        """Gives a pause of at most so many seconds, after which to look at the job again.
+
+        The first one ends as soon as the subscription holds, so no word falls between two looks.
+        """
+
+        def pause(seconds: float) -> None:
+            try:
+                if not news.subscribed:
+                    news.subscribe(_channel_of(job_id))
+                news.get_message(timeout=seconds)
+            except redis.RedisError:
+                time.sleep(seconds)
+
+        with self._redis.pubsub() as news:
+            yield pause
+
+    @asynccontextmanager
+    async def listening_async(
+        self, job_id: str
+    ) -> AsyncIterator[Callable[[float], Awaitable[None]]]:
+        """The same in an event loop, where a waiting client takes no thread."""
+
+        async def pause(seconds: float) -> None:
+            try:
+                if not news.subscribed:
+                    await news.subscribe(_channel_of(job_id))
+                await news.get_message(timeout=seconds)
+            except redis.RedisError:
+                await asyncio.sleep(seconds)
+
+        async with self._async_redis.pubsub() as news:
+            yield pause
+
+    @cached_property
+    def _async_redis(self) -> redis.asyncio.Redis:
+        return redis.asyncio.Redis.from_url(
+            self._url, socket_connect_timeout=TIMEOUT_SECONDS, socket_timeout=TIMEOUT_SECONDS
+        )
+
     def _presence(self, queue: str) -> str:
         # Unlike keys, channels are shared by all of a server's databases.
         return f"{queue}.workers.{self._redis.get_connection_kwargs().get('db', 0)}"
@@ -125,3 +174,7 @@ class Broker:
 
     def _unreachable(self, error: Exception) -> Transient:
         return Transient(f"Cannot reach the broker at {self.location}: {error}")
+
+
+def _channel_of(job_id: str) -> str:
+    return f"knockon.job.{job_id}"

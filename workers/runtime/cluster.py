@@ -23,7 +23,8 @@ from knockon.workers.runtime.broker import CPU_QUEUE, GPU_QUEUE, Broker
 from knockon.workers.runtime.files import Folder
 from knockon.workers.runtime.settings import Settings, lease_seconds
 
-POLL_SECONDS, SLOWEST_POLL_SECONDS = 0.1, 0.5
+POLL_SECONDS, SLOWEST_POLL_SECONDS = 0.2, 0.5
+"""Between two looks at a job's progress. Its end is heard of at once."""
 PATIENCE_IN_LEASES = 3
 """How long a waiting caller puts up with a lost service, or with having no worker."""
 
@@ -165,19 +166,20 @@ class Cluster:
     def wait(self, job: Job, progress: Progress = unwatched) -> Job:
         """Follow a job to its end, through a restart of any service. One left untended fails."""
         patience, last_well = PATIENCE_IN_LEASES * lease_seconds(), time.monotonic()
-        while not job.ended:
-            time.sleep(min(max(POLL_SECONDS, job.seconds / 50), SLOWEST_POLL_SECONDS))
-            try:
-                job = self._tended(job.id)
-            except Transient as trouble:
-                if time.monotonic() - last_well > patience:
-                    return self._give_up(job, trouble)
-                if self._revived_for(job):
+        with self.broker.listening(job.id) as pause:
+            while not job.ended:
+                pause(min(max(POLL_SECONDS, job.seconds / 50), SLOWEST_POLL_SECONDS))
+                try:
+                    job = self._tended(job.id)
+                except Transient as trouble:
+                    if time.monotonic() - last_well > patience:
+                        return self._give_up(job, trouble)
+                    if self._revived_for(job):
+                        last_well = time.monotonic()
+                else:
                     last_well = time.monotonic()
-            else:
-                last_well = time.monotonic()
-                waiting = job.state is State.QUEUED
-                progress("Waiting for a worker" if waiting else job.stage, job.done, job.total)
+                    waiting = job.state is State.QUEUED
+                    progress("Waiting for a worker" if waiting else job.stage, job.done, job.total)
         return job
 
     def _tended(self, job_id: str) -> Job:
@@ -243,6 +245,7 @@ class Cluster:
         records.cancel(self.store, job_id)
         job = records.get(self.store, job_id)
         self.tidy(job)
+        self.broker.tell_of(job_id)
         return job
 
     def tidy(self, job: Job) -> None:

@@ -29,11 +29,12 @@ from knockon.tabular.contract import Checkpoint
 from knockon.workers.catalogue import JOBS
 from knockon.workers.runtime import private
 from knockon.workers.runtime.broker import CPU_QUEUE
-from knockon.workers.runtime.cluster import POLL_SECONDS, Cluster, Finished
+from knockon.workers.runtime.cluster import Cluster, Finished
 from knockon.workers.runtime.files import Folder, models_of
 from knockon.workers.runtime.settings import lease_seconds
 
 REPORT_EVERY_SECONDS = 1
+PARTS_POLL_SECONDS = 0.1
 
 Result = dict[str, Any]
 
@@ -131,7 +132,7 @@ class RunningJob:
             RunningJob(self.cluster, claimed, self).execute()
         else:
             self.progress(parts[0].stage, parts[0].done, parts[0].total)
-            time.sleep(POLL_SECONDS)
+            time.sleep(PARTS_POLL_SECONDS)
 
     def model_folder(self, portfolio: Portfolio, model_id: str) -> Folder:
         """For a new model's files. It is deleted again unless the job gets to publish."""

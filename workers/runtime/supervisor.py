@@ -2,18 +2,17 @@
 
 import logging
 import secrets
-import signal
 import threading
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from multiprocessing.connection import wait
 
 from knockon.graphstore.connection import Store
 from knockon.graphstore.jobs import leases, records
 from knockon.graphstore.jobs.records import Job
 from knockon.portfolio.errors import Unavailable
-from knockon.workers.runtime import runner
 from knockon.workers.runtime.cluster import Cluster
+from knockon.workers.runtime.runner import Runner
 from knockon.workers.runtime.settings import lease_seconds
 
 RENEWALS_PER_LEASE = 6
@@ -29,8 +28,8 @@ class Supervisor:
         self._cluster = cluster
         self.stopping = threading.Event()
         """Once set, the running jobs are handed back for another worker, and no more are taken."""
-        # Starting any process also reaps the others, so threads take turns to read exit codes.
-        self._reaping = threading.Lock()
+        self._idle: defaultdict[str, list[Runner]] = defaultdict(list)
+        """By queue. The one that worked last is used first, since it is the warmest."""
 
     def run(self, job_id: str) -> None:
         """What an outage keeps this from recording is made good when the lease runs out."""
@@ -40,11 +39,11 @@ class Supervisor:
             job = not self.stopping.is_set() and leases.claim(store, job_id, token, lease_seconds())
             if not job:
                 return
-            logger.info("Job %s (%s) began its attempt %d", job.id, job.kind, job.attempt)
             leases.release(store, token, self._see_through(store, job, token))
             if now := records.find(store, job.id):
                 logger.info("Job %s (%s) is %s", job.id, job.kind, now.state)
                 self._cluster.tidy(now)
+            self._cluster.broker.tell_of(job.id)
             if job.series:
                 leases.hasten(store, job.series)
         except Unavailable as error:
@@ -53,21 +52,31 @@ class Supervisor:
     def _see_through(self, store: Store, job: Job, token: str) -> str | None:
         """Returns what to hold against the job if its process left it unfinished."""
         with _renewing(store, token) as nothing_left:
-            with self._reaping:
-                process = runner.start(job)
-            while not (ended := wait([process.sentinel], _NOTICE_SECONDS)):
+            runner = self._runner_for(job.queue)
+            runner.begin(job)
+            logger.info(
+                "Job %s (%s) began its attempt %d in process %d",
+                job.id,
+                job.kind,
+                job.attempt,
+                runner.pid,
+            )
+            while not runner.is_over(_NOTICE_SECONDS):
                 if self.stopping.is_set() or nothing_left.is_set():
-                    process.kill()
-                    break
-        with self._reaping:
-            process.join()
-        if self.stopping.is_set() or not ended:
+                    runner.kill()
+                    return None
+        if runner.takes_another():
+            self._idle[job.queue].append(runner)
             return None
-        if process.exitcode == -signal.SIGKILL:
-            return "Its process was killed, most likely for lack of memory."
-        if process.exitcode == runner.LOST_CONNECTION:
-            return "It lost its connection to Neo4j."
-        return f"Its process ended with status {process.exitcode}. The worker's log has more."
+        cause = runner.close()
+        return None if self.stopping.is_set() else cause
+
+    def _runner_for(self, queue: str) -> Runner:
+        with suppress(IndexError):
+            while not (runner := self._idle[queue].pop()).is_alive:
+                runner.close()
+            return runner
+        return Runner(queue)
 
 
 @contextmanager
