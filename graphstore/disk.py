@@ -4,6 +4,8 @@ import os
 import shutil
 from pathlib import Path
 
+import platformdirs
+
 from knockon.portfolio.errors import Unavailable
 
 MEGABYTE = 2**20
@@ -15,6 +17,12 @@ LEAST = 16 * MEGABYTE
 
 class NoRoom(Unavailable):
     """A disk is too full for a write."""
+
+
+def home() -> Path:
+    """The folder of the local services and, by default, of the models and the cache."""
+    chosen = os.environ.get("KNOCKON_HOME") or platformdirs.user_data_dir("knockon")
+    return Path(chosen).expanduser().resolve()
 
 
 def require_room(path: Path, size: int) -> None:

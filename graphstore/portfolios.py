@@ -11,7 +11,7 @@ from knockon.graphstore.connection import Store
 from knockon.portfolio.errors import InputError, NotFound
 from knockon.portfolio.money import Money, Unit
 from knockon.portfolio.snapshot import Days
-from knockon.portfolio.tables import Kind, Kinds
+from knockon.portfolio.tables import LAYOUTS, Kind, Kinds
 
 LONGEST_NAME = 100
 
@@ -73,13 +73,15 @@ class Revision:
     """How its files were read, so that the next load needs no options."""
     undoes: int | None = None
     """The revision that this one takes back."""
+    stamps: dict[str, str] = field(default_factory=dict)
+    """For each table, a token that no other content has had. See `graphstore.facts.lineage`."""
 
     @property
     def day(self) -> pd.Timestamp:
         return pd.Timestamp(self.finished[:10])
 
     def properties(self) -> dict[str, Any]:
-        nested = ("kinds", "rows", "filled", "layouts")
+        nested = ("kinds", "rows", "filled", "layouts", "stamps")
         as_json = {name: json.dumps(getattr(self, name)) for name in nested}
         as_json["money"] = json.dumps(asdict(self.money))
         return {**vars(self), **as_json, "days": self.days and json.dumps(self.days.as_text())}
@@ -181,4 +183,6 @@ def revision(store: Store, portfolio: Portfolio, number: int | None = None) -> R
         money=Money.from_dict(json.loads(stored["money"] or "{}")),
         layouts=json.loads(stored["layouts"] or "[]"),
         undoes=stored["undoes"],
+        stamps=json.loads(stored["stamps"] or "{}")
+        or dict.fromkeys(LAYOUTS, f"{number} {stored['finished']}"),
     )

@@ -9,6 +9,7 @@ from dataclasses import asdict, replace
 from typing import Literal, TypeVar
 
 from knockon.graphstore import disk, locks, portfolios, schema
+from knockon.graphstore.cache.folder import Cache
 from knockon.graphstore.columns import BATCH_ROWS, CELLS_OF_AN_EMPTY_ROW, Columns, rows_at_once
 from knockon.graphstore.connection import Address, Store
 from knockon.graphstore.facts import positions, storing
@@ -203,6 +204,7 @@ def _repair(store: Store, name: str) -> Portfolio | None:
 
 
 def _purge(store: Store, portfolio: Portfolio) -> None:
+    Cache.of(store, portfolio.owner).clear()
     for label in schema.OWNED_LABELS:
         delete_nodes(store, f"MATCH (n:{label} {{_owner: $owner}})", owner=portfolio.owner)
     store.run("MATCH (p:KnockonPortfolio {owner: $owner}) DELETE p", owner=portfolio.owner)

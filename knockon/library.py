@@ -93,7 +93,7 @@ def tables(
 ) -> dict[str, pd.DataFrame]:
     """The portfolio's tables that have rows, as known on a day or as of an earlier load."""
     snapshot = snapshot_of(portfolio, as_of, revision=revision)
-    return {name: rows for name, rows in snapshot.frames() if len(rows)}
+    return {name: rows.copy() for name, rows in snapshot.frames() if len(rows)}
 
 
 def warn(notices: Iterable[str | None], depth: int = 1) -> None:

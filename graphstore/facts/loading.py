@@ -11,8 +11,9 @@ from knockon.graphstore import aliases, portfolios, recovery
 from knockon.graphstore.connection import Store
 from knockon.graphstore.facts import doubts, repeats, revising
 from knockon.graphstore.facts.appending import merge, with_stored_parties
+from knockon.graphstore.facts.census import check_complete
 from knockon.graphstore.facts.changes import Change, difference, end_superseded, last_ended_early
-from knockon.graphstore.facts.pull import check_complete, pull
+from knockon.graphstore.facts.pull import pull
 from knockon.graphstore.facts.reader import Frames
 from knockon.graphstore.facts.revising import Plan, Stage
 from knockon.graphstore.portfolios import Portfolio, Revision
@@ -193,6 +194,7 @@ def _plan(
         filled=filled,
         money=money,
         layouts=layouts,
+        stamps=latest.stamps if latest and mode is Mode.APPEND else {},
     )
     plan = Plan.between(stored, wanted, revision)
     repaid = _repaid(latest, plan) if latest and mode is not Mode.REPLACE else None

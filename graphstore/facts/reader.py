@@ -12,7 +12,7 @@ from knockon.graphstore.columns import collect, to_frame
 from knockon.graphstore.connection import Store
 from knockon.graphstore.portfolios import Portfolio, Revision
 from knockon.graphstore.schema import LINKED_FACTS, PAST_LABELS, SHADOWED
-from knockon.portfolio.tables import LAYOUTS, Kind
+from knockon.portfolio.tables import LAYOUTS, Kind, conform
 
 PAGE_CELLS = 400_000
 PAGES_AT_ONCE = 3
@@ -66,11 +66,20 @@ class Reader:
         link = "MADE" if table == "transactions" else LINKED_FACTS[table][0]
         return self._pages(table, entities, "e", f"MATCH (e)-[:{link}]->(n)", {})
 
-    def relations(self, entities: Refs, *, incoming: bool = False) -> pd.DataFrame:
-        """The relations from these entities, or to them. `source` and `target` are refs."""
-        start = "b" if incoming else "a"
+    def parts(self, table: str, ids: list[str] | None = None) -> list[pd.DataFrame]:
+        """The retired rows, and the current ones of these entities or of all, in full shape."""
+        if not self._revision.rows[table]:
+            return [conform(pd.DataFrame(), self._revision.kinds[table])]
+        refs = self.entity_refs() if ids is None else self.entity_refs("n.id IN $ids", ids=ids)
+        current = self.table(table, refs, whole=ids is None)
+        if table == "relations":
+            current = with_ids(self, current, pd.Series(dtype="str", index=refs[:0]))
+        return [conform(rows, self._revision.kinds[table]) for rows in (current, self.past(table))]
+
+    def relations(self, entities: Refs) -> pd.DataFrame:
+        """The relations from these entities. `source` and `target` are refs."""
         expand = "MATCH (a)-[n:!SIMILAR_TO]->(b)"
-        rows = self._pages("relations", entities, start, expand, _RELATION_ENDS)
+        rows = self._pages("relations", entities, "a", expand, _RELATION_ENDS)
         codes, types = pd.factorize(rows["type"])
         return rows.assign(type=pd.Index([name.casefold() for name in types], dtype="str")[codes])
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from knockon.graphstore.connection import Store
-from knockon.graphstore.facts import positions, storing
+from knockon.graphstore.facts import lineage, positions, storing
 from knockon.graphstore.facts.changes import Change, difference
 from knockon.graphstore.facts.reader import Frames, Reader, current_rows
 from knockon.graphstore.portfolios import Portfolio, Revision
@@ -78,8 +78,10 @@ def finish(writer: Writer, plan: Plan, snapshot: Snapshot, asked: int) -> None:
     writer.run(
         "MATCH (p:KnockonPortfolio {owner: $owner}) SET p.revision = $revision.number, "
         "p.load_asked = $asked, p += $head "
-        "CREATE (r:Revision {_owner: $owner, portfolio: $portfolio}) SET r += $revision",
+        "CREATE (r:Revision {_owner: $owner, portfolio: $portfolio}) "
+        "SET r += $revision, r += $lineage",
         revision=replace(plan.revision, finished=_now(), days=snapshot.days).properties(),
+        lineage=lineage.properties(plan.revision, plan.to_retire, plan.to_add),
         head=positions.head_properties(snapshot),
         asked=asked,
     )

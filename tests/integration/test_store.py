@@ -126,6 +126,7 @@ def test_a_read_that_a_load_overlaps_is_done_again(store, name, monkeypatch):
         return relations(*arguments, **options)
 
     monkeypatch.setattr(Reader, "relations", load_meanwhile)
+    assert_same(pull(store, name), book())
     assert_same(pull(store, name), later_book())
 
 

@@ -6,16 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
-import platformdirs
-
 from knockon.graphstore.connection import Address
+from knockon.graphstore.disk import home
 from knockon.portfolio.errors import InputError
-
-
-def home() -> Path:
-    """The folder of the local services and, by default, of the models."""
-    chosen = os.environ.get("KNOCKON_HOME") or platformdirs.user_data_dir("knockon")
-    return Path(chosen).expanduser().resolve()
 
 
 def own_neo4j() -> Address | None:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from knockon.graphstore import locks, recovery
+from knockon.graphstore.cache import folder as cache
 from knockon.graphstore.jobs import leases, records
 from knockon.graphstore.jobs.records import Job
 from knockon.portfolio.errors import Unavailable
@@ -95,6 +96,7 @@ def repair(job: RunningJob) -> dict[str, Any]:
 
 def clear_up(cluster: Cluster) -> None:
     """Forget old jobs, and tidy after those whose worker died just as they ended."""
+    cache.tidy(cluster.store)
     for job in cluster.own(records.untidied(cluster.store)):
         cluster.tidy(job)
         records.mark_tidied(cluster.store, job.id)
