@@ -76,10 +76,11 @@ class Reader:
             current = with_ids(self, current, pd.Series(dtype="str", index=refs[:0]))
         return [conform(rows, self._revision.kinds[table]) for rows in (current, self.past(table))]
 
-    def relations(self, entities: Refs) -> pd.DataFrame:
-        """The relations from these entities. `source` and `target` are refs."""
+    def relations(self, entities: Refs, *, incoming: bool = False) -> pd.DataFrame:
+        """The relations from these entities, or to them. `source` and `target` are refs."""
+        start = "b" if incoming else "a"
         expand = "MATCH (a)-[n:!SIMILAR_TO]->(b)"
-        rows = self._pages("relations", entities, "a", expand, _RELATION_ENDS)
+        rows = self._pages("relations", entities, start, expand, _RELATION_ENDS)
         codes, types = pd.factorize(rows["type"])
         return rows.assign(type=pd.Index([name.casefold() for name in types], dtype="str")[codes])
 
