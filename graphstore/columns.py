@@ -1,6 +1,7 @@
 """Frames to Neo4j and back as whole columns, since Bolt's cost is per record, not per value."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import date, timedelta
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,8 @@ _CHARACTERS_IN_A_CELL = 40
 _ROWS_SAMPLED = 100
 
 EACH_ROW = "UNWIND range(0, $size - 1) AS row"
+_CALENDAR = {"epoch": date(1970, 1, 1), "one_day": timedelta(days=1)}
+"""A date travels as a count of days, which neither side has to spell or parse."""
 
 
 def cells_of(row: Iterable[Any]) -> int:
@@ -49,7 +52,7 @@ class Columns:
         value = f"${self._parameters[name]}[row]"
         dtype = self._frame[name].dtype
         if dtype == Kind.DATE.dtype:
-            return f"date({value})"
+            return f"($epoch + $one_day * {value})"
         return f"localdatetime({value})" if dtype.kind == "M" else value
 
     def properties(self, *, without: Sequence[str] = ()) -> list[str]:
@@ -64,13 +67,14 @@ class Columns:
         """The parameters that hold these rows."""
         rows = self._frame.iloc[start : start + size]
         lists = {key: _to_list(rows[name]) for name, key in self._parameters.items()}
-        return {"size": len(rows), **lists}
+        return {"size": len(rows), **_CALENDAR, **lists}
 
 
 def _to_list(column: pd.Series) -> list[Any]:
-    if column.dtype.kind == "M":
-        unit: Any = "D" if column.dtype == Kind.DATE.dtype else "us"
-        values = np.datetime_as_string(column.to_numpy(), unit=unit).astype(object)
+    if column.dtype == Kind.DATE.dtype:
+        values = column.to_numpy().astype("datetime64[D]").astype(np.int64).astype(object)
+    elif column.dtype.kind == "M":
+        values = np.datetime_as_string(column.to_numpy(), unit="us").astype(object)
     else:
         values = column.to_numpy(dtype=object, copy=True)
     values[column.isna().to_numpy()] = None

@@ -3,11 +3,11 @@
 import copy
 import logging
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import neo4j
 from neo4j.exceptions import AuthError, DriverError, Neo4jError, TransientError
@@ -17,6 +17,8 @@ from knockon.portfolio.errors import Transient, Unavailable
 
 # The driver logs each failed attempt. Its failures reach the user once, as `Unavailable`.
 logging.getLogger("neo4j").addHandler(logging.NullHandler())
+
+T = TypeVar("T")
 
 TAG = "knockon_runner"
 CLIENT = "knockon_client"
@@ -112,15 +114,15 @@ class Store:
 
     def update(self, query: str, /, **parameters: Any) -> list[neo4j.Record]:
         """Run a small write that is safe to repeat, and repeat it after a deadlock."""
+        timeout = _LONGEST_TAGGED_UPDATE_SECONDS if TAG in self._metadata else None
+        return self.transact(lambda transaction: list(transaction.run(query, parameters)), timeout)
 
-        @neo4j.unit_of_work(
-            self._metadata, _LONGEST_TAGGED_UPDATE_SECONDS if TAG in self._metadata else None
-        )
-        def write(transaction: neo4j.ManagedTransaction) -> list[neo4j.Record]:
-            return list(transaction.run(query, parameters))
-
+    def transact(
+        self, work: Callable[[neo4j.ManagedTransaction], T], timeout: float | None = None
+    ) -> T:
+        """Commit what `work` does. If a deadlock rolls that back, do it again."""
         with self.session() as session:
-            return session.execute_write(write)
+            return session.execute_write(neo4j.unit_of_work(self._metadata, timeout)(work))
 
     def now(self) -> int:
         """Milliseconds since 1970, by the one clock that all machines share."""

@@ -2,7 +2,9 @@
 
 import secrets
 import time
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Any, Literal
 
@@ -16,17 +18,26 @@ from knockon.portfolio.errors import Transient
 
 COMMIT_CELLS = 200_000
 """A write of fewer cells is one transaction. With one more batch, it takes under 100 MB."""
+SESSIONS = 3
+"""How many batches of a bulk write are under way at once. Their commits take turns."""
 _FIRST_BATCH_ROWS = 250
 _STORED_BYTES_PER_CELL = 16
 """A low estimate, so that no write which fits is refused."""
 _PRUNING_SECONDS = 10
 """In this time the local Neo4j deletes the logs of committed transactions."""
+_HEAD = "MATCH (p:KnockonPortfolio {owner: $owner})"
+_HOLDS = f"{_HEAD} RETURN p.writer = $write"
+_HOLDS_UNTIL_THE_COMMIT = f"{_HEAD} SET p.loads = p.loads RETURN p.writer = $write"
+"""Writing to the head locks it, so that the token cannot change."""
+
+Batch = tuple[str, dict[str, Any]]
+"""A query and its parameters."""
 
 
 class Writer:
     """Runs queries with `$owner`, `$portfolio` and `$write` set, and commits as they add up.
 
-    Each transaction first checks that the portfolio is still marked with this writer's token,
+    Each transaction checks that the portfolio is still marked with this writer's token,
     so a writer that has lost the lock can change nothing.
     """
 
@@ -79,6 +90,51 @@ class Writer:
             done, size = done + size, rows_at_once(per_row)
         return records
 
+    def in_bulk(self, columns: Columns, query: str, /, **parameters: Any) -> list[neo4j.Record]:
+        """`for_each` of a query that only creates, and about as much as it is sent.
+
+        A large write goes `side_by_side`, so no row may depend on another.
+        """
+        sent = columns.cells_per_row() if len(columns) else 0
+        if not self._may_commit or len(columns) * sent < COMMIT_CELLS:
+            return self.for_each(columns, query, **parameters)
+        self._require_room(int(len(columns) * sent * _STORED_BYTES_PER_CELL))
+        size = rows_at_once(sent)
+        batches = (
+            (f"{EACH_ROW} {query}", columns.batch(start, size) | parameters)
+            for start in range(0, len(columns), size)
+        )
+        return list(self.side_by_side(batches))
+
+    def side_by_side(self, batches: Iterable[Batch]) -> Iterator[neo4j.Record]:
+        """Commit what came before, and then each batch in a transaction of its own.
+
+        Neo4j spends about as long on a commit as on the query, and both on one thread. Here one
+        batch is made ready, and others are run, while one is committed.
+        """
+        self.commit()
+        self._has_filled_the_log = True
+        under_way: deque[Future[list[neo4j.Record]]] = deque()
+        with ThreadPoolExecutor(SESSIONS) as sessions:
+            for query, parameters in batches:
+                if len(under_way) == SESSIONS:
+                    yield from under_way.popleft().result()
+                self._require_room(0)
+                under_way.append(sessions.submit(self._commit_alone, query, parameters))
+            for batch in under_way:
+                yield from batch.result()
+
+    def _commit_alone(self, query: str, parameters: dict[str, Any]) -> list[neo4j.Record]:
+        """The head is locked last. As that puts commits in a queue, hubs cause no deadlocks."""
+
+        def write(transaction: neo4j.ManagedTransaction) -> list[neo4j.Record]:
+            self._check(transaction, _HOLDS)
+            records = list(transaction.run(query, self._fixed | parameters))
+            self._check(transaction, _HOLDS_UNTIL_THE_COMMIT)
+            return records
+
+        return self._store.transact(write)
+
     @contextmanager
     def together(self) -> Iterator[None]:
         """What runs inside takes effect as one."""
@@ -107,15 +163,12 @@ class Writer:
 
     def _begin(self) -> neo4j.Transaction:
         transaction = self._store.begin(self._session)
-        # Writing to the head locks it, so that the token cannot change before the commit.
-        marked = transaction.run(
-            "MATCH (p:KnockonPortfolio {owner: $owner}) SET p.loads = p.loads "
-            "RETURN p.writer = $write",
-            self._fixed,
-        ).value()
-        if marked != [True]:
-            raise _taken_over(self.portfolio)
+        self._check(transaction, _HOLDS_UNTIL_THE_COMMIT)
         return transaction
+
+    def _check(self, transaction: neo4j.Transaction | neo4j.ManagedTransaction, holds: str) -> None:
+        if transaction.run(holds, self._fixed).value() != [True]:
+            raise _taken_over(self.portfolio)
 
 
 def _taken_over(portfolio: Portfolio) -> Transient:

@@ -7,6 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from knockon.portfolio.money import Money
 
@@ -178,8 +180,10 @@ def has_type(entities: pd.DataFrame, entity_type: str) -> pd.Series:
     return entities["type"].str.contains(entity_type, regex=False)
 
 
-def among(ids: pd.Series, others: pd.Series | pd.Index) -> np.ndarray:
+def among(ids: pd.Series | pd.Index, others: pd.Series | pd.Index) -> np.ndarray:
     """`ids.isin(others)`, which pandas does ten times slower for Arrow strings."""
+    if ids.dtype == others.dtype == "str":
+        return np.array(pc.is_in(pa.array(ids), pa.array(others)))
     return pd.Index(others.unique()).get_indexer(ids) >= 0
 
 

@@ -25,7 +25,7 @@ from knockon.portfolio.exposure import (
 )
 from knockon.portfolio.snapshot import Snapshot
 from knockon.portfolio.standing import final_grades
-from knockon.portfolio.tables import FROM_REGISTER, LAYOUTS, Kind, for_each
+from knockon.portfolio.tables import FROM_REGISTER, LAYOUTS, Kind, among, for_each
 from knockon.portfolio.timeline.days import days_of
 
 TABLES = ("entities", "statements", "relations", "events", "labels")
@@ -93,9 +93,14 @@ def head_properties(snapshot: Snapshot) -> dict[str, str | float | None]:
     }
 
 
-def update(writer: Writer, values: pd.DataFrame) -> None:
-    """Give every entity its row of `values`, which is by id. Only what changes is written."""
-    stored = _read(writer)
+def update(writer: Writer, values: pd.DataFrame, *, only: bool = False) -> None:
+    """Give every entity its row of `values`, which is by id. Only what changes is written.
+
+    One without a row loses those properties, unless `only` the entities of `values` are meant.
+    """
+    if only and values.empty:
+        return
+    stored = _read(writer, values.index if only else None)
     new = _derived(stored.assign(**for_each(stored, values)))
     before, after = stored[list(ENTITY_OUTPUTS)], new[list(ENTITY_OUTPUTS)]
     differs = (before != after) & ~(before.isna() & after.isna())
@@ -112,13 +117,15 @@ def _derived(firms: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _read(writer: Writer) -> pd.DataFrame:
+def _read(writer: Writer, ids: pd.Index | None) -> pd.DataFrame:
     """Through the writer, which sees what it has not committed yet."""
     kinds = {"id": Kind.TEXT, **ENTITY_OUTPUTS}
     lists = ", ".join(f"{collect('n', name, kind)} AS {name}" for name, kind in kinds.items())
-    ((refs,),) = writer.run(
-        "MATCH (n:Entity {_owner: $owner}) WHERE n.id IS NOT NULL RETURN collect(id(n))"
-    )
+    if ids is None:
+        ((refs,),) = writer.run(f"{storing.ALL_ENTITIES} RETURN collect(id(n))")
+    else:
+        nodes = storing.entity_refs(writer, ids)
+        refs = nodes[among(nodes.index, ids)]
     query = f"UNWIND $refs AS ref MATCH (n) WHERE id(n) = ref RETURN {lists}, collect(ref) AS _ref"
     pages = np.array_split(np.sort(refs).astype(np.int64), len(refs) // BATCH_ROWS + 1)
     found = (writer.run(query, refs=page.tolist())[0] for page in pages)

@@ -8,7 +8,10 @@ Facts are addressed by `_ref`, Neo4j's internal id. That is safe only under the 
 lock, while nothing else deletes any, and several times faster than an index lookup.
 """
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from knockon.graphstore.columns import Columns
 from knockon.graphstore.schema import (
@@ -20,23 +23,37 @@ from knockon.graphstore.schema import (
     relationship_type,
 )
 from knockon.graphstore.writer import Writer
-from knockon.portfolio.tables import ENTITY_TYPES, TYPE_SEPARATOR
+from knockon.portfolio.tables import ENTITY_TYPES, TYPE_SEPARATOR, among
+
+ALL_ENTITIES = "MATCH (n:Entity {_owner: $owner}) WHERE n.id IS NOT NULL"
+NAMED_ENTITIES = "UNWIND $ids AS id MATCH (n:Entity {_owner: $owner, id: id})"
+MOST_LOOKED_UP = 50_000
+"""More entities than this are found sooner by going through all."""
 
 _OWNED = ["_owner: $owner", "portfolio: $portfolio"]
 _ENTITY_LABELS = ":".join(["Entity", *map(str.capitalize, ENTITY_TYPES)])
 
 
-def entity_refs(writer: Writer) -> pd.Series:
-    """The node of each entity by id, retired entities included."""
-    ids, refs = [], []
-    for match in (
-        "MATCH (n:Entity {_owner: $owner}) WHERE n.id IS NOT NULL",
-        "MATCH (n:RetiredEntity {_owner: $owner})",
-    ):
-        ((found_ids, found_refs),) = writer.run(f"{match} RETURN collect(n.id), collect(id(n))")
-        ids += found_ids
-        refs += found_refs
+def entity_refs(writer: Writer, ids: pd.Series | pd.Index | None = None) -> pd.Series:
+    """The node of each entity by id, retired entities included. `ids` are all that are needed."""
+    if ids is not None and len(ids) <= MOST_LOOKED_UP:
+        nodes = _refs(writer, NAMED_ENTITIES, ids=ids.tolist())
+        if len(nodes) == len(ids):
+            return nodes
+    else:
+        nodes = _refs(writer, ALL_ENTITIES)
+    return pd.concat([nodes, _refs(writer, "MATCH (n:RetiredEntity {_owner: $owner})")])
+
+
+def _refs(writer: Writer, match: str, **parameters: list[str]) -> pd.Series:
+    ((ids, refs),) = writer.run(f"{match} RETURN collect(n.id), collect(id(n))", **parameters)
     return pd.Series(refs, index=pd.Index(ids, dtype="str"), dtype="int64")
+
+
+def _refs_of(ids: pd.Series, nodes: pd.Series) -> pd.Series:
+    """`ids.map(nodes)`, without a Python string for each."""
+    at = pc.index_in(pa.array(ids), pa.array(nodes.index))
+    return pd.Series(np.asarray(pa.array(nodes).take(at)), ids.index)
 
 
 def node_at(variable: str, columns: Columns, ref: str) -> str:
@@ -66,37 +83,38 @@ def add(
         _add_transactions(writer, rows, nodes)
     else:
         link, label = LINKED_FACTS[table]
-        columns = Columns(rows.assign(_entity=rows["id"].map(nodes)))
+        columns = Columns(rows.assign(_entity=_refs_of(rows["id"], nodes)))
         values = _map(*_OWNED, *columns.properties(without=["_entity"]))
         query = f"{node_at('e', columns, '_entity')} CREATE (e)-[:{link}]->(:{label} {values})"
-        writer.for_each(columns, query)
+        writer.in_bulk(columns, query)
 
 
 def _add_entities(
     writer: Writer, rows: pd.DataFrame, nodes: pd.Series, outputs: pd.DataFrame | None
 ) -> None:
     """An entity that had a node before gets it back, with its scores still attached."""
-    for (types, revived), group in rows.groupby(["type", rows["id"].isin(nodes.index)]):
+    for (types, revived), group in rows.groupby(["type", among(rows["id"], nodes.index)]):
         labels = ":".join(["Entity", *map(quote, types.title().split(TYPE_SEPARATOR))])
         if revived:
-            columns = Columns(group.assign(_ref=group["id"].map(nodes)))
+            columns = Columns(group.assign(_ref=_refs_of(group["id"], nodes)))
             entries = columns.properties(without=["_ref"])
             rating = (f"{name}: n.{name}" for name in ENTITY_OUTPUTS)
             values = _map(*_OWNED, *entries, *rating)
             query = f"{node_at('n', columns, '_ref')} REMOVE n:RetiredEntity "
             query += f"SET n = {values}, n:{labels}"
+            writer.for_each(columns, query)
         else:
             columns = Columns(group if outputs is None else group.join(outputs, on="id"))
-            query = f"CREATE (:{labels} {_map(*_OWNED, *columns.properties())})"
-        writer.for_each(columns, query)
+            writer.in_bulk(columns, f"CREATE (:{labels} {_map(*_OWNED, *columns.properties())})")
 
 
 def _add_relations(writer: Writer, rows: pd.DataFrame, nodes: pd.Series) -> None:
-    ends = rows.assign(source=rows["source"].map(nodes), target=rows["target"].map(nodes))
-    for relation_type, group in ends.sort_values(["source", "target"]).groupby("type"):
-        columns = Columns(group.drop(columns="type"))
+    rows = rows.assign(**{end: _refs_of(rows[end], nodes) for end in ("source", "target")})
+    order = rows[["source", "target", "type"]].reset_index(drop=True)
+    for relation_type, group in order.sort_values(["source", "target"]).groupby("type"):
+        columns = Columns(rows.drop(columns="type").take(group.index))
         values = _map(*columns.properties(without=["source", "target"]))
-        writer.for_each(
+        writer.in_bulk(
             columns,
             f"{node_at('a', columns, 'source')} {node_at('b', columns, 'target')} "
             f"CREATE (a)-[:{quote(relationship_type(relation_type))} {values}]->(b)",
@@ -105,10 +123,10 @@ def _add_relations(writer: Writer, rows: pd.DataFrame, nodes: pd.Series) -> None
 
 def _add_transactions(writer: Writer, rows: pd.DataFrame, nodes: pd.Series) -> None:
     for linked, group in rows.groupby(rows["entity"].notna()):
-        columns = Columns(group.assign(_entity=group["entity"].map(nodes)))
+        columns = Columns(group.assign(_entity=_refs_of(group["entity"].dropna(), nodes)))
         node = f"(:Transaction {_map(*_OWNED, *columns.properties(without=['_entity']))})"
         start = f"{node_at('e', columns, '_entity')} CREATE (e)-[:MADE]->" if linked else "CREATE "
-        writer.for_each(columns, start + node)
+        writer.in_bulk(columns, start + node)
 
 
 def retire(writer: Writer, table: str, rows: pd.DataFrame, revision: int) -> None:

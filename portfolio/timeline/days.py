@@ -9,6 +9,7 @@ import pandas as pd
 
 from knockon.portfolio.snapshot import Days, Snapshot
 from knockon.portfolio.sources.marks import own_rows
+from knockon.portfolio.tables import among
 from knockon.portfolio.timeline.asof import moments_of, usable_from
 
 BULK_SHARE = 0.05
@@ -42,8 +43,8 @@ def days_of(snapshot: Snapshot) -> Days:
     tables = _dated_tables(snapshot, snapshot.statements, snapshot.events)
     relations = snapshot.relations
     starts = _facts(snapshot, relations["target"], relations["start"], relations["start"])
-    bulk, tape = _end_of_bulk(tables), _end_of_bulk([starts])
-    if bulk is None:
+    if (bulk := _end_of_bulk(tables)) is None:
+        tape = _end_of_bulk([starts])
         has_dates = relations[["start", "end"]].notna().any(axis=None)
         day = _followed(tape, [starts]) if tape else snapshot.loaded if has_dates else None
         return Days(day, day, day)
@@ -58,10 +59,11 @@ def _dated_tables(
     snapshot: Snapshot, statements: pd.DataFrame, events: pd.DataFrame
 ) -> list[pd.DataFrame]:
     labels = snapshot.labels
+    labelled = statements[["id", "date", "available"]][among(statements["id"], labels["id"])]
     return [
         _facts(snapshot, statements["id"], statements["date"], usable_from(statements)),
         _facts(snapshot, events["id"], events["date"], events["date"]),
-        _facts(snapshot, labels["id"], labels["date"], moments_of(labels, statements)),
+        _facts(snapshot, labels["id"], labels["date"], moments_of(labels, labelled)),
     ]
 
 
@@ -95,11 +97,13 @@ def _last_busy_day(facts: pd.DataFrame) -> pd.Timestamp | None:
 
 def _end_of_bulk(tables: list[pd.DataFrame]) -> pd.Timestamp | None:
     """Without a bulk in the first table, it is the last day that two firms have reached."""
+    days = [_last_busy_day(each) for each in tables]
+    busy = max(filter(None, days), default=None)
+    if days[0]:
+        return busy
     facts = pd.concat(tables)
-    if busy := [day for each in tables if (day := _last_busy_day(each))]:
-        if _last_busy_day(tables[0]):
-            return max(busy)
-        facts = facts[facts["day"] <= _followed(max(busy), tables)]
+    if busy:
+        facts = facts[facts["day"] <= _followed(busy, tables)]
     reached = facts.groupby("firm")["day"].max().nlargest(2)
     return reached.iloc[-1] if len(reached) else None
 
