@@ -4,9 +4,7 @@ The token is a header and never a cookie, so no other site can make a browser se
 and origin checks stand behind that, against a page that has its own name point at this machine.
 """
 
-import hmac
 from contextlib import suppress
-from enum import StrEnum
 from urllib.parse import unquote, urlsplit
 
 from limits import RateLimitItemPerSecond
@@ -16,10 +14,12 @@ from starlette.datastructures import Headers
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from knockon.api.access import NO_TOKEN, Doorkeeper
 from knockon.api.errors import failure
 from knockon.api.settings import ApiSettings
+from knockon.portfolio.errors import Unavailable
 
-PREFIX = "/v1"
+PREFIX, SSO_PREFIX = "/v1", "/sso"
 WRONG_TOKENS_PER_SECOND = 100
 
 _HEADERS = [
@@ -35,19 +35,12 @@ _HEADERS = [
 ]
 
 
-class Role(StrEnum):
-    READ = "read"
-    WRITE = "write"
-
-
 class Gate:
-    """Leaves the caller's `Role` in the request's state. The page's own files need no token."""
+    """Leaves the `Visitor` in the request's state. The page's own files need no token."""
 
-    def __init__(self, app: ASGIApp, settings: ApiSettings) -> None:
-        self._app = app
+    def __init__(self, app: ASGIApp, settings: ApiSettings, doorkeeper: Doorkeeper) -> None:
+        self._app, self._doorkeeper = app, doorkeeper
         self._hosts = frozenset(settings.allowed_hosts)
-        tokens = {Role.WRITE: settings.write_token, Role.READ: settings.read_token}
-        self._tokens = {role: token.encode() for role, token in tokens.items() if token}
         self._limiter = FixedWindowRateLimiter(MemoryStorage())
         self._rate = RateLimitItemPerSecond(settings.requests_per_second)
         self._rate_of_strangers = RateLimitItemPerSecond(WRONG_TOKENS_PER_SECOND)
@@ -59,9 +52,9 @@ class Gate:
             await send(message)
 
         scope["path"] = _with_escaped_slashes(scope["raw_path"].decode("latin-1"))
-        await (self._refusal(scope) or self._app)(scope, receive, send_with_headers)
+        await (await self._refusal(scope) or self._app)(scope, receive, send_with_headers)
 
-    def _refusal(self, scope: Scope) -> Response | None:
+    async def _refusal(self, scope: Scope) -> Response | None:
         headers = Headers(scope=scope)
         host = headers.get("host", "").lower()
         if _hostname(host) not in self._hosts:
@@ -71,23 +64,25 @@ class Gate:
             f"https://{host}",
         ):
             return failure(403, "Requests from other sites are refused.")
+        if scope["path"].startswith(SSO_PREFIX):
+            return self._throttled(self._rate, "sso", scope)
         if not scope["path"].startswith(PREFIX):
             return None
-        role = self._role(headers.get("authorization", ""))
-        rate = self._rate if role else self._rate_of_strangers
-        if not self._limiter.hit(rate, role or "", scope["client"][0]):
-            return failure(429, f"At most {rate.amount:,} requests a second are served.")
-        if role is None:
-            message = "Send a token as `Authorization: Bearer TOKEN`. `knockon serve` prints one."
-            return failure(401, message, headers={"WWW-Authenticate": "Bearer"})
-        scope.setdefault("state", {})["role"] = role
-        return None
+        scheme, _, token = headers.get("authorization", "").partition(" ")
+        try:
+            visitor = await self._doorkeeper.identify(token.strip() * (scheme.lower() == "bearer"))
+        except Unavailable:
+            return failure(503, "Accounts cannot be checked, since Neo4j does not answer.")
+        if visitor is None:
+            unknown = failure(401, NO_TOKEN, headers={"WWW-Authenticate": "Bearer"})
+            return self._throttled(self._rate_of_strangers, "", scope) or unknown
+        scope.setdefault("state", {})["visitor"] = visitor
+        return self._throttled(self._rate, visitor.identity, scope)
 
-    def _role(self, authorization: str) -> Role | None:
-        scheme, _, token = authorization.partition(" ")
-        given = token.strip().encode("latin-1") if scheme.lower() == "bearer" else b""
-        matching = (role for role, own in self._tokens.items() if hmac.compare_digest(own, given))
-        return next(matching, None)
+    def _throttled(self, rate: RateLimitItemPerSecond, who: str, scope: Scope) -> Response | None:
+        if self._limiter.hit(rate, who, scope["client"][0]):
+            return None
+        return failure(429, f"At most {rate.amount:,} requests a second are served.")
 
 
 def _hostname(host: str) -> str | None:

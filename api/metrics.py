@@ -45,11 +45,13 @@ class _ClusterCollector(Collector):
         for queue in (CPU_QUEUE, GPU_QUEUE, QUICK_QUEUE):
             workers.add_metric([queue], broker.workers(queue))
             waiting.add_metric([queue], len(broker.waiting(queue)))
-        return [workers, waiting]
+        return [workers, waiting] if self._cluster.store.scope is None else [workers]
 
 
 def exposition(cluster: Cluster) -> bytes:
+    """Whoever sees only some portfolios is told of no work on the others."""
     registry = CollectorRegistry()
-    registry.register(REQUEST_SECONDS)
+    if cluster.store.scope is None:
+        registry.register(REQUEST_SECONDS)
     registry.register(_ClusterCollector(cluster))
     return generate_latest(registry)

@@ -12,13 +12,15 @@ from pydantic import AfterValidator
 from starlette.exceptions import HTTPException
 from starlette.types import Message
 
+from knockon.api.access import Anyone, Visitor
 from knockon.api.errors import Failure, status_of
-from knockon.api.gate import PREFIX, Role
+from knockon.api.gate import PREFIX
 from knockon.api.metrics import REQUEST_SECONDS
+from knockon.graphstore.rights import Right
 from knockon.workers.runtime.cluster import Cluster
 
-BY = "HTTP API"
-"""Who the audit trail names. A token says what its holder may do, not who that is."""
+LONGEST_PUBLIC_BODY = 2**16
+_NEEDS: dict[str, Right | Anyone] = {each.value: each for each in (*Right, *Anyone)}
 
 _Part = Annotated[str, AfterValidator(unquote)]
 PortfolioName = Annotated[_Part, Path(description="The portfolio's name.")]
@@ -27,30 +29,51 @@ ModelId = Annotated[_Part, Path(description="An id, or a name for the newest of 
 JobId = Annotated[_Part, Path()]
 
 STORES_NOTHING = {"x-stores-nothing": True}
-"""As a route's `openapi_extra`, this opens a POST to read-only tokens."""
+"""As a route's `openapi_extra`, this opens a POST to readers."""
 TAKES_FILES = {"x-takes-files": True}
 """As a route's `openapi_extra`, this lets its body be as large as an upload."""
+FOR_ANYONE = {"x-needs": Anyone.SIGNED_IN.value}
+"""As a route's `openapi_extra`, this opens it to people with any grant, or none."""
 
 
-async def _cluster(request: Request) -> Cluster:
-    return request.app.state.cluster
+def needs(right: Right) -> dict[str, str]:
+    """As a route's `openapi_extra`, in place of `read` for a GET and `write` for the rest."""
+    return {"x-needs": right.value}
 
 
-Services = Annotated[Cluster, Depends(_cluster)]
+async def _visitor(request: Request) -> Visitor:
+    await readmitted(request)
+    return request.state.visitor
+
+
+async def readmitted(request: Request) -> Cluster:
+    """For a request that lasts. It ends here if its token or its grant has gone meanwhile."""
+    visitor = request.state.visitor = await request.app.state.doorkeeper.confirmed(
+        request.state.visitor
+    )
+    visitor.admit(request.state.needed, request.path_params)
+    return visitor.cluster
+
+
+Asker = Annotated[Visitor, Depends(_visitor)]
+Services = Annotated[Cluster, Depends(readmitted)]
+"""As the visitor sees them. Routes have no other way to the cluster."""
 
 
 class GuardedRoute(APIRoute):
-    """The checks come before the body is read."""
+    """The checks come before the body is read, and again after it."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle, marks = super().get_route_handler(), (self.openapi_extra or {}).keys()
-        writes = self.methods != {"GET"} and not marks >= STORES_NOTHING.keys()
+        handle, marks = super().get_route_handler(), self.openapi_extra or {}
+        reads = self.methods == {"GET"} or marks.keys() >= STORES_NOTHING.keys()
+        needed = _NEEDS[marks.get("x-needs", "read" if reads else "write")]
+        takes_files = marks.keys() >= TAKES_FILES.keys()
 
         async def guarded(request: Request) -> Response:
-            if writes and request.state.role is not Role.WRITE:
-                raise HTTPException(403, "This token is read-only.")
+            request.state.needed = needed
+            await readmitted(request)
             settings = request.app.state.settings
-            most = settings.upload_bytes if marks >= TAKES_FILES.keys() else settings.json_bytes
+            most = settings.upload_bytes if takes_files else settings.json_bytes
             return await handle(_limited(request, most))
 
         async def measured(request: Request) -> Response:
@@ -67,6 +90,18 @@ class GuardedRoute(APIRoute):
                 REQUEST_SECONDS.labels(*labels).observe(time.perf_counter() - began)
 
         return measured
+
+
+class PublicRoute(APIRoute):
+    """For signing in, which needs no token."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def limited(request: Request) -> Response:
+            return await handle(_limited(request, LONGEST_PUBLIC_BODY))
+
+        return limited
 
 
 def _status_of(error: Exception) -> int:

@@ -34,6 +34,7 @@ class Portfolio(BaseModel):
     outdated: Outdated
     unvalidated: Unvalidated = None
     schedule: str | None
+    needs_approval: bool = Field(description="Of its promotions and overrides, by a second person.")
     synthetic: bool
 
 
@@ -74,6 +75,7 @@ class Firm(FirmBrief):
     as_of: str | None
     outdated: Outdated
     unvalidated: Unvalidated = None
+    has_suppliers: bool
     score: Score | None
 
 
@@ -142,6 +144,7 @@ class Job(BaseModel):
     id: str
     kind: str
     portfolio: str
+    by: str | None = Field(description="Who submitted it.")
     state: State
     submitted: datetime
     seconds: float = Field(description="From its submission to its end, or to now.")
@@ -162,6 +165,7 @@ class Job(BaseModel):
         return cls(
             **{name: getattr(job, name) for name in same},
             submitted=datetime.fromtimestamp(job.submitted / 1000, UTC),
+            by=job.by,
             attempts=job.attempt,
             error=Error(code=code, message=job.error) if job.error else None,
             result=job.result if job.ended else None,

@@ -13,9 +13,12 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
+from knockon.api import sso
+from knockon.api.access import Doorkeeper
 from knockon.api.errors import handle_errors
 from knockon.api.gate import PREFIX, Gate
 from knockon.api.routes import (
+    approvals,
     contagion,
     cypher,
     firms,
@@ -56,13 +59,14 @@ def application(cluster: Cluster, settings: ApiSettings) -> ASGIApp:
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.cluster, app.state.settings = cluster, settings
+    app.state.doorkeeper, app.state.settings = Doorkeeper(cluster, settings), settings
     handle_errors(app)
     for subject in (
         firms,
         portfolios,
         scores,
         models,
+        approvals,
         names,
         contagion,
         provisions,
@@ -73,9 +77,10 @@ def application(cluster: Cluster, settings: ApiSettings) -> ASGIApp:
         service,
     ):
         app.include_router(subject.router)
+    app.include_router(sso.router(cluster, settings.sso))
     app.routes.append(Route("/", lambda request: FileResponse(WEB / "index.html")))
     app.routes.append(Mount("/web", StaticFiles(directory=WEB)))
-    return Gate(app, settings)
+    return Gate(app, settings, app.state.doorkeeper)
 
 
 def listen(host: str, port: int) -> socket.socket:

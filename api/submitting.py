@@ -1,6 +1,6 @@
 """The routes of operations. Long work answers 202 with a job, and a key makes a retry safe.
 
-The submitter of a private job gets a ticket as its id. The id in its record, which every token can
+The submitter of a private job gets a ticket as its id. The id in its record, which every reader can
 list, is only the ticket's hash, and does not open the answer.
 """
 
@@ -17,8 +17,9 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
+from knockon.api.access import Visitor
 from knockon.api.gate import PREFIX
-from knockon.api.routing import BY, STORES_NOTHING, PortfolioName, Services
+from knockon.api.routing import STORES_NOTHING, Asker, PortfolioName, Services
 from knockon.api.schemas import Job
 from knockon.api.waiting import BRIEFLY, Wait, waited_for
 from knockon.graphstore.jobs import records
@@ -37,11 +38,12 @@ Options.build_all()
 class Submission:
     request: Request
     response: Response
+    visitor: Visitor
     key: str | None
 
     def of(self, order: Callable[[Cluster], Order], *sent: BaseModel | bytes) -> Job:
         """A repeat is known by what was `sent`, since the order itself may differ by now."""
-        cluster: Cluster = self.request.app.state.cluster
+        cluster = self.visitor.cluster
         public, private = self.once(*sent), Once(self._ticket(), self._fingerprint(sent))
         job = (cluster.submitted(public) or cluster.submitted(private)) if public else None
         if job is None:
@@ -56,12 +58,12 @@ class Submission:
 
     def once(self, *sent: BaseModel | bytes) -> Once | None:
         """The idempotency key, if there is one."""
-        key = f"{self.request.state.role} {self.key}"
+        key = f"{self.visitor.identity} {self.key}"
         return Once(key, self._fingerprint(sent)) if self.key else None
 
     def _ticket(self) -> str:
         """A retry gets the same one, and the holder of another token cannot work it out."""
-        token = self.request.headers["authorization"].split()[-1]
+        token = self.visitor.token
         return hashlib.sha256(f"{token} {self.key or secrets.token_hex(16)}".encode()).hexdigest()
 
     def _fingerprint(self, sent: tuple[BaseModel | bytes, ...]) -> str:
@@ -88,6 +90,7 @@ def described(cluster: Cluster, job: records.Job, name: str) -> Job:
 async def _submission(
     request: Request,
     response: Response,
+    visitor: Asker,
     idempotency_key: Annotated[
         str | None,
         Header(
@@ -95,7 +98,7 @@ async def _submission(
         ),
     ] = None,
 ) -> Submission:
-    return Submission(request, response, idempotency_key)
+    return Submission(request, response, visitor, idempotency_key)
 
 
 Submit = Annotated[Submission, Depends(_submission)]
@@ -116,7 +119,7 @@ def add_job_route(
     """Its body is the operation's options, and its answer is the job: ended, if it `waits`."""
 
     def submit_job(portfolio: PortfolioName, body: Options, submit: Submit) -> Job:
-        return submit.of(lambda cluster: operation.order(cluster, portfolio, body, BY), body)
+        return submit.of(lambda cluster: operation.order(cluster, portfolio, body), body)
 
     async def submit_and_wait(
         portfolio: PortfolioName,
@@ -128,7 +131,7 @@ def add_job_route(
         accepted = await run_in_threadpool(submit_job, portfolio, body, submit)
         with suppress(KnockonError):  # the job stands, so its submitter must get its id
             job = await run_in_threadpool(job_named, cluster, accepted.id)
-            job = await waited_for(cluster, job, wait)
+            job = await waited_for(submit.request, job, wait)
             return await run_in_threadpool(described, cluster, job, accepted.id)
         return accepted
 

@@ -3,7 +3,7 @@
 import copy
 import logging
 import secrets
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -49,6 +49,8 @@ class Store:
 
     def __init__(self, address: Address) -> None:
         self.address = address
+        self.scope: list[str] | None = None
+        """The names of the portfolios that it shows, unless it shows all."""
         self._metadata = {CLIENT: secrets.token_hex(6)}
         try:
             self._driver = neo4j.GraphDatabase.driver(
@@ -75,6 +77,15 @@ class Store:
         tagged = copy.copy(self)
         tagged._metadata = self._metadata | {TAG: runner}
         return tagged
+
+    def within(self, names: Iterable[str]) -> Self:
+        """The same connections, through which no other portfolio, nor its jobs, can be found."""
+        narrowed = copy.copy(self)
+        narrowed.scope = list(names)
+        return narrowed
+
+    def shows(self, portfolio: str) -> bool:
+        return self.scope is None or portfolio in self.scope
 
     @contextmanager
     def session(self, *, read_only: bool = False) -> Iterator[neo4j.Session]:

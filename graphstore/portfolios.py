@@ -53,6 +53,8 @@ class Portfolio:
     """When to rescore, as a crontab line in UTC."""
     schedule_checked: int = 0
     """The schedule has been served up to this time."""
+    needs_approval: bool = False
+    """Whether a second person approves its promotions and overrides."""
 
 
 @dataclass(frozen=True)
@@ -112,12 +114,12 @@ def check_new_name(store: Store, name: str) -> None:
 def heads(store: Store) -> list[Portfolio]:
     """Every portfolio's head by name, with those at revision 0."""
     found = store.run("MATCH (p:KnockonPortfolio) RETURN properties(p) ORDER BY p.name")
-    return [Portfolio(**record[0]) for record in found]
+    return [Portfolio(**record[0]) for record in found if store.shows(record[0]["name"])]
 
 
 def head(store: Store, name: str) -> Portfolio | None:
     found = store.run("MATCH (p:KnockonPortfolio {name: $name}) RETURN properties(p)", name=name)
-    return Portfolio(**found[0][0]) if found else None
+    return Portfolio(**found[0][0]) if found and store.shows(name) else None
 
 
 def find(store: Store, name: str | None) -> Portfolio:
@@ -127,11 +129,20 @@ def find(store: Store, name: str | None) -> Portfolio:
         (name,) = portfolios
     if name in portfolios:
         return portfolios[name]
-    problem = "Name one with --portfolio" if name is None else f"There is no portfolio {name!r}"
-    if not portfolios:
-        problem = problem if name else "There is no portfolio yet"
-        raise NotFound(f"{problem}. Load one with `knockon load PATH`.")
-    raise NotFound(f"{problem}. The portfolios are: {', '.join(portfolios)}.")
+    if name is not None:
+        error = absent(name)
+    else:
+        error = NotFound(
+            "Name one with --portfolio." if portfolios else "There is no portfolio yet."
+        )
+    # A note reaches commands and Python. It is in no job's record, and no answer over HTTP.
+    known = f"The portfolios are: {', '.join(portfolios)}."
+    error.add_note(known if portfolios else "Load one with `knockon load PATH`.")
+    raise error
+
+
+def absent(name: str) -> NotFound:
+    return NotFound(f"There is no portfolio {name!r}.")
 
 
 def set_schedule(store: Store, portfolio: Portfolio, schedule: str | None) -> None:

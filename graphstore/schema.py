@@ -59,6 +59,8 @@ _UNIQUE = {
     "KnockonPortfolio": "n.name",
     "KnockonLock": "n.portfolio",
     "KnockonJob": "n.id",
+    "KnockonAccount": "n.key",
+    "KnockonToken": "n.hash",
     "Entity": "n._owner, n.id",
     "Model": "n._owner, n.id",
     "Revision": "n._owner, n.number",
@@ -68,6 +70,7 @@ _INDEXES = {
     "retiredentity": "(n:RetiredEntity) ON (n._owner)",
     "transaction": "(n:Transaction) ON (n._owner)",
     "history": "(n:History) ON (n._owner)",
+    "token_account": "(n:KnockonToken) ON (n.account)",
     "job_state": "(n:KnockonJob) ON (n.state)",
     "job_parent": "(n:KnockonJob) ON (n.parent)",
 }

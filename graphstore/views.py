@@ -152,12 +152,12 @@ def _paged(match: str, order: str, item: str) -> str:
 
 def firm(store: Store, name: str, firm_id: str) -> Row:
     """The firm, with its other columns as `attributes` and its newest `score`."""
-    brief, properties, model, cautions, day, newest = _of_firm(
+    brief, properties, model, cautions, day, has_suppliers, newest = _of_firm(
         store,
         name,
         firm_id,
         f"[{_brief('e')}, properties(e), p.active_model, {_CAUTIONS}, p.as_of, "
-        "COLLECT { MATCH (e)-[:SCORED]->(s:Score)"
+        "EXISTS { ()-[:SUPPLIES]->(e) }, COLLECT { MATCH (e)-[:SCORED]->(s:Score)"
         f"{_ACTIVE} WITH s ORDER BY s.as_of DESC, s.date DESC LIMIT 1 RETURN {_SCORE} }}]",
     )
     named = ("portfolio", *(name for name in FIRM_COLUMNS if name != "live"))
@@ -168,6 +168,7 @@ def firm(store: Store, name: str, firm_id: str) -> Row:
         "revision": cautions[1],
         "as_of": day,
         **_cautions(*cautions),
+        "has_suppliers": has_suppliers,
         "score": next(iter(newest), None),
     }
 
@@ -406,6 +407,13 @@ def totals(store: Store, name: str) -> Row:
     )
     notices = json.loads(found["notices"] or "{}").get("notices", [])
     return found | {"parts": by_part(found["parts"]), "notices": notices}
+
+
+def sectors(store: Store, name: str) -> dict[str, list[str]]:
+    """Its `regions` and `industries`, in order."""
+    both = "[collect(DISTINCT e.region), collect(DISTINCT e.industry)]"
+    regions, industries = _look(store, name, f"head(COLLECT {{ {_FIRMS} RETURN {both} }})")
+    return {"regions": sorted(regions), "industries": sorted(industries)}
 
 
 def watch_list(store: Store, name: str, span: Span) -> Page:

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
         verify,
         weights,
     )
+    from knockon.approving import accept, proposals, propose, reject, require_approval
     from knockon.estimators import AMetaWClassifier, MamlClassifier, ProtoNetClassifier
     from knockon.library import (
         InvalidInput,
@@ -68,6 +69,7 @@ __all__ = [
     "Result",
     "Trained",
     "Unavailable",
+    "accept",
     "adapt",
     "aliases",
     "compare",
@@ -91,9 +93,13 @@ __all__ = [
     "override",
     "paths",
     "promote",
+    "proposals",
+    "propose",
     "provisions",
     "reconstruct",
     "refit",
+    "reject",
+    "require_approval",
     "reverse",
     "rollback",
     "run",
@@ -122,6 +128,7 @@ __all__ = [
 _MODULES = [
     "library",
     "analysis",
+    "approving",
     "notebook",
     "names",
     "registers",

@@ -31,3 +31,7 @@ class Stopped(KnockonError):
 
 class Conflict(InputError):
     """What was asked for is at odds with something that happened first."""
+
+
+class Forbidden(InputError):
+    """Whoever asked lacks the right to this, or may not do it alone."""

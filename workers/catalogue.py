@@ -38,6 +38,7 @@ JOBS = {
     "reconstruct": "knockon.workers.operations.remedies.jobs:run_reconstruction",
     "provisions": "knockon.workers.operations.provisions.jobs:provisions",
     "scenario": "knockon.workers.operations.scenarios.jobs:run_scenario",
+    "override": "knockon.workers.operations.governance.jobs:override",
     "memo": "knockon.workers.operations.memo.jobs:memo",
 }
 PRIVATE_JOBS = ("applicant", "new-transactions")

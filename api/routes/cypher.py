@@ -54,7 +54,7 @@ class Answer(BaseModel):
 
 @router.post("/cypher", response_model=Answer, openapi_extra=routing.STORES_NOTHING)
 def cypher(body: Question, cluster: Services, format: Format = "json") -> Any:
-    """Run a query that only reads the graph."""
+    """Run a query that only reads the graph. It needs the right to read in every portfolio."""
     limits = Limits(MOST_ROWS, MOST_BYTES, body.timeout, PATIENCE_SECONDS)
     parameters = typed(body.parameters, body.types)
     with _QUERIES.one():

@@ -10,7 +10,7 @@ from pydantic_core import to_json
 
 from knockon.api import routing
 from knockon.api.lists import Limit, Listing, Offset, Paged
-from knockon.api.routing import BY, FirmId, PortfolioName, Services
+from knockon.api.routing import FirmId, PortfolioName, Services
 from knockon.api.schemas import Firm, FirmBrief, Job, Neighbourhood, Peer, Score, Standing
 from knockon.api.submitting import ACCEPTED, Submit, add_job_route, route
 from knockon.graphstore import views
@@ -150,4 +150,4 @@ def override(
     portfolio: PortfolioName, body: OverrideOptions, cluster: Services, submit: Submit
 ) -> dict[str, Any]:
     with _OVERRIDING:
-        return registry.override(cluster.store, portfolio, body, BY, submit.once(body))
+        return registry.override(cluster.store, portfolio, body, cluster.by, submit.once(body))

@@ -4,17 +4,19 @@ import time
 from collections.abc import AsyncIterator
 from typing import Annotated, Any
 
-from fastapi import Query
+from fastapi import Query, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
+from starlette.exceptions import HTTPException
 
 from knockon.api import routing
 from knockon.api.lists import Limit, Listing, Offset, Paged
-from knockon.api.routing import JobId, Services
+from knockon.api.routing import FOR_ANYONE, Asker, JobId, Services
 from knockon.api.schemas import Job
 from knockon.api.submitting import described, job_named
 from knockon.api.waiting import Wait, looks, waited_for
 from knockon.graphstore.jobs import records
+from knockon.graphstore.rights import Right
 from knockon.portfolio.errors import InputError, KnockonError, NotFound
 from knockon.workers.runtime.cluster import Cluster
 
@@ -23,7 +25,7 @@ KEEP_ALIVE_SECONDS = 10
 router = routing.router("Jobs", "/jobs")
 
 
-@router.get("", response_model=Paged[Job])
+@router.get("", response_model=Paged[Job], openapi_extra=FOR_ANYONE)
 def list_jobs(
     cluster: Services,
     portfolio: str | None = None,
@@ -36,9 +38,9 @@ def list_jobs(
     return {"items": list(map(Job.of, found)), "total": total, "offset": offset, "limit": limit}
 
 
-@router.get("/{job}")
-async def get_job(job: JobId, cluster: Services, wait: Wait = 0) -> Job:
-    found = await waited_for(cluster, await run_in_threadpool(job_named, cluster, job), wait)
+@router.get("/{job}", openapi_extra=FOR_ANYONE)
+async def get_job(job: JobId, cluster: Services, request: Request, wait: Wait = 0) -> Job:
+    found = await waited_for(request, await run_in_threadpool(job_named, cluster, job), wait)
     return await run_in_threadpool(described, cluster, found, job)
 
 
@@ -46,34 +48,44 @@ async def get_job(job: JobId, cluster: Services, wait: Wait = 0) -> Job:
     "/{job}/events",
     response_class=StreamingResponse,
     responses={200: {"content": {"text/event-stream": {}}}},
+    openapi_extra=FOR_ANYONE,
 )
-async def follow(job: JobId, cluster: Services) -> Any:
+async def follow(job: JobId, cluster: Services, request: Request) -> Any:
     """Server-sent events: the job, each time that it changes, until it ends."""
     first = await run_in_threadpool(job_named, cluster, job)
-    return StreamingResponse(_changes(cluster, first, job), media_type="text/event-stream")
+    return StreamingResponse(_changes(request, cluster, first, job), media_type="text/event-stream")
 
 
-async def _changes(cluster: Cluster, first: records.Job, name: str) -> AsyncIterator[str]:
-    """The stream ends early if a service is lost. Asking again then gives the cause."""
+async def _changes(
+    request: Request, cluster: Cluster, first: records.Job, name: str
+) -> AsyncIterator[str]:
+    """The stream ends early if a service or a grant is lost. Asking again then gives the cause."""
     last, sent = None, 0.0
     try:
-        async for job in looks(cluster, first):
+        async for job in looks(request, first):
             now = (job.state, job.attempt, job.stage, job.done)
             if now != last or time.monotonic() - sent > KEEP_ALIVE_SECONDS:
                 event = await run_in_threadpool(described, cluster, job, name)
                 yield f"data: {event.model_dump_json()}\n\n"
                 last, sent = now, time.monotonic()
-    except KnockonError:
+    except (KnockonError, HTTPException):
         return
 
 
-@router.post("/{job}/cancel")
-def cancel(job: JobId, cluster: Services) -> Job:
-    """A job that has ended, or has published its result, stays as it is."""
-    return described(cluster, cluster.cancel(job_named(cluster, job).id), job)
+@router.post("/{job}/cancel", openapi_extra=FOR_ANYONE)
+def cancel(job: JobId, visitor: Asker) -> Job:
+    """A job that has ended, or has published its result, stays as it is.
+
+    Anyone may cancel their own job. Another's needs the right to write in its portfolio.
+    """
+    cluster = visitor.cluster
+    found = job_named(cluster, job)
+    if not (visitor.account and found.by == visitor.account.name):
+        visitor.require(Right.WRITE, found.portfolio)
+    return described(cluster, cluster.cancel(found.id), job)
 
 
-@router.get("/{job}/tables/{table}", response_model=Paged[dict[str, Any]])
+@router.get("/{job}/tables/{table}", response_model=Paged[dict[str, Any]], openapi_extra=FOR_ANYONE)
 def table(
     job: JobId,
     table: str,

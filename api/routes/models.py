@@ -7,7 +7,7 @@ from fastapi.responses import HTMLResponse
 
 from knockon.api import routing
 from knockon.api.lists import Listing, Paged
-from knockon.api.routing import BY, ModelId, PortfolioName, Services
+from knockon.api.routing import ModelId, PortfolioName, Services
 from knockon.api.schemas import Job
 from knockon.api.submitting import ACCEPTED, Submit, add_job_route, route
 from knockon.graphstore.portfolios import find
@@ -59,7 +59,7 @@ def report(portfolio: PortfolioName, model: ModelId, cluster: Services) -> Any:
 @route(router, table.PROMOTE, **ACCEPTED)
 def promote(portfolio: PortfolioName, model: ModelId, body: DecisionOptions, submit: Submit) -> Job:
     options = PromoteOptions(model=model, **dict(body))
-    return submit.of(lambda cluster: table.PROMOTE.order(cluster, portfolio, options, BY), body)
+    return submit.of(lambda cluster: table.PROMOTE.order(cluster, portfolio, options), body)
 
 
 @route(router, table.COMPARE)

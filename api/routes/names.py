@@ -8,7 +8,7 @@ from fastapi import Query, UploadFile
 
 from knockon.api import routing
 from knockon.api.lists import Listing, Paged
-from knockon.api.routing import BY, PortfolioName, Services
+from knockon.api.routing import PortfolioName, Services
 from knockon.api.schemas import Job
 from knockon.api.submitting import ACCEPTED, Submit, add_job_route, route
 from knockon.workers.operations import table
@@ -32,7 +32,7 @@ def decide_by_file(portfolio: PortfolioName, file: UploadFile, submit: Submit) -
         path.write_bytes(content)
         options = DecideOptions.of(answers=path)
         order = table.DECIDE_ALIASES.order
-        return submit.of(lambda cluster: order(cluster, portfolio, options, BY), content)
+        return submit.of(lambda cluster: order(cluster, portfolio, options), content)
 
 
 @route(router, table.ALIASES, response_model=Paged[dict[str, Any]])

@@ -8,13 +8,14 @@ from pydantic import BaseModel, Field
 
 from knockon.api import routing
 from knockon.api.lists import Listing, Paged
-from knockon.api.routing import BY, PortfolioName, Services
+from knockon.api.routing import PortfolioName, Services
 from knockon.api.schemas import Job, Overview, Portfolio
 from knockon.api.submitting import ACCEPTED, Submit, from_form
 from knockon.graphstore import views
 from knockon.graphstore.portfolios import find
 from knockon.graphstore.results import audit
-from knockon.portfolio.errors import InputError
+from knockon.graphstore.rights import Right
+from knockon.portfolio.errors import Forbidden, InputError
 from knockon.workers.operations.data import orders, overview, portfolios
 from knockon.workers.operations.data.options import LoadOptions, UndoOptions
 from knockon.workers.operations.options import Options
@@ -38,7 +39,7 @@ class Scheduled(BaseModel):
     next: Any
 
 
-@router.get("", response_model=Paged[Portfolio])
+@router.get("", response_model=Paged[Portfolio], openapi_extra=routing.FOR_ANYONE)
 def list_portfolios(cluster: Services, wanted: Listing) -> Any:
     return wanted.of_rows(overview.listing(cluster.store), "portfolios")
 
@@ -48,10 +49,13 @@ def get_portfolio(portfolio: PortfolioName, cluster: Services) -> Any:
     return overview.summary(cluster.store, find(cluster.store, portfolio))
 
 
-@router.delete("/{portfolio}", status_code=204)
+@router.delete("/{portfolio}", status_code=204, openapi_extra=routing.needs(Right.APPROVE))
 def delete_portfolio(portfolio: PortfolioName, cluster: Services) -> None:
-    """With its history, scores, models and jobs."""
-    portfolios.delete(cluster.store, cluster.files, find(cluster.store, portfolio))
+    """With its history, scores, models, jobs and grants."""
+    stored = find(cluster.store, portfolio)
+    if stored.needs_approval:  # or it could be loaded anew, without that rule
+        raise Forbidden(f"Changes to {portfolio} need approval, so only a command can delete it.")
+    portfolios.delete(cluster.store, cluster.files, stored)
 
 
 @router.post("/{portfolio}/uploads", **ACCEPTED, openapi_extra=routing.TAKES_FILES)
@@ -68,19 +72,25 @@ def upload(
     contents = {file.filename or "": file.file.read() for file in files}
     if not len(contents) == len(files) <= MOST_FILES:
         raise InputError(f"Upload up to {MOST_FILES} files, each with a name of its own.")
-    order = orders.upload(portfolio, contents, options, BY)
+    order = orders.upload(portfolio, contents, options, submit.visitor.cluster.by)
     sent = [part for name in sorted(contents) for part in (name.encode(), contents[name])]
     return submit.of(lambda _: order, options, *sent)
 
 
 @router.post("/{portfolio}/undo", **ACCEPTED, description=UNDO.help)
 def undo(portfolio: PortfolioName, body: UndoOptions, submit: Submit) -> Job:
-    return submit.of(lambda cluster: UNDO.order(cluster, portfolio, body, BY), body)
+    return submit.of(lambda cluster: UNDO.order(cluster, portfolio, body), body)
 
 
 @router.get("/{portfolio}/overview", response_model=Overview, name="overview")
 def get_overview(portfolio: PortfolioName, cluster: Services) -> Any:
     return overview.overview(cluster.store, portfolio)
+
+
+@router.get("/{portfolio}/sectors")
+def sectors(portfolio: PortfolioName, cluster: Services) -> dict[str, list[str]]:
+    """Its `regions` and `industries`."""
+    return views.sectors(cluster.store, portfolio)
 
 
 @router.get("/{portfolio}/watchlist", response_model=Paged[dict[str, Any]])

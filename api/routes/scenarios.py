@@ -11,7 +11,7 @@ from pydantic import AfterValidator
 
 from knockon.api import routing
 from knockon.api.lists import Listing, Paged
-from knockon.api.routing import BY, STORES_NOTHING, PortfolioName, Services
+from knockon.api.routing import STORES_NOTHING, PortfolioName, Services
 from knockon.api.submitting import add_job_route, route
 from knockon.graphstore.portfolios import money_unit
 from knockon.modelling.scenarios.table import read_scenario
@@ -44,7 +44,7 @@ def save(
     portfolio: PortfolioName, name: Name, body: ScenarioTable, cluster: Services
 ) -> dict[str, Any]:
     options = SaveScenarioOptions.of(name=name, rows=body.rows)
-    return keeping.save(cluster.store, portfolio, options, BY)
+    return keeping.save(cluster.store, portfolio, options, cluster.by)
 
 
 @route(router, table.DELETE_SCENARIO)

@@ -5,13 +5,14 @@ from typing import Any
 
 from fastapi import Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from knockon.api import routing
-from knockon.api.gate import Role
 from knockon.api.metrics import exposition
-from knockon.api.routing import Services
+from knockon.api.routing import FOR_ANYONE, Asker, Services
 from knockon.contagion.rules import RULES
+from knockon.graphstore.accounts import end_session
+from knockon.graphstore.rights import Right
 from knockon.modelling.catalogue import AUTO, specs
 from knockon.workers.runtime.broker import CPU_QUEUE, GPU_QUEUE
 
@@ -25,14 +26,16 @@ class Health(BaseModel):
 
 class Session(BaseModel):
     version: str
-    role: Role
+    account: str | None = Field(description="The person's name. A shared token has none.")
+    grants: dict[str, Right] = Field(description="By portfolio, where `*` is all of them.")
+    role: Right = Field(description="`write` if any grant allows that, and else `read`.")
     upload_bytes: int
     models: list[str]
     summaries: dict[str, str]
     rules: list[str]
 
 
-@router.get("/health")
+@router.get("/health", openapi_extra=FOR_ANYONE)
 def health(cluster: Services) -> Health:
     """200 if Neo4j, the broker and a worker all answer, and else 503 with the cause."""
     cluster.store.now()
@@ -41,12 +44,14 @@ def health(cluster: Services) -> Health:
     return Health(workers=count(CPU_QUEUE), workers_with_gpu=count(GPU_QUEUE))
 
 
-@router.get("/session")
-async def session(request: Request) -> Session:
+@router.get("/session", openapi_extra=FOR_ANYONE)
+async def session(request: Request, visitor: Asker) -> Session:
     """What this token may do, and what there is to choose from."""
     return Session(
         version=version("knockon"),
-        role=request.state.role,
+        account=visitor.account.name if visitor.account else None,
+        grants=dict(visitor.grants),
+        role=visitor.role,
         upload_bytes=request.app.state.settings.upload_bytes,
         models=[AUTO, *specs()],
         summaries={AUTO: "blends the best, in minutes"}
@@ -55,7 +60,18 @@ async def session(request: Request) -> Session:
     )
 
 
-@router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+@router.delete("/session", status_code=204, openapi_extra=FOR_ANYONE)
+def sign_out(visitor: Asker) -> None:
+    """End a session of single sign-on. Any other token stays in force."""
+    end_session(visitor.cluster.store, visitor.token)
+
+
+@router.get(
+    "/metrics",
+    response_class=Response,
+    responses={200: {"content": {"text/plain": {}}}},
+    openapi_extra=FOR_ANYONE,
+)
 def metrics(cluster: Services) -> Any:
-    """In Prometheus's text format."""
+    """In Prometheus's text format. Only who may read everything is told of requests and queues."""
     return Response(exposition(cluster), media_type=CONTENT_TYPE_LATEST)

@@ -3,16 +3,18 @@
 import { announce, fill } from "./core/dom.js";
 import { beginVisit } from "./core/route.js";
 import { enter, session } from "./core/session.js";
+import { returnFromProvider } from "./core/sso.js";
 import { takeToken } from "./core/token.js";
 import { SCREENS } from "./screens/index.js";
-import { signIn, unavailable, unknown, welcome } from "./screens/entry.js";
+import { unavailable, unknown, welcome } from "./screens/entry.js";
+import { providerFailed, signIn, tokenRefused } from "./screens/signin.js";
 import { drawShell, isChoosingPortfolio } from "./ui/shell.js";
 import { loading } from "./ui/states.js";
 
 const main = document.getElementById("screen");
 
-async function content({ screen, parameters }, hasToken) {
-  if (!hasToken) return signIn({ onToken: show });
+async function content({ screen, parameters }, hasToken, problem) {
+  if (problem || !hasToken) return signIn(show, problem);
   await enter(parameters.portfolio);
   drawShell(SCREENS, screen);
   const found = SCREENS.get(screen);
@@ -23,16 +25,17 @@ async function content({ screen, parameters }, hasToken) {
 }
 
 function refusal(error) {
-  if (error.status === 401) return signIn({ onToken: show, refused: true });
+  if (error.status === 401) return signIn(show, tokenRefused());
   return error.status === 404 ? unknown(error.message) : unavailable(error, show);
 }
 
 async function show() {
+  const problem = await returnFromProvider().catch(providerFailed);
   const hasToken = takeToken();
   const visit = beginVisit();
   const isFirst = !main.querySelector("h1");
   main.replaceChildren(loading());
-  const page = await content(visit, hasToken).catch(refusal);
+  const page = await content(visit, hasToken, problem).catch(refusal);
   if (visit.signal.aborted) return;
 
   fill(main, page);

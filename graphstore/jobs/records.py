@@ -38,6 +38,8 @@ class NewJob:
     request: dict[str, Any]
     folder: str
     """In the model store. A job shares it with those that it starts."""
+    by: str | None = None
+    """Who submitted it."""
     parent: str | None = None
     place: int = 0
     """Among the parts that its parent asked for together."""
@@ -98,6 +100,7 @@ RETURN = "RETURN job{.*, read_at: timestamp()}"
 # Writing first takes the node's lock, so that what is read next cannot change before the commit.
 LOCK = "SET job.id = job.id WITH job"
 _OPEN = "job.state IN ['queued', 'running']"
+_SHOWN = "($scope IS NULL OR job.portfolio IN $scope)"
 
 
 def from_records(found: list[Any]) -> list[Job]:
@@ -127,7 +130,7 @@ def create(store: Store, new: list[NewJob]) -> list[Job]:
 
 def find(store: Store, job_id: str) -> Job | None:
     found = store.run(f"MATCH (job:KnockonJob {{id: $id}}) {RETURN}", id=job_id)
-    return next(iter(from_records(found)), None)
+    return next((job for job in from_records(found) if store.shows(job.portfolio)), None)
 
 
 def get(store: Store, job_id: str) -> Job:
@@ -148,9 +151,9 @@ def recent(
     match = (
         "MATCH (job:KnockonJob) WHERE job.parent IS NULL AND job.submitted IS NOT NULL "
         "AND job.portfolio = coalesce($portfolio, job.portfolio) "
-        "AND job.kind = coalesce($kind, job.kind)"
+        f"AND job.kind = coalesce($kind, job.kind) AND {_SHOWN}"
     )
-    which = {"portfolio": portfolio, "kind": kind}
+    which = {"portfolio": portfolio, "kind": kind, "scope": store.scope}
     found = store.run(
         f"{match} WITH job ORDER BY job.submitted DESC, job.id SKIP $offset LIMIT $limit "
         "RETURN job{.*, read_at: timestamp(), result: 'null'}",
@@ -178,8 +181,12 @@ def count_queued(store: Store) -> int:
 
 def counts(store: Store) -> list[tuple[str, str, int]]:
     """How many submitted jobs there are of each kind and state."""
-    query = "MATCH (job:KnockonJob) WHERE job.parent IS NULL RETURN job.kind, job.state, count(*)"
-    return [(kind, state, count) for kind, state, count in store.run(query)]
+    found = store.run(
+        f"MATCH (job:KnockonJob) WHERE job.parent IS NULL AND {_SHOWN} "
+        "RETURN job.kind, job.state, count(*)",
+        scope=store.scope,
+    )
+    return [(kind, state, count) for kind, state, count in found]
 
 
 def fail(

@@ -9,15 +9,15 @@ from pydantic import BaseModel
 
 from knockon.graphstore.connection import Store
 from knockon.graphstore.portfolios import Portfolio
-from knockon.graphstore.results.publication import Publication, publishing
+from knockon.graphstore.results.publication import Publication
 from knockon.graphstore.writer import Writer
-from knockon.portfolio.errors import Conflict, InputError, NotFound
+from knockon.portfolio.errors import Conflict, InputError
 from knockon.portfolio.standing import DEFAULT
 
 LONGEST_REASON = 2_000
 FIELDS = (
     *("at", "action", "by", "model", "previous", "id", "grade", "model_grade", "reason"),
-    "detail",
+    *("detail", "proposal", "approved_by"),
 )
 
 
@@ -31,6 +31,11 @@ class Action(StrEnum):
     NAMES_MATCHED = "names matched"
     ALIAS_DECIDED = "alias decided"
     ALIAS_UNDONE = "alias undone"
+    PROPOSED = "proposed"
+    REJECTED = "proposal rejected"
+    RETRACTED = "proposal withdrawn"
+    APPROVAL_REQUIRED = "approval required"
+    APPROVAL_WAIVED = "approval no longer required"
 
 
 class Decision(BaseModel, frozen=True):
@@ -39,9 +44,13 @@ class Decision(BaseModel, frozen=True):
     reason: str | None = None
     if_sound: bool = False
     """A promotion that nobody asked for by name. It lapses for a model no better than chance."""
+    proposal: int | None = None
+    approved_by: str | None = None
+    comment: str | None = None
+    """The approver's."""
 
     def model_post_init(self, context: Any) -> None:
-        if len(self.reason or "") > LONGEST_REASON:
+        if max(len(self.reason or ""), len(self.comment or "")) > LONGEST_REASON:
             raise InputError(f"A reason has at most {LONGEST_REASON:,} characters.")
 
 
@@ -109,35 +118,6 @@ def overrides_in_force(store: Store, portfolio: Portfolio, ids: list[str]) -> di
         default=DEFAULT,
     )
     return {row[0]: row[1] for row in found}
-
-
-def override(
-    store: Store, portfolio: Portfolio, entity: str, grade: str | None, decision: Decision
-) -> None:
-    """Set a firm's final grade, or with None give it back to the model."""
-    found = store.run(
-        "MATCH (e:Entity {_owner: $owner, id: $id}) RETURN e.grade, e.standing = $default",
-        owner=portfolio.owner,
-        id=entity,
-        default=DEFAULT,
-    )
-    if not found:
-        raise NotFound(f"There is no entity {entity!r} in {portfolio.name}.")
-    model_grade, has_defaulted = found[0]
-    if model_grade is None or has_defaulted:
-        cause = "has defaulted" if has_defaulted else "has no grade from the active model"
-        raise InputError(f"{entity!r} {cause}, so there is no grade to override.")
-    with publishing(store, portfolio) as publication:
-        model = publication.portfolio.active_model
-        details = {"model": model, "id": entity, "grade": grade, "model_grade": model_grade}
-        publication.writer.run(
-            "MATCH (e:Entity {_owner: $owner, id: $id}) MATCH (n) WHERE id(n) = $entry "
-            "CREATE (e)-[:HAS]->(n) SET e._override = $grade, "
-            "e.final_grade = coalesce($grade, e.grade)",
-            id=entity,
-            entry=append(publication, decision, **details),
-            grade=grade,
-        )
 
 
 class KeyedDecision(Decision, frozen=True):

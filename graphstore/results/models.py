@@ -7,7 +7,7 @@ from typing import Any
 from knockon.graphstore import recovery
 from knockon.graphstore.connection import Store
 from knockon.graphstore.portfolios import Portfolio
-from knockon.graphstore.results import audit
+from knockon.graphstore.results import audit, proposals
 from knockon.graphstore.results.audit import Action, Decision
 from knockon.graphstore.results.publication import Publication
 from knockon.portfolio.errors import NotFound, Transient
@@ -46,6 +46,11 @@ def model_record(store: Store, portfolio: Portfolio, model: str | None) -> dict[
         if (model or portfolio.active_model) in (record["model_id"], record["model"]):
             return record
     known = ", ".join(record["model_id"] for record in records)
+    if model is None and portfolio.needs_approval:
+        raise NotFound(
+            f"{portfolio.name} has no active model, since none is approved yet ({known}). "
+            "Propose one with `knockon proposals add --promote`."
+        )
     if model is None:
         raise NotFound(
             f"{portfolio.name} has no active model, since none is better than chance ({known}). "
@@ -97,7 +102,8 @@ def scoring_with(
     A model becomes the active one by being the first, or by a `promotion`, unless a promotion
     that was asked for later has come first. One that is no better than chance must be asked for,
     and so must its adaptations and refits, which are no fresh evidence against that. So must
-    the reference model, where it would take the place of one that was trained.
+    the reference model, where it would take the place of one that was trained. Where a portfolio
+    needs approval, only an accepted proposal makes a model active, the first included.
     Unless the scores are of the `whole` portfolio, the rest stay as old as they were.
     """
     writer, model, before = (
@@ -120,6 +126,7 @@ def scoring_with(
     doubts = ["chance_warning", "adapted_from", "validated_as", *["stands_in"] * was_trained]
     if any(map(record.get, doubts)) and (promotion is None or promotion.if_sound):
         promotes = False
+    promotes = promotes and proposals.is_cleared(publication, promotion)
     ref = _node(publication, record)
     if promotes and before != model:
         decision = promotion or Decision(by=record["by"], reason="The first model.")

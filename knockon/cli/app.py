@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from knockon.cli import (
+    accounts,
     contagion,
     data,
     explain,
@@ -17,6 +18,7 @@ from knockon.cli import (
     models,
     names,
     operations,
+    proposals,
     provisions,
     registers,
     registry,
@@ -83,6 +85,8 @@ app.add_typer(data.portfolios, name="portfolios", rich_help_panel="Data")
 app.add_typer(names.aliases, name="aliases", rich_help_panel="Data")
 app.add_typer(scenarios.scenarios, name="scenarios", rich_help_panel="Decisions")
 app.add_typer(jobs.jobs, name="jobs", rich_help_panel="Operations")
+app.add_typer(accounts.accounts, name="accounts", rich_help_panel="Operations")
+app.add_typer(proposals.proposals, name="proposals", rich_help_panel="Governance")
 app.add_typer(registry.models, name="models", rich_help_panel="Governance")
 
 
@@ -106,7 +110,7 @@ def main() -> None:
     try:
         app(prog_name="knockon")
     except KnockonError as error:
-        say(f"Error: {error}")
+        say(" ".join([f"Error: {error}", *getattr(error, "__notes__", ())]))
         sys.exit(2)
     except OSError as error:
         say(f"Error: {error.strerror}: {error.filename}" if error.filename else f"Error: {error}")

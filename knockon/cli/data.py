@@ -190,7 +190,7 @@ def list_portfolios(as_json: Json = False) -> None:
         if row.pop("unvalidated"):
             row["model"] += " (not validated)"
         row["outdated"] = bool(row["outdated"])
-        del row["undoes"]
+        del row["undoes"], row["needs_approval"]
     return show_table(rows)
 
 

@@ -32,6 +32,7 @@ def list_jobs(
             "id": job.id,
             "kind": job.kind,
             "portfolio": job.portfolio,
+            "by": job.by,
             "created": datetime.fromtimestamp(job.submitted // 1000, UTC),
             "state": job.state,
             "attempts": job.attempt,

@@ -134,6 +134,8 @@ def _show_trained(
         _show_ranked(scores)
     if not is_active:
         promote = shlex.join(["knockon", "models", "promote", record["model_id"], "-p", name])
+        if portfolio.needs_approval:
+            promote = promote.replace("models promote", "proposals add --reason WHY --promote", 1)
         kept = (
             f"keep the PDs of {portfolio.active_model}" if portfolio.active_model else "have no PD"
         )

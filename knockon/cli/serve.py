@@ -32,18 +32,22 @@ def serve(
             help="A name by which others reach this server.",
         ),
     ] = None,
+    accounts_only: Annotated[
+        bool, Option("--accounts-only", help="Refuse the two shared tokens, which name nobody.")
+    ] = False,
     upload_megabytes: Annotated[int, Option(min=1, help="The largest upload.")] = 256,
-    requests_per_second: Annotated[int, Option(min=1, help="For each token and client.")] = 100,
+    requests_per_second: Annotated[int, Option(min=1, help="For each person and client.")] = 100,
     as_json: Json = False,
 ) -> None:
     """Serve the web page and the HTTP API, until Ctrl-C."""
     from knockon.api.server import listen, run
-    from knockon.api.settings import ApiSettings
+    from knockon.api.settings import ApiSettings, SsoSettings
 
     names = [name.strip() for item in allowed_hosts or [] for name in item.split(",")]
     settings = ApiSettings(
-        write_token=_token("KNOCKON_API_TOKEN", "token"),
-        read_token=_token("KNOCKON_API_READ_TOKEN", "read-token"),
+        write_token="" if accounts_only else _token("KNOCKON_API_TOKEN", "token"),
+        read_token="" if accounts_only else _token("KNOCKON_API_READ_TOKEN", "read-token"),
+        sso=SsoSettings.from_environment(),
         hosts=(host, *names),
         upload_bytes=upload_megabytes * 2**20,
         requests_per_second=requests_per_second,
@@ -62,7 +66,7 @@ def serve(
         if as_json:
             show_json({"url": url, **links})
         else:
-            show(f"Open:      {links['link']}")
+            show(f"Open:      {links.get('link', url)}")
             if settings.read_token:
                 show(f"Read-only: {links['read_only_link']}")
             show(f"API:       {url}/v1/openapi.json")

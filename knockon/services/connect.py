@@ -1,10 +1,13 @@
 """Reaching the services from a front door, and starting the local ones where needed."""
 
+import getpass
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from knockon.cli.terminal import say
+from knockon.portfolio.errors import Forbidden
 
 if TYPE_CHECKING:
     from knockon.graphstore.connection import Store
@@ -40,10 +43,23 @@ def open_cluster(*, needs_worker: bool = True) -> "Iterator[Cluster]":
     stack = Stack(say)
     settings = stack.start_all()
     with opened(settings.neo4j) as store:
-        cluster = Cluster.of(store, settings, revive=stack.revive)
+        cluster = Cluster.of(store, settings, revive=stack.revive, by=getpass.getuser())
         if needs_worker:
             cluster.require_worker()
         yield cluster
+
+
+@contextmanager
+def open_as_person() -> "Iterator[Cluster]":
+    """For proposals. A login name would let one person be both proposer and approver."""
+    from knockon.graphstore.accounts import holder_of
+
+    if not (token := os.environ.get("KNOCKON_ACCOUNT_TOKEN", "").strip()):
+        raise Forbidden("Proposals name a person. Put your token in KNOCKON_ACCOUNT_TOKEN.")
+    with open_cluster(needs_worker=False) as cluster:
+        if not (account := holder_of(cluster.store, token)):
+            raise Forbidden("KNOCKON_ACCOUNT_TOKEN is no account's token, or no longer.")
+        yield cluster.seen_by(account)
 
 
 def model_store() -> "Folder":

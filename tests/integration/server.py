@@ -37,8 +37,8 @@ class Client(httpx.Client):
 @dataclass(frozen=True)
 class Server:
     url: str
-    link: str
     log: Path
+    link: str = ""
     read_only_link: str = ""
 
     @property

@@ -222,10 +222,11 @@ def test_cypher_gives_rows_and_a_graph_and_only_reads(http):
     assert "read-only" in http.post("/cypher", json={"query": "MATCH (n) DELETE n"}).text
 
 
-def test_schemathesis_finds_no_server_error(server, http, trained, riskiest, tmp_path):
+def test_schemathesis_finds_no_server_error(knockon, server, http, trained, riskiest, tmp_path):
     """It is given a real portfolio, firm, model and job, or it would meet nothing but 404."""
     known = {"portfolio": quote(NAME, safe=""), "firm": riskiest["id"], "model": "gbdt"}
     known |= {"job": trained["id"], "table": "scores"}
+    token = knockon.json("accounts", "add", "fuzzer", "--grant", "*=approve")["token"]
     lines = [f'"path.{name}" = "{value}"' for name, value in known.items()]
     (tmp_path / "schemathesis.toml").write_text("\n".join(["[parameters]", *lines]))
     command = [
@@ -234,7 +235,7 @@ def test_schemathesis_finds_no_server_error(server, http, trained, riskiest, tmp
         f"{server.url}/v1/openapi.json",
     ]
     options = {
-        "--header": f"Authorization: Bearer {server.token}",
+        "--header": f"Authorization: Bearer {token}",
         "--checks": "not_a_server_error,response_schema_conformance",
         "--phases": "examples,fuzzing",
         "--max-examples": os.environ.get("KNOCKON_FUZZ_EXAMPLES", "8"),

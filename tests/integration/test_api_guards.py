@@ -1,15 +1,19 @@
 """Who may call the API, how much, and that no request makes it fail."""
 
 import re
+from itertools import product
 
 import httpx
 import pytest
 
-from knockon.api.routing import STORES_NOTHING
 from tests.integration.server import Client, serving
 
 READING_POSTS = {"paths", "shocks", "explanations", "applicants", "transaction-scores", "cypher"}
 READING_POSTS |= {"weights", "matches", "memos", "scenario-tables"}
+FOR_ANYONE = {"/portfolios", "/jobs", "/session", "/health", "/metrics"}
+RIGHTS = ["read", "write", "approve"]
+BOOKS = ("granted", "hidden")
+SHARED = {"read_token": "*=read", "token": "*=approve"}
 
 
 @pytest.fixture(scope="module")
@@ -39,14 +43,61 @@ def test_each_route_refuses_a_missing_or_wrong_token(server, routes, authorizati
             assert response.status_code in (401, 429), path
 
 
-def test_each_write_refuses_a_read_only_token(server, routes):
-    with Client(server.url, server.read_token) as reader:
-        assert reader.json("/session")["role"] == "read"
-        for method, path, operation in routes:
-            reads = method == "get" or path.rpartition("/")[2] in READING_POSTS
-            assert (STORES_NOTHING.items() <= operation.items()) == (reads and method != "get")
-            response = reader.request(method, path, content=b"not JSON")
-            assert (response.status_code == 403) != reads, (method, path)
+def needed_for(method, path):
+    """What the manual says of a route. Those that name a job are about the job's portfolio."""
+    if (method, path) == ("delete", "/portfolios/{portfolio}") or path.endswith("/acceptance"):
+        return "approve"
+    if path in FOR_ANYONE:
+        return None
+    return "read" if method == "get" or path.rpartition("/")[2] in READING_POSTS else "write"
+
+
+@pytest.fixture(scope="module")
+def jobs(http):
+    """Two portfolios, each with the job that loaded it."""
+    files = {"files": ("entities.csv", "id,name\nnone,Acme\n")}
+    return {name: http.done(f"/portfolios/{name}/uploads", files=files)["id"] for name in BOOKS}
+
+
+@pytest.mark.parametrize(
+    "role", ["other=approve", *(f"granted={right}" for right in RIGHTS), "*=read", *SHARED]
+)
+def test_each_route_under_each_role(knockon, server, http, jobs, role):
+    """Every request that may pass is faulty in some way, so none starts a job."""
+    where, right = SHARED.get(role, role).split("=")
+    token = (
+        getattr(server, role)
+        if role in SHARED
+        else knockon.json("accounts", "add", f"holder of {role}", "--grant", role)["token"]
+    )
+    faulty = {"content": b"not JSON", "headers": {"Idempotency-Key": "x" * 201}}
+
+    def ask(method, path, portfolio):
+        known = {"portfolio": portfolio, "job": jobs.get(portfolio, portfolio)}
+        filled = re.sub(r"{(\w+)}", lambda name: known.get(name[1], "none"), path)
+        response = client.request(method, filled, **faulty)
+        assert response.status_code < 500, (method, path, response.text)
+        return response.status_code, response.text.replace(known["job"], "JOB")
+
+    with Client(server.url, token) as client:
+        for path, methods in http.json("/openapi.json")["paths"].items():
+            path = path.removeprefix("/v1")
+            is_scoped = "{portfolio}" in path or "{job}" in path
+            for method, portfolio in product(methods, BOOKS if is_scoped else ["*"]):
+                needed, is_seen = needed_for(method, path), where in ("*", portfolio)
+                may = needed is None or (is_seen and RIGHTS.index(right) >= RIGHTS.index(needed))
+                if may and (method, needed) == ("delete", "approve"):
+                    continue
+                status, text = ask(method, path, portfolio)
+                if is_scoped and not is_seen:
+                    _, of_absent = ask(method, path, "absent")
+                    assert status == 404, (method, path, portfolio)
+                    assert text.replace(portfolio, "JOB") == of_absent, (method, path)
+                else:
+                    assert (status == 403) != may, (method, path, portfolio, text)
+                    assert "There is no portfolio" not in text, (method, path, portfolio)
+                    assert "There is no job" not in text, (method, path, portfolio)
+                    assert where == "*" or "hidden" not in text, (method, path)
 
 
 @pytest.mark.parametrize(

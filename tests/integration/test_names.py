@@ -10,7 +10,8 @@ import pytest
 import knockon as library
 from knockon.graphstore import aliases, portfolios
 from knockon.graphstore.facts import storing
-from knockon.graphstore.results import audit
+from knockon.graphstore.results import audit, overrides
+from knockon.graphstore.results.publication import publishing
 from knockon.portfolio.errors import Conflict
 from knockon.workers.operations.data.loading import Load
 from knockon.workers.operations.data.options import LoadOptions
@@ -121,15 +122,18 @@ def test_aliases_count_only_with_their_load_and_never_over_a_newer_decision(stor
 def test_a_merge_does_not_lose_an_override(store, book, name):
     library.load(book, name)
     store.update("MATCH (e:Entity {portfolio: $p}) SET e.grade = 'B'", p=name)
-    portfolio, decision = (
-        portfolios.find(store, name),
-        audit.Decision(by="ann", action="overridden"),
-    )
+
+    def override(firm):
+        with publishing(store, portfolios.find(store, name)) as publication:
+            overrides.override(
+                publication, firm, "G", audit.Decision(by="ann", action="overridden")
+            )
+
     merge = {"portfolio": name, "name": ODD_PLC, "decision": "match"}
-    audit.override(store, portfolio, ODD_PLC, "G", decision)
+    override(ODD_PLC)
     with pytest.raises(library.InputError, match="overridden to the grade G"):
         library.decide_aliases(**merge)
-    audit.override(store, portfolio, ODD, "G", decision)
+    override(ODD)
     assert library.decide_aliases(**merge)["merged"] == 1
 
 

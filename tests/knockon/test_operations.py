@@ -92,8 +92,9 @@ def test_the_route_has_each_option(operation, openapi):
         offered |= {name: each.get("default") for name, each in body["properties"].items()}
         offered |= dict.fromkeys(body.get("required", ()), REQUIRED)
     own = assert_level("http", operation, offered)
+    safe_to_repeat = method != "POST" or operation in (table.PROPOSE, table.REJECT)
     assert own - {"files", "offset", "limit", "format"} == {"portfolio"} | (
-        {"idempotency-key"} if method == "POST" else set()
+        set() if safe_to_repeat else {"idempotency-key"}
     )
     assert operation.read_only == (method == "GET" or STORES_NOTHING.items() <= route.items())
 

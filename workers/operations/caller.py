@@ -1,6 +1,5 @@
 """Who asks for an operation, and on which portfolio: what every order is made from."""
 
-import getpass
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,6 +10,7 @@ from pydantic import BaseModel
 from knockon.graphstore.portfolios import Portfolio, find
 from knockon.graphstore.results.audit import Decision
 from knockon.graphstore.results.models import model_record
+from knockon.graphstore.results.proposals import refuse_unapproved
 from knockon.modelling.catalogue import AUTO, spec_of
 from knockon.portfolio.errors import Conflict
 from knockon.workers.runtime.broker import CPU_QUEUE
@@ -23,7 +23,7 @@ class Caller:
     name: str | None
     """The portfolio's. It may be None if there is only one."""
     user: str | None = None
-    """By default, whoever runs this process."""
+    """By default, the cluster's."""
 
     @cached_property
     def portfolio(self) -> Portfolio:
@@ -32,7 +32,7 @@ class Caller:
     @property
     def by(self) -> str:
         """Who the audit trail names."""
-        return self.user or getpass.getuser()
+        return self.user or self.cluster.by
 
     def decision(self, reason: str | None = None) -> Decision:
         return Decision(by=self.by, reason=reason)
@@ -58,6 +58,8 @@ class Caller:
         queue: str = CPU_QUEUE,
         inputs: Mapping[str, bytes] | None = None,
     ) -> Order:
+        if promotion := getattr(request, "promotion", None):
+            refuse_unapproved(self.portfolio, promotion)
         return Order(kind, self.portfolio.name, request, queue, inputs or {})
 
     def order_using(self, record: dict[str, Any], kind: str, request: BaseModel) -> Order:

@@ -25,9 +25,14 @@ from knockon.workers.operations.data.options import (
 from knockon.workers.operations.enrich.options import EnrichOptions
 from knockon.workers.operations.explain.options import ExplainOptions, WeightsOptions
 from knockon.workers.operations.governance.options import (
+    AcceptOptions,
     CompareOptions,
     OverrideOptions,
     PromoteOptions,
+    ProposalsOptions,
+    ProposeOptions,
+    RejectOptions,
+    RequireApprovalOptions,
     RollbackOptions,
     VerifyOptions,
 )
@@ -77,6 +82,7 @@ if TYPE_CHECKING:
     from knockon.workers.operations.caller import Caller
     from knockon.workers.operations.contagion import orders as contagion
     from knockon.workers.operations.data import orders as data
+    from knockon.workers.operations.governance import orders as governance
     from knockon.workers.operations.memo import orders as memo
     from knockon.workers.operations.names import orders as names
     from knockon.workers.operations.provisions import orders as provisions
@@ -88,6 +94,7 @@ if TYPE_CHECKING:
 else:
     contagion = _OrdersOf("contagion")
     data = _OrdersOf("data")
+    governance = _OrdersOf("governance")
     names = _OrdersOf("names")
     score = _OrdersOf("score")
     train = _OrdersOf("train")
@@ -214,6 +221,26 @@ COMPARE = Operation(
     "compare", CompareOptions, "GET /comparison", command="models compare", read_only=True
 )
 OVERRIDE = Operation("override", OverrideOptions, "POST /overrides")
+REQUIRE_APPROVAL = Operation(
+    "require_approval",
+    RequireApprovalOptions,
+    Absent("Whoever could turn it off would have a way round it."),
+    command="proposals require",
+)
+PROPOSALS = Operation(
+    "proposals", ProposalsOptions, "GET /proposals", command="proposals list", read_only=True
+)
+PROPOSE = Operation("propose", ProposeOptions, "POST /proposals", command="proposals add")
+ACCEPT = JobOperation(
+    "accept",
+    AcceptOptions,
+    "POST /proposals/{proposal}/acceptance",
+    lambda: governance.accept,
+    command="proposals accept",
+)
+REJECT = Operation(
+    "reject", RejectOptions, "POST /proposals/{proposal}/rejection", command="proposals reject"
+)
 
 PATHS = JobOperation("paths", PathsOptions, "POST /paths", lambda: contagion.paths, read_only=True)
 GROUPS = JobOperation("groups", GroupsOptions, "POST /groups", lambda: contagion.groups)

@@ -7,16 +7,19 @@ import secrets
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import pandas as pd
 from pydantic import BaseModel
 
 from knockon.graphstore import disk
+from knockon.graphstore.accounts import SYSTEM, Account
 from knockon.graphstore.connection import Store
 from knockon.graphstore.jobs import records
 from knockon.graphstore.jobs.records import Job, NewJob, State
+from knockon.graphstore.portfolios import absent
+from knockon.graphstore.rights import EVERY
 from knockon.portfolio.errors import Conflict, InputError, Transient, Unavailable
 from knockon.workers.runtime import private
 from knockon.workers.runtime.broker import CPU_QUEUE, GPU_QUEUE, Broker
@@ -85,10 +88,19 @@ class Cluster:
     files: Folder
     revive: Callable[[], object] = lambda: None
     """Starts again those services that have died, if they are ours to start."""
+    by: str = SYSTEM
+    """Whom job records and the audit trail name."""
+    account: Account | None = None
+    """Theirs, if they have shown its token."""
 
     @classmethod
     def of(cls, store: Store, settings: Settings, **more: Any) -> Self:
         return cls(store, Broker(settings.broker_url), Folder(settings.model_url), **more)
+
+    def seen_by(self, account: Account) -> Self:
+        """In this person's name, and without the portfolios on which they have no grant."""
+        store = self.store if EVERY in account.grants else self.store.within(account.grants)
+        return replace(self, store=store, by=account.name, account=account)
 
     def require_worker(self, queue: str = CPU_QUEUE) -> None:
         if not self.broker.workers(queue):
@@ -104,6 +116,8 @@ class Cluster:
 
     def submit(self, order: Order, once: Once | None = None) -> Job:
         """Once this returns, the job will end. With `once`, a repeat gives the first job again."""
+        if not self.store.shows(order.portfolio):
+            raise absent(order.portfolio)
         self.require_worker(order.queue)
         self.store.require_room(disk.RESERVE)
         request, inputs = order.request.model_dump(mode="json"), order.inputs
@@ -116,6 +130,7 @@ class Cluster:
             queue=order.queue,
             request=request,
             folder=f"jobs/{secrets.token_hex(8)}",
+            by=self.by,
             series=order.series,
             fingerprint=once.fingerprint if once else None,
         )

@@ -49,6 +49,17 @@ async function request(path, { method, query = {}, body, headers, signal = visit
   }
 }
 
+/** For the routes that sign a person in. */
+export async function withoutToken(address, body) {
+  const headers = { "Content-Type": "application/json" };
+  const options = body && { method: "POST", headers, body: JSON.stringify(body) };
+  const response = await fetch(address, options).catch(lost);
+  if (!response.ok) throw await refusal(response);
+  return response.json();
+}
+
+export const endSession = () => request("/session", { method: "DELETE", signal: null });
+
 export const path = (...parts) => parts.map((part) => `/${encodeURIComponent(part)}`).join("");
 
 export const get = async (path, query) => (await request(path, { query })).json();

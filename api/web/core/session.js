@@ -1,18 +1,29 @@
-/** What every screen needs to know: what the token may do, and which portfolio is open. */
+/** What every screen needs to know: what the person may do, and which portfolio is open. */
 
 import * as api from "./api.js";
 import { linkWithin } from "./route.js";
 
+const RIGHTS = ["read", "write", "approve"];
+const EVERY = "*";
+
 export const session = {
-  /** The server's `version`, `models`, `rules` and `upload_bytes`. */
+  /** The person's `account` and `grants`, and the server's `models`, `rules` and `upload_bytes`. */
   server: null,
+  /** In the open portfolio or, without one, anywhere. */
   canWrite: false,
+  canApprove: false,
+  /** Cypher needs the right to read everything. */
+  canQuery: false,
   portfolios: [],
   portfolio: null,
   /** The active model's record, and its grades from the safest. */
   model: null,
   grades: [],
 };
+
+/** The server decides. This only spares the user a refusal. */
+export const may = (right, portfolio, { grants } = session.server) =>
+  [portfolio, EVERY].some((name) => RIGHTS.indexOf(grants[name]) >= RIGHTS.indexOf(right));
 
 /** A path of the API under the open portfolio. */
 export const inPortfolio = (...parts) => api.path("portfolios", session.portfolio.name, ...parts);
@@ -29,7 +40,9 @@ export async function enter(name) {
   const grades = Object.entries(model?.scale ?? {}).sort(([, a], [, b]) => a - b);
   Object.assign(session, {
     server,
-    canWrite: server.role === "write",
+    canWrite: portfolio ? may("write", portfolio.name, server) : server.role === "write",
+    canApprove: may("approve", portfolio?.name, server),
+    canQuery: may("read", EVERY, server),
     portfolios,
     portfolio,
     model,
@@ -47,12 +60,4 @@ export const inUnit = (note) => [session.portfolio.unit, note].filter(Boolean).j
 export const scoresFirms = () => Boolean(session.model) && session.model.target !== "transactions";
 
 /** The open portfolio's `regions` and `industries`, in order. */
-export async function sectors() {
-  const { rows } = await api.post("/cypher", {
-    query: `MATCH (e:Entity {portfolio: $portfolio})
-      RETURN collect(DISTINCT e.region), collect(DISTINCT e.industry)`,
-    parameters: { portfolio: session.portfolio.name },
-  });
-  const [regions, industries] = rows[0].map((names) => names.sort());
-  return { regions, industries };
-}
+export const sectors = () => api.get(inPortfolio("sectors"));

@@ -2,6 +2,8 @@
 
 const KEY = "knockon.token";
 const MARK = "#token=";
+const WANTED = "knockon.wanted";
+const WANTED_MILLISECONDS = 10 * 60_000;
 
 export const token = () => sessionStorage.getItem(KEY);
 
@@ -16,11 +18,25 @@ export function keepToken(text) {
   );
 }
 
+/** Notes where a visitor was going. A link with a token then leads there, even in another tab. */
+export function noteAddress() {
+  const wanted = { hash: location.hash, until: Date.now() + WANTED_MILLISECONDS };
+  if (wanted.hash) localStorage.setItem(WANTED, JSON.stringify(wanted));
+}
+
+export const forgetAddress = () => localStorage.removeItem(WANTED);
+
 /** Moves a token from the address to the tab's storage, and says whether there is one now. */
 export function takeToken() {
   if (location.hash.startsWith(MARK)) {
+    const wanted = JSON.parse(localStorage.getItem(WANTED));
     keepToken(location.hash);
-    history.replaceState(null, "", location.pathname);
+    forgetAddress();
+    history.replaceState(
+      null,
+      "",
+      location.pathname + (wanted?.until > Date.now() ? wanted.hash : ""),
+    );
   }
   return Boolean(token());
 }

@@ -1,34 +1,10 @@
-/** The screens before any work: signing in, the welcome, and the dead ends. */
+/** The screens before any work: the welcome, and the dead ends. */
 
 import { html } from "../core/dom.js";
-import { keepToken } from "../core/token.js";
-import { linkButton, primary, submitButton } from "../ui/buttons.js";
-import { field, form, input } from "../ui/forms.js";
+import { session } from "../core/session.js";
+import { linkButton, primary } from "../ui/buttons.js";
 import { card, hint, pageHead, row } from "../ui/layout.js";
-import { failure, notice, prose } from "../ui/states.js";
-
-export function signIn({ onToken, refused }) {
-  function submit({ token }) {
-    keepToken(token);
-    onToken();
-  }
-  return html(
-    "div.stack.narrow",
-    pageHead("Sign in"),
-    refused && notice("error", "The server refused this token", "It may have been changed."),
-    card(
-      "This server asks for a token",
-      html("p", prose("Open the link that `knockon serve` printed, or paste it here.")),
-      form(
-        submit,
-        field("Link or token", input("token", { type: "password", required: true }), {
-          hint: "It is kept until you close this tab.",
-        }),
-        row(submitButton("Continue")),
-      ),
-    ),
-  );
-}
+import { empty, failure, prose } from "../ui/states.js";
 
 const STEPS = [
   ["Upload a spreadsheet", "A table of firms will do. Statements, loans and trade add to it."],
@@ -36,7 +12,17 @@ const STEPS = [
   ["Follow the knock-on", "See how distress could reach a firm, and who loses if it fails."],
 ];
 
-export const welcome = () =>
+export const welcome = () => (session.canWrite ? firstSteps() : nothingGranted());
+
+const nothingGranted = () => [
+  pageHead("Welcome to Knockon"),
+  html(
+    "section.card",
+    empty("You have no portfolio to read yet", "Ask whoever runs Knockon for a grant."),
+  ),
+];
+
+const firstSteps = () =>
   html(
     "div.stack.welcome",
     pageHead("Welcome to Knockon", "Which firms are likely to fail, why, and who gets hit."),

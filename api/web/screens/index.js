@@ -1,9 +1,11 @@
 /**
  * Every screen, by the name in its address. `render` gets the address's parameters. A screen is in
  * the menu if it has a `title`, and else is `under` one that is. Most need an open portfolio, but
- * some work `anywhere`.
+ * some work `anywhere`. `when` says whether the menu lists it.
  */
 
+import { session } from "../core/session.js";
+import { approvals } from "./approvals.js";
 import { cypher } from "./cypher/page.js";
 import { firm } from "./firm/page.js";
 import { firms } from "./firms.js";
@@ -39,8 +41,20 @@ export const SCREENS = new Map(
     names: { render: names, title: "Names", group: "Work" },
     models: { render: models, title: "Models", group: "Work" },
     report: { render: report, under: "models" },
+    approvals: {
+      render: approvals,
+      title: "Approvals",
+      group: "Work",
+      when: () => session.portfolio?.needs_approval,
+    },
     jobs: { render: jobs, title: "Jobs", group: "Work", anywhere: true },
     job: { render: job, under: "jobs", anywhere: true },
-    cypher: { render: cypher, title: "Cypher", group: "Work", anywhere: true },
+    cypher: {
+      render: cypher,
+      title: "Cypher",
+      group: "Work",
+      anywhere: true,
+      when: () => session.canQuery,
+    },
   }),
 );

@@ -38,6 +38,7 @@ const firstSentence = (text) => text.split(/(?<=\.) |:?\n/)[0];
 const COLUMNS = [
   column.token("Job", "id", jobLink),
   column.text("Portfolio", "portfolio"),
+  column.text("By", "by"),
   column.text("State", "state", stateBadge),
   column.moment("Submitted", "submitted"),
   column.number("Time", "seconds", format.duration),

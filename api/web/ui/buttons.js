@@ -31,14 +31,14 @@ export function primary(control) {
   return control;
 }
 
-/** Marks a button that stores something. With a read-only token it is off, and says why. */
+/** Marks a button that stores something. For a reader it is off, and says why. */
 export function writing(control) {
   if (session.canWrite) return control;
   control.querySelector(".icon")?.remove();
   control.prepend(icon("lock"));
   return set(control, {
     disabled: true,
-    title: "This needs the read-write link.",
+    title: "This needs the right to write.",
     "aria-describedby": READ_ONLY_BANNER,
   });
 }

@@ -5,8 +5,8 @@ import { button, submitButton } from "./buttons.js";
 import { field, form, input } from "./forms.js";
 import { row } from "./layout.js";
 
-/** `onConfirm` gets `{ reason }`. */
-export function askForReason(question, effect, verb, onConfirm) {
+/** `onConfirm` gets `{ reason }`, which may be left out unless it is `required`. */
+export function askForReason(question, effect, verb, onConfirm, { required } = {}) {
   function submit(values) {
     dialog.close();
     onConfirm(values);
@@ -18,7 +18,10 @@ export function askForReason(question, effect, verb, onConfirm) {
       submit,
       html("h2", question),
       html("p.muted", effect),
-      field("Reason", input("reason"), { option: "--reason", hint: "For the audit trail." }),
+      field("Reason", input("reason", { required }), {
+        option: "--reason",
+        hint: "For the audit trail.",
+      }),
       row(
         submitButton(verb),
         button("Cancel", () => dialog.close()),

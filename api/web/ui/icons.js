@@ -25,6 +25,7 @@ const PATHS = {
   warning: "M10 3 2 17h16zM10 8v4M10 14.5v.1",
   error: `${ring(10, 10, 7.5)}M7.5 7.5l5 5M12.5 7.5l-5 5`,
   success: `${ring(10, 10, 7.5)}M6.5 10l2.5 2.5 4.5-5`,
+  approvals: "M10 2 3.5 4.5V10c0 4 3 6.5 6.5 8 3.5-1.5 6.5-4 6.5-8V4.5zM7 10l2 2 4-4.5",
   lock: "M4 9h12v8H4zM7 9V6a3 3 0 0 1 6 0v3",
   play: "M6 4v12l10-6z",
   pause: "M7 4v12M13 4v12",

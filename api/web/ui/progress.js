@@ -4,7 +4,8 @@ import * as api from "../core/api.js";
 import { announce, fill, html, scrollToShow, set, turnTo } from "../core/dom.js";
 import { count, duration, title } from "../core/format.js";
 import { href, visitSignal } from "../core/route.js";
-import { button, writing } from "./buttons.js";
+import { may, session } from "../core/session.js";
+import { button } from "./buttons.js";
 import { settingsOf } from "./forms.js";
 import { disclosure, hint } from "./layout.js";
 import { failure, later, notice, prose } from "./states.js";
@@ -14,7 +15,7 @@ function meter() {
   const detail = html("span.hint");
   const bar = html("progress", { "aria-label": "Progress" });
   const problem = html("div.slot");
-  const cancel = writing(button("Cancel", stop, { class: "small", hidden: true }));
+  const cancel = button("Cancel", stop, { class: "small", hidden: true });
   let id;
 
   function stop() {
@@ -25,7 +26,7 @@ function meter() {
     const doing = job.state === "queued" ? "Waiting for a worker" : job.stage || "Starting";
     const steps = job.total ? `${count(job.done)} of ${count(job.total)} · ` : "";
     id = job.id;
-    cancel.hidden = false;
+    cancel.hidden = !may("write", job.portfolio) && job.by !== session.server.account;
     if (stage.textContent !== doing) stage.textContent = doing;
     detail.textContent = `${title(job.kind)} · ${steps}${duration(job.seconds)}`;
     set(bar, { max: job.total, value: job.total ? job.done : null });

@@ -2,9 +2,11 @@
 
 import * as api from "../core/api.js";
 import { fill, html } from "../core/dom.js";
+import { counted } from "../core/format.js";
 import { after, go, href } from "../core/route.js";
-import { enter, session } from "../core/session.js";
-import { READ_ONLY_BANNER } from "./buttons.js";
+import { enter, inPortfolio, session } from "../core/session.js";
+import { signOut } from "../core/sso.js";
+import { READ_ONLY_BANNER, button } from "./buttons.js";
 import { select } from "./forms.js";
 import { icon } from "./icons.js";
 import { firmSearch } from "./search.js";
@@ -52,11 +54,34 @@ async function watchHealth() {
 function drawMenu(screens, section) {
   const item = ([name, { title }]) =>
     html("a", { href: href(name), "aria-current": name === section && "page" }, icon(name), title);
-  const listed = [...screens].filter(([, screen]) => screen.title);
+  const listed = [...screens].filter(([, { title, when }]) => title && (!when || when()));
   const groups = Map.groupBy(listed, ([, screen]) => screen.group);
   menu.replaceChildren(
     ...[...groups].map(([group, items]) => html("div", html("p", group), items.map(item))),
+    person(),
   );
+}
+
+const person = () =>
+  html(
+    "div.person",
+    html("span", session.server.account ?? "Shared link"),
+    button("Sign out", signOut, { class: "small" }),
+  );
+
+/** Nothing of the last person stays on show. */
+export function clearShell() {
+  [menu, picker, standing, health].forEach((part) => fill(part));
+  toolbar.hidden = true;
+}
+
+async function showWaiting(place) {
+  const { account } = session.server;
+  if (!(session.portfolio?.needs_approval && session.canApprove && account)) return;
+  const open = await api.getAll(inPortfolio("proposals"), { state: "open" }).catch(() => []);
+  const count = open.filter(({ by }) => by !== account).length;
+  const link = html("a", { href: href("approvals") }, counted(count, "proposal"));
+  if (count) fill(place, banner("info", "approvals", ["Waiting for your decision: ", link]));
 }
 
 /** The picker stays in place, so that the arrow keys can go through the portfolios. */
@@ -90,7 +115,8 @@ export function drawShell(screens, current) {
   const section = screens.has(current) ? (screens.get(current).under ?? current) : "overview";
   drawMenu(screens, section);
   drawToolbar(section);
-  const readOnly = "This link is read-only. Whatever would store something is locked.";
+  const readOnly = "Your access here is read-only. Whatever would store something is locked.";
+  const waiting = html("div");
   const synthetic = "This portfolio is synthetic. Its figures show the mechanics, not accuracy.";
   fill(
     standing,
@@ -99,7 +125,9 @@ export function drawShell(screens, current) {
     session.portfolio?.unvalidated &&
       banner("warning", "warning", prose(session.portfolio.unvalidated)),
     session.portfolio?.outdated && banner("warning", "warning", outdated(session.portfolio)),
+    waiting,
   );
+  if (section !== "approvals") showWaiting(waiting);
   watchHealth();
 }
 

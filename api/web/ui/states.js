@@ -1,7 +1,7 @@
 /** What is shown while there is nothing to show: loading, empty and failed. */
 
 import { fill, html } from "../core/dom.js";
-import { after } from "../core/route.js";
+import { after, redraw } from "../core/route.js";
 import { button } from "./buttons.js";
 import { icon } from "./icons.js";
 import { row } from "./layout.js";
@@ -46,6 +46,7 @@ export function failure(error, retry) {
     HEADLINES.get(error.status) ?? "That did not work",
     html("p.message", prose(error.message)),
     mayPass && row(button("Try again", retry)),
+    error.status === 401 && row(button("Sign in again", redraw)),
   );
   if (retry && error.status === 503) after(RETRY_SECONDS, () => element.isConnected && retry());
   return element;

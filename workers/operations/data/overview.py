@@ -33,6 +33,7 @@ def summary(store: Store, portfolio: Portfolio) -> dict[str, Any]:
         "outdated": outdated(store, portfolio),
         "unvalidated": unvalidated(store, portfolio),
         "schedule": portfolio.schedule,
+        "needs_approval": portfolio.needs_approval,
         "synthetic": latest.synthetic,
     }
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from knockon.graphstore import backup, portfolios, recovery
+from knockon.graphstore import accounts, backup, portfolios, recovery
 from knockon.graphstore.connection import Store
 from knockon.graphstore.exchange import write_graphml
 from knockon.graphstore.facts.pull import pull
@@ -27,7 +27,8 @@ def name_after(path: Path) -> str:
 
 
 def delete(store: Store, files: Folder, portfolio: Portfolio) -> None:
-    """Its jobs go too, since their results hold its data."""
+    """Its jobs go too, since their results hold its data. So do the grants on its name."""
+    accounts.withdraw_all(store, portfolio.name)
     for job in records.of_portfolio(store, portfolio.name):
         forget(store, files, job)
     recovery.delete(store, portfolio)

@@ -7,9 +7,10 @@ from knockon.evaluation.reports.verdict import beats_chance
 from knockon.evaluation.validation import CROSS_VALIDATION
 from knockon.graphstore.connection import Store
 from knockon.graphstore.portfolios import Portfolio, find
-from knockon.graphstore.results import audit
+from knockon.graphstore.results import audit, overrides, proposals
 from knockon.graphstore.results.audit import Action, Decision, KeyedDecision, entry_of
 from knockon.graphstore.results.models import model_record, model_records
+from knockon.graphstore.results.publication import publishing
 from knockon.modelling.origin import Origin
 from knockon.portfolio.errors import Conflict, InputError, KnockonError
 from knockon.workers.operations.governance.options import OverrideOptions
@@ -87,20 +88,28 @@ def override(
     store: Store, name: str | None, options: OverrideOptions, by: str, once: Once | None = None
 ) -> dict[str, Any]:
     """Gives the audit entry. With `once`, a repeat changes nothing, and gives the first one."""
-    portfolio, firm, new_grade = find(store, name), options.firm, options.grade
+    portfolio = find(store, name)
     action = Action.WITHDRAWN if options.withdraw else Action.OVERRIDDEN
     decision = Decision(action=action, by=by, reason=options.reason)
     if once:
         decision = KeyedDecision(**dict(decision), key=once.job_id, fingerprint=once.fingerprint)
         if entry := entry_of(store, portfolio, decision):
             return entry
+    proposals.refuse_unapproved(portfolio, decision)
+    check_override(store, portfolio, options)
+    with publishing(store, portfolio) as publication:
+        overrides.override(publication, options.firm, options.grade, decision)
+    return audit.trail(store, find(store, portfolio.name), options.firm)[-1]
+
+
+def check_override(store: Store, portfolio: Portfolio, options: OverrideOptions) -> str:
+    """Refuses one that cannot be set. Gives the model's own grade."""
     active = model_record(store, portfolio, None)
     if of_transactions(active):
         raise InputError(f"The models of {portfolio.name} score transactions: no firm has a grade.")
     scale = active["scale"]
-    if new_grade is not None and new_grade not in scale:
-        raise InputError(f"There is no grade {new_grade!r}. The scale has {', '.join(scale)}.")
-    if options.withdraw and firm not in audit.overridden_grades(store, portfolio):
-        raise InputError(f"{firm!r} has no override to withdraw.")
-    audit.override(store, portfolio, firm, new_grade, decision)
-    return audit.trail(store, find(store, portfolio.name), firm)[-1]
+    if options.grade is not None and options.grade not in scale:
+        raise InputError(f"There is no grade {options.grade!r}. The scale has {', '.join(scale)}.")
+    if options.withdraw and options.firm not in audit.overridden_grades(store, portfolio):
+        raise InputError(f"{options.firm!r} has no override to withdraw.")
+    return overrides.model_grade(store, portfolio, options.firm)

@@ -7,6 +7,7 @@ from typing import Self
 from knockon.graphstore.facts.loading import Loaded
 from knockon.graphstore.portfolios import head
 from knockon.graphstore.results.audit import Decision
+from knockon.graphstore.results.proposals import refuse_unapproved
 from knockon.modelling.outside.reference import StandIn, why_reference
 from knockon.modelling.tasks import task_of
 from knockon.portfolio.snapshot import Snapshot
@@ -51,7 +52,9 @@ class MainJob:
     def load(self, cluster: Cluster, progress: Progress = unwatched) -> tuple[Loaded, Order]:
         name, tables = self.pending.portfolio, self.pending.tables
         caller, store, recipe = Caller(cluster, name), cluster.store, self.request.recipe
-        target_of(store, head(store, name), self.labelled, self.target)
+        target_of(store, stored := head(store, name), self.labelled, self.target)
+        if stored and self.request.promotion:
+            refuse_unapproved(stored, self.request.promotion)
         if self.request.source:
             source_of(cluster, self.request.source, name).check(Snapshot.from_tables(tables))
         caller.queue_for([recipe.model], recipe.device)

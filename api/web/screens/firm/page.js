@@ -11,7 +11,6 @@ import { bullets, card, columns, figures, hint, pageHead, stack, tabs } from "..
 import { DEFAULTED, UNRATED, firmDetails, gradeBadge, gradeInUse, pdInUse } from "../../ui/risk.js";
 import { empty, later } from "../../ui/states.js";
 import { failureButton } from "../stress/page.js";
-import { hasSuppliers } from "../suppliers/page.js";
 import { explanation, whatIf } from "./explanation.js";
 import { details, events, peers, scores, statements } from "./records.js";
 
@@ -19,7 +18,7 @@ export async function firm({ id }) {
   const firm = await api.get(inPortfolio("firms", id));
   const hasNetwork = session.portfolio.relations > 0;
   const actions = hasNetwork && [
-    (await hasSuppliers(id)) && linkButton("Its suppliers", "suppliers", { buyer: id }),
+    firm.has_suppliers && linkButton("Its suppliers", "suppliers", { buyer: id }),
     linkButton("How could distress reach it?", "network", { id, paths: "in" }),
     primary(failureButton(id)),
   ];

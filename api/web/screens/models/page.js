@@ -1,7 +1,7 @@
 /** A portfolio's models: training, choosing the active one, and the audit trail. */
 
 import * as api from "../../core/api.js";
-import { fill, html } from "../../core/dom.js";
+import { fill, html, turnTo } from "../../core/dom.js";
 import * as format from "../../core/format.js";
 import { href, remember } from "../../core/route.js";
 import { inPortfolio, session } from "../../core/session.js";
@@ -10,6 +10,7 @@ import * as column from "../../ui/columns.js";
 import { askForReason } from "../../ui/confirming.js";
 import { bullets, card, pageHead, row } from "../../ui/layout.js";
 import { jobList, jobWithId, recentJobs } from "../../ui/progress.js";
+import { AWAITS, propose } from "../../ui/proposing.js";
 import { refreshShell } from "../../ui/shell.js";
 import { notice, prose, slot } from "../../ui/states.js";
 import { remoteTable } from "../../ui/table.js";
@@ -26,14 +27,20 @@ export async function models({ job: asked }) {
     return outcome(job);
   });
   const submit = (path, body) => jobs.start(api.submission(path, body));
+  const proposed = html("div.slot");
   let hadModel;
+
+  async function suggest(terms) {
+    turnTo(fill(proposed, await propose(terms)));
+    fill(trail, auditTrail());
+  }
 
   async function draw() {
     const all = await api.getAll(inPortfolio("models"));
     if (hadModel !== Boolean(session.model)) fill(form, training(submit));
     hadModel = Boolean(session.model);
     fill(trail, all.length > 0 && auditTrail());
-    return all.length > 0 && [!session.model && noneActive(), registry(all, submit)];
+    return all.length > 0 && [!session.model && noneActive(), registry(all, submit, suggest)];
   }
 
   async function changed() {
@@ -52,6 +59,7 @@ export async function models({ job: asked }) {
   return [
     pageHead("Models", "The active model gives the portfolio its PDs, grades and reasons."),
     jobs.element,
+    proposed,
     trained.element,
     form,
     trail,
@@ -65,11 +73,13 @@ const training = (submit) =>
   );
 
 const noneActive = () =>
-  notice(
-    "warning",
-    "No model is active, since none is better than chance",
-    html("p", "Load more defaults, or columns that tell of risk, and train again."),
-  );
+  session.portfolio.needs_approval
+    ? notice("warning", "No model is active, since none is approved yet")
+    : notice(
+        "warning",
+        "No model is active, since none is better than chance",
+        html("p", "Load more defaults, or columns that tell of risk, and train again."),
+      );
 
 function outcome({ kind, result }) {
   const isActive = result.model_id === session.portfolio.model;
@@ -134,19 +144,18 @@ function doubtAbout({ beats_chance, validated_here }) {
   return validated_here ? "" : " The level of this model's PDs is not validated on this book.";
 }
 
-function registry(all, submit) {
+function registry(all, submit, suggest) {
   const previous = all.find((model) => model.previous)?.id;
-  const change = (verb, question, path, { doubt = "", target, ...attributes }) =>
-    writing(
-      button(
-        verb,
-        () =>
-          askForReason(question, EFFECT + doubt, verb, (body) =>
-            submit(path, { ...body, ...target }),
-          ),
-        attributes,
-      ),
-    );
+  const needsApproval = session.portfolio.needs_approval;
+  const change = (verb, question, path, { doubt = "", target, terms, ...attributes }) => {
+    const make = () =>
+      askForReason(question, EFFECT + doubt, verb, (body) => submit(path, { ...body, ...target }));
+    const ask = () =>
+      askForReason(question, AWAITS + doubt, "Propose", (body) => suggest({ ...body, ...terms }), {
+        required: true,
+      });
+    return writing(button(verb, needsApproval ? ask : make, attributes));
+  };
   const status = (active, { id, ...model }) =>
     active
       ? html("span.state.done", "Active")
@@ -154,6 +163,7 @@ function registry(all, submit) {
           class: "small",
           "aria-label": `Promote ${id}`,
           doubt: doubtAbout(model),
+          terms: { promote: id },
         });
   const report = (model) => html("a", { href: href("report", { model }) }, model);
   const actions =
@@ -165,7 +175,7 @@ function registry(all, submit) {
           `Roll back to ${previous}`,
           `Go back from ${session.portfolio.model} to ${previous}?`,
           inPortfolio("rollback"),
-          { target: { to: previous } },
+          { target: { to: previous }, terms: { rollback: true } },
         ),
     );
   return card(
@@ -205,6 +215,7 @@ const auditTrail = () =>
         column.firm(),
         column.grade("Grade", "grade"),
         column.text("By", "by"),
+        column.text("Approved by", "approved_by"),
         column.sentence("Reason", "reason"),
         column.sentence("Detail", "detail"),
       ],

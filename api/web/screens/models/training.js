@@ -50,6 +50,7 @@ export function trainingForm(train) {
     disclosure("More options", fields(furtherFields())),
     choice("Worse accounts may never lower a PD", { name: "monotone" }, { option: "--monotone" }),
     session.model &&
+      !session.portfolio.needs_approval &&
       choice("Make it the active model", { name: "promote" }, { option: "--promote" }),
     row(writing(submitButton("Train"))),
   );

@@ -55,14 +55,6 @@ export async function suppliers({ job, buyer: asked }) {
   return [head, html("section.card", runner.under(settings)), runner.element];
 }
 
-export async function hasSuppliers(id) {
-  const { rows } = await api.post("/cypher", {
-    query: "RETURN EXISTS { ()-[:SUPPLIES]->(:Entity {portfolio: $portfolio, id: $id}) }",
-    parameters: { portfolio: session.portfolio.name, id },
-  });
-  return rows[0][0];
-}
-
 /** The last ranking of suppliers, or the last for this buyer. */
 async function newest(buyer) {
   const wanted = (request) => request.rule === "supply" && (!buyer || request.buyer === buyer);

@@ -4,7 +4,7 @@ import * as api from "../../core/api.js";
 import { fill, html, scrollToShow } from "../../core/dom.js";
 import * as format from "../../core/format.js";
 import { go } from "../../core/route.js";
-import { session } from "../../core/session.js";
+import { may, session } from "../../core/session.js";
 import { button, primary } from "../../ui/buttons.js";
 import { form, valuesOf } from "../../ui/forms.js";
 import { card, columns, facts, pageHead, row, stack } from "../../ui/layout.js";
@@ -63,7 +63,9 @@ export function upload({ append, job, next }) {
   async function dryRun() {
     runner.clear();
     if (!files.chosen().length) return null;
-    if (!session.canWrite) return { fault: "Uploading needs the read-write link." };
+    if (into.chosen() && !may("write", into.chosen())) {
+      return { fault: `Uploading needs the right to write in “${into.chosen()}”.` };
+    }
     const fault = into.chosen() ? await faultOf(files.chosen()) : "Give the portfolio a name.";
     return fault ? { fault } : request(["dry_run", true]);
   }
