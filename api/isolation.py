@@ -5,6 +5,7 @@ hold it whole first. A process can be watched, and ended as soon as it holds too
 """
 
 import multiprocessing
+import signal
 import threading
 import time
 from collections.abc import Mapping
@@ -65,6 +66,7 @@ def _await_answer(pipe: Connection, pid: int | None, limits: Limits) -> None:
 def _answer(
     pipe: Connection, address: Address, query: str, parameters: Mapping[str, Any], limits: Limits
 ) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C on the server reaches this process too
     try:
         with Store(address) as store:
             pipe.send(read_only(store, query, parameters, limits))

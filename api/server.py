@@ -19,6 +19,7 @@ from knockon.api.errors import handle_errors
 from knockon.api.gate import PREFIX, Gate
 from knockon.api.routes import (
     approvals,
+    book,
     contagion,
     cypher,
     firms,
@@ -33,6 +34,7 @@ from knockon.api.routes import (
     service,
 )
 from knockon.api.settings import ApiSettings
+from knockon.api.stopping import is_no_cut_request
 from knockon.portfolio.errors import Unavailable
 from knockon.workers.runtime.cluster import Cluster
 
@@ -63,6 +65,7 @@ def application(cluster: Cluster, settings: ApiSettings) -> ASGIApp:
     handle_errors(app)
     for subject in (
         firms,
+        book,
         portfolios,
         scores,
         models,
@@ -97,6 +100,7 @@ def listen(host: str, port: int) -> socket.socket:
 def run(cluster: Cluster, settings: ApiSettings, listener: socket.socket) -> None:
     """There is no access log, since a path or a query may name a client's firm."""
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("uvicorn.error").addFilter(is_no_cut_request)
     config = uvicorn.Config(
         application(cluster, settings),
         log_config=None,

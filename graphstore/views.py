@@ -20,6 +20,7 @@ from knockon.graphstore.results.models import model_record, outdated_notice
 from knockon.portfolio.errors import NotFound
 from knockon.portfolio.exposure import by_part
 from knockon.portfolio.standing import DEFAULT, PERFORMING
+from knockon.portfolio.timeline.asof import PUBLICATION_LAG
 from knockon.portfolio.unrated import UNRATED
 
 PATIENCE_SECONDS = 8
@@ -301,9 +302,18 @@ def scores(store: Store, name: str, span: Span) -> Page:
 
 
 def score_history(store: Store, name: str, firm_id: str, span: Span) -> Page:
-    """The firm's scores from the active model, newest first."""
+    """The firm's scores from the active model, newest first.
+
+    A year without a statement is scored too, so `statement` is the newest one known by then.
+    """
     match = f"MATCH (e)-[:SCORED]->(s:Score){_ACTIVE}"
-    expression = _paged(match, "s.as_of DESC, s.date DESC", _SCORE)
+    known = f"coalesce(n.available, n.date + duration({{days: {PUBLICATION_LAG.days}}}))"
+    statement = (
+        f"head(COLLECT {{ MATCH (e)-[:REPORTED]->(n) WHERE {known} <= s.as_of "
+        "RETURN toString(n.date) ORDER BY n.date DESC LIMIT 1 })"
+    )
+    item = f"{_SCORE.removesuffix('}')}, statement: {statement}}}"
+    expression = _paged(match, "s.as_of DESC, s.date DESC", item)
     return _page(store, name, expression, firm_id, **vars(span))
 
 
@@ -424,6 +434,35 @@ def watch_list(store: Store, name: str, span: Span) -> Page:
     )
     page = _page(store, name, _paged(match, "n.rank", "properties(n)"), **vars(span))
     return replace(page, items=[_without(public(row), "portfolio") for row in page.items])
+
+
+def overrides(store: Store, name: str, span: Span) -> Page:
+    """The firms whose grade an analyst has set and not withdrawn, the newest decision first."""
+    match = (
+        "MATCH (n:AuditEntry {_owner: p.owner})<-[:HAS]-(e:Entity) "
+        "WHERE e._override IS NOT NULL AND n.grade IS NOT NULL AND n._since <= p.publications "
+        "WITH e, n ORDER BY n._since WITH e, last(collect(n)) AS n"
+    )
+    decided = "n{override: n.grade, grade_then: n.model_grade, .at, .by, .reason}"
+    page = _page(
+        store, name, _paged(match, "n.at DESC", f"[{_brief('e')}, {decided}]"), **vars(span)
+    )
+    return replace(page, items=[brief | decision for brief, decision in page.items])
+
+
+def imputed(store: Store, name: str, firm_id: str | None, span: Span) -> Page:
+    """The values of the latest imputation, of one firm or of all."""
+    match = (
+        "MATCH (e:Entity)-[:HAS]->(n:Imputed)-[:OF]->"
+        "(a:Analysis {_owner: p.owner, kind: 'imputation', latest: true})"
+    )
+    item = (
+        "n{.id, name: e.name, .table, date: toString(n.date), .column, .value, .low, .high, "
+        "revision: a.revision}"
+    )
+    look = _look if firm_id is None else partial(_of_firm, firm=firm_id)
+    expression = _paged(match, "n.id, n.date DESC, n.column", item)
+    return Page(*look(store, name, expression=expression, **vars(span)))
 
 
 def suspect_transactions(store: Store, name: str, span: Span) -> Page:

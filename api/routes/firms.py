@@ -108,13 +108,17 @@ def neighbourhood(
     return _as_it_is(found | vars(span))
 
 
-@router.get("/firms/{firm}/scores", response_model=Paged[Score])
+class PastScore(Score):
+    statement: str | None = Field(description="The date of the newest one known on `as_of`.")
+
+
+@router.get("/firms/{firm}/scores", response_model=Paged[PastScore])
 def score_history(
     portfolio: PortfolioName, firm: FirmId, cluster: Services, wanted: Listing
 ) -> Any:
     """Its scores from the active model, newest first."""
     view = partial(views.score_history, cluster.store, portfolio, firm)
-    return wanted.of_view(view, f"{firm} scores", list(Score.model_fields))
+    return wanted.of_view(view, f"{firm} scores", list(PastScore.model_fields))
 
 
 @router.get("/firms/{firm}/statements", response_model=Paged[dict[str, Any]])

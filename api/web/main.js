@@ -1,6 +1,7 @@
 /** Starts the page, and shows the screen that the address names. */
 
 import { announce, fill } from "./core/dom.js";
+import { scrollBack } from "./core/place.js";
 import { beginVisit } from "./core/route.js";
 import { enter, session } from "./core/session.js";
 import { returnFromProvider } from "./core/sso.js";
@@ -39,7 +40,7 @@ async function show() {
   if (visit.signal.aborted) return;
 
   fill(main, page);
-  scrollTo(0, 0);
+  scrollBack();
   const heading = main.querySelector("h1");
   document.title = `${heading.textContent} · Knockon`;
   if (isChoosingPortfolio()) announce(document.title);

@@ -34,10 +34,15 @@ class Thresholds:
 
     def __post_init__(self) -> None:
         for option, value in vars(self).items():
-            if not 0 < value <= 1 or (option == "control" and value == 1):
+            if not 0 <= value <= 1:
                 raise InputError(
                     f"--{option} must be between 0 and 1, not {value}. Write 25% as 0.25."
                 )
+            # The page takes per cent, so these must read rightly in either unit.
+            if value == 0:
+                raise InputError(f"--{option} must be more than 0.")
+            if option == "control" and value == 1:
+                raise InputError("--control must be less than all of the votes.")
 
 
 def groups(network: Network, thresholds: Thresholds) -> Result:

@@ -66,7 +66,7 @@ export const get = async (path, query) => (await request(path, { query })).json(
 export const getText = async (path) => (await request(path)).text();
 export const post = async (path, body = {}) => (await request(path, { body })).json();
 export const put = async (path, body) => (await request(path, { method: "PUT", body })).json();
-export const remove = async (path) => (await request(path, { method: "DELETE" })).json();
+export const remove = (path) => request(path, { method: "DELETE" });
 
 /** Every item of a paged list. */
 export async function getAll(path, query) {

@@ -5,14 +5,22 @@ const HOME = "overview";
 let controller = new AbortController();
 let portfolio;
 
-/** Without the values that are missing or empty. */
-export const queryString = (values) =>
-  String(new URLSearchParams(Object.entries(values).filter(([, v]) => v != null && v !== "")));
+/** Without the values that are missing or empty. A list repeats its name. */
+export function queryString(values) {
+  const pairs = Object.entries(values).flatMap(([name, value]) =>
+    [value].flat().map((each) => [name, each]),
+  );
+  return String(new URLSearchParams(pairs.filter(([, value]) => value != null && value !== "")));
+}
 
 function current() {
   const [, screen, query] = location.hash.match(/^(?:#\/?)?([^?]*)\??(.*)$/s);
-  return { screen: screen || HOME, parameters: Object.fromEntries(new URLSearchParams(query)) };
+  const pairs = new URLSearchParams(query);
+  return { screen: screen || HOME, parameters: Object.fromEntries(pairs), pairs };
 }
+
+/** Every value of a parameter that the address repeats. */
+export const repeated = (name) => current().pairs.getAll(name);
 
 /** Ends the requests and timers of the screen that was shown until now. */
 export function beginVisit() {
@@ -43,7 +51,7 @@ export function go(screen, parameters) {
 
 /** Notes a screen's state in the address, for Back and for links, without drawing it anew. */
 export function remember(parameters) {
-  history.replaceState(null, "", href(current().screen, parameters));
+  history.replaceState(history.state, "", href(current().screen, parameters));
 }
 
 export const redraw = () => dispatchEvent(new HashChangeEvent("hashchange"));

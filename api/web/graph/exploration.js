@@ -3,6 +3,7 @@
 import * as api from "../core/api.js";
 import { announce, fill, html } from "../core/dom.js";
 import * as format from "../core/format.js";
+import { keeping, placeOf } from "../core/place.js";
 import { inPortfolio } from "../core/session.js";
 import { failure, notice } from "../ui/states.js";
 import { firmNode } from "./marks.js";
@@ -20,6 +21,7 @@ export class Exploration {
   #route = [];
   #opening = new Set();
   #problem = html("div.slot");
+  #keep = keeping("network");
   #onChange;
   #view;
 
@@ -40,8 +42,16 @@ export class Exploration {
     return page && page.total - page.shown;
   }
 
+  /** Opens the first firm, or after Back or a reload, all that was open. */
+  async begin() {
+    const [first] = this.firms.keys();
+    for (const [id, shown] of placeOf("network") ?? [[first]]) {
+      if (this.firms.has(id)) await this.open(id, shown || undefined);
+    }
+  }
+
   /** Adds the firm's next page of counterparties. */
-  async open(id) {
+  async open(id, limit = NEIGHBOURS_AT_ONCE) {
     if (this.#opening.has(id) || this.remaining(id) === 0) return;
     if (this.firms.size + NEIGHBOURS_AT_ONCE > MOST_NODES) {
       const advice = "Select a firm and start again from there.";
@@ -50,12 +60,12 @@ export class Exploration {
     }
     this.#opening.add(id);
     try {
-      await this.#fetchPage(id);
+      await this.#fetchPage(id, limit);
       fill(this.#problem);
     } catch (error) {
       fill(
         this.#problem,
-        failure(error, () => this.open(id)),
+        failure(error, () => this.open(id, limit)),
       );
     } finally {
       this.#opening.delete(id);
@@ -78,10 +88,10 @@ export class Exploration {
     }
   }
 
-  async #fetchPage(id) {
+  async #fetchPage(id, limit) {
     const offset = this.opened.get(id)?.shown ?? 0;
     const path = inPortfolio("firms", id, "neighbourhood");
-    const { items, total } = await api.get(path, { offset, limit: NEIGHBOURS_AT_ONCE });
+    const { items, total } = await api.get(path, { offset, limit });
     for (const { relations, ...firm } of items) {
       this.firms.set(firm.id, firm);
       for (const relation of relations) {
@@ -91,6 +101,7 @@ export class Exploration {
     }
     const shown = offset + items.length;
     this.opened.set(id, { shown, total });
+    this.#keep([...this.opened].map(([id, { shown }]) => [id, shown]));
     announce(`${format.nameOf(this.firms.get(id))}: ${shown} of ${total} counterparties shown.`);
     this.#draw();
   }

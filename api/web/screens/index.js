@@ -7,15 +7,19 @@
 import { session } from "../core/session.js";
 import { approvals } from "./approvals.js";
 import { cypher } from "./cypher/page.js";
+import { deleted } from "./deleting.js";
 import { firm } from "./firm/page.js";
 import { firms } from "./firms.js";
 import { groups } from "./groups.js";
+import { imputations } from "./imputations.js";
 import { job, jobs } from "./jobs.js";
 import { memo } from "./memo.js";
+import { comparison } from "./models/comparison.js";
 import { models } from "./models/page.js";
 import { report } from "./models/report.js";
 import { names } from "./names/page.js";
 import { network } from "./network/page.js";
+import { overrides } from "./overrides.js";
 import { overview } from "./overview.js";
 import { stress } from "./stress/page.js";
 import { provisions } from "./provisions/page.js";
@@ -27,9 +31,11 @@ import { upload } from "./upload/page.js";
 export const SCREENS = new Map(
   Object.entries({
     overview: { render: overview, title: "Overview", group: "Portfolio" },
+    deleted: { render: deleted, under: "overview", anywhere: true },
     firms: { render: firms, title: "Firms", group: "Portfolio" },
     firm: { render: firm, under: "firms" },
     memo: { render: memo, under: "firms" },
+    overrides: { render: overrides, title: "Overrides", group: "Portfolio" },
     provisions: { render: provisions, title: "Provisions", group: "Portfolio" },
     network: { render: network, title: "Network", group: "Contagion" },
     stress: { render: stress, title: "Stress test", group: "Contagion" },
@@ -39,7 +45,9 @@ export const SCREENS = new Map(
     groups: { render: groups, title: "Groups", group: "Contagion" },
     upload: { render: upload, title: "Upload", group: "Work", anywhere: true },
     names: { render: names, title: "Names", group: "Work" },
+    imputations: { render: imputations, title: "Imputations", group: "Work" },
     models: { render: models, title: "Models", group: "Work" },
+    comparison: { render: comparison, under: "models" },
     report: { render: report, under: "models" },
     approvals: {
       render: approvals,

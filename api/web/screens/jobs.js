@@ -26,12 +26,14 @@ const KINDS = {
   mitigate: "Mitigation",
   reconstruct: "Reconstruction",
   similarity: "Peers",
+  impute: "Imputation",
 };
 
 const kindOf = ({ kind, request }) =>
   request.dry_run ? "Preview" : (KINDS[kind] ?? format.title(kind.replaceAll("-", " ")));
 const stateBadge = (state) => html(`span.state.${state}`, format.title(state));
-const jobLink = (id, job) => html("a", { href: href("job", { id }) }, kindOf(job));
+const jobLink = (id, job) =>
+  html("a", { href: href("job", { portfolio: job.portfolio, id }) }, kindOf(job));
 
 const firstSentence = (text) => text.split(/(?<=\.) |:?\n/)[0];
 
@@ -41,12 +43,14 @@ const COLUMNS = [
   column.text("By", "by"),
   column.text("State", "state", stateBadge),
   column.moment("Submitted", "submitted"),
-  column.number("Time", "seconds", format.duration),
+  column.number("Time", "seconds", (seconds, job) =>
+    api.hasEnded(job) ? format.duration(seconds) : format.MISSING,
+  ),
   column.sentence("Problem", "error", ({ message }) => prose(firstSentence(message))),
 ];
 
 export async function jobs() {
-  const [active, history] = [html("div.slot"), html("div")];
+  const [active, history] = [html("div.slot"), allJobs()];
   const cards = new Map();
   let seen;
 
@@ -59,7 +63,8 @@ export async function jobs() {
   async function refresh() {
     const recent = await recentJobs(null, null, 50);
     const states = recent.map(({ id, state }) => id + state).join();
-    if (states === seen || history.matches(":focus-within")) return;
+    if (states === seen) return;
+    if (seen != null) history.refresh();
     seen = states;
     const open = recent.filter((job) => !api.hasEnded(job)).slice(-MOST_FOLLOWED);
     open.forEach((job) => cards.has(job.id) || cards.set(job.id, activeCard(job)));
@@ -67,7 +72,6 @@ export async function jobs() {
       active,
       open.map((job) => cards.get(job.id)),
     );
-    fill(history, allJobs());
   }
 
   /** The banner tells of a server that is lost meanwhile. */
@@ -86,6 +90,7 @@ const allJobs = () =>
   paged({
     label: "Jobs",
     size: 20,
+    asks: () => "jobs",
     fetchPage: (span) => api.get("/jobs", span),
     draw: (rows) => table("Jobs", COLUMNS, rows),
     nothing: empty("No job has run yet", "Uploads, training and analyses will be listed here."),
@@ -113,6 +118,7 @@ function destination({ id, kind, request, result }) {
   if (["stress", "groups", "provisions"].includes(kind)) return [kind, { job: id }];
   if (["reverse", "support", "mitigate", "reconstruct"].includes(kind))
     return ["remedies", { job: id }];
+  if (kind === "impute") return ["imputations", {}];
   if (kind === "explain") return ["firm", { id: request.firm }];
   if (kind === "trace") return ["network", { id: request.id, paths: request.direction ?? "in" }];
   return kind.startsWith("train") ? ["report", { model: result.model_id }] : ["overview", {}];

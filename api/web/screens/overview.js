@@ -14,6 +14,8 @@ import { card, columns, figures, pageHead, row } from "../ui/layout.js";
 import { DEFAULTED, STANDINGS, UNRATED, gradeBadge } from "../ui/risk.js";
 import { empty, notice, prose } from "../ui/states.js";
 import { localTable, remoteTable } from "../ui/table.js";
+import { deletion } from "./deleting.js";
+import { migration } from "./migration.js";
 
 const MOST_SECTORS = 50;
 const SUPPLIER_ORDERS = [
@@ -35,10 +37,10 @@ export async function overview() {
   const reportName = portfolio.unvalidated ? "Report" : "Validation report";
   const report = model && linkButton(reportName, "report", { model: portfolio.model });
   const head = pageHead(portfolio.name, subtitle.filter(Boolean).join(" · "), report);
-  if (scoresFirms()) return [head, book(await api.get(inPortfolio("overview")))];
+  if (scoresFirms()) return [head, book(await api.get(inPortfolio("overview"))), deletion()];
   const held = TABLES.filter((table) => portfolio[table]);
   const sizes = held.map((table) => [format.title(table), format.count(portfolio[table])]);
-  return [head, figures(...sizes), model ? transactions() : nextStep()];
+  return [head, figures(...sizes), model ? transactions() : nextStep(), deletion()];
 }
 
 const nextStep = () =>
@@ -53,6 +55,8 @@ const nextStep = () =>
   );
 
 function book({ book, defaulted, grades, industries, regions, parts, notices, ...apart }) {
+  const months = session.model.horizon_months;
+  const horizon = months ? ` within ${format.counted(months, "month")}` : "";
   const hasLoans = parts.some(({ exposure }) => exposure > 0);
   const spend = session.portfolio.relations > 0 && suppliers();
   const exposure = parts.reduce((sum, part) => sum + part.exposure, 0);
@@ -65,7 +69,7 @@ function book({ book, defaulted, grades, industries, regions, parts, notices, ..
     notices.map((text) => notice("warning", "From the last scoring", html("p", prose(text)))),
     figures(
       ["Live firms", format.count(book.firms), "Scored, and still in business"],
-      ["Mean PD", format.pd(book.mean_pd), "Probability of default"],
+      ["Mean PD", format.pd(book.mean_pd), `Probability of default${horizon}`],
       hasLoans && ["Exposure", format.shortAmount(exposure), inUnit(exposureNote(exposure, book))],
       hasLoans && [
         "Expected loss",
@@ -80,6 +84,7 @@ function book({ book, defaulted, grades, industries, regions, parts, notices, ..
     ),
     !hasLoans && spend,
     byGrade(grades, hasLoans),
+    migration(),
     byStanding(parts, debtsLeftOut(apart.starting_later, apart.ended_in_default), hasLoans),
     sectors.length > 0 && columns(sectors),
     watchList(),

@@ -1,4 +1,4 @@
-/** A dialogue that asks for the audit trail's reason before something changes. */
+/** A dialogue that asks before something changes, mostly for the audit trail's reason. */
 
 import { html } from "../core/dom.js";
 import { button, submitButton } from "./buttons.js";
@@ -7,6 +7,12 @@ import { row } from "./layout.js";
 
 /** `onConfirm` gets `{ reason }`, which may be left out unless it is `required`. */
 export function askForReason(question, effect, verb, onConfirm, { required } = {}) {
+  const help = { option: "--reason", hint: "For the audit trail." };
+  ask(question, effect, verb, onConfirm, field("Reason", input("reason", { required }), help));
+}
+
+/** `onConfirm` gets the values of the `fields`. */
+export function ask(question, effect, verb, onConfirm, ...fields) {
   function submit(values) {
     dialog.close();
     onConfirm(values);
@@ -18,10 +24,7 @@ export function askForReason(question, effect, verb, onConfirm, { required } = {
       submit,
       html("h2", question),
       html("p.muted", effect),
-      field("Reason", input("reason", { required }), {
-        option: "--reason",
-        hint: "For the audit trail.",
-      }),
+      fields,
       row(
         submitButton(verb),
         button("Cancel", () => dialog.close()),

@@ -17,9 +17,22 @@ export const input = (name, attributes) =>
 export const numberInput = (name, attributes) =>
   input(name, { type: "number", step: "any", min: 0, ...attributes });
 
-/** Typed in per cent, and read as a share. */
-export const percentInput = (name, attributes) =>
-  numberInput(name, { max: 100, "data-percent": true, ...attributes });
+/**
+ * Typed in per cent, and read as a share. Unlike `min` and `max`, `above` and `below` refuse the
+ * bound itself. The server would too, but it speaks of shares.
+ */
+export function percentInput(name, { above, below, ...attributes } = {}) {
+  const control = numberInput(name, { max: 100, "data-percent": true, ...attributes });
+  control.addEventListener("input", () => {
+    const typed = control.valueAsNumber;
+    const low = typed <= above ? `Give more than ${above}%.` : "";
+    control.setCustomValidity(typed >= below ? `Give less than ${below}%.` : low);
+  });
+  return control;
+}
+
+/** A share as the value of a `percentInput`. */
+export const inPerCent = (share) => (share == null ? null : Number((100 * share).toPrecision(12)));
 
 export const textArea = (name, attributes, text) =>
   html("textarea", { name, rows: 2, spellcheck: "false", ...attributes }, text);
@@ -49,7 +62,8 @@ export const fieldset = (legend, ...children) => html("fieldset", html("legend",
 function valueOf(control) {
   if (control.type === "checkbox") return control.checked;
   if (control.type !== "number") return control.value;
-  return control.valueAsNumber / ("percent" in control.dataset ? 100 : 1);
+  const number = control.valueAsNumber;
+  return "percent" in control.dataset ? Number((number / 100).toPrecision(15)) : number;
 }
 
 /** The values of the named controls within an element, without those that are empty or off. */

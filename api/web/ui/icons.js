@@ -16,6 +16,8 @@ const PATHS = {
   remedies: "M8 3h4v5h5v4h-5v5H8v-5H3V8h5z",
   models: "M3 3v14h14M6 14c1-6 4-8 11-9",
   upload: "M10 13V3M6 7l4-4 4 4M3 13v4h14v-4",
+  overrides: "M3 17l1-4 9-9 3 3-9 9zM11 6l3 3",
+  imputations: "M3 3h6v6H3zM11 3h6v6h-6zM3 11h6v6H3zM14 11.5v5M11.5 14h5",
   names: "M3 4h7l7 7-6 6-8-8zM6.5 7.5v.1",
   download: "M10 3v10M6 9l4 4 4-4M3 13v4h14v-4",
   jobs: `${ring(10, 10, 7.5)}M10 6v4l3 2`,

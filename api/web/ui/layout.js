@@ -1,6 +1,7 @@
 /** The parts that screens are made of. */
 
 import { fill, html, set, uniqueId } from "../core/dom.js";
+import { keeping, placeOf } from "../core/place.js";
 
 export const pageHead = (title, subtitle, ...actions) =>
   html(
@@ -58,6 +59,7 @@ export const facts = (pairs) =>
 export function tabs(label, panels) {
   const titles = Object.keys(panels);
   const drawn = [];
+  const keep = keeping(`tab of ${label}`);
   const panel = html("div.stack", { role: "tabpanel", id: uniqueId() });
   const buttons = titles.map((title, index) =>
     html(
@@ -78,6 +80,7 @@ export function tabs(label, panels) {
     buttons.forEach((button, index) =>
       set(button, { "aria-selected": index === chosen, tabindex: index === chosen ? 0 : -1 }),
     );
+    keep(titles[chosen]);
     drawn[chosen] ??= panels[titles[chosen]]();
     fill(set(panel, { "aria-labelledby": buttons[chosen].id }), drawn[chosen]);
   }
@@ -91,6 +94,6 @@ export function tabs(label, panels) {
     button.click();
   }
 
-  open(0);
+  open(Math.max(0, titles.indexOf(placeOf(`tab of ${label}`))));
   return stack(html("div.tabs", { role: "tablist", "aria-label": label }, buttons), panel);
 }

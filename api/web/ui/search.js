@@ -1,4 +1,4 @@
-/** A combobox that finds firms of the open portfolio by name or id. */
+/** A combobox that finds firms of the open portfolio by id, name or alias. */
 
 import * as api from "../core/api.js";
 import { announce, fill, html, set, uniqueId } from "../core/dom.js";
@@ -8,6 +8,7 @@ import { input } from "./forms.js";
 import { icon } from "./icons.js";
 import { firmDetails, gradeBadge, gradeInUse } from "./risk.js";
 
+export const GUESSED = "Nothing matches as typed. These come closest.";
 const MOST_SUGGESTIONS = 8;
 const TYPING_PAUSE_MS = 150;
 
@@ -50,7 +51,8 @@ export function firmSearch(label, onPick, onAll) {
     if (onAll && found.total > options.length) {
       options.push(option(() => onAll(q), `Show all ${matches}`));
     }
-    offer(options, options.length ? "" : (found.problem ?? "No firm has that in its name or id."));
+    const none = found.problem ?? "No firm has that in its id, its name or an alias.";
+    offer(options, !options.length ? none : found.guessed ? GUESSED : "");
     announce(remark.textContent || matches);
   }
 

@@ -3,6 +3,8 @@
 import * as api from "../core/api.js";
 import { announce, fill, html } from "../core/dom.js";
 import { count, MISSING } from "../core/format.js";
+import { keeping, placeOf } from "../core/place.js";
+import { queryString } from "../core/route.js";
 import { button, iconButton } from "./buttons.js";
 import { icon } from "./icons.js";
 import { row, stack } from "./layout.js";
@@ -10,12 +12,23 @@ import { empty, failure, slot } from "./states.js";
 
 const PAGE_SIZE = 10;
 
+/** `sorting` has the `order` and `direction` in force, and `onSort` gets a column's `order`. */
+function header({ title, order, class: kind }, sorting) {
+  if (!sorting || !order) return html("th", { scope: "col", class: kind }, title);
+  const direction = order === sorting.order ? sorting.direction : null;
+  const onclick = () => sorting.onSort(order);
+  return html(
+    "th",
+    { scope: "col", class: kind, "aria-sort": direction },
+    html("button.sort", { type: "button", value: order, onclick }, title, icon("next")),
+  );
+}
+
 /** A column without any value is left out, unless it is marked `always`. */
-export function table(label, columns, rows) {
+export function table(label, columns, rows, sorting) {
   const shown = columns.filter(({ key, always }) => always || rows.some((row) => row[key] != null));
   const cell = (row, { key, show, class: kind }) =>
     html("td", { class: kind }, row[key] == null ? MISSING : show(row[key], row));
-  const header = (column) => html("th", { scope: "col", class: column.class }, column.title);
   const line = (row) =>
     html(
       "tr",
@@ -27,7 +40,13 @@ export function table(label, columns, rows) {
     html(
       "table",
       html("caption.unseen", label),
-      html("thead", html("tr", shown.map(header))),
+      html(
+        "thead",
+        html(
+          "tr",
+          shown.map((column) => header(column, sorting)),
+        ),
+      ),
       html("tbody", rows.map(line)),
     ),
   );
@@ -51,40 +70,65 @@ export function downloads(label, path, query, body) {
   return row(saving("CSV"), saving("XLSX"), problem);
 }
 
-/** `fetchPage` takes `{ offset, limit }`, and gives `{ items, total }`. */
-export function paged({ label, fetchPage, draw, nothing, size = PAGE_SIZE, actions }) {
+/** The link or button in `container` that does what `earlier` did before it was drawn anew. */
+const counterpart = (earlier, container) =>
+  [...container.querySelectorAll("a, button")].find((each) =>
+    ["href", "value", "textContent"].every((key) => each[key] === earlier[key]),
+  );
+
+/**
+ * `fetchPage` takes `{ offset, limit }`, and gives `{ items, total }`, which `draw` gets too. A
+ * list that says what it `asks` for is at the same page after Back. The element's `refresh` fetches
+ * the page again, or the one at an offset, and keeps the focus.
+ */
+export function paged({ label, fetchPage, draw, nothing, size = PAGE_SIZE, actions, asks }) {
   const body = slot();
   const position = html("span.hint", { role: "status" });
   const previous = iconButton("previous", `Previous page: ${label}`, () => turnTo(start - size));
   const next = iconButton("next", `Next page: ${label}`, () => turnTo(start + size));
   const footer = html("div.table-foot", { hidden: true }, row(previous, next, position), actions);
-  let start = 0;
+  const [was, keep] = [placeOf(`page of ${label}`), keeping(`page of ${label}`)];
+  let start = asks && was?.asks === asks() ? was.offset : 0;
+  let turns = 0;
 
-  function turnTo(offset) {
-    body.show(async () => {
-      const { items, total } = await fetchPage({ offset, limit: size });
+  async function turnTo(offset = start) {
+    const turn = ++turns;
+    let focused;
+    await body.show(async () => {
+      let page = await fetchPage({ offset, limit: size });
+      if (offset > 0 && !page.items.length)
+        page = await fetchPage({ offset: (offset = 0), limit: size });
+      if (turn !== turns) return null;
+      const { items, total } = page;
       const end = offset + items.length;
       start = offset;
+      if (asks) keep({ asks: asks(), offset });
       previous.ariaDisabled = offset === 0;
       next.ariaDisabled = end >= total;
       previous.hidden = next.hidden = position.hidden = total <= size;
       position.textContent = `${count(offset + 1)}–${count(end)} of ${count(total)}`;
       footer.hidden = !total || (position.hidden && !actions);
-      return total ? draw(items) : (nothing ?? empty("There are none"));
+      focused = body.element.querySelector(":focus");
+      return total ? draw(items, page) : (nothing ?? empty("There are none"));
     });
+    if (focused) counterpart(focused, body.element)?.focus({ preventScroll: true });
   }
 
-  turnTo(0);
-  return stack(body.element, footer);
+  turnTo();
+  return Object.assign(stack(body.element, footer), { refresh: turnTo });
 }
 
-/** A list of the API. It is drawn as a table of `columns`, unless `draw` is given. */
+/**
+ * A list of the API. It is drawn as a table of `columns`, unless `draw` is given. Its `query` may
+ * be changed in place, before a `refresh`.
+ */
 export const remoteTable = ({ label, path, query, columns, ...options }) =>
   paged({
     label,
     fetchPage: (span) => api.get(path, { ...query, ...span }),
     draw: (rows) => table(label, columns, rows),
     actions: downloads(label, path, query),
+    asks: () => `${path}?${queryString(query ?? {})}`,
     ...options,
   });
 

@@ -7,13 +7,17 @@ import { firmNode } from "../../graph/marks.js";
 import { GraphView, MOST_NODES } from "../../graph/view.js";
 import { button } from "../../ui/buttons.js";
 import * as column from "../../ui/columns.js";
-import { card, facts, hint, row, section, tabs } from "../../ui/layout.js";
-import { empty } from "../../ui/states.js";
+import { bullets, card, facts, hint, row, section, tabs } from "../../ui/layout.js";
+import { empty, notice, prose } from "../../ui/states.js";
 import { downloads, localTable } from "../../ui/table.js";
 
 const LONGEST_CELL = 400;
 
 const exactly = (value) => (typeof value === "string" ? value : JSON.stringify(value));
+
+export const warnings = (answer) =>
+  answer.warnings.length > 0 &&
+  notice("warning", "This answer may not be what you meant", bullets(answer.warnings.map(prose)));
 
 export const answerViews = (answer, question) =>
   card(

@@ -5,27 +5,27 @@ import { announce, fill, html } from "../../core/dom.js";
 import { counted } from "../../core/format.js";
 import { session } from "../../core/session.js";
 import { submitButton } from "../../ui/buttons.js";
-import { field, fields, form, input, select, textArea } from "../../ui/forms.js";
+import { field, form, select, textArea } from "../../ui/forms.js";
 import { hint, pageHead, row } from "../../ui/layout.js";
 import { loading, slot } from "../../ui/states.js";
-import { answerViews } from "./answer.js";
+import { answerViews, warnings } from "./answer.js";
 import { EXAMPLES } from "./examples.js";
+import { asAsked, blank, namesIn, parameterFields } from "./parameters.js";
 
-/** Kept while the user looks at other screens. */
-const draft = { query: Object.values(EXAMPLES)[0].trim(), typed: new Map() };
+const DRAFT = "knockon.query";
+const READING =
+  "Detect takes 2024-12-31 as a date, JSON such as 7 or [1, 2] as that, and else text.";
 
-function parsed(text) {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return text;
-  }
+/** It lasts as long as the tab. */
+function storedDraft() {
+  const { query, typed } = JSON.parse(sessionStorage.getItem(DRAFT)) ?? {};
+  return { query: query ?? Object.values(EXAMPLES)[0].trim(), typed: new Map(typed) };
 }
 
-const namesIn = (query) =>
-  [...new Set(query.match(/(?<=\$)[\p{L}\d_]+/gu))].filter((name) => name !== "portfolio");
-
 export function cypher() {
+  const draft = storedDraft();
+  const keep = () =>
+    sessionStorage.setItem(DRAFT, JSON.stringify({ ...draft, typed: [...draft.typed] }));
   const result = slot();
   const parameters = html("div.slot");
   const editor = textArea(
@@ -47,23 +47,23 @@ export function cypher() {
   function edited() {
     draft.query = editor.value;
     const names = namesIn(draft.query);
-    const parameter = (name) => {
-      const oninput = ({ target }) => draft.typed.set(name, target.value);
-      return field(`$${name}`, input(null, { value: draft.typed.get(name), oninput }));
-    };
-    const reading = 'A value is read as JSON if it is JSON, so write a numeric id as "7".';
-    fill(parameters, names.length > 0 && [fields(names.map(parameter)), hint(reading)]);
+    names.forEach((name) => draft.typed.has(name) || draft.typed.set(name, blank(name)));
+    const parameter = (name) => parameterFields(name, draft.typed.get(name), keep);
+    fill(parameters, names.length > 0 && [names.map(parameter), hint(READING)]);
+    keep();
   }
 
   function run({ query }) {
-    const typed = namesIn(query).map((name) => [name, parsed(draft.typed.get(name) ?? "")]);
+    const { parameters, types } = asAsked(
+      namesIn(query).map((name) => [name, draft.typed.get(name)]),
+    );
     const portfolio = session.portfolio?.name ?? null;
-    const question = { query, parameters: { portfolio, ...Object.fromEntries(typed) } };
+    const question = { query, parameters: { portfolio, ...parameters }, types };
     fill(result.element, loading());
     result.show(async () => {
       const answer = await api.post("/cypher", question);
       announce(counted(answer.rows.length, "row"));
-      return answerViews(answer, question);
+      return [warnings(answer), answerViews(answer, question)];
     });
   }
 

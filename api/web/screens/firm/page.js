@@ -10,6 +10,7 @@ import { historyChart } from "../../ui/charts.js";
 import { bullets, card, columns, figures, hint, pageHead, stack, tabs } from "../../ui/layout.js";
 import { DEFAULTED, UNRATED, firmDetails, gradeBadge, gradeInUse, pdInUse } from "../../ui/risk.js";
 import { empty, later } from "../../ui/states.js";
+import { canBeOverridden } from "../overrides.js";
 import { failureButton } from "../stress/page.js";
 import { explanation, whatIf } from "./explanation.js";
 import { details, events, peers, scores, statements } from "./records.js";
@@ -39,12 +40,21 @@ export async function firm({ id }) {
     firm.pd != null ? stack(reasons(firm), firm.score.as_of && history(id)) : unscored(firm);
   const subtitle = [firmDetails(firm), amountsIn()].filter(Boolean).join(" · ");
   return [
-    pageHead(format.nameOf(firm), subtitle, linkButton("Credit memo", "memo", { id }), actions),
+    pageHead(
+      format.nameOf(firm),
+      subtitle,
+      linkButton("Credit memo", "memo", { id }),
+      overriding(firm),
+      actions,
+    ),
     (firm.score || firm.exposure > 0 || !firm.live) && position(firm),
     columns(risk, hasNetwork && neighbours(firm)),
     html("section.card", html("h2.unseen", "More on this firm"), tabs("More on this firm", panels)),
   ];
 }
+
+const overriding = (firm) =>
+  canBeOverridden(firm) && linkButton("Override its grade", "overrides", { id: firm.id });
 
 const UNSEEN = "the model skips its type, or it came after the last scoring";
 const WITHOUT_PD = {
@@ -114,6 +124,6 @@ const unscored = ({ unrated }) =>
 function neighbours(firm) {
   const exploration = new Exploration(firm);
   const actions = linkButton("Open in the explorer", "network", { id: firm.id });
-  exploration.open(firm.id);
+  exploration.begin();
   return card({ title: "Its network", actions }, html("div.compact", exploration.element));
 }

@@ -23,7 +23,7 @@ export const scores = (id) =>
   listOf(id, "scores", {
     columns: [
       column.token("As of", "as_of"),
-      column.token("Statement", "date"),
+      column.token("Newest statement", "statement"),
       column.grade("Grade", "grade"),
       column.pd(),
       column.sentence("Reasons", "reasons", (reasons) => reasons.join(". ")),

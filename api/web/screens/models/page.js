@@ -169,6 +169,7 @@ function registry(all, submit, suggest) {
   const actions =
     session.model &&
     row(
+      all.length > 1 && linkButton("Compare", "comparison"),
       writing(button("Score again", () => submit(inPortfolio("scorings")))),
       previous &&
         change(

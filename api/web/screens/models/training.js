@@ -62,7 +62,7 @@ const otherPortfolios = () =>
     .map(({ name }) => name);
 
 const furtherFields = () => [
-  field("Base rate, %", percentInput("base_rate"), {
+  field("Base rate, %", percentInput("base_rate", { above: 0, below: 100 }), {
     option: "--base-rate",
     hint: "The long-run default rate, if the data's differs or it has no defaults.",
   }),

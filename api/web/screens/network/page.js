@@ -28,7 +28,7 @@ export async function network({ id, paths }) {
     fill(relations, relationsTable(exploration));
   });
   const visit = visitSignal();
-  await exploration.open(id);
+  await exploration.begin();
   visit.throwIfAborted();
   const views = { Drawing: () => exploration.element, Table: () => relations };
   return [

@@ -6,7 +6,7 @@ import { remember } from "../../core/route.js";
 import { inPortfolio, session } from "../../core/session.js";
 import { submitButton, writing } from "../../ui/buttons.js";
 import { choice, field, fields, fieldset, form, input } from "../../ui/forms.js";
-import { numberInput, percentInput, select } from "../../ui/forms.js";
+import { inPerCent, numberInput, percentInput, select } from "../../ui/forms.js";
 import { disclosure, hint, pageHead, row } from "../../ui/layout.js";
 import { jobRunner, jobWithId, recentJobs } from "../../ui/progress.js";
 import { empty } from "../../ui/states.js";
@@ -18,7 +18,6 @@ const WAYS = ["bullet", "linear", "annuity", "revolving"];
 const WRITTEN = [["", "As the values show"], "percent", "fractions"];
 
 const optionOf = (name) => ({ option: `--${name.replaceAll("_", "-")}` });
-const inPerCent = (share) => (share == null ? null : Number((100 * share).toPrecision(12)));
 const words = (text = "") => text.split(",").flatMap((word) => word.trim() || []);
 
 export async function provisions({ job: id }) {
@@ -84,8 +83,8 @@ function requestOf({ ignore, repaid_as, ...values }) {
 function controls(last, scenarios) {
   const named = (label, name, control) => field(label, control, optionOf(name));
   const number = (label, name) => named(label, name, numberInput(name, { value: last[name] }));
-  const percent = (label, name) =>
-    named(`${label}, %`, name, percentInput(name, { value: inPerCent(last[name]) }));
+  const percent = (label, name, bounds) =>
+    named(`${label}, %`, name, percentInput(name, { value: inPerCent(last[name]), ...bounds }));
   const among = (label, name, choices) =>
     named(label, name, select(name, choices, String(last[name] ?? "")));
   const text = (label, name, value) => named(label, name, input(name, { value }));
@@ -110,7 +109,7 @@ function controls(last, scenarios) {
         number("Stage 3 from, days", "default_days"),
         number("Stage 2 from a PD multiple of", "pd_multiple"),
         percent("Low risk under a PD of", "low_risk_pd"),
-        percent("Stage 2 from a PD of", "high_risk_pd"),
+        percent("Stage 2 from a PD of", "high_risk_pd", { above: 0 }),
         number("Cure, months", "cure_months"),
         number("Probation, months", "probation_months"),
       ),
@@ -120,7 +119,7 @@ function controls(last, scenarios) {
       "Where the tape does not say",
       fields(
         number("Remaining life, months", "life_months"),
-        percent("Effective rate", "rate"),
+        percent("Effective rate", "rate", { below: 100 }),
         among("Repayment", "repayment", WAYS),
         among("Payments a year", "payments_a_year", ["1", "2", "4", "12"]),
         percent("Undrawn that is drawn", "conversion_factor"),

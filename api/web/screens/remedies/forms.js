@@ -121,9 +121,13 @@ export async function mitigate(run) {
     });
   }
 
-  const share = field("Share to cut or guarantee, %", percentInput("share", { placeholder: 100 }), {
-    option: "--share",
-  });
+  const share = field(
+    "Share to cut or guarantee, %",
+    percentInput("share", { placeholder: 100, above: 0 }),
+    {
+      option: "--share",
+    },
+  );
   const left = stack(
     card("The exposure", lender.element, borrower.element, guarantor.element, share),
     card({ title: "Who is struck", note: "If nobody is, the borrower fails." }, shock.element),

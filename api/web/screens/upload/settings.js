@@ -60,8 +60,8 @@ export function target(mode) {
   function suggestName(files) {
     if (name.value !== suggested || !files.length) return;
     const stem = files.length > 1 ? "portfolio" : files[0].name.replace(/(\.[^.]+)?(\.gz)?$/i, "");
-    suggested = stem;
-    for (let number = 2; exists(suggested); number++) suggested = `${stem} ${number}`;
+    suggested = stem.trim();
+    for (let number = 2; exists(suggested); number++) suggested = `${stem.trim()} ${number}`;
     name.value = suggested;
     arrange();
   }
