@@ -12,11 +12,10 @@ import pandas as pd
 
 from knockon.graphstore import aliases, recovery
 from knockon.graphstore.connection import Store
-from knockon.graphstore.facts.reader import read_nodes
+from knockon.graphstore.facts.pull import pull
 from knockon.graphstore.portfolios import Portfolio
 from knockon.portfolio.matching import MATCH
 from knockon.portfolio.matching.search import Found, SearchIndex
-from knockon.portfolio.tables import Kind
 
 MOST_KEPT = 8
 
@@ -27,20 +26,16 @@ class _Kept:
 
     lock: threading.Lock = field(default_factory=threading.Lock)
     version: tuple[int, int, int] = (0, 0, 0)
-    entities: pd.DataFrame = field(default_factory=pd.DataFrame)
-    texts: pd.DataFrame = field(default_factory=pd.DataFrame)
     index: SearchIndex | None = None
 
     def of(self, store: Store, head: Portfolio) -> SearchIndex:
         with self.lock:
             version = (head.loads, head.revision, head.publications)
             if self.index is None or version != self.version:
-                is_revised = version[:2] != self.version[:2]
-                entities = _entities(store, head) if is_revised else self.entities
-                texts = _texts(store, head, entities)
-                if self.index is None or not texts.equals(self.texts):
-                    self.index, self.texts = SearchIndex(texts), texts
-                self.version, self.entities = version, entities
+                texts = _texts(store, head)
+                if self.index is None or not self.index.is_of(texts):
+                    self.index = SearchIndex(texts)
+                self.version = version
             return self.index
 
 
@@ -61,13 +56,9 @@ def find(store: Store, name: str, typed: str, patience: float | None = None) -> 
     return recovery.consistently(store, name, index_of, patience=patience).find(typed)
 
 
-def _entities(store: Store, head: Portfolio) -> pd.DataFrame:
-    match = "MATCH (n:Entity {_owner: $owner}) WHERE n.id IS NOT NULL"
-    found = read_nodes(store, match, {"id": Kind.TEXT, "name": Kind.TEXT}, owner=head.owner)
-    return found[["id", "name"]].sort_values("id")
-
-
-def _texts(store: Store, head: Portfolio, entities: pd.DataFrame) -> pd.DataFrame:
+def _texts(store: Store, head: Portfolio) -> pd.DataFrame:
+    snapshot = pull(store, head.name, revision=head.revision, tables=["entities"])
+    entities = snapshot.entities[["id", "name"]]
     decided = aliases.stored(store, head).values()
     pairs = [(alias.id, alias.name) for alias in decided if alias.decision == MATCH]
     others = pd.DataFrame(pairs, columns=["id", "name"], dtype="str")

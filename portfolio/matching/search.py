@@ -43,14 +43,16 @@ class SearchIndex:
     """`texts` has a row for each `text` by which the firm `id` can be found."""
 
     def __init__(self, texts: pd.DataFrame) -> None:
-        self._ids = _strings(texts["id"])
-        self._texts = pc.utf8_lower(_strings(texts["text"]))
+        self._ids, self._texts = _columns(texts)
         split = pc.utf8_split_whitespace(self._texts)
         words = split.flatten().dictionary_encode()
         codes = words.indices.to_numpy()
         self._holders = pc.list_parent_indices(split).to_numpy()[np.argsort(codes, kind="stable")]
         self._first_holder = np.concatenate([[0], np.bincount(codes).cumsum()])
         self._words = _Words([f" {_spellings(word)} " for word in words.dictionary.to_pylist()])
+
+    def is_of(self, texts: pd.DataFrame) -> bool:
+        return _columns(texts) == (self._ids, self._texts)
 
     def find(self, typed: str) -> Found:
         tokens = [token for token in typed.casefold().split() if _pieces(token)]
@@ -153,8 +155,10 @@ class _Words:
         return starts[least], ends[least]
 
 
-def _strings(column: pd.Series) -> pa.Array:
-    return pa.table({"text": column})["text"].cast(pa.large_string()).combine_chunks()
+def _columns(texts: pd.DataFrame) -> tuple[pa.Array, pa.Array]:
+    schema = pa.schema({"id": pa.large_string(), "text": pa.large_string()})
+    table = pa.Table.from_pandas(texts, schema, preserve_index=False)
+    return table["id"].combine_chunks(), pc.utf8_lower(table["text"].combine_chunks())
 
 
 def _pieces(token: str) -> list[str]:

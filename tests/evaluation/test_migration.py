@@ -36,7 +36,14 @@ def test_each_firm_that_was_graded_ends_in_one_place():
         **dict.fromkeys(["A", "B", "C", "unrated", "stale", "exited"], 1),
         "default": 2,
     }
-    assert moves == dict(firms=8, upgraded=1, unchanged=1, downgraded=1, defaulted=2, new=1)
+    assert moves == {
+        "firms": 8,
+        "upgraded": 1,
+        "unchanged": 1,
+        "downgraded": 1,
+        "defaulted": 2,
+        "new": 1,
+    }
 
 
 def test_nobody_was_graded():

@@ -47,11 +47,10 @@ def browser():
 def visit(browser, server):
     """Opens a screen in a tab of its own, which must end without an error."""
     with browser.new_context() as context:
+        context.add_init_script(f"sessionStorage.setItem('knockon.token', '{server.token}')")
         tab = Tab(context.new_page())
 
         def screen(name, portfolio=BOOK, **parameters):
-            tab.page.goto(server.link)
-            expect(tab.page.locator("h1")).to_be_visible()
             tab.page.goto(
                 f"{server.url}/#/{name}?{urlencode({'portfolio': portfolio, **parameters})}"
             )
@@ -65,7 +64,10 @@ def visit(browser, server):
 def hub(http):
     """A second portfolio, whose ids are names. One is spelled in two ways."""
     links = [f"Hub Ltd,c{n},supplies" for n in range(30)]
-    links += ["c0,Müller Stahl GmbH,supplies", "c1,Müller Stahl Gesellschaft mbH,supplies"]
+    links += [
+        "c0,Müller Stahl GmbH,supplies",
+        "c1,Müller Stahl Gesellschaft mit beschränkter Haftung,supplies",
+    ]
     links += ["c2,Müller Stahl GmbH,supplies"]
     relations = "\n".join(["source,target,type", *links])
     http.done("/portfolios/screens_hub/uploads", files={"files": ("relations.csv", relations)})
@@ -208,7 +210,7 @@ def test_back_returns_to_a_network_as_it_was_opened(visit, hub):
 
 @pytest.mark.usefixtures("book")
 def test_the_console_warns_types_its_parameters_and_survives_a_reload(visit):
-    query = "MATCH (e:Entty) WHERE e.id = $id RETURN count(e), $id, $day > date('2020-01-01')"
+    query = "RETURN COUNT { (:Entty) }, $id, $day > date('2020-01-01')"
     tab = visit("cypher")
     tab.page.get_by_label("Query").fill(query)
     tab.page.get_by_label("$id").fill("007")
