@@ -5,13 +5,15 @@ import { fill } from "../core/dom.js";
 import * as format from "../core/format.js";
 import { go } from "../core/route.js";
 import { inPortfolio, session } from "../core/session.js";
-import { button, linkButton, writing } from "../ui/buttons.js";
+import { button, linkButton } from "../ui/buttons.js";
 import { ask } from "../ui/confirming.js";
 import { field, input } from "../ui/forms.js";
 import { card, pageHead, row } from "../ui/layout.js";
 import { notice, prose, slot } from "../ui/states.js";
 
+/** For those who may approve. */
 export function deletion() {
+  if (!session.canApprove) return null;
   const { name, entities, revision } = session.portfolio;
   const outcome = slot();
   const effect =
@@ -35,7 +37,7 @@ export function deletion() {
   }
 
   const note = prose("To keep a copy, first run `knockon backup`.");
-  const actions = row(writing(button("Delete…", confirm, { "aria-label": `Delete ${name}` })));
+  const actions = row(button("Delete…", confirm, { "aria-label": `Delete ${name}` }));
   return card({ title: "Delete this portfolio", note, actions }, outcome.element);
 }
 

@@ -10,6 +10,7 @@ import * as column from "../ui/columns.js";
 import { askForReason } from "../ui/confirming.js";
 import { field, fields, form, input, select } from "../ui/forms.js";
 import { card, hint, pageHead, row } from "../ui/layout.js";
+import { AWAITS, propose } from "../ui/proposing.js";
 import { DEFAULTED, firmLink, gradeBadge, gradeInUse, pdInUse } from "../ui/risk.js";
 import { firmSearch } from "../ui/search.js";
 import { empty, notice, slot } from "../ui/states.js";
@@ -35,6 +36,9 @@ export async function overrides({ id }) {
   }
 
   function decide(firm, terms) {
+    if (session.portfolio.needs_approval) {
+      return outcome.show(() => propose({ override: firm.id, ...terms }));
+    }
     const send = api.submission(inPortfolio("overrides"), { firm: firm.id, ...terms });
     outcome.show(async () => {
       const said = recorded(firm, await send());
@@ -84,7 +88,9 @@ function grading(firm, decide) {
         hint: "For the audit trail.",
       }),
     ),
-    row(writing(submitButton("Override"))),
+    session.portfolio.needs_approval
+      ? row(writing(submitButton("Propose it")), hint(AWAITS))
+      : row(writing(submitButton("Override"))),
   );
 }
 
@@ -94,7 +100,7 @@ function standing(withdraw) {
     const ask = () =>
       askForReason(
         `Withdraw the override of ${name}?`,
-        "The model's grade then counts again.",
+        session.portfolio.needs_approval ? AWAITS : "The model's grade then counts again.",
         "Withdraw",
         (body) => withdraw(firm, body),
         { required: true },
