@@ -61,7 +61,7 @@ Services = Annotated[Cluster, Depends(readmitted)]
 
 
 class GuardedRoute(APIRoute):
-    """The checks come before the body is read, and again after it."""
+    """The checks come before the body is read, after that, and before a reader is answered."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle, marks = super().get_route_handler(), self.openapi_extra or {}
@@ -74,7 +74,10 @@ class GuardedRoute(APIRoute):
             await readmitted(request)
             settings = request.app.state.settings
             most = settings.upload_bytes if takes_files else settings.json_bytes
-            return await handle(_limited(request, most))
+            response = await handle(_limited(request, most))
+            if reads:
+                await readmitted(request)
+            return response
 
         async def measured(request: Request) -> Response:
             began, status = time.perf_counter(), 500

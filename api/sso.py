@@ -22,6 +22,7 @@ from joserfc.errors import JoseError
 from requests import RequestException
 
 from knockon.api.gate import SSO_PREFIX
+from knockon.api.lists import Turns
 from knockon.api.routing import PublicRoute
 from knockon.api.settings import SsoSettings
 from knockon.graphstore import accounts
@@ -32,6 +33,8 @@ from knockon.workers.runtime.cluster import Cluster
 ATTEMPT_SECONDS = 600
 SESSION = timedelta(hours=12)
 PROVIDER_SECONDS = 10
+
+_CALLS = Turns(8, "sign-ins")
 
 logger = logging.getLogger(__name__)
 
@@ -100,8 +103,10 @@ class SignOn:
 
 @contextmanager
 def _explained() -> Iterator[None]:
+    """Around a call to the provider. A slow one must not take all of the server's threads."""
     try:
-        yield
+        with _CALLS.one():
+            yield
     except RequestException as error:
         logger.warning("The identity provider cannot be reached: %s", error)
         raise Unavailable("The identity provider cannot be reached.") from None
