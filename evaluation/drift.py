@@ -35,27 +35,24 @@ class Histogram(BaseModel):
         repeated = deciles[1:][np.diff(deciles) == 0]
         edges = np.union1d(deciles, np.nextafter(repeated, -np.inf))
         span = (known.min(), known.max()) if len(known) else None
-        return cls(edges=edges.tolist(), counts=_counts(edges, values).tolist(), span=span)
+        counts = np.bincount(_bins(edges, values), minlength=len(edges) + 2)
+        return cls(edges=edges.tolist(), counts=counts.tolist(), span=span)
+
+    def bins(self, values: ArrayLike) -> NDArray[np.uint8]:
+        return _bins(self.edges, values)
 
     def psi(self, values: ArrayLike) -> float:
-        """The sum over bins of (now - then) * ln(now / then), in shares of the rows.
+        return _psi(self.counts, self._counted(self.bins(values)))
 
-        A bin that only one side fills counts half a row on the other.
-        """
-        counts = np.array([self.counts, _counts(self.edges, np.asarray(values, dtype=float))])
-        then, now = counts[:, counts.any(axis=0)].clip(0.5) / counts.sum(axis=1, keepdims=True)
-        return float((now - then) @ np.log(now / then))
-
-    def beside(self, values: ArrayLike) -> tuple[Self, NDArray[np.float64]]:
-        """It and the values, both without gaps if those have grown fewer.
+    def beside(self, bins: ArrayLike) -> tuple[Self, float]:
+        """It and the index of values in these `bins`, both without gaps if those have grown fewer.
 
         That is no drift: a firm's first year has no growth, and most current rows are later ones.
         """
-        values = np.asarray(values, dtype=float)
-        gaps, (*filled, missing) = np.isnan(values), self.counts
-        if not any(filled) or gaps.mean() >= missing / sum(self.counts):
-            return self, values
-        return type(self)(edges=self.edges, counts=[*filled, 0]), values[~gaps]
+        now, (*filled, missing) = self._counted(bins), self.counts
+        if not any(filled) or now[-1] / now.sum() >= missing / sum(self.counts):
+            return self, _psi(self.counts, now)
+        return type(self)(edges=self.edges, counts=[*filled, 0]), _psi(filled, now[:-1])
 
     def level(self, psi: float, rows: int) -> str:
         """Stable, shifted or drifted. Few rows give a large index by chance, which is stable."""
@@ -65,11 +62,24 @@ class Histogram(BaseModel):
             return "stable"
         return "shifted" if psi < DRIFTED else "drifted"
 
+    def _counted(self, bins: ArrayLike) -> NDArray[np.int64]:
+        return np.bincount(np.asarray(bins), minlength=len(self.counts))
 
-def _counts(edges: ArrayLike, values: NDArray[np.float64]) -> NDArray[np.int64]:
-    size = np.size(edges) + 2
-    bins = np.where(np.isnan(values), size - 1, np.searchsorted(edges, values))
-    return np.bincount(bins, minlength=size)
+
+def _bins(edges: ArrayLike, values: ArrayLike) -> NDArray[np.uint8]:
+    values = np.asarray(values, dtype=float)
+    bins = np.where(np.isnan(values), np.size(edges) + 1, np.searchsorted(edges, values))
+    return bins.astype(np.uint8)
+
+
+def _psi(*sides: ArrayLike) -> float:
+    """The sum over bins of (now - then) * ln(now / then), in shares of the rows.
+
+    A bin that only one side fills counts half a row on the other.
+    """
+    counts = np.array(sides)
+    then, now = counts[:, counts.any(axis=0)].clip(0.5) / counts.sum(axis=1, keepdims=True)
+    return float((now - then) @ np.log(now / then))
 
 
 class Baseline(BaseModel):
@@ -83,22 +93,26 @@ class Baseline(BaseModel):
         histograms = {name: Histogram.of(values) for name, values in features}
         return cls(pd=Histogram.of(pds), features=histograms)
 
+    def binned(self, features: Iterable[tuple[str, ArrayLike]]) -> dict[str, NDArray[np.uint8]]:
+        """All that `drift` needs to know of each value, in one byte."""
+        return {name: self.features[name].bins(values) for name, values in features}
+
     def drift(
-        self, pds: NDArray[np.float64], features: Iterable[tuple[str, ArrayLike]]
+        self, pds: NDArray[np.float64], binned: Mapping[str, ArrayLike]
     ) -> dict[str, Any] | None:
         """The index of the PDs, and the features that are not stable, most moved first."""
         if not len(pds):
             return None
 
-        def judged(histogram: Histogram, values: ArrayLike) -> dict[str, Any]:
-            psi = histogram.psi(values)
+        def judged(histogram: Histogram, psi: float) -> dict[str, Any]:
             return {"psi": psi, "level": histogram.level(psi, len(pds))}
 
         each = [
-            {"feature": name, **judged(*self.features[name].beside(now))} for name, now in features
+            {"feature": name, **judged(*self.features[name].beside(bins))}
+            for name, bins in binned.items()
         ]
         moved = sorted((row for row in each if row["level"] != "stable"), key=lambda r: -r["psi"])
-        return judged(self.pd, pds) | {
+        return judged(self.pd, self.pd.psi(pds)) | {
             "rows": len(pds),
             "features": len(each),
             "features_moved": len(moved),

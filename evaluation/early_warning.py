@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from knockon.portfolio.tables import places
+
 RISKIEST = (0.01, 0.05, 0.1)
 WARNING_SHARE = 0.1
 """A firm is warned of while it is among this riskiest share of its period."""
@@ -31,22 +33,36 @@ def watch_list(
     Where data has no dates, it is compared with its score at the last scoring. A firm whose
     newest score is a year older than the `day` of the result is no news.
     """
-    now = table[table["latest"] & ~(table["as_of"] <= (day or table["as_of"].max()) - PERIOD)]
-    earlier = pd.concat([stored, table[table["as_of"].notna()]]).join(
-        now.set_index("id")["as_of"].rename("now"), on="id", how="inner"
-    )
-    earlier = earlier[~(earlier["as_of"] >= earlier["now"])]
+    is_news = table["latest"] & ~(table["as_of"] <= (day or table["as_of"].max()) - PERIOD)
+    now = table.filter(["id", "name", "date", "as_of", "pd", "grade", "reason_1"])[is_news]
+    earlier = pd.concat([_before(now, stored), _before(now, table).dropna(subset="as_of")])
     earlier = earlier.drop_duplicates(["id", "as_of"], keep="last")
-    recent = earlier[earlier["as_of"] >= earlier["now"] - PERIOD].sort_values("pd")
-    before = pd.concat([recent, latest(earlier)]).drop_duplicates("id").set_index("id")
-    before = before[["as_of", "pd", "grade"]].add_suffix("_before")
-    rows = now.filter(["id", "name", "date", "as_of", "pd", "grade", "reason_1"]).join(
-        before, on="id", how="inner"
-    )
+    recent = earlier[earlier["recent"]].sort_values(["pd", "as_of"])
+    last = latest(earlier[~earlier["id"].isin(recent["id"])])
+    before = pd.concat([recent, last]).drop_duplicates("id")
+    rows = now.take(before["id"])
+    rows = rows.join(before[["as_of", "pd", "grade"]].add_suffix("_before").set_axis(rows.index))
     rows["rise"] = rows["pd"] - rows["pd_before"]
     risen = rows[rows["pd"] >= LEAST_RISE * rows["pd_before"]]
     risen = risen.sort_values(["rise", "id"], ascending=[False, True]).head(MOST_WATCHED)
     return risen.assign(rank=np.arange(len(risen)) + 1)
+
+
+def _before(now: pd.DataFrame, scores: pd.DataFrame) -> pd.DataFrame:
+    """These firms' `recent` earlier scores, and their last. `id` is the position in `now`."""
+    firm = places(scores["id"], pd.Index(now["id"]))
+    # A firm that is not among them, at -1, gets the NaT at the end.
+    day, year_before = (
+        np.append(days.to_numpy("datetime64[s]"), np.datetime64("NaT"))[firm]
+        for days in (now["as_of"], now["as_of"] - PERIOD)
+    )
+    as_of = scores["as_of"].to_numpy("datetime64[s]")
+    is_earlier, recent = (firm >= 0) & ~(as_of >= day), as_of >= year_before
+    last = pd.Series(as_of).where(is_earlier).groupby(firm).transform("max").to_numpy()
+    kept = is_earlier & (recent | ~(as_of < last))
+    return scores.loc[kept, ["date", "as_of", "pd", "grade"]].assign(
+        id=firm[kept], recent=recent[kept]
+    )
 
 
 def among_riskiest(pds: ArrayLike, share: float) -> NDArray[np.float64]:

@@ -43,6 +43,7 @@ from knockon.modelling.study import Study
 from knockon.modelling.tasks import task_of
 from knockon.modelling.tasks.task import Task
 from knockon.portfolio.snapshot import Snapshot
+from knockon.portfolio.tables import among
 from knockon.tabular.contract import Files, Model
 from knockon.tabular.features import Encoder
 from knockon.tabular.features.index import FactIndex
@@ -197,7 +198,7 @@ class Scorer:
 
     def panel(self, snapshot: Snapshot, rows: pd.DataFrame, reach: Reach | None = None) -> Panel:
         """By default, it holds what the model and its reasons read."""
-        encoder = self.encoder.taken_literally() if self._replays(snapshot, rows) else self.encoder
+        encoder = self.encoder.taken_literally() if self.replays(snapshot, rows) else self.encoder
         index = self.index if snapshot is self.bound else None
         seen = index.snapshot if index else visible(snapshot, self.saved.study)
         panel = panel_of(encoder, seen, rows, self.similar, reach or self.reach, index)
@@ -240,14 +241,14 @@ class Scorer:
         spread = mixed_spread(each, spreads, self._weights, self.saved.calibrator)
         return self.domain.rate(self.saved.rating, panel, self._blended(each), spread)
 
-    def _replays(self, snapshot: Snapshot, rows: pd.DataFrame) -> bool:
+    def replays(self, snapshot: Snapshot, rows: pd.DataFrame) -> bool:
         """Whether a model of 0.1.0, which told spellings apart, meets the data it first scored."""
         saved = self.saved
         if saved.domain or saved.origin or not saved.checksums:
             return False
         if snapshot.revision != saved.study.revision:
             return False
-        return bool(rows["id"].isin(self.trained_scores()["id"]).all())
+        return bool(among(rows["id"], self.trained_scores()["id"]).all())
 
     @cached_property
     def _folds(self) -> pd.DataFrame | None:

@@ -4,14 +4,14 @@ A row's score does not depend on which other rows are scored with it, so any div
 same table. Rows are divided by time, since those of one period share most of their neighbours.
 """
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from knockon.evaluation import early_warning
 from knockon.modelling.dataset import features_of
@@ -25,16 +25,53 @@ from knockon.portfolio.snapshot import Snapshot
 from knockon.portfolio.timeline import asof
 from knockon.portfolio.timeline.days import result_day
 from knockon.tabular.panel import Panel
+from knockon.tabular.spool import mapped
 
+MOST_ROWS_AT_ONCE = 1_500_000
 REPRODUCED_WITHIN = 1e-4
 """The share of itself by which a PD may differ, as it does between a CPU and a GPU."""
 
 
 class Part(NamedTuple):
-    """Some rows' PDs, grades and reasons; and the features of the current ones, for drift."""
+    """Some rows' PDs, grades and reasons; and the current ones' features, in the bins of drift.
+
+    Both have the index of those rows.
+    """
 
     rated: pd.DataFrame
-    features: pd.DataFrame
+    bins: pd.DataFrame
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        return cls(*map(_in_order, zip(*parts, strict=True)))
+
+    @classmethod
+    def on(cls, scorer: Scorer, rows: pd.DataFrame, panel: Panel) -> Self:
+        reasons, current = scorer.reasons if scorer.has_reasons else None, scorer.task.current(rows)
+        rated = with_reasons(reasons, panel, rows, *scorer.rate(panel)).set_axis(rows.index)
+        bins = scorer.saved.baseline.binned(features_of(panel, current))
+        return cls(rated, pd.DataFrame(bins, rows.index[current]))
+
+    @classmethod
+    def of(cls, scorer: Scorer, snapshot: Snapshot, rows: pd.DataFrame) -> Self:
+        batches = by_time(rows, math.ceil(len(rows) / MOST_ROWS_AT_ONCE))
+        return cls.joined([cls.on(scorer, each, scorer.panel(snapshot, each)) for each in batches])
+
+
+def by_time(rows: pd.DataFrame, count: int) -> Iterator[pd.DataFrame]:
+    """The rows in so many shares, each of one stretch of time."""
+    order = np.argsort(rows["moment"].to_numpy(), kind="stable")
+    return (rows.take(np.sort(share)) for share in np.array_split(order, count))
+
+
+def _in_order(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """Where they are many, their words are kept out of memory."""
+    whole = pd.concat([frame for frame in frames if len(frame)] or frames[:1])
+    if whole.index.is_monotonic_increasing:
+        return whole
+    order = np.argsort(whole.index.to_numpy(), kind="stable")
+    columns = {name: mapped(column.array.take(order)) for name, column in whole.items()}
+    return pd.DataFrame(columns, whole.index[order], copy=False)
 
 
 class Scored(NamedTuple):
@@ -46,7 +83,7 @@ class Scored(NamedTuple):
 def score(scorer: Scorer, snapshot: Snapshot, policy: Policy | None = None) -> Scored:
     """All of a snapshot, in this process."""
     scoring = Scoring.of(scorer, snapshot)
-    return scoring.scored([scoring.rate()], policy or Policy(), IN_PROCESS.overridden_grades())
+    return scoring.scored(scoring.rate(), policy or Policy(), IN_PROCESS.overridden_grades())
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,9 +106,7 @@ class Scoring:
     ) -> Self:
         """Refuses data that has lost what the model relies on. `as_of` is for firms only."""
         task, study, trained = scorer.task, scorer.saved.study, scorer.trained_scores()
-        snapshot = task.with_outcomes(snapshot, study)
-        if as_of:
-            snapshot = asof.as_of(snapshot, pd.Timestamp(as_of), study.horizon_months)
+        snapshot = as_scored(scorer, snapshot, as_of)
         rows = task.rows_to_score(snapshot, study, scorer.saved.types, trained)
         rows = task.described(snapshot, in_focus(rows, firms), study)
         notices = scorer.check_columns(snapshot)
@@ -79,25 +114,14 @@ class Scoring:
         focus = snapshot.focus if firms is None else firms
         return cls(scorer.among(snapshot, host), snapshot, rows, focus, notices)
 
-    def rate(self, part: int = 0, parts: int = 1) -> Part:
-        rows = self.rows.iloc[self._positions(parts)[part]].reset_index(drop=True)
-        return self.rated(rows, self.scorer.panel(self.snapshot, rows))
+    def rate(self) -> Part:
+        return Part.of(self.scorer, self.snapshot, self.rows)
 
-    def rated(self, rows: pd.DataFrame, panel: Panel) -> Part:
-        scorer = self.scorer
-        reasons = scorer.reasons if scorer.has_reasons else None
-        features = pd.DataFrame(dict(features_of(panel, scorer.task.current(rows))))
-        return Part(with_reasons(reasons, panel, rows, *scorer.rate(panel)), features)
-
-    def scored(self, parts: Sequence[Part], policy: Policy, overrides: pd.Series) -> Scored:
-        """From all the parts, in their order."""
-        task, positions = self.scorer.task, np.concatenate(self._positions(len(parts)))
-        rated = pd.concat(part.rated for part in parts).set_axis(positions).sort_index()
-        table = task.table(self.rows, rated, policy, overrides)
+    def scored(self, whole: Part, policy: Policy, overrides: pd.Series) -> Scored:
+        task, saved = self.scorer.task, self.scorer.saved
+        table = task.table(self.rows, whole.rated.set_axis(self.rows.index), policy, overrides)
         pds = table["pd"][task.current(self.rows)].dropna().to_numpy()
-        features = pd.concat(part.features for part in parts)
-        saved = self.scorer.saved
-        drift = saved.baseline.drift(pds, features.items())
+        drift = saved.baseline.drift(pds, dict(whole.bins))
         notices = [*self.notices, *_drift_notice(drift, saved.origin)]
         return Scored(
             marked(table) if saved.origin or saved.few_defaults else table, drift, notices
@@ -113,9 +137,12 @@ class Scoring:
         before, now = np.arange(2 * len(watched)).reshape(2, -1)
         return watched.assign(changed=self.scorer.reasons.changes(panel, before, now))
 
-    def _positions(self, parts: int) -> list[NDArray[np.int64]]:
-        by_time = np.argsort(self.rows["moment"].to_numpy(), kind="stable")
-        return [np.sort(part) for part in np.array_split(by_time, parts)]
+
+def as_scored(scorer: Scorer, snapshot: Snapshot, as_of: date | None) -> Snapshot:
+    """With the model's outcomes, and without what became known after the chosen day."""
+    study = scorer.saved.study
+    snapshot = scorer.task.with_outcomes(snapshot, study)
+    return asof.as_of(snapshot, pd.Timestamp(as_of), study.horizon_months) if as_of else snapshot
 
 
 def reproduce(

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from knockon.portfolio.tables import Tables
+from knockon.portfolio.tables import Tables, places
 
 
 class Days(NamedTuple):
@@ -53,7 +53,7 @@ class Snapshot(Tables):
 
     def positions(self, ids: pd.Series) -> NDArray[np.int64]:
         """The row of `entities` that each id names, or -1."""
-        return self._ids.get_indexer(ids)
+        return places(ids, self._ids)
 
     def fingerprint(self) -> str:
         """A hash of the tables' content, whatever the order of their rows and columns."""

@@ -37,6 +37,8 @@ ENTITY_TYPES = ("enterprise", "supplier", "lender", "person")
 TYPE_SEPARATOR = ";"
 """Joins the types of an entity that has several, in the order of `ENTITY_TYPES`."""
 
+_INDEXED_FOR_ONE_STRING = 10
+
 SPLITS = ("train", "valid", "test")
 
 RESERVED_RELATIONS = frozenset(
@@ -187,6 +189,17 @@ def among(ids: pd.Series | pd.Index, others: pd.Series | pd.Index) -> np.ndarray
     return pd.Index(others.unique()).get_indexer(ids) >= 0
 
 
+def places(ids: pd.Series, index: pd.Index) -> np.ndarray:
+    """The position of each id in the index, or -1.
+
+    pandas keeps the index's hash table, but makes a Python string of each id. Arrow does neither.
+    """
+    if ids.dtype == index.dtype == "str" and len(ids) * _INDEXED_FOR_ONE_STRING > len(index):
+        return np.array(pc.index_in(pa.array(ids), pa.array(index)).fill_null(-1), np.int64)
+    return index.get_indexer(ids)
+
+
 def for_each(rows: pd.DataFrame, by_id: pd.Series | pd.DataFrame) -> Any:
     """The values of each row's firm, which are missing for a firm that has none."""
-    return by_id.reindex(rows["id"]).set_axis(rows.index)
+    found = places(rows["id"], by_id.index)
+    return by_id.reset_index(drop=True).reindex(found).set_axis(rows.index)

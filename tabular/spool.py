@@ -1,9 +1,12 @@
 """Arrays that are made in chunks, and that may be too large to keep in memory."""
 
 from collections.abc import Iterable
-from tempfile import SpooledTemporaryFile
+from tempfile import SpooledTemporaryFile, TemporaryFile
+from typing import Any
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 from numpy.typing import DTypeLike
 
 MOST_BYTES_IN_MEMORY = 32_000_000
@@ -36,3 +39,16 @@ def spooled(chunks: Iterable[np.ndarray], dtype: DTypeLike, *shape: int) -> np.n
     for chunk in chunks:
         spool.add(chunk)
     return spool.finished()
+
+
+def mapped(column: Any) -> Any:
+    """A pandas array. If it holds much text, that too is moved to a mapped file."""
+    if column.dtype != "str" or column.nbytes <= MOST_BYTES_IN_MEMORY:
+        return column
+    text = pa.table({"text": column})
+    with TemporaryFile() as file:
+        with pa.ipc.new_stream(file, text.schema) as stream:
+            stream.write_table(text)
+        file.flush()
+        content = pa.py_buffer(np.memmap(file, mode="r"))
+    return pd.arrays.ArrowStringArray(pa.ipc.open_stream(content).read_all()[0], dtype=column.dtype)

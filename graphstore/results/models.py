@@ -134,7 +134,9 @@ def scoring_with(
 
     def switch() -> None:
         writer.run(
-            "MATCH (m) WHERE id(m) = $ref SET m._scored = $revision", ref=ref, revision=revision
+            "MATCH (m) WHERE id(m) = $ref SET m._scored = $revision, m._stamp = $write",
+            ref=ref,
+            revision=revision,
         )
         if promotes or (whole and before == model):
             writer.run(

@@ -4,9 +4,9 @@
 (:Transaction)-[:SCORED]->(:TransactionScore)-[:OF]->(:Analysis {latest: true})-[:BY]->(:Model)
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,7 @@ from knockon.graphstore.portfolios import Portfolio
 from knockon.graphstore.results import findings, models
 from knockon.graphstore.results.audit import Decision
 from knockon.graphstore.results.publication import Publication
-from knockon.portfolio.tables import Kind, conform
+from knockon.portfolio.tables import Kind, among, conform, for_each, places
 
 COLUMNS = {
     "id": Kind.TEXT,
@@ -37,6 +37,29 @@ DETAILS = r"pd_(low|high|\d+y)"
 """Columns that a score has if the model and the data give them."""
 SAME_PD = 1e-6
 """Scoring again on another device or in other batches can move a PD by this share of itself."""
+FEW_FIRMS = 0.25
+"""Up to this share of the firms, their scores are read by id."""
+ROWS_AT_ONCE = 200_000
+_RATING = ["pd", "grade", "unrated"]
+
+
+class Published(NamedTuple):
+    """What a scoring of the whole portfolio left in Neo4j, so that the next need not read it."""
+
+    scores: pd.DataFrame
+    """All the model's current scores, in `COLUMNS`."""
+    digests: pd.DataFrame
+    """For each `id`, a `digest` of the rows that it was given."""
+    stamp: str
+    """The model's node has the same, until it publishes scores again."""
+
+    def holds(self, store: Store, portfolio: Portfolio, model: str) -> bool:
+        found = store.run(
+            "MATCH (m:Model {_owner: $owner, id: $model}) RETURN m._stamp, COUNT { (m)<-[:BY]-() }",
+            owner=portfolio.owner,
+            model=model,
+        )
+        return [tuple(record) for record in found] == [(self.stamp, len(self.scores))]
 
 
 def add_scores(
@@ -45,43 +68,98 @@ def add_scores(
     scores: pd.DataFrame,
     revision: int,
     promotion: Decision | None = None,
-    stored: pd.DataFrame | None = None,
+    stored: pd.DataFrame | Published | None = None,
     *,
     whole: bool = True,
+    keep: Callable[[Published], None] | None = None,
 ) -> bool:
     """Add a model's scores, and the model itself if it is new. True if it is now the active one.
 
     A score that the model has given before is not doubled; one that has changed goes to history.
     Entities carry the active model's latest `pd` and `grade`, and all of them change at once.
-    A caller that has read the model's `stored` scores may pass them, if nothing was written since.
+    A caller that knows the model's `stored` scores may pass them, if nothing was written since.
+    If it passes what it was told to `keep`, only the firms whose rows differ are looked at.
     """
-    store, portfolio = publication.store, publication.portfolio
+    store, portfolio, name = publication.store, publication.portfolio, record["model_id"]
+    last = models.last_scored(store, portfolio, name) if isinstance(stored, Published) else 0
     model, active = models.scoring_with(publication, record, revision, promotion, whole=whole)
-    if stored is None:
-        stored = scores_of(store, portfolio, record["model_id"])
-    scores = _properties(scores)
-    earlier = stored.reindex(partners(scores, stored, ["id", "date", "as_of"]))
-    figures = ["pd", "exposure", "expected_loss"]
-    same = np.isclose(scores[figures], earlier[figures], rtol=SAME_PD, atol=0)
-    # Only a firm's newest row has an exposure. An older score keeps the one of its day.
-    is_older = scores.index.difference(latest(scores).index)
-    excused = scores[figures].isna().to_numpy() & (
-        earlier[figures].isna().to_numpy() | scores.index.isin(is_older)[:, None]
-    )
-    words = ["grade", "unrated"]
-    same_words = scores[words].fillna("").to_numpy() == earlier[words].fillna("").to_numpy()
-    repeated = (
-        (same | excused).all(axis=1) & same_words.all(axis=1) & earlier["_ref"].notna().to_numpy()
-    )
-    superseded = _superseded(stored, scores, earlier["_ref"], repeated)
-    added = scores[~repeated]
-    publication.attach(added, "SCORED", "Score", "BY", model)
-    publication.supersede(superseded)
+    digests = _digests(scores) if keep or isinstance(stored, Published) else None
+    firms, others = None, []
+    if isinstance(stored, Published) and digests is not None:
+        firms = digests["id"][_differ(digests, stored.digests)]
+        if len(firms) <= FEW_FIRMS * len(digests) and revision == portfolio.revision:
+            others = [stored.scores[~among(stored.scores["id"], firms)]]
+            scores = scores[among(scores["id"], firms)]
+            stored = scores_of(store, portfolio, name, firms.tolist())
+        else:
+            firms = stored = None
+    if not isinstance(stored, pd.DataFrame):
+        stored = scores_of(store, portfolio, name)
+    now = pd.concat([*others, *_replace(publication, model, scores, stored)], ignore_index=True)
     if active:
-        newest = latest(pd.concat([stored[~stored["_ref"].isin(superseded)], added]))
-        rating = newest.set_index("id")[["pd", "grade", "unrated"]]
-        publication.in_the_switch.append(partial(positions.update, publication.writer, rating))
+        few = firms is not None and portfolio.active_model == name
+        ids = pd.concat([firms, _loaded_after(publication, last)]) if few else now["id"]
+        rated = latest(now.loc[among(now["id"], ids), ["id", "date", "as_of", *_RATING]])
+        update = partial(
+            positions.update, publication.writer, rated.set_index("id")[_RATING], only=few
+        )
+        publication.in_the_switch.append(update)
+    if keep and digests is not None:
+        keep(Published(now, digests, publication.writer.token))
     return active
+
+
+def _replace(
+    publication: Publication, model: int, table: pd.DataFrame, stored: pd.DataFrame
+) -> list[pd.DataFrame]:
+    """Write the scores that differ from the `stored` ones. Gives those that stay, and the new."""
+    table = table.reset_index(drop=True)
+    scores = conform(table, COLUMNS)
+    earlier = stored.reindex(partners(scores, stored, ["id", "date", "as_of"])).set_axis(
+        scores.index
+    )
+    repeated = earlier["_ref"].notna()
+    # Only a firm's newest row has an exposure. An older score keeps the one of its day.
+    is_older = ~scores.index.isin(latest(scores[["id", "date", "as_of"]]).index)
+    for figure in ("pd", "exposure", "expected_loss"):
+        excused = scores[figure].isna() & (earlier[figure].isna() | is_older)
+        repeated &= np.isclose(scores[figure], earlier[figure], rtol=SAME_PD, atol=0) | excused
+    for word in ("grade", "unrated"):
+        repeated &= scores[word].fillna("") == earlier[word].fillna("")
+    superseded = _superseded(stored, scores, earlier["_ref"], repeated.to_numpy())
+    added = np.flatnonzero(~repeated)
+    del earlier
+    for start in range(0, len(added), ROWS_AT_ONCE):
+        rows = added[start : start + ROWS_AT_ONCE]
+        batch = _properties(table.iloc[rows[0] : rows[-1] + 1].take(rows - rows[0]))
+        publication.attach(batch, "SCORED", "Score", "BY", model)
+    publication.supersede(superseded)
+    return [stored.loc[~stored["_ref"].isin(superseded), list(COLUMNS)], scores[~repeated]]
+
+
+def _digests(table: pd.DataFrame) -> pd.DataFrame:
+    scores = conform(table, COLUMNS)
+    firm, ids = scores.pop("id").factorize()
+    digest = np.zeros(len(ids), np.uint64)
+    np.add.at(digest, firm, pd.util.hash_pandas_object(scores, index=False).to_numpy())
+    return pd.DataFrame({"id": ids, "digest": digest})
+
+
+def _differ(digests: pd.DataFrame, earlier: pd.DataFrame) -> np.ndarray:
+    place = places(digests["id"], pd.Index(earlier["id"]))
+    return (place < 0) | (digests["digest"].to_numpy() != earlier["digest"].to_numpy()[place])
+
+
+def _loaded_after(publication: Publication, revision: int) -> pd.Series:
+    """The entities that came, changed or came back since. They may lack their rating."""
+    if revision == publication.portfolio.revision:
+        return pd.Series(dtype="str")
+    ((ids,),) = publication.writer.run(
+        "MATCH (n:Entity {_owner: $owner}) WHERE n.id IS NOT NULL AND n._since > $revision "
+        "RETURN collect(n.id)",
+        revision=revision,
+    )
+    return pd.Series(ids, dtype="str")
 
 
 def add_transaction_scores(
@@ -135,9 +213,9 @@ def _superseded(
 
     An earlier score that is dated on its own `as_of` belongs to no statement, so it stays.
     """
-    newest = scores.groupby("id")["as_of"].max().reindex(stored["id"]).set_axis(stored.index)
+    newest = for_each(stored, scores.groupby("id")["as_of"].max())
     of_its_day = (stored["date"] == stored["as_of"]) & (stored["as_of"] < newest)
-    withdrawn = stored["id"].isin(scores["id"]) & ~of_its_day
+    withdrawn = among(stored["id"], scores["id"]) & ~of_its_day
     outdated = withdrawn | stored["_ref"].isin(earlier)
     return stored.loc[outdated & ~stored["_ref"].isin(earlier[repeated]), "_ref"]
 

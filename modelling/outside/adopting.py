@@ -12,7 +12,7 @@ from knockon.modelling.host import Host
 from knockon.modelling.outside.report import render_report
 from knockon.modelling.record import Figures, ModelRecord
 from knockon.modelling.scorer import SavedModel, Scorer
-from knockon.modelling.scoring import Scoring
+from knockon.modelling.scoring import Part, Scoring
 from knockon.modelling.study import Policy
 from knockon.modelling.tasks.firms import book_of
 from knockon.modelling.training import Trained, identity, versions
@@ -52,7 +52,7 @@ def adopted(
     host.progress(f"Scoring with {saved.origin}")
     scoring = Scoring.of(scorer, snapshot, host=host)
     panel, day = scoring.scorer.panel(scoring.snapshot, scoring.rows), result_day(snapshot)
-    whole = [scoring.rated(scoring.rows, panel)]
+    whole = Part.on(scoring.scorer, scoring.rows, panel)
     table, drift, notices = scoring.scored(whole, policy, host.overridden_grades())
     has_pd, is_copy = table["pd"].notna().to_numpy(), bool(saved.origin.portfolio)
     if not has_pd.any():

@@ -219,7 +219,7 @@ def todays_book(release: Release) -> dict[str, Any]:
     """What was left out, the `book` by standing, and its rated firms' `drift` from training."""
     table, dataset = release.table, release.dataset
     current = compared_for_drift(dataset.rows) & table["pd"].notna().to_numpy()
-    features = features_of(dataset.panel, current)
+    features = release.baseline.binned(features_of(dataset.panel, current))
     return {
         "hindsight": dataset.study.left_out(),
         "book": totals(table, dataset.debtors),

@@ -98,7 +98,7 @@ def test_drift_names_what_moved_and_not_the_noise_of_a_few_rows():
     random = np.random.default_rng(0)
     baseline = Baseline.of(random.random(5000), [(n, random.normal(size=5000)) for n in "ab"])
     drift = baseline.drift(
-        random.random(40), [("a", random.normal(size=40)), ("b", np.full(40, 3))]
+        random.random(40), baseline.binned([("a", random.normal(size=40)), ("b", np.full(40, 3))])
     )
     assert (drift["psi"] > 0.1, drift["level"]) == (True, "stable")
     assert [(row["feature"], row["level"]) for row in drift["most_moved"]] == [("b", "drifted")]
@@ -135,4 +135,4 @@ def test_fewer_gaps_are_no_drift_and_more_are():
     gappy = np.where(np.arange(2000) % 3 == 0, np.nan, values)
     for then, now, moved in [(gappy, values, 0), (values, gappy, 1)]:
         baseline = Baseline.of(values, [("growth", then)])
-        assert baseline.drift(values, [("growth", now)])["features_moved"] == moved
+        assert baseline.drift(values, baseline.binned([("growth", now)]))["features_moved"] == moved

@@ -129,7 +129,7 @@ def test_a_model_that_trained_during_a_load_goes_on_to_score_it(rig, book):
 
 def test_scoring_in_partitions_gives_the_same_table(rig, book):
     whole, divided = (
-        rig.done(SCORE.order(rig.cluster, book.name, ScoreOptions(partitions=count)))
+        rig.done(SCORE.order(rig.cluster, book.name, ScoreOptions(partitions=count, full=True)))
         for count in (1, 3)
     )
     pd.testing.assert_frame_equal(divided.table("scores"), whole.table("scores"))

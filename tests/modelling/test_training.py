@@ -11,7 +11,7 @@ from knockon.modelling.adapting import adapt
 from knockon.modelling.comparing import walk_forward
 from knockon.modelling.explain.reasons import REASON_COLUMNS
 from knockon.modelling.record import ModelRecord
-from knockon.modelling.scoring import Scoring, reproduce, score
+from knockon.modelling.scoring import Part, Scoring, by_time, reproduce, score
 from knockon.modelling.study import Case, Comparison, Policy, Recipe, Study
 from knockon.modelling.tasks.transactions import Transactions
 from knockon.modelling.training import refit, train
@@ -54,8 +54,9 @@ def test_a_scorer_gives_the_table_of_its_training_whole_or_in_parts(run):
     whole = score(trained.scorer, snapshot, POLICY).table
     pd.testing.assert_frame_equal(whole, trained.table, check_dtype=False)
     scoring = Scoring.of(trained.scorer, snapshot)
-    parts = [scoring.rate(part, 3) for part in range(3)]
-    pd.testing.assert_frame_equal(scoring.scored(parts, POLICY, pd.Series()).table, whole)
+    parts = [Part.of(scoring.scorer, snapshot, rows) for rows in by_time(scoring.rows, 3)]
+    joined = scoring.scored(Part.joined(parts), POLICY, pd.Series())
+    pd.testing.assert_frame_equal(joined.table, whole)
     assert reproduce(trained.scorer, trained.record, snapshot)["reproduced"]
 
 

@@ -31,6 +31,7 @@ from knockon.modelling.explain.reasons.surrogate import OwnShares, Shares, Surro
 from knockon.tabular.contract import Files
 from knockon.tabular.panel import Floats, Panel, States
 from knockon.tabular.sampling import evenly_spaced
+from knockon.tabular.spool import mapped
 
 FILE = "reasons.json"
 MOST_REASONS = 4
@@ -212,7 +213,8 @@ class Reasons:
         for values, groups, picks in self._batches(panel, log_odds, peers):
             texts = self._texts(values, groups, picks.columns)
             frames.append(pd.DataFrame(texts, columns=REASON_COLUMNS, dtype="str"))
-        return pd.concat(frames, ignore_index=True)
+        whole = pd.concat(frames, ignore_index=True)
+        return pd.DataFrame({name: mapped(whole[name].array) for name in whole}, copy=False)
 
     def in_detail(
         self, panel: Panel, log_odds: NDArray[np.float64], peers: ArrayLike

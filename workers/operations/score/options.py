@@ -27,6 +27,7 @@ class ScoreOptions(Subgraph, frozen=True):
 
     model: str | None = MODEL_OR_ACTIVE
     as_of: date | None = AS_OF
+    full: bool = option(False, "Work every score out anew, not only those that a change reaches.")
     partitions: int | None = option(
         None, "Jobs to share the work. The result is the same.", ge=1, le=MOST_PARTITIONS
     )

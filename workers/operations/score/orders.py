@@ -28,7 +28,7 @@ def score(caller: Caller, options: ScoreOptions, promotion: Decision | None = No
         model_id=record["model_id"],
         selection=options.selection,
         promotion=promotion,
-        **options.model_dump(include={"as_of", "device", "partitions"}),
+        **options.model_dump(include={"as_of", "device", "partitions", "full"}),
     )
     return caller.order_using(record, "score", request)
 

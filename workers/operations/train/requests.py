@@ -52,14 +52,15 @@ class ScoreRequest(BaseModel):
     device: str = "auto"
     partitions: int | None = None
     """By default, as many as the rows are worth and the workers can use."""
+    full: bool = False
     promotion: Decision | None = None
 
 
 class PartitionRequest(BaseModel):
     scoring: ScoreRequest
     revision: int
-    part: int
-    parts: int
+    rows: str
+    """The frame, among the job's shared files, that holds them. It is named after its content."""
 
 
 class EpisodesRequest(BaseModel):
