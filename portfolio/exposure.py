@@ -37,8 +37,9 @@ def starting_later(snapshot: Snapshot) -> float:
     """The debts that are agreed and have yet to start. No other figure counts them."""
     relations = snapshot.relations
     later = relations[relations["start"] > pd.Timestamp(relations_day(snapshot))]
-    held = in_force(relations, relations_day(snapshot))
-    is_version = among(later["key"], held["key"].dropna()) | later["key"].duplicated()
+    versions = relations[among(relations["key"], later["key"].dropna())]
+    held = in_force(versions, relations_day(snapshot))
+    is_version = among(later["key"], held["key"]) | later["key"].duplicated()
     is_new = later["key"].isna() | ~is_version
     return float(_debts_among(later[is_new])["amount"].sum())
 

@@ -68,13 +68,28 @@ def yearly(statements: pd.DataFrame) -> pd.DataFrame:
 def check_periods(statements: pd.DataFrame) -> None:
     """Refuse `months` that are no period, and flows that plainly cover another period."""
     _check_months(statements)
-    order = ["id", "date", *(["available"] if "available" in statements else [])]
-    rows = statements.sort_values(order, na_position="first")
-    rows = rows.drop_duplicates(["id", "date"], keep="last").reset_index(drop=True)
-    later = np.flatnonzero(rows["id"].duplicated())
+    rows, later = _in_order(statements)
     if len(later):
         _check_columns(rows, later)
         _check_unstated(rows, later)
+
+
+def give_no_doubt(statements: pd.DataFrame) -> bool:
+    """Whether these firms' statements pass `check_periods`, whichever firms they are among."""
+    _check_months(statements)
+    rows, later = _in_order(statements)
+    if not len(later):
+        return True
+    pairs = _unstated(rows, later)
+    return not (_change_of_length(rows, later)[1].any() or (pairs["step"] < pairs["limit"]).any())
+
+
+def _in_order(statements: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
+    """Each statement's newest version, and which of them follow another of their firm."""
+    order = statements.filter(["id", "date", "available"]).reset_index(drop=True)
+    order = order.sort_values(list(order), na_position="first")
+    rows = statements.take(order.index[~order.duplicated(["id", "date"], keep="last")])
+    return rows.reset_index(drop=True), np.flatnonzero(rows["id"].duplicated())
 
 
 def _stated(statements: pd.DataFrame) -> NDArray[np.float64]:
@@ -113,10 +128,15 @@ def _steps(column: pd.Series, later: np.ndarray) -> NDArray[np.float64]:
     return np.where(np.isfinite(steps), steps, np.nan)
 
 
+def _change_of_length(rows: pd.DataFrame, later: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The step of each period's length, and whether that counts as a change."""
+    length = _steps(pd.Series(months_of(rows)), later)
+    return length, np.abs(length) >= np.log(1.5)
+
+
 def _check_columns(rows: pd.DataFrame, later: np.ndarray) -> None:
     """Where the period's length changes, flows change with it and nothing else does."""
-    length = _steps(pd.Series(months_of(rows)), later)
-    changed = np.abs(length) >= np.log(1.5)
+    length, changed = _change_of_length(rows, later)
     unnamed, unmoved = [], []
     for name in _numeric(rows) if changed.any() else ():
         follows = _steps(rows[name], later[changed]) / length[changed]
@@ -147,22 +167,7 @@ def _check_unstated(rows: pd.DataFrame, later: np.ndarray) -> None:
 
     They are judged together, by calendar quarter and by the months since the statement before.
     """
-    step = _step_of_flows(yearly(rows), later)
-    days = rows["date"].diff().dt.days.to_numpy()[later]
-    gap = np.round(days / (365.25 / YEAR))
-    part = gap % YEAR
-    # Halfway, on a logarithmic scale, between a year's flows and those of the odd months.
-    fall = np.log(np.where(part > 0, np.sqrt(part / YEAR).clip(0.4, 0.85), 0.6))
-    fewest = np.where((part > 0) & (gap < YEAR), 1, np.where(part > 0, 3, FEWEST_A_YEAR_APART))
-    pairs = pd.concat(
-        [
-            pd.DataFrame({"row": later, "step": step, "limit": fall, "fewest": fewest}),
-            pd.DataFrame({"row": later - 1, "step": -step, "limit": np.log(0.55), "fewest": 3})[
-                gap < YEAR - 1
-            ],
-        ]
-    ).dropna()
-    pairs = pairs[np.isnan(_stated(rows))[pairs["row"]]].reset_index(drop=True)
+    pairs = _unstated(rows, later)
     quarter = rows["date"].dt.to_period("Q").array[pairs["row"].to_numpy()]
     alike = pairs.groupby([quarter, "limit", "fewest"])["step"]
     count = alike.transform("size")
@@ -179,6 +184,26 @@ def _check_unstated(rows: pd.DataFrame, later: np.ndarray) -> None:
             "that each one's flows cover: 3 for a quarter, 9 for the year to the third quarter, "
             "or 12 if they are a full year's."
         )
+
+
+def _unstated(rows: pd.DataFrame, later: np.ndarray) -> pd.DataFrame:
+    """Each `row` without `months`, its `step` from a neighbour, and the `limit` of a usual one."""
+    step = _step_of_flows(yearly(rows), later)
+    days = rows["date"].diff().dt.days.to_numpy()[later]
+    gap = np.round(days / (365.25 / YEAR))
+    part = gap % YEAR
+    # Halfway, on a logarithmic scale, between a year's flows and those of the odd months.
+    fall = np.log(np.where(part > 0, np.sqrt(part / YEAR).clip(0.4, 0.85), 0.6))
+    fewest = np.where((part > 0) & (gap < YEAR), 1, np.where(part > 0, 3, FEWEST_A_YEAR_APART))
+    pairs = pd.concat(
+        [
+            pd.DataFrame({"row": later, "step": step, "limit": fall, "fewest": fewest}),
+            pd.DataFrame({"row": later - 1, "step": -step, "limit": np.log(0.55), "fewest": 3})[
+                gap < YEAR - 1
+            ],
+        ]
+    ).dropna()
+    return pairs[np.isnan(_stated(rows))[pairs["row"]]].reset_index(drop=True)
 
 
 def _step_of_flows(rows: pd.DataFrame, later: np.ndarray) -> NDArray[np.float64]:

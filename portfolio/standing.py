@@ -66,6 +66,13 @@ def default_spells(snapshot: Snapshot) -> pd.DataFrame:
     return spells[["id", "earliest", "start"]].assign(end=end.astype("datetime64[s]"))
 
 
+def changing_with_time(snapshot: Snapshot) -> pd.Series:
+    """The ids of the firms whose standing may differ if the same facts are loaded later."""
+    events, (failing, earliest) = snapshot.events, _failing(snapshot)
+    running = earliest + pd.DateOffset(months=HORIZON_MONTHS) >= snapshot.loaded
+    return pd.concat([events["id"][events["date"] >= snapshot.loaded], failing["id"][running]])
+
+
 def final_grades(standings: pd.Series, grades: pd.Series, overrides: pd.Series) -> pd.Series:
     """The grade to act on: `default`, else an analyst's override, else the model's."""
     graded = overrides.astype("str").where(grades.notna()).fillna(grades)
@@ -85,9 +92,7 @@ def _labelled_defaults(snapshot: Snapshot) -> pd.DataFrame:
     A label whose horizon is still running at the load counts too: nobody could have given it,
     had the firm not defaulted yet.
     """
-    failing = snapshot.labels[snapshot.labels["label"] == 1]
-    filed = snapshot.statements[among(snapshot.statements["id"], failing["id"])]
-    earliest = moments_of(failing, filed)
+    failing, earliest = _failing(snapshot)
     closes = earliest + pd.DateOffset(months=HORIZON_MONTHS)
     running = (closes > snapshot.loaded) & (snapshot.moment is None)
     counts = running | ~(closes > pd.Timestamp(record_end(snapshot)))
@@ -97,6 +102,13 @@ def _labelled_defaults(snapshot: Snapshot) -> pd.DataFrame:
         "earliest": earliest.mask(earliest > snapshot.loaded, failing["date"]),
     }
     return pd.DataFrame(spells)[counts]
+
+
+def _failing(snapshot: Snapshot) -> tuple[pd.DataFrame, pd.Series]:
+    """The labels of 1, and the moment that each is as of."""
+    failing = snapshot.labels[snapshot.labels["label"] == 1]
+    filed = snapshot.statements[among(snapshot.statements["id"], failing["id"])]
+    return failing, moments_of(failing, filed)
 
 
 def _exits(snapshot: Snapshot) -> pd.DataFrame:

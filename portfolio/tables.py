@@ -177,6 +177,11 @@ def conform(frame: pd.DataFrame, kinds: Mapping[str, Kind]) -> pd.DataFrame:
     )
 
 
+def beside(frame: pd.DataFrame, **columns: Any) -> pd.DataFrame:
+    """`frame` with further columns. `assign` warns where a frame has a hundred already."""
+    return pd.concat([frame, pd.DataFrame(columns, frame.index, copy=False)], axis="columns")
+
+
 def has_type(entities: pd.DataFrame, entity_type: str) -> pd.Series:
     """Which entities count `entity_type` among their types."""
     return entities["type"].str.contains(entity_type, regex=False)

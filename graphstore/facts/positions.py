@@ -30,7 +30,8 @@ from knockon.portfolio.timeline.days import days_of
 
 TABLES = ("entities", "statements", "relations", "events", "labels")
 _OTHER_COLUMNS = (*BOOKED, FROM_REGISTER)
-"""What positions follow from, beside the columns of the layouts."""
+COLUMNS = {*_OTHER_COLUMNS, *(name for table in TABLES for name in LAYOUTS[table].columns)}
+"""What positions follow from."""
 
 
 def stored_rows(

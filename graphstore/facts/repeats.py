@@ -6,6 +6,7 @@ holds for most of what is new.
 
 from collections.abc import Iterable, Iterator
 
+import numpy as np
 import pandas as pd
 
 from knockon.graphstore.facts.changes import same_fact
@@ -55,20 +56,25 @@ def under_another_name(
 def _suspects(stored: Frames, given: Tables) -> Iterator[tuple[str, int, pd.DataFrame]]:
     """What is new, how many of it, and pairs of a `new` and an `old` one that seem the same."""
     ids = given.entities["id"]
-    firms = ids[~among(ids, stored["entities"]["id"])]
+    firms = ids[~_is_stored(ids, stored["entities"]["id"])]
     if len(firms) >= FEWEST:
         yield from (("firms", len(firms), twins) for twins in _twins_of_firms(stored, given, firms))
     old, new = stored["relations"], given.relations
-    new = new[new["amount"].notna() & ~among(new["key"], old["key"].dropna())]
-    new = new[same_fact("relations", new, old) < 0]
+    new = new[new["amount"].notna() & ~_is_stored(new["key"], old["key"])]
+    new = new[same_fact("relations", new, old[old["amount"].isin(new["amount"])]) < 0]
     if len(new) >= FEWEST:
         yield from (
             ("relations", len(new), twins) for twins in _twins_of_relations(new, old, firms)
         )
     old, new = stored["transactions"], given.transactions
-    new = new[~among(new["id"], old["id"])]
+    new = new[~_is_stored(new["id"], old["id"])]
     if len(new) >= FEWEST:
         yield "transactions", len(new), _twins_by_figures(new, old)
+
+
+def _is_stored(given: pd.Series, stored: pd.Series) -> np.ndarray:
+    """It is quicker to look for a few among many than to index the many."""
+    return among(given, stored[among(stored, given.dropna())])
 
 
 def _twins_of_firms(stored: Frames, given: Tables, new: pd.Series) -> Iterator[pd.DataFrame]:

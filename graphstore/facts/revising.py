@@ -1,17 +1,20 @@
 """Making a new revision: what loading and undoing share. The caller holds the portfolio's lock."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from typing import NamedTuple
+
+import pandas as pd
 
 from knockon.graphstore.connection import Store
-from knockon.graphstore.facts import lineage, positions, storing
+from knockon.graphstore.facts import lineage, positions, restating, storing
 from knockon.graphstore.facts.changes import Change, difference
 from knockon.graphstore.facts.reader import Frames, Reader, current_rows
 from knockon.graphstore.portfolios import Portfolio, Revision
 from knockon.graphstore.writer import Writer
 from knockon.portfolio.snapshot import Snapshot
-from knockon.portfolio.tables import conform
+from knockon.portfolio.tables import LAYOUTS, beside, conform
 
 Stage = Callable[[str], None]
 
@@ -23,7 +26,7 @@ class Plan:
     changes: dict[str, Change]
     revision: Revision
     wanted: Frames
-    """The whole of each table that it touches."""
+    """What the rows that were compared become. For an append, they are a part of some tables."""
 
     @classmethod
     def between(cls, stored: Frames, wanted: Frames, revision: Revision) -> "Plan":
@@ -32,46 +35,69 @@ class Plan:
             to_retire[table], to_add[table], changes[table] = difference(table, stored[table], rows)
         return cls(to_retire, to_add, changes, revision, wanted)
 
+    def applied(self, whole: Frames, only: Container[str] | None = None) -> Frames:
+        """What an append makes of these tables, or of `only` some of their columns."""
+        after = {}
+        for table, rows in whole.items():
+            kinds = self.revision.kinds[table]
+            kinds = {name: kind for name, kind in kinds.items() if only is None or name in only}
+            rows = conform(rows, kinds)
+            if len(self.to_retire.get(table, ())):
+                rows = rows.drop(index=self.to_retire[table]["_row"])
+            if len(self.to_add.get(table, ())):
+                rows = pd.concat([rows, self.to_add[table][list(kinds)]], ignore_index=True)
+            after[table] = rows
+        return after
 
-def stored_rows(store: Store, portfolio: Portfolio, latest: Revision, wanted: Frames) -> Frames:
-    """The current rows of the entities and the `wanted` tables, each with its `_ref`."""
+
+class Outcome(NamedTuple):
+    """What the portfolio will hold, as far as positions follow from it."""
+
+    whole: Snapshot
+    reached: Snapshot
+    """The part with the firms whose positions may change."""
+
+
+def stored_rows(store: Store, portfolio: Portfolio, latest: Revision) -> Frames:
+    """The current rows, each with its `_ref`."""
     reader = Reader(store, portfolio, latest, bookkeeping=True)
     return {
-        table: conform(rows, latest.kinds[table]).assign(_ref=rows["_ref"])
-        for table, rows in current_rows(reader, latest, wanted).items()
+        table: beside(conform(rows, latest.kinds[table]), _ref=rows["_ref"])
+        for table, rows in current_rows(reader, latest, LAYOUTS).items()
     }
 
 
-def outcome(
-    store: Store, portfolio: Portfolio | None, latest: Revision | None, plan: Plan
-) -> Snapshot:
-    """What the portfolio will hold, as far as positions follow from it."""
-    untouched = {*positions.TABLES} - {*plan.wanted}
-    stored = {}
-    if portfolio and latest and untouched:
-        stored = positions.stored_rows(store, portfolio, latest, untouched)
-    return positions.snapshot_of(stored | plan.wanted, replace(plan.revision, finished=_now()))
+def outcome(plan: Plan, before: Snapshot | None = None) -> Outcome:
+    """An append is given what came `before`."""
+    revision = replace(plan.revision, finished=_now())
+    if before is None:
+        whole = positions.snapshot_of(plan.wanted, revision)
+        return Outcome(whole, whole)
+    tables = {table: getattr(before, table) for table in positions.TABLES}
+    whole = positions.snapshot_of(plan.applied(tables, positions.COLUMNS), revision)
+    return Outcome(whole, restating.reached(before, whole, plan.to_retire, plan.to_add))
 
 
 def _now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
-def write(writer: Writer, plan: Plan, snapshot: Snapshot, progress: Stage) -> None:
+def write(writer: Writer, plan: Plan, reached: Snapshot, progress: Stage) -> None:
     """Write the facts. They count once `finish` is committed."""
     number = plan.revision.number
     for table, rows in reversed(plan.to_retire.items()):
         storing.retire(writer, table, rows, number)
-    stated = positions.stated(snapshot)
-    nodes, outputs = storing.entity_refs(writer), positions.of_new_entities(stated)
+    stated = positions.stated(reached)
+    named = plan.wanted["entities"]["id"]
+    nodes, outputs = storing.entity_refs(writer, named), positions.of_new_entities(stated)
     for table, rows in plan.to_add.items():
         if len(rows):
             progress(f"Writing {len(rows):,} {table}")
-            storing.add(writer, table, rows.assign(_since=number), nodes, outputs)
-        if table == "entities":
-            nodes = storing.entity_refs(writer)
+            storing.add(writer, table, beside(rows, _since=number), nodes, outputs)
+            if table == "entities":
+                nodes = storing.entity_refs(writer, named)
     if number > 1:
-        positions.update(writer, stated)
+        positions.update(writer, stated, only=True)
 
 
 def finish(writer: Writer, plan: Plan, snapshot: Snapshot, asked: int) -> None:

@@ -23,11 +23,11 @@ from knockon.graphstore.schema import (
     relationship_type,
 )
 from knockon.graphstore.writer import Writer
-from knockon.portfolio.tables import ENTITY_TYPES, TYPE_SEPARATOR, among
+from knockon.portfolio.tables import ENTITY_TYPES, TYPE_SEPARATOR, among, beside
 
 ALL_ENTITIES = "MATCH (n:Entity {_owner: $owner}) WHERE n.id IS NOT NULL"
 NAMED_ENTITIES = "UNWIND $ids AS id MATCH (n:Entity {_owner: $owner, id: id})"
-MOST_LOOKED_UP = 50_000
+MOST_LOOKED_UP = 20_000
 """More entities than this are found sooner by going through all."""
 
 _OWNED = ["_owner: $owner", "portfolio: $portfolio"]
@@ -83,7 +83,7 @@ def add(
         _add_transactions(writer, rows, nodes)
     else:
         link, label = LINKED_FACTS[table]
-        columns = Columns(rows.assign(_entity=_refs_of(rows["id"], nodes)))
+        columns = Columns(beside(rows, _entity=_refs_of(rows["id"], nodes)))
         values = _map(*_OWNED, *columns.properties(without=["_entity"]))
         query = f"{node_at('e', columns, '_entity')} CREATE (e)-[:{link}]->(:{label} {values})"
         writer.in_bulk(columns, query)
@@ -96,7 +96,7 @@ def _add_entities(
     for (types, revived), group in rows.groupby(["type", among(rows["id"], nodes.index)]):
         labels = ":".join(["Entity", *map(quote, types.title().split(TYPE_SEPARATOR))])
         if revived:
-            columns = Columns(group.assign(_ref=_refs_of(group["id"], nodes)))
+            columns = Columns(beside(group, _ref=_refs_of(group["id"], nodes)))
             entries = columns.properties(without=["_ref"])
             rating = (f"{name}: n.{name}" for name in ENTITY_OUTPUTS)
             values = _map(*_OWNED, *entries, *rating)
@@ -123,7 +123,7 @@ def _add_relations(writer: Writer, rows: pd.DataFrame, nodes: pd.Series) -> None
 
 def _add_transactions(writer: Writer, rows: pd.DataFrame, nodes: pd.Series) -> None:
     for linked, group in rows.groupby(rows["entity"].notna()):
-        columns = Columns(group.assign(_entity=_refs_of(group["entity"].dropna(), nodes)))
+        columns = Columns(beside(group, _entity=_refs_of(group["entity"].dropna(), nodes)))
         node = f"(:Transaction {_map(*_OWNED, *columns.properties(without=['_entity']))})"
         start = f"{node_at('e', columns, '_entity')} CREATE (e)-[:MADE]->" if linked else "CREATE "
         writer.in_bulk(columns, start + node)

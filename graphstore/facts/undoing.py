@@ -63,9 +63,9 @@ def undo(
         latest = portfolios.revision(store, portfolio)
         earlier = portfolios.revision(store, portfolio, revision - 1)
         wanted = dict(pull(store, name, revision=earlier.number).frames())
-        stored = revising.stored_rows(store, portfolio, latest, wanted)
+        stored = revising.stored_rows(store, portfolio, latest)
         plan = Plan.between(stored, wanted, replace(earlier, number=revision + 1, undoes=revision))
-        snapshot = revising.outcome(store, portfolio, latest, plan)
+        snapshot = revising.outcome(plan).whole
         undone = Undone(name, revision + 1, plan.changes, revision)
         asked = max(asked or store.now(), portfolio.load_asked)
         with writing(store, portfolio, "facts") as writer:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -117,7 +118,7 @@ def check_spellings(
 
     The names that are `held` apart on purpose are not looked at.
     """
-    sources = [("the portfolio", stored.to_series())] if stored is not None else []
+    sources = []
     for name, table in tables.items():
         columns = [table[column] for column in _REFERENCES.get(name, ("id",)) if column in table]
         ids = to_series(pc.unique(_arrow(columns)))
@@ -125,6 +126,12 @@ def check_spellings(
         # Only an entities table can mean two firms by 7 and 7.0.
         as_floats = ids.str.fullmatch(FLOAT) & (name != "entities")
         sources += [(table.origin, ids[~as_floats]), (table.origin, ids[as_floats])]
+    if stored is not None and sources:
+        known = stored.to_series()
+        given = pd.concat(ids for _, ids in sources).dropna()
+        given_too = _is_in(known, _arrow([given]))
+        unseen = given[~_is_in(given, _arrow([known[given_too]]))]
+        sources.insert(0, ("the portfolio", known[given_too | looking_like(known, unseen)]))
     split, apart = lookalikes(sources) if sources else ([], [])
     if split:
         problems.add(
@@ -198,6 +205,13 @@ def lookalikes(sources: Sources) -> tuple[list[str], list[str]]:
     return [text for text, split in sets if split], [text for text, split in sets if not split]
 
 
+def looking_like(ids: pd.Series, others: pd.Series) -> Mask:
+    """Which of `ids` are one of `others`, or another spelling of one."""
+    if others.empty:
+        return np.zeros(len(ids), dtype=bool)
+    return _is_in(_likeness(ids), _arrow([_likeness(others)]))
+
+
 def shown(pairs: list[str]) -> str:
     rest = len(pairs) - PAIRS_SHOWN
     return "; ".join(pairs[:PAIRS_SHOWN]) + (f"; and {rest:,} more" if rest > 0 else "")
@@ -206,6 +220,8 @@ def shown(pairs: list[str]) -> str:
 def _likeness(ids: pd.Series) -> pd.Series:
     """What is left of ids without case, spaces, leading zeros and the look of a number."""
     plain = ids.str.lower().str.replace(" ", "")
+    if not (plain < ":").any():  # Only what sorts before a colon can start with a digit.
+        return plain
     grouped = plain.str.fullmatch(r"\d{1,3}(,\d{3})+")
     if grouped.any():
         plain = plain.mask(grouped, plain[grouped].str.replace(",", ""))

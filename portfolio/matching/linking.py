@@ -97,6 +97,10 @@ class Linker:
 
     def _place(self, names: pd.Series) -> None:
         """Among the input's entities, else among those that were stored, else among themselves."""
+        if not self._parties.stands_alone:
+            names = names[~among(names, self._stored[among(self._stored, names)])]
+        if names.empty:
+            return
         firms = self._firms()
         names = names[~among(names, firms["id"])]
         self._match(names, firms)

@@ -81,6 +81,27 @@ def test_append_keeps_what_it_does_not_name(store, name):
     assert_same(pull(store, name, revision=1), book())
 
 
+def test_an_append_finds_the_rows_that_it_corrects_in_the_graph(store, name):
+    load(store, name, book())
+    corrections = tables(
+        entities="id,staff\n7,4\n",
+        statements="id,date,total_assets\n007,2021-12-31,99\n",
+        relations="source,target,type,amount,end\nbank,007,lends_to,50,2022-01-01\n",
+        labels="id,date,label\n007,2021-12-31,1\n",
+        transactions="id,time,amount\nt1,2022-01-02 03:04:05.678,8\n",
+    )
+    assert {c.changed for c in load(store, name, corrections, Mode.APPEND).changes.values()} == {1}
+    load(store, name, tables(transactions="id,time,amount\nt2,2022-01-03,2\n"), Mode.APPEND)
+    exposure = "MATCH (e:Entity {portfolio: $p, id: '007'}) RETURN e.exposure"
+    assert values(store, exposure, p=name) == [(50,)]
+    now = pull(store, name)
+    assert sorted(now.transactions["amount"]) == [2, 8]
+    assert load(store, name, now).revision == 3, "The graph holds what the cache does."
+    store.run("MATCH (:Entity {portfolio: $p})-[:REPORTED]->(s) SET s.total_assets = 1", p=name)
+    with pytest.raises(KnockonError, match="changed outside"):
+        load(store, name, tables(statements="id,date,cash\n7,2022-12-31,3\n"), Mode.APPEND)
+
+
 @pytest.mark.parametrize(
     ("rows", "mode", "message"),
     [
