@@ -86,6 +86,7 @@ class Relation(BaseModel):
     count: int = Field(description="How many relations of this type and direction it stands for.")
     amount: float | None = Field(description="Their sum.")
     share: float | None = Field(description="Their sum, up to 1.")
+    receivable: float | None = Field(description="What the target owes the source for supplies.")
 
 
 class Neighbour(FirmBrief):

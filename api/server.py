@@ -18,6 +18,7 @@ from knockon.api.access import Doorkeeper
 from knockon.api.errors import handle_errors
 from knockon.api.gate import PREFIX, Gate
 from knockon.api.routes import (
+    analyses,
     approvals,
     book,
     contagion,
@@ -72,6 +73,7 @@ def application(cluster: Cluster, settings: ApiSettings) -> ASGIApp:
         approvals,
         names,
         contagion,
+        analyses,
         provisions,
         remedies,
         scenarios,

@@ -23,6 +23,7 @@ from knockon.api.routing import STORES_NOTHING, Asker, PortfolioName, Services
 from knockon.api.schemas import Job
 from knockon.api.waiting import BRIEFLY, Wait, waited_for
 from knockon.graphstore.jobs import records
+from knockon.graphstore.rights import Right
 from knockon.portfolio.errors import KnockonError
 from knockon.workers.operations.options import Flag, Options, pairs
 from knockon.workers.operations.table import JobOperation, Operation
@@ -138,6 +139,18 @@ def add_job_route(
     endpoint = submit_and_wait if waits else submit_job
     endpoint.__annotations__["body"] = operation.options
     route(router, operation, **ACCEPTED, **more)(endpoint)
+
+
+def add_keeping_route(router: APIRouter, operation: JobOperation[Any]) -> None:
+    """For an operation with the option `keep`. A reader may ask for it, and it is then off."""
+
+    def submit_job(portfolio: PortfolioName, body: Options, submit: Submit, visitor: Asker) -> Job:
+        if not visitor.may(Right.WRITE, portfolio):
+            body = body.of(**dict(body) | {"keep": False})
+        return submit.of(lambda cluster: operation.order(cluster, portfolio, body), body)
+
+    submit_job.__annotations__["body"] = operation.options
+    route(router, operation, **ACCEPTED)(submit_job)
 
 
 def from_form(kind: type[Options]) -> Any:

@@ -55,6 +55,10 @@ class Portfolio:
     """The schedule has been served up to this time."""
     needs_approval: bool = False
     """Whether a second person approves its promotions and overrides."""
+    prunes: bool = True
+    kept_days: int = 90
+    kept_newest: int = 10
+    """Its retention policy: see `graphstore.results.analyses.expiries`."""
 
 
 @dataclass(frozen=True)

@@ -343,7 +343,7 @@ def neighbourhood(store: Store, name: str, firm_id: str, span: Span, *, ended: b
         "ORDER BY amount DESC, coalesce(n.pd, -1) DESC, n.id RETURN collect([n, held]) AS ranked } "
         "CALL (ranked) { UNWIND ranked[$offset..$offset + $limit] AS pair "
         f"WITH pair[0] AS n, pair[1] AS held RETURN collect([{_brief('n')}, "
-        "[r IN held | [type(r), endNode(r) = n, r.amount, r.share]]]) AS page }",
+        "[r IN held | [type(r), endNode(r) = n, r.amount, r.share, r.receivable]]]) AS page }",
         ended=ended,
         **vars(span),
     )
@@ -355,15 +355,17 @@ def neighbourhood(store: Store, name: str, firm_id: str, span: Span, *, ended: b
 
 def _merged(held: list[list[Any]], firm_id: str, other: str) -> list[Row]:
     merged: dict[tuple[str, bool], Row] = {}
-    for kind, outward, amount, share in held:
+    for kind, outward, amount, share, receivable in held:
         source, target = (firm_id, other) if outward else (other, firm_id)
-        blank = {"count": 0, "amount": None, "share": None}
+        blank = {"count": 0, "amount": None, "share": None, "receivable": None}
         row = merged.setdefault(
             (kind, outward), {"type": kind.casefold(), "source": source, "target": target, **blank}
         )
         row["count"] += 1
         if amount is not None:
             row["amount"] = amount + (row["amount"] or 0)
+        if receivable is not None:
+            row["receivable"] = receivable + (row["receivable"] or 0)
         if share is not None:
             row["share"] = min(1.0, share + (row["share"] or 0))
     return [merged[key] for key in sorted(merged)]
@@ -474,17 +476,6 @@ def suspect_transactions(store: Store, name: str, span: Span) -> Page:
     item = "t{.id, .time, .entity, .amount, .label, pd: s.pd, review: s.review}"
     page = _page(store, name, _paged(match, "s.pd DESC, t.id", item), **vars(span))
     return replace(page, items=[public(row) for row in page.items])
-
-
-def analyses(store: Store, name: str, kind: str | None, span: Span) -> Page:
-    """The stored analyses, newest first, each with its summary."""
-    match = (
-        "MATCH (n:Analysis {_owner: p.owner}) "
-        "WHERE n._since <= p.publications AND n.kind = coalesce($kind, n.kind)"
-    )
-    item = "n{.id, .kind, .revision, .created, .latest, .summary, as_of: toString(n.as_of)}"
-    rows, total = _look(store, name, _paged(match, "n._since DESC", item), kind=kind, **vars(span))
-    return Page([row | {"summary": json.loads(row["summary"] or "{}")} for row in rows], total)
 
 
 def _without(row: Row, *keys: str) -> Row:

@@ -1,7 +1,6 @@
 """Who gets hit: paths, groups, stress tests and loss distributions."""
 
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -10,16 +9,15 @@ from fastapi import UploadFile
 from pydantic import BaseModel
 
 from knockon.api import routing
-from knockon.api.lists import Listing, Paged
 from knockon.api.routing import STORES_NOTHING, PortfolioName, Services
-from knockon.api.submitting import add_job_route
-from knockon.graphstore import views
-from knockon.graphstore.portfolios import money_unit
+from knockon.api.submitting import add_job_route, add_keeping_route
+from knockon.graphstore.links import only_trade_carries_losses
+from knockon.graphstore.portfolios import find, money_unit
 from knockon.portfolio.plain import json_ready
 from knockon.workers.operations import table
 from knockon.workers.operations.contagion import orders
 from knockon.workers.operations.contagion.inputs import read_shock
-from knockon.workers.operations.contagion.options import ShockRow
+from knockon.workers.operations.contagion.options import ShockRow, StressRequest
 from knockon.workers.operations.data.orders import check_file_name
 
 router = routing.portfolio_router("Contagion")
@@ -28,7 +26,7 @@ router = routing.portfolio_router("Contagion")
 # The page draws paths for anyone who may read, so here they are not stored.
 add_job_route(router, replace(table.PATHS, ordered_by=lambda: orders.trace), waits=True)
 add_job_route(router, table.GROUPS)
-add_job_route(router, table.STRESS)
+add_keeping_route(router, table.STRESS)
 add_job_route(router, table.SYSTEMIC)
 add_job_route(router, table.SIMULATE)
 
@@ -48,10 +46,10 @@ def read_shock_file(portfolio: PortfolioName, cluster: Services, file: UploadFil
         return {"shock": json_ready(shock)}
 
 
-@router.get("/analyses", response_model=Paged[dict[str, Any]])
-def analyses(
-    portfolio: PortfolioName, cluster: Services, wanted: Listing, kind: str | None = None
-) -> Any:
-    """The summaries of the stored analyses, newest first. Cypher reads their findings."""
-    view = partial(views.analyses, cluster.store, portfolio, kind)
-    return wanted.of_view(view, f"{portfolio} analyses", ["id", "kind", "created"])
+@router.get("/usual-rule")
+def usual_rule(
+    portfolio: PortfolioName, cluster: Services, firm: str | None = None
+) -> dict[str, str]:
+    """The rule that fits: `supply` where supply links alone can pass on losses, or this firm's."""
+    trade = only_trade_carries_losses(cluster.store, find(cluster.store, portfolio), firm)
+    return {"rule": "supply" if trade else StressRequest().rule}

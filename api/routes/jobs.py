@@ -2,22 +2,23 @@
 
 import time
 from collections.abc import AsyncIterator
-from typing import Annotated, Any
+from typing import Any
 
-from fastapi import Query, Request
+from fastapi import Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from starlette.exceptions import HTTPException
 
 from knockon.api import routing
-from knockon.api.lists import Limit, Listing, Offset, Paged
+from knockon.api.lists import Limit, Offset, Paged
 from knockon.api.routing import FOR_ANYONE, Asker, JobId, Services
 from knockon.api.schemas import Job
 from knockon.api.submitting import described, job_named
+from knockon.api.tables import Rows
 from knockon.api.waiting import Wait, looks, waited_for
 from knockon.graphstore.jobs import records
 from knockon.graphstore.rights import Right
-from knockon.portfolio.errors import InputError, KnockonError, NotFound
+from knockon.portfolio.errors import KnockonError, NotFound
 from knockon.workers.runtime.cluster import Cluster
 
 KEEP_ALIVE_SECONDS = 10
@@ -86,40 +87,12 @@ def cancel(job: JobId, visitor: Asker) -> Job:
 
 
 @router.get("/{job}/tables/{table}", response_model=Paged[dict[str, Any]], openapi_extra=FOR_ANYONE)
-def table(
-    job: JobId,
-    table: str,
-    cluster: Services,
-    wanted: Listing,
-    order: Annotated[str | None, Query(description="A column; with a `-`, descending.")] = None,
-    having: Annotated[
-        str | None, Query(description="Only rows that have a value in this column.")
-    ] = None,
-    equal: Annotated[
-        str | None,
-        Query(description="With `having`: only rows with this value there, such as true."),
-    ] = None,
-) -> Any:
+def table(job: JobId, table: str, cluster: Services, rows: Rows) -> Any:
     found = job_named(cluster, job)
     if table not in described(cluster, found, job).tables:
         raise NotFound(f"Job {found.id} has no table {table!r}.")
-    rows = cluster.results_of(found).read_frame(table)
-    for column in filter(None, (order and order.removeprefix("-"), having)):
-        if column not in rows:
-            raise InputError(f"There is no column {column!r}. There are: {', '.join(rows)}.")
-    if having:
-        rows = rows[rows[having].notna()]
-    if having and equal is not None:
-        rows = rows[rows[having].map(_as_text) == equal]
-    if order and order != "-":
-        try:
-            rows = rows.sort_values(
-                order.removeprefix("-"), ascending=order[0] != "-", kind="stable"
-            )
-        except (TypeError, ValueError):
-            raise InputError(f"The values of {order!r} have no order.") from None
-    return wanted.of_frame(rows, f"{found.portfolio} {found.kind} {table}")
-
-
-def _as_text(value: object) -> str:
-    return str(value).lower() if isinstance(value, bool) else str(value)
+    frame, summary = (
+        cluster.results_of(found).read_frame(table),
+        (found.result or {}).get("summary"),
+    )
+    return rows.of(frame, f"{found.portfolio} {found.kind} {table}", summary or {})

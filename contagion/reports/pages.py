@@ -29,7 +29,7 @@ def stress_page(result: Result) -> str:
     any_failed = entities["round"].notna().any()
     return _page(
         "stress",
-        f"Stress test: {result.summary['rule']}",
+        f"Stress test: {result.summary.get('name') or result.summary['rule']}",
         result,
         settings=setting_names(result.summary["rule"]),
         failures_chart=svg(pictures.cascade_by_round(entities)) if any_failed else None,
@@ -85,6 +85,7 @@ def _page(name: str, title: str, result: Result, **context: Any) -> str:
         source = source.replace(f"{{# {part} #}}", (TEMPLATES / f"{part}.html").read_text("utf-8"))
     context |= {
         "origin": wording.origin(result.summary),
+        "stored_as": wording.stored_as(result.summary),
         "cautions": wording.cautions(result.summary),
     }
     return render(source, title=title, summary=result.summary, money=pictures.compact, **context)

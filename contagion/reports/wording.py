@@ -19,6 +19,13 @@ def origin(summary: Summary) -> str:
     return ", ".join(parts)
 
 
+def stored_as(summary: Summary) -> str:
+    if not summary["analysis"]:
+        return "Not stored"
+    named = f" ({summary['name']})" if summary.get("name") else ""
+    return f"Stored as {summary['analysis']}{named}"
+
+
 def cautions(summary: Summary) -> list[str]:
     """What a reader must know before the figures, other than gaps in the data."""
     said = [summary[key] for key in ("outdated", "unvalidated") if summary.get(key)]

@@ -36,6 +36,10 @@ class Action(StrEnum):
     RETRACTED = "proposal withdrawn"
     APPROVAL_REQUIRED = "approval required"
     APPROVAL_WAIVED = "approval no longer required"
+    MODEL_DELETED = "model deleted"
+    ANALYSIS_DELETED = "analysis deleted"
+    ANALYSES_PRUNED = "analyses pruned"
+    RETENTION_SET = "retention set"
 
 
 class Decision(BaseModel, frozen=True):

@@ -11,6 +11,7 @@ from knockon.graphstore import recovery
 from knockon.graphstore.connection import Store
 from knockon.graphstore.facts.reader import read_nodes
 from knockon.graphstore.portfolios import Portfolio
+from knockon.graphstore.results import retention
 from knockon.graphstore.results.publication import Publication
 from knockon.graphstore.schema import quote
 from knockon.portfolio.tables import Kind
@@ -26,15 +27,19 @@ def add_analysis(
     findings: Mapping[str, pd.DataFrame],
     keep_earlier: bool = True,
     of_now: bool = False,
+    request: Mapping[str, Any] | None = None,
+    folder: str | None = None,
 ) -> str:
     """Add an analysis and return its id, such as `stress-4`.
 
     Each frame of `findings` gives nodes with that label, linked to the entity in its `id` column
     if it has one. A cell may hold a flat list. Scalars of `summary` become properties of the
-    `:Analysis`, and the whole of it a JSON property.
+    `:Analysis`, and the whole of it a JSON property. With the `request` that it answers and the
+    `folder` of its tables, it can be reopened whole.
     """
     scalars = {key: value for key, value in summary.items() if isinstance(value, str | int | float)}
     properties = {"as_of": None if as_of is None else as_of.date(), "summary": json.dumps(summary)}
+    properties |= {"_request": request and json.dumps(request), "_folder": folder}
     parent = create_analysis(publication, kind, revision, scalars | properties, of_now=of_now)
     for label, rows in findings.items():
         publication.attach(rows, "HAS", f"Finding:{quote(label)}", "OF", parent)
@@ -71,26 +76,20 @@ def create_analysis(
     *,
     of_now: bool = False,
 ) -> int:
-    """Returns its ref. Of each kind, the `latest` is the last asked for on the newest revision.
+    """Returns its ref. The expired ones of its kind go as it comes.
 
     One that is `of_now` goes with the scores that are being published, and so is the latest.
     """
     now = [publication.portfolio.revision, publication.store.now()]
-    publication.in_the_switch.append(
-        lambda: publication.writer.run(
-            "MATCH (n:Analysis {_owner: $owner, kind: $kind}) "
-            "WITH n ORDER BY coalesce(n._rank, []) DESC, n._since DESC "
-            "WITH collect(n) AS ranked UNWIND ranked AS n "
-            "WITH n, n = ranked[0] AS latest WHERE n.latest <> latest SET n.latest = latest",
-            kind=kind,
-        )
-    )
+    retention.prune(publication, kind=kind)
+    retention.rank_in_the_switch(publication, kind)
     own = {
         "id": _id(publication, kind),
         "kind": kind,
         "revision": revision,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "latest": False,
+        "pinned": False,
         "_rank": now if of_now else [revision, publication.asked],
     }
     return publication.create("Analysis", {**properties, **own})

@@ -163,6 +163,7 @@ def _node(publication: Publication, record: Mapping[str, Any]) -> int:
     )
     if found:
         return found[0][0]
+    _refuse_the_deleted(publication, record)
     parent = record.get("adapted_from")
     properties = {
         "id": record["model_id"],
@@ -181,3 +182,11 @@ def _node(publication: Publication, record: Mapping[str, Any]) -> int:
     trained = Decision(action=Action.TRAINED, by=record["by"], reason=reason)
     audit.append(publication, trained, model=record["model_id"])
     return publication.create("Model", properties)
+
+
+def _refuse_the_deleted(publication: Publication, record: Mapping[str, Any]) -> None:
+    """A job that began before a model was deleted must not bring it back, nor build on it."""
+    ids = [record.get(key) for key in ("model_id", "adapted_from", "validated_as")]
+    for entry in audit.trail(publication.store, publication.portfolio):
+        if entry["action"] == Action.MODEL_DELETED and entry["model"] in ids:
+            raise NotFound(f"The model {entry['model']} has been deleted in the meantime.")

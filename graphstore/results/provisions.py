@@ -9,11 +9,12 @@ import pandas as pd
 from knockon.graphstore.connection import Store
 from knockon.graphstore.facts.reader import read_nodes
 from knockon.graphstore.portfolios import Portfolio
+from knockon.graphstore.results.analyses import PROVISIONS
 from knockon.graphstore.views import Page, Span
 from knockon.portfolio.errors import NotFound
 from knockon.portfolio.tables import Kind
 
-KIND, TRIAL = "provisions", "trial_provisions"
+KIND, TRIAL = PROVISIONS, "trial_provisions"
 FINDINGS = {
     "facilities": "Provision",
     "assumptions": "ProvisionAssumption",

@@ -9,6 +9,7 @@ import typer
 
 from knockon.cli import (
     accounts,
+    analyses,
     contagion,
     data,
     explain,
@@ -84,6 +85,8 @@ for panel, commands in COMMANDS.items():
 app.add_typer(data.portfolios, name="portfolios", rich_help_panel="Data")
 app.add_typer(names.aliases, name="aliases", rich_help_panel="Data")
 app.add_typer(scenarios.scenarios, name="scenarios", rich_help_panel="Decisions")
+app.add_typer(analyses.analyses, name="analyses", rich_help_panel="Contagion")
+app.add_typer(analyses.retention, name="retention", rich_help_panel="Governance")
 app.add_typer(jobs.jobs, name="jobs", rich_help_panel="Operations")
 app.add_typer(accounts.accounts, name="accounts", rich_help_panel="Operations")
 app.add_typer(proposals.proposals, name="proposals", rich_help_panel="Governance")

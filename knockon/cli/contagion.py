@@ -35,6 +35,7 @@ SUPPLIER_LISTS = {
     "shared": "Shared by several direct suppliers",
 }
 
+View = Callable[[dict[str, Any]], None]
 Out = Annotated[Path | None, Option(help="A .csv file for the main table, or a folder for all.")]
 Report = Annotated[Path | None, Option(help="An HTML file with the pictures.")]
 
@@ -67,7 +68,7 @@ def stress(
     as_json: Json = False,
 ) -> None:
     options = with_shock_read(options, file_format, portfolio)
-    analyse(table.STRESS, portfolio, options, _stress, as_json, out, report)
+    analyse(table.STRESS, portfolio, options, stress_view, as_json, out, report)
 
 
 @command
@@ -78,7 +79,7 @@ def systemic(
     out: Out = None,
     as_json: Json = False,
 ) -> None:
-    view = _systemic if options.rule != "supply" else _of_buyer if options.buyer else _suppliers
+    view = views_for(dict(options))["systemic"]
     analyse(table.SYSTEMIC, portfolio, _with_pds_read(options, file_format), view, as_json, out)
 
 
@@ -91,7 +92,7 @@ def simulate(
     report: Report = None,
     as_json: Json = False,
 ) -> None:
-    view = _lost_output if options.rule == "supply" else _simulation
+    view = views_for(dict(options))["simulate"]
     options = _with_pds_read(options, file_format)
     analyse(table.SIMULATE, portfolio, options, view, as_json, out, report)
 
@@ -121,36 +122,61 @@ def analyse(
     operation: table.JobOperation[table.Chosen],
     portfolio: str | None,
     options: table.Chosen,
-    view: Callable[[dict[str, Any]], None],
+    view: View,
     as_json: bool,
     out: Path | None,
     report: Path | None = None,
+    kind: str | None = None,
 ) -> None:
-    """JSON has the summary, and also the tables unless they went to files."""
-    from knockon.contagion.reports.wording import cautions, origin
+    """`kind` is that of the analysis, if it is not the operation's name."""
     from knockon.workers.operations.contagion.orders import result_of
 
+    kind = kind or operation.name
+    report = prepare(kind, out, report)
+    with finished(operation, portfolio, options) as job:
+        result = result_of(job)
+    present(kind, result, view, as_json, out, report)
+
+
+def views_for(settings: dict[str, Any]) -> dict[str, View]:
+    """By kind: what prints the summary of an analysis with this `rule` and `buyer`."""
+    views: dict[str, View] = {"paths": _paths, "groups": _groups, "stress": stress_view}
+    if settings.get("rule") != "supply":
+        return views | {"systemic": _systemic, "simulate": _simulation}
+    ranked = _of_buyer if settings.get("buyer") else _suppliers
+    return views | {"systemic": ranked, "simulate": _lost_output}
+
+
+def prepare(kind: str, out: Path | None, report: Path | None) -> Path | None:
+    """Make the folders before the work starts. Gives the report's file."""
     if out and out.suffix.lower() in OTHER_FORMATS:
         raise InputError(f"--out writes CSV, not {out.suffix}. Name a .csv file or a folder.")
     if out:
         make_folder(out.parent if out.suffix else out)
     if report:
-        report = report / f"{operation.name}.html" if report.is_dir() else report
+        report = report / f"{kind}.html" if report.is_dir() else report
         make_folder(report.parent)
-    with finished(operation, portfolio, options) as job:
-        result = result_of(job)
+    return report
+
+
+def present(
+    kind: str, result: "Result", view: View, as_json: bool, out: Path | None, report: Path | None
+) -> None:
+    """JSON has the summary, and also the tables unless they went to files."""
+    from knockon.contagion.reports.wording import cautions, origin, stored_as
+
     summary = result.summary
     if out:
-        _write(result, out)
+        write(result, out)
     if report:
         from knockon.contagion.reports.pages import PAGES
 
-        report.write_text(PAGES[operation.name](result), encoding="utf-8")
+        report.write_text(PAGES[kind](result), encoding="utf-8")
     if as_json:
         show_json(summary if out else {**summary, "tables": result.tables})
     else:
         view(summary)
-        show(f"\nStored as {summary['analysis']}, for {origin(summary)}.")
+        show(f"\n{stored_as(summary)}, for {origin(summary)}.")
     for caution in cautions(summary):
         say(f"Note: {caution}")
     if left_out := summary["relations_left_out"]:
@@ -161,11 +187,13 @@ def analyse(
         say(f"Note: {gap['gap']} ({named}). {gap['treatment']}")
 
 
-def _write(result: "Result", out: Path) -> None:
+def write(result: "Result", out: Path) -> None:
     from knockon.portfolio.files.writing import write_csv
 
     if not out.is_dir():
         return write_csv(result.main, out)
+    if description := result.summary.get("description"):
+        (out / "result_of.txt").write_text(f"{description}\n", encoding="utf-8")
     for name, rows in result.tables.items():
         if name == "circles":
             rows = rows.assign(firms=rows["firms"].map(CIRCLE_SEPARATOR.join))
@@ -216,9 +244,10 @@ def _groups(summary: dict[str, Any]) -> None:
     ranking(circles, "The largest guarantee circles")
 
 
-def _stress(summary: dict[str, Any]) -> None:
+def stress_view(summary: dict[str, Any]) -> None:
     from knockon.contagion.reports.wording import money
 
+    show(summary["description"])
     show(
         f"The shock takes {money(summary['direct_loss'])} of {summary['measure']} from"
         f" {summary['shocked']:,} firms, and {summary['direct_failures']:,} of them fail.\nUnder"

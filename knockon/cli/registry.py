@@ -13,6 +13,7 @@ from knockon.cli.terminal import show, show_json, show_table
 from knockon.portfolio.errors import InputError
 from knockon.services.connect import model_store, open_cluster, open_store
 from knockon.workers.operations import table
+from knockon.workers.operations.analyses.options import DeleteModelOptions
 from knockon.workers.operations.governance.options import (
     CompareOptions,
     OverrideOptions,
@@ -24,7 +25,7 @@ from knockon.workers.operations.train.options import RefitOptions
 
 ModelId = Annotated[str, Argument(help="A model's id, or its name for the newest of that name.")]
 
-models = typer.Typer(help="List, compare, promote, roll back, refit and verify models.")
+models = typer.Typer(help="List, compare, promote, roll back, refit, verify and delete models.")
 
 
 @models.callback(invoke_without_command=True)
@@ -131,6 +132,18 @@ def verify(options: VerifyOptions, portfolio: PortfolioName = None, as_json: Jso
     with finished(table.VERIFY, portfolio, options) as job:
         words = verified(job.result)
     (show_json(job.result) if as_json else show(words))
+
+
+@models.command()
+@command
+def delete(
+    options: DeleteModelOptions, portfolio: PortfolioName = None, as_json: Json = False
+) -> None:
+    from knockon.workers.operations.analyses.keeping import delete_model
+
+    with open_store() as store:
+        done = delete_model(store, model_store(), portfolio, options, getpass.getuser())
+    (show_json(done) if as_json else show(f"Deleted {options.model}."))
 
 
 @command

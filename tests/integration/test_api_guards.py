@@ -9,7 +9,7 @@ import pytest
 from tests.integration.server import Client, serving
 
 READING_POSTS = {"paths", "shocks", "explanations", "applicants", "transaction-scores", "cypher"}
-READING_POSTS |= {"weights", "matches", "memos", "scenario-tables"}
+READING_POSTS |= {"weights", "matches", "memos", "scenario-tables", "stress-tests", "stress-reruns"}
 FOR_ANYONE = {"/portfolios", "/jobs", "/session", "/health", "/metrics"}
 RIGHTS = ["read", "write", "approve"]
 BOOKS = ("granted", "hidden")

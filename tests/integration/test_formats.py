@@ -29,6 +29,11 @@ def test_firms_of_format_1(restored):
 
     firm = "MATCH (e:Entity {portfolio: $portfolio, id: '%s'})"
     assert value(firm % "F000001" + " RETURN e.name") == "Renamed"
+    restored("retention", "set", "--days", 0, "--newest", 1)
+    assert restored("retention", "prune") == {"expired": []}
+    assert all(analysis["pinned"] for analysis in restored("analyses"))
+    (stress,) = restored("analyses", "list", "--kind", "stress")
+    assert len(restored("analyses", "show", stress["id"])["tables"]["entities"]) == 247
     assert value("RETURN COUNT { (:Stress {portfolio: $portfolio}) }") == 247
     assert [entry["grade"] for entry in restored("audit", "F000005")] == ["H"]
     models = [model["id"] for model in restored("models")]

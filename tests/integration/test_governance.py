@@ -6,6 +6,7 @@ import json
 import pandas as pd
 import pytest
 
+from knockon.graphstore.portfolios import find
 from knockon.portfolio.economy import generate
 from knockon.portfolio.files.writing import write_csv, write_tables
 from knockon.portfolio.tables import Tables
@@ -77,13 +78,21 @@ def test_a_models_life(knockon, folder, store):
     original = json.loads((folder / "metrics.json").read_text())
     assert refitted["valid"]["n"] >= sum(original[part]["n"] for part in ("valid", "test"))
     assert stored(store) != second
-    run("models", "rollback", "--reason", "Too jumpy")
+    astray = knockon.refused("models", "rollback", "--to", "logistic-2", "-p", NAME)
+    assert "goes from scorecard-3 to scorecard-1" in astray
+    run("models", "rollback", "--to", "scorecard-1", "--reason", "Too jumpy")
     assert stored(store) == second
     assert stored(store, "final_grade")[firm] == "high"
     assert "no earlier" in knockon.refused("models", "rollback", "-p", NAME)
 
     run("override", firm, "--withdraw", "--reason", "Found another")
     assert stored(store, "final_grade")[firm] == stored(store, "grade")[firm]
+    assert "was the active" in knockon.refused("models", "delete", "scorecard-3", "-p", NAME)
+    run("models", "delete", "logistic-2")
+    assert [model["id"] for model in run("models")] == ["scorecard-1", "scorecard-3"]
+    assert not list(knockon.home.glob(f"models/{find(store, NAME).owner}/logistic-2"))
+    orphans = "MATCH (s:Score {portfolio: $p}) WHERE NOT (s)-[:BY]->(:Model) RETURN count(s)"
+    assert store.run(orphans, p=NAME)[0][0] == 0
     trail = run("audit")
     assert [(entry["action"], entry["model"]) for entry in trail] == [
         ("trained", "scorecard-1"),
@@ -94,6 +103,7 @@ def test_a_models_life(knockon, folder, store):
         ("promoted", "scorecard-3"),
         ("rolled back", "scorecard-1"),
         ("override withdrawn", "scorecard-1"),
+        ("model deleted", "logistic-2"),
     ]
     assert (trail[3]["reason"], trail[3]["by"]) == (reason, getpass.getuser())
 

@@ -194,7 +194,8 @@ def query_and_download(tab):
 def meet_it_on_the_other_screens(tab):
     tab.open("Groups")
     tab.click("button", "Find groups")
-    assert ["cypher", ODD_ID, "6,000", "1,000", "600%", "✕ Breached"] in tab.rows("Breaches")
+    parties = [f"{CYPHER}\ncypher", f"{HTML} ({ODD_ID})"]
+    assert [*parties, "6,000", "1,000", "600%", "✕ Breached"] in tab.rows("Breaches")
     tab.open("Jobs")
     assert ["Groups", PORTFOLIO, "Done"] in [row[:3] for row in tab.rows("Jobs")]
     tab.open("Firms")

@@ -9,6 +9,18 @@ from dataclasses import KW_ONLY, dataclass
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
+from knockon.workers.operations.analyses.options import (
+    AnalysesOptions,
+    CompareStressOptions,
+    DeleteAnalysisOptions,
+    DeleteModelOptions,
+    MarkOptions,
+    PruneOptions,
+    ReopenOptions,
+    RerunOptions,
+    RetentionOptions,
+    SetRetentionOptions,
+)
 from knockon.workers.operations.contagion.options import (
     GroupsOptions,
     PathsOptions,
@@ -79,6 +91,7 @@ class _OrdersOf:
 
 
 if TYPE_CHECKING:
+    from knockon.workers.operations.analyses import orders as analyses
     from knockon.workers.operations.caller import Caller
     from knockon.workers.operations.contagion import orders as contagion
     from knockon.workers.operations.data import orders as data
@@ -92,6 +105,7 @@ if TYPE_CHECKING:
     from knockon.workers.operations.train import orders as train
     from knockon.workers.runtime.cluster import Cluster, Order
 else:
+    analyses = _OrdersOf("analyses")
     contagion = _OrdersOf("contagion")
     data = _OrdersOf("data")
     governance = _OrdersOf("governance")
@@ -244,13 +258,50 @@ REJECT = Operation(
 
 PATHS = JobOperation("paths", PathsOptions, "POST /paths", lambda: contagion.paths, read_only=True)
 GROUPS = JobOperation("groups", GroupsOptions, "POST /groups", lambda: contagion.groups)
-STRESS = JobOperation("stress", StressOptions, "POST /stress-tests", lambda: contagion.stress)
+STRESS = JobOperation(
+    "stress", StressOptions, "POST /stress-tests", lambda: contagion.stress, read_only=True
+)
 SYSTEMIC = JobOperation(
     "systemic", SystemicOptions, "POST /systemic-rankings", lambda: contagion.systemic
 )
 SIMULATE = JobOperation(
     "simulate", SimulateOptions, "POST /simulations", lambda: contagion.simulate
 )
+
+_ONE = "/analyses/{analysis}"
+ANALYSES = Operation(
+    "analyses", AnalysesOptions, "GET /analyses", command="analyses list", read_only=True
+)
+REOPEN = Operation("reopen", ReopenOptions, f"GET {_ONE}", command="analyses show", read_only=True)
+RERUN = JobOperation(
+    "rerun",
+    RerunOptions,
+    "POST /stress-reruns",
+    lambda: analyses.rerun,
+    command="analyses rerun",
+    read_only=True,
+)
+COMPARE_STRESS = Operation(
+    "compare_stress",
+    CompareStressOptions,
+    "GET /stress-comparison",
+    command="analyses compare",
+    read_only=True,
+)
+MARK_ANALYSIS = Operation("mark_analysis", MarkOptions, f"PATCH {_ONE}", command="analyses mark")
+DELETE_ANALYSIS = Operation(
+    "delete_analysis", DeleteAnalysisOptions, f"DELETE {_ONE}", command="analyses delete"
+)
+DELETE_MODEL = Operation(
+    "delete_model", DeleteModelOptions, "DELETE /models/{model}", command="models delete"
+)
+RETENTION = Operation(
+    "retention", RetentionOptions, "GET /retention", command="retention show", read_only=True
+)
+SET_RETENTION = Operation(
+    "set_retention", SetRetentionOptions, "PATCH /retention", command="retention set"
+)
+PRUNE = Operation("prune", PruneOptions, "DELETE /expired-analyses", command="retention prune")
 
 REVERSE = JobOperation(
     "reverse", ReverseOptions, "POST /reverse-stress-tests", lambda: remedies.reverse

@@ -139,3 +139,8 @@ def _new_names(file: Path) -> list[Path]:
 def models_of(files: Folder, portfolio: Portfolio) -> Folder:
     """Holds a folder for each of the portfolio's models, by model id."""
     return files / portfolio.owner
+
+
+def analyses_of(files: Folder, portfolio: Portfolio) -> Folder:
+    """Holds a folder of tables for each of the portfolio's analyses that has them."""
+    return models_of(files, portfolio) / "analyses"

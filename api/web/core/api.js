@@ -66,7 +66,8 @@ export const get = async (path, query) => (await request(path, { query })).json(
 export const getText = async (path) => (await request(path)).text();
 export const post = async (path, body = {}) => (await request(path, { body })).json();
 export const put = async (path, body) => (await request(path, { method: "PUT", body })).json();
-export const remove = (path) => request(path, { method: "DELETE" });
+export const patch = async (path, body) => (await request(path, { method: "PATCH", body })).json();
+export const remove = (path, query) => request(path, { method: "DELETE", query });
 
 /** Every item of a paged list. */
 export async function getAll(path, query) {

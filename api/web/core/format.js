@@ -10,6 +10,8 @@ const formatter = (options) => {
 export const count = formatter({ maximumFractionDigits: 0 });
 export const decimal = formatter({ minimumFractionDigits: 3, maximumFractionDigits: 3 });
 export const share = formatter({ style: "percent", maximumSignificantDigits: 3 });
+/** A setting, such as 99.97%, which no rounding may change. */
+export const percent = formatter({ style: "percent", maximumFractionDigits: 6 });
 const significant = formatter({ maximumSignificantDigits: 3 });
 const compact = formatter({ notation: "compact", maximumSignificantDigits: 3 });
 const ungrouped = formatter({ maximumSignificantDigits: 5, useGrouping: false });

@@ -8,11 +8,11 @@ import { inPortfolio, session } from "../core/session.js";
 import { button, submitButton, writing } from "../ui/buttons.js";
 
 import * as column from "../ui/columns.js";
-import { field, fields, form, percentInput } from "../ui/forms.js";
+import { field, fields, form, inPerCent, percentInput } from "../ui/forms.js";
 import { dataGaps } from "../ui/gaps.js";
 import { card, figures, hint, pageHead, row, tabs } from "../ui/layout.js";
-import { jobRunner, jobWithId, tableOf } from "../ui/progress.js";
-import { jobsWithTables } from "../ui/results.js";
+import { jobRunner, tableOf } from "../ui/progress.js";
+import { addressed, newestResult, remembering } from "../ui/results.js";
 import { firmLinks } from "../ui/risk.js";
 import { empty } from "../ui/states.js";
 import { remoteTable } from "../ui/table.js";
@@ -25,14 +25,14 @@ const THRESHOLDS = [
   ["limit", "Limit", 0.25, "Of a lender's equity, out to one group"],
 ];
 
-export async function groups({ job: id }) {
+export async function groups(address) {
   const head = pageHead(
     "Connected groups",
     "Clients that are one risk, and who has lent them too much.",
   );
   if (!session.portfolio.relations) return [head, noRelations()];
-  const shown = id ? await jobWithId(id)() : (await jobsWithTables("groups"))[0];
-  const runner = jobRunner(found);
+  const shown = (await addressed(address)) || (await newestResult("groups"));
+  const runner = jobRunner(remembering(found));
 
   function run(thresholds) {
     remember({});
@@ -40,11 +40,11 @@ export async function groups({ job: id }) {
   }
 
   function threshold([name, label, usual, hint]) {
-    const value = Number((100 * (shown?.request[name] ?? usual)).toPrecision(12));
+    const value = inPerCent(shown?.request[name] ?? usual);
     return field(`${label}, %`, percentInput(name, { value }), { option: `--${name}`, hint });
   }
 
-  if (shown) runner.run(jobWithId(shown.id));
+  if (shown) runner.run(async () => shown);
   else fill(runner.element, html("section.card", empty("No groups have been looked for yet")));
   const settings = form(
     run,
@@ -83,8 +83,8 @@ function tables(job) {
   const list = (label, table, columns, query) =>
     remoteTable({ label, path: tableOf(job, table), columns, query });
 
-  function explain(group) {
-    const title = `Why the group of ${group} belongs together`;
+  function explain(group, name) {
+    const title = `Why the group of ${name ?? group} belongs together`;
     const reasons = [
       column.firm("Member"),
       column.firm("Tied to", "counterparty"),
@@ -95,11 +95,11 @@ function tables(job) {
     turnTo(detail);
   }
 
-  const group = column.text("Group", "group", (id, { group_size }) =>
+  const group = column.text("Group", "group", (id, { group_size, group_name: name }) =>
     row(
-      firmLinks([id]),
+      firmLinks([id], "", name ? { [id]: name } : {}),
       group_size > 1 &&
-        button(`${format.count(group_size)} members`, () => explain(id), {
+        button(`${format.count(group_size)} members`, () => explain(id, name), {
           class: "small",
           "aria-label": `${group_size} members of the group of ${id}`,
         }),
@@ -130,7 +130,9 @@ function tables(job) {
         "Guarantee circles",
         "circles",
         [
-          column.sentence("Circle", "firms", (ids) => firmLinks([...ids, ids[0]], " → ")),
+          column.sentence("Circle", "firms", (ids) =>
+            firmLinks([...ids, ids[0]], " → ", job.result.summary.names),
+          ),
           column.amount("Guaranteed", "amount"),
         ],
         { order: "-amount" },

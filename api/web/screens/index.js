@@ -5,6 +5,7 @@
  */
 
 import { session } from "../core/session.js";
+import { analyses, analysis } from "./analyses/page.js";
 import { approvals } from "./approvals.js";
 import { cypher } from "./cypher/page.js";
 import { deleted } from "./deleting.js";
@@ -13,6 +14,7 @@ import { firms } from "./firms.js";
 import { groups } from "./groups.js";
 import { imputations } from "./imputations.js";
 import { job, jobs } from "./jobs.js";
+import { losses } from "./losses/page.js";
 import { memo } from "./memo.js";
 import { comparison } from "./models/comparison.js";
 import { models } from "./models/page.js";
@@ -26,6 +28,7 @@ import { provisions } from "./provisions/page.js";
 import { remedies } from "./remedies/page.js";
 import { scenarios } from "./scenarios/page.js";
 import { suppliers } from "./suppliers/page.js";
+import { systemic } from "./systemic.js";
 import { upload } from "./upload/page.js";
 
 export const SCREENS = new Map(
@@ -39,6 +42,8 @@ export const SCREENS = new Map(
     provisions: { render: provisions, title: "Provisions", group: "Portfolio" },
     network: { render: network, title: "Network", group: "Contagion" },
     stress: { render: stress, title: "Stress test", group: "Contagion" },
+    systemic: { render: systemic, title: "Systemic ranking", group: "Contagion" },
+    losses: { render: losses, title: "Loss distribution", group: "Contagion" },
     scenarios: { render: scenarios, title: "Scenarios", group: "Contagion" },
     remedies: { render: remedies, title: "Remedies", group: "Contagion" },
     suppliers: { render: suppliers, title: "Suppliers", group: "Contagion" },
@@ -55,6 +60,8 @@ export const SCREENS = new Map(
       group: "Work",
       when: () => session.portfolio?.needs_approval,
     },
+    analyses: { render: analyses, title: "Analyses", group: "Work" },
+    analysis: { render: analysis, under: "analyses" },
     jobs: { render: jobs, title: "Jobs", group: "Work", anywhere: true },
     job: { render: job, under: "jobs", anywhere: true },
     cypher: {

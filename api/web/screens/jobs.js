@@ -8,8 +8,10 @@ import { linkButton, primary } from "../ui/buttons.js";
 import * as column from "../ui/columns.js";
 import { card, disclosure, facts, pageHead, row } from "../ui/layout.js";
 import { following, jobFailure, jobWithId, recentJobs, tableOf } from "../ui/progress.js";
+import { addressOf } from "../ui/results.js";
 import { empty, notice, prose } from "../ui/states.js";
 import { downloads, paged, table } from "../ui/table.js";
+import { screenOf } from "./analyses/kinds.js";
 import { loaded, refused } from "./upload/outcome.js";
 
 /** Each takes a connection, of which a browser has six for a server. */
@@ -115,10 +117,10 @@ export async function job({ id }) {
 
 /** The screen that shows a job's result, and the parameters of its address. */
 function destination({ id, kind, request, result }) {
-  if (["stress", "groups", "provisions"].includes(kind)) return [kind, { job: id }];
-  if (["reverse", "support", "mitigate", "reconstruct"].includes(kind))
-    return ["remedies", { job: id }];
   if (kind === "impute") return ["imputations", {}];
+  if (kind === "provisions") return [kind, { job: id }];
+  const screen = screenOf({ kind, request });
+  if (screen) return [screen, addressOf({ id, result })];
   if (kind === "explain") return ["firm", { id: request.firm }];
   if (kind === "trace") return ["network", { id: request.id, paths: request.direction ?? "in" }];
   return kind.startsWith("train") ? ["report", { model: result.model_id }] : ["overview", {}];

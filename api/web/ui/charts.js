@@ -39,7 +39,7 @@ export function gradeChart(bars) {
 }
 
 /** Round values from zero to just past the largest. */
-function ticks(largest) {
+export function ticks(largest) {
   const power = 10 ** Math.floor(Math.log10(largest / 4));
   const step = [1, 2, 5, 10].map((factor) => factor * power).find((size) => 4 * size >= largest);
   return Array.from({ length: Math.ceil(largest / step) + 1 }, (_, index) => index * step);

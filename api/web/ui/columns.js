@@ -21,7 +21,11 @@ export const pd = (title = "PD", key = "pd") => number(title, key, format.pd);
 export const moment = (title, key) => token(title, key, format.moment);
 export const grade = (title = "Grade", key = "final_grade") => text(title, key, gradeBadge);
 
-export const firm = (title = "Firm", key = "id", nameKey = key === "id" && "name") => ({
+export const firm = (
+  title = "Firm",
+  key = "id",
+  nameKey = key === "id" ? "name" : `${key}_name`,
+) => ({
   ...text(title, key, (id, row) => [
     firmLink({ id, name: row[nameKey] }),
     row[nameKey] != null && html("span.hint", id),

@@ -9,17 +9,17 @@ import { notice, prose } from "./states.js";
 
 const MOST_EXAMPLES = 5;
 
-function described({ gap, treatment, entities, examples }) {
+function described({ gap, treatment, entities, examples }, names) {
   const named = examples.slice(0, MOST_EXAMPLES);
   return [
     html("strong", `${format.title(gap)}: ${format.entities(entities)}. `),
     prose(treatment),
-    hint(firmLinks(named), entities > named.length && " and others"),
+    hint(firmLinks(named, ", ", names), entities > named.length && " and others"),
   ];
 }
 
 export function dataGaps(summary) {
-  const points = summary.gaps.map(described);
+  const points = summary.gaps.map((gap) => described(gap, summary.names));
   const leftOut = Object.keys(summary.relations_left_out).map(format.words);
   if (leftOut.length) {
     points.push(`Relations of these types are left out: ${format.list(leftOut)}.`);

@@ -186,7 +186,10 @@ export function following(getJob, done, failed) {
 }
 
 export const jobWithId = (id) => () => api.get(api.path("jobs", id));
-export const tableOf = (job, name) => api.path("jobs", job.id, "tables", name);
+
+/** A stored analysis that stands in for its job has a `path` of its own. */
+export const tableOf = (job, name) =>
+  (job.path ?? api.path("jobs", job.id)) + api.path("tables", name);
 
 /** A portfolio's newest jobs of a kind. */
 export const recentJobs = async (portfolio, kind, limit) =>

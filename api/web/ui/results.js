@@ -1,14 +1,40 @@
-/** Earlier jobs whose results a screen can still show. */
+/** Results that a screen shows again. A stored analysis outlasts its job, and stands in for it. */
 
-import { session } from "../core/session.js";
-import { jobWithId, recentJobs } from "./progress.js";
+import * as api from "../core/api.js";
+import { remember } from "../core/route.js";
+import { inPortfolio } from "../core/session.js";
+import { jobWithId } from "./progress.js";
 
-const SEARCHED = 20;
+const SEARCHED = 50;
 
-/** The newest first. The command line and Python take a job's tables away with them. */
-export async function jobsWithTables(kind, wanted = () => true) {
-  const recent = await recentJobs(session.portfolio.name, kind, SEARCHED);
-  const done = recent.filter((job) => job.state === "done" && wanted(job.request));
-  const whole = await Promise.all(done.map(({ id }) => jobWithId(id)()));
-  return whole.filter(({ tables }) => tables.length > 0);
+/** It has what a job that is done has, and also the analysis's own `name`, `pinned` and so on. */
+export async function reopen(id) {
+  const stored = await api.get(inPortfolio("analyses", id));
+  const asJob = { state: "done", submitted: stored.created, result: { summary: stored.summary } };
+  return { ...stored, ...asJob, path: inPortfolio("analyses", stored.id) };
+}
+
+/** The job or the analysis that an address names, if it names one. */
+export const addressed = ({ job, analysis }) =>
+  analysis ? reopen(analysis) : job && jobWithId(job)();
+
+export const addressOf = ({ id, result }) =>
+  result.summary.analysis ? { analysis: result.summary.analysis } : { job: id };
+
+/** Turns a job's `done` into one that also notes the result in the address. */
+export const remembering = (done, parameters) => (job) => {
+  remember({ ...parameters, ...addressOf(job) });
+  return done(job);
+};
+
+/** The newest first, and only those that were stored with their request and tables. */
+export async function storedResults(kind, wanted = () => true) {
+  const { items } = await api.get(inPortfolio("analyses"), { kind, limit: SEARCHED });
+  return items.filter(({ request }) => request && wanted(request));
+}
+
+export async function newestResult(kind, wanted) {
+  const [newest] = await storedResults(kind, wanted);
+  const found = newest && (await reopen(newest.id));
+  return found?.whole ? found : null;
 }

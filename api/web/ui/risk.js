@@ -47,8 +47,12 @@ export function gradeInWords(grade) {
 
 export const firmLink = (firm) => html("a", { href: href("firm", { id: firm.id }) }, nameOf(firm));
 
-export const firmLinks = (ids, separator = ", ") =>
-  ids.map((id, index) => [index > 0 && separator, firmLink({ id })]);
+/** `names` has those that are known, by id. */
+export const firmLinks = (ids, separator = ", ", names = {}) =>
+  ids.map((id, index) => {
+    const name = Object.hasOwn(names, id) && names[id] !== id ? `${names[id]} (${id})` : null;
+    return [index > 0 && separator, firmLink({ id, name })];
+  });
 
 /** Such as "F0012 · enterprise · Retail · Coast". */
 export const firmDetails = (firm) =>

@@ -5,17 +5,19 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 from typing import Any, Self
 
 import pandas as pd
 from scipy.special import ndtr
 
+from knockon.contagion.describing import settings_in_words, shock_in_words, with_names
 from knockon.contagion.groups.connected import groups
 from knockon.contagion.network import Network
 from knockon.contagion.paths import paths
 from knockon.contagion.result import Result
 from knockon.contagion.rules import Supply
+from knockon.contagion.simulation.histogram import histogram
 from knockon.contagion.simulation.output import (
     OutputPlan,
     OutputTally,
@@ -36,8 +38,10 @@ from knockon.graphstore.results.publication import Publication
 from knockon.graphstore.results.scores import stored_pds
 from knockon.modelling.origin import CAUTION, NOT_VALIDATED
 from knockon.portfolio.errors import InputError
+from knockon.workers.operations.analyses.keeping import keep_tables
 from knockon.workers.operations.contagion.inputs import are_knockons, are_stored, newest_pds
 from knockon.workers.operations.contagion.options import (
+    SHOCK_TABLE,
     GroupsOptions,
     PathsOptions,
     RuleOptions,
@@ -129,14 +133,21 @@ class StoredNetwork:
             "unvalidated": unvalidated(self.job.store, self.portfolio),
         }
 
+    @cached_property
+    def names(self) -> pd.Series:
+        return self.network.entities["name"].set_axis(self.network.ids)
+
     def finish(
         self, result: Result, findings: Mapping[str, pd.DataFrame] | None, **inputs: Any
     ) -> dict[str, Any]:
         """Hand the tables back, and store the findings, if there are any, under their labels."""
         job, portfolio = self.job, self.portfolio
+        result = with_names(result, self.names)
         for name, table in result.tables.items():
             job.files.write_frame(name, table)
         summary = {**result.summary, **inputs, "synthetic": self.network.snapshot.synthetic}
+        said = [summary.get("shock"), settings_in_words(summary, job.request.get("as_of"))]
+        summary["description"] = " ".join(each for each in said if isinstance(each, str)) or None
 
         def outcome(analysis: str | None) -> dict[str, Any]:
             origin = {"portfolio": portfolio.name, "revision": portfolio.revision}
@@ -157,6 +168,8 @@ class StoredNetwork:
                 as_of=self.network.moment,
                 summary=summary,
                 findings=nameless,
+                request=job.request,
+                folder=keep_tables(publication, job.cluster.files, result.tables),
             )
             return outcome(analysis)
 
@@ -207,8 +220,15 @@ def run_stress(job: RunningJob) -> dict[str, Any]:
     request = StressRequest.model_validate(job.request)
     stored = StoredNetwork.under(job, request)
     job.progress("Spreading the shock")
-    result = stress(stored.network, job.inputs.read_frame("shock"), request.stress_rule())
-    return stored.finish(result, {"Stress": result.main})
+    shock = job.inputs.read_frame("shock")
+    result = stress(stored.network, shock, request.stress_rule())
+    shock = shock.assign(name=stored.names.reindex(shock["id"]).array)
+    return stored.finish(
+        Result({**result.tables, SHOCK_TABLE: shock}, result.summary),
+        {"Stress": result.main} if request.keep else None,
+        shock=shock_in_words(shock, result.summary),
+        name=(request.name or "").strip() or None,
+    )
 
 
 def run_systemic(job: RunningJob) -> dict[str, Any]:
@@ -244,12 +264,17 @@ def run_simulation(job: RunningJob) -> dict[str, Any]:
     if not isinstance(rule, Supply):
         result = simulate(network, pds, request.credit_rule(), simulation, play)
         findings = {"LenderLoss": result.main, "AdjustedPd": result.tables["entities"]}
-        return stored.finish(result, findings, **origin)
+        return stored.finish(_binned(result), findings, **origin)
     if request.buyer is None:
         result = simulate_output(network, pds, rule, simulation, play)
     else:
         result = simulate_buyer(network, pds, rule, simulation, request.buyer, play)
-    return stored.finish(result, {"OutputLoss": result.main}, **origin)
+    return stored.finish(_binned(result), {"OutputLoss": result.main}, **origin)
+
+
+def _binned(result: Result) -> Result:
+    bins = histogram(result.tables["scenarios"])
+    return Result({**result.tables, "histogram": bins}, result.summary)
 
 
 def run_shard(job: RunningJob) -> dict[str, Any]:

@@ -17,6 +17,16 @@ if TYPE_CHECKING:
     from knockon.contagion.simulation.simulate import Simulation
 
 CREDIT_RULES = "eisenberg-noe, furfine, rogers-veraart or debtrank"
+RULE_SETTINGS = {
+    "recovery": "furfine: what claims on a failed firm keep.",
+    "alpha": "rogers-veraart: what external assets keep.",
+    "beta": "rogers-veraart: what network claims keep.",
+    "essential_share": "supply: the share of costs that makes an input essential.",
+    "capital_ratio": "A firm fails once its equity is down to this share of its assets.",
+}
+LONGEST_NAME = 100
+SHOCK_TABLE = "shock_rows"
+"""Not `shock`, since `--out` would then write over many a user's own file."""
 
 _rule = partial(option, panel="Rule")
 _kept = partial(_rule, None, shown_default="0.55")
@@ -81,12 +91,10 @@ class RuleOptions(LossOptions, frozen=True):
     """A setting of None keeps the rule's default."""
 
     rule: str = _rule("eisenberg-noe", f"{CREDIT_RULES}.")
-    recovery: float | None = _kept("furfine: what claims on a failed firm keep.")
-    alpha: float | None = _kept("rogers-veraart: what external assets keep.")
-    beta: float | None = _kept("rogers-veraart: what network claims keep.")
-    capital_ratio: float = _rule(
-        0.0, "A firm fails once its equity is down to this share of its assets.", ge=0, lt=1
-    )
+    recovery: float | None = _kept(RULE_SETTINGS["recovery"])
+    alpha: float | None = _kept(RULE_SETTINGS["alpha"])
+    beta: float | None = _kept(RULE_SETTINGS["beta"])
+    capital_ratio: float = _rule(0.0, RULE_SETTINGS["capital_ratio"], ge=0, lt=1)
 
     def credit_rule(self) -> "CreditRule":
         from knockon.contagion.rules import credit_rule_named
@@ -102,7 +110,7 @@ class AnyRuleOptions(RuleOptions, frozen=True):
 
     rule: str = _rule("eisenberg-noe", f"{CREDIT_RULES}; or supply, for lost output.")
     essential_share: float | None = _rule(
-        None, "supply: the share of costs that makes an input essential.", shown_default="0.25"
+        None, RULE_SETTINGS["essential_share"], shown_default="0.25"
     )
 
     def model_post_init(self, context: Any) -> None:
@@ -147,8 +155,27 @@ class SystemicOptions(SystemicRequest, frozen=True):
     pds: Table[PdRow] | None = _pds()
 
 
-class StressRequest(AnyRuleOptions, frozen=True):
+def check_name(name: str | None) -> None:
+    if name and not name.isprintable():
+        raise InputError("An analysis's name is one line of printable characters.")
+
+
+class Keeping(Options, frozen=True):
+    name: str | None = option(None, "A name to keep it under, for good.", max_length=LONGEST_NAME)
+    keep: bool = option(True, "Store it as an analysis.", "--keep/--no-keep")
+
+    def model_post_init(self, context: Any) -> None:
+        check_name(self.name)
+        if self.name and not self.keep:
+            raise InputError("A stress test that is not stored can have no --name.")
+
+
+class StressRequest(AnyRuleOptions, Keeping, frozen=True):
     """What the job is asked. Its shock travels as a file."""
+
+    def model_post_init(self, context: Any) -> None:
+        AnyRuleOptions.model_post_init(self, context)
+        Keeping.model_post_init(self, context)
 
 
 class ShockRow(Options, frozen=True):

@@ -14,6 +14,7 @@ from knockon.modelling.files import flaw
 from knockon.portfolio.errors import InputError
 from knockon.portfolio.files.writing import write_csv, write_tables
 from knockon.portfolio.tables import Tables
+from knockon.workers.operations.analyses.keeping import tables_of_all
 from knockon.workers.operations.data.imputing import imputed_cells
 from knockon.workers.operations.data.overview import listing
 from knockon.workers.runtime.cluster import forget
@@ -85,7 +86,7 @@ def back_up(
                 "--allow-missing-models saves the rest."
             )
         lacking[portfolio.name] = list(flaws)
-        return whole
+        return whole | tables_of_all(store, files, portfolio)
 
     backup.write(store, names, path, model_files)
     return lacking

@@ -11,6 +11,7 @@ from knockon.graphstore.results import audit, overrides, proposals
 from knockon.graphstore.results.audit import Action, Decision, KeyedDecision, entry_of
 from knockon.graphstore.results.models import model_record, model_records
 from knockon.graphstore.results.publication import publishing
+from knockon.graphstore.results.retention import needed_models
 from knockon.modelling.origin import Origin
 from knockon.portfolio.errors import Conflict, InputError, KnockonError
 from knockon.workers.operations.governance.options import OverrideOptions
@@ -24,10 +25,11 @@ def of_transactions(record: Mapping[str, Any]) -> bool:
 
 def listing(store: Store, portfolio: Portfolio) -> list[dict[str, Any]]:
     """The `previous` one is the model that a rollback goes back to."""
-    previous = audit.promotions(store, portfolio)[-2:-1]
+    previous, needed = audit.promotions(store, portfolio)[-2:-1], needed_models(store, portfolio)
+    rows = (model_summary(record, portfolio) for record in model_records(store, portfolio))
     return [
-        model_summary(record, portfolio) | {"previous": record["model_id"] in previous}
-        for record in model_records(store, portfolio)
+        row | {"previous": row["id"] in previous, "deletable": row["id"] not in needed}
+        for row in rows
     ]
 
 

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any, Literal
 
-from knockon.workers.operations.contagion.options import RuleOptions, ShockRow, StressRequest
+from knockon.workers.operations.contagion.options import AnyRuleOptions, RuleOptions, ShockRow
 from knockon.workers.operations.options import SEED, Table, option
 
 if TYPE_CHECKING:
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 SHOCK = "A table of id, or region or industry, with loss, share or fails."
 
 
-class ReverseOptions(StressRequest, frozen=True):
+class ReverseOptions(AnyRuleOptions, frozen=True):
     """Find the smallest shock to a firm, sector or region that makes a target fail."""
 
     target: str = option(..., "The firm that is to fail.", "TARGET")

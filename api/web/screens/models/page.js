@@ -12,16 +12,18 @@ import { bullets, card, pageHead, row } from "../../ui/layout.js";
 import { jobList, jobWithId, recentJobs } from "../../ui/progress.js";
 import { AWAITS, propose } from "../../ui/proposing.js";
 import { refreshShell } from "../../ui/shell.js";
-import { notice, prose, slot } from "../../ui/states.js";
+import { failure, notice, prose, slot } from "../../ui/states.js";
 import { remoteTable } from "../../ui/table.js";
 import { trainingForm } from "./training.js";
 
 const KINDS = /^(train|score)(-transactions)?$/;
 const EFFECT = "The portfolio is scored again, and grades may change.";
+const LOSS = "Its files, report and scores go for good. The audit trail keeps its entries.";
 const JUDGED_ON = { test: "test", valid: "validation", cross_validation: "cross-validated" };
 
 export async function models({ job: asked }) {
   const [trained, form, trail] = [slot(), html("div.slot"), html("div.slot")];
+  const news = html("div.slot");
   const jobs = jobList(async (job) => {
     await changed();
     return outcome(job);
@@ -40,10 +42,19 @@ export async function models({ job: asked }) {
     if (hadModel !== Boolean(session.model)) fill(form, training(submit));
     hadModel = Boolean(session.model);
     fill(trail, all.length > 0 && auditTrail());
-    return all.length > 0 && [!session.model && noneActive(), registry(all, submit, suggest)];
+    return (
+      all.length > 0 && [!session.model && noneActive(), registry(all, { submit, suggest, remove })]
+    );
+  }
+
+  function remove(model, query) {
+    const deleted = () =>
+      changed().then(() => fill(news, notice("success", `${model} is deleted`)));
+    api.remove(inPortfolio("models", model), query).then(deleted, (e) => fill(news, failure(e)));
   }
 
   async function changed() {
+    fill(news);
     await refreshShell();
     await trained.show(draw);
   }
@@ -60,6 +71,7 @@ export async function models({ job: asked }) {
     pageHead("Models", "The active model gives the portfolio its PDs, grades and reasons."),
     jobs.element,
     proposed,
+    news,
     trained.element,
     form,
     trail,
@@ -144,7 +156,7 @@ function doubtAbout({ beats_chance, validated_here }) {
   return validated_here ? "" : " The level of this model's PDs is not validated on this book.";
 }
 
-function registry(all, submit, suggest) {
+function registry(all, { submit, suggest, remove }) {
   const previous = all.find((model) => model.previous)?.id;
   const needsApproval = session.portfolio.needs_approval;
   const change = (verb, question, path, { doubt = "", target, terms, ...attributes }) => {
@@ -165,6 +177,18 @@ function registry(all, submit, suggest) {
           doubt: doubtAbout(model),
           terms: { promote: id },
         });
+  const deletion = (deletable, { id }) =>
+    deletable &&
+    writing(
+      button(
+        "Delete",
+        () => askForReason(`Delete ${id}?`, LOSS, "Delete", (why) => remove(id, why)),
+        {
+          class: "small",
+          "aria-label": `Delete ${id}`,
+        },
+      ),
+    );
   const report = (model) => html("a", { href: href("report", { model }) }, model);
   const actions =
     session.model &&
@@ -186,7 +210,9 @@ function registry(all, submit, suggest) {
       path: inPortfolio("models"),
       columns: [
         column.token("Model", "id", report),
-        column.text("Status", "active", status),
+        column.token("Status", "active", (active, model) =>
+          row(status(active, model), deletion(model.deletable, model)),
+        ),
         column.moment("Trained", "created"),
         column.count("On revision", "revision"),
         column.token("As of", "as_of"),

@@ -126,6 +126,7 @@ function relationsTable(exploration) {
       column.token("Relation", "type", format.words),
       column.text("To", "target", party),
       column.amount("Amount", "amount"),
+      column.amount("Receivable", "receivable"),
       column.share("Share", "share"),
     ],
     nothing: empty("It has no relations in force"),

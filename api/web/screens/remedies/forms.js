@@ -9,9 +9,7 @@ import { card, columns, hint, row, stack } from "../../ui/layout.js";
 import { firmSearch } from "../../ui/search.js";
 import { notice } from "../../ui/states.js";
 import { usualRule } from "../stress/rules.js";
-import { ruleFields, shockFields } from "../stress/setup.js";
-
-const debtRules = () => ruleFields(session.server.rules.filter((name) => name !== "supply"));
+import { debtRules, ruleFields, shockFields } from "../stress/setup.js";
 
 const layout = (submit, left, rules, action) =>
   form(submit, columns(left, card("How losses spread", rules, row(writing(submitButton(action))))));
@@ -81,7 +79,7 @@ async function withShock(run, title, settings, action) {
   }
 
   const left = stack(card("Who is struck", shock.element), card(title, settings));
-  return layout(submit, left, debtRules(), action);
+  return layout(submit, left, ruleFields(debtRules()), action);
 }
 
 export function support(run) {
@@ -132,7 +130,7 @@ export async function mitigate(run) {
     card("The exposure", lender.element, borrower.element, guarantor.element, share),
     card({ title: "Who is struck", note: "If nobody is, the borrower fails." }, shock.element),
   );
-  return layout(submit, left, debtRules(), "Compare");
+  return layout(submit, left, ruleFields(debtRules()), "Compare");
 }
 
 export function reconstruct(run) {

@@ -1,14 +1,15 @@
-/** What to do about a shock. A result has an address of its own: that of its job. */
+/** What to do about a shock. */
 
 import * as api from "../../core/api.js";
 import { html } from "../../core/dom.js";
 import * as format from "../../core/format.js";
-import { href, remember } from "../../core/route.js";
-import { inPortfolio, session } from "../../core/session.js";
+import { href } from "../../core/route.js";
+import { inPortfolio } from "../../core/session.js";
 import { linkButton } from "../../ui/buttons.js";
 import * as column from "../../ui/columns.js";
 import { card, pageHead, tabs } from "../../ui/layout.js";
-import { following, jobRunner, jobWithId, recentJobs } from "../../ui/progress.js";
+import { following, jobRunner } from "../../ui/progress.js";
+import { addressed, remembering, storedResults } from "../../ui/results.js";
 import { later } from "../../ui/states.js";
 import { table } from "../../ui/table.js";
 import { ruleNamed } from "../stress/rules.js";
@@ -43,8 +44,9 @@ const QUESTIONS = {
   },
 };
 
-export async function remedies({ job: id }) {
-  if (id) return earlierResult(await jobWithId(id)());
+export async function remedies(address) {
+  const shown = await addressed(address);
+  if (shown) return earlierResult(shown);
   const panels = Object.entries(QUESTIONS).map(([kind, { title }]) => [
     title,
     () => later(() => asking(kind)),
@@ -55,33 +57,30 @@ export async function remedies({ job: id }) {
   ];
 }
 
-function earlierResult({ id, kind }) {
+function earlierResult(job) {
+  const { kind } = job;
   if (!Object.hasOwn(QUESTIONS, kind)) return remedies({});
   const { title, text } = QUESTIONS[kind];
   return [
     pageHead(title, text, linkButton("Ask another question", "remedies")),
-    following(jobWithId(id), results[kind]),
+    following(async () => job, results[kind]),
   ];
 }
 
 async function asking(kind) {
   const { text, path } = QUESTIONS[kind];
-  const runner = jobRunner((job) => {
-    remember({ job: job.id });
-    return results[kind](job);
-  });
+  const runner = jobRunner(remembering(results[kind]));
   const run = (body) => runner.start(api.submission(inPortfolio(path), body));
   const [form, recent] = await Promise.all([forms[kind](run), earlier(kind)]);
   return [html("p.muted", text), runner.under(form), runner.element, recent];
 }
 
 async function earlier(kind) {
-  const jobs = await recentJobs(session.portfolio.name, kind, 5);
-  const done = jobs.filter((job) => job.state === "done");
-  const link = (when, job) =>
-    html("a", { href: href("remedies", { job: job.id }) }, format.moment(when));
+  const done = (await storedResults(kind)).slice(0, 5);
+  const link = (when, { id }) =>
+    html("a", { href: href("remedies", { analysis: id }) }, format.moment(when));
   const columns = [
-    column.token("Run", "submitted", link),
+    column.token("Run", "created", link),
     column.text("About", "request", QUESTIONS[kind].about),
     column.text("Rule", "request", ({ rule }) => ruleNamed(rule).title),
   ];

@@ -1,16 +1,16 @@
-/** Scenarios: the stored ones, writing one, and running one. A result has its job's address. */
+/** Scenarios: the stored ones, writing one, and running one. */
 
 import * as api from "../../core/api.js";
 import { announce, fill, html } from "../../core/dom.js";
 import * as format from "../../core/format.js";
-import { go, href, remember } from "../../core/route.js";
+import { go, href } from "../../core/route.js";
 import { inPortfolio, scoresFirms, session } from "../../core/session.js";
 import { button, linkButton, primary, submitButton, writing } from "../../ui/buttons.js";
 import * as column from "../../ui/columns.js";
 import { field, fields, form, percentInput, select } from "../../ui/forms.js";
 import { card, columns, hint, pageHead, row } from "../../ui/layout.js";
-import { following, jobRunner, jobWithId } from "../../ui/progress.js";
-import { jobsWithTables } from "../../ui/results.js";
+import { following, jobRunner } from "../../ui/progress.js";
+import { addressed, remembering, storedResults } from "../../ui/results.js";
 import { empty, failure, notice } from "../../ui/states.js";
 import { table } from "../../ui/table.js";
 import { ruleNamed } from "../stress/rules.js";
@@ -20,13 +20,15 @@ import { scenarioResult } from "./result.js";
 
 const SUBTITLE = "Change firms' accounts or the economy, and see PDs, grades and losses move.";
 
-export async function scenarios({ name, job, edit }) {
+export async function scenarios({ name, edit, ...address }) {
   const all = linkButton("All scenarios", "scenarios");
-  if (job) {
+  const shown = await addressed(address);
+  if (shown) {
+    name ??= shown.request.name;
     const again = name && linkButton("Run it again", "scenarios", { name });
     return [
       pageHead(name ?? "Scenario", null, again, all),
-      following(jobWithId(job), scenarioResult),
+      following(async () => shown, scenarioResult),
     ];
   }
   const stored = name && (await api.get(inPortfolio("scenarios", name)));
@@ -37,7 +39,7 @@ export async function scenarios({ name, job, edit }) {
 async function overview() {
   const [stored, done] = await Promise.all([
     api.getAll(inPortfolio("scenarios")),
-    jobsWithTables("scenario"),
+    storedResults("scenario"),
   ]);
   const link = (text, parameters) => html("a", { href: href("scenarios", parameters) }, text);
   const listed = [
@@ -49,8 +51,8 @@ async function overview() {
     column.text("By", "by"),
   ];
   const runs = [
-    column.text("Run", "submitted", (when, { id, request }) =>
-      link(format.moment(when), { job: id, name: request.name }),
+    column.text("Run", "created", (when, { id, request }) =>
+      link(format.moment(when), { analysis: id, name: request.name }),
     ),
     column.text("Scenario", "request", ({ name }) => name),
   ];
@@ -70,10 +72,7 @@ async function overview() {
 function one(stored, all) {
   const { name } = stored;
   const question = html("div.slot");
-  const runner = jobRunner((job) => {
-    remember({ job: job.id, name });
-    return scenarioResult(job);
-  });
+  const runner = jobRunner(remembering(scenarioResult, { name }));
   const run = (values) =>
     runner.start(api.submission(inPortfolio("scenario-runs"), { name, ...values }));
 

@@ -7,7 +7,9 @@ import { href } from "../../core/route.js";
 const BOX = { width: 232, height: 44 };
 const GAP = { x: 84, y: 8 };
 const TOP = 28;
-const MOST_IN_A_COLUMN = 7;
+const USUAL_IN_A_COLUMN = 8;
+const LARGEST_OF_A_ROUND = 4;
+const LARGEST_OF_ALL = 10;
 const WIDEST_LINE = 14;
 
 const fails = (firm) => firm.round != null;
@@ -15,16 +17,26 @@ const fails = (firm) => firm.round != null;
 /** A firm stands in the round in which it fails, or else in which it is first hit. */
 const roundOf = (firm) => firm.round ?? firm.hit_round;
 
-/** Goes from the last round back, so that whoever caused a loss that is shown is shown too. */
+const byLoss = (a, b) => b.loss - a.loss;
+const failuresFirst = (a, b) => fails(b) - fails(a) || byLoss(a, b);
+
+/**
+ * Each round shows its largest failures and its largest losses, and the largest losses of all are
+ * never left out. It goes from the last round back, so that their causes fill the room that is left.
+ */
 function chosen(firms) {
-  const distinct = new Map(firms.map((firm) => [firm.id, firm])).values();
+  const distinct = [...new Map(firms.map((firm) => [firm.id, firm])).values()].sort(byLoss);
+  const leaders = new Set(distinct.slice(0, LARGEST_OF_ALL));
   const rounds = [...Map.groupBy(distinct, roundOf)].sort(([a], [b]) => b - a);
   const causes = new Set();
-  const weight = (firm) => 2 * causes.has(firm.id) + fails(firm);
   const columns = rounds.map(([round, all]) => {
-    const shown = all
-      .sort((a, b) => weight(b) - weight(a) || b.loss - a.loss)
-      .slice(0, MOST_IN_A_COLUMN);
+    const first = new Set([
+      ...all.filter(fails).slice(0, LARGEST_OF_A_ROUND),
+      ...all.filter((firm, place) => place < LARGEST_OF_A_ROUND || leaders.has(firm)),
+    ]);
+    const next = [...all.filter(({ id }) => causes.has(id)), ...all.toSorted(failuresFirst)];
+    const room = Math.max(first.size, USUAL_IN_A_COLUMN);
+    const shown = [...new Set([...first, ...next])].slice(0, room).sort(failuresFirst);
     shown.forEach((firm) => causes.add(firm.caused_by));
     return { round, shown, isCut: all.length > shown.length };
   });
@@ -42,14 +54,15 @@ function box(firm, { x, y }) {
   return svg(
     `a.box${fails(firm) ? ".fails" : ""}`,
     { href: href("firm", { id: firm.id }), "aria-label": `${name}: ${outcome}` },
-    svg("title", name),
+    svg("title", firm.name ? `${name} (${firm.id})` : name),
     svg("rect", { x, y, ...BOX, rx: 6 }),
     svg("text.name", { x: x + 10, y: y + 18 }, format.shortened(name, 30)),
     svg("text", { x: x + 10, y: y + 35 }, outcome),
   );
 }
 
-function flow({ sender, receiver, channel, loss }, from, to, largest) {
+function flow({ channel, loss, ...ends }, from, to, largest) {
+  const [sender, receiver] = [ends.sender_name ?? ends.sender, ends.receiver_name ?? ends.receiver];
   const [start, middle] = [from.x + BOX.width, to.x - GAP.x / 2];
   const [y1, y2] = [from.y + BOX.height / 2, to.y + BOX.height / 2];
   return svg(
@@ -62,7 +75,7 @@ function flow({ sender, receiver, channel, loss }, from, to, largest) {
   );
 }
 
-/** `transfers` come largest first. `showRound` reveals all up to a round. */
+/** `transfers` come largest first. `showRound` reveals all up to a round. `loss` is that drawn. */
 export function cascade(firms, transfers) {
   const columns = chosen(firms);
   const places = new Map(
@@ -109,5 +122,6 @@ export function cascade(firms, transfers) {
     element.scrollTo({ left: left(reached) - element.clientWidth, behavior });
   }
 
-  return { element, showRound };
+  const loss = columns.flatMap(({ shown }) => shown).reduce((sum, firm) => sum + firm.loss, 0);
+  return { element, showRound, loss };
 }

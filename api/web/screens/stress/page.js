@@ -1,82 +1,102 @@
-/** The stress test. A result has an address of its own: that of its job. */
+/** The stress test. A result has an address of its own: its analysis, or else its job. */
 
 import * as api from "../../core/api.js";
 import { html } from "../../core/dom.js";
 import * as format from "../../core/format.js";
-import { go, href, remember } from "../../core/route.js";
+import { go, remember } from "../../core/route.js";
 import { inPortfolio } from "../../core/session.js";
-import { button, linkButton, writing } from "../../ui/buttons.js";
-import * as column from "../../ui/columns.js";
+import { button, linkButton } from "../../ui/buttons.js";
 import { card, pageHead } from "../../ui/layout.js";
-import { following, jobRunner, jobWithId } from "../../ui/progress.js";
-import { jobsWithTables } from "../../ui/results.js";
-import { table } from "../../ui/table.js";
+import { following, jobRunner, tableOf } from "../../ui/progress.js";
+import { addressed, remembering } from "../../ui/results.js";
+import { empty } from "../../ui/states.js";
+import { analysesTable } from "../analyses/keeping.js";
+import { findings } from "../analyses/page.js";
+import { about } from "./about.js";
+import { comparison } from "./comparison.js";
 import { stressResult } from "./result.js";
-import { ruleNamed, usualRule } from "./rules.js";
+import { usualRule } from "./rules.js";
 import { stressForm } from "./setup.js";
 
 const SUBTITLE = "Strike some firms, and see who loses what as the losses spread.";
 const DEFAULTS = "It defaults, and each claim on it loses its LGD: 45% where none is stated.";
 const STOPS = "It stops: its customers lose their inputs, and its suppliers their orders.";
 
-/** Set by a click and never by an address, so that opening a link starts no job. */
+/** Makes a submission. Set by a click and never by an address, so that a link starts no job. */
 let requested;
+
+function open(request, parameters) {
+  requested = request;
+  go("stress", { ...parameters, run: Date.now() });
+}
+
+const submission = (body) => api.submission(inPortfolio("stress-tests"), body);
 
 /** One click to a test in which this firm defaults, whatever its equity. */
 export function failureButton(firm) {
-  function run() {
-    requested = [{ id: firm, fails: true }];
-    go("stress", { firm });
-  }
-  return writing(button("What if it fails?", run));
+  const request = async () =>
+    submission({ shock: [{ id: firm, fails: true }], rule: await usualRule(firm) });
+  return button("What if it fails?", () => open(request, { firm }));
 }
 
-export async function stress({ job, firm: id }) {
-  const shock = requested;
+const rerun = (analysis, rule) =>
+  open(() => api.submission(inPortfolio("stress-reruns"), { analysis, rule }), { of: analysis });
+
+/** `change` opens the form on the shock and settings of the job or analysis. */
+export async function stress({ job, analysis, change, against, of, firm: id }) {
+  const request = requested;
   requested = null;
-  const getJob = job
-    ? jobWithId(job)
-    : shock && api.submission(inPortfolio("stress-tests"), { shock, rule: await usualRule() });
-  const firm = id && (await api.get(inPortfolio("firms", id)));
-  return getJob ? outcome(getJob, firm) : setup(firm);
+  if (against) return comparison(against, analysis);
+  const getJob = await request?.();
+  const [shown, firm] = await Promise.all([
+    addressed({ job, analysis }),
+    id && api.get(inPortfolio("firms", id)),
+  ]);
+  if (change || !(getJob || shown)) return setup(firm, shown);
+  return outcome(getJob ?? (async () => shown), firm, of);
 }
 
-function outcome(getJob, firm) {
+async function whole(job, options) {
+  const result = job.whole === false ? findings(job) : stressResult(job);
+  return Promise.all([about(job, { rerun, ...options }), result]);
+}
+
+/** `of` is the test that this one repeats, and so the first to compare it with. */
+function outcome(getJob, firm, of) {
   const meaning = html("span");
-  async function addressed() {
+  async function noted() {
     const job = await getJob();
-    meaning.textContent = job.request.rule === "supply" ? STOPS : DEFAULTS;
-    remember({ job: job.id, firm: firm?.id });
+    meaning.textContent = job.request?.rule === "supply" ? STOPS : DEFAULTS;
+    if (!api.hasEnded(job)) remember({ job: job.id, firm: firm?.id, of });
     return job;
   }
+  const back = firm && linkButton("Back to the firm", "firm", { id: firm.id });
+  const all = linkButton("All stress tests", "stress");
   const head = firm
-    ? pageHead(
-        `If ${format.nameOf(firm)} fails`,
-        meaning,
-        linkButton("Back to the firm", "firm", { id: firm.id }),
-        linkButton("Change the shock", "stress", { firm: firm.id }),
-      )
-    : pageHead("Stress test", SUBTITLE, linkButton("New stress test", "stress"));
-  return [head, following(addressed, stressResult)];
+    ? pageHead(`If ${format.nameOf(firm)} fails`, meaning, back, all)
+    : pageHead("Stress test", SUBTITLE, all);
+  const done = remembering((job) => whole(job, { of }), { firm: firm?.id, of });
+  return [head, following(noted, done)];
 }
 
-async function setup(firm) {
-  const runner = jobRunner((job) => {
-    remember({ job: job.id });
-    return stressResult(job);
-  });
-  const run = (body) => runner.start(api.submission(inPortfolio("stress-tests"), body));
-  const [form, recent] = await Promise.all([stressForm(firm, run), earlier()]);
-  return [pageHead("Stress test", SUBTITLE), runner.under(form), runner.element, recent];
-}
-
-async function earlier() {
-  const done = (await jobsWithTables("stress")).slice(0, 5);
-  const link = (when, job) =>
-    html("a", { href: href("stress", { job: job.id }) }, format.moment(when));
-  const columns = [
-    column.text("Run", "submitted", link),
-    column.text("Rule", "request", ({ rule }) => ruleNamed(rule).title),
+async function setup(firm, like) {
+  const label = "Stored stress tests";
+  const earlier = analysesTable({ label, kind: "stress", nothing: empty("There is none yet") });
+  const runner = jobRunner(
+    remembering((job) => {
+      earlier.refresh();
+      return whole(job, { onChange: earlier.refresh, isUnderItsForm: true });
+    }),
+  );
+  const blows = like
+    ? await api.getAll(tableOf(like, "shock_rows"))
+    : firm && [{ id: firm.id, name: firm.name, fails: true }];
+  const request = like?.request ?? { rule: await usualRule(firm?.id) };
+  const form = await stressForm(blows, request, (body) => runner.start(submission(body)));
+  return [
+    pageHead("Stress test", SUBTITLE),
+    runner.under(form),
+    runner.element,
+    card(label, earlier.element),
   ];
-  return done.length > 0 && card("Earlier tests", table("Earlier tests", columns, done));
 }

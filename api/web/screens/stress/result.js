@@ -13,7 +13,6 @@ import { downloads, localTable, remoteTable } from "../../ui/table.js";
 import { origin } from "../network/origin.js";
 import { cascade } from "./cascade.js";
 import { player } from "./player.js";
-import { ruleNamed } from "./rules.js";
 
 const outcome = (_, { round, defaulted, defaulted_before }) => {
   if (round != null)
@@ -53,8 +52,12 @@ export async function stressResult(job) {
     [failed, struck, reached].flatMap(({ items }) => items),
     transfers.items,
   );
-  const note =
-    "The largest failures and losses of each round, with what each firm loses in the end.";
+  const total = summary.direct_loss + summary.knock_on_loss;
+  const note = [
+    "The failures and the largest losses, with what each firm loses in the end.",
+    total > 0 &&
+      ` These firms bear ${format.share(Math.min(1, picture.loss / total))} of the loss.`,
+  ];
   return [
     headline(summary),
     origin(summary),
@@ -96,13 +99,11 @@ const headline = (summary) =>
     ],
   );
 
-const basis = ({ rule, textbook, capital_ratio, defaulted_before, baseline_loss }) =>
+const basis = ({ defaulted_before, baseline_loss }) =>
+  defaulted_before > 0 &&
   hint(
-    `Under the ${ruleNamed(rule).title} rule${textbook ? ", as in the textbook" : ""}.`,
-    capital_ratio > 0 && ` A firm fails at a capital ratio of ${format.share(capital_ratio)}.`,
-    defaulted_before > 0 &&
-      ` Not counted: ${format.counted(defaulted_before, "firm")} that had failed before, and the ` +
-        `${format.amount(baseline_loss)} that this had already cost others.`,
+    `Not counted: ${format.counted(defaulted_before, "firm")} that had failed before, and the ` +
+      `${format.amount(baseline_loss)} that this had already cost others.`,
   );
 
 function lendersLosses(lenders) {
@@ -150,6 +151,19 @@ const tables = (job, timeline) =>
           column.firm("To", "receiver"),
           column.text("Through", "channel"),
           column.amount("Loss", "loss"),
+        ],
+      }),
+    "The shock": () =>
+      remoteTable({
+        label: "The shock",
+        path: tableOf(job, "shock_rows"),
+        columns: [
+          column.firm(),
+          column.text("Region", "region"),
+          column.text("Industry", "industry"),
+          column.amount("Loss", "loss"),
+          column.share("Share", "share"),
+          column.text("Fails", "fails", (fails) => (fails ? "Yes" : "No")),
         ],
       }),
     Rounds: () =>

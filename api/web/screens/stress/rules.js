@@ -1,7 +1,7 @@
 /** The rules by which losses spread, in words. A setting is `[name, label, default in %]`. */
 
 import * as api from "../../core/api.js";
-import { session } from "../../core/session.js";
+import { inPortfolio } from "../../core/session.js";
 
 const RULES = {
   "eisenberg-noe": {
@@ -34,15 +34,5 @@ const RULES = {
 
 export const ruleNamed = (name) => ({ title: name, text: "", settings: [], ...RULES[name] });
 
-/** The supply rule where there is trade but no debt to carry a loss. Else the server's default. */
-export async function usualRule() {
-  const { rows } = await api.post("/cypher", {
-    query: `RETURN EXISTS { (:Entity {portfolio: $portfolio})-[r:SUPPLIES]->() WHERE r.amount > 0 }
-      AND NOT EXISTS {
-        (:Entity {portfolio: $portfolio})-[r]->(:Entity)
-        WHERE r.receivable > 0 OR (r:LENDS_TO AND r.amount > 0)
-      }`,
-    parameters: { portfolio: session.portfolio.name },
-  });
-  return rows[0][0] ? "supply" : undefined;
-}
+/** The supply rule where there is trade but no debt to carry a loss, or none of this firm's. */
+export const usualRule = async (firm) => (await api.get(inPortfolio("usual-rule"), { firm })).rule;

@@ -4,12 +4,13 @@ import * as api from "../../core/api.js";
 import { announce, fill, html } from "../../core/dom.js";
 import * as format from "../../core/format.js";
 import { inPortfolio, sectors, session } from "../../core/session.js";
-import { button, iconButton, submitButton, writing } from "../../ui/buttons.js";
+import { button, iconButton, submitButton } from "../../ui/buttons.js";
 import {
   choice,
   field,
   fields,
   form,
+  inPerCent,
   input,
   numberInput,
   percentInput,
@@ -19,31 +20,40 @@ import {
 import { card, columns, hint, row, tabs } from "../../ui/layout.js";
 import { firmSearch } from "../../ui/search.js";
 import { failure, notice } from "../../ui/states.js";
-import { ruleNamed, usualRule } from "./rules.js";
+import { ruleNamed } from "./rules.js";
 
 const SECTOR_SHARE = 0.3;
 const MOST_EDITABLE = 20;
 
-export async function stressForm(firm, run) {
-  const [shock, usual] = await Promise.all([shockFields(firm), usualRule()]);
-  const rule = ruleFields(session.server.rules, usual);
+/** It starts from these rows of a shock, if any, and from the settings of a `request`. */
+export async function stressForm(blows, request, run) {
+  const shock = await shockFields(blows);
+  const name = field("Name", input("name", { maxlength: 100, "data-aside": true }), {
+    option: "--name",
+    hint: "Optional. A test with a name is never pruned.",
+  });
+  const settings = html(
+    "div.stack",
+    ruleFields(session.server.rules, request.rule, request),
+    session.canWrite ? name : hint("You may only read this portfolio, so the test is not stored."),
+  );
 
   function submit() {
-    const blows = shock.blows();
-    if (blows.length) run({ ...valuesOf(rule), shock: blows });
+    const rows = shock.blows();
+    if (rows.length) run({ ...valuesOf(settings), shock: rows });
   }
 
   return form(
     submit,
     columns(
       card("Who is struck", shock.element),
-      card("How losses spread", rule, row(writing(submitButton("Run the stress test")))),
+      card("How losses spread", settings, row(submitButton("Run the stress test"))),
     ),
   );
 }
 
 /** `blows` gives the shock's rows. Where there are none it says so, unless they are `optional`. */
-export async function shockFields(firm) {
+export async function shockFields(first) {
   const shock = shockList();
   const problem = html("div.slot");
   const add = (blows) => {
@@ -67,7 +77,7 @@ export async function shockFields(firm) {
     return rows;
   }
 
-  if (firm) add([{ id: firm.id, name: firm.name, fails: true }]);
+  if (first) add(first);
   return { element: [tabs("Add to the shock", sources), problem, shock.element], blows };
 }
 
@@ -102,6 +112,7 @@ function filePicker(add, onError) {
   });
 }
 
+const nameless = ({ name, ...blow }) => blow;
 const keyOf = ({ id, region, industry }) => JSON.stringify(id ?? [region, industry]);
 
 const alreadyThere = (known, of) =>
@@ -138,7 +149,7 @@ function shockList() {
 
   function enterEditable({ name, loss, share, fails, ...who }) {
     const label = name ?? who.id ?? [who.industry, who.region].filter(Boolean).join(" in ");
-    const value = loss ?? Number((100 * (share ?? 0)).toPrecision(12));
+    const value = loss ?? inPerCent(share ?? 0);
     const size = numberInput(null, { value, required: true, "aria-label": `Loss of ${label}` });
     const unit = select(
       null,
@@ -170,7 +181,8 @@ function shockList() {
     const fresh = blows.filter((blow) => !keys.has(whole || keyOf(blow)));
     const [rows, known] = [fresh.length, blows.length - fresh.length];
     if (!isLong) fresh.forEach(enterEditable);
-    else if (rows) enter(whole, `${format.counted(rows, "row")} from a file`, null, () => blows);
+    else if (rows)
+      enter(whole, `${format.counted(rows, "row")} from a file`, null, () => blows.map(nameless));
     if (rows) announce(`${format.counted(rows, "row")} added to the shock.`);
     draw();
     if (known) remark.textContent = alreadyThere(known, blows.length);
@@ -188,7 +200,10 @@ function shockList() {
   };
 }
 
-export function ruleFields(rules = session.server.rules, chosen) {
+export const debtRules = () => session.server.rules.filter((name) => name !== "supply");
+
+/** They start from the settings that are `given`. */
+export function ruleFields(rules = session.server.rules, chosen, given = {}) {
   const rule = select(
     "rule",
     rules.map((name) => [name, ruleNamed(name).title]),
@@ -196,14 +211,16 @@ export function ruleFields(rules = session.server.rules, chosen) {
   );
   const own = html("div.stack", { "aria-live": "polite" });
   const setting = ([name, label, placeholder]) =>
-    field(label, percentInput(name, { placeholder }), { option: `--${name.replace("_", "-")}` });
+    field(label, percentInput(name, { placeholder, value: inPerCent(given[name]) }), {
+      option: `--${name.replace("_", "-")}`,
+    });
 
   rule.onchange = () => {
     const { text, settings } = ruleNamed(rule.value);
     fill(own, html("p.muted", text), settings.length > 0 && fields(settings.map(setting)));
   };
   rule.onchange();
-  const asOf = input("as_of", { type: "date" });
+  const asOf = input("as_of", { type: "date", value: given.as_of });
   return html(
     "div.stack",
     fields(
@@ -211,13 +228,20 @@ export function ruleFields(rules = session.server.rules, chosen) {
       field("As of", asOf, { option: "--as-of", hint: "By default, the latest day." }),
     ),
     own,
-    field("Fails at a capital ratio of, %", percentInput("capital_ratio", { placeholder: 0 }), {
-      option: "--capital-ratio",
-      hint: "Equity over assets, for every firm.",
-    }),
+    field(
+      "Fails at a capital ratio of, %",
+      percentInput("capital_ratio", {
+        placeholder: 0,
+        value: inPerCent(given.capital_ratio || null),
+      }),
+      {
+        option: "--capital-ratio",
+        hint: "Equity over assets, for every firm.",
+      },
+    ),
     choice(
       "Textbook rules",
-      { name: "textbook" },
+      { name: "textbook", checked: given.textbook },
       { option: "--textbook", hint: "Ignore each LGD, and take a firm without equity as failed." },
     ),
   );

@@ -1,42 +1,37 @@
-/** Supplier risk, for one buyer or for the whole network. A result has the address of its job. */
+/** Supplier risk, for one buyer or for the whole network. */
 
 import * as api from "../../core/api.js";
 import { fill, html, uniqueId } from "../../core/dom.js";
 import * as format from "../../core/format.js";
-import { remember } from "../../core/route.js";
 import { inPortfolio, session } from "../../core/session.js";
 import { iconButton, submitButton, writing } from "../../ui/buttons.js";
-import { field, fields, form, input, percentInput } from "../../ui/forms.js";
+import { field, fields, form, inPerCent, input, percentInput } from "../../ui/forms.js";
 import { hint, pageHead, row } from "../../ui/layout.js";
-import { jobRunner, jobWithId } from "../../ui/progress.js";
-import { jobsWithTables } from "../../ui/results.js";
+import { jobRunner } from "../../ui/progress.js";
+import { addressed, newestResult, remembering } from "../../ui/results.js";
 import { firmLink } from "../../ui/risk.js";
 import { firmSearch } from "../../ui/search.js";
 import { empty } from "../../ui/states.js";
 import { noRelations } from "../network/page.js";
 import { supplierRisk } from "./result.js";
 
-export async function suppliers({ job, buyer: asked }) {
+export async function suppliers({ buyer: asked, ...address }) {
   const head = pageHead("Supplier risk", "What stops when a supplier does, at any tier.");
   if (!session.portfolio.relations) return [head, noRelations()];
-  const shown = job ? await jobWithId(job)() : await newest(asked);
+  const shown = (await addressed(address)) || (await newest(asked));
   const id = asked ?? shown?.request.buyer;
   const buyer = buyerField(id && (await api.get(inPortfolio("firms", id))));
-  const runner = jobRunner((job) => {
-    remember({ job: job.id });
-    return supplierRisk(job);
-  });
+  const runner = jobRunner(remembering(supplierRisk));
 
   function run(settings) {
     const request = { ...settings, rule: "supply", buyer: buyer.id() };
     runner.start(api.submission(inPortfolio("systemic-rankings"), request));
   }
 
-  if (shown) runner.run(jobWithId(shown.id));
-  else
-    fill(runner.element, html("section.card", empty("No ranking has been made on this page yet")));
+  if (shown) runner.run(async () => shown);
+  else fill(runner.element, html("section.card", empty("No ranking has been made yet")));
   const { essential_share, as_of } = shown?.request ?? {};
-  const value = essential_share == null ? null : Number((100 * essential_share).toPrecision(12));
+  const value = inPerCent(essential_share);
   const settings = form(
     run,
     fields(
@@ -56,9 +51,9 @@ export async function suppliers({ job, buyer: asked }) {
 }
 
 /** The last ranking of suppliers, or the last for this buyer. */
-async function newest(buyer) {
+function newest(buyer) {
   const wanted = (request) => request.rule === "supply" && (!buyer || request.buyer === buyer);
-  return (await jobsWithTables("systemic", wanted))[0];
+  return newestResult("systemic", wanted);
 }
 
 function buyerField(first) {

@@ -1,0 +1,1 @@
+"""Stored analyses: reopening, rerunning and comparing them, and how long they are kept."""
