@@ -16,7 +16,6 @@ from knockon.services import servers
 from knockon.services.daemon import Daemon
 from knockon.services.programs import Say
 from knockon.workers.runtime import settings
-from knockon.workers.runtime.broker import CPU_QUEUE, GPU_QUEUE, Broker
 from knockon.workers.runtime.settings import Settings
 
 _TRIES = 3
@@ -94,6 +93,8 @@ class Stack:
 
     def status(self) -> dict[str, Any]:
         """How each service is doing. This starts nothing and shows no password."""
+        from knockon.workers.runtime.broker import CPU_QUEUE, GPU_QUEUE, Broker
+
         address = settings.own_neo4j() or (self.neo4j.pid and servers.neo4j_address(self.neo4j))
         url = settings.own_broker() or (self.valkey.pid and servers.broker_url(self.valkey))
         neo4j: dict[str, Any] = {"running": False, "pid": self.neo4j.pid}
@@ -122,6 +123,8 @@ class Stack:
         return daemon is self.neo4j and servers.has_halted(daemon)
 
     def _local_workers(self) -> int:
+        from knockon.workers.runtime.broker import CPU_QUEUE, Broker
+
         return Broker(servers.broker_url(self.valkey)).workers(CPU_QUEUE)
 
     def _ensure(

@@ -25,3 +25,14 @@ def test_json_has_null_for_what_is_missing(capsys):
     assert (
         "".join(capsys.readouterr().out.split()) == '[{"pd":null,"date":null,"day":"2020-01-01"}]'
     )
+
+
+def test_quick_commands_import_no_model_and_no_compiler():
+    operations = ["contagion.orders", "score.orders", "data.overview", "governance.registry"]
+    modules = ["contagion.rules", "modelling.explain.story", "cli.model_output", "analysis"]
+    modules += [f"workers.operations.{name}" for name in operations]
+    code = f"import sys, {', '.join(f'knockon.{name}' for name in modules)}; print(*sys.modules)"
+    imported = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "knockon.analysis" in imported
+    heavy = {"lightgbm", "matplotlib", "numba", "scipy.sparse", "scipy.stats", "sklearn", "torch"}
+    assert not heavy.intersection(imported)

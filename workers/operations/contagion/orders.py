@@ -4,7 +4,6 @@ from knockon.contagion.result import Result
 from knockon.graphstore.portfolios import money_unit
 from knockon.modelling.files import as_parquet
 from knockon.workers.operations.caller import Caller
-from knockon.workers.operations.contagion.inputs import read_pds, read_shock
 from knockon.workers.operations.contagion.options import (
     GroupsOptions,
     PathsOptions,
@@ -37,6 +36,8 @@ def groups(caller: Caller, options: GroupsOptions) -> Order:
 
 def shock_file(caller: Caller, shock: list[ShockRow]) -> dict[str, bytes]:
     """The shock as a job's input, in the portfolio's unit."""
+    from knockon.workers.operations.contagion.inputs import read_shock
+
     unit = money_unit(caller.cluster.store, caller.name)
     return {"shock.parquet": as_parquet(read_shock(as_source(shock), unit=unit))}
 
@@ -57,6 +58,8 @@ def simulate(caller: Caller, options: SimulateOptions) -> Order:
 
 
 def _pds_file(pds: list[PdRow] | None) -> dict[str, bytes]:
+    from knockon.workers.operations.contagion.inputs import read_pds
+
     return {} if pds is None else {"pds.parquet": as_parquet(read_pds(as_source(pds)))}
 
 

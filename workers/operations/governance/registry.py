@@ -1,7 +1,7 @@
 """A portfolio's models: which there are, and which one was active before."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from knockon.evaluation.reports.verdict import beats_chance
 from knockon.evaluation.validation import CROSS_VALIDATION
@@ -15,7 +15,9 @@ from knockon.graphstore.results.retention import needed_models
 from knockon.modelling.origin import Origin
 from knockon.portfolio.errors import Conflict, InputError, KnockonError
 from knockon.workers.operations.governance.options import OverrideOptions
-from knockon.workers.runtime.cluster import Once
+
+if TYPE_CHECKING:
+    from knockon.workers.runtime.cluster import Once
 
 
 def of_transactions(record: Mapping[str, Any]) -> bool:
@@ -87,7 +89,7 @@ def verified(result: Mapping[str, Any]) -> str:
 
 
 def override(
-    store: Store, name: str | None, options: OverrideOptions, by: str, once: Once | None = None
+    store: Store, name: str | None, options: OverrideOptions, by: str, once: "Once | None" = None
 ) -> dict[str, Any]:
     """Gives the audit entry. With `once`, a repeat changes nothing, and gives the first one."""
     portfolio = find(store, name)

@@ -2,7 +2,6 @@
 
 from knockon.graphstore.results.audit import Action, Decision
 from knockon.portfolio.errors import InputError
-from knockon.portfolio.files.names import to_name
 from knockon.workers.operations.caller import Caller
 from knockon.workers.operations.explain.options import ExplainOptions, WeightsOptions
 from knockon.workers.operations.governance.options import (
@@ -71,6 +70,8 @@ def explain(caller: Caller, options: ExplainOptions) -> Order:
 
 
 def weights(caller: Caller, options: WeightsOptions) -> Order:
+    from knockon.portfolio.files.names import to_name
+
     record, by = caller.record(options.model), options.by and to_name(options.by)
     if of_transactions(record):
         raise InputError(f"{record['model_id']} scores transactions. This needs one of firms.")
