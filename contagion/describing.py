@@ -61,15 +61,16 @@ def settings_in_words(summary: Mapping[str, Any], as_of: str | None) -> str | No
         for key, wording in SETTINGS.items()
         if summary.get(key) or (key != "capital_ratio" and summary.get(key) is not None)
     ]
+    drawn = "confidence" in summary and f"in {summary['scenarios']:,} scenarios"
     parts = [
         f"Under the {RULES[rule]} rule",
         summary.get("textbook") and "as in the textbook",
         settings and f"with {' and '.join(settings)}",
         summary.get("buyer") and f"for {summary.get('buyer_name') or summary['buyer']}",
-        "confidence" in summary and f"in {summary['scenarios']:,} scenarios",
+        drawn and f"{drawn} at {_percent(summary['confidence'])} confidence",
         as_of and f"as of {as_of}",
     ]
-    return ", ".join(filter(None, parts)) + "."
+    return ", ".join(str(part) for part in parts if part) + "."
 
 
 def _percent(share: float) -> str:

@@ -24,6 +24,7 @@ IN_USE = {
 """The kinds whose latest analysis other results are read from."""
 REPLACED = ("transaction_scoring", "embedding")
 """The kinds of which there is only ever the latest."""
+MOST_FINDINGS = 300_000
 
 _OWN = "MATCH (a:Analysis {_owner: $owner, id: $id})"
 _BOOKKEEPING = ["_owner", "_since", "portfolio"]
@@ -48,16 +49,17 @@ class Analysis:
     rank: list[int]
 
 
-def listed(store: Store, portfolio: Portfolio) -> list[Analysis]:
+def listed(store: Store, portfolio: Portfolio, kind: str | None = None) -> list[Analysis]:
     """Newest first."""
     found = store.run(
         "MATCH (a:Analysis {_owner: $owner}) WHERE a._since <= $published "
-        "WITH a ORDER BY a._since DESC, a.id "
+        "AND a.kind = coalesce($kind, a.kind) WITH a ORDER BY a._since DESC, a.id "
         "RETURN a{.id, .kind, .name, .description, .created, .revision, .latest, .lender, .unit, "
         "as_of: toString(a.as_of), pinned: coalesce(a.pinned, true), folder: a._folder, "
         "rank: coalesce(a._rank, []) + a._since}",
         owner=portfolio.owner,
         published=portfolio.publications,
+        kind=kind,
     )
     return [Analysis(**row) for (row,) in found]
 
@@ -99,15 +101,18 @@ def finding_labels(store: Store, portfolio: Portfolio, analysis: Analysis) -> li
 
 def findings(store: Store, portfolio: Portfolio, analysis: Analysis, label: str) -> pd.DataFrame:
     """Those with this label, each with its entity's `name`."""
-    found = store.run(
-        f"{_OWN}<-[:OF]-(n:{quote(label)}) "
-        "RETURN n{.*, name: head([(e)-[:HAS]->(n) | e.name])} ORDER BY n.id",
-        owner=portfolio.owner,
-        id=analysis.id,
-    )
+    match, own = f"{_OWN}<-[:OF]-(n:{quote(label)})", {"owner": portfolio.owner, "id": analysis.id}
+    ((count,),) = store.run(f"{match} RETURN count(n)", **own)
+    if count > MOST_FINDINGS:
+        raise InputError(
+            f"{analysis.id} has {count:,} findings, and at most {MOST_FINDINGS:,} can be reopened. "
+            "Read them with Cypher."
+        )
+    row = "n{.*, name: head([(e)-[:HAS]->(n) | e.name])}"
+    found = store.run(f"{match} WITH n ORDER BY n.id RETURN {row}", **own)
     native = (
-        {key: value.to_native() if hasattr(value, "to_native") else value for key, value in row}
-        for row in (record[0].items() for record in found)
+        {key: value.to_native() if hasattr(value, "to_native") else value for key, value in items}
+        for items in (record[0].items() for record in found)
     )
     rows = pd.DataFrame(native).drop(columns=_BOOKKEEPING, errors="ignore")
     return rows[sorted(rows, key=lambda column: (column != "id", column != "name", column))]

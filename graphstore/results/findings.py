@@ -39,7 +39,7 @@ def add_analysis(
     """
     scalars = {key: value for key, value in summary.items() if isinstance(value, str | int | float)}
     properties = {"as_of": None if as_of is None else as_of.date(), "summary": json.dumps(summary)}
-    properties |= {"_request": request and json.dumps(request), "_folder": folder}
+    properties |= {"_request": json.dumps(request), "_folder": folder}
     parent = create_analysis(publication, kind, revision, scalars | properties, of_now=of_now)
     for label, rows in findings.items():
         publication.attach(rows, "HAS", f"Finding:{quote(label)}", "OF", parent)

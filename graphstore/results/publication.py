@@ -36,6 +36,8 @@ class Publication:
         self.in_the_switch: list[Step] = []
         self.afterwards: list[Step] = []
         """Tidying. If it is interrupted, the next publication of its kind makes up for it."""
+        self.has_discarded = False
+        """Whether analyses go with it, whose tables are then waste."""
         self._has_scores = False
         self._superseded: list[pd.Series] = []
 

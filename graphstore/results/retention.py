@@ -54,13 +54,12 @@ def set_policy(store: Store, portfolio: Portfolio, changes: dict[str, Any], by: 
 def prune(publication: Publication, by: str = BY_THE_POLICY, kind: str | None = None) -> list[str]:
     """Discard the expired analyses. A `kind` is that of one which this publication is adding."""
     head = publication.portfolio
-    every = analyses.listed(publication.store, head)
-    if kind:
-        every = [each for each in every if each.kind == kind]
+    every = analyses.listed(publication.store, head, kind)
     counted = replace(head, kept_newest=head.kept_newest - bool(kind))
     old = analyses.expired(every, counted)
     decision = Decision(action=Action.ANALYSES_PRUNED, by=by, reason=policy_in_words(head))
-    _discard_analyses(publication, old, decision)
+    if old or not kind:
+        _discard_analyses(publication, old, decision)
     return [each.id for each in old]
 
 
@@ -138,6 +137,7 @@ _EMBEDDING = "Analysis {_owner: $owner, kind: 'embedding', model: $model}"
 def _discard_analyses(
     publication: Publication, doomed: Sequence[Analysis], decision: Decision
 ) -> None:
+    publication.has_discarded = True
     if doomed:
         detail = ", ".join(f"{a.id} ({a.name})" if a.name else a.id for a in doomed)
         audit.append(publication, decision, detail=detail)

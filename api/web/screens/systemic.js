@@ -11,7 +11,7 @@ import { tableOf } from "../ui/progress.js";
 import { empty } from "../ui/states.js";
 import { remoteTable } from "../ui/table.js";
 import { asking } from "./analyses/asking.js";
-import { origin } from "./network/origin.js";
+import { origin, unvalidated } from "./network/origin.js";
 import { noRelations } from "./network/page.js";
 import { usualRule } from "./stress/rules.js";
 import { debtRules, ruleFields } from "./stress/setup.js";
@@ -56,6 +56,7 @@ function ranking(job) {
       ],
     ),
     origin(summary),
+    unvalidated(summary),
     card({ title: "The ranking", note: summary.description }, tables(job)),
     dataGaps(summary),
   ];

@@ -110,6 +110,8 @@ def _sweep_afterwards(publication: Publication, files: Folder) -> None:
     folder = analyses_of(files, publication.portfolio)
 
     def sweep() -> None:
+        if not publication.has_discarded:
+            return
         present = {path.partition("/")[0] for path in folder.names()}
         for waste in present - _folders(store, find(store, name)):
             (folder / waste).delete()

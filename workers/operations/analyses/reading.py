@@ -27,7 +27,7 @@ MAIN_FINDINGS = {"Stress": "entities", "Systemic": "entities", "LenderLoss": "le
 
 def listing(store: Store, portfolio: Portfolio, kind: str | None = None) -> list[dict[str, Any]]:
     """Each says from when it `expires`, if it does, and why it is `needed`, if it is."""
-    every = analyses.listed(store, portfolio)
+    every = analyses.listed(store, portfolio, kind)
     expiry, needed = analyses.expiries(every, portfolio), analyses.needed(every)
 
     def row(analysis: Analysis) -> dict[str, Any]:
@@ -35,7 +35,7 @@ def listing(store: Store, portfolio: Portfolio, kind: str | None = None) -> list
         whole = vars(analysis) | {"expires": expires, "needed": needed.get(analysis.id)}
         return {key: whole[key] for key in LISTED}
 
-    return [row(analysis) for analysis in every if kind in (None, analysis.kind)]
+    return list(map(row, every))
 
 
 @dataclass(frozen=True)

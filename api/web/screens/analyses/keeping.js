@@ -8,7 +8,7 @@ import { button, writing } from "../../ui/buttons.js";
 import * as column from "../../ui/columns.js";
 import { ask, askForReason } from "../../ui/confirming.js";
 import { field, input } from "../../ui/forms.js";
-import { row } from "../../ui/layout.js";
+import { hint, row } from "../../ui/layout.js";
 import { failure } from "../../ui/states.js";
 import { remoteTable } from "../../ui/table.js";
 import { analysisLink, kindInWords, titleOf } from "./kinds.js";
@@ -41,25 +41,27 @@ export function keepingButtons(analysis, onChange, onError) {
 }
 
 function keptFor(_, { needed, pinned, name, expires }) {
-  if (needed) return ["In use", html("span.hint", needed)];
+  if (needed) return ["In use", hint(needed)];
   if (pinned || name) return pinned ? "Pinned" : "Named";
-  return expires ? `Until ${format.moment(expires).slice(0, 10)}` : "Yes";
+  return expires ? `Until ${format.moment(expires).slice(0, 10)}` : "For now";
 }
 
 /** Of one `kind`, or of all. `refresh` draws it anew. */
 export function analysesTable({ label, kind, nothing }) {
   const [problem, list] = [html("div.slot"), html("div")];
   const refused = (error) => fill(problem, failure(error));
-  const named = (id, analysis) => [analysisLink(analysis), analysis.name && html("span.hint", id)];
+  const named = (id, analysis) => [
+    analysisLink(analysis),
+    hint([!kind && kindInWords(analysis.kind), analysis.name && id].filter(Boolean).join(", ")),
+  ];
+  const run = (created, { revision }) => [format.moment(created), hint(`On revision ${revision}`)];
   const columns = [
-    { ...column.text("Analysis", "id", named), class: "name" },
-    !kind && column.text("Kind", "kind", kindInWords),
+    column.text("Analysis", "id", named),
     column.sentence("What was asked", "description"),
-    column.moment("Run", "created"),
-    column.count("Revision", "revision"),
-    { ...column.text("Kept", "id", keptFor), class: "name" },
+    column.token("Run", "created", run),
+    column.text("Kept", "id", keptFor),
     column.token("Actions", "id", (_, analysis) => row(keepingButtons(analysis, refresh, refused))),
-  ].filter(Boolean);
+  ];
 
   function refresh() {
     const path = inPortfolio("analyses");

@@ -16,6 +16,7 @@ import { remoteTable, table } from "../../ui/table.js";
 import { analysesTable } from "./keeping.js";
 import { kindInWords, titleOf } from "./kinds.js";
 
+const LONGEST_TOKEN = 24;
 const ALWAYS_KEPT = "Provisions, the latest analysis of each kind and the audit trail always stay.";
 
 export async function analyses() {
@@ -106,8 +107,17 @@ export function findings(stored) {
 
 function anyTable(stored, name) {
   const label = format.title(name);
-  const of = (key) => (key === "id" ? column.firm() : column.text(format.title(key), key));
+  function of(key, rows) {
+    if (key === "id") return column.firm();
+    const isProse = rows.some((row) => format.anything(row[key]).length > LONGEST_TOKEN);
+    return (isProse ? column.sentence : column.token)(key, key);
+  }
   const keys = (row) => Object.keys(row).filter((key) => key !== "name" || !("id" in row));
-  const draw = (rows) => table(label, keys(rows[0]).map(of), rows);
+  const draw = (rows) =>
+    table(
+      label,
+      keys(rows[0]).map((key) => of(key, rows)),
+      rows,
+    );
   return remoteTable({ label, path: tableOf(stored, name), draw });
 }

@@ -46,14 +46,17 @@ async function controls(last = {}) {
   const option = (name) => ({ option: `--${name.replace("_", "-")}` });
   const whole = (label, name, placeholder, min) =>
     field(label, numberInput(name, { value: last[name], placeholder, min, step: 1 }), option(name));
-  const percent = ([name, label, placeholder]) =>
+  const percent = ([name, label, placeholder, bounds]) =>
     field(
       `${label}, %`,
-      percentInput(name, { value: inPerCent(last[name]), placeholder }),
+      percentInput(name, { value: inPerCent(last[name]), placeholder, ...bounds }),
       option(name),
     );
   return [
-    fields(whole("Scenarios", "scenarios", 10_000, 1), percent(["confidence", "Confidence", 99])),
+    fields(
+      whole("Scenarios", "scenarios", 10_000, 1),
+      percent(["confidence", "Confidence", 99, { above: 0, below: 100 }]),
+    ),
     ruleFields(session.server.rules, last.rule ?? (await usualRule()), last),
     disclosure(
       "Asset correlations and seed",

@@ -6,8 +6,9 @@ import * as column from "../../ui/columns.js";
 import { dataGaps } from "../../ui/gaps.js";
 import { card, figures, hint, tabs } from "../../ui/layout.js";
 import { tableOf } from "../../ui/progress.js";
-import { remoteTable } from "../../ui/table.js";
-import { origin } from "../network/origin.js";
+import { STANDINGS } from "../../ui/risk.js";
+import { remoteTable, table } from "../../ui/table.js";
+import { origin, unvalidated } from "../network/origin.js";
 import { histogram } from "./histogram.js";
 
 /** Whose losses are counted: a title, their key in the summary, their column, and a note. */
@@ -40,6 +41,7 @@ export async function distribution(job) {
       basis(summary),
     ),
     origin(summary),
+    unvalidated(summary),
     job.tables.includes("lenders") && card("Who bears it", tables(job)),
     dataGaps(summary),
   ];
@@ -75,8 +77,8 @@ const basis = ({ rule, pds, total_pds, drawn_defaults, knock_on_failures }) =>
   );
 
 function tables(job) {
-  const list = (label, table, columns, query) => () =>
-    remoteTable({ label, path: tableOf(job, table), columns, query });
+  const list = (label, name, columns, query) => () =>
+    remoteTable({ label, path: tableOf(job, name), columns, query });
   const lenders = [
     column.firm("Lender"),
     column.amount("Exposure", "exposure"),
@@ -97,5 +99,23 @@ function tables(job) {
   return tabs("Who bears it", {
     ...(job.result.summary.lenders > 0 && { "Each lender": list("Lenders", "lenders", lenders) }),
     "Firms brought down": list("Firms brought down", "entities", firms, felled),
+    "The book by standing": () => parts(job.result.summary.book_parts),
   });
+}
+
+function parts(rows) {
+  const columns = [
+    column.text("Standing", "part", (part) => STANDINGS[part] ?? format.title(part)),
+    column.count("Firms", "firms"),
+    column.amount("Exposure", "exposure"),
+    column.amount("Expected loss", "expected_loss"),
+  ];
+  return [
+    hint("A firm without a PD is never drawn. It loses only if the cascade brings it down."),
+    table(
+      "The book by standing",
+      columns,
+      rows.filter(({ firms }) => firms > 0),
+    ),
+  ];
 }

@@ -1,8 +1,9 @@
 /** What an analysis was worked out on: the revision, its days, and PDs that lag the data. */
 
+import { session } from "../../core/session.js";
 import { debtsLeftOut } from "../../ui/debts.js";
 import { hint } from "../../ui/layout.js";
-import { notice } from "../../ui/states.js";
+import { notice, prose } from "../../ui/states.js";
 
 export function origin({ revision, as_of, relations_as_of, unit, outdated, ...summary }) {
   const parts = [
@@ -19,3 +20,7 @@ export function origin({ revision, as_of, relations_as_of, unit, outdated, ...su
     outdated && notice("warning", "The PDs are older than the data", outdated),
   ];
 }
+
+/** Where the PDs that it used have a caution other than the one that the banner shows. */
+export const unvalidated = ({ unvalidated: caution }) =>
+  caution && caution !== session.portfolio.unvalidated && notice("warning", null, prose(caution));

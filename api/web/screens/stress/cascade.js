@@ -48,7 +48,10 @@ const top = (row) => TOP + row * (BOX.height + GAP.y);
 
 function box(firm, { x, y }) {
   const name = format.nameOf(firm);
-  const loss = format.amount(firm.loss);
+  const loss =
+    firm.output_lost == null
+      ? format.amount(firm.loss)
+      : `${format.share(firm.output_lost)} of output`;
   const failure = firm.loss > 0 ? `✕ Fails, and loses ${loss}` : "✕ Fails";
   const outcome = fails(firm) ? failure : `Loses ${loss}`;
   return svg(

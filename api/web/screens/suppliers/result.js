@@ -3,15 +3,14 @@
 import * as api from "../../core/api.js";
 import { html } from "../../core/dom.js";
 import * as format from "../../core/format.js";
-import { inPortfolio, session } from "../../core/session.js";
+import { inPortfolio } from "../../core/session.js";
 import { button, writing } from "../../ui/buttons.js";
 import * as column from "../../ui/columns.js";
 import { dataGaps } from "../../ui/gaps.js";
 import { card, figures, hint, tabs } from "../../ui/layout.js";
 import { jobRunner, tableOf } from "../../ui/progress.js";
-import { notice, prose } from "../../ui/states.js";
 import { remoteTable } from "../../ui/table.js";
-import { origin } from "../network/origin.js";
+import { origin, unvalidated } from "../network/origin.js";
 
 const yesOrNo = (flag) => (flag ? html("strong", "Yes") : "No");
 const PD = column.number("PD", "id", (_, { pd, status }) =>
@@ -23,9 +22,7 @@ export function supplierRisk(job) {
   return [
     summary.buyer != null && headline(summary),
     origin(summary),
-    summary.unvalidated &&
-      summary.unvalidated !== session.portfolio.unvalidated &&
-      notice("warning", null, prose(summary.unvalidated)),
+    unvalidated(summary),
     summary.buyer != null ? ofBuyer(job) : ofNetwork(job),
     summary.pds && together(job),
     dataGaps(summary),
