@@ -10,7 +10,7 @@ import argparse
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Self
 
@@ -23,6 +23,7 @@ from knockon.evaluation.drift import Baseline
 from knockon.evaluation.rating import Rating
 from knockon.modelling.catalogue import model_class
 from knockon.modelling.dataset import Dataset
+from knockon.modelling.explain.book import Book
 from knockon.modelling.explain.case import Case
 from knockon.modelling.explain.counterparties import CounterpartySearch
 from knockon.modelling.explain.reasons import Reasons
@@ -56,7 +57,7 @@ class Trained:
 
     @classmethod
     def of(cls, snapshot: Snapshot, models: Sequence[str], **settings: object) -> Self:
-        dataset, fitted, members = dataset_of(snapshot, Study()), {}, {}
+        dataset, fitted, members = dataset_of(snapshot, Study().for_models(models)), {}, {}
         rows = dataset.rows["label"].to_numpy(), dataset.part("train"), dataset.part("valid")
         for name in models:
             fitted[name] = model_class(name)(settings)
@@ -75,8 +76,12 @@ class Trained:
         reasons = Reasons.fit(dataset.panel, log_odds, dataset.part("train"), dataset.rows["label"])
         return cls(snapshot, dataset, replace(scorer, reason_files=reasons.save()), log_odds)
 
+    @cached_property
+    def book(self) -> Book:
+        return Book.of(self.scorer, self.snapshot)
+
     def case(self, firm: str, moment: pd.Timestamp) -> Case:
-        return Case(self.scorer, self.snapshot, firm, moment)
+        return Case(self.scorer, self.snapshot, firm, moment, book=self.book)
 
 
 @cache
@@ -146,7 +151,7 @@ def planted_counterparties(trained: Trained, seed: int) -> dict[str, float]:
         parties = CounterpartySearch(case := trained.case(row.id, row.moment))
         if len(parties.suspects) < FEWEST_COUNTERPARTIES or row.sender not in parties.suspects:
             continue
-        named = [party["id"] for party in parties.counterparties() if party["adds"] > 0][:NAMED]
+        named = [party["id"] for party in parties.checked()[0] if party["adds"] > 0][:NAMED]
         drawn = random.choice(parties.suspects, len(named), replace=False).tolist()
         moves = [parties.without(ids).probability - case.probability for ids in (named, drawn)]
         results.append(
@@ -175,9 +180,9 @@ def faithfulness(trained: Trained) -> dict[str, float]:
     risky = dataset.rows[(log_odds >= np.quantile(log_odds, 0.9)) & ~dataset.part("train")]
     drawn = risky.sample(min(CHECKED_ROWS, len(risky)), random_state=0)
     checks = pd.DataFrame(
-        {"rank": rank, **case.checked(reason)}
+        {"rank": rank, **reason}
         for case in map(trained.case, drawn["id"], drawn["moment"])
-        for rank, reason in enumerate(case.reasons())
+        for rank, reason in enumerate(case.checked(case.reasons())[0])
     )
     checked = checks.dropna(subset="confirmed")
     return {

@@ -70,6 +70,7 @@ _INDEXES = {
     "retiredentity": "(n:RetiredEntity) ON (n._owner)",
     "transaction": "(n:Transaction) ON (n._owner)",
     "history": "(n:History) ON (n._owner)",
+    "audit_firm": "(n:AuditEntry) ON (n._owner, n.id)",
     "token_account": "(n:KnockonToken) ON (n.account)",
     "job_state": "(n:KnockonJob) ON (n.state)",
     "job_parent": "(n:KnockonJob) ON (n.parent)",

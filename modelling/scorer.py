@@ -43,7 +43,8 @@ from knockon.modelling.study import Study
 from knockon.modelling.tasks import task_of
 from knockon.modelling.tasks.task import Task
 from knockon.portfolio.snapshot import Snapshot
-from knockon.portfolio.tables import among
+from knockon.portfolio.tables import places
+from knockon.portfolio.timeline.folds import lot_of
 from knockon.tabular.contract import Files, Model
 from knockon.tabular.features import Encoder
 from knockon.tabular.features.index import FactIndex
@@ -52,6 +53,7 @@ from knockon.tabular.panel import FULL_REACH, Panel, Reach
 REASONS_REACH = Reach(1, history=False)
 """Reasons speak of a firm's counterparties, whatever the model reads."""
 
+FEW_ROWS = 64
 _SCORES_FILE = f"{SCORES}.parquet"
 
 
@@ -177,10 +179,13 @@ class Scorer:
         return self.saved.study.for_models(each.model for each in self.saved.members.values())
 
     @property
+    def reaches(self) -> list[Reach]:
+        """What a row's reasons and each member depend on, beside the peers in `similar`."""
+        return [REASONS_REACH, *([each.reach for each in self.members.values()] or [FULL_REACH])]
+
+    @property
     def reach(self) -> Reach:
-        """All that a row's PD and reasons depend on, beside the peers in `similar`."""
-        each = [member.reach for member in self.members.values()]
-        return reduce(or_, each or [FULL_REACH], REASONS_REACH)
+        return reduce(or_, self.reaches)
 
     def among(self, snapshot: Snapshot, host: Host = IN_PROCESS) -> Self:
         """The scorer with this snapshot's similarity edges, if it reads any, and its `index`."""
@@ -196,18 +201,30 @@ class Scorer:
     def trained_scores(self) -> pd.DataFrame:
         return self.saved.scores(self.folder)
 
-    def panel(self, snapshot: Snapshot, rows: pd.DataFrame, reach: Reach | None = None) -> Panel:
+    def panel(
+        self,
+        snapshot: Snapshot,
+        rows: pd.DataFrame,
+        reach: Reach | None = None,
+        index: FactIndex | None = None,
+    ) -> Panel:
         """By default, it holds what the model and its reasons read."""
-        encoder = self.encoder.taken_literally() if self.replays(snapshot, rows) else self.encoder
-        index = self.index if snapshot is self.bound else None
-        seen = index.snapshot if index else visible(snapshot, self.saved.study)
+        encoder = self.encoder_for(snapshot, rows)
+        if snapshot is self.bound:
+            index, seen = self.index, self.index.snapshot
+        else:
+            seen = visible(snapshot, self.saved.study)
         panel = panel_of(encoder, seen, rows, self.similar, reach or self.reach, index)
         if self.domain.misreads:
             panel = with_financial(panel, snapshot)
-        if self._folds is None:
-            return panel
-        lots = self._folds.reindex(rows["id"].unique()).reset_index(names="id")
-        return with_folds(panel, rows, lots)
+        return panel if self._folds is None else with_folds(panel, rows, self._lots(rows))
+
+    def encoder_for(self, snapshot: Snapshot, rows: pd.DataFrame) -> Encoder:
+        return self.encoder.taken_literally() if self.replays(snapshot, rows) else self.encoder
+
+    def lots_of(self, rows: pd.DataFrame) -> NDArray[np.int8] | None:
+        """What `Panel.lots` holds for these rows."""
+        return None if self._folds is None else lot_of(rows, self._lots(rows))
 
     def check_columns(self, snapshot: Snapshot) -> list[str]:
         """Refuse data that has lost columns which the model relies on. Warn of slighter losses."""
@@ -234,7 +251,10 @@ class Scorer:
         each = self._of_members(panel)
         spreads = {
             name: spread_of(
-                self.saved.members[name].model, model, panel, self.saved.members[name].calibrator
+                self.saved.members[name].model,
+                model,
+                _read_by(model, panel),
+                self.saved.members[name].calibrator,
             )
             for name, model in self.members.items()
         }
@@ -248,7 +268,15 @@ class Scorer:
             return False
         if snapshot.revision != saved.study.revision:
             return False
-        return bool(among(rows["id"], self.trained_scores()["id"]).all())
+        return bool((places(rows["id"], self._trained_ids) >= 0).all())
+
+    @cached_property
+    def _trained_ids(self) -> pd.Index:
+        return pd.Index(self.trained_scores()["id"].unique())
+
+    def _lots(self, rows: pd.DataFrame) -> pd.DataFrame:
+        assert self._folds is not None
+        return self._folds.reindex(rows["id"].unique()).reset_index(names="id")
 
     @cached_property
     def _folds(self) -> pd.DataFrame | None:
@@ -261,12 +289,19 @@ class Scorer:
 
     def _of_members(self, panel: Panel) -> dict[str, NDArray[np.float64]]:
         return {
-            name: self.saved.members[name].calibrator.log_odds(model.predict(panel))
+            name: self.saved.members[name].calibrator.log_odds(
+                model.predict(_read_by(model, panel))
+            )
             for name, model in self.members.items()
         }
 
     def _blended(self, each: Mapping[str, NDArray[np.float64]]) -> NDArray[np.float64]:
         return self.saved.calibrator.log_odds(weighted(each, self._weights))
+
+
+def _read_by(model: Model, panel: Panel) -> Panel:
+    """Around a few firms, most of a blend's panel is there for the member that looks farthest."""
+    return panel.within(model.reach) if len(panel.rows) <= FEW_ROWS else panel
 
 
 def with_reasons(

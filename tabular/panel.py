@@ -5,8 +5,9 @@ latest state of a neighbour that is not later than it. Information therefore flo
 time only, and one graph serves all dates of a portfolio. Undated data has one state an entity.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from typing import Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 States = NDArray[np.int64]
 """Positions among a panel's states."""
 Floats = NDArray[np.float32]
+AnyEdges = TypeVar("AnyEdges")
 
 HOPS = 3
 """The most that any model may look."""
@@ -97,3 +99,40 @@ class Panel:
     def select(self, states: States, columns: list[int]) -> Floats:
         """[states, columns] of `values`, without copying whole rows."""
         return self.values[states[:, None], np.array(columns, dtype=np.int64)]
+
+    def within(self, reach: Reach) -> Self:
+        """The part of the panel on which the scores of its rows depend."""
+        reached = np.zeros(len(self.entity), bool)
+        chain = self.rows
+        while len(chain):
+            reached[chain] = True
+            chain = self.previous[chain] if reach.history else chain[:0]
+            chain = chain[chain >= 0]
+        observed, heard = reached.copy(), np.zeros(len(self.edges.source), bool)
+        for _ in range(reach.hops):
+            heard = reached[self.edges.target]
+            reached[self.edges.source[heard]] = True
+        return self._part(observed, reached, heard)
+
+    def _part(self, observed: np.ndarray, states: np.ndarray, edges: np.ndarray) -> Self:
+        """Of the marked states and edges."""
+        place = places_among(states)
+        own = ("entity", "entity_type", "moment", "values", "lots", "financial")
+        return replace(
+            self,
+            **{name: vars(self)[name][states] for name in own if vars(self)[name] is not None},
+            previous=place[self.previous[states]],
+            edges=moved(self.edges, place, edges),
+            rows=place[self.rows].astype(np.int64),
+        )
+
+
+def places_among(kept: NDArray[np.bool_]) -> NDArray[np.int32]:
+    """Each state's position among those that are kept, or -1. So has the state -1."""
+    return np.append(np.where(kept, kept.cumsum() - 1, -1), -1).astype(np.int32)
+
+
+def moved(edges: AnyEdges, place: np.ndarray, rows: np.ndarray | slice = slice(None)) -> AnyEdges:
+    """Some of the edges, once each state has gone to its `place`."""
+    columns = {name: column[rows] for name, column in vars(edges).items()}
+    return type(edges)(**columns | {end: place[columns[end]] for end in ("source", "target")})

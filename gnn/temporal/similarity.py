@@ -162,17 +162,26 @@ def _indicators(snapshot: Snapshot, rows: Ints, to_year: np.ndarray) -> NDArray[
     return np.stack(columns, axis=1, dtype=np.float32)
 
 
+def scale_of_era(reports: Reports, start: int) -> tuple[Ints, Scaler]:
+    """The indicators that are compared in the era that began on `start`, and their scale."""
+    reference = reports.values[reports.during(start, start + 1)]
+    columns = _telling(reference)
+    return columns, Scaler.fit(reference[:, columns])
+
+
+def comparable(reports: Reports, members: Ints, columns: Ints) -> Ints:
+    return members[~np.isnan(reports.values[members][:, columns]).all(axis=1)]
+
+
 def _edges_of_era(
     reports: Reports, start: int, first: int, stop: int
 ) -> Iterator[tuple[Ints, NDArray[np.float64]]]:
     """Pairs of reports and their weights, from day `first` of the era that began on `start`."""
-    reference = reports.values[reports.during(start, start + 1)]
-    columns = _telling(reference)
-    members = reports.during(first, stop)
-    members = members[~np.isnan(reports.values[members][:, columns]).all(axis=1)]
+    columns, scaler = scale_of_era(reports, start)
+    members = comparable(reports, reports.during(first, stop), columns)
     if not len(members):
         return
-    points, noise = _embed(reports, members, columns, Scaler.fit(reference[:, columns]))
+    points, noise = embed(reports, members, columns, scaler)
     day = reports.day[members]
     queries = np.flatnonzero(day >= first)
     peers = nearest(points, day, reports.stop[members], queries, PEERS)
@@ -198,7 +207,7 @@ def _telling(reference: NDArray[np.float32]) -> Ints:
     return varying[kept[:MOST_DIMENSIONS]]
 
 
-def _embed(reports: Reports, members: Ints, columns: Ints, scaler: Scaler) -> tuple[Points, Points]:
+def embed(reports: Reports, members: Ints, columns: Ints, scaler: Scaler) -> tuple[Points, Points]:
     """Each member's multiscale indicators, and the variance of their noise.
 
     The noise is half the mean squared step between the window's statements (von Neumann's

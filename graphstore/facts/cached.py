@@ -162,6 +162,11 @@ class Facts:
                 self._steadily(partial(self._count, table))
             self._counted.add(table)
 
+    def witness(self) -> Callable[[], bool]:
+        """Tells, at any later time, whether all the files read so far are still what they were."""
+        cache, entries = self._cache, dict(self._entries)
+        return lambda: all(cache.load(key) is entry for key, entry in entries.items())
+
     @cached_property
     def _surplus(self) -> Counter[str]:
         return census.surplus(self._store) if self._cache.limit else Counter()

@@ -82,9 +82,10 @@ def _entry(decision: Decision) -> dict[str, Any]:
 
 def trail(store: Store, portfolio: Portfolio, entity: str | None = None) -> list[dict[str, Any]]:
     """The entries of the portfolio, or of one firm, oldest first."""
+    whose = "" if entity is None else ", id: $entity"
     found = store.run(
-        "MATCH (n:AuditEntry {_owner: $owner}) WHERE n._since <= $published "
-        "AND ($entity IS NULL OR n.id = $entity) RETURN properties(n) ORDER BY n._since, n.at",
+        f"MATCH (n:AuditEntry {{_owner: $owner{whose}}}) WHERE n._since <= $published "
+        "RETURN properties(n) ORDER BY n._since, n.at",
         owner=portfolio.owner,
         published=portfolio.publications,
         entity=entity,

@@ -4,13 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from knockon.modelling.explain.case import Case
+from knockon.modelling.explain.case import ROUNDING, Case
 from knockon.modelling.explain.reasons.wording import label
 from knockon.modelling.explain.what_if import supposing
 from knockon.tabular.features.signs import sign_of_figure
 
-ROUNDING = 1e-5
-"""In log-odds."""
 REMEDY = "Train with --monotone for a model that respects the known signs."
 AT_ZERO = "A ratio over zero cannot be worked out, and the model reads it as a gap."
 

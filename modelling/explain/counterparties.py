@@ -1,6 +1,6 @@
 """Which counterparties and relations matter to a score: each is removed, and the firm rescored."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,13 +12,13 @@ from knockon.modelling.explain.reasons.wording import parties
 from knockon.portfolio.errors import InputError
 from knockon.portfolio.exposure import debts
 from knockon.portfolio.snapshot import Snapshot
-from knockon.portfolio.standing import default_spells, standing
+from knockon.portfolio.standing import DEFAULT, default_spells, standing
 from knockon.portfolio.timeline.asof import in_force
 from knockon.tabular.aggregates import WEIGHT_RANGE
 
 MOST_CHECKS, FEWEST_CHECKS = 20, 3
-WORK = 5_000_000
-"""The states, edges and relations that all removals of counterparties may go through."""
+WORK = 400_000
+"""The states and edges that all removals of counterparties may go through."""
 LEAST_CHANGE = 0.02
 """A removal matters if it moves the PD by this share of itself."""
 
@@ -28,12 +28,11 @@ class CounterpartySearch:
 
     def __init__(self, case: Case) -> None:
         self._case = case
-        relations = case.snapshot.relations
-        outgoing = relations["source"] == case.firm
-        own = relations[outgoing | (relations["target"] == case.firm)]
+        own = case.ties
+        outgoing = own["source"] == case.firm
         self._ties = own.assign(
             party=own["target"].where(outgoing, own["source"]),
-            channel=own["type"] + np.where(outgoing[own.index], ".out", ".in"),
+            channel=own["type"] + np.where(outgoing, ".out", ".in"),
         )
         self.suspects = _suspects(case)
         current = in_force(self._ties, None if pd.isna(case.moment) else case.moment)
@@ -43,49 +42,48 @@ class CounterpartySearch:
     @property
     def affordable(self) -> int:
         """How many removals to try. The larger the neighbourhood, the more each one costs."""
-        panel, snapshot = self._case.panel, self._case.snapshot
-        size = sum(map(len, (panel.entity, panel.edges.source, snapshot.relations)))
+        size = len(self._case.panel.entity) + len(self._case.panel.edges.source)
         return int(np.clip(WORK // size, FEWEST_CHECKS, MOST_CHECKS))
 
     def without(self, ids: Sequence[str]) -> Case:
         """The case without any relation, past or present, between the firm and these parties."""
         if strangers := sorted(set(ids) - set(self._ties["party"])):
             raise InputError(f"{self._case.firm!r} has no relation with {strangers[0]!r}.")
-        return self._without(self._ties["party"].isin(ids))
+        return self._case.without(self._ties["party"].isin(ids).to_numpy())
 
-    def counterparties(self) -> list[dict[str, Any]]:
-        """Those that were checked and matter, from the one that adds most risk."""
-        checked = [
-            self._described(party) | self._effect(self.without([party]))
-            for party in self.suspects[: self.affordable]
+    def checked(self) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+        """The counterparties that were checked and matter, from the one that adds most risk, and
+        the same for each kind of relation as a whole, such as all of the firm's customers.
+        """
+        suspects = self.suspects[: self.affordable]
+        counts = self._current.groupby("channel")["party"].nunique().nlargest(self.affordable)
+        removals = [("party", each) for each in suspects]
+        removals += [("channel", each) for each in counts.index]
+        pds = self._case.pds_without(
+            (self._ties[column] == value).to_numpy() for column, value in removals
+        )
+        counterparties = [
+            self._described(party) | effect
+            for party, effect in self._mattering(suspects, pds[: len(suspects)])
         ]
-        return with_positions(self._mattering(checked), self._case.snapshot, self._case.firm)
-
-    def relations(self) -> list[dict[str, Any]]:
-        """The same for each kind of relation as a whole, such as all of the firm's customers."""
-        counts = self._current.groupby("channel")["party"].nunique()
-        checked = [
-            {"relation": parties(channel)[1], "counterparties": int(count)}
-            | self._effect(self._without(self._ties["channel"] == channel))
-            for channel, count in counts.nlargest(self.affordable).items()
+        relations = [
+            {"relation": parties(channel)[1], "counterparties": int(counts[channel])} | effect
+            for channel, effect in self._mattering(counts.index, pds[len(suspects) :])
         ]
-        return self._mattering(checked)
+        return counterparties, relations
 
     def cut(self) -> bool:
         return max(len(self.suspects), self._current["channel"].nunique()) > self.affordable
 
-    def _without(self, ties: pd.Series) -> Case:
-        return self._case.without(
-            ties.reindex(self._case.snapshot.relations.index, fill_value=False)
-        )
-
-    def _effect(self, reduced: Case) -> dict[str, float]:
-        without = reduced.probability
-        return {"pd_without": without, "adds": self._case.probability - without}
-
-    def _mattering(self, checked: list[dict[str, Any]]) -> list[dict[str, Any]]:
-        least = LEAST_CHANGE * self._case.probability
-        return sorted((c for c in checked if abs(c["adds"]) >= least), key=lambda c: -c["adds"])
+    def _mattering(
+        self, removed: Iterable[str], pds: Sequence[float]
+    ) -> list[tuple[str, dict[str, float]]]:
+        actual = self._case.probability
+        return [
+            (name, {"pd_without": without, "adds": actual - without})
+            for name, without in sorted(zip(removed, pds, strict=True), key=lambda each: each[1])
+            if abs(actual - without) >= LEAST_CHANGE * actual
+        ]
 
     def _described(self, party: str) -> dict[str, Any]:
         entities = self._case.snapshot.entities
@@ -104,7 +102,9 @@ def with_positions(
     """Each with its `standing`, the day that it `defaulted`, and the firm's `exposure` to it."""
     if not parties:
         return []
-    standings, since = standing(snapshot).set_axis(snapshot.entities["id"]), in_default(snapshot)
+    standings = standing(snapshot).set_axis(snapshot.entities["id"])
+    has_failed = any(standings.get(party["id"]) == DEFAULT for party in parties)
+    since = in_default(snapshot) if has_failed else pd.Series()
     claims = debts(snapshot)
     owed = claims[claims["creditor"] == firm].groupby("debtor")["amount"].sum(min_count=1).dropna()
     return [
@@ -135,6 +135,6 @@ def _suspects(case: Case) -> list[str]:
     failed = [feature.name for feature in panel.features].index(FAILURES["failed"])
     weakness = np.nan_to_num(case.scorer.reasons.own_risk(panel, states), nan=0.5)
     suspicion = share * (0.1 + weakness + 10 * panel.values[states, failed])
-    by_id = suspicion.groupby(case.snapshot.entities["id"].to_numpy()[panel.entity[states]]).sum()
+    by_id = suspicion.groupby(case.ids(states)).sum()
     ranked = by_id.sort_values(ascending=False, kind="stable").index
     return ranked.drop(case.firm, errors="ignore").tolist()

@@ -7,19 +7,17 @@ import pandas as pd
 
 from knockon.modelling.explain.against_sign import sign_warning
 from knockon.modelling.explain.case import Case, day_of, text_of
-from knockon.modelling.explain.counterparties import CounterpartySearch, in_default, with_positions
+from knockon.modelling.explain.counterparties import CounterpartySearch, with_positions
 from knockon.modelling.explain.what_if import supposing
 from knockon.modelling.scorer import Scorer
 from knockon.portfolio.errors import InputError, NotFound
 from knockon.portfolio.exposure import pds_in_use
 from knockon.portfolio.plain import json_ready
-from knockon.portfolio.selection import Selection
 from knockon.portfolio.snapshot import Snapshot
-from knockon.portfolio.standing import DEFAULT, EXIT_EVENT, EXITED, final_grades, standing
+from knockon.portfolio.standing import DEFAULT, EXIT_EVENT, EXITED, final_grades
 from knockon.portfolio.tables import TYPE_SEPARATOR
 from knockon.portfolio.timeline.asof import usable_from
 from knockon.portfolio.unrated import UNRATED
-from knockon.tabular.panel import HOPS
 
 _NOTHING_TO_EXPLAIN: dict[str, Any] = {
     "reasons": [],
@@ -30,14 +28,6 @@ _NOTHING_TO_EXPLAIN: dict[str, Any] = {
     "search": {"counterparties": 0, "checked": 0, "cut": False},
     "precedents": [],
 }
-
-
-def reach_of(scorer: Scorer, firm: str) -> Selection:
-    """The part of a portfolio that a firm's score can depend on. A similar firm can be anywhere."""
-    if scorer.study.peers != "never":
-        return Selection()
-    # The farthest states that a model reads count their own neighbours' relations: one hop more.
-    return Selection(around=firm, hops=HOPS + 1 if scorer.encoder.relations.types else 1)
 
 
 def check_scored(snapshot: Snapshot, scorer: Scorer, firm: str) -> None:
@@ -64,8 +54,8 @@ def explanation(
 
     That may be a later revision than the case's. `pds_of` gives other firms' PDs, by id.
     """
-    firm, found = case.firm, findings(case, what_if, without)
-    parties = with_positions(found["counterparties"], now, firm)
+    firm, found = case.firm, _asked(case, what_if, without)
+    *parties, own = with_positions([*found["counterparties"], {"id": firm}], now, firm)
     standings = pd.DataFrame(parties, columns=["id", "standing"]).set_index("id")["standing"]
     pds = pds_in_use(standings, pds_of(list(standings.index)).reindex(standings.index))
     published = usable_from(now.statements[now.statements["id"] == firm])
@@ -79,12 +69,20 @@ def explanation(
         "as_of": day_of(case.moment),
         **found,
         "counterparties": [party | {"pd": json_ready(pds[party["id"]])} for party in parties],
-        **_standing(now, firm, found["grade"], override),
+        **_standing(now, own, found["grade"], override),
         "newer_statement": day_of(published[published > case.moment].max()),
     }
 
 
 def findings(
+    case: Case, what_if: Mapping[str, str | float], without: Sequence[str]
+) -> dict[str, Any]:
+    found = _asked(case, what_if, without)
+    parties = with_positions(found["counterparties"], case.snapshot, case.firm)
+    return found | {"counterparties": parties}
+
+
+def _asked(
     case: Case, what_if: Mapping[str, str | float], without: Sequence[str]
 ) -> dict[str, Any]:
     parties = CounterpartySearch(case)
@@ -97,13 +95,15 @@ def findings(
     )
     if rated[UNRATED]:
         return rated | _NOTHING_TO_EXPLAIN | {"what_if": scenario}
+    reasons, risk = case.checked(case.reasons())
+    counterparties, relations = parties.checked()
     return {
         **rated,
-        "reasons": [case.checked(reason) for reason in case.reasons()],
+        "reasons": reasons,
         "agreement": case.scorer.reasons.agreement,
-        "risk": case.split(),
-        "counterparties": parties.counterparties(),
-        "relations": parties.relations(),
+        "risk": risk,
+        "counterparties": counterparties,
+        "relations": relations,
         "search": {
             "counterparties": len(parties.suspects),
             "checked": min(len(parties.suspects), parties.affordable),
@@ -137,21 +137,20 @@ def _scenario(
 
 def _rated(case: Case) -> dict[str, Any]:
     """The PDs and the grade. An unrated firm has no PD, and the cause in `unrated`."""
-    case.rescoring()
-    return dict(json_ready(case.scorer.rate(case.panel)[1])[0])
+    return dict(json_ready(case.rating[1])[0])
 
 
 def _standing(
-    snapshot: Snapshot, firm: str, grade: str, override: dict[str, Any] | None
+    snapshot: Snapshot, position: dict[str, Any], grade: str, override: dict[str, Any] | None
 ) -> dict[str, Any]:
     """What stands beside the model's grade. `ended` has the day of a default or exit that lasts."""
-    stands = standing(snapshot)[snapshot.entities["id"] == firm].reset_index(drop=True)
+    stands = pd.Series([position["standing"]], dtype="str")
     grades, overrides = (
         pd.Series([g], dtype="str") for g in (grade, override and override["grade"])
     )
-    own = snapshot.events[snapshot.events["id"] == firm]
+    own = snapshot.events[snapshot.events["id"] == position["id"]]
     ended = {
-        DEFAULT: {DEFAULT: day_of(in_default(snapshot).get(firm))},
+        DEFAULT: {DEFAULT: position["defaulted"]},
         EXITED: {EXIT_EVENT: day_of(own.loc[own["type"] == EXIT_EVENT, "date"].max())},
     }
     return {

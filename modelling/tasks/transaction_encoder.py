@@ -10,8 +10,9 @@ from knockon.portfolio.errors import InputError
 from knockon.portfolio.snapshot import Snapshot
 from knockon.portfolio.tables import Kind
 from knockon.tabular.features import Encoder
+from knockon.tabular.features.index import FactIndex
 from knockon.tabular.features.states import Columns
-from knockon.tabular.panel import OWN_STATE, Edges, Feature, Panel
+from knockon.tabular.panel import OWN_STATE, Edges, Feature, Panel, Reach
 
 LATEST_SECONDS = 10**10
 """As Unix time, this is in the year 2286. A larger number counts something else."""
@@ -54,7 +55,14 @@ class TransactionEncoder(Encoder):
     def as_entities(self, snapshot: Snapshot) -> Snapshot:
         return _as_entities(snapshot, self.exclude)
 
-    def transform(self, snapshot: Snapshot, observations: pd.DataFrame, *_: object) -> Panel:  # type: ignore[override]
+    def transform(
+        self,
+        snapshot: Snapshot,
+        observations: pd.DataFrame,
+        reach: Reach = OWN_STATE,
+        index: FactIndex | None = None,
+    ) -> Panel:
+        """Given the `index` of the firms, the snapshot need hold only those that are linked."""
         rows = observations.reset_index(drop=True)
         own = super().transform(self.as_entities(snapshot), _undated(rows), OWN_STATE)
         features = [Feature(f.name.removeprefix("entities."), f.group) for f in own.features]
@@ -62,7 +70,9 @@ class TransactionEncoder(Encoder):
         values = np.full((len(rows), len(features)), np.nan, np.float32)
         values[:, : len(own.features)] = own.values[own.rows]
         if self.firm and len(linked := _firms(rows)):
-            firms = self.firm.transform(snapshot, linked, OWN_STATE)
+            firms = self.firm.transform(
+                index.snapshot if index else snapshot, linked, OWN_STATE, index
+            )
             values[linked.index, len(own.features) :] = firms.values[firms.rows]
         states, entity = np.arange(len(rows)), snapshot.positions(rows["entity"])
         return Panel(

@@ -191,7 +191,7 @@ def lookalikes(sources: Sources) -> tuple[list[str], list[str]]:
         for number, (_, ids) in enumerate(sources)
     )
     ids = held.drop_duplicates("id", ignore_index=True)
-    ids = ids.assign(alike=_likeness(ids["id"]))
+    ids = ids.assign(alike=likeness(ids["id"]))
     ids = ids[ids["alike"].duplicated(keep=False)]
     if ids.empty:
         return [], []
@@ -209,7 +209,7 @@ def looking_like(ids: pd.Series, others: pd.Series) -> Mask:
     """Which of `ids` are one of `others`, or another spelling of one."""
     if others.empty:
         return np.zeros(len(ids), dtype=bool)
-    return _is_in(_likeness(ids), _arrow([_likeness(others)]))
+    return _is_in(likeness(ids), _arrow([likeness(others)]))
 
 
 def shown(pairs: list[str]) -> str:
@@ -217,7 +217,7 @@ def shown(pairs: list[str]) -> str:
     return "; ".join(pairs[:PAIRS_SHOWN]) + (f"; and {rest:,} more" if rest > 0 else "")
 
 
-def _likeness(ids: pd.Series) -> pd.Series:
+def likeness(ids: pd.Series) -> pd.Series:
     """What is left of ids without case, spaces, leading zeros and the look of a number."""
     plain = ids.str.lower().str.replace(" ", "")
     if not (plain < ":").any():  # Only what sorts before a colon can start with a digit.

@@ -18,8 +18,7 @@ from knockon.tabular.features.categories import Categories, first_types, type_co
 from knockon.tabular.features.events import Events, ending_columns
 from knockon.tabular.features.filings import Filings
 from knockon.tabular.features.index import FactIndex
-from knockon.tabular.features.keys import Ints
-from knockon.tabular.features.links import Links, RelationTypes
+from knockon.tabular.features.links import Links, RelationTypes, network_columns
 from knockon.tabular.features.numbers import LARGEST, Numbers, columns_of
 from knockon.tabular.features.spelling import as_flags
 from knockon.tabular.features.states import Columns, StateRows, keys_of
@@ -65,10 +64,10 @@ class Encoder(BaseModel):
         ]
         # Kept even where they are constant in training, since they vary among neighbours.
         first = replace(train, keys=observed[:1])
-        links = Links(replace(snapshot, relations=snapshot.relations[:0]), encoder.relations)
+        links = Links.of(replace(snapshot, relations=snapshot.relations[:0]), encoder.relations)
         structural = [
             Feature(name, group)
-            for group, columns in encoder._structural(first, links, first.keys)
+            for group, columns in encoder._structural(first, links.tally(first.keys))
             for name, _ in columns
         ]
         if not own and not encoder.relations.types:
@@ -80,7 +79,7 @@ class Encoder(BaseModel):
         return encoder
 
     def index(self, snapshot: Snapshot) -> FactIndex:
-        return FactIndex(self.with_flags_as_numbers(snapshot), self.relations, self.by_months)
+        return FactIndex.of(self.with_flags_as_numbers(snapshot), self.relations, self.by_months)
 
     def transform(
         self,
@@ -95,7 +94,7 @@ class Encoder(BaseModel):
         values, types = Spool(np.float32, len(self.features)), Spool(np.int8)
         for chunk in index.chunks(graph.keys):
             states = index.own(chunk, self.literal)
-            values.add(self._values(states, index.links, chunk))
+            values.add(self.values(states, index.links.tally(chunk)))
             types.add(first_types(states))
         return Panel(
             entity=keys.owner_of(graph.keys).astype(np.int32),
@@ -119,17 +118,36 @@ class Encoder(BaseModel):
         """The encoder for which a category's value counts only in its trained spelling."""
         return self.model_copy(update={"literal": True})
 
-    def with_flags_as_numbers(self, snapshot: Snapshot) -> Snapshot:
-        """A flag that was 1 or 0 in training is that again, where it has become yes or no."""
+    def with_flags_as_numbers(self, snapshot: Snapshot, whole: Snapshot | None = None) -> Snapshot:
+        """A flag that was 1 or 0 in training is that again, where it has become yes or no.
+
+        In a part of a portfolio, that holds only for the columns for which it does in the `whole`.
+        """
         names = {feature.name for feature in self.features}
         for table in ("entities", "statements", "events"):
             for name, column in columns_of(snapshot, table, Kind.CATEGORY).items():
                 trained = not names.isdisjoint((f"{table}.{name}", f"{table}.{name}.mean"))
+                if whole and whole.kinds[table][name] is not Kind.NUMBER:
+                    continue
                 if trained and (flags := as_flags(column)) is not None:
                     kinds = {**snapshot.kinds, table: {**snapshot.kinds[table], name: Kind.NUMBER}}
                     frame = getattr(snapshot, table).assign(**{name: flags})
                     snapshot = replace(snapshot, kinds=kinds, **{table: frame})
         return snapshot
+
+    def values(self, states: StateRows, tally: np.ndarray | None = None) -> Floats:
+        """[states, features] Without their `Links.tally`, the network's columns are missing."""
+        values = np.full((len(self.features), len(states)), np.nan, dtype=np.float32).T
+        for _, columns in (*self._own(states), *self._structural(states, tally)):
+            self.fill(values, columns)
+        return values
+
+    def fill(self, values: Floats, columns: Columns) -> None:
+        """Write those of the columns that are features."""
+        position = {feature.name: index for index, feature in enumerate(self.features)}
+        for name, column in columns:
+            if name in position:
+                values[:, position[name]] = np.clip(column, -LARGEST, LARGEST, dtype=float)
 
     def save(self) -> Files:
         return {FILE: self.model_dump_json(indent=1).encode()}
@@ -146,22 +164,13 @@ class Encoder(BaseModel):
         yield Group.EXTERNAL, self.text.columns(states)
 
     def _structural(
-        self, states: StateRows, links: Links, linked: Ints
+        self, states: StateRows, tally: np.ndarray | None
     ) -> Iterator[tuple[Group, Columns]]:
-        """`linked` are the same states, by their keys in the snapshot of the `links`."""
         yield Group.EXTERNAL, type_columns(states)
-        if links.channels:
+        if self.relations.types:
             yield Group.EXTERNAL, ending_columns(states)
-            yield Group.NETWORK, links.columns(linked)
-
-    def _values(self, states: StateRows, links: Links, linked: Ints) -> Floats:
-        position = {feature.name: index for index, feature in enumerate(self.features)}
-        values = np.full((len(position), len(states)), np.nan, dtype=np.float32)
-        for _, columns in (*self._own(states), *self._structural(states, links, linked)):
-            for name, column in columns:
-                if name in position:
-                    values[position[name]] = np.clip(column, -LARGEST, LARGEST, dtype=float)
-        return values.T
+        if tally is not None:
+            yield Group.NETWORK, network_columns(self.relations, tally)
 
 
 def _varies(values: np.ndarray) -> bool:

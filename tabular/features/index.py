@@ -1,8 +1,9 @@
 """A snapshot, indexed once, so that the panel of a few firms costs only their neighbourhood."""
 
-from collections.abc import Iterator
-from dataclasses import replace
-from functools import cached_property
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -12,21 +13,68 @@ from knockon.tabular.features import keys
 from knockon.tabular.features.events import endings
 from knockon.tabular.features.filings import Filings
 from knockon.tabular.features.keys import Ints
-from knockon.tabular.features.links import Links, RelationTypes
+from knockon.tabular.features.links import Channel, Links, RelationTypes
 from knockon.tabular.features.states import StateRows
 
 CHUNK_STATES = 50_000
 LINKS_LIKE_A_STATE = 40
 FRESH_DAYS = 365
+_OWNED = ("statements", "events")
 
 
+@dataclass(frozen=True, eq=False)
 class FactIndex:
-    def __init__(self, snapshot: Snapshot, relations: RelationTypes, by_months: bool) -> None:
-        self.snapshot = snapshot
-        self.filings = Filings(snapshot, by_months)
-        self.links = Links(snapshot, relations)
-        self.publications = keys.distinct(self.filings.publications)
-        self.endings = endings(snapshot)
+    snapshot: Snapshot
+    filings: Filings
+    links: Links
+    publications: Ints
+    endings: Ints
+    statements: (
+        Ints  # [2, rows] the entities of the table's rows, sorted, and the rows in that order
+    )
+    events: Ints
+
+    @classmethod
+    def of(cls, snapshot: Snapshot, relations: RelationTypes, by_months: bool) -> Self:
+        filings = Filings(snapshot, by_months)
+        owners = keys.owner_of(filings.publications), snapshot.positions(snapshot.events["id"])
+        return cls(
+            snapshot,
+            filings,
+            Links.of(snapshot, relations),
+            keys.distinct(filings.publications),
+            endings(snapshot),
+            *(np.stack([np.sort(each), np.argsort(each, kind="stable")]) for each in owners),
+        )
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """All that was worked out from the snapshot, for `of_arrays` in another process."""
+        parts = {"index": self, "filings": self.filings, "links": self.links}
+        return {
+            f"{part}.{name}": array
+            for part, holder in (parts | dict(enumerate(self.links.channels))).items()
+            for name, array in vars(holder).items()
+            if isinstance(array, np.ndarray)
+        }
+
+    @classmethod
+    def of_arrays(
+        cls,
+        arrays: Mapping[str, Any],
+        snapshot: Snapshot,
+        relations: RelationTypes,
+        by_months: bool,
+    ) -> Self:
+        parts: defaultdict[str, dict[str, Any]] = defaultdict(dict)
+        for path, array in arrays.items():
+            part, _, name = path.partition(".")
+            parts[part][name] = array
+        filings = object.__new__(Filings)
+        vars(filings).update(parts["filings"], by_months=by_months)
+        channels = [Channel(**parts[str(index)]) for index in range(len(relations.channels))]
+        return cls(
+            snapshot, filings, Links(relations, channels, **parts["links"]), **parts["index"]
+        )
 
     def anchors(self, states: Ints, grid: Ints) -> Ints:
         """The state from which each entity is heard on each day: see `unroll`."""
@@ -47,21 +95,13 @@ class FactIndex:
         """These sorted states, in a snapshot of nothing but their entities' own facts."""
         entities, entity = np.unique(keys.owner_of(states), return_inverse=True)
         whole, frames = self.snapshot, {}
-        for table, (owners, order) in self._by_owner.items():
+        for table in _OWNED:
+            owners, order = getattr(self, table)
             rows = keys.spread(owners.searchsorted(entities), owners.searchsorted(entities + 1))[1]
             frames[table] = _taken(getattr(whole, table), order[rows])
         part = replace(whole, entities=_taken(whole.entities, entities), **frames)
         filings = Filings(part, self.filings.by_months)
         return StateRows(part, filings, keys.pack(entity, keys.day_of(states)), literal)
-
-    @cached_property
-    def _by_owner(self) -> dict[str, tuple[Ints, Ints]]:
-        """For each table its rows' entities, sorted, and the rows in that order."""
-        owners = {
-            "statements": keys.owner_of(self.filings.publications),
-            "events": self.snapshot.positions(self.snapshot.events["id"]),
-        }
-        return {t: (np.sort(each), np.argsort(each, kind="stable")) for t, each in owners.items()}
 
 
 def _taken(frame: pd.DataFrame, rows: Ints) -> pd.DataFrame:

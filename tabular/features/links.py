@@ -1,10 +1,9 @@
 """The relations in force around a state, and its place among them: degrees, amounts, QIR, TIR."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import pairwise
-from typing import Self
+from itertools import chain, pairwise
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -100,22 +99,56 @@ class StateLinks:
         return type(self)(*(column[~crowded] for column in vars(self).values()))
 
 
+class Coded(NamedTuple):
+    """Relations as numbers."""
+
+    kind: Ints  # among the known types
+    source: NDArray[np.int32]
+    target: NDArray[np.int32]
+    amount: NDArray[np.float32]
+    start: NDArray[np.int32]
+    end: NDArray[np.int32]
+
+    @classmethod
+    def of(cls, relations: pd.DataFrame, source: Ints, target: Ints, known: RelationTypes) -> Self:
+        kind = pd.Index([kind.name for kind in known.types]).get_indexer(relations["type"])
+        kind[kind < 0] = len(known.types) - 1
+        amount = np.full(len(kind), np.nan, np.float32)
+        for index, each in enumerate(known.types):
+            weights = relations[each.measure].to_numpy()[kind == index]
+            amount[kind == index] = (weights / (each.typical or np.nan)).clip(0, 1e12)
+        start = keys.days(relations["start"], keys.ALWAYS).astype(np.int32)
+        end = keys.days(relations["end"], keys.NEVER).astype(np.int32)
+        return cls(kind, source.astype(np.int32), target.astype(np.int32), amount, start, end)
+
+    def take(self, rows: np.ndarray) -> Self:
+        return self._make(column[rows] for column in self)
+
+
+@dataclass(frozen=True, eq=False)
 class Channel:
     """The relations of one type, as the party at one of their ends sees them."""
 
-    def __init__(self, relations: pd.DataFrame, own: str, other: str, entities: int) -> None:
-        pair = relations[own].to_numpy(np.int64) * entities + relations[other].to_numpy()
-        order = np.argsort(pair, kind="stable")
-        self._neighbour, self._amount, self._start, self._end = (
-            relations[column].to_numpy()[order] for column in (other, "amount", "start", "end")
-        )
-        counts = np.bincount(relations[own], minlength=entities)
-        self._offsets = np.concatenate([[0], np.cumsum(counts)]).astype(np.int32)
+    _neighbour: NDArray[np.int32]
+    _amount: NDArray[np.float32]
+    _start: NDArray[np.int32]
+    _end: NDArray[np.int32]
+    _offsets: NDArray[np.int32]
+
+    @classmethod
+    def of(cls, relations: Coded, own: np.ndarray, other: np.ndarray, entities: int) -> Self:
+        order = np.argsort(own.astype(np.int64) * entities + other, kind="stable")
+        offsets = np.concatenate([[0], np.cumsum(np.bincount(own, minlength=entities))])
+        columns = (other, relations.amount, relations.start, relations.end)
+        neighbour, amount, start, end = (column[order] for column in columns)
+        return cls(neighbour, amount, start, end, offsets.astype(np.int32))
 
     def around(self, states: Ints) -> Iterator[StateLinks]:
         """The links in force for these states, in batches that never divide a state."""
         entity, day = keys.owner_of(states), keys.day_of(states)
         starts, stops = self._range(entity)
+        if (starts == stops).all():
+            return
         batch = np.cumsum(stops - starts) // BATCH_LINKS
         for low, high in pairwise([*np.flatnonzero(keys.run_starts(batch)), len(states)]):
             state, row = keys.spread(starts[low:high], stops[low:high])
@@ -136,6 +169,16 @@ class Channel:
         day = np.maximum(keys.day_of(states)[state], self._start[row])
         return keys.pack(self._neighbour[row], day)[day < self._end[row]]
 
+    def between(self, entities: Ints, others: Ints) -> tuple[Ints, Ints, Ints]:
+        """The relations of all times from some entities to some sorted `others`: each one's own
+        party, and the keys of the other at its start and at its end.
+        """
+        place, row = keys.spread(*self._range(entities))
+        met = keys.take(others, others.searchsorted(self._neighbour[row], "right") - 1, -1)
+        place, row = (each[met == self._neighbour[row]] for each in (place, row))
+        start, end = (keys.pack(self._neighbour[row], day[row]) for day in (self._start, self._end))
+        return entities[place], start, np.maximum(start, end)
+
     def spans(self) -> Ints:
         """[2, relations] The keys of each relation's own party at its start, and at its end."""
         own = np.repeat(np.arange(len(self._offsets) - 1), np.diff(self._offsets))
@@ -154,40 +197,47 @@ class Channel:
         return StateLinks(state[first], neighbour[first], total, start)
 
 
-def _channels_of(snapshot: Snapshot, known: RelationTypes) -> list[Channel]:
-    """An index of the snapshot's relations for each of `known.channels`."""
-    relations, entities = snapshot.relations, len(snapshot.entities)
-    kind = pd.Index([kind.name for kind in known.types]).get_indexer(relations["type"])
-    kind[kind < 0] = len(known.types) - 1
-    coded = pd.DataFrame(
-        {
-            "source": snapshot.positions(relations["source"]),
-            "target": snapshot.positions(relations["target"]),
-            "start": keys.days(relations["start"], keys.ALWAYS),
-            "end": keys.days(relations["end"], keys.NEVER),
-        },
-        dtype=np.int32,
-    )
-    channels = []
-    for index, relation_type in enumerate(known.types):
-        rows = kind == index
-        amount = relations[relation_type.measure].to_numpy()[rows] / (
-            relation_type.typical or np.nan
-        )
-        # Sorted by amount, so that sums are rounded alike whatever the order of the input.
-        chosen = coded[rows].assign(amount=amount.clip(0, 1e12).astype(np.float32))
-        chosen = chosen.sort_values("amount")
-        channels.append(Channel(chosen, "target", "source", entities))
-        channels.append(Channel(chosen, "source", "target", entities))
-    return channels
+DEGREE, AMOUNT, UNMEASURED = (slice(first, -4, 3) for first in range(3))
+COUNTERPARTIES, PERSONS, THEIR_RELATIONS, RELATIONS = range(-4, 0)
+"""The rows of a `Links.tally`: three for each channel, and four for all of them."""
 
 
+@dataclass(frozen=True, eq=False)
 class Links:
-    """All of a snapshot's relations, as a `Channel` for each of `known.channels`."""
+    """Relations as a `Channel` for each of `known.channels`."""
 
-    def __init__(self, snapshot: Snapshot, known: RelationTypes) -> None:
-        self._known, self._entities = known, snapshot.entities
-        self.channels = _channels_of(snapshot, known) if known.types else []
+    known: RelationTypes
+    channels: Sequence[Channel]
+    spans: Ints  # [2, relations at each end] sorted
+    is_person: NDArray[np.bool_]
+    is_scored: NDArray[np.bool_]
+
+    @classmethod
+    def of(cls, snapshot: Snapshot, known: RelationTypes) -> Self:
+        relations = snapshot.relations if known.types else snapshot.relations[:0]
+        source, target = (snapshot.positions(relations[end]) for end in ("source", "target"))
+        entities = snapshot.entities
+        marks = (has_type(entities, name).to_numpy() for name in known.scored)
+        return cls.of_coded(
+            Coded.of(relations, source, target, known),
+            known,
+            has_type(entities, "person").to_numpy(),
+            np.any([np.zeros(len(entities), bool), *marks], axis=0),
+        )
+
+    @classmethod
+    def of_coded(
+        cls, relations: Coded, known: RelationTypes, is_person: np.ndarray, is_scored: np.ndarray
+    ) -> Self:
+        channels: list[Channel] = []
+        for index in range(len(known.types)):
+            rows = np.flatnonzero(relations.kind == index)
+            # Sorted by amount, so that sums are rounded alike whatever the order of the input.
+            chosen = relations.take(rows[np.argsort(relations.amount[rows])])
+            for own, other in ((chosen.target, chosen.source), (chosen.source, chosen.target)):
+                channels.append(Channel.of(chosen, own, other, len(is_person)))
+        spans = np.hstack([np.empty((2, 0), np.int64), *(each.spans() for each in channels)])
+        return cls(known, channels, np.sort(spans), is_person, is_scored)
 
     def count(self, entities: Ints) -> Ints:
         return sum((channel.count(entities) for channel in self.channels), np.zeros_like(entities))
@@ -197,59 +247,68 @@ class Links:
 
     def heard(self, states: Ints) -> Iterator[tuple[int, StateLinks]]:
         """The links along which these states hear their neighbours, with each one's channel."""
-        most, keeps = self._known.most_heard, self._is_scored[keys.owner_of(states)]
+        most, keeps = self.known.most_heard, self.is_scored[keys.owner_of(states)]
         for index, channel in enumerate(self.channels):
             for links in channel.around(states):
                 yield index, links if most is None else links.largest(most, keeps)
 
-    def columns(self, states: Ints) -> Columns:
-        """Counterparties and amounts for each relation type and direction, and over all of them.
-
-        QIR(v) = sum over types r of degree_r(v) / |R|. TIR(v) = sum of v's weights / typical
-        weight, where each type has its own typical weight and a relation without one is typical.
-        """
-        known, size, pairs = self._known, len(states), [states[:0]]
-        degrees, weights = np.zeros(size), np.zeros(size)
-        for index, (name, channel) in enumerate(zip(known.channels, self.channels, strict=True)):
-            degree, amount, unmeasured = np.zeros((3, size))
+    def tally(self, states: Ints) -> NDArray[np.float64]:
+        """[sums, states] All that `network_columns` are made from. Each is a sum over links."""
+        size, found = len(states), []
+        sums = np.zeros((3 * len(self.channels) + 4, size))
+        for index, channel in enumerate(self.channels):
             for links in channel.around(states):
-                degree += np.bincount(links.state, minlength=size)
-                amount += np.bincount(links.state, np.nan_to_num(links.amount), size)
-                unmeasured += np.bincount(links.state, np.isnan(links.amount), size)
-                pairs.append(links.neighbour.astype(np.int64) * size + links.state)
-            yield f"degree.{name}", degree
-            if typical := known.types[index // 2].typical:
-                yield f"amount.{name}", amount * typical
-            degrees += degree
-            weights += amount + unmeasured
-        yield "network.qir", degrees / (len(known.types) - 1)
-        yield "network.tir", weights
+                sums[DEGREE][index] += np.bincount(links.state, minlength=size)
+                sums[AMOUNT][index] += np.bincount(links.state, np.nan_to_num(links.amount), size)
+                sums[UNMEASURED][index] += np.bincount(links.state, np.isnan(links.amount), size)
+                found.append(links)
+        state, neighbour = _pairs(found, size)
+        theirs = self.in_force(keys.pack(neighbour, keys.day_of(states)[state]))
+        sums[COUNTERPARTIES] = np.bincount(state, minlength=size)
+        sums[PERSONS] = np.bincount(state, self.is_person[neighbour], size)
+        sums[THEIR_RELATIONS] = np.bincount(state, theirs, size)
+        sums[RELATIONS] = self.in_force(states)
+        return sums
 
-        # These are counts, which the means that models take over neighbours cannot recover.
-        neighbour, state = np.divmod(keys.distinct(np.concatenate(pairs)), size)
-        theirs = self._in_force(keys.pack(neighbour, keys.day_of(states)[state]))
-        counterparties, persons, beyond = (
-            np.bincount(state, each, size) for each in (None, self._is_person[neighbour], theirs)
-        )
-        yield "network.counterparties", counterparties
-        yield "network.persons", persons
-        yield "network.firms", counterparties - persons
-        yield "network.roles", degrees / counterparties.clip(1)
-        yield "network.second_degree", beyond - self._in_force(states)
+    def pairs(self, states: Ints) -> tuple[Ints, Ints]:
+        """The place of each state, once with each of its neighbours on any channel."""
+        return _pairs([*chain(*(each.around(states) for each in self.channels))], len(states))
 
-    def _in_force(self, states: Ints) -> Ints:
-        starts, ends = self._spans
+    def in_force(self, states: Ints) -> Ints:
+        """How many relations each state has."""
+        starts, ends = self.spans
         return np.searchsorted(starts, states, "right") - np.searchsorted(ends, states, "right")
 
-    @cached_property
-    def _spans(self) -> Ints:
-        return np.sort(np.hstack([channel.spans() for channel in self.channels]))
 
-    @cached_property
-    def _is_person(self) -> NDArray[np.bool_]:
-        return has_type(self._entities, "person").to_numpy()
+def _pairs(found: Sequence[StateLinks], states: int) -> tuple[Ints, Ints]:
+    pairs = (links.neighbour.astype(np.int64) * states + links.state for links in found)
+    distinct = keys.distinct(np.concatenate([np.empty(0, np.int64), *pairs]))
+    neighbour, state = np.divmod(distinct, max(states, 1))
+    return state, neighbour
 
-    @cached_property
-    def _is_scored(self) -> NDArray[np.bool_]:
-        marks = (has_type(self._entities, name).to_numpy() for name in self._known.scored)
-        return np.any([np.zeros(len(self._entities), bool), *marks], axis=0)
+
+def network_columns(known: RelationTypes, tally: NDArray[np.float64]) -> Columns:
+    """Counterparties and amounts for each relation type and direction, and over all of them.
+
+    QIR(v) = sum over types r of degree_r(v) / |R|. TIR(v) = sum of v's weights / typical weight,
+    where each type has its own typical weight and a relation without one counts as typical.
+    """
+    if not known.types:
+        return
+    degrees, weights = np.zeros((2, tally.shape[1]))
+    for index, name in enumerate(known.channels):
+        degree, amount = tally[DEGREE][index], tally[AMOUNT][index]
+        yield f"degree.{name}", degree
+        if typical := known.types[index // 2].typical:
+            yield f"amount.{name}", amount * typical
+        degrees += degree
+        weights += amount + tally[UNMEASURED][index]
+    yield "network.qir", degrees / (len(known.types) - 1)
+    yield "network.tir", weights
+    # These are counts, which the means that models take over neighbours cannot recover.
+    counterparties, persons = tally[COUNTERPARTIES], tally[PERSONS]
+    yield "network.counterparties", counterparties
+    yield "network.persons", persons
+    yield "network.firms", counterparties - persons
+    yield "network.roles", degrees / counterparties.clip(1)
+    yield "network.second_degree", tally[THEIR_RELATIONS] - tally[RELATIONS]

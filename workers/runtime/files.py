@@ -71,6 +71,11 @@ class Folder:
         with self._explained():
             return [path.removeprefix(f"{self._path}/") for path in self._system.find(self._path)]
 
+    def state(self) -> str:
+        """Differs once any file in the folder has been written, added or deleted."""
+        with self._explained():
+            return repr(sorted(self._system.find(self._path, detail=True).items()))
+
     def read_all(self) -> dict[str, bytes]:
         return {name: self.read(name) for name in self.names()}
 

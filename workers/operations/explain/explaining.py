@@ -1,4 +1,4 @@
-"""The job that explains a score: it pulls what the score can depend on, and asks the model."""
+"""The job that explains a score: it finds the revision that was scored, and asks the model."""
 
 from contextlib import suppress
 from itertools import count
@@ -8,12 +8,14 @@ import numpy as np
 import pandas as pd
 
 from knockon.evaluation.early_warning import latest
+from knockon.graphstore.facts.cached import Facts
 from knockon.graphstore.portfolios import Portfolio
 from knockon.graphstore.results import audit, scores
 from knockon.graphstore.results.models import last_scored, outdated_notice
 from knockon.modelling.explain import story
+from knockon.modelling.explain.book import Book
 from knockon.modelling.explain.case import Case, day_of
-from knockon.modelling.explain.findings import check_scored, explanation, reach_of
+from knockon.modelling.explain.findings import check_scored, explanation
 from knockon.modelling.scorer import Scorer
 from knockon.modelling.scoring import REPRODUCED_WITHIN
 from knockon.portfolio.errors import NotFound
@@ -21,7 +23,8 @@ from knockon.portfolio.snapshot import Snapshot
 from knockon.portfolio.timeline import asof
 from knockon.portfolio.timeline.days import result_day
 from knockon.workers.operations.explain.options import ExplainOptions
-from knockon.workers.operations.train.hosting import JobHost, pull_for
+from knockon.workers.operations.train.hosting import JobHost
+from knockon.workers.operations.warm import book_of, scorer_of
 from knockon.workers.runtime.running import RunningJob
 
 
@@ -30,9 +33,9 @@ def explain(job: RunningJob) -> dict[str, Any]:
     firm, host = request.firm, JobHost(job, keep=False)
     record = host.record(request.model)
     portfolio, model = host.portfolio, record.model_id
-    scorer = Scorer.load(host.folder(model), request.device)
-    now = _pull(job, scorer, firm, portfolio.revision)
-    check_scored(now, scorer, firm)
+    scorer = scorer_of(host, model, request.device)
+    facts = Facts.of(job.store, job.portfolio, portfolio.revision)
+    now = _around(facts, scorer, firm)
 
     day = pd.Timestamp(request.as_of) if request.as_of else None
     own = _scores(job, portfolio, model, [firm], day)
@@ -49,8 +52,8 @@ def explain(job: RunningJob) -> dict[str, Any]:
 
     is_stored = len(own) and not day
     revisions = _scored_revisions(job, portfolio, model) if is_stored else [now.revision]
-    for then in _having(job, scorer, firm, revisions, now) or [now]:
-        case = Case(scorer.among(then, host), then, firm, moment, rescoring)
+    for revision, then in _having(job, scorer, firm, revisions, (facts, now)) or [(facts, now)]:
+        case = Case(scorer, then, firm, moment, rescoring, _book(host, scorer, revision, firm))
         same = stored_pd and bool(np.isclose(case.probability, stored_pd, REPRODUCED_WITHIN, 0))
         if same is not False:
             break
@@ -87,26 +90,35 @@ def _scored_revisions(job: RunningJob, portfolio: Portfolio, model: str) -> list
 
 
 def _having(
-    job: RunningJob, scorer: Scorer, firm: str, revisions: list[int], now: Snapshot
-) -> list[Snapshot]:
-    """The firm's surroundings at each of these revisions in which it exists."""
+    job: RunningJob, scorer: Scorer, firm: str, revisions: list[int], now: tuple[Facts, Snapshot]
+) -> list[tuple[Facts, Snapshot]]:
+    """Each of these revisions in which the firm exists, and what is `_around` it there."""
     found = []
     for revision in revisions:
-        with suppress(NotFound):
-            then = now if revision == now.revision else _pull(job, scorer, firm, revision)
-            check_scored(then, scorer, firm)
-            found.append(then)
+        if revision == now[0].revision.number:
+            found.append(now)
+        else:
+            with suppress(NotFound):
+                facts = Facts.of(job.store, job.portfolio, revision)
+                found.append((facts, _around(facts, scorer, firm)))
     return found
 
 
-def _pull(job: RunningJob, scorer: Scorer, firm: str, revision: int) -> Snapshot:
-    """What the score can depend on. A model trained on a subgraph scores its firms within it."""
-    study = scorer.study
-    if study.selection:
-        snapshot = pull_for(job, study, revision)
-        if snapshot.focus is not None and firm in snapshot.focus:
-            return snapshot
-    return pull_for(job, study.model_copy(update={"selection": reach_of(scorer, firm)}), revision)
+def _around(facts: Facts, scorer: Scorer, firm: str) -> Snapshot:
+    """The firm, its relations, and their other parties."""
+    position = facts.positions([firm])
+    snapshot = facts.cut(position[position >= 0], scorer.task.tables)
+    check_scored(snapshot, scorer, firm)
+    return scorer.task.with_outcomes(snapshot, scorer.study)
+
+
+def _book(host: JobHost, scorer: Scorer, facts: Facts, firm: str) -> Book:
+    """A model trained on a subgraph scores its firms within it."""
+    if scorer.study.selection:
+        book = book_of(host, scorer, facts, as_selected=True)
+        if book.snapshot.focus is not None and firm in book.snapshot.focus:
+            return book
+    return book_of(host, scorer, facts)
 
 
 def _override(

@@ -1,29 +1,31 @@
 """Scoring a firm or a transaction as if it were in the portfolio. Nothing is stored."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from knockon.graphstore.facts.cached import Facts
 from knockon.graphstore.facts.changes import end_superseded
-from knockon.graphstore.facts.pull import pull
+from knockon.modelling.exclusions import visible
+from knockon.modelling.explain.book import alone
 from knockon.modelling.explain.case import Case, day_of, text_of
 from knockon.modelling.explain.findings import findings
-from knockon.modelling.scorer import Scorer
 from knockon.modelling.tasks.transactions import transaction_rows
-from knockon.portfolio.errors import Conflict, InputError
-from knockon.portfolio.files import ReadOptions, read_tables
+from knockon.portfolio.errors import Conflict, InputError, NotFound
+from knockon.portfolio.files import ReadOptions, Stored, read_tables
 from knockon.portfolio.money import Unit
 from knockon.portfolio.plain import json_ready
-from knockon.portfolio.selection import Selection
 from knockon.portfolio.snapshot import Snapshot
-from knockon.portfolio.tables import LAYOUTS, TYPE_SEPARATOR, Tables, conform
+from knockon.portfolio.tables import TYPE_SEPARATOR, Tables, conform
 from knockon.portfolio.timeline import asof
 from knockon.portfolio.timeline.days import result_day
-from knockon.tabular.panel import HOPS
-from knockon.workers.operations.data.loading import what_is_stored
+from knockon.workers.operations.score.mentioned import ids_to_check
 from knockon.workers.operations.score.options import Applicant, NewTransactions, Row
-from knockon.workers.operations.train.hosting import JobHost, pull_for
+from knockon.workers.operations.train.hosting import JobHost
+from knockon.workers.operations.warm import book_of, scorer_of
 from knockon.workers.runtime.running import RunningJob
 
 
@@ -46,11 +48,12 @@ def _as_typed(rows: list[Row]) -> pd.DataFrame:
 def score_applicant(job: RunningJob) -> dict[str, Any]:
     request = Applicant.model_validate(job.request)
     host = JobHost(job, keep=False)
-    portfolio, scorer = host.portfolio, Scorer.load(host.folder(str(request.model)))
-    new, known = _read(job, _frames(request))
+    portfolio, scorer = host.portfolio, scorer_of(host, str(request.model))
+    facts = Facts.of(job.store, job.portfolio)
+    new = _read(facts, _frames(request))
     entity = new.entities.iloc[0]
     firm, ends = entity["id"], new.relations[["source", "target"]]
-    if firm in known:
+    if facts.positions([firm])[0] >= 0:
         raise Conflict(f"{firm!r} is in {portfolio.name} already. Explain it, or choose a new id.")
     about_others = {*new.statements["id"], *new.events["id"]} - {firm}
     if new.relations[["source", "target", "type"]].isna().any(axis=None):
@@ -60,23 +63,21 @@ def score_applicant(job: RunningJob) -> dict[str, Any]:
     if not set(entity["type"].split(TYPE_SEPARATOR)) & set(scorer.saved.types):
         raise InputError(f"{request.model} scores only: {', '.join(scorer.saved.types)}.")
 
-    study, parties = scorer.study, tuple(sorted({*ends.to_numpy().flat} - {firm}))
-    if parties or study.peers != "never":
-        near = Selection(near=parties, hops=HOPS) if study.peers == "never" else Selection()
-        stored = pull_for(job, study.model_copy(update={"selection": near}), None)
-    else:
-        stored = pull(job.store, job.portfolio, tables=["entities"])
+    study, parties = scorer.study, sorted({*ends.to_numpy().flat} - {firm})
+    stored = _own_facts(facts, parties, scorer.task.tables)
     relations = end_superseded(new.relations)
     moment = pd.Timestamp(request.as_of or _day_of(stored, new))
     if pd.notna(moment) and not request.as_of:
         relations = _as_if_in_force(relations, moment)
-    snapshot = _joined(stored, replace(new, relations=relations))
+    snapshot = scorer.task.with_outcomes(_joined(stored, replace(new, relations=relations)), study)
     if request.as_of:
         snapshot = asof.as_of(snapshot, moment, study.horizon_months)
     if scorer.saved.origin:
         scorer.saved.origin.check_unit(stored.money.unit)
     job.progress(f"Scoring with {request.model}")
-    case = Case(scorer.among(snapshot, host), snapshot, firm, moment)
+    own = visible(alone(snapshot, firm), study)
+    book = book_of(host, scorer, facts).for_newcomer(own, facts.derived)
+    case = Case(scorer, snapshot, firm, moment, book=book)
     return {
         "portfolio": portfolio.name,
         "revision": stored.revision,
@@ -107,21 +108,17 @@ def score_transactions(job: RunningJob) -> dict[str, Any]:
     request = NewTransactions.model_validate(job.request)
     host = JobHost(job)
     portfolio, record = host.portfolio, host.record(request.model)
-    scorer = Scorer.load(host.folder(record.model_id))
-    new, _ = _read(job, {"transactions": _as_typed(request.transactions)})
-    firms = tuple(new.transactions["entity"].dropna().unique())
-    stored = pull(
-        job.store,
-        job.portfolio,
-        selection=Selection(near=firms, hops=1),
-        tables=LAYOUTS if firms else ["entities"],
-    )
+    scorer, facts = scorer_of(host, record.model_id), Facts.of(job.store, job.portfolio)
+    new = _read(facts, {"transactions": _as_typed(request.transactions)})
+    firms = new.transactions["entity"].dropna().unique().tolist()
+    stored = _own_facts(facts, firms, ["transactions"])
     # One that is stored under the same id is scored as it is given here.
     earlier = stored.transactions[~stored.transactions["id"].isin(new.transactions["id"])]
-    snapshot = replace(_joined(replace(stored, transactions=earlier), new), focus=None)
+    snapshot = _joined(replace(stored, transactions=earlier), new)
     rows = transaction_rows(snapshot)
     rows = new.transactions[["id"]].merge(rows, on="id")
-    pds = scorer.saved.rating.pds(scorer.log_odds(scorer.panel(snapshot, rows)))
+    index = book_of(host, scorer, facts).index if firms else None
+    pds = scorer.saved.rating.pds(scorer.log_odds(scorer.panel(snapshot, rows, index=index)))
     scores = rows[["id"]].assign(pd=pds)
     scores["above_threshold"] = scores["pd"] >= record.threshold
     return {
@@ -133,9 +130,18 @@ def score_transactions(job: RunningJob) -> dict[str, Any]:
     }
 
 
-def _read(job: RunningJob, frames: dict[str, pd.DataFrame]) -> tuple[Tables, pd.Index]:
-    """The rows, checked as any input is, and the ids that are stored."""
-    stored = what_is_stored(job.store, job.portfolio)
+def _own_facts(facts: Facts, ids: list[str], tables: Iterable[str]) -> Snapshot:
+    """These entities, without their relations."""
+    positions = facts.positions(ids)
+    if (positions < 0).any():
+        raise NotFound(f"There is no entity {ids[positions.argmin()]!r}.")
+    return replace(facts.cut(positions, tables, lambda each: np.ones(len(each), bool)), focus=None)
+
+
+def _read(facts: Facts, frames: dict[str, pd.DataFrame]) -> Tables:
+    """The rows, checked as any input is."""
+    revision = facts.revision
+    stored = Stored(ids_to_check(facts, frames), revision.kinds, revision.money, revision.filled)
     # Figures that are typed in are in the unit in which the portfolio shows its own.
     scale = stored.money.unit.scale
     options = ReadOptions(unit=str(Unit(scale=scale)) if scale else None)
@@ -144,10 +150,10 @@ def _read(job: RunningJob, frames: dict[str, pd.DataFrame]) -> tuple[Tables, pd.
         # The model would pass over a mistyped column, and score as if its value were missing.
         if unknown := [name for name in new.kinds[table] if name not in stored.kinds[table]]:
             raise InputError(
-                f"The {table} of {job.portfolio} have no column {unknown[0]!r}. "
+                f"The {table} of {facts.portfolio.name} have no column {unknown[0]!r}. "
                 f"They have: {', '.join(stored.kinds[table])}."
             )
-    return new, stored.ids
+    return new
 
 
 def _joined(stored: Snapshot, new: Tables) -> Snapshot:
