@@ -26,6 +26,12 @@ def spans(sorted_keys: ArrayLike, size: int) -> tuple[Positions, Positions]:
     return stops - counts, stops
 
 
+def runs(starts: Positions, stops: Positions) -> Positions:
+    """The numbers from each start up to its stop, one run after the other."""
+    lengths = stops - starts
+    return np.arange(lengths.sum()) + np.repeat(stops - lengths.cumsum(), lengths)
+
+
 def strongest(keys: Positions, weights: Numbers, candidates: Positions, size: int) -> Positions:
     """For each key, the candidate whose weights add up to most, or -1 where none is positive."""
     positive = weights > 0

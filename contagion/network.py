@@ -6,14 +6,14 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
-from knockon.contagion.arrays import Mask, Numbers, Positions, totals
+from knockon.contagion.arrays import Mask, Numbers, totals
 from knockon.contagion.books import books
 from knockon.contagion.gaps import Gap, describe, listed, notes
+from knockon.contagion.roster import Roster
 from knockon.contagion.suppliers.buffers import RECOVERY, STOCK
 from knockon.portfolio import exposure
-from knockon.portfolio.errors import InputError, NotFound
+from knockon.portfolio.errors import InputError
 from knockon.portfolio.snapshot import Snapshot
 from knockon.portfolio.standing import DEFAULT, EXITED, STALE, standing
 from knockon.portfolio.tables import FROM_REGISTER, has_type
@@ -27,7 +27,7 @@ EVERYBODY = -1
 
 
 @dataclass(frozen=True, eq=False)
-class Network:
+class Network(Roster):
     """A snapshot's entities, and its relations in force.
 
     `entities` has `id`, `name`, `region`, `industry`, `standing`, `in_default`, `exited` (with no
@@ -79,59 +79,18 @@ class Network:
 
     @property
     def moment(self) -> pd.Timestamp | None:
-        """The day of a result."""
         return days_of(self.snapshot).result
 
     @property
-    def size(self) -> int:
-        return len(self.entities)
+    def synthetic(self) -> bool:
+        return self.snapshot.synthetic
 
     @property
     def outside(self) -> int:
         return self.size
 
-    @cached_property
-    def ids(self) -> pd.Index:
-        return pd.Index(self.entities["id"])
-
-    def column(self, name: str) -> np.ndarray:
-        return self.entities[name].to_numpy()
-
     def of_type(self, relation_type: str) -> pd.DataFrame:
         return self.relations[self.relations["type"] == relation_type]
-
-    def rows_of(self, ids: ArrayLike, named_by: str) -> Positions:
-        """The row of each id. `named_by` begins the message about those that do not exist."""
-        rows = self.ids.get_indexer(ids)
-        if (rows < 0).any():
-            raise NotFound(
-                f"{named_by} names {listed(np.asarray(ids)[rows < 0])}, which the portfolio does"
-                " not have. Ids are text, and must match those of the entities table exactly."
-            )
-        return rows
-
-    def ids_at(self, rows: ArrayLike) -> pd.api.extensions.ExtensionArray:
-        """The id in each row, and a missing value for -1."""
-        return self.ids.array.take(np.asarray(rows, np.int64), allow_fill=True)
-
-    def aligned(self, pds: pd.Series) -> Numbers:
-        """Each entity's PD, from PDs indexed by id. It is missing where none is given."""
-        if pds.index.has_duplicates:
-            repeated = listed(pds.index[pds.index.duplicated()])
-            raise InputError(f"There is more than one PD for {repeated}. Keep one row for each id.")
-        impossible = pds.index[(pds < 0) | (pds > 1)]
-        if len(impossible):
-            raise InputError(
-                f"The PD of {listed(impossible)} is not between 0 and 1. Write 2% as 0.02."
-            )
-        values = np.full(self.size, np.nan)
-        values[self.rows_of(pds.index, "The table of PDs")] = pds.to_numpy(np.float64)
-        return values
-
-    def in_use(self, pds: pd.Series) -> pd.Series:
-        """Those of a model's PDs, indexed by id, that standing leaves in use."""
-        standings = self.entities["standing"].set_axis(self.ids)
-        return exposure.pds_in_use(standings, pd.Series(self.aligned(pds), self.ids)).dropna()
 
     def summary(self, gaps: list[Gap]) -> dict[str, Any]:
         """What the summary of every analysis says: its days, and where the data fell short."""

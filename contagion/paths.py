@@ -1,23 +1,24 @@
 """The strongest routes by which distress reaches a firm, leaves it, or runs to another."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from knockon.contagion.arrays import Mask, Numbers
+from knockon.contagion.arrays import Mask, Numbers, Positions
 from knockon.contagion.gaps import Gap
-from knockon.contagion.hops import ASSUMED_STRENGTH, hops_of
+from knockon.contagion.hops import ASSUMED_STRENGTH
 from knockon.contagion.network import Network
-from knockon.contagion.result import Result, records
-from knockon.contagion.search import best_paths
+from knockon.contagion.result import Result
+from knockon.contagion.roster import Roster
+from knockon.contagion.routes import Routes
+from knockon.contagion.search import Found, Search, best_paths_between
 from knockon.portfolio.errors import InputError
 
 MOST_PATHS = 1000
 MOST_HOPS = 10
-TIE_BREAK = 1e-9
-"""The most that a hop's weight is moved to settle ties, as a share of its strength."""
 HOP_COLUMNS = ["relation", "role", "amount", "at_risk", "base", "basis", "strength", "assumed"]
 
 
@@ -47,63 +48,77 @@ class Query:
 
 
 def paths(network: Network, query: Query, pds: pd.Series | None = None) -> Result:
-    """The table `hops` has a row for each hop of each path, in the direction that distress takes.
+    """One query. See `Finder.paths`."""
+    return Finder(Routes.of(network, query.assumed_strength), pds).paths(query)
 
-    A path's `score` is its source's PD times its hops' strengths, or the strengths alone without
-    PDs. It ranks routes, and is no probability. Where two firms are joined in several ways, a path
-    takes the strongest. Among equal scores the shorter path comes first, and then the one whose
-    hops pass their bases by most.
-    """
-    ends = [end for end in (query.source, query.target) if end is not None]
-    rows = network.rows_of(ends, "The query")
-    source_pds, unrated = _source_pds(network, pds)
-    inward = query.source is None
-    tail, head = ("receiver", "sender") if inward else ("sender", "receiver")
-    hops = _strongest(hops_of(network, query.assumed_strength), tail, head)
-    prizes = source_pds if inward else np.ones(network.size)
-    if len(rows) == 2:
-        prizes = (np.arange(network.size) == rows[1]).astype(np.float64)
-    found = best_paths(
-        *(hops[column].to_numpy() for column in (tail, head, "weight")),
-        start=rows[0],
-        prizes=prizes,
-        k=query.k,
-        max_hops=query.max_hops,
-    )
-    routes = [edges[::-1] if inward else edges for edges in found.paths]
-    taken = hops.iloc[[edge for edges in routes for edge in edges]].reset_index(drop=True)
-    rank = np.repeat(np.arange(len(routes)) + 1, [len(edges) for edges in routes])
-    origin = taken["sender"].groupby(rank).transform("first").to_numpy()
-    names = network.entities["name"].array
-    table = pd.DataFrame(
-        {
-            "rank": rank,
-            "score": source_pds[origin] * taken["strength"].groupby(rank).transform("prod"),
-            "source_pd": np.nan if pds is None else source_pds[origin],
-            "hop": taken.groupby(rank).cumcount() + 1,
-            "sender": network.ids_at(taken["sender"]),
-            "receiver": network.ids_at(taken["receiver"]),
-            **taken[HOP_COLUMNS],
-            "sender_name": names[taken["sender"].to_numpy()],
-            "receiver_name": names[taken["receiver"].to_numpy()],
+
+class Finder:
+    """Answers many queries on the same routes and PDs, each at the cost of its own paths."""
+
+    def __init__(self, routes: Routes, pds: pd.Series | None = None) -> None:
+        self.routes, self._has_pds = routes, pds is not None
+        self._source_pds, self._unrated = _source_pds(routes, pds)
+        self._inward = Search(routes.inward, self._source_pds)
+        self._outward = Search(routes.outward, np.ones(routes.size))
+
+    def paths(self, query: Query) -> Result:
+        """The table `hops` has a row for each hop of each path, in the direction of distress.
+
+        A path's `score` is its source's PD times its hops' strengths, or the strengths alone
+        without PDs. It ranks routes, and is no probability. Where two firms are joined in several
+        ways, a path takes the strongest. Among equal scores the shorter path comes first, and then
+        the one whose hops pass their bases by most.
+        """
+        routes, found = self.routes, self._search(query)
+        lengths = np.array([len(path) for path in found.paths], np.int64)
+        rows = np.concatenate([lengths[:0], *found.paths])
+        taken = {name: routes.hops[name].values.take(rows) for name in HOP_COLUMNS}
+        senders, receivers = (routes.hops[end].to_numpy()[rows] for end in ("sender", "receiver"))
+        path_of, firsts = np.repeat(np.arange(len(lengths)), lengths), lengths.cumsum() - lengths
+        origin = senders[firsts][path_of]
+        strengths = np.multiply.reduceat(taken["strength"], firsts)
+        names = routes.entities["name"].array
+        columns = {
+            "rank": path_of + 1,
+            "score": self._source_pds[origin] * strengths[path_of],
+            "source_pd": np.where(self._has_pds, self._source_pds[origin], np.nan),
+            "hop": np.arange(len(rows)) - firsts[path_of] + 1,
+            "sender": routes.ids_at(senders),
+            "receiver": routes.ids_at(receivers),
+            **taken,
+            "sender_name": names.take(senders),
+            "receiver_name": names.take(receivers),
         }
-    )
-    in_default = Gap(
-        "already in default",
-        "As the source of a path it is given a PD of 1.",
-        [] if pds is None else origin[network.column("in_default")[origin]],
-    )
-    summary = {
-        **vars(query),
-        "ranked_by": "strength" if pds is None else "source PD × strength",
-        "cut": found.cut,
-        "paths": _described(table),
-        **network.summary([*_gaps(taken, origin[unrated[origin]], query), in_default]),
-    }
-    return Result({"hops": table}, summary)
+        gaps = _gaps(taken, receivers, origin[self._unrated[origin]], query)
+        in_default = Gap(
+            "already in default",
+            "As the source of a path it is given a PD of 1.",
+            origin[routes.column("in_default")[origin] & self._has_pds],
+        )
+        summary = {
+            **vars(query),
+            "ranked_by": "source PD × strength" if self._has_pds else "strength",
+            "cut": found.cut,
+            "paths": _described(columns),
+            **routes.summary([*gaps, in_default]),
+        }
+        return Result({"hops": pd.DataFrame(columns)}, summary)
+
+    def _search(self, query: Query) -> Found:
+        """Paths as rows of the routes' `hops`, from sender to receiver."""
+        routes, limits = self.routes, (query.k, query.max_hops)
+        named = [end for end in (query.source, query.target) if end is not None]
+        start, *other = routes.rows_of(named, "The query")
+        if other:
+            edges = routes.outward, routes.inward, routes.turned
+            return best_paths_between(*edges, (start, other[0]), routes.size, *limits)
+        if query.source is not None:
+            return self._outward.best_paths(start, *limits)
+        found = self._inward.best_paths(start, *limits)
+        return Found([routes.turned[path[::-1]] for path in found.paths], found.cut)
 
 
-def _source_pds(network: Network, pds: pd.Series | None) -> tuple[Numbers, Mask]:
+def _source_pds(network: Roster, pds: pd.Series | None) -> tuple[Numbers, Mask]:
     """The weight of each firm as a source, and where that is the median for want of a PD."""
     if pds is None:
         return np.ones(network.size), np.zeros(network.size, bool)
@@ -113,20 +128,13 @@ def _source_pds(network: Network, pds: pd.Series | None) -> tuple[Numbers, Mask]
     return np.where(np.isnan(given), typical, given), np.isnan(given)
 
 
-def _strongest(hops: pd.DataFrame, tail: str, head: str) -> pd.DataFrame:
-    """The strongest hop of each pair, sorted by `tail`, with the `weight` that ranks it."""
-    least_base = TIE_BREAK * hops["at_risk"].max()
-    times_base = (hops["at_risk"] / hops["base"].clip(lower=least_base)).fillna(1).clip(lower=1)
-    handicap = TIE_BREAK * (1 + 1 / (1 + np.log(times_base))) / 2
-    hops = hops.assign(weight=hops["strength"] * (1 - handicap))
-    pair = hops[tail].to_numpy() << 32 | hops[head].to_numpy()
-    order = np.lexsort((-hops["weight"].to_numpy(), pair))
-    return hops.iloc[order[np.diff(pair[order], prepend=-1) != 0]]
-
-
-def _described(table: pd.DataFrame) -> list[dict[str, Any]]:
+def _described(columns: Mapping[str, Any]) -> list[dict[str, Any]]:
+    names = ["rank", "score", "source_pd", "sender", "receiver", *HOP_COLUMNS]
     described: dict[int, dict[str, Any]] = {}
-    for hop in records(table[["rank", "score", "source_pd", "sender", "receiver", *HOP_COLUMNS]]):
+    for row in zip(*(columns[name].tolist() for name in names), strict=True):
+        hop: dict[str, Any] = {
+            name: None if pd.isna(cell) else cell for name, cell in zip(names, row, strict=True)
+        }
         head = {key: hop.pop(key) for key in ("rank", "score", "source_pd")}
         path = described.setdefault(head["rank"], {**head, "firms": [hop["sender"]], "hops": []})
         path["firms"].append(hop["receiver"])
@@ -134,18 +142,20 @@ def _described(table: pd.DataFrame) -> list[dict[str, Any]]:
     return list(described.values())
 
 
-def _gaps(taken: pd.DataFrame, unrated: np.ndarray, query: Query) -> list[Gap]:
+def _gaps(
+    taken: Mapping[str, Any], receivers: Positions, unrated: Positions, query: Query
+) -> list[Gap]:
     return [
         Gap(
             "relation without an amount",
             f"Each one that leads to this firm is given the strength {query.assumed_strength}.",
-            taken["receiver"][taken["assumed"]],
+            receivers[taken["assumed"]],
         ),
         Gap(
             "no reported totals",
             "With no equity, revenue or costs to measure against, a hop's strength is its share of"
             " what the network records for this firm, which overstates it.",
-            taken["receiver"][taken["basis"].str.startswith("known")],
+            receivers[[basis.startswith("known") for basis in taken["basis"].tolist()]],
         ),
         Gap("no PD", "As the source of a path it is given the median PD.", unrated),
     ]

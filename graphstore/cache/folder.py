@@ -46,6 +46,7 @@ class Entry:
     """A process gets the same entry for as long as its file is unchanged."""
 
     arrays: Arrays
+    is_mapped: bool = True
 
     def frame(self) -> pd.DataFrame:
         """Since the entry holds the columns too, pandas copies one before it changes it."""
@@ -111,7 +112,11 @@ class Cache:
                 return entry
             arrays = build()
             self.save(key, arrays)
-        return self.load(key) or Entry(arrays)
+        return self.load(key) or Entry(arrays, is_mapped=False)
+
+    def holds(self, key: str, entry: Entry) -> bool:
+        """Whether an entry from `get` is still good. One that found no room cannot be harmed."""
+        return bool(self.limit) and (not entry.is_mapped or self.load(key) is entry)
 
     def clear(self) -> None:
         _clear(self.folder)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-Positions = NDArray[np.int64]
-Closed = Callable[[Positions], NDArray[np.bool_]]
+from knockon.contagion.arrays import Mask, Positions, runs
+
+Closed = Callable[[Positions], Mask]
 """Marks those of some entities, such as hubs, that are reached but not gone through."""
 
 
@@ -17,10 +17,9 @@ def starts_of(owners: Positions, size: int) -> Positions:
     return np.concatenate([[0], np.bincount(owners[owners >= 0], minlength=size).cumsum()])
 
 
-def runs(starts: Positions, owners: Positions) -> Positions:
+def owned_by(owners: Positions, starts: Positions) -> Positions:
     """All the rows of these owners."""
-    lengths = starts[owners + 1] - starts[owners]
-    return np.arange(lengths.sum()) + np.repeat(starts[owners + 1] - lengths.cumsum(), lengths)
+    return runs(starts[owners], starts[owners + 1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,8 +48,8 @@ class Adjacency:
         """The relations with an end among these entities, in order. A closed end does not count."""
         if closed:
             entities = entities[~closed(entities)]
-        incoming = self.by_target[runs(self.incoming, entities)]
-        return np.union1d(runs(self.outgoing, entities), incoming)
+        incoming = self.by_target[owned_by(entities, self.incoming)]
+        return np.union1d(owned_by(entities, self.outgoing), incoming)
 
     def ends(self, relations: Positions) -> Positions:
         return np.union1d(self.source[relations], self.target[relations])

@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property, partial
-from typing import Any, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ from knockon.graphstore.cache.files import Arrays
 from knockon.graphstore.cache.folder import Cache, Entry
 from knockon.graphstore.connection import Store
 from knockon.graphstore.facts import census, lineage
-from knockon.graphstore.facts.adjacency import Adjacency, Closed, Positions, runs, starts_of
+from knockon.graphstore.facts.adjacency import Adjacency, Closed, Positions, owned_by, starts_of
 from knockon.graphstore.facts.changes import partners
 from knockon.graphstore.facts.lineage import Difference
 from knockon.graphstore.facts.ordering import OWNER, in_order
@@ -36,6 +36,17 @@ LAYOUT = 1
 _ROWS_READ_IN_A_SECOND = 20_000
 """A low estimate, for how long to wait for another process that is filling the cache."""
 _IDS_HASHED_IN_ONE_SEARCH = 500
+
+
+class Reading(NamedTuple):
+    """What a `Facts` has handed out: entries by key, and the tables that were checked."""
+
+    cache: Cache
+    entries: Mapping[str, Entry]
+    tables: frozenset[str]
+
+    def holds(self) -> bool:
+        return all(self.cache.holds(key, entry) for key, entry in self.entries.items())
 
 
 class Facts:
@@ -102,7 +113,7 @@ class Facts:
         if table == "relations":
             rows = self.adjacency.touching(rows)
         elif table != "entities":
-            rows = runs(self._index(table, build)["starts"], rows)
+            rows = owned_by(rows, self._index(table, build)["starts"])
         return self.table(table).take(rows).reset_index(drop=True)
 
     def cut(
@@ -162,10 +173,16 @@ class Facts:
                 self._steadily(partial(self._count, table))
             self._counted.add(table)
 
-    def witness(self) -> Callable[[], bool]:
-        """Tells, at any later time, whether all the files read so far are still what they were."""
-        cache, entries = self._cache, dict(self._entries)
-        return lambda: all(cache.load(key) is entry for key, entry in entries.items())
+    def reading(self) -> Reading:
+        return Reading(self._cache, dict(self._entries), frozenset(self._counted))
+
+    def reads_again(self, reading: Reading) -> bool:
+        """Whether an earlier reading of this revision still holds. If so, it becomes this one's."""
+        self.check(*reading.tables)
+        if not reading.holds():
+            return False
+        self._entries |= reading.entries
+        return True
 
     @cached_property
     def _surplus(self) -> Counter[str]:

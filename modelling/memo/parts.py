@@ -8,9 +8,11 @@ import numpy as np
 import pandas as pd
 
 from knockon.contagion.groups.connected import Thresholds, groups
+from knockon.contagion.hops import ASSUMED_STRENGTH
 from knockon.contagion.network import Network
-from knockon.contagion.paths import Query, paths
+from knockon.contagion.paths import Finder, Query
 from knockon.contagion.result import records
+from knockon.contagion.routes import Routes
 from knockon.contagion.rules import rule_named
 from knockon.contagion.stress import stress
 from knockon.modelling.scenarios.sheets import item_of
@@ -189,7 +191,8 @@ def group(network: Network, firm: str, pds: pd.Series) -> dict[str, Any]:
 
 def strongest_paths(network: Network, firm: str, pds: pd.Series | None) -> dict[str, Any]:
     queries = {"in": Query(target=firm, k=MOST_PATHS), "out": Query(source=firm, k=MOST_PATHS)}
-    return {way: paths(network, query, pds).summary["paths"] for way, query in queries.items()}
+    finder = Finder(Routes.of(network, ASSUMED_STRENGTH), pds)
+    return {way: finder.paths(query).summary["paths"] for way, query in queries.items()}
 
 
 def failure(network: Network, row: int) -> list[dict[str, Any]]:

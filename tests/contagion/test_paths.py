@@ -10,8 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from knockon.contagion.hops import hops_of
-from knockon.contagion.paths import Query, paths
-from knockon.contagion.search import best_paths
+from knockon.contagion.paths import Finder, Query, paths
+from knockon.contagion.routes import Routes
+from knockon.contagion.search import Edges, Search
 from knockon.portfolio.errors import InputError
 from tests.contagion.networks import (
     firm,
@@ -137,33 +138,39 @@ def test_a_hub_costs_few_steps():
     spokes = np.arange(2, 100_002)
     tails = np.concatenate([[0], np.ones_like(spokes), spokes])
     heads = np.concatenate([[1], spokes, np.ones_like(spokes)])
-    found = best_paths(
-        tails,
-        heads,
-        np.ones(len(tails)),
-        start=0,
-        prizes=np.ones(100_002),
-        k=10,
-        max_hops=10,
-        most_steps=30,
-    )
+    search = Search(Edges(tails, heads, np.ones(len(tails))), np.ones(100_002))
+    found = search.best_paths(0, k=10, max_hops=10, most_steps=30)
     assert ([len(path) for path in found.paths], found.cut) == ([1] + [2] * 9, False)
+
+
+def test_walks_back_to_a_risky_start_do_not_cut_the_search():
+    tails, heads = np.array(list(permutations(range(14), 2))).T
+    search = Search(Edges(tails, heads, np.ones(len(tails))), np.r_[1, np.full(13, 0.01)])
+    found = search.best_paths(0, k=13, max_hops=10, most_steps=5_000)
+    assert ([heads[path].tolist() for path in found.paths], found.cut) == (
+        [[node] for node in range(1, 14)],
+        False,
+    )
+
+
+def test_kept_routes_answer_each_query_as_a_fresh_network_does(monkeypatch):
+    monkeypatch.setattr("knockon.contagion.search.HUB_EDGES", 3)
+    network = network_of(*random_frames(5, size=9))
+    pds = pd.Series(np.linspace(0.01, 0.2, 9), network.ids)
+    finder = Finder(Routes.from_arrays(Routes.of(network, 0.1).arrays()), pds)
+    for hops, (source, target) in enumerate([(None, "F00"), (None, "F03"), ("F03", None)], 2):
+        query = Query(source=source, target=target, max_hops=hops)
+        kept, fresh = finder.paths(query), paths(network, query, pds)
+        assert kept.summary == fresh.summary
+        pd.testing.assert_frame_equal(kept.main, fresh.main)
 
 
 def test_a_search_that_runs_out_of_steps_says_so():
     """Walks round the clique promise a second route, but all would revisit its only gate."""
     edges = sorted([(0, 1), (1, 13), *permutations(range(1, 13), 2)])
     tails, heads = np.array(edges).T
-    found = best_paths(
-        tails,
-        heads,
-        np.full(len(edges), 0.9),
-        start=0,
-        prizes=np.eye(14)[13],
-        k=2,
-        max_hops=10,
-        most_steps=1000,
-    )
+    search = Search(Edges(tails, heads, np.full(len(edges), 0.9)), np.eye(14)[13])
+    found = search.best_paths(0, k=2, max_hops=10, most_steps=1000)
     assert (len(found.paths), found.cut) == (1, True)
 
 
