@@ -56,7 +56,7 @@ class Finder:
     """Answers many queries on the same routes and PDs, each at the cost of its own paths."""
 
     def __init__(self, routes: Routes, pds: pd.Series | None = None) -> None:
-        self.routes, self._has_pds = routes, pds is not None
+        self.routes, self.has_pds = routes, pds is not None
         self._source_pds, self._unrated = _source_pds(routes, pds)
         self._inward = Search(routes.inward, self._source_pds)
         self._outward = Search(routes.outward, np.ones(routes.size))
@@ -81,7 +81,7 @@ class Finder:
         columns = {
             "rank": path_of + 1,
             "score": self._source_pds[origin] * strengths[path_of],
-            "source_pd": np.where(self._has_pds, self._source_pds[origin], np.nan),
+            "source_pd": np.where(self.has_pds, self._source_pds[origin], np.nan),
             "hop": np.arange(len(rows)) - firsts[path_of] + 1,
             "sender": routes.ids_at(senders),
             "receiver": routes.ids_at(receivers),
@@ -93,11 +93,11 @@ class Finder:
         in_default = Gap(
             "already in default",
             "As the source of a path it is given a PD of 1.",
-            origin[routes.column("in_default")[origin] & self._has_pds],
+            origin[routes.column("in_default")[origin] & self.has_pds],
         )
         summary = {
             **vars(query),
-            "ranked_by": "source PD × strength" if self._has_pds else "strength",
+            "ranked_by": "source PD × strength" if self.has_pds else "strength",
             "cut": found.cut,
             "paths": _described(columns),
             **routes.summary([*gaps, in_default]),

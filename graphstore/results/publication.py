@@ -70,7 +70,11 @@ class Publication:
         without one hangs from `parent` alone.
         """
         ids = rows["id"] if "id" in rows else pd.Series(index=rows.index, dtype="str")
-        entities = ids.map(self.nodes if nodes is None else nodes)
+        if nodes is None:
+            named = ids.dropna().drop_duplicates()
+            few = len(named) <= storing.MOST_LOOKED_UP
+            nodes = storing.entity_refs(self.writer, named) if few else self.nodes
+        entities = ids.map(nodes)
         for linked, group in rows.assign(_entity=entities).groupby(entities.notna()):
             columns = Columns(group.astype({"_entity": "Int64"}))
             values = ", ".join(columns.properties(without=["_entity"]))

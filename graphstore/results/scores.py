@@ -13,6 +13,9 @@ import pandas as pd
 
 from knockon.evaluation.early_warning import latest
 from knockon.graphstore import recovery
+from knockon.graphstore.cache.code import CODE
+from knockon.graphstore.cache.files import Arrays
+from knockon.graphstore.cache.folder import Cache
 from knockon.graphstore.connection import Store
 from knockon.graphstore.facts import positions
 from knockon.graphstore.facts.changes import partners
@@ -226,13 +229,32 @@ def stored_pds(store: Store, name: str | None, moment: pd.Timestamp | None = Non
     An unrated firm has none. `portfolio.exposure.pds_in_use` says which of them standing overrules.
     """
 
-    def read(portfolio: Portfolio) -> pd.Series:
-        scores = scores_of(store, portfolio, portfolio.active_model)
+    def read(portfolio: Portfolio) -> tuple[Arrays, Callable[[], None]]:
+        cache, key = (
+            Cache.of(store, portfolio.owner),
+            f"{CODE} {pds_key(store, portfolio)} {moment}",
+        )
+        if entry := cache.load(key):
+            return entry.arrays, lambda: None
+        columns = {name: COLUMNS[name] for name in ("id", "date", "as_of", "pd")}
+        scores = scores_of(store, portfolio, portfolio.active_model, columns=columns)
         if moment is not None:
             scores = scores[~(scores["as_of"] > moment)]
-        return latest(scores).set_index("id")["pd"].dropna().sort_index()
+        newest = latest(scores).dropna(subset="pd").sort_values("id")
+        arrays = {"id": newest["id"].array, "pd": newest["pd"].to_numpy()}
+        return arrays, partial(cache.save, key, arrays)
 
-    return recovery.consistently(store, name, read, scores=True)
+    # They are saved only once it is known that no switch of scores overlapped the reading.
+    arrays, save = recovery.consistently(store, name, read, scores=True)
+    save()
+    return pd.Series(arrays["pd"], pd.Index(arrays["id"], name="id"), name="pd", copy=True)
+
+
+def pds_key(store: Store, portfolio: Portfolio) -> str:
+    """Changes whenever `stored_pds` may."""
+    query = "MATCH (m:Model {_owner: $owner, id: $model}) RETURN m._stamp"
+    found = store.run(query, owner=portfolio.owner, model=portfolio.active_model)
+    return f"PDs of {portfolio.active_model} {found[0][0] if found else None}"
 
 
 def scores_of(

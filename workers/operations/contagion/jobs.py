@@ -3,10 +3,10 @@
 import hashlib
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property, partial, reduce
-from typing import Any, Self
+from typing import Any, Generic, Self, TypeVar
 
 import pandas as pd
 from scipy.special import ndtr
@@ -14,8 +14,8 @@ from scipy.special import ndtr
 from knockon.contagion.describing import settings_in_words, shock_in_words, with_names
 from knockon.contagion.groups.connected import groups
 from knockon.contagion.network import Network
-from knockon.contagion.paths import paths
 from knockon.contagion.result import Result
+from knockon.contagion.roster import Roster
 from knockon.contagion.rules import Supply
 from knockon.contagion.simulation.histogram import histogram
 from knockon.contagion.simulation.output import (
@@ -30,16 +30,16 @@ from knockon.contagion.stress import stress
 from knockon.contagion.suppliers.buyer import suppliers_of
 from knockon.contagion.suppliers.ranking import rank_suppliers
 from knockon.contagion.systemic import systemic
-from knockon.graphstore.facts.pull import pull
-from knockon.graphstore.portfolios import Portfolio, find
+from knockon.graphstore.facts.cached import Facts
+from knockon.graphstore.portfolios import Portfolio
 from knockon.graphstore.results.findings import add_analysis
 from knockon.graphstore.results.models import outdated, unvalidated
 from knockon.graphstore.results.publication import Publication
-from knockon.graphstore.results.scores import stored_pds
 from knockon.modelling.origin import CAUTION, NOT_VALIDATED
 from knockon.portfolio.errors import InputError
 from knockon.workers.operations.analyses.keeping import keep_tables
 from knockon.workers.operations.contagion.inputs import are_knockons, are_stored, newest_pds
+from knockon.workers.operations.contagion.networks import finder_of, network_of, pds_of
 from knockon.workers.operations.contagion.options import (
     SHOCK_TABLE,
     GroupsOptions,
@@ -52,6 +52,8 @@ from knockon.workers.operations.contagion.options import (
 )
 from knockon.workers.runtime.broker import CPU_QUEUE
 from knockon.workers.runtime.running import RunningJob
+
+R = TypeVar("R", bound=Roster)
 
 Origin = dict[str, str | None]
 """Whose `pds` an analysis used, and a notice if they are `outdated` or `unvalidated`."""
@@ -66,45 +68,24 @@ SHARDS_PER_SLOT = 4
 
 
 @dataclass(frozen=True, eq=False)
-class StoredNetwork:
+class Stored(Generic[R]):
     """`as_of` is the day that the user asked for. Without one, all that is stored counts."""
 
     job: RunningJob
     portfolio: Portfolio
-    network: Network
+    network: R
     as_of: pd.Timestamp | None
-
-    @classmethod
-    def pull(
-        cls, job: RunningJob, day: date | None, *, textbook: bool = False, capital_ratio: float = 0
-    ) -> Self:
-        job.progress("Pulling the graph from Neo4j")
-        portfolio = find(job.store, job.portfolio)
-        as_of = None if day is None else pd.Timestamp(day)
-        tables = ["statements", "relations", "events", "labels"]
-        snapshot = pull(job.store, portfolio.name, revision=portfolio.revision, tables=tables)
-        network = Network.of(snapshot, as_of, textbook=textbook, capital_ratio=capital_ratio)
-        return cls(job, portfolio, network, as_of)
-
-    @classmethod
-    def under(cls, job: RunningJob, request: RuleOptions) -> Self:
-        """The network as the request's options see it."""
-        return cls.pull(
-            job, request.as_of, textbook=request.textbook, capital_ratio=request.capital_ratio
-        )
 
     def pds(self) -> pd.Series | None:
         """The active model's newest PDs as of that day, if it had given any by then."""
-        pds = stored_pds(self.job.store, self.portfolio.name, self.as_of)
-        pds = pds[self.network.ids.get_indexer(pds.index) >= 0]
-        return pds if len(pds) else None
+        return pds_of(self.network, self.job.store, self.portfolio, self.as_of)
 
     def pds_in_use(self) -> tuple[pd.Series | None, Origin]:
         """Those that standing leaves in use, and what a summary says of them."""
         pds = self.pds()
         if pds is None:
             return None, _unremarked(None)
-        return self.network.in_use(pds), self._origin()
+        return self.network.in_use(pds), self.origin()
 
     def given_pds(self, table: pd.DataFrame) -> tuple[pd.Series, Origin, bool]:
         """Likewise from a user's table, and whether they are Knockon's. Others all stay in use."""
@@ -116,7 +97,7 @@ class StoredNetwork:
             unknown["unvalidated"] = f"{NOT_VALIDATED}."
         return (
             self.network.in_use(pds),
-            self._origin() if are_stored(pds, stored) else unknown,
+            self.origin() if are_stored(pds, stored) else unknown,
             True,
         )
 
@@ -126,7 +107,7 @@ class StoredNetwork:
             return self.given_pds(self.job.inputs.read_frame("pds"))
         return *self.pds_in_use(), True
 
-    def _origin(self) -> Origin:
+    def origin(self) -> Origin:
         return {
             "pds": self.portfolio.active_model,
             "outdated": outdated(self.job.store, self.portfolio),
@@ -145,7 +126,7 @@ class StoredNetwork:
         result = with_names(result, self.names)
         for name, table in result.tables.items():
             job.files.write_frame(name, table)
-        summary = {**result.summary, **inputs, "synthetic": self.network.snapshot.synthetic}
+        summary = {**result.summary, **inputs, "synthetic": self.network.synthetic}
         said = [summary.get("shock"), settings_in_words(summary, job.request.get("as_of"))]
         summary["description"] = " ".join(each for each in said if isinstance(each, str)) or None
 
@@ -177,16 +158,39 @@ class StoredNetwork:
         return job.publish(portfolio, write)
 
 
+class StoredNetwork(Stored[Network]):
+    @classmethod
+    def pull(
+        cls, job: RunningJob, day: date | None, *, textbook: bool = False, capital_ratio: float = 0
+    ) -> Self:
+        job.progress("Pulling the graph from Neo4j")
+        facts, as_of = Facts.of(job.store, job.portfolio), _moment(day)
+        network = replace(network_of(facts, as_of), textbook=textbook, capital_ratio=capital_ratio)
+        return cls(job, facts.portfolio, network, as_of)
+
+    @classmethod
+    def under(cls, job: RunningJob, request: RuleOptions) -> Self:
+        """The network as the request's options see it."""
+        return cls.pull(
+            job, request.as_of, textbook=request.textbook, capital_ratio=request.capital_ratio
+        )
+
+
+def _moment(day: date | None) -> pd.Timestamp | None:
+    return None if day is None else pd.Timestamp(day)
+
+
 def _unremarked(pds: str | None) -> Origin:
     return {"pds": pds, "outdated": None, "unvalidated": None}
 
 
 def find_paths(job: RunningJob, *, keep: bool = True) -> dict[str, Any]:
     request = PathsOptions.model_validate(job.request)
-    stored = StoredNetwork.pull(job, request.as_of, textbook=request.textbook)
-    pds, origin = stored.pds_in_use()
-    job.progress("Following the routes")
-    result = paths(stored.network, request.query(), pds)
+    facts = Facts.of(job.store, job.portfolio)
+    finder = finder_of(job.store, facts, request, job.progress)
+    stored = Stored(job, facts.portfolio, finder.routes, _moment(request.as_of))
+    origin = stored.origin() if finder.has_pds else _unremarked(None)
+    result = finder.paths(request.query())
     hops = result.main.drop(columns=["sender_name", "receiver_name"])
     findings = {"Hop": hops.assign(id=hops["receiver"])} if keep else None
     return stored.finish(result, findings, **origin)
