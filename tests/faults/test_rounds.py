@@ -2,15 +2,24 @@
 
 import os
 import random
+import shutil
 import signal
 import time
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from itertools import cycle, islice
 from pathlib import Path
 
+import pandas as pd
 import psutil
 import pytest
 
+from knockon.graphstore.cache.folder import Cache
+from knockon.graphstore.cache.folder import root as cache_root
+from knockon.portfolio.tables import LAYOUTS
+from knockon.workers.operations.caller import Caller
+from knockon.workers.operations.contagion import orders as contagion
+from knockon.workers.operations.contagion.options import PathsOptions
 from knockon.workers.operations.score.options import ScoreOptions
 from knockon.workers.operations.table import SCORE
 from knockon.workers.runtime.cluster import Once
@@ -119,8 +128,50 @@ def corrupt_a_model_file(rig, book, chance):
     book.check()
 
 
+def answers(rig, book):
+    """Of a quick job, whose process stays warm, and of one that begins from what it has kept."""
+    firm = PathsOptions(id=max(pds := book.pds(), key=pds.get))
+    paths = rig.done(contagion.trace(Caller(rig.cluster, book.name), firm))
+    scoring = rig.done(SCORE.order(rig.cluster, book.name, ScoreOptions()))
+    return paths.result["summary"], scoring.table("scores").set_index(["id", "date"])["pd"]
+
+
+def assert_same_answers(rig, book, before):
+    paths, pds = answers(rig, book)
+    assert paths == before[0]
+    pd.testing.assert_series_equal(pds, before[1], rtol=1e-6)
+    book.check()
+
+
+def damage_the_cache(rig, book, chance):
+    """In place, so that the processes which have the files mapped see it too."""
+    before = answers(rig, book)
+    files = sorted(Cache.of(rig.store, book.head.owner).folder.glob("*.arrows"))
+    contents = [path.read_bytes() for path in files]
+    assert len(files) > len(LAYOUTS)
+    for path, whole, other in zip(files, contents, contents[1:] + contents[:1], strict=True):
+        half = len(whole) // 2
+        path.chmod(0o600)
+        path.write_bytes(chance.choice([whole[:half], whole[:half] + bytes(half), other]))
+    assert_same_answers(rig, book, before)
+
+
+def delete_the_cache(rig, book, chance):
+    """Again and again, while the jobs read it and fill it."""
+    before = answers(rig, book)
+    with ThreadPoolExecutor(1) as pool:
+        shutil.rmtree(cache_root(), ignore_errors=True)
+        asking = pool.submit(assert_same_answers, rig, book, before)
+        while wait([asking], chance.uniform(0, 0.2)).not_done:
+            shutil.rmtree(cache_root(), ignore_errors=True)
+        asking.result()
+
+
 FAULTS = (pause_the_worker, kill_the_worker, kill_the_broker, kill_neo4j, kill_the_jobs_process)
-OF_FILES = [(play.__name__, play) for play in (fill_the_model_store, corrupt_a_model_file)]
+OF_FILES = [
+    (play.__name__, play)
+    for play in (fill_the_model_store, corrupt_a_model_file, damage_the_cache, delete_the_cache)
+]
 SCENARIOS = [
     scenario
     for shift in range(len(PHASES))
