@@ -3,14 +3,14 @@
 Each typed word must be part of a word of one such text, in any order, with accents and
 punctuation left out. Only if that finds nothing may each word have one typo.
 
-The index is a suffix array over the distinct words, so a search costs what it finds.
+The index is a suffix array over the distinct words. It gives the texts that may hold the rarest
+typed word, and only those are read.
 """
 
 import re
 import string
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
-from functools import reduce
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +30,12 @@ _KEY_BYTES = 8
 _LETTERS = re.compile(r"[a-z0-9]+")
 
 Rows = NDArray[np.intp]
+Spans = tuple[Rows, Rows]
+Term = list[list[str]]
+"""The ways in which a typed word can match: a text must hold all the fragments of one way.
+
+A space in a fragment stands for the start or end of a word.
+"""
 
 
 class Found(NamedTuple):
@@ -45,114 +51,128 @@ class SearchIndex:
     def __init__(self, texts: pd.DataFrame) -> None:
         self._ids, self._texts = _columns(texts)
         split = pc.utf8_split_whitespace(self._texts)
-        words = split.flatten().dictionary_encode()
-        codes = words.indices.to_numpy()
+        encoded = split.flatten().dictionary_encode()
+        words = [f" {_spellings(word)} " for word in encoded.dictionary.to_pylist()]
+        codes = encoded.indices.to_numpy()
+        spelled = pa.ListArray.from_arrays(split.offsets, pa.array(words, pa.string()).take(codes))
+        self._spelled = pc.binary_join(spelled, "")
         self._holders = pc.list_parent_indices(split).to_numpy()[np.argsort(codes, kind="stable")]
         self._first_holder = np.concatenate([[0], np.bincount(codes).cumsum()])
-        self._words = _Words([f" {_spellings(word)} " for word in words.dictionary.to_pylist()])
+        self._suffixes = _Suffixes(words)
 
     def is_of(self, texts: pd.DataFrame) -> bool:
         return _columns(texts) == (self._ids, self._texts)
 
     def find(self, typed: str) -> Found:
         tokens = [token for token in typed.casefold().split() if _pieces(token)]
-        if not tokens:
-            rows = pc.indices_nonzero(pc.match_substring(self._texts, typed.lower())).to_numpy()
-            return Found(self._ranked(rows.astype(np.intp), typed, []), guessed=False)
+        if not tokens:  # punctuation alone, of which the index knows nothing
+            rows = np.flatnonzero(pc.match_substring(self._texts, typed.lower()))
+            return Found(self._ranked(rows, typed, []), guessed=False)
         tokens = [token for token in tokens if token not in AND] or tokens
-        if len(rows := _in_all(self._as_typed, tokens)):
+        if len(rows := self._matching(map(_as_typed, tokens))):
             return Found(self._ranked(rows, typed, tokens), guessed=False)
         stem = parse(typed).words  # without its legal form
-        for find, words in (
-            (self._as_typed, stem),
-            (self._with_a_typo, tokens),
-            (self._with_a_typo, stem),
-        ):
-            if words and len(rows := _in_all(find, words)):
+        for term, words in ((_as_typed, stem), (_with_a_typo, tokens), (_with_a_typo, stem)):
+            if words and len(rows := self._matching(map(term, words))):
                 break
-        return Found(self._ranked(rows, typed, []), guessed=bool(len(rows)))
+        return Found(self._ranked(rows, typed, tokens), guessed=bool(len(rows)))
 
-    def _as_typed(self, token: str) -> Rows:
-        """Punctuation may be missing from the text, or be a space there."""
-        *whole, last = pieces = _pieces(token)
-        rows = self._holding("".join(pieces))
-        if not whole:
-            return rows
-        apart = _in_all(self._holding, [*(f" {piece} " for piece in whole), f" {last}"])
-        return np.union1d(rows, apart)
+    def _matching(self, terms: Iterable[Term]) -> Rows:
+        terms = list(terms)
+        rows = self._candidates(terms)
+        for term in terms:
+            rows = rows[_meets(self._spelled.take(rows), term)] if len(rows) else rows
+        return rows
 
-    def _with_a_typo(self, token: str) -> Rows:
-        rows, word = self._as_typed(token), "".join(_pieces(token))
-        if not (word.isalpha() and SHORTEST_WITH_A_TYPO <= len(word) <= LONGEST_WITH_A_TYPO):
-            return rows
-        # A longer word may still be being typed. Of a short one, that would find almost anything.
-        end = " " * (len(word) <= SHORTEST_WITH_A_TYPO + 1)
-        near = [self._holding(*(f" {edit}{end}" for edit in _edits(word)))]
-        for at in range(2, len(word) - 1):  # a space was left out
-            near.append(_in_all(self._holding, [f" {word[at:]} ", f" {word[:at]} "]))
-        return np.unique(np.concatenate([rows, *near]))
+    def _candidates(self, terms: list[Term]) -> Rows:
+        """The texts that may meet the rarest of the terms."""
+        spans = sorted(map(self._suffixes.of, terms), key=_size)
+        fewest = self._holders_of(spans[0])
+        for suffixes in spans[1:]:
+            if _size(suffixes) < _size(fewest):  # else it cannot have fewer
+                fewest = min(fewest, self._holders_of(suffixes), key=_size)
+        return np.unique(self._holders[_within(fewest)])
 
-    def _holding(self, *fragments: str) -> Rows:
-        """The texts with any of these in a word. A space stands for the word's start or end."""
-        words = self._words.containing(fragments)
-        starts, ends = self._first_holder[words], self._first_holder[words + 1]
-        return np.unique(self._holders[_ranges(starts, ends)])
+    def _holders_of(self, suffixes: Spans) -> Spans:
+        words = self._suffixes.word[_within(suffixes)]
+        return self._first_holder[words], self._first_holder[words + 1]
 
     def _ranked(self, rows: Rows, typed: str, tokens: list[str]) -> pa.Array:
         """The id itself, the very text, whole words, their starts; and then the shortest."""
-        ids, texts = self._ids.take(rows), self._texts.take(rows)
+        ids, texts, spelled = (each.take(rows) for each in (self._ids, self._texts, self._spelled))
         words = ["".join(_pieces(token)) for token in tokens]
         merits = {
             "is_id": pc.equal(ids, typed),
             "is_text": pc.equal(texts, typed.lower()),
-            **{
-                name: np.isin(rows, _in_all(self._holding, [f" {word}{end}" for word in words]))
-                for name, end in (("whole", " "), ("begun", ""))
-                if words
-            },
+            "whole": _meets(spelled, [[f" {word} " for word in words]]),
+            "begun": _meets(spelled, [[f" {word}" for word in words]]),
             "holds_it": pc.match_substring(texts, typed.lower()),
         }
         table = pa.table({**merits, "length": pc.utf8_length(texts), "id": ids})
-        order = [
-            (name, "descending" if name in merits else "ascending") for name in table.schema.names
-        ]
+        order = [(name, "descending") for name in merits]
+        order += [("length", "ascending"), ("id", "ascending")]
         return pc.unique(ids.take(pc.sort_indices(table, order)))
 
 
-class _Words:
-    """ASCII strings, with the first bytes of each of their suffixes in order."""
+class _Suffixes:
+    """The first bytes of each suffix of some ASCII words, in order, and the `word` of each."""
 
     def __init__(self, words: list[str]) -> None:
-        self._words = pa.array(words, pa.large_string())
         text = "".join(words).encode()
-        lengths = pc.binary_length(self._words).to_numpy()
-        padded = text + bytes(_KEY_BYTES)
-        keys = np.ndarray(len(text), ">u8", padded, strides=(1,)).astype(np.uint64)
+        keys = np.ndarray(len(text), ">u8", text + bytes(_KEY_BYTES), strides=(1,)).astype(
+            np.uint64
+        )
         order = np.argsort(keys)
         self._keys = keys[order]
-        self._word_at = np.repeat(np.arange(len(words), dtype=np.int32), lengths)[order]
+        lengths = np.fromiter(map(len, words), np.intp)
+        self.word = np.repeat(np.arange(len(words), dtype=np.int32), lengths)[order]
 
-    def containing(self, fragments: Sequence[str]) -> Rows:
-        """A key may run on into the next word, or be only a part of a fragment: so check."""
-        starts, ends = np.array([self._rarest(fragment) for fragment in fragments]).T
-        candidates = np.unique(self._word_at[_ranges(starts, ends)]).astype(np.intp)
-        pattern = "|".join(np.compress(ends > starts, fragments))
-        holds = pc.match_substring_regex(self._words.take(candidates), pattern)
-        return candidates[holds.to_numpy(zero_copy_only=False)]
-
-    def _rarest(self, fragment: str) -> tuple[int, int]:
-        """The suffixes that begin with the least common key of a fragment."""
-        text = fragment.encode()
-        keys = [text[at : at + _KEY_BYTES] for at in range(max(len(text) - _KEY_BYTES, 0) + 1)]
-        starts, ends = (
-            self._keys.searchsorted(
-                np.array([int.from_bytes(key.ljust(_KEY_BYTES, pad)) for key in keys], np.uint64),
-                side,
+    def of(self, term: Term) -> Spans:
+        """For each of its ways, the suffixes that begin with the least common of its keys."""
+        keys = [
+            (way, fragment[at : at + _KEY_BYTES].encode())
+            for way, fragments in enumerate(term)
+            for fragment in fragments
+            for at in range(max(len(fragment) - _KEY_BYTES, 0) + 1)
+        ]
+        lowest, highest = (
+            np.frombuffer(b"".join(key.ljust(_KEY_BYTES, pad) for _, key in keys), ">u8").astype(
+                np.uint64
             )
-            for pad, side in ((b"\x00", "left"), (b"\xff", "right"))
+            for pad in (b"\x00", b"\xff")
         )
-        least = np.argmin(ends - starts)
-        return starts[least], ends[least]
+        starts, ends = self._keys.searchsorted(lowest), self._keys.searchsorted(highest, "right")
+        by_size = np.argsort(ends - starts)
+        _, first = np.unique(np.array([way for way, _ in keys])[by_size], return_index=True)
+        return starts[by_size[first]], ends[by_size[first]]
+
+
+def _as_typed(token: str) -> Term:
+    """Punctuation may be missing from the text, or be a space there."""
+    *whole, last = pieces = _pieces(token)
+    apart = [*(f" {piece} " for piece in whole), f" {last}"]
+    return [["".join(pieces)], apart] if whole else [[last]]
+
+
+def _with_a_typo(token: str) -> Term:
+    word = "".join(_pieces(token))
+    if not (word.isalpha() and SHORTEST_WITH_A_TYPO <= len(word) <= LONGEST_WITH_A_TYPO):
+        return _as_typed(token)
+    # A longer word may still be being typed. Of a short one, that would find almost anything.
+    end = " " * (len(word) <= SHORTEST_WITH_A_TYPO + 1)
+    edited = [[f" {edit}{end}"] for edit in _edits(word)]
+    parted = [[f" {word[:at]} ", f" {word[at:]} "] for at in range(2, len(word) - 1)]
+    return [*_as_typed(token), *edited, *parted]
+
+
+def _meets(spelled: pa.Array, term: Term) -> NDArray[np.bool_]:
+    """Fragments hold only letters, digits and spaces, so each is its own regular expression."""
+    simple = "|".join(way[0] for way in term if len(way) == 1)
+    ways = [way for way in term if len(way) != 1] + [[simple]] * bool(simple)
+    met = np.zeros(len(spelled), bool)
+    for way in ways:
+        met |= np.all([np.asarray(pc.match_substring_regex(spelled, each)) for each in way], axis=0)
+    return met
 
 
 def _columns(texts: pd.DataFrame) -> tuple[pa.Array, pa.Array]:
@@ -188,12 +208,12 @@ def _edits(word: str) -> set[str]:
     return edits
 
 
-def _in_all(find: Callable[[str], Rows], words: Iterable[str]) -> Rows:
-    found = (find(word) for word in set(words))
-    return reduce(lambda a, b: np.intersect1d(a, b, assume_unique=True), found)
+def _size(spans: Spans) -> int:
+    return int((spans[1] - spans[0]).sum())
 
 
-def _ranges(starts: Rows, ends: Rows) -> Rows:
+def _within(spans: Spans) -> Rows:
     """All numbers from each start up to its end."""
+    starts, ends = spans
     sizes = ends - starts
     return np.repeat(ends - sizes.cumsum(), sizes) + np.arange(sizes.sum())
