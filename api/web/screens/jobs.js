@@ -4,6 +4,7 @@ import * as api from "../core/api.js";
 import { fill, html } from "../core/dom.js";
 import * as format from "../core/format.js";
 import { after, href } from "../core/route.js";
+import { session } from "../core/session.js";
 import { linkButton, primary } from "../ui/buttons.js";
 import * as column from "../ui/columns.js";
 import { card, disclosure, facts, pageHead, row } from "../ui/layout.js";
@@ -34,8 +35,13 @@ const KINDS = {
 const kindOf = ({ kind, request }) =>
   request.dry_run ? "Preview" : (KINDS[kind] ?? format.title(kind.replaceAll("-", " ")));
 const stateBadge = (state) => html(`span.state.${state}`, format.title(state));
-const jobLink = (id, job) =>
-  html("a", { href: href("job", { portfolio: job.portfolio, id }) }, kindOf(job));
+
+/** The menu moves to the job's portfolio, unless the job never made one. */
+function jobLink(id, job) {
+  const { portfolio } = job;
+  const exists = session.portfolios.some(({ name }) => name === portfolio);
+  return html("a", { href: href("job", exists ? { portfolio, id } : { id }) }, kindOf(job));
+}
 
 const firstSentence = (text) => text.split(/(?<=\.) |:?\n/)[0];
 
