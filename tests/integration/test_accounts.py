@@ -148,6 +148,18 @@ def test_an_ungranted_portfolio_is_nowhere(person, team):
     refused(gus.post("/portfolios/fays/uploads", files=ONE_FIRM), 404)
 
 
+def test_a_reader_runs_a_stress_test_and_stores_nothing(http, person):
+    sheets = "id,date,total_assets,total_liabilities\na,2024-12-31,100,90\nb,2024-12-31,100,50\n"
+    debts = "source,target,type,amount\nb,a,lends_to,40\n"
+    files = [("files", ("statements.csv", sheets)), ("files", ("relations.csv", debts))]
+    http.done("/portfolios/ivos/uploads", files=files)
+    ivo, shock = person("Ivo", "ivos=read", "other=write"), [{"id": "a", "share": 1}]
+    job = ivo.done("/portfolios/ivos/stress-tests", json={"shock": shock, "keep": True})
+    rows = ivo.json(f"/jobs/{job['id']}/tables/entities")["items"]
+    assert {row["id"]: row["knock_on_loss"] for row in rows}["b"] == 40
+    assert http.json("/portfolios/ivos/analyses")["total"] == 0
+
+
 def test_a_stream_ends_when_its_reader_is_revoked(knockon, person, store):
     """The job is on a queue that no worker serves, so only the revocation can end the stream."""
     hal = person("Hal", "hals=read")

@@ -25,8 +25,14 @@ const search = firmSearch(
 );
 const standing = html("div");
 const health = html("div", { role: "status" });
+const choice = html("label.picker", "Portfolio", picker);
+const person = html("span");
 
-toolbar.append(html("label.picker", "Portfolio", picker), search);
+toolbar.append(
+  choice,
+  search,
+  html("div.person", person, button("Sign out", signOut, { class: "small" })),
+);
 toolbar.hidden = true;
 banners.append(health, standing);
 
@@ -58,20 +64,12 @@ function drawMenu(screens, section) {
   const groups = Map.groupBy(listed, ([, screen]) => screen.group);
   menu.replaceChildren(
     ...[...groups].map(([group, items]) => html("div", html("p", group), items.map(item))),
-    person(),
   );
 }
 
-const person = () =>
-  html(
-    "div.person",
-    html("span", session.server.account ?? "Shared link"),
-    button("Sign out", signOut, { class: "small" }),
-  );
-
 /** Nothing of the last person stays on show. */
 export function clearShell() {
-  [menu, picker, standing, health].forEach((part) => fill(part));
+  [menu, picker, person, standing, health].forEach((part) => fill(part));
   toolbar.hidden = true;
 }
 
@@ -93,7 +91,9 @@ function drawToolbar(section) {
   );
   picker.value = portfolio?.name ?? "";
   picker.onchange = () => go(section, { portfolio: picker.value });
-  toolbar.hidden = !portfolios.length;
+  person.textContent = session.server.account ?? "Shared link";
+  toolbar.hidden = false;
+  choice.hidden = !portfolios.length;
   search.hidden = !portfolio;
 }
 
