@@ -1,8 +1,11 @@
 """Loading and pulling, against the scripts that a user would otherwise write.
 
 python -m benchmarks.store [FIRMS ...]
+
+`store_upkeep` has appending, restoring, deleting, wide tables and memory.
 """
 
+import os
 import shutil
 import sys
 from functools import partial
@@ -97,6 +100,7 @@ def pull_by_row(store: Store, name: str, columns: dict[str, list[str]]) -> dgl.D
 
 def measure(firms: int) -> dict[str, float]:
     """Both sides on one new server, each after a small round to warm it up."""
+    os.environ["KNOCKON_DATA_CACHE_GB"] = "0"
     shutil.rmtree(RESULTS / "store-home", ignore_errors=True)
     with private_stack("store") as stack, Store(stack.start_store()) as store:
         store.run("CREATE CONSTRAINT FOR (n:Bare) REQUIRE n.id IS UNIQUE")
@@ -128,9 +132,9 @@ def main(sizes: list[int]) -> None:
     steps = Steps("store")
     results = [steps.run(f"{firms} firms", partial(measure, firms)) for firms in sizes]
     for firms, result in zip(sizes, results, strict=True):
-        slower = result["load_seconds"] / result["bare_load_seconds"]
-        faster = result["pull_by_row_seconds"] / result["pull_seconds"]
-        print(f"{firms:,} firms: load {slower:.2f}x the bare time, pull {faster:.1f}x faster")
+        loading = result["bare_load_seconds"] / result["load_seconds"]
+        pulling = result["pull_by_row_seconds"] / result["pull_seconds"]
+        print(f"{firms:,} firms: load {loading:.2f}x faster, pull {pulling:.1f}x faster")
     for work in ("load", "pull"):
         growth = results[-1][f"{work}_seconds"] / results[0][f"{work}_seconds"]
         print(f"{sizes[-1] / sizes[0]:g}x the firms: {growth:.1f}x the {work} time")

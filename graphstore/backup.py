@@ -29,10 +29,11 @@ from knockon.graphstore.columns import CELLS_OF_AN_EMPTY_ROW, cells_of, rows_at_
 from knockon.graphstore.connection import Store
 from knockon.graphstore.portfolios import Portfolio
 from knockon.graphstore.schema import quote
-from knockon.graphstore.writer import Writer, writing
+from knockon.graphstore.writer import Batch, Writer, writing
 from knockon.portfolio.errors import InputError, NotFound
 
 LARGEST_ENTRY_BYTES = 2**30
+_SMALL_PAGE_BYTES = 2**21
 MANIFEST = "manifest.json"
 
 ModelFiles = Mapping[str, bytes]
@@ -211,31 +212,39 @@ def _entries(archive: zipfile.ZipFile, folder: str) -> Iterator[tuple[str, bytes
 
 def _restore_graph(writer: Writer, archive: zipfile.ZipFile, index: int) -> None:
     new_refs: dict[int, int] = {}
+    for (pairs,) in writer.side_by_side(_nodes(archive, index, writer.portfolio)):
+        new_refs.update(pairs)
+    list(writer.side_by_side(_links(archive, index, new_refs)))
+
+
+def _nodes(archive: zipfile.ZipFile, index: int, portfolio: Portfolio) -> Iterator[Batch]:
     for _, page in _entries(archive, f"{index}/nodes/"):
         by_labels = defaultdict(list)
         for ref, labels, properties in json.loads(page, object_hook=_untagged):
-            properties |= {"_owner": writer.portfolio.owner, "portfolio": writer.portfolio.name}
-            by_labels[":".join(map(quote, labels))].append([ref, properties])
+            properties |= {"_owner": portfolio.owner, "portfolio": portfolio.name}
+            by_labels[tuple(labels)].append([ref, properties])
         for labels, rows in by_labels.items():
-            query = f"UNWIND $rows AS row CREATE (n:{labels}) SET n = row[1] "
-            query += "RETURN collect([row[0], id(n)])"
-            for batch in _batches(writer, rows):
-                new_refs.update(writer.run(query, rows=batch)[0][0])
+            create = f"CREATE (n:{':'.join(map(quote, labels))}) SET n = row[1]"
+            yield from _batches(f"{create} RETURN collect([row[0], id(n)])", rows, page)
+
+
+def _links(archive: zipfile.ZipFile, index: int, new_refs: Mapping[int, int]) -> Iterator[Batch]:
     for _, page in _entries(archive, f"{index}/links/"):
         by_type = defaultdict(list)
         for source, link, target, properties in json.loads(page, object_hook=_untagged):
             by_type[link].append([new_refs[source], new_refs[target], properties])
         for link, rows in by_type.items():
             query = (
-                "UNWIND $rows AS row MATCH (a) WHERE id(a) = row[0] MATCH (b) WHERE id(b) = row[1] "
+                "MATCH (a) WHERE id(a) = row[0] MATCH (b) WHERE id(b) = row[1] "
                 f"CREATE (a)-[r:{quote(link)}]->(b) SET r = row[2]"
             )
-            for batch in _batches(writer, rows):
-                writer.run(query, rows=batch)
+            yield from _batches(query, rows, page)
 
 
-def _batches(writer: Writer, rows: list[list[Any]]) -> Iterator[list[Any]]:
-    """Each row ends in its properties."""
-    for batch in _chunks(rows, max(cells_of(row[-1].values()) for row in rows)):
-        writer.commit_if_full()
-        yield batch
+def _batches(query: str, rows: list[list[Any]], page: bytes) -> Iterator[Batch]:
+    """Each row ends in its properties. Only a large page can hold so much text that it counts."""
+    if len(page) > _SMALL_PAGE_BYTES:
+        cells = max(cells_of(row[-1].values()) for row in rows)
+    else:
+        cells = max(len(row[-1]) for row in rows) + CELLS_OF_AN_EMPTY_ROW
+    return ((f"UNWIND $rows AS row {query}", {"rows": batch}) for batch in _chunks(rows, cells))

@@ -1,6 +1,6 @@
 """Frames to Neo4j and back as whole columns, since Bolt's cost is per record, not per value."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import date, timedelta
 from typing import Any
 
@@ -17,6 +17,9 @@ BATCH_CELLS = 50_000
 CELLS_OF_AN_EMPTY_ROW = 8
 _CHARACTERS_IN_A_CELL = 40
 _ROWS_SAMPLED = 100
+
+MOST_NAMED = 64
+"""Neo4j's time to plan a query grows with the square of the columns that it names."""
 
 EACH_ROW = "UNWIND range(0, $size - 1) AS row"
 _CALENDAR = {"epoch": date(1970, 1, 1), "one_day": timedelta(days=1)}
@@ -36,12 +39,15 @@ def rows_at_once(cells_per_row: float) -> int:
 class Columns:
     """A frame as query parameters. After `EACH_ROW`, `columns[name]` is that row's value.
 
-    A datetime column in seconds becomes dates, and any finer one local date-times.
+    A datetime column in seconds becomes dates, and any finer one local date-times. Columns that
+    are `packed` travel as one map for each row, which the query must `unpack`.
     """
 
-    def __init__(self, frame: pd.DataFrame) -> None:
+    def __init__(self, frame: pd.DataFrame, packed: Collection[str] = ()) -> None:
         self._frame = frame.dropna(axis="columns", how="all")
-        self._parameters = {name: f"c{index}" for index, name in enumerate(self._frame.columns)}
+        self._packed = [name for name in self._frame.columns if name in packed]
+        named = (name for name in self._frame.columns if name not in packed)
+        self._parameters = {name: f"c{index}" for index, name in enumerate(named)}
 
     def __len__(self) -> int:
         return len(self._frame)
@@ -59,6 +65,10 @@ class Columns:
         """The entries of a Cypher map that holds the row."""
         return [f"{quote(name)}: {self[name]}" for name in self._parameters if name not in without]
 
+    def unpack(self, variable: str) -> str:
+        """The clause that gives a node or relationship the packed columns."""
+        return f"SET {variable} += $packed[row]" if self._packed else ""
+
     def cells_per_row(self) -> float:
         sample = self._frame.iloc[:: len(self) // _ROWS_SAMPLED + 1].to_numpy(dtype=object)
         return float(np.mean([cells_of(row) for row in sample]))
@@ -67,6 +77,9 @@ class Columns:
         """The parameters that hold these rows."""
         rows = self._frame.iloc[start : start + size]
         lists = {key: _to_list(rows[name]) for name, key in self._parameters.items()}
+        if self._packed:
+            values = zip(*(_to_list(rows[name]) for name in self._packed), strict=True)
+            lists["packed"] = [dict(zip(self._packed, row, strict=True)) for row in values]
         return {"size": len(rows), **_CALENDAR, **lists}
 
 

@@ -4,6 +4,7 @@ import secrets
 import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from typing import Literal, TypeVar
@@ -17,7 +18,7 @@ from knockon.graphstore.facts.reader import Reader
 from knockon.graphstore.migrations import MIGRATIONS
 from knockon.graphstore.portfolios import Portfolio
 from knockon.graphstore.results import past_scores
-from knockon.graphstore.writer import Writer, writing
+from knockon.graphstore.writer import SESSIONS, Writer, writing
 from knockon.portfolio.errors import Transient
 from knockon.portfolio.tables import LAYOUTS, Kind
 
@@ -156,13 +157,19 @@ def delete_nodes(store: Store, match: str, **parameters: object) -> None:
 
     Their relationships go first, so `match` must find them by their own properties.
     """
-    for found, deletion in (
-        (f"{match} MATCH (n)-[r]->() WITH r AS n", "DELETE n"),
-        (match, "DETACH DELETE n"),
-    ):
-        if cells := _widest(store, found, **parameters):
-            batches = f"IN TRANSACTIONS OF {rows_at_once(cells)} ROWS"
-            store.run(f"{found} CALL (n) {{ {deletion} }} {batches}", **parameters)
+    _delete(store, _from(match), "DELETE n", **parameters)
+    _delete(store, match, "DETACH DELETE n", **parameters)
+
+
+def _from(match: str) -> str:
+    """Finds the relationships that start at the nodes of `match`."""
+    return f"{match} MATCH (n)-[r]->() WITH r AS n"
+
+
+def _delete(store: Store, match: str, deletion: str, **parameters: object) -> None:
+    if cells := _widest(store, match, **parameters):
+        batches = f"IN TRANSACTIONS OF {rows_at_once(cells)} ROWS"
+        store.run(f"{match} CALL (n) {{ {deletion} }} {batches}", **parameters)
 
 
 def _widest(store: Store, match: str, **parameters: object) -> int:
@@ -205,8 +212,20 @@ def _repair(store: Store, name: str) -> Portfolio | None:
 
 def _purge(store: Store, portfolio: Portfolio) -> None:
     Cache.of(store, portfolio.owner).clear()
+    owned = f"MATCH (n:{'|'.join(schema.OWNED_LABELS)} {{_owner: $owner}})"
+    with ThreadPoolExecutor(1) as meanwhile:
+        query = f"{owned} RETURN labels(n), max(size(keys(n)))"
+        found = meanwhile.submit(store.run, query, owner=portfolio.owner)
+        _delete(store, _from(owned), "DELETE n", owner=portfolio.owner)
     for label in schema.OWNED_LABELS:
-        delete_nodes(store, f"MATCH (n:{label} {{_owner: $owner}})", owner=portfolio.owner)
+        if widths := [most for labels, most in found.result() if label in labels]:
+            # Nodes without relationships share no locks, so they can go side by side.
+            store.run(
+                f"MATCH (n:{label} {{_owner: $owner}}) CALL (n) {{ DETACH DELETE n }} "
+                f"IN {SESSIONS} CONCURRENT TRANSACTIONS OF $rows ROWS",
+                owner=portfolio.owner,
+                rows=rows_at_once(max(widths) + CELLS_OF_AN_EMPTY_ROW),
+            )
     store.run("MATCH (p:KnockonPortfolio {owner: $owner}) DELETE p", owner=portfolio.owner)
 
 

@@ -88,6 +88,9 @@ def _in_order(statements: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
     """Each statement's newest version, and which of them follow another of their firm."""
     order = statements.filter(["id", "date", "available"]).reset_index(drop=True)
     order = order.sort_values(list(order), na_position="first")
+    if MONTHS not in statements:
+        used = {*order, "total_assets"}
+        statements = statements[[name for name in statements if name in used or is_flow(name)]]
     rows = statements.take(order.index[~order.duplicated(["id", "date"], keep="last")])
     return rows.reset_index(drop=True), np.flatnonzero(rows["id"].duplicated())
 

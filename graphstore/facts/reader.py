@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from knockon.graphstore.columns import collect, to_frame
+from knockon.graphstore.columns import MOST_NAMED, collect, to_frame
 from knockon.graphstore.connection import Store
 from knockon.graphstore.portfolios import Portfolio, Revision
 from knockon.graphstore.schema import LINKED_FACTS, PAST_LABELS, SHADOWED
@@ -120,19 +120,26 @@ class Reader:
         }
         wanted = [*LAYOUTS[table].required, *self._revision.filled[table]]
         stored = SHADOWED if table == "entities" else {}
+        names = [name for name in dict.fromkeys(wanted) if name in kinds]
+        packed = {
+            name: stored.get(name, name)
+            for name in names[MOST_NAMED:]
+            if kinds[name] not in (Kind.DATE, Kind.TIMESTAMP)
+        }
         lists = {
             name: collect("n", stored.get(name, name), kinds[name])
-            for name in wanted
-            if name in kinds
+            for name in names
+            if name not in packed
         }
         lists |= computed
         if self._bookkeeping:
             lists |= {"_ref": "collect(id(n))", "_since": "collect(n._since)"}
         rows = self._revision.rows
         per_start = rows[table] / max(1, rows["entities"]) if expand else 1
-        pages = _deal(starts, int(len(starts) * per_start * len(lists) // PAGE_CELLS) + 1)
+        cells = len(starts) * per_start * (len(lists) + len(packed))
+        pages = _deal(starts, int(cells // PAGE_CELLS) + 1)
         match = f"MATCH ({start}) WHERE id({start}) = ref {expand} WITH * WHERE {self._which}"
-        return _gather(self._store, match, pages, lists, kinds, **self._fixed)
+        return _gather(self._store, match, pages, lists, kinds, packed, **self._fixed)
 
 
 def current_rows(reader: Reader, revision: Revision, tables: Iterable[str]) -> Frames:
@@ -180,6 +187,7 @@ def read_nodes(
         _deal(np.array(refs, dtype=np.int64), len(refs) * len(lists) // PAGE_CELLS + 1),
         lists | {"_ref": "collect(id(n))"},
         columns,
+        {},
     )
 
 
@@ -189,17 +197,27 @@ def _gather(
     pages: list[Refs],
     lists: Mapping[str, str],
     kinds: Mapping[str, Kind],
+    packed: Mapping[str, str],
     **parameters: Any,
 ) -> pd.DataFrame:
-    """Run `match` for each `ref` of each page, and join the lists that it collects."""
+    """Run `match` for each `ref` of each page, and join the lists that it collects.
+
+    The `packed` columns, each with its property of `n`, come as one list for each row.
+    """
     returned = ", ".join(f"{cypher} AS c{index}" for index, cypher in enumerate(lists.values()))
+    if packed:
+        match += " WITH *, properties(n) AS values"
+        returned += ", collect([key IN $packed | values[key]]) AS packed"
     query = f"UNWIND $refs AS ref {match} RETURN {returned}"
 
     def read(refs: Refs) -> pd.DataFrame:
-        (record,) = store.run(query, refs=refs.tolist(), **parameters)
-        return to_frame(dict(zip(lists, record, strict=True)), kinds)
+        (record,) = store.run(query, refs=refs.tolist(), packed=[*packed.values()], **parameters)
+        columns = {name: record[index] for index, name in enumerate(lists)}
+        rows = record.get("packed")
+        columns |= {name: [row[index] for row in rows] for index, name in enumerate(packed)}
+        return to_frame(columns, kinds)
 
     if not pages:
-        return to_frame({name: [] for name in lists}, kinds)
+        return to_frame({name: [] for name in (*lists, *packed)}, kinds)
     with ThreadPoolExecutor(PAGES_AT_ONCE) as pool:
         return pd.concat(pool.map(read, pages), ignore_index=True)

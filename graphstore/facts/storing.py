@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from knockon.graphstore.columns import Columns
+from knockon.graphstore.columns import MOST_NAMED, Columns
 from knockon.graphstore.schema import (
     ENTITY_OUTPUTS,
     LINKED_FACTS,
@@ -64,6 +64,12 @@ def _map(*entries: str) -> str:
     return "{" + ", ".join(entries) + "}"
 
 
+def _columns(rows: pd.DataFrame) -> Columns:
+    """A wide table's own numbers and words are packed. They follow those of its layout."""
+    dtypes = rows.dtypes.iloc[MOST_NAMED:].items()
+    return Columns(rows, {name for name, dtype in dtypes if dtype.kind != "M" and name[0] != "_"})
+
+
 def add(
     writer: Writer,
     table: str,
@@ -83,10 +89,10 @@ def add(
         _add_transactions(writer, rows, nodes)
     else:
         link, label = LINKED_FACTS[table]
-        columns = Columns(beside(rows, _entity=_refs_of(rows["id"], nodes)))
+        columns = _columns(beside(rows, _entity=_refs_of(rows["id"], nodes)))
         values = _map(*_OWNED, *columns.properties(without=["_entity"]))
-        query = f"{node_at('e', columns, '_entity')} CREATE (e)-[:{link}]->(:{label} {values})"
-        writer.in_bulk(columns, query)
+        query = f"{node_at('e', columns, '_entity')} CREATE (e)-[:{link}]->(n:{label} {values})"
+        writer.in_bulk(columns, f"{query} {columns.unpack('n')}")
 
 
 def _add_entities(
@@ -96,37 +102,39 @@ def _add_entities(
     for (types, revived), group in rows.groupby(["type", among(rows["id"], nodes.index)]):
         labels = ":".join(["Entity", *map(quote, types.title().split(TYPE_SEPARATOR))])
         if revived:
-            columns = Columns(beside(group, _ref=_refs_of(group["id"], nodes)))
+            columns = _columns(beside(group, _ref=_refs_of(group["id"], nodes)))
             entries = columns.properties(without=["_ref"])
             rating = (f"{name}: n.{name}" for name in ENTITY_OUTPUTS)
             values = _map(*_OWNED, *entries, *rating)
             query = f"{node_at('n', columns, '_ref')} REMOVE n:RetiredEntity "
-            query += f"SET n = {values}, n:{labels}"
+            query += f"SET n = {values}, n:{labels} {columns.unpack('n')}"
             writer.for_each(columns, query)
         else:
-            columns = Columns(group if outputs is None else group.join(outputs, on="id"))
-            writer.in_bulk(columns, f"CREATE (:{labels} {_map(*_OWNED, *columns.properties())})")
+            columns = _columns(group if outputs is None else group.join(outputs, on="id"))
+            values = _map(*_OWNED, *columns.properties())
+            writer.in_bulk(columns, f"CREATE (n:{labels} {values}) {columns.unpack('n')}")
 
 
 def _add_relations(writer: Writer, rows: pd.DataFrame, nodes: pd.Series) -> None:
     rows = rows.assign(**{end: _refs_of(rows[end], nodes) for end in ("source", "target")})
     order = rows[["source", "target", "type"]].reset_index(drop=True)
     for relation_type, group in order.sort_values(["source", "target"]).groupby("type"):
-        columns = Columns(rows.drop(columns="type").take(group.index))
+        columns = _columns(rows.drop(columns="type").take(group.index))
         values = _map(*columns.properties(without=["source", "target"]))
         writer.in_bulk(
             columns,
             f"{node_at('a', columns, 'source')} {node_at('b', columns, 'target')} "
-            f"CREATE (a)-[:{quote(relationship_type(relation_type))} {values}]->(b)",
+            f"CREATE (a)-[n:{quote(relationship_type(relation_type))} {values}]->(b) "
+            f"{columns.unpack('n')}",
         )
 
 
 def _add_transactions(writer: Writer, rows: pd.DataFrame, nodes: pd.Series) -> None:
     for linked, group in rows.groupby(rows["entity"].notna()):
-        columns = Columns(beside(group, _entity=_refs_of(group["entity"].dropna(), nodes)))
-        node = f"(:Transaction {_map(*_OWNED, *columns.properties(without=['_entity']))})"
+        columns = _columns(beside(group, _entity=_refs_of(group["entity"].dropna(), nodes)))
+        node = f"(n:Transaction {_map(*_OWNED, *columns.properties(without=['_entity']))})"
         start = f"{node_at('e', columns, '_entity')} CREATE (e)-[:MADE]->" if linked else "CREATE "
-        writer.in_bulk(columns, start + node)
+        writer.in_bulk(columns, f"{start}{node} {columns.unpack('n')}")
 
 
 def retire(writer: Writer, table: str, rows: pd.DataFrame, revision: int) -> None:

@@ -88,7 +88,9 @@ class Converter:
             plain = read_plain(text)
             if plain is not None and (kind or not inference.is_code(text, plain)):
                 self._require(field, plain.readable())
-                return Kind.NUMBER, Spelled(field, text, plain, plain=True)
+                # The sheet's own cells, so that no copy of each column is held to the end.
+                held = field.column.cells if field.column.cells.type == text.type else text
+                return Kind.NUMBER, Spelled(field, held, plain, plain=True)
         if kind in (Kind.TEXT, Kind.CATEGORY):
             return kind, self._words(field, text, kind)
         return self._measures(field, text, kind)

@@ -10,6 +10,7 @@ import gzip
 import io
 import re
 import zlib
+from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -246,11 +247,23 @@ def read_utf8(path: Path, encoding: str | None) -> tuple[bytes, str]:
     if encoding is None:
         raise refusal(path.name, f"holds control characters, as binary files do. {_FIX}")
     encoding = codecs.lookup(encoding).name
+    if encoding in ("ascii", "utf-8", "utf-8-sig") and _is_text(data, encoding):
+        return data.removeprefix(codecs.BOM_UTF8), encoding
     try:
         return data.decode(encoding).removeprefix("\ufeff").encode(), encoding
     except UnicodeError as error:
         line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
         raise refusal(path.name, f"is not {encoding} text. {_FIX}", line) from None
+
+
+def _is_text(data: bytes, encoding: str) -> bool:
+    """Decoded whole, a file would take up to four times its size again."""
+    chunks = (data[start : start + _CHUNK_BYTES] for start in range(0, len(data), _CHUNK_BYTES))
+    try:
+        deque(codecs.iterdecode(chunks, encoding), maxlen=0)
+    except UnicodeError:
+        return False
+    return True
 
 
 def guess_notes(utf8: bytes, encoding: str) -> list[str]:

@@ -18,7 +18,7 @@ from knockon.portfolio.files.cells import (
     matches,
     may_contain,
 )
-from knockon.portfolio.files.conventions import Readings
+from knockon.portfolio.files.conventions import OnlyWith, Readings
 from knockon.portfolio.files.sheet import STRING
 from knockon.portfolio.files.units import CODES, currency_of
 from knockon.portfolio.money import Unit
@@ -51,10 +51,10 @@ def read_plain(text: pa.Array) -> Readings | None:
         return None
     if not marks or not (marked := flags(pc.match_substring(text, mark))).any():
         return Readings({mark: values, other: values})
-    as_thousands = np.where(marked, np.nan, values)
-    if matches(text.take(np.flatnonzero(marked)[:_PROBE]), _COULD_BE_GROUPED).mean() >= 0.5:
-        grouped = matches(text, _COULD_BE_GROUPED)
-        as_thousands[grouped] = np.round(values[grouped] * 1000)
+    if matches(text.take(np.flatnonzero(marked)[:_PROBE]), _COULD_BE_GROUPED).mean() < 0.5:
+        return Readings(OnlyWith(mark, values, marked))
+    as_thousands, grouped = np.where(marked, np.nan, values), matches(text, _COULD_BE_GROUPED)
+    as_thousands[grouped] = np.round(values[grouped] * 1000)
     return Readings({mark: values, other: as_thousands})
 
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 import pandas as pd
+import pyarrow as pa
 
 from knockon.portfolio.codes import special_codes, written
 from knockon.portfolio.files import flat, memory, references
@@ -168,6 +169,7 @@ def _read_each(reader: Reader, candidates: dict[str, Candidate]) -> dict[str, Ta
     for name in (name for name in (*LAYOUTS, FLAT) if name in candidates):
         with problems.gathering():
             tables.update([reader.read(candidates[name], name, setting)])
+        pa.default_memory_pool().release_unused()
     if all_found and len(tables) == len(candidates):
         reader.headers.report_unused()
         if (options.relation_type or options.matrix_rows) and "relations" not in tables:

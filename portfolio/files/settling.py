@@ -36,13 +36,13 @@ class Spelled:
     """Numbers or dates, and the text that they were read from. Plain text is bare numbers."""
 
     field: Field
-    text: pa.Array
+    text: pa.Array | pa.ChunkedArray
     readings: Readings
     plain: bool = False
 
     @property
     def numeric(self) -> bool:
-        return "." in self.readings.by_convention
+        return "." in set(self.readings.by_convention)
 
 
 def settle(sheet: Sheet, columns: list[Spelled], options: ReadOptions) -> dict[str, NDArray[Any]]:
