@@ -301,7 +301,7 @@ class Scorer:
 
 def _read_by(model: Model, panel: Panel) -> Panel:
     """Around a few firms, most of a blend's panel is there for the member that looks farthest."""
-    return panel.within(model.reach) if len(panel.rows) <= FEW_ROWS else panel
+    return panel.within(model.reach) if 0 < len(panel.rows) <= FEW_ROWS else panel
 
 
 def with_reasons(

@@ -103,7 +103,7 @@ class Panel:
     def within(self, reach: Reach) -> Self:
         """The part of the panel on which the scores of its rows depend."""
         reached = np.zeros(len(self.entity), bool)
-        chain = self.rows
+        chain: np.ndarray = self.rows
         while len(chain):
             reached[chain] = True
             chain = self.previous[chain] if reach.history else chain[:0]

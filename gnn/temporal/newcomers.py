@@ -26,7 +26,8 @@ Yardstick = Mapping[str, np.ndarray]
 
 
 def yardstick_of(snapshot: Snapshot) -> Yardstick:
-    reports, arrays, eras = Reports(snapshot), {}, []
+    reports, eras = Reports(snapshot), []
+    arrays: dict[str, np.ndarray] = {}
     for start, stop in reports.eras():
         columns, scaler = scale_of_era(reports, start)
         members = comparable(reports, reports.during(start, stop), columns)

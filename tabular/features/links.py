@@ -121,8 +121,8 @@ class Coded(NamedTuple):
         end = keys.days(relations["end"], keys.NEVER).astype(np.int32)
         return cls(kind, source.astype(np.int32), target.astype(np.int32), amount, start, end)
 
-    def take(self, rows: np.ndarray) -> Self:
-        return self._make(column[rows] for column in self)
+    def take(self, rows: np.ndarray) -> "Coded":
+        return Coded._make(column[rows] for column in self)
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,7 +139,7 @@ class Channel:
     def of(cls, relations: Coded, own: np.ndarray, other: np.ndarray, entities: int) -> Self:
         order = np.argsort(own.astype(np.int64) * entities + other, kind="stable")
         offsets = np.concatenate([[0], np.cumsum(np.bincount(own, minlength=entities))])
-        columns = (other, relations.amount, relations.start, relations.end)
+        columns: tuple[np.ndarray, ...] = (other, relations.amount, relations.start, relations.end)
         neighbour, amount, start, end = (column[order] for column in columns)
         return cls(neighbour, amount, start, end, offsets.astype(np.int32))
 

@@ -19,14 +19,15 @@ class Rewiring:
         self, book: Links, firm: int, own: Links, rank: float, old: Coded, new: Coded
     ) -> None:
         self._book, self._firm, self._rank = book, firm, rank
-        ends = [[firm], old.source, old.target, new.source, new.target]
+        ends = [np.array([firm]), old.source, old.target, new.source, new.target]
         self.touched = keys.distinct(np.concatenate(ends, dtype=np.int64))
 
         def marks(of_the_book: np.ndarray, of_the_firm: np.ndarray) -> NDArray[np.bool_]:
             return np.append(of_the_book[self._in_the_book], of_the_firm)[: len(self.touched)]
 
         def among_the_touched(relations: Coded) -> Links:
-            source, target = map(self.touched.searchsorted, (relations.source, relations.target))
+            ends = (relations.source, relations.target)
+            source, target = (self.touched.searchsorted(end).astype(np.int32) for end in ends)
             local = relations._replace(source=source, target=target)
             return Links.of_coded(local, book.known, is_person, self._is_scored)
 
@@ -48,7 +49,7 @@ class Rewiring:
         change[THEIR_RELATIONS] = self._theirs(self._new, local) - self._theirs(self._old, local)
         return change
 
-    def neighbours_change(self, states: Ints) -> NDArray[np.float64]:
+    def neighbours_change(self, states: Ints) -> np.ndarray:
         """How many more relations the neighbours have that each of these sorted states had."""
         others, size = keys.distinct(keys.owner_of(states)), len(states)
         pairs = [states[:0]]
@@ -78,7 +79,7 @@ class Rewiring:
         order = np.lexsort((np.where(neighbour == self._firm, self._rank, neighbour), state))
         return StateLinks(state[order], neighbour[order], amount[order], start[order])
 
-    def _theirs(self, links: Links, local: Ints) -> NDArray[np.float64]:
+    def _theirs(self, links: Links, local: Ints) -> np.ndarray:
         """How many relations each state's neighbours along these links have, once rewired."""
         state, neighbour = links.pairs(local)
         theirs = keys.pack(self.touched[neighbour], keys.day_of(local)[state])

@@ -94,7 +94,7 @@ class _Heard(NamedTuple):
         return cls._make(map(np.concatenate, zip(none, *parts, strict=True)))
 
     def take(self, rows: np.ndarray) -> "_Heard":
-        return self._make(column[rows] for column in self)
+        return _Heard._make(column[rows] for column in self)
 
 
 class OwnFacts:
@@ -189,7 +189,7 @@ class Surroundings:
             previous=previous,
             values=values[:, :-1],
             features=self._encoder.features,
-            edges=Edges(*(column[order] for column in (source, target, *heard[2:]))),
+            edges=Edges(source[order], target[order], *heard.take(order)[2:]),
             relations=self._encoder.relations.channels,
             rows=chain[-1:],
         )

@@ -142,6 +142,12 @@ def test_an_applicant_gets_the_pd_that_it_gets_once_it_is_stored(http, tables, r
     mistyped = applicant | {"statements": [{"date": "2024-12-31", "total_asets": 1}]}
     assert "total_asets" in http.ended(f"{BOOK}/applicants", json=mistyped)["error"]["message"]
 
+    party = tables.entities["id"].iloc[0]
+    guarantee = {"source": "applicant", "target": firm, "type": "guarantees", "beneficiary": party}
+    http.done(f"{BOOK}/applicants", json=applicant | {"relations": [guarantee]})
+    twin = {"entity": {"id": party.lower()}}
+    assert "two ways" in http.ended(f"{BOOK}/applicants", json=twin)["error"]["message"]
+
     http.done(f"{BOOK}/uploads", files=as_upload(new), data={"append": True})
     question = {"firm": "applicant", "as_of": found["as_of"]}
     stored = http.done(f"{BOOK}/explanations", json=question)["result"]

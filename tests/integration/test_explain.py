@@ -3,6 +3,7 @@
 import pandas as pd
 import pytest
 
+from knockon.graphstore.portfolios import find
 from knockon.portfolio.economy import generate
 from knockon.portfolio.files.writing import write_tables
 from knockon.portfolio.tables import Tables
@@ -63,6 +64,18 @@ def test_an_earlier_day_gives_that_days_score(knockon, scores):
     assert all(reason in shown for reason in reasons_of(row))
     assert "With total_liabilities at 1,500 (from" in shown
     assert "stored PD" not in shown
+
+
+def test_a_warm_model_is_refused_once_a_file_of_it_is_damaged(knockon, store, riskiest):
+    asking = ("explain", riskiest["id"], "-p", NAME)
+    path = knockon.home / "models" / find(store, NAME).owner / "gbdt-1/gbdt/trees.txt"
+    whole = path.read_bytes()
+    knockon(*asking)
+    path.write_bytes(whole.swapcase())
+    try:
+        assert "trees.txt in the model store is damaged" in knockon.run(*asking).stderr
+    finally:
+        path.write_bytes(whole)
 
 
 def test_mistakes_are_refused(knockon, riskiest):

@@ -141,7 +141,9 @@ def _own_facts(facts: Facts, ids: list[str], tables: Iterable[str]) -> Snapshot:
 def _read(facts: Facts, frames: dict[str, pd.DataFrame]) -> Tables:
     """The rows, checked as any input is."""
     revision = facts.revision
-    stored = Stored(ids_to_check(facts, frames), revision.kinds, revision.money, revision.filled)
+    stored = Stored(
+        ids_to_check(facts, frames.values()), revision.kinds, revision.money, revision.filled
+    )
     # Figures that are typed in are in the unit in which the portfolio shows its own.
     scale = stored.money.unit.scale
     options = ReadOptions(unit=str(Unit(scale=scale)) if scale else None)
