@@ -71,8 +71,7 @@ def named(every: list[Analysis], portfolio: Portfolio, wanted: str) -> Analysis:
             if getattr(analysis, key) == wanted:
                 return analysis
     raise NotFound(
-        f"{portfolio.name} has no analysis {wanted!r}. It may have been deleted or pruned. "
-        "`knockon analyses` lists those that there are."
+        f"{portfolio.name} has no analysis {wanted!r}. It may have been deleted or pruned."
     )
 
 
@@ -122,7 +121,7 @@ def mark(store: Store, portfolio: Portfolio, wanted: str, marks: dict[str, Any])
     """Set the `name` or `pinned` of an analysis, and give its id."""
     with publishing(store, portfolio) as publication:
         analysis = named(listed(store, publication.portfolio), portfolio, wanted)
-        if analysis.kind in REPLACED:
+        if analysis.kind in REPLACED and any(marks.values()):
             raise InputError(f"{analysis.id} cannot be kept: the next of its kind takes its place.")
         publication.in_the_switch.append(
             lambda: publication.writer.run(f"{_OWN} SET a += $marks", id=analysis.id, marks=marks)

@@ -52,7 +52,8 @@ export function analysesTable({ label, kind, nothing }) {
   const refused = (error) => fill(problem, failure(error));
   const named = (id, analysis) => [
     analysisLink(analysis),
-    hint([!kind && kindInWords(analysis.kind), analysis.name && id].filter(Boolean).join(", ")),
+    analysis.name && hint(id),
+    !kind && hint(kindInWords(analysis.kind)),
   ];
   const run = (created, { revision }) => [format.moment(created), hint(`On revision ${revision}`)];
   const columns = [

@@ -21,7 +21,7 @@ export async function about(job, { rerun, of, onChange, isUnderItsForm }) {
     !isUnderItsForm &&
     job.whole !== false &&
     linkButton("Change the shock", "stress", { ...addressOf(job), change: 1 });
-  const words = html("p.description", description);
+  const words = html("p.description", description ?? "Its shock was not stored with it.");
   if (!id) return card({ title: "This test", note: NOT_STORED, actions: change }, words);
 
   const [element, problem] = [html("div.slot"), html("div.slot")];

@@ -74,7 +74,12 @@ function outcome(getJob, firm, of) {
   const all = linkButton("All stress tests", "stress");
   const head = firm
     ? pageHead(`If ${format.nameOf(firm)} fails`, meaning, back, all)
-    : pageHead("Stress test", SUBTITLE, all);
+    : pageHead(
+        "Stress test",
+        SUBTITLE,
+        of && linkButton(`Back to ${of}`, "stress", { analysis: of }),
+        all,
+      );
   const done = remembering((job) => whole(job, { of }), { firm: firm?.id, of });
   return [head, following(noted, done)];
 }
