@@ -1,10 +1,11 @@
 """Sharded jobs on one single-thread worker and on two, and how soon a dead worker's job resumes.
 
-    python -m benchmarks.scale_out
+    python -m benchmarks.scale_out --firms 30000
 
-Times are of the whole job, from its submission to its end.
+Times are of the whole job, from its submission to its end. `--firms` sizes the scoring.
 """
 
+import argparse
 import os
 import signal
 import subprocess
@@ -35,7 +36,7 @@ from knockon.workers.runtime.cluster import Cluster, Order
 from knockon.workers.runtime.settings import Settings
 
 SMALL, LARGE = "small", "large"
-FIRMS = {SMALL: 5_000, LARGE: 30_000}
+SMALL_FIRMS = 5_000
 
 
 def shards(cluster: Cluster, workers: int) -> Order:
@@ -50,7 +51,7 @@ def seeds(cluster: Cluster, workers: int) -> Order:
 
 
 def partitions(cluster: Cluster, workers: int) -> Order:
-    return SCORE.order(cluster, LARGE, ScoreOptions(partitions=workers))
+    return SCORE.order(cluster, LARGE, ScoreOptions(partitions=workers, full=True))
 
 
 JOBS = {shards: "lenders", seeds: "comparison", partitions: "scores"}
@@ -58,21 +59,24 @@ JOBS = {shards: "lenders", seeds: "comparison", partitions: "scores"}
 
 
 def main() -> None:
-    steps = Steps("scale_out")
-    with private_stack("scale_out") as stack:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--firms", type=int, default=30_000)
+    firms = parser.parse_args().firms
+    steps = Steps(f"scale_out-{firms}")
+    with private_stack(f"scale_out-{firms}") as stack:
         settings = stack.start_servers()
         with Store(settings.neo4j) as store:
             cluster = Cluster.of(store, settings)
             cancel_jobs(store)
             with worker(cluster, settings):
-                steps.run("set up", lambda: timed(lambda: set_up(cluster))[0])
+                steps.run("set up", lambda: timed(lambda: set_up(cluster, firms))[0])
                 for order, table in JOBS.items():
                     steps.run(order.__name__, partial(compare, cluster, settings, order, table))
             steps.run("seconds to resume", lambda: resume(cluster, settings))
 
 
-def set_up(cluster: Cluster) -> None:
-    for name, firms in FIRMS.items():
+def set_up(cluster: Cluster, large: int) -> None:
+    for name, firms in {SMALL: SMALL_FIRMS, LARGE: large}.items():
         load(cluster.store, name, generate(firms))
         with cluster.run(TRAIN.order(cluster, name, TrainOptions(model="gbdt"), "benchmark")):
             pass

@@ -118,7 +118,7 @@ def row_leaks(rows: pd.DataFrame, contents: NDArray[np.uint64]) -> Iterator[Leak
 
     `rows` have `id`, `label` and `split`, and `contents` is a hash of each one's features.
     """
-    rows = rows.assign(content=contents)[rows["split"].notna()]
+    rows = rows[["id", "label", "split"]].assign(content=contents)[rows["split"].notna()]
     train, held_out = rows[rows["split"] == "train"], rows[rows["split"] != "train"]
     copies = train["content"].value_counts()
     if len(copies) > DISTINCT_ROWS * len(train):

@@ -20,7 +20,7 @@ from knockon.tabular.contract import (
     require_both_outcomes,
     unwatched,
 )
-from knockon.tabular.panel import Edges, Feature, Group, Panel
+from knockon.tabular.panel import Edges, Feature, Group, Panel, Reach
 
 __all__ = [
     "NO_CHECKPOINT",
@@ -35,6 +35,7 @@ __all__ = [
     "ModelSpec",
     "Monitor",
     "Panel",
+    "Reach",
     "Settings",
     "Step",
     "require_both_outcomes",

@@ -138,6 +138,10 @@ class _Table:
         # A row that has only a sector has lost nothing: it is a counterparty, or unrated.
         given = rows[list(snapshot.features(name))].notna().any(axis=1)
         self._rows = rows[given] if given.any() else rows
+        # Statements arrive in batches, and one batch can lack what the others have.
+        self._batch = np.zeros(len(self._rows), np.int64)
+        if name == "statements":
+            self._batch = self._rows["date"].dt.to_period("Q").factorize()[0]
 
     def losses(self, importance: Mapping[str, float]) -> Iterator[Loss]:
         found = {source: self._fault(source) for source in self._sources}
@@ -166,13 +170,12 @@ class _Table:
         kind = self._kind(source.column)
         if kind is not source.kind and source.kind is not Kind.CATEGORY:
             return f"now holds {_KINDS[kind]}, not {_KINDS[source.kind]}", 1
-        # Statements arrive in batches, and one batch can lack what the others have.
-        dated = self._name == "statements"
-        batch = self._rows["date"].dt.to_period("Q") if dated else np.zeros(len(self._rows))
-        batches, usual = self._usable(source).groupby(batch), self._filled(source)
-        count, size = batches.transform("sum"), batches.transform("size")
+        size, usual = np.bincount(self._batch), self._filled(source)
+        count = np.bincount(self._batch, self._usable(source))
         by_chance = binom.cdf(count, size, min(usual, 0.9)) > 0.005
-        emptied = (count < EMPTIED * usual * size) & ~by_chance
+        emptied = pd.Series(
+            ((count < EMPTIED * usual * size) & ~by_chance)[self._batch], self._rows.index
+        )
         if not emptied.any():
             return None
         if self._rows.loc[emptied, source.column].notna().mean() > 0.5:

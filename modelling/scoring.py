@@ -25,7 +25,7 @@ from knockon.portfolio.snapshot import Snapshot
 from knockon.portfolio.timeline import asof
 from knockon.portfolio.timeline.days import result_day
 from knockon.tabular.panel import Panel
-from knockon.tabular.spool import mapped
+from knockon.tabular.spool import spooled_text
 
 MOST_ROWS_AT_ONCE = 1_500_000
 REPRODUCED_WITHIN = 1e-4
@@ -70,8 +70,15 @@ def _in_order(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
     if whole.index.is_monotonic_increasing:
         return whole
     order = np.argsort(whole.index.to_numpy(), kind="stable")
-    columns = {name: mapped(column.array.take(order)) for name, column in whole.items()}
+    columns = {name: _taken(column, order) for name, column in whole.items()}
     return pd.DataFrame(columns, whole.index[order], copy=False)
+
+
+def _taken(column: pd.Series, order: np.ndarray) -> Any:
+    taken = column.array.take(order)
+    if len(order) <= MOST_ROWS_AT_ONCE or column.dtype != "str":
+        return taken
+    return spooled_text([pd.DataFrame({"text": taken})])["text"].array
 
 
 class Scored(NamedTuple):

@@ -8,6 +8,7 @@ from datetime import UTC, date, datetime
 from functools import cached_property
 from importlib.metadata import PackageNotFoundError, version
 
+import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
@@ -39,6 +40,7 @@ from knockon.modelling.tasks.task import Release
 from knockon.portfolio.errors import InputError
 from knockon.portfolio.snapshot import Snapshot
 from knockon.tabular.contract import Files
+from knockon.tabular.sampling import MOST_OF_A_CLASS
 
 LIBRARIES = (
     "knockon",
@@ -104,6 +106,11 @@ def train(
         "monotone": ensemble.monotone,
         **task.figures(release, challengers),
     }
+    if (most := np.bincount(dataset.labels("learned")).max()) > MOST_OF_A_CLASS:
+        fields["notices"] = [
+            f"{most:,} training rows have the same label. Trees and linear models learn from a "
+            f"weighted sample of at most {MOST_OF_A_CLASS:,} of them. Every row is scored."
+        ]
     if out_of_time:
         (earlier,) = fit_all(out_of_time, [recipe], host)
         anchor = anchor_for(release.policy.base_rate, out_of_time.labels("calibration"))

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from knockon.portfolio.snapshot import Snapshot
+from knockon.portfolio.snapshot import Snapshot, once_each
 from knockon.portfolio.standing import DEFAULT, EXITED, PERFORMING, STALE, default_spells, standing
 from knockon.portfolio.tables import Kind, among, for_each
 from knockon.portfolio.timeline.asof import in_force, latest_statements
@@ -108,6 +108,7 @@ def in_per_cent(rows: pd.DataFrame) -> bool:
     return bool(rows["lgd"].max() >= 2)
 
 
+@once_each
 def positions(snapshot: Snapshot) -> pd.DataFrame:
     """Each entity's `id`, `standing`, `exposure` and `loss_if_default`, which is that times LGD."""
     snapshot = snapshot.recorded or snapshot

@@ -1,9 +1,11 @@
 """What models and solvers see of a portfolio: typed columns, and no database."""
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, wraps
 from typing import NamedTuple, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -69,3 +71,16 @@ class Snapshot(Tables):
     @cached_property
     def _ids(self) -> pd.Index:
         return pd.Index(self.entities["id"])
+
+
+def once_each(find: Callable[[Snapshot], pd.DataFrame]) -> Callable[[Snapshot], pd.DataFrame]:
+    """A snapshot never changes, so what `find` makes of it is kept for as long as it lives."""
+    found: WeakKeyDictionary[Snapshot, pd.DataFrame] = WeakKeyDictionary()
+
+    @wraps(find)
+    def kept(snapshot: Snapshot) -> pd.DataFrame:
+        if snapshot not in found:
+            found[snapshot] = find(snapshot)
+        return found[snapshot].copy(deep=False)
+
+    return kept

@@ -6,7 +6,7 @@ Negative equity is a symptom, and no part of it.
 
 import pandas as pd
 
-from knockon.portfolio.snapshot import Snapshot
+from knockon.portfolio.snapshot import Snapshot, once_each
 from knockon.portfolio.tables import among, for_each
 from knockon.portfolio.timeline import HORIZON_MONTHS
 from knockon.portfolio.timeline.asof import moments_of, usable_from
@@ -46,6 +46,7 @@ def was_in_default(snapshot: Snapshot, rows: pd.DataFrame) -> pd.Series:
     return pd.Series(rows.index.isin(met["row"][within]), index=rows.index)
 
 
+@once_each
 def default_spells(snapshot: Snapshot) -> pd.DataFrame:
     """Each default's `id`, `start` (missing if it has no date) and `end` (missing if it lasts).
 
@@ -127,6 +128,7 @@ def _filed_again(snapshot: Snapshot, spells: pd.DataFrame) -> pd.Series:
 
 def _stale(snapshot: Snapshot) -> pd.Index:
     """A firm that files nothing is dated by its labels, and without those it is never stale."""
-    last = snapshot.statements.groupby("id")["date"].max()
-    last = last.combine_first(snapshot.labels.groupby("id")["date"].max())
+    filed, labels = snapshot.statements, snapshot.labels
+    dated = [filed[["id", "date"]], labels.loc[~among(labels["id"], filed["id"]), ["id", "date"]]]
+    last = pd.concat(dated).groupby("id", sort=False)["date"].max()
     return last.index[last + STALE_AFTER <= pd.Timestamp(record_end(snapshot))]

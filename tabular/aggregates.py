@@ -51,7 +51,7 @@ class Aggregates:
         """
         sources = {
             relation: np.unique(matrix.indices)
-            for relation, matrix in enumerate(_adjacencies(panel, train))
+            for relation, matrix in enumerate(adjacencies(panel, train))
             if matrix.nnz
         }
         if not sources:
@@ -97,14 +97,14 @@ class PanelAggregates:
             return _with_counts(aggregates.scaler.transform(panel.select(batch, columns)))
 
         def near(batch: States) -> Floats:
-            return _with_counts(_mean(*(each @ self._own for each in _adjacencies(panel, batch))))
+            return _with_counts(_mean(*(each @ self._own for each in adjacencies(panel, batch))))
 
         self._own = spooled(map(own, batches(states)), np.float32, 2 * len(columns))
         self._near = spooled(map(near, batches(states)), np.float32, 2 * len(columns))
 
     def of(self, states: States) -> Floats:
         """[states, aggregates]. NaN where no neighbour has a value."""
-        matrices, leading = list(_adjacencies(self._panel, states)), len(self._aggregates.leading)
+        matrices, leading = list(adjacencies(self._panel, states)), len(self._aggregates.leading)
         sums = [matrix @ self._own for matrix in matrices]
         return np.hstack(
             [
@@ -115,7 +115,7 @@ class PanelAggregates:
         )
 
 
-def _adjacencies(panel: Panel, states: States) -> Iterator[sparse.csr_array]:
+def adjacencies(panel: Panel, states: States) -> Iterator[sparse.csr_array]:
     """For each relation, the weights of the edges into `states`: [states, all states]."""
     edges, targets = panel.edges, states.astype(np.int32)
     relations = np.arange(len(panel.relations) + 1, dtype=edges.relation.dtype)

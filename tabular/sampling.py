@@ -10,6 +10,8 @@ from knockon.tabular.contract import Examples
 from knockon.tabular.panel import States
 
 BATCH_STATES = 50_000
+MOST_OF_A_CLASS = 250_000
+"""No model of a table learns from more rows with the same label."""
 
 
 def thinned(

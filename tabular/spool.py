@@ -1,8 +1,9 @@
 """Arrays that are made in chunks, and that may be too large to keep in memory."""
 
 from collections.abc import Iterable
-from tempfile import SpooledTemporaryFile, TemporaryFile
-from typing import Any
+from itertools import chain
+from tempfile import SpooledTemporaryFile
+from typing import IO
 
 import numpy as np
 import pandas as pd
@@ -24,13 +25,8 @@ class Spool:
         self._rows += len(rows)
 
     def finished(self) -> np.ndarray:
-        shape = (self._rows, *self._shape)
         with self._file as file:
-            if file.tell() > MOST_BYTES_IN_MEMORY:
-                file.flush()
-                return np.asarray(np.memmap(file, self._dtype, "c", shape=shape))
-            file.seek(0)
-            return np.frombuffer(bytearray(file.read()), self._dtype).reshape(shape)
+            return _content(file).view(self._dtype).reshape(self._rows, *self._shape)
 
 
 def spooled(chunks: Iterable[np.ndarray], dtype: DTypeLike, *shape: int) -> np.ndarray:
@@ -41,14 +37,21 @@ def spooled(chunks: Iterable[np.ndarray], dtype: DTypeLike, *shape: int) -> np.n
     return spool.finished()
 
 
-def mapped(column: Any) -> Any:
-    """A pandas array. If it holds much text, that too is moved to a mapped file."""
-    if column.dtype != "str" or column.nbytes <= MOST_BYTES_IN_MEMORY:
-        return column
-    text = pa.table({"text": column})
-    with TemporaryFile() as file:
-        with pa.ipc.new_stream(file, text.schema) as stream:
-            stream.write_table(text)
+def spooled_text(frames: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    """Frames of text, one below the other. There must be at least one."""
+    tables = (pa.Table.from_pandas(frame, preserve_index=False) for frame in frames)
+    first = next(tables)
+    with SpooledTemporaryFile(MOST_BYTES_IN_MEMORY) as file:
+        with pa.ipc.new_stream(file, first.schema) as stream:
+            for table in chain([first], tables):
+                stream.write_table(table)
+        return pa.ipc.open_stream(pa.py_buffer(_content(file))).read_pandas()
+
+
+def _content(file: IO[bytes]) -> np.ndarray:
+    """The bytes written so far. They outlive the file, and changes to them do not reach it."""
+    if file.tell() > MOST_BYTES_IN_MEMORY:
         file.flush()
-        content = pa.py_buffer(np.memmap(file, mode="r"))
-    return pd.arrays.ArrowStringArray(pa.ipc.open_stream(content).read_all()[0], dtype=column.dtype)
+        return np.asarray(np.memmap(file, mode="c"))
+    file.seek(0)
+    return np.frombuffer(bytearray(file.read()), np.uint8)

@@ -35,11 +35,11 @@ def render_report(
     """
     splits = {name: record[name] for name in PARTS if record.get(name) and record[name]["n"]}
     judged_on = record["judged_on"]
-    labelled = scores[scores["label"].notna()]
+    labelled = scores.loc[scores["label"].notna(), ["split", "date"]]
     rated = scores["pd"].notna()
     judged_splits = SPLITS if judged_on == CROSS_VALIDATION else [judged_on]
     is_judged = (scores["split"].isin(judged_splits) & rated).to_numpy()
-    judged, latest = scores[is_judged], scores[scores["latest"] & rated]
+    judged = scores.loc[is_judged, ["label", "pd"]]
     return render(
         TEMPLATES / "report.html",
         run=record,
@@ -54,7 +54,7 @@ def render_report(
         if embeddings is None
         else svg(charts.embedding(embeddings[is_judged], judged["label"])),
         training=_training(record["history"]),
-        flagged=int((latest["pd"] >= record["threshold"]).sum()),
+        flagged=int((scores["pd"][scores["latest"]] >= record["threshold"]).sum()),
         periods=labelled.groupby("split")["date"].agg(["min", "max"]).to_dict("index"),
         **book_context(record, scores),
     )

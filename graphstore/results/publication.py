@@ -86,7 +86,7 @@ class Publication:
                 if linked
                 else "CREATE "
             )
-            self.writer.for_each(
+            self.writer.in_bulk(
                 columns,
                 f"MATCH (parent) WHERE id(parent) = $parent {start}{node}-[:{belongs}]->(parent)",
                 parent=parent,

@@ -76,7 +76,7 @@ def accounts(snapshot: Snapshot, firm: str) -> dict[str, Any]:
         if kind is Kind.NUMBER and name != MONTHS and filed[name].notna().any()
     ]
     periods = filed.reindex(columns=["date"]).assign(months=months_of(filed))
-    codes = SpecialCodes.fit({name: getattr(snapshot, table)[name].to_numpy() for name in names})
+    codes = SpecialCodes.fit((name, getattr(snapshot, table)[name].to_numpy()) for name in names)
     filed = filed.assign(**{name: codes.amounts(name, filed[name].to_numpy()) for name in names})
     figures = filed[names]
     if {"total_assets", "total_liabilities"} <= {*names} and "equity" not in map(item_of, names):

@@ -221,7 +221,9 @@ def with_trained_split(rows: pd.DataFrame, trained: pd.DataFrame) -> pd.DataFram
     """Rows with the `split` that they had in training. An undated label's row can have moved."""
     used = trained.dropna(subset="split")
     rows = rows.drop(columns="split").merge(used[["id", "date", "split"]], "left", ["id", "date"])
-    of_firm = rows["id"].map(used.groupby("id")["split"].last()).astype("str")
+    if rows["label_dated"].all():
+        return rows
+    of_firm = for_each(rows, used.groupby("id")["split"].last()).astype("str")
     return rows.assign(split=rows["split"].where(rows["label_dated"], of_firm))
 
 

@@ -70,7 +70,8 @@ def in_force(relations: pd.DataFrame, moment: pd.Timestamp | None) -> pd.DataFra
 def latest_statements(snapshot: Snapshot) -> pd.DataFrame:
     """Each firm's newest statement, in its newest version, indexed by id."""
     statements = snapshot.statements
-    ordered = statements.assign(available=usable_from(statements)).sort_values(
-        ["date", "available"]
-    )
-    return ordered.drop_duplicates("id", keep="last").set_index("id")
+    versions = statements[["id", "date"]].assign(available=usable_from(statements))
+    versions = versions.reset_index(drop=True).sort_values(["date", "available"])
+    newest = versions.drop_duplicates("id", keep="last")
+    latest = statements.take(newest.index).assign(available=newest["available"].array)
+    return latest.set_index("id")

@@ -163,7 +163,8 @@ def _is_unwatched(snapshot: Snapshot, rows: pd.DataFrame) -> np.ndarray:
 
 def _filings(snapshot: Snapshot, firms: pd.Series) -> pd.DataFrame:
     """A row for each statement date, as of its first publication. Sorted by id and date."""
-    statements = snapshot.statements[among(snapshot.statements["id"], firms)]
+    statements = snapshot.statements[["id", "date", "available"]]
+    statements = statements[among(statements["id"], firms)]
     versions = statements[["id", "date"]].assign(moment=usable_from(statements))
     return versions.groupby(["id", "date"], as_index=False)["moment"].min()
 
@@ -239,11 +240,15 @@ def _first_usual_default(snapshot: Snapshot) -> pd.Timestamp:
 def _first_seen(snapshot: Snapshot) -> pd.Series:
     relations, events = snapshot.relations, snapshot.events
     sightings = [
-        relations.groupby("source")["start"].min(),
-        relations.groupby("target")["start"].min(),
-        events.groupby("id")["date"].min(),
+        (relations, "source", "start"),
+        (relations, "target", "start"),
+        (events, "id", "date"),
     ]
-    return pd.concat(sightings).groupby(level=0).min()
+    firms, days = (
+        pd.concat([rows[names[side]] for rows, *names in sightings], ignore_index=True)
+        for side in (0, 1)
+    )
+    return days.groupby(firms, sort=False).min()
 
 
 def _with_outcomes(

@@ -1,6 +1,7 @@
 """The encoder: it learns its vocabulary from training rows, and turns any snapshot into a panel."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Self
 
@@ -16,7 +17,6 @@ from knockon.tabular.contract import Files
 from knockon.tabular.features import keys
 from knockon.tabular.features.categories import Categories, first_types, type_columns
 from knockon.tabular.features.events import Events, ending_columns
-from knockon.tabular.features.filings import Filings
 from knockon.tabular.features.index import FactIndex
 from knockon.tabular.features.links import Links, RelationTypes, network_columns
 from knockon.tabular.features.numbers import LARGEST, Numbers, columns_of
@@ -47,7 +47,8 @@ class Encoder(BaseModel):
     def fit(cls, snapshot: Snapshot, train_observations: pd.DataFrame) -> Self:
         """Learn from what these observations knew at their moments, and from nothing else."""
         observed, state = np.unique(keys_of(snapshot, train_observations), return_inverse=True)
-        train = StateRows(snapshot, Filings(snapshot), observed)
+        index = FactIndex.of(snapshot, RelationTypes(types=[]), by_months=True)
+        train = StateRows(snapshot, index.filings, observed)
         failed = np.bincount(state, train_observations["label"] == 1) > 0
         encoder = cls(
             numbers=Numbers.fit(train),
@@ -56,15 +57,12 @@ class Encoder(BaseModel):
             text=Text.fit(train, failed.astype(float)),
             relations=RelationTypes.fit(train),
         )
-        own = [
-            Feature(name, group)
-            for group, columns in encoder._own(train)
-            for name, values in columns
-            if _varies(values)
-        ]
+        own = encoder._varying(index.own(chunk, literal=False) for chunk in index.chunks(observed))
         # Kept even where they are constant in training, since they vary among neighbours.
-        first = replace(train, keys=observed[:1])
-        links = Links.of(replace(snapshot, relations=snapshot.relations[:0]), encoder.relations)
+        first = index.own(observed[:1], literal=False)
+        links = Links.of(
+            replace(first.snapshot, relations=snapshot.relations[:0]), encoder.relations
+        )
         structural = [
             Feature(name, group)
             for group, columns in encoder._structural(first, links.tally(first.keys))
@@ -163,6 +161,20 @@ class Encoder(BaseModel):
         yield Group.EXTERNAL, self.events.columns(states)
         yield Group.EXTERNAL, self.text.columns(states)
 
+    def _varying(self, chunks: Iterable[StateRows]) -> list[Feature]:
+        """The own features that differ among these states, if only by being missing in some."""
+        seen: dict[Feature, set[float]] = {}
+        total, count = Counter[Feature](), 0
+        for states in chunks:
+            count += len(states)
+            for group, columns in self._own(states):
+                for name, values in columns:
+                    known = values[~np.isnan(values)]
+                    ends = (known.min(), known.max()) if len(known) else ()
+                    seen.setdefault(Feature(name, group), set()).update(ends)
+                    total[Feature(name, group)] += len(known)
+        return [each for each, ends in seen.items() if len(ends) + (total[each] < count) > 1]
+
     def _structural(
         self, states: StateRows, tally: np.ndarray | None
     ) -> Iterator[tuple[Group, Columns]]:
@@ -171,8 +183,3 @@ class Encoder(BaseModel):
             yield Group.EXTERNAL, ending_columns(states)
         if tally is not None:
             yield Group.NETWORK, network_columns(self.relations, tally)
-
-
-def _varies(values: np.ndarray) -> bool:
-    missing = np.isnan(values)
-    return not missing.all() and bool(missing.any() or values.min() < values.max())

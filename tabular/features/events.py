@@ -70,7 +70,7 @@ class Events(BaseModel):
         details = columns_of(train.snapshot, "events", Kind.CATEGORY)
         numbers = columns_of(train.snapshot, "events", Kind.NUMBER).items()
         return cls(
-            special=SpecialCodes.fit({name: column.to_numpy()[rows] for name, column in numbers}),
+            special=SpecialCodes.fit((name, column.to_numpy()[rows]) for name, column in numbers),
             types=common_values(train.snapshot.events["type"].iloc[rows], firms, MOST_VALUES),
             details={
                 name: common_values(column.iloc[rows], firms, MOST_VALUES)

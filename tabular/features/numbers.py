@@ -1,6 +1,6 @@
 """A firm's own numbers: its columns, its latest statement, their ratios and their changes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable
 from typing import Self
 
 import numpy as np
@@ -27,13 +27,13 @@ class SpecialCodes(BaseModel):
     """The columns without a negative amount. In them, even a new code is known for one."""
 
     @classmethod
-    def fit(cls, columns: Mapping[str, np.ndarray]) -> Self:
-        codes = {name: found for name, values in columns.items() if (found := codes_in(values))}
-        unsigned = [
-            name
-            for name, values in columns.items()
-            if (values >= 0).any() and np.isin(values[values < 0], codes.get(name, [])).all()
-        ]
+    def fit(cls, columns: Iterable[tuple[str, np.ndarray]]) -> Self:
+        codes, unsigned = {}, []
+        for name, values in columns:
+            if found := codes_in(values):
+                codes[name] = found
+            if (values >= 0).any() and np.isin(values[values < 0], found).all():
+                unsigned.append(name)
         return cls(codes=codes, unsigned=unsigned)
 
     def amounts(self, name: str, values: np.ndarray) -> np.ndarray:
@@ -79,16 +79,16 @@ class Numbers(BaseModel):
         special = {}
         for table in ("entities", "statements"):
             rows = keys.distinct(train.rows(table))
-            numbers = numbers_of(train.snapshot, table).items()
+            columns = columns_of(train.snapshot, table, Kind.NUMBER).items()
             special[table] = SpecialCodes.fit(
-                {name: each[rows[rows >= 0]] for name, each in numbers}
+                (name, each.to_numpy()[rows[rows >= 0]].clip(-LARGEST, LARGEST))
+                for name, each in columns
             )
         return cls(today=today, special=special)
 
     def columns(self, states: StateRows) -> Columns:
         yield from self._of_entities(states)
-        if len(states.snapshot.statements):
-            yield from _of_statements(states, self._amounts(states.snapshot, "statements"))
+        yield from _of_statements(states, self._amounts(states.snapshot, "statements"))
 
     def classes(self, states: StateRows) -> Columns:
         """An indicator for each special code."""

@@ -14,10 +14,11 @@ from knockon.tabular.contract import Examples, Files, Learner, Run
 from knockon.tabular.models.boosting import GbdtSettings, gains
 from knockon.tabular.models.rows import MatrixSettings, WeightedRows, signed_columns
 from knockon.tabular.panel import OWN_STATE, Floats, Group, Panel, Reach, States
-from knockon.tabular.sampling import batches, in_batches, thinned
+from knockon.tabular.sampling import BATCH_STATES, MOST_OF_A_CLASS, batches, in_batches, thinned
+from knockon.tabular.spool import spooled
 
 FILE = "columns.json"
-MOST_PER_CLASS = (2_000, 250_000)
+MOST_PER_CLASS = (2_000, MOST_OF_A_CLASS)
 """The range within which the setting `thinning` says how many rows of a class are kept."""
 
 _COLUMNS = TypeAdapter(list[int] | None)
@@ -63,7 +64,12 @@ class Matrix:
             own = panel.select(states, columns)
             return np.hstack([own, around.of(states)]) if around else own
 
-        return lambda states: np.vstack([rows(batch) for batch in batches(states)])
+        def gathered(states: States) -> Floats:
+            if len(states) <= BATCH_STATES:
+                return rows(states)
+            return spooled(map(rows, batches(states)), np.float32, len(self.sources(panel)))
+
+        return gathered
 
     def save(self) -> Files:
         around = self.aggregates.save() if self.aggregates else {}

@@ -7,11 +7,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
-from scipy import sparse
 
 from knockon.modelling.explain.reasons.norms import QUANTILES
 from knockon.modelling.explain.reasons.surrogate import Surrogate
-from knockon.tabular.aggregates import WEIGHT_RANGE
+from knockon.tabular.aggregates import adjacencies
 from knockon.tabular.panel import Floats, Group, Panel, States
 from knockon.tabular.sampling import batches
 
@@ -46,14 +45,9 @@ class Neighbours:
         edges, count = panel.edges, len(panel.entity)
         asked = np.zeros(count, dtype=bool)
         asked[states] = True
-        needed, is_source = asked[edges.target], np.zeros(count, dtype=bool)
-        self._weights = []
-        for channel in channels:
-            rows = np.flatnonzero(needed & (edges.relation == panel.relations.index(channel)))
-            weights = np.nan_to_num(edges.amount[rows], nan=1).clip(*WEIGHT_RANGE)
-            ends = (edges.target[rows], edges.source[rows])
-            self._weights.append(sparse.csr_array((weights, ends), shape=(count, count)))
-            is_source[ends[1]] = True
+        is_source = np.zeros(count, dtype=bool)
+        is_source[edges.source[asked[edges.target]]] = True
+        self._panel, self._relations = panel, [panel.relations.index(name) for name in channels]
 
         names = [feature.name for feature in panel.features]
         self._signals = np.full((count if channels else 0, len(SIGNALS)), np.nan, dtype=np.float32)
@@ -65,9 +59,8 @@ class Neighbours:
 
     def of(self, states: States) -> list[Floats]:
         """[states, signals] for each channel. NaN without such neighbours."""
-        means = []
-        for weights in self._weights:
-            into = weights[states]
+        means, weights = [], list(adjacencies(self._panel, states))
+        for into in (weights[relation] for relation in self._relations):
             total = into @ self._known
             means.append(into @ self._signals / np.where(total > 0, total, np.nan))
         return means
@@ -83,7 +76,7 @@ class NeighbourRisk(BaseModel):
 
     @classmethod
     def fit(cls, panel: Panel, states: States, log_odds: NDArray[np.float64]) -> Self:
-        relations = np.unique(panel.edges.relation[np.isin(panel.edges.target, states)])
+        relations = np.flatnonzero([each.nnz for each in adjacencies(panel, states)])
         if not len(relations):
             return cls()
         own = panel.select(states, panel.columns(*OWN))

@@ -9,6 +9,7 @@ more risk than the peers' value does, and for which there are `Grounds`. Everyth
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from math import isnan
 from typing import NamedTuple, Self
 
@@ -31,7 +32,7 @@ from knockon.modelling.explain.reasons.surrogate import OwnShares, Shares, Surro
 from knockon.tabular.contract import Files
 from knockon.tabular.panel import Floats, Panel, States
 from knockon.tabular.sampling import evenly_spaced
-from knockon.tabular.spool import mapped
+from knockon.tabular.spool import spooled_text
 
 FILE = "reasons.json"
 MOST_REASONS = 4
@@ -209,12 +210,14 @@ class Reasons:
 
         `peers` is each row's industry. A row whose log-odds are NaN is unrated, and has none.
         """
-        frames = [pd.DataFrame(columns=REASON_COLUMNS, dtype="str")]
-        for values, groups, picks in self._batches(panel, log_odds, peers):
-            texts = self._texts(values, groups, picks.columns)
-            frames.append(pd.DataFrame(texts, columns=REASON_COLUMNS, dtype="str"))
-        whole = pd.concat(frames, ignore_index=True)
-        return pd.DataFrame({name: mapped(whole[name].array) for name in whole}, copy=False)
+        texts = (
+            self._texts(values, groups, picks.columns)
+            for values, groups, picks in self._batches(panel, log_odds, peers)
+        )
+        batches = chain([np.empty((0, MOST_REASONS), object)], texts)
+        return spooled_text(
+            pd.DataFrame(each, columns=REASON_COLUMNS, dtype="str") for each in batches
+        )
 
     def in_detail(
         self, panel: Panel, log_odds: NDArray[np.float64], peers: ArrayLike
