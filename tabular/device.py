@@ -5,28 +5,26 @@ import re
 import torch
 
 from knockon.portfolio.errors import InputError, Unavailable
+from knockon.tabular.gpu import proof
 
 
 def resolve_device(wanted: str = "auto") -> str:
     """The device that "auto", "cpu", "cuda" or "cuda:N" means on this machine.
 
-    "auto" is the first GPU where there is one. A GPU asked for by name is never replaced by the
-    CPU.
+    "auto" and "cuda" are the first GPU that has proved to work. Only "auto" makes do with the CPU.
     """
     if wanted == "cpu":
         return wanted
-    if wanted == "auto":
-        return "cuda:0" if torch.cuda.is_available() else "cpu"
-    named = re.fullmatch(r"cuda(?::([0-9]+))?", wanted)
+    named = re.fullmatch(r"auto|cuda(?::([0-9]+))?", wanted)
     if named is None:
         raise InputError(f"There is no device {wanted!r}. Use auto, cpu, cuda or cuda:N.")
-    if not torch.cuda.is_available():
-        cause = "no NVIDIA GPU is visible" if torch.version.cuda else "torch was built without CUDA"
-        raise Unavailable(f"Cannot use {wanted}: {cause} here. Use the device auto or cpu.")
-    index, count = int(named[1] or 0), torch.cuda.device_count()
-    if index >= count:
-        raise Unavailable(f"Cannot use {wanted}: the last GPU here is cuda:{count - 1}.")
-    return f"cuda:{index}"
+    found = proof()
+    for device in found.working:
+        if named[1] is None or device == f"cuda:{int(named[1])}":
+            return device
+    if wanted == "auto":
+        return "cpu"
+    raise Unavailable(f"Cannot use {wanted} here: {found.verdict}.")
 
 
 def mixed_precision(device: str) -> torch.autocast:

@@ -5,21 +5,22 @@ import pytest
 import torch
 from sklearn.metrics import roc_auc_score
 
+from knockon.cli.gpu import EPOCHS, FIRMS
 from knockon.gnn.layers.kernels import connect
 from knockon.gnn.models import settings
 from knockon.gnn.models.hgnn_ebp import HgnnEbp
+from knockon.modelling.device_check import DeviceCheck, checkable
 from knockon.tabular.device import mixed_precision, resolve_device
 from tests.gnn.panels import MODELS, fitted, own_signal, random_panel
 from tests.gnn.test_kernels import attend
 
-pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
+GPU = resolve_device("auto")
+pytestmark = pytest.mark.skipif(GPU == "cpu", reason="needs a working GPU")
 
 PANEL = random_panel(1000, 4000)
-GPU = "cuda:0"
 
 
-def test_the_gpu_is_chosen_and_multiplies_in_bfloat16():
-    assert resolve_device("auto") == GPU
+def test_the_gpu_multiplies_in_bfloat16():
     ones = torch.ones(2, 2, device=GPU)
     with mixed_precision(GPU):
         halved = (ones @ ones).dtype == torch.bfloat16
@@ -45,25 +46,22 @@ def test_a_sum_over_a_hub_does_not_stall_in_mixed_precision():
         assert connect(source, source, 1, 1).sum(ones[:1, None], ones).item() == 100_000
 
 
-@pytest.mark.parametrize("batching", ["full", "sampled"])
+@pytest.fixture(scope="module")
+def check():
+    return DeviceCheck(GPU, FIRMS, EPOCHS)
+
+
+@pytest.mark.parametrize("name", checkable())
+def test_it_passes_what_check_gpu_checks(check, name):
+    assert {each.case: each.faults for each in check.outcomes(name) if each.faults} == {}
+
+
 @pytest.mark.parametrize("model_type", MODELS)
-def test_it_learns_on_the_gpu_and_scores_the_same_on_the_cpu(model_type, batching, monkeypatch):
-    chosen = {"batching": batching, "epochs": 30, "members": 2}
-    model = fitted(model_type, PANEL, chosen, device=GPU)
+def test_it_scores_the_same_a_layer_at_a_time(model_type, monkeypatch):
+    model = fitted(model_type, PANEL, device=GPU)
     scores = model.predict(PANEL)
-    assert roc_auc_score(own_signal(PANEL)[500:], scores[500:]) > 0.9
-    on_cpu = model_type.load(model.save(), "cpu")
-    np.testing.assert_allclose(on_cpu.predict(PANEL), scores, atol=1e-4)
-    np.testing.assert_allclose(on_cpu.embed(PANEL), model.embed(PANEL), atol=1e-4)
     monkeypatch.setitem(settings.WHOLE_GRAPH_LIMIT, "cuda", 1000)
     np.testing.assert_allclose(model.predict(PANEL), scores, atol=1e-4)
-
-
-@pytest.mark.parametrize("model_type", MODELS)
-def test_a_model_from_the_cpu_scores_the_same_on_the_gpu(model_type):
-    model = fitted(model_type, PANEL)
-    on_gpu = model_type.load(model.save(), GPU)
-    np.testing.assert_allclose(on_gpu.predict(PANEL), model.predict(PANEL), atol=1e-4)
 
 
 @pytest.mark.parametrize("model_type", MODELS)

@@ -48,7 +48,10 @@ class Caller:
         queue = for_torch if needs_torch else CPU_QUEUE
         self.cluster.require_worker()
         if not self.cluster.broker.workers(queue):
-            raise Conflict("No worker with a GPU is running. Start one, or use --device cpu.")
+            raise Conflict(
+                "No worker with a GPU is running. Start one, or use --device cpu. "
+                "`knockon check-gpu` on a worker's machine says why its GPU is not used."
+            )
         return queue
 
     def order(

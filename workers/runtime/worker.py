@@ -12,11 +12,8 @@ counts its own tasks. A message that dies with its worker is sent again by `work
 
 import logging
 import os
-import shutil
 import signal
 import socket
-import subprocess
-import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -32,6 +29,7 @@ from celery.worker.loops import synloop
 
 from knockon.graphstore.connection import Store
 from knockon.portfolio.errors import Unavailable
+from knockon.tabular import gpu
 from knockon.workers.runtime import runner, schedules, upkeep
 from knockon.workers.runtime.broker import (
     CPU_QUEUE,
@@ -108,11 +106,13 @@ def serve(
     threads = threads or int(os.environ.get("KNOCKON_THREADS") or 0) or None
     slots, threads = share_out(joblib.cpu_count(), slots, threads)  # heeds a container's quota
     os.environ.update(settings.to_environment() | dict.fromkeys(THREAD_LIMITS, str(threads)))
+    proof = gpu.prove()  # first, so that the jobs inherit it
     runner.warm_up()
     logging.basicConfig(format=runner.LOG_FORMAT, level=logging.INFO)
     logging.getLogger("celery").setLevel(logging.WARNING)
     logging.getLogger("neo4j").setLevel(logging.CRITICAL)
     signals.setup_logging.connect(lambda **_: None, weak=False)  # else Celery sets up its own
+    _report(proof)
     _Worker(settings, slots, threads, alive_file).start()
 
 
@@ -121,7 +121,7 @@ class _Worker:
         self, settings: Settings, slots: int, threads: int, alive_file: Path | None
     ) -> None:
         self._settings, self._slots, self._threads = settings, slots, threads
-        self._queues = [CPU_QUEUE, GPU_QUEUE] if _has_gpu() else [CPU_QUEUE]
+        self._queues = [CPU_QUEUE, GPU_QUEUE] if gpu.proof().working else [CPU_QUEUE]
         self._cluster = Cluster.of(Store(settings.neo4j).tagged("upkeep"), settings)
         self._supervisor = Supervisor(self._cluster)
         self._upkeep = upkeep.Upkeep(self._cluster, alive_file)
@@ -176,9 +176,7 @@ class _Worker:
         threading.Thread(target=vital, daemon=True).start()
 
 
-def _has_gpu() -> bool:
-    """Ask torch in another process, so that this one stays small."""
-    probe = "import sys, torch; sys.exit(not torch.cuda.is_available())"
-    return bool(shutil.which("nvidia-smi")) and not subprocess.call(
-        [sys.executable, "-P", "-c", probe]
-    )
+def _report(proof: gpu.Proof) -> None:
+    serves = "serves" if proof.working else "does not serve"
+    level = logging.WARNING if any(card.fault for card in proof.cards) else logging.INFO
+    logger.log(level, "This worker %s the GPU queue: %s", serves, proof.verdict)
