@@ -129,7 +129,7 @@ class DeviceCheck:
         dataset, spec = self._dataset, spec_of(outcome.case.model)
         panel, devices = dataset.panel, ("cpu", self._device)
         # The first use of a device also loads its code. The second of these resumes the first.
-        for device in devices:
+        for device in dict.fromkeys(devices):
             checkpoint = _InMemory()
             for epochs in (1, 2):
                 self._fit(outcome.case, device, epochs, checkpoint)

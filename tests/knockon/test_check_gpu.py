@@ -1,6 +1,7 @@
 """`knockon check-gpu`, with the CPU in the place of a GPU."""
 
 import json
+from functools import cache
 
 import pytest
 from typer.testing import CliRunner
@@ -15,6 +16,20 @@ from knockon.tabular.models.neural.pretrained import PriorDesign
 from knockon.tabular.models.neural.tabm import TabM
 
 QUICK = "check-gpu --device cpu --firms 300 --epochs 1"
+economy, datasets = cache(device_check.generate), {}
+
+
+@pytest.fixture(autouse=True)
+def one_economy(monkeypatch):
+    make = device_check.dataset_of
+
+    def once(snapshot, study):
+        if study.peers not in datasets:
+            datasets[study.peers] = make(snapshot, study)
+        return datasets[study.peers]
+
+    monkeypatch.setattr(device_check, "generate", economy)
+    monkeypatch.setattr(device_check, "dataset_of", once)
 
 
 def test_it_covers_each_torch_model_and_each_way_of_training():
