@@ -52,7 +52,7 @@ class Unrolled:
         day, position = keys.day_of(listening), np.searchsorted(self.keys, listening)
         spools = [Spool(kind) for kind in (np.int32, np.int32, np.int16, np.float32, np.float32)]
         for relation, links, sources, which in self._links_into(listening):
-            columns = (
+            columns: tuple[np.ndarray, ...] = (
                 np.searchsorted(self.keys, sources)[which],
                 position[links.state],
                 np.full(len(which), relation),
