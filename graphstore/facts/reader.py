@@ -49,9 +49,12 @@ class Reader:
         self._bookkeeping = bookkeeping
         self._fixed = {"owner": portfolio.owner, "revision": revision.number}
 
-    def entity_refs(self, where: str = "true", **parameters: Any) -> Refs:
-        """The current entities `n` that meet a condition, whichever revision added them."""
-        match = f"MATCH (n:Entity {{_owner: $owner}}) WHERE n.id IS NOT NULL AND {where}"
+    def entity_refs(self, where: str = "n.id IS NOT NULL", **parameters: Any) -> Refs:
+        """The current entities `n` that meet a condition, whichever revision added them.
+
+        Only a condition on `n.id` can use the index.
+        """
+        match = f"MATCH (n:Entity {{_owner: $owner}}) WHERE {where}"
         return self._refs(match, **parameters)
 
     def table(self, table: str, entities: Refs, *, whole: bool = True) -> pd.DataFrame:
