@@ -67,6 +67,6 @@ def test_the_page_ranks_suppliers_and_stops_one(folder, server):
         assert tab.rows("Suppliers")[0][:4] == ["North Boards", "575", "525", "Unrated"]
         tab.click("link", "North Boards")
         tab.click("button", "What if it fails?")
-        tab.shows("Under the Supply chain rule")
+        tab.shows("Under the supply chain rule")
         assert ["Radio", "0", "525", "14.4%"] in [row[:4] for row in tab.rows("Firms hit")]
         assert not tab.errors
