@@ -48,7 +48,8 @@ def find(store: Store, name: str, typed: str, patience: float | None = None) -> 
 
     def index_of(head: Portfolio) -> SearchIndex:
         with _keeping:
-            kept = _kept[head.owner] = _kept.pop(head.owner, None) or _Kept()
+            kept = _kept.setdefault(head.owner, _Kept())
+            _kept.move_to_end(head.owner)
             if len(_kept) > MOST_KEPT:
                 _kept.popitem(last=False)
         return kept.of(store, head)

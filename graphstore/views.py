@@ -447,9 +447,12 @@ def overrides(store: Store, name: str, span: Span) -> Page:
     )
     decided = "n{override: n.grade, grade_then: n.model_grade, .at, .by, .reason}"
     page = _page(
-        store, name, _paged(match, "n.at DESC", f"[{_brief('e')}, {decided}]"), **vars(span)
+        store,
+        name,
+        _paged(match, "n.at DESC", f"{{firm: {_brief('e')}, decision: {decided}}}"),
+        **vars(span),
     )
-    return replace(page, items=[brief | decision for brief, decision in page.items])
+    return replace(page, items=[row["firm"] | row["decision"] for row in page.items])
 
 
 def imputed(store: Store, name: str, firm_id: str | None, span: Span) -> Page:
