@@ -197,7 +197,7 @@ def meet_it_on_the_other_screens(tab):
     parties = [f"{CYPHER}\ncypher", f"{HTML} ({ODD_ID})"]
     assert [*parties, "6,000", "1,000", "600%", "✕ Breached"] in tab.rows("Breaches")
     tab.open("Jobs")
-    assert ["Groups", PORTFOLIO, "Done"] in [row[:3] for row in tab.rows("Jobs")]
+    assert ["Groups", PORTFOLIO, "HTTP API", "Done"] in [row[:4] for row in tab.rows("Jobs")]
     tab.open("Firms")
     tab.page.get_by_label("Name or id", exact=True).fill("%2F#")
     tab.shows(HTML)

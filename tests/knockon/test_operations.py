@@ -93,7 +93,7 @@ def test_the_route_has_each_option(operation, openapi):
         offered |= dict.fromkeys(body.get("required", ()), REQUIRED)
     own = assert_level("http", operation, offered)
     safe_to_repeat = method != "POST" or operation in (table.PROPOSE, table.REJECT)
-    assert own - {"files", "offset", "limit", "format"} == {"portfolio"} | (
+    assert own - {"files", "offset", "limit", "format", "wait"} == {"portfolio"} | (
         set() if safe_to_repeat else {"idempotency-key"}
     )
     assert operation.read_only == (method == "GET" or STORES_NOTHING.items() <= route.items())
