@@ -90,7 +90,9 @@ class Doorkeeper:
             return None
         store = self._cluster.store
         account = await to_thread.run_sync(accounts.holder_of, store, token, limiter=self._lookups)
-        return account and Visitor(token, account.grants, self._cluster.seen_by(account), account)
+        if account is None:
+            return None
+        return Visitor(token, account.grants, self._cluster.seen_by(account), account)
 
     async def confirmed(self, visitor: Visitor) -> Visitor:
         """As they are now, if some time has passed."""

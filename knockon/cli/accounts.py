@@ -69,7 +69,10 @@ def add(
     with open_store() as store:
         account = add(store, name, grants, until, sso_name(sso) if sso else None)
         _mention_absent(store, grants)
-        _show(*((account, None) if sso else issue_token(store, name)), as_json)
+        if sso:
+            _show(account, None, as_json)
+        else:
+            _show(*issue_token(store, name), as_json)
 
 
 @accounts.command()
