@@ -37,9 +37,14 @@ def _edge_index(block: Block, to_slots: bool = False) -> Tensor:
 
 
 @cache
+def _edges_per_relation(block: Block) -> list[int]:
+    return torch.bincount(block.relation, minlength=block.relations).tolist()
+
+
+@cache
 def _relations(block: Block) -> tuple[list[Tensor], list[Tensor], Tensor]:
     """Each relation's edges, its mean edge features by target, and which targets have it."""
-    edges = _edge_index(block).split(block.edges_per_relation, 1)
+    edges = _edge_index(block).split(_edges_per_relation(block), 1)
     slot = block.slot_relation, block.from_slots.target
     features = torch.zeros(block.relations, block.targets, block.slot_features.shape[1])
     features[slot] = block.slot_features
@@ -105,7 +110,7 @@ class ByRelation(PygTransformer):
         ours, ask, project = self.ours, self.ours.summarise.query, self.ours.project
         edges, features, present = _relations(block)
         messages = []
-        for relation, edge_bias in enumerate(bias.split(block.edges_per_relation)):
+        for relation, edge_bias in enumerate(bias.split(_edges_per_relation(block))):
             weight = ask.shared + ask.offsets[relation]
             query = torch.addmm(ask.biases[relation], hidden[: block.targets], weight)
             query = split_heads(query, key.shape[1])

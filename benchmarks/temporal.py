@@ -84,7 +84,7 @@ def one_period(firms: int) -> np.ndarray:
     members = np.flatnonzero(np.diff(reports.entity, append=-1))[:firms]
     columns = similarity._telling(reports.values[members])
     scaler = Scaler.fit(reports.values[members][:, columns])
-    return similarity._embed(reports, members, columns, scaler)[0]
+    return similarity.embed(reports, members, columns, scaler)[0]
 
 
 def peers_of(points: np.ndarray) -> np.ndarray:

@@ -7,8 +7,8 @@ import pandas as pd
 import psutil
 import pytest
 
-from knockon.graphstore import views
 from knockon.graphstore.jobs import records
+from knockon.graphstore.results import analyses
 from knockon.modelling.study import Comparison, Recipe, Study
 from knockon.workers.operations.caller import Caller
 from knockon.workers.operations.contagion import orders as contagion
@@ -122,9 +122,9 @@ def test_a_model_that_trained_during_a_load_goes_on_to_score_it(rig, book):
     model = rig.done(order).result["model_id"]
     book.models += 1
     book.check()
-    latest = views.analyses(rig.store, book.name, "scoring", views.Span(0, 1)).items[0]
-    assert (latest["summary"]["model_id"], latest["revision"]) == (model, book.revision)
-    assert latest["latest"]
+    newest = analyses.listed(rig.store, book.head, "scoring")[0]
+    summary = analyses.contents(rig.store, book.head, [newest.id])[newest.id]["summary"]
+    assert (summary["model_id"], newest.revision, newest.latest) == (model, book.revision, True)
 
 
 def test_scoring_in_partitions_gives_the_same_table(rig, book):

@@ -10,7 +10,7 @@ from knockon.graphstore import backup, columns, portfolios, recovery, writer
 from knockon.graphstore.facts.loading import load
 from knockon.graphstore.facts.pull import pull
 from knockon.graphstore.results.publication import publishing
-from knockon.graphstore.results.scores import scores_of, stored_pds
+from knockon.graphstore.results.scores import scores_of
 from knockon.portfolio.files import read_tables
 from tests.books import book
 from tests.integration.results import publish_scores, record_of
@@ -66,7 +66,7 @@ def test_superseded_scores_stay_or_go_with_their_publication_wherever_it_stops(s
             publication.supersede(scores_of(store, head, "only")["_ref"])
 
     def state():
-        current = len(stored_pds(store, name))
+        current = len(scores_of(store, portfolios.find(store, name), "only"))
         query = "MATCH (n:Score|PastScore {portfolio: $p}) RETURN n:History, n._until IS NOT NULL"
         return current, [tuple(row) for row in store.run(query, p=name)]
 

@@ -10,6 +10,7 @@ from knockon.graphstore import portfolios, recovery, views
 from knockon.graphstore.facts.loading import load
 from knockon.graphstore.jobs import leases, records
 from knockon.graphstore.jobs.records import NewJob
+from knockon.graphstore.results.analyses import contents, listed
 from knockon.graphstore.results.audit import Decision
 from knockon.graphstore.results.findings import add_analysis
 from knockon.graphstore.results.publication import publishing
@@ -116,8 +117,9 @@ def test_the_latest_analysis_is_the_one_last_asked_for(store, name):
         with publishing(store, portfolios.find(store, name), asked) as publication:
             how = {"revision": 1, "as_of": None, "summary": {"asked": asked}, "findings": {}}
             add_analysis(publication, "stress", **how)
-    found = views.analyses(store, name, "stress", views.Span(0, 10)).items
-    assert [row["summary"]["asked"] for row in found if row["latest"]] == [2_000]
+    head = portfolios.find(store, name)
+    (latest,) = [each.id for each in listed(store, head, "stress") if each.latest]
+    assert contents(store, head, [latest])[latest]["summary"]["asked"] == 2_000
 
 
 def test_an_earlier_load_that_lands_later_undoes_nothing(store, name):

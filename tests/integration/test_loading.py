@@ -93,7 +93,8 @@ def test_undoing_gives_the_earlier_revision_back_once(knockon, store, http, name
     assert http.post(f"{path}/undo", json={"revision": 2}).status_code == 409
     head = portfolios.find(store, name)
     first, third = (portfolios.revision(store, head, number) for number in (1, 3))
-    assert replace(third, number=1, finished=first.finished, undoes=None) == first
+    its_own = {"number": 1, "finished": first.finished, "stamps": first.stamps, "undoes": None}
+    assert replace(third, **its_own) == first
     assert pull(store, name).fingerprint() == pull(store, name, revision=1).fingerprint()
     assert http.json(f"{path}/firms/a")["exposure"] == 10
     (entry,) = http.json(f"{path}/audit")["items"]

@@ -35,9 +35,9 @@ NEEDS_PUBLIC_DATA = ROOT / "docs/benchmarks.md"
 COOKBOOK = ROOT / "docs/cypher.md"
 """Its queries are run by test_main_job.py."""
 
-NOT_RUN = {"serve", "worker", "up", "down", "demo", "jobs cancel", "undo", "enrich"}
-"""They never end, stop or start the shared services, or need a job's id, a revision's number or a
-register's files. `demo` is too slow."""
+NOT_RUN = {"serve", "worker", "up", "down", "demo", "jobs cancel", "undo", "enrich", "check-gpu"}
+"""They never end, stop or start the shared services, or need a job's id, a revision's number, a
+register's files or a GPU. `demo` is too slow."""
 NAMED_BY_A_PATH = {"run", "load", "restore"}
 CHEAP = {"--budget": "1", "--seeds": "1", "--rows": "100"}
 NETWORKS = {"maml", "protonet", "ametaw", "hgnn-ebp", "tgcn"}

@@ -17,6 +17,7 @@ from knockon.modelling.study import Case, Study
 from knockon.modelling.tasks import dataset_of
 from knockon.modelling.tasks.firms import Firms
 from knockon.portfolio.errors import InputError
+from knockon.tabular.panel import OWN_STATE
 from knockon.workers.operations.train.orders import cases_of
 from tests.transactions import payments, snapshot_of
 
@@ -30,6 +31,7 @@ class Parrot:
     """Learns its cases by heart, and nothing from them."""
 
     known: tuple = ()
+    reach = OWN_STATE
 
     def adapt(self, panel, examples):
         return Parrot((*self.known, *examples.states))
