@@ -19,7 +19,7 @@ from knockon.graphstore.migrations import MIGRATIONS
 from knockon.graphstore.portfolios import Portfolio
 from knockon.graphstore.results import past_scores
 from knockon.graphstore.writer import SESSIONS, Writer, writing
-from knockon.portfolio.errors import Transient
+from knockon.portfolio.errors import InputError, Transient
 from knockon.portfolio.tables import LAYOUTS, Kind
 
 T = TypeVar("T")
@@ -52,6 +52,16 @@ def locked(store: Store, name: str, *, confirm: bool = False) -> Iterator[Portfo
         finally:
             if confirm:
                 still_held()
+
+
+@contextmanager
+def undone_if_refused(store: Store, name: str) -> Iterator[None]:
+    """For the lock's holder. A refusal is no interruption, so it leaves no mark to wait for."""
+    try:
+        yield
+    except InputError:
+        _repair(store, name)
+        raise
 
 
 def settle(store: Store, name: str) -> None:

@@ -60,7 +60,7 @@ def resolve(arguments):
     """The command that `knockon`'s arguments name, the words that name it, and the rest."""
     command, named = KNOCKON, 0
     for word in arguments:
-        if not hasattr(command, "commands") or not re.fullmatch("[a-z]+", word):
+        if not hasattr(command, "commands") or not re.fullmatch("[a-z][a-z-]*", word):
             break
         assert word in command.commands, f"There is no command `{word}`: {arguments}"
         command, named = command.commands[word], named + 1

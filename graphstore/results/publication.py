@@ -133,7 +133,10 @@ def publishing(
     with recovery.locked(store, portfolio.name) as head:
         if head is None or head.owner != portfolio.owner:
             raise NotFound(f"The portfolio {portfolio.name!r} has been deleted.")
-        with writing(store, head, "results") as writer:
+        with (
+            recovery.undone_if_refused(store, head.name),
+            writing(store, head, "results") as writer,
+        ):
             publication = Publication(store, writer, asked or store.now())
             yield publication
             publication.switch()

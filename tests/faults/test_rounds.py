@@ -129,10 +129,10 @@ def corrupt_a_model_file(rig, book, chance):
 
 
 def answers(rig, book):
-    """Of a quick job, whose process stays warm, and of one that begins from what it has kept."""
+    """Of a job that begins from what it has kept, and of a quick one, whose process stays warm."""
+    scoring = rig.done(SCORE.order(rig.cluster, book.name, ScoreOptions()))
     firm = PathsOptions(id=max(pds := book.pds(), key=pds.get))
     paths = rig.done(contagion.trace(Caller(rig.cluster, book.name), firm))
-    scoring = rig.done(SCORE.order(rig.cluster, book.name, ScoreOptions()))
     return paths.result["summary"], scoring.table("scores").set_index(["id", "date"])["pd"]
 
 

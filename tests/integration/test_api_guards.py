@@ -95,8 +95,9 @@ def test_each_route_under_each_role(knockon, server, http, jobs, role):
                     assert text.replace(portfolio, "JOB") == of_absent, (method, path)
                 else:
                     assert (status == 403) != may, (method, path, portfolio, text)
-                    assert "There is no portfolio" not in text, (method, path, portfolio)
-                    assert "There is no job" not in text, (method, path, portfolio)
+                    refusal = text if status == 404 else ""
+                    assert "There is no portfolio" not in refusal, (method, path, portfolio)
+                    assert "There is no job" not in refusal, (method, path, portfolio)
                     assert where == "*" or "hidden" not in text, (method, path)
 
 

@@ -10,12 +10,13 @@ from knockon.graphstore import portfolios, recovery, views
 from knockon.graphstore.facts.loading import load
 from knockon.graphstore.jobs import leases, records
 from knockon.graphstore.jobs.records import NewJob
+from knockon.graphstore.results import scenarios
 from knockon.graphstore.results.analyses import contents, listed
 from knockon.graphstore.results.audit import Decision
 from knockon.graphstore.results.findings import add_analysis
 from knockon.graphstore.results.publication import publishing
 from knockon.graphstore.results.scores import add_scores, stored_pds
-from knockon.portfolio.errors import Conflict, KnockonError, Stopped, Transient
+from knockon.portfolio.errors import Conflict, KnockonError, NotFound, Stopped, Transient
 from knockon.services.daemon import Daemon
 from knockon.services.servers import broker_url
 from knockon.workers.runtime.broker import Broker
@@ -120,6 +121,14 @@ def test_the_latest_analysis_is_the_one_last_asked_for(store, name):
     head = portfolios.find(store, name)
     (latest,) = [each.id for each in listed(store, head, "stress") if each.latest]
     assert contents(store, head, [latest])[latest]["summary"]["asked"] == 2_000
+
+
+def test_a_refused_publication_leaves_nothing_to_wait_for(store, name):
+    load(store, name, book())
+    before = portfolios.find(store, name)
+    with pytest.raises(NotFound):
+        scenarios.delete(store, before, "absent")
+    assert portfolios.find(store, name) == before
 
 
 def test_an_earlier_load_that_lands_later_undoes_nothing(store, name):
