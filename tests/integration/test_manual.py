@@ -166,6 +166,4 @@ def test_the_tutorial_prints_what_it_shows(knockon, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     follow_to_the_letter(TUTORIAL, knockon)
     knockon("portfolios", "delete", "loans", "--yes")
-    assert (
-        "ranks firms fairly well, and its mean PD agrees" in Path("march/report.html").read_text()
-    )
+    assert "ranks firms well, and its mean PD agrees" in Path("march/report.html").read_text()

@@ -34,11 +34,15 @@ class Parrot:
     reach = OWN_STATE
 
     def adapt(self, panel, examples):
-        return Parrot((*self.known, *examples.states))
+        return Parrot((*self.known, *self.signal(panel, examples.states)))
 
     def predict(self, panel):
-        signal = [feature.name for feature in panel.features].index("transactions.v0")
-        return panel.values[panel.rows, signal] + 100.0 * np.isin(panel.rows, self.known)
+        signal = self.signal(panel, panel.rows)
+        return signal + 100.0 * np.isin(signal, self.known)
+
+    def signal(self, panel, states):
+        names = [feature.name for feature in panel.features]
+        return panel.values[states, names.index("transactions.v0")]
 
 
 def saved_with(*models):
