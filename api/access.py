@@ -25,7 +25,10 @@ TRUSTED_SECONDS = 2
 """A request that lasts longer has its token looked up again."""
 LOOKUPS_AT_ONCE = 8
 
-NO_TOKEN = "Send a valid token as `Authorization: Bearer TOKEN`. `knockon serve` prints one."
+NO_TOKEN = (
+    "Send a valid token as `Authorization: Bearer TOKEN`. `knockon serve` prints one. "
+    "An account's ends when it expires, or is replaced or revoked: ask whoever runs Knockon."
+)
 
 
 class Anyone(Enum):

@@ -20,6 +20,7 @@ class Portfolio(BaseModel):
     name: str
     revision: int
     loaded: str
+    loaded_by: str | None = Field(None, description="Who made this revision.")
     undoes: int | None = Field(None, description="The revision that this one took back.")
     as_of: str | None = Field(description="The day of its results.")
     relations_as_of: str | None = Field(description="The day on which its relations are read.")

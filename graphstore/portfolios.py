@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from knockon.graphstore.connection import Store
+from knockon.graphstore.rights import EVERY
 from knockon.portfolio.errors import InputError, NotFound
 from knockon.portfolio.money import Money, Unit
 from knockon.portfolio.snapshot import Days
@@ -79,6 +80,8 @@ class Revision:
     """How its files were read, so that the next load needs no options."""
     undoes: int | None = None
     """The revision that this one takes back."""
+    by: str | None = None
+    """Who made it."""
     stamps: dict[str, str] = field(default_factory=dict)
     """For each table, a token that no other content has had. See `graphstore.facts.lineage`."""
 
@@ -105,6 +108,8 @@ def check_new_name(store: Store, name: str) -> None:
         return unicodedata.normalize("NFC", " ".join(text.split()))
 
     check_name(name)
+    if name == EVERY:
+        raise InputError(f"In a grant, {EVERY} stands for all portfolios. Choose another name.")
     if name != name.strip():
         raise InputError(f"{name!r} begins or ends with a space. Write {name.strip()!r}.")
     for other in heads(store):
@@ -198,6 +203,7 @@ def revision(store: Store, portfolio: Portfolio, number: int | None = None) -> R
         money=Money.from_dict(json.loads(stored["money"] or "{}")),
         layouts=json.loads(stored["layouts"] or "[]"),
         undoes=stored["undoes"],
+        by=stored["by"],
         stamps=json.loads(stored["stamps"] or "{}")
         or dict.fromkeys(LAYOUTS, f"{number} {stored['finished']}"),
     )

@@ -19,7 +19,7 @@ from neo4j.time import Date, DateTime, Duration, Time
 
 from knockon.graphstore import portfolios, recovery
 from knockon.graphstore.connection import Store
-from knockon.graphstore.parameters import doubts
+from knockon.graphstore.mismatches import mismatches, stored_columns
 from knockon.portfolio.errors import InputError, Transient
 
 LONGEST_QUERY = 100_000
@@ -150,7 +150,10 @@ def _ask(store: Store, query: str, parameters: dict[str, Any], limits: Limits) -
             raise _explained(error.code, error.message or "", limits) from None
         except (OverflowError, RecursionError, ValueError) as error:
             raise InputError(f"A value cannot pass to or from Neo4j: {error}") from None
-    answer.warnings = [*dict.fromkeys(_unknown_names(store, planned)), *doubts(query, parameters)]
+    answer.warnings = [
+        *dict.fromkeys(_unknown_names(store, planned)),
+        *mismatches(query, parameters, stored_columns(store)),
+    ]
     return answer
 
 

@@ -4,7 +4,6 @@ Each function takes its options from `workers.operations.table`. `portfolio` may
 there is only one.
 """
 
-import getpass
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -18,7 +17,7 @@ from knockon.contagion.result import Result
 from knockon.library import documented, warn
 from knockon.modelling.files import REPORT
 from knockon.portfolio.plain import json_ready
-from knockon.services.connect import model_store, open_cluster, open_store
+from knockon.services.connect import acting_person, model_store, open_cluster, open_store
 from knockon.sources import Source, read_for
 from knockon.workers.operations import table
 from knockon.workers.operations.contagion.orders import result_of
@@ -173,7 +172,7 @@ def override(firm: str, portfolio: str | None = None, **options: Any) -> dict[st
     """Gives the audit trail's new entry."""
     chosen = table.OVERRIDE.options.of(firm=firm, **options)
     with open_store() as store:
-        return registry.override(store, portfolio, chosen, getpass.getuser())
+        return registry.override(store, portfolio, chosen, acting_person(store))
 
 
 @documented(table.PATHS)

@@ -1,12 +1,11 @@
 """Proposals and their approval from Python. `KNOCKON_ACCOUNT_TOKEN` says who you are."""
 
-import getpass
 from typing import Any
 
 import pandas as pd
 
 from knockon.library import documented
-from knockon.services.connect import open_as_person, open_store
+from knockon.services.connect import acting_person, open_as_person, open_store
 from knockon.workers.operations import table
 from knockon.workers.operations.caller import Caller
 from knockon.workers.operations.governance import approvals
@@ -16,7 +15,7 @@ from knockon.workers.operations.governance import approvals
 def require_approval(portfolio: str | None = None, **options: Any) -> None:
     chosen = table.REQUIRE_APPROVAL.options.of(**options)
     with open_store() as store:
-        approvals.require(store, portfolio, chosen, getpass.getuser())
+        approvals.require(store, portfolio, chosen, acting_person(store))
 
 
 @documented(table.PROPOSALS)

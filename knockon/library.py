@@ -18,7 +18,7 @@ from knockon.portfolio.files import problems
 from knockon.portfolio.snapshot import Snapshot
 from knockon.portfolio.sources import graphs
 from knockon.portfolio.timeline import HORIZON_MONTHS, asof
-from knockon.services.connect import open_cluster, open_store
+from knockon.services.connect import acting_person, open_cluster, open_store
 from knockon.workers.operations.data.options import LoadOptions
 from knockon.workers.operations.data.overview import notices_for_query
 from knockon.workers.operations.options import AS_OF, Flag, Options
@@ -70,7 +70,7 @@ def load(source: Source, portfolio: str, **options: Any) -> Loaded:
     """
     read = sources.read_for(portfolio, source, LoadOptions.of(**options))
     with open_store() as store:
-        return read.apply(store)
+        return read.apply(store, by=acting_person(store))
 
 
 @documented(UNDO)

@@ -1,6 +1,5 @@
 """Stored analyses from Python: reopening, rerunning and comparing them, and retention."""
 
-import getpass
 from typing import Any
 
 import pandas as pd
@@ -9,7 +8,7 @@ from knockon.analysis import analysed
 from knockon.contagion.result import Result
 from knockon.graphstore.portfolios import find
 from knockon.library import documented, warn
-from knockon.services.connect import model_store, open_store
+from knockon.services.connect import acting_person, model_store, open_store
 from knockon.workers.operations import table
 from knockon.workers.operations.analyses import keeping, reading
 
@@ -57,14 +56,14 @@ def mark_analysis(analysis: str, portfolio: str | None = None, **options: Any) -
 def delete_analysis(analysis: str, portfolio: str | None = None, **options: Any) -> None:
     chosen = table.DELETE_ANALYSIS.options.of(analysis=analysis, **options)
     with open_store() as store:
-        keeping.delete_analysis(store, model_store(), portfolio, chosen, getpass.getuser())
+        keeping.delete_analysis(store, model_store(), portfolio, chosen, acting_person(store))
 
 
 @documented(table.DELETE_MODEL)
 def delete_model(model: str, portfolio: str | None = None, **options: Any) -> None:
     chosen = table.DELETE_MODEL.options.of(model=model, **options)
     with open_store() as store:
-        keeping.delete_model(store, model_store(), portfolio, chosen, getpass.getuser())
+        keeping.delete_model(store, model_store(), portfolio, chosen, acting_person(store))
 
 
 @documented(table.RETENTION)
@@ -79,7 +78,7 @@ def set_retention(portfolio: str | None = None, **options: Any) -> dict[str, Any
     """Gives the policy as it now is."""
     chosen = table.SET_RETENTION.options.of(**options)
     with open_store() as store:
-        return keeping.set_policy(store, portfolio, chosen, getpass.getuser())
+        return keeping.set_policy(store, portfolio, chosen, acting_person(store))
 
 
 @documented(table.PRUNE)
@@ -87,4 +86,6 @@ def prune(portfolio: str | None = None, **options: Any) -> list[str]:
     """Gives their ids."""
     chosen = table.PRUNE.options.of(**options)
     with open_store() as store:
-        return keeping.prune(store, model_store(), portfolio, chosen, getpass.getuser())["expired"]
+        return keeping.prune(store, model_store(), portfolio, chosen, acting_person(store))[
+            "expired"
+        ]

@@ -1,6 +1,5 @@
 """Scenarios and credit memos from Python."""
 
-import getpass
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -8,7 +7,7 @@ import pandas as pd
 
 from knockon.contagion.result import Result
 from knockon.library import documented, warn
-from knockon.services.connect import open_cluster, open_store
+from knockon.services.connect import acting_person, open_cluster, open_store
 from knockon.workers.operations import table
 from knockon.workers.operations.contagion.orders import result_of
 from knockon.workers.operations.scenarios import keeping
@@ -24,7 +23,7 @@ def save_scenario(
     whole = Path(rows) if isinstance(rows, str) else rows
     chosen = table.SAVE_SCENARIO.options.of(name=name, rows=whole, **options)
     with open_store() as store:
-        return keeping.save(store, portfolio, chosen, getpass.getuser())
+        return keeping.save(store, portfolio, chosen, acting_person(store))
 
 
 @documented(table.SCENARIOS)

@@ -12,6 +12,7 @@ from knockon.api.routing import Services
 from knockon.graphstore.parameters import Type, typed
 from knockon.graphstore.query import LONGEST_QUERY, Limits
 from knockon.graphstore.views import PATIENCE_SECONDS
+from knockon.workers.operations.data.overview import notices_for_query
 from knockon.workers.operations.options import Options
 
 MOST_ROWS = 100_000
@@ -62,5 +63,6 @@ def cypher(body: Question, cluster: Services, format: Format = "json") -> Any:
     if format != "json":
         rows = pd.DataFrame(answer.rows, columns=answer.columns, dtype=object)
         return download(rows.convert_dtypes, "cypher", format)
+    answer.warnings += notices_for_query(cluster.store, body.query, parameters)
     drawn = {"nodes": answer.nodes.values(), "relationships": answer.relationships.values()}
     return vars(answer) | {name: list(values) for name, values in drawn.items()}

@@ -100,7 +100,7 @@ def load(
             plan = replace(plan, to_retire=to_retire)
         with writing(store, portfolio, "facts") as writer, named.written(writer):
             revising.write(writer, plan, outcome.reached, progress)
-            revising.finish(writer, plan, outcome.whole, asked)
+            revising.finish(writer, plan, outcome.whole, asked, names.by if names else None)
             conclude(writer, loaded)
         return loaded
 

@@ -100,13 +100,13 @@ def write(writer: Writer, plan: Plan, reached: Snapshot, progress: Stage) -> Non
         positions.update(writer, stated, only=True)
 
 
-def finish(writer: Writer, plan: Plan, snapshot: Snapshot, asked: int) -> None:
+def finish(writer: Writer, plan: Plan, snapshot: Snapshot, asked: int, by: str | None) -> None:
     writer.run(
         "MATCH (p:KnockonPortfolio {owner: $owner}) SET p.revision = $revision.number, "
         "p.load_asked = $asked, p += $head "
         "CREATE (r:Revision {_owner: $owner, portfolio: $portfolio}) "
         "SET r += $revision, r += $lineage",
-        revision=replace(plan.revision, finished=_now(), days=snapshot.days).properties(),
+        revision=replace(plan.revision, finished=_now(), days=snapshot.days, by=by).properties(),
         lineage=lineage.properties(plan.revision, plan.to_retire, plan.to_add),
         head=positions.head_properties(snapshot),
         asked=asked,

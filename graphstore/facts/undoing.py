@@ -71,7 +71,7 @@ def undo(
         with writing(store, portfolio, "facts") as writer:
             revising.write(writer, plan, snapshot, progress)
             aliases.undo(writer, revision)
-            revising.finish(writer, plan, snapshot, asked)
+            revising.finish(writer, plan, snapshot, asked, decision.by)
             said = f"Revision {undone.revision} takes revision {revision} back."
             audit.record(writer, decision, said)
             conclude(writer, undone)

@@ -24,11 +24,12 @@ class State(StrEnum):
     REJECTED = "rejected"
     WITHDRAWN = "withdrawn"
     LAPSED = "lapsed"
-    """What it would change was changed in another way first."""
+    """What it would change was changed in another way first, or its model was deleted."""
 
 
 _CHANGES = (Action.PROMOTED, Action.ROLLED_BACK, Action.OVERRIDDEN, Action.WITHDRAWN)
 _CLOSINGS = {Action.REJECTED: State.REJECTED, Action.RETRACTED: State.WITHDRAWN}
+_BEARING = (Action.PROPOSED, Action.MODEL_DELETED, *_CHANGES, *_CLOSINGS)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,10 +76,16 @@ def from_trail(entries: Iterable[Mapping[str, Any]]) -> list[Proposal]:
                 decided_at=entry["at"],
                 comment=entry.get("reason" if action in _CLOSINGS else "comment"),
             )
-        for other in proposals.values() if action in _CHANGES else ():
-            if other.state is State.OPEN and other.firm == entry.get("id"):
+        for other in proposals.values():
+            if other.state is State.OPEN and _overtakes(entry, other):
                 proposals[other.number] = replace(other, state=State.LAPSED, decided_at=entry["at"])
     return list(proposals.values())
+
+
+def _overtakes(entry: Mapping[str, Any], proposal: Proposal) -> bool:
+    if entry["action"] == Action.MODEL_DELETED:
+        return proposal.model == entry["model"]
+    return entry["action"] in _CHANGES and proposal.firm == entry.get("id")
 
 
 def listing(store: Store, portfolio: Portfolio) -> list[Proposal]:
@@ -87,7 +94,7 @@ def listing(store: Store, portfolio: Portfolio) -> list[Proposal]:
         "AND n.action IN $actions RETURN properties(n) ORDER BY n._since, n.at",
         owner=portfolio.owner,
         published=portfolio.publications,
-        actions=[action.value for action in (Action.PROPOSED, *_CHANGES, *_CLOSINGS)],
+        actions=[action.value for action in _BEARING],
     )
     return from_trail(entry for (entry,) in found)
 
@@ -102,7 +109,9 @@ def numbered(store: Store, portfolio: Portfolio, number: int) -> Proposal:
 def still_open(store: Store, portfolio: Portfolio, number: int) -> Proposal:
     proposal = numbered(store, portfolio, number)
     if proposal.state is State.LAPSED:
-        raise Conflict(f"Proposal {number} has lapsed: what it would change has changed since.")
+        raise Conflict(
+            f"Proposal {number} has lapsed: what it would change has changed since, or is deleted."
+        )
     if proposal.state is not State.OPEN:
         raise Conflict(f"Proposal {number} was {proposal.state} by {proposal.decided_by}.")
     return proposal

@@ -63,11 +63,11 @@ def add(
     """Open an account, and print its token once. One for single sign-on gets no token."""
     from knockon.graphstore.accounts import add, issue_token, sso_name
 
-    grants, until = _grants(grant), _moment(expires)
+    grants, until, sso = _grants(grant), _moment(expires), sso_name(sso or "") or None
     if not grants:
         raise InputError("Give at least one --grant, such as --grant book=read.")
     with open_store() as store:
-        account = add(store, name, grants, until, sso_name(sso) if sso else None)
+        account = add(store, name, grants, until, sso)
         _mention_absent(store, grants)
         if sso:
             _show(account, None, as_json)
@@ -168,6 +168,8 @@ def _line(account: "Account") -> dict[str, Any]:
 
 
 def _show(account: "Account", token: str | None, as_json: bool) -> None:
+    if not account.active:
+        say(f"{account.name} has expired, and cannot sign in until you change its --expires.")
     if as_json:
         return show_json(_row(account) | ({"token": token} if token else {}))
     show_table([_line(account)])

@@ -1,6 +1,5 @@
 """Stored analyses: reopening, rerunning and comparing them, and how long they are kept."""
 
-import getpass
 from typing import Any
 
 import typer
@@ -10,7 +9,7 @@ from knockon.cli.contagion import Out, Report
 from knockon.cli.options import Json, PortfolioName, command
 from knockon.cli.terminal import say, show, show_json, show_table
 from knockon.portfolio.errors import InputError
-from knockon.services.connect import model_store, open_store
+from knockon.services.connect import acting_person, model_store, open_store
 from knockon.workers.operations import table
 from knockon.workers.operations.analyses.options import (
     AnalysesOptions,
@@ -158,7 +157,9 @@ def delete(
     from knockon.workers.operations.analyses import keeping
 
     with open_store() as store:
-        done = keeping.delete_analysis(store, model_store(), portfolio, options, getpass.getuser())
+        done = keeping.delete_analysis(
+            store, model_store(), portfolio, options, acting_person(store)
+        )
     _tell(done, f"Deleted {done['deleted']}.", as_json)
 
 
@@ -184,7 +185,7 @@ def set_policy(
     from knockon.workers.operations.analyses import keeping
 
     with open_store() as store:
-        policy = keeping.set_policy(store, portfolio, options, getpass.getuser())
+        policy = keeping.set_policy(store, portfolio, options, acting_person(store))
     _tell(policy, policy["description"], as_json)
 
 
@@ -194,7 +195,7 @@ def prune(options: PruneOptions, portfolio: PortfolioName = None, as_json: Json 
     from knockon.workers.operations.analyses import keeping
 
     with open_store() as store:
-        done = keeping.prune(store, model_store(), portfolio, options, getpass.getuser())
+        done = keeping.prune(store, model_store(), portfolio, options, acting_person(store))
     verb = "Would prune" if options.dry_run else "Pruned"
     _tell(done, f"{verb} {', '.join(done['expired']) or 'nothing'}.", as_json)
 

@@ -15,7 +15,7 @@ from knockon.cli.options import Json, NewName, PortfolioName, command, typed_pai
 from knockon.cli.running import finished
 from knockon.cli.terminal import live_progress, say, show, show_json, show_table
 from knockon.portfolio.errors import InputError
-from knockon.services.connect import model_store, open_store
+from knockon.services.connect import acting_person, model_store, open_store
 from knockon.workers.operations.data.options import LoadOptions, UndoOptions
 from knockon.workers.operations.options import SEED, Options, option, pairs
 from knockon.workers.operations.table import UNDO
@@ -42,7 +42,7 @@ def load(
 ) -> None:
     read = read_input(path, portfolio, options, database)
     with open_store() as store, live_progress() as progress:
-        loaded = read.apply(store, progress)
+        loaded = read.apply(store, progress, by=acting_person(store))
     notice = None if options.dry_run else _outdated(loaded.portfolio)
     if as_json:
         show_json({**read.result(loaded), "outdated": notice})
@@ -190,7 +190,7 @@ def list_portfolios(as_json: Json = False) -> None:
         if row.pop("unvalidated"):
             row["model"] += " (not validated)"
         row["outdated"] = bool(row["outdated"])
-        del row["undoes"], row["needs_approval"]
+        del row["loaded_by"], row["undoes"], row["needs_approval"]
     return show_table(rows)
 
 

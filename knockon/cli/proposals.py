@@ -1,13 +1,12 @@
 """Changes that a second person approves."""
 
-import getpass
 from typing import Any
 
 import typer
 
 from knockon.cli.options import Json, PortfolioName, command
 from knockon.cli.terminal import live_progress, show, show_json, show_table
-from knockon.services.connect import open_as_person, open_store
+from knockon.services.connect import acting_person, open_as_person, open_store
 from knockon.workers.operations import table
 from knockon.workers.operations.governance.options import (
     AcceptOptions,
@@ -32,7 +31,7 @@ def require(
     from knockon.workers.operations.governance import approvals
 
     with open_store() as store:
-        now = approvals.require(store, portfolio, options, getpass.getuser())
+        now = approvals.require(store, portfolio, options, acting_person(store))
     if as_json:
         return show_json(now)
     who = "no second person" if options.off else "a second person"

@@ -1,6 +1,5 @@
 """Governing models and grades: promotion, rollback, refits, overrides and their audit trail."""
 
-import getpass
 from pathlib import Path
 from typing import Annotated
 
@@ -11,7 +10,7 @@ from knockon.cli.options import Json, PortfolioName, command
 from knockon.cli.running import finished, make_folder
 from knockon.cli.terminal import show, show_json, show_table
 from knockon.portfolio.errors import InputError
-from knockon.services.connect import model_store, open_cluster, open_store
+from knockon.services.connect import acting_person, model_store, open_cluster, open_store
 from knockon.workers.operations import table
 from knockon.workers.operations.analyses.options import DeleteModelOptions
 from knockon.workers.operations.governance.options import (
@@ -142,7 +141,7 @@ def delete(
     from knockon.workers.operations.analyses.keeping import delete_model
 
     with open_store() as store:
-        done = delete_model(store, model_store(), portfolio, options, getpass.getuser())
+        done = delete_model(store, model_store(), portfolio, options, acting_person(store))
     (show_json(done) if as_json else show(f"Deleted {options.model}."))
 
 
@@ -153,7 +152,7 @@ def override(
     from knockon.workers.operations.governance import registry
 
     with open_store() as store:
-        entry = registry.override(store, portfolio, options, getpass.getuser())
+        entry = registry.override(store, portfolio, options, acting_person(store))
     if as_json:
         return show_json(entry)
     grade = entry["model_grade"]

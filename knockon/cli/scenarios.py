@@ -1,6 +1,5 @@
 """Storing scenarios, and running them."""
 
-import getpass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,7 +10,7 @@ from knockon.cli.options import Json, PortfolioName, command
 from knockon.cli.running import finished, make_folder
 from knockon.cli.terminal import say, show, show_json, show_table
 from knockon.portfolio.errors import InputError
-from knockon.services.connect import open_store
+from knockon.services.connect import acting_person, open_store
 from knockon.workers.operations import table
 from knockon.workers.operations.data.options import FileFormat
 from knockon.workers.operations.scenarios.options import (
@@ -59,7 +58,7 @@ def save(
     from knockon.workers.operations.scenarios import keeping
 
     with open_store() as store:
-        saved = keeping.save(store, portfolio, options, getpass.getuser(), file_format.reading())
+        saved = keeping.save(store, portfolio, options, acting_person(store), file_format.reading())
     if as_json:
         return show_json(saved)
     return _definition(saved, f"{'Replaced' if saved['replaced'] else 'Saved'} {saved['name']}.")

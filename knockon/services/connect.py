@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from knockon.workers.runtime.files import Folder
 
 
+ACCOUNT_TOKEN = "KNOCKON_ACCOUNT_TOKEN"
+
+
 def has_store() -> bool:
     """False until the first command has started a local Neo4j, unless the team has its own."""
     from knockon.services.stack import Stack
@@ -43,10 +46,22 @@ def open_cluster(*, needs_worker: bool = True) -> "Iterator[Cluster]":
     stack = Stack(say)
     settings = stack.start_all()
     with opened(settings.neo4j) as store:
-        cluster = Cluster.of(store, settings, revive=stack.revive, by=getpass.getuser())
+        cluster = Cluster.of(store, settings, revive=stack.revive, by=acting_person(store))
         if needs_worker:
             cluster.require_worker()
         yield cluster
+
+
+def acting_person(store: "Store") -> str:
+    """Whom records name: the holder of `KNOCKON_ACCOUNT_TOKEN`, or else the login."""
+    from knockon.graphstore.accounts import holder_of
+
+    token = os.environ.get(ACCOUNT_TOKEN, "").strip()
+    if token and (account := holder_of(store, token)):
+        return account.name
+    if token:
+        say(f"{ACCOUNT_TOKEN} is not in force, so you count as the login {getpass.getuser()}.")
+    return getpass.getuser()
 
 
 @contextmanager
@@ -54,7 +69,7 @@ def open_as_person() -> "Iterator[Cluster]":
     """For proposals. A login name would let one person be both proposer and approver."""
     from knockon.graphstore.accounts import holder_of
 
-    if not (token := os.environ.get("KNOCKON_ACCOUNT_TOKEN", "").strip()):
+    if not (token := os.environ.get(ACCOUNT_TOKEN, "").strip()):
         raise Forbidden("Proposals name a person. Put your token in KNOCKON_ACCOUNT_TOKEN.")
     with open_cluster(needs_worker=False) as cluster:
         if not (account := holder_of(cluster.store, token)):

@@ -20,12 +20,13 @@ import pyarrow.compute as pc
 from anyascii import anyascii
 from numpy.typing import NDArray
 
-from knockon.portfolio.matching.spelling import AND, EXPANDED, parse
+from knockon.portfolio.matching.spelling import AND, EXPANDED, SYNONYMS, parse
 
 SHORTEST_WITH_A_TYPO = 4
 LONGEST_WITH_A_TYPO = 30
 """Letters of a word. One with a digit is a code, in which every character counts."""
 
+_OTHER_SPELLING = SYNONYMS | {usual: other for other, usual in SYNONYMS.items()}
 _KEY_BYTES = 8
 _LETTERS = re.compile(r"[a-z0-9]+")
 
@@ -148,10 +149,21 @@ class _Suffixes:
 
 
 def _as_typed(token: str) -> Term:
-    """Punctuation may be missing from the text, or be a space there."""
-    *whole, last = pieces = _pieces(token)
-    apart = [*(f" {piece} " for piece in whole), f" {last}"]
-    return [["".join(pieces)], apart] if whole else [[last]]
+    """Punctuation may be missing from the text or be a space there, and "ü" may be "ue".
+
+    "Ltd" and "Limited", and the like, stand for each other.
+    """
+    ways = []
+    for form in dict.fromkeys((token, _expanded(token))):
+        *whole, last = pieces = _pieces(form)
+        apart = [*(f" {piece} " for piece in whole), f" {last}"]
+        ways += [["".join(pieces)], apart] if whole else [[last]]
+    other = _OTHER_SPELLING.get(ways[0][0])
+    return [*ways, [f" {other} "]] if other else ways
+
+
+def _expanded(word: str) -> str:
+    return unicodedata.normalize("NFC", word).translate(EXPANDED)
 
 
 def _with_a_typo(token: str) -> Term:
@@ -191,7 +203,7 @@ def _spellings(word: str) -> str:
     if word.isascii() and word.isalnum():
         return word
     forms = []
-    for form in (word, unicodedata.normalize("NFC", word).translate(EXPANDED)):
+    for form in (word, _expanded(word)):
         pieces = _pieces(form.casefold())
         forms += ["".join(pieces), *pieces]
     return " ".join(dict.fromkeys(forms))

@@ -12,7 +12,7 @@ from knockon.portfolio.matching import forms
 LONGEST_NAME = 300
 """Longer text is no name, and matches nothing."""
 
-_SHORT = {
+SYNONYMS = {
     "corporation": "corp",
     "company": "co",
     "limited": "ltd",
@@ -129,7 +129,7 @@ def _words(text: str) -> tuple[list[str], list[str]]:
 
 
 def _kept(words: list[str]) -> list[str]:
-    return [_SHORT.get(word, word) for word in words if word and word not in AND]
+    return [SYNONYMS.get(word, word) for word in words if word and word not in AND]
 
 
 def _plain(word: str) -> str:

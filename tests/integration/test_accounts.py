@@ -243,6 +243,20 @@ def test_commands_and_python_propose_and_decide(knockon, team):
     assert (trail[-1]["action"], trail[-1]["model"]) == ("rolled back", "logistic-1")
 
 
+def test_a_command_names_the_tokens_holder_and_a_deleted_models_proposal_lapses(knockon, team):
+    ana, _, cy = team
+    model = cy.done(f"{BOOK}/models", json={"model": "logistic"})["result"]["model_id"]
+    proposal = propose(cy, promote=model)
+    with patch.dict(
+        "os.environ", type(knockon)(knockon.home, KNOCKON_ACCOUNT_TOKEN=ana.token).environment
+    ):
+        library.delete_model(model, NAME)
+    entry = cy.json(f"{BOOK}/audit")["items"][0]
+    assert (entry["action"], entry["by"]) == ("model deleted", "Ana Müller")
+    assert "lapsed" in refused(ana.post(f"{proposal}/acceptance", json={}), 409)
+    assert cy.json(BOOK)["loaded_by"] == "Cy"
+
+
 def test_proposing_and_approving_on_the_page(server, team):
     ana, _, cy = team
     with chromium() as browser:

@@ -225,6 +225,9 @@ def test_cypher_gives_rows_and_a_graph_and_only_reads(http):
     (loan,) = answer["relationships"]
     assert {loan["source"], loan["target"]} == {node["key"] for node in answer["nodes"]}
     assert answer["rows"][0][0][1] == "LENDS_TO"
+    query = "MATCH (e:Entity {portfolio: $p}) WHERE e.id = 7 RETURN e"
+    answer = http.post("/cypher", json={"query": query, "parameters": {"p": NAME}}).json()
+    assert "`id` holds text" in answer["warnings"][0]
     assert "read-only" in http.post("/cypher", json={"query": "MATCH (n) DELETE n"}).text
 
 

@@ -94,6 +94,7 @@ def test_undoing_gives_the_earlier_revision_back_once(knockon, store, http, name
     head = portfolios.find(store, name)
     first, third = (portfolios.revision(store, head, number) for number in (1, 3))
     its_own = {"number": 1, "finished": first.finished, "stamps": first.stamps, "undoes": None}
+    its_own |= {"by": first.by}
     assert replace(third, **its_own) == first
     assert pull(store, name).fingerprint() == pull(store, name, revision=1).fingerprint()
     assert http.json(f"{path}/firms/a")["exposure"] == 10

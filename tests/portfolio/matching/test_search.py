@@ -21,6 +21,8 @@ NAMES = {
     "13": '=HYPERLINK("x") +(a OR b)~2 *:*',
     "14": "The IT Company",
     "15": "Großhändler Straße",
+    "26": "Baeckerei Schroeder KG",
+    "27": "Walsh Bros Limited",
     "CUSTOMER-000173": "Ёлка ООО",
     "a/b%2F#c": "Acme",
 }
@@ -43,6 +45,9 @@ def index():
         *[(typed, ["3"]) for typed in ("societe generale", "generale societe", "générale sa")],
         *[(typed, ["5"]) for typed in ("at&t", "att", "AT & T inc")],
         *[(typed, ["8"]) for typed in ("jp morgan", "J. P. Morgan", "morgan, j.p.")],
+        ("Bäckerei Schröder", ["26"]),
+        *[(typed, ["27"]) for typed in ("walsh brothers ltd", "Walsh Bros. Ltd.")],
+        ("acme limited", ["4"]),
         ("coca-cola", ["6", "7"]),
         ("marks and spencer", ["9"]),
         ("bank", ["11", "10"]),

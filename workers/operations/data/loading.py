@@ -1,5 +1,6 @@
 """Reading input and loading it: the one way in, for `load`, `run` and uploads alike."""
 
+import getpass
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
@@ -117,7 +118,7 @@ class Load:
             dry_run=options.dry_run,
             as_new=options.as_new,
             layouts=self.reading.remembered if self.remembers else None,
-            names=aliases.Update(self.reading.matches, by),
+            names=aliases.Update(self.reading.matches, by or getpass.getuser()),
             progress=lambda stage: progress(stage, None, None),
             asked=asked,
             conclude=conclude,

@@ -24,6 +24,7 @@ def summary(store: Store, portfolio: Portfolio) -> dict[str, Any]:
         "name": portfolio.name,
         "revision": latest.number,
         "loaded": latest.finished,
+        "loaded_by": latest.by,
         "undoes": latest.undoes,
         "as_of": portfolio.as_of,
         "relations_as_of": portfolio.relations_as_of,

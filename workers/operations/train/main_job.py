@@ -58,8 +58,14 @@ class MainJob:
         if self.request.source:
             source_of(cluster, self.request.source, name).check(Snapshot.from_tables(tables))
         caller.queue_for([recipe.model], recipe.device)
-        loaded = self.pending.apply(store, progress)
-        return loaded, training_at(caller, loaded.revision, self.request)
+        loaded = self.pending.apply(store, progress, by=caller.by)
+        return loaded, training_at(caller, loaded.revision, _asked_by(caller.by, self.request))
+
+
+def _asked_by(person: str, request: TrainRequest) -> TrainRequest:
+    """Only the store can say whose account token a command holds."""
+    promotion = request.promotion and request.promotion.model_copy(update={"by": person})
+    return request.model_copy(update={"by": person, "promotion": promotion})
 
 
 def _check_outcomes(snapshot: Snapshot, request: TrainRequest) -> str | None:
