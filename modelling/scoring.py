@@ -22,6 +22,7 @@ from knockon.modelling.scorer import REASONS_REACH, Scorer, with_reasons
 from knockon.modelling.study import Policy, Study
 from knockon.modelling.tasks.firms import in_focus
 from knockon.portfolio.snapshot import Snapshot
+from knockon.portfolio.tables import has_type
 from knockon.portfolio.timeline import asof
 from knockon.portfolio.timeline.days import result_day
 from knockon.tabular.panel import Panel
@@ -120,6 +121,13 @@ class Scoring:
         notices += _no_backtest(trained, snapshot.moment, study, scorer.saved.origin)
         focus = snapshot.focus if firms is None else firms
         return cls(scorer.among(snapshot, host), snapshot, rows, focus, notices)
+
+    @property
+    def skipped(self) -> pd.Series:
+        """The ids of the entities that are of no type which the model scores."""
+        entities = self.snapshot.entities
+        is_scored = [has_type(entities, name) for name in self.scorer.saved.types]
+        return entities["id"][~np.any(is_scored, axis=0)]
 
     def rate(self) -> Part:
         return Part.of(self.scorer, self.snapshot, self.rows)

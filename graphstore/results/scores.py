@@ -21,7 +21,7 @@ from knockon.graphstore.facts import positions
 from knockon.graphstore.facts.changes import partners
 from knockon.graphstore.facts.reader import read_nodes
 from knockon.graphstore.portfolios import Portfolio
-from knockon.graphstore.results import findings, models
+from knockon.graphstore.results import findings, models, reasons
 from knockon.graphstore.results.audit import Decision
 from knockon.graphstore.results.publication import Publication
 from knockon.portfolio.tables import Kind, among, conform, for_each, places
@@ -36,6 +36,8 @@ COLUMNS = {
     "exposure": Kind.NUMBER,
     "expected_loss": Kind.NUMBER,
 }
+COMPARED = COLUMNS | {reasons.CHECKSUM: Kind.NUMBER}
+"""What `add_scores` needs of the stored ones."""
 DETAILS = r"pd_(low|high|\d+y)"
 """Columns that a score has if the model and the data give them."""
 SAME_PD = 1e-6
@@ -44,6 +46,8 @@ FEW_FIRMS = 0.25
 """Up to this share of the firms, their scores are read by id."""
 ROWS_AT_ONCE = 200_000
 _RATING = ["pd", "grade", "unrated"]
+_AT_STAKE = ["exposure", "expected_loss"]
+_NOBODY = pd.Series(dtype="str")
 
 
 class Published(NamedTuple):
@@ -74,6 +78,8 @@ def add_scores(
     stored: pd.DataFrame | Published | None = None,
     *,
     whole: bool = True,
+    rescored: pd.Series = _NOBODY,
+    skipped: pd.Series = _NOBODY,
     keep: Callable[[Published], None] | None = None,
 ) -> bool:
     """Add a model's scores, and the model itself if it is new. True if it is now the active one.
@@ -81,7 +87,8 @@ def add_scores(
     A score that the model has given before is not doubled; one that has changed goes to history.
     Entities carry the active model's latest `pd` and `grade`, and all of them change at once.
     A caller that knows the model's `stored` scores may pass them, if nothing was written since.
-    If it passes what it was told to `keep`, only the firms whose rows differ are looked at.
+    If it passes what it was told to `keep`, only the firms that it has `rescored` and those whose
+    rows differ are looked at. Entities of a type that the model has `skipped` lose their scores.
     """
     store, portfolio, name = publication.store, publication.portfolio, record["model_id"]
     last = models.last_scored(store, portfolio, name) if isinstance(stored, Published) else 0
@@ -89,23 +96,27 @@ def add_scores(
     digests = _digests(scores) if keep or isinstance(stored, Published) else None
     firms, others = None, []
     if isinstance(stored, Published) and digests is not None:
-        firms = digests["id"][_differ(digests, stored.digests)]
+        dropped = stored.scores["id"][among(stored.scores["id"], skipped)]
+        differing = digests["id"][_differ(digests, stored.digests)]
+        firms = pd.concat([differing, rescored, dropped]).drop_duplicates()
         if len(firms) <= FEW_FIRMS * len(digests) and revision == portfolio.revision:
             others = [stored.scores[~among(stored.scores["id"], firms)]]
             scores = scores[among(scores["id"], firms)]
-            stored = scores_of(store, portfolio, name, firms.tolist())
+            stored = scores_of(store, portfolio, name, firms.tolist(), COMPARED)
         else:
             firms = stored = None
     if not isinstance(stored, pd.DataFrame):
-        stored = scores_of(store, portfolio, name)
-    now = pd.concat([*others, *_replace(publication, model, scores, stored)], ignore_index=True)
+        stored = scores_of(store, portfolio, name, columns=COMPARED)
+    replaced = _replace(publication, model, scores, stored, skipped)
+    now = pd.concat([*others, *replaced], ignore_index=True)
     if active:
         few = firms is not None and portfolio.active_model == name
         ids = pd.concat([firms, _loaded_after(publication, last)]) if few else now["id"]
         rated = latest(now.loc[among(now["id"], ids), ["id", "date", "as_of", *_RATING]])
-        update = partial(
-            positions.update, publication.writer, rated.set_index("id")[_RATING], only=few
-        )
+        ratings = rated.set_index("id")[_RATING]
+        if few:
+            ratings = ratings.reindex(ids.drop_duplicates())
+        update = partial(positions.update, publication.writer, ratings, only=few)
         publication.in_the_switch.append(update)
     if keep and digests is not None:
         keep(Published(now, digests, publication.writer.token))
@@ -113,7 +124,11 @@ def add_scores(
 
 
 def _replace(
-    publication: Publication, model: int, table: pd.DataFrame, stored: pd.DataFrame
+    publication: Publication,
+    model: int,
+    table: pd.DataFrame,
+    stored: pd.DataFrame,
+    skipped: pd.Series,
 ) -> list[pd.DataFrame]:
     """Write the scores that differ from the `stored` ones. Gives those that stay, and the new."""
     table = table.reset_index(drop=True)
@@ -124,20 +139,41 @@ def _replace(
     repeated = earlier["_ref"].notna()
     # Only a firm's newest row has an exposure. An older score keeps the one of its day.
     is_older = ~scores.index.isin(latest(scores[["id", "date", "as_of"]]).index)
-    for figure in ("pd", "exposure", "expected_loss"):
+    for figure in ("pd", *_AT_STAKE):
         excused = scores[figure].isna() & (earlier[figure].isna() | is_older)
         repeated &= np.isclose(scores[figure], earlier[figure], rtol=SAME_PD, atol=0) | excused
     for word in ("grade", "unrated"):
         repeated &= scores[word].fillna("") == earlier[word].fillna("")
-    superseded = _superseded(stored, scores, earlier["_ref"], repeated.to_numpy())
+    reworded = _reworded(publication.store, table, earlier, np.flatnonzero(repeated))
+    repeated[reworded] = False
+    for figure in _AT_STAKE:
+        scores[figure] = scores[figure].fillna(earlier[figure].take(reworded))
+    superseded = _superseded(stored, scores, earlier["_ref"], repeated.to_numpy(), skipped)
     added = np.flatnonzero(~repeated)
     del earlier
     for start in range(0, len(added), ROWS_AT_ONCE):
         rows = added[start : start + ROWS_AT_ONCE]
-        batch = _properties(table.iloc[rows[0] : rows[-1] + 1].take(rows - rows[0]))
+        batch = _properties(_taken(scores, rows), _taken(table, rows))
         publication.attach(batch, "SCORED", "Score", "BY", model)
     publication.supersede(superseded)
     return [stored.loc[~stored["_ref"].isin(superseded), list(COLUMNS)], scores[~repeated]]
+
+
+def _reworded(
+    store: Store, table: pd.DataFrame, earlier: pd.DataFrame, rows: np.ndarray
+) -> np.ndarray:
+    """Those of these rows whose reasons are not the `earlier` ones."""
+    found = [rows[:0]]
+    for start in range(0, len(rows), ROWS_AT_ONCE):
+        batch = rows[start : start + ROWS_AT_ONCE]
+        then = reasons.stored_checksums(store, earlier[["_ref", reasons.CHECKSUM]].take(batch))
+        found.append(batch[reasons.checksums(reasons.listed(_taken(table, batch))) != then])
+    return np.concatenate(found)
+
+
+def _taken(frame: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:
+    """These sorted rows, without touching the text of those before and after them."""
+    return frame.iloc[rows[0] : rows[-1] + 1].take(rows - rows[0])
 
 
 def _digests(table: pd.DataFrame) -> pd.DataFrame:
@@ -190,27 +226,25 @@ def add_transaction_scores(
         scoring=scoring,
     )
     transactions = pd.Series(refs, index=pd.Index(ids, dtype="str"), dtype="int64")
-    rows = table[["id", "pd", "review"]].assign(reasons=_reasons(table))
+    rows = table[["id", "pd", "review"]].assign(reasons=reasons.listed(table))
     publication.attach(rows, "SCORED", "Finding:TransactionScore", "OF", scoring, transactions)
     findings.delete_all_but_the_latest(publication, kind, ["TransactionScore"])
     return True
 
 
-def _properties(scores: pd.DataFrame) -> pd.DataFrame:
-    """What a `:Score` holds."""
-    scores = scores.reset_index(drop=True)
-    kept = conform(scores, COLUMNS).join(scores.filter(regex=f"^({DETAILS})$"))
-    return kept.assign(reasons=_reasons(scores))
-
-
-def _reasons(scores: pd.DataFrame) -> list[list[str] | None]:
-    """The columns `reason_1` and so on, as one list for each row."""
-    reasons = scores.filter(regex=r"^reason_\d$").to_numpy()
-    return [[reason for reason in row if isinstance(reason, str)] or None for row in reasons]
+def _properties(scores: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
+    """What a `:Score` holds: the `COLUMNS` of `scores`, and the rest from the same table rows."""
+    listed = reasons.listed(table)
+    kept = scores.join(table.filter(regex=f"^({DETAILS})$")).reset_index(drop=True)
+    return kept.assign(reasons=listed, **{reasons.CHECKSUM: reasons.checksums(listed)})
 
 
 def _superseded(
-    stored: pd.DataFrame, scores: pd.DataFrame, earlier: pd.Series, repeated: np.ndarray
+    stored: pd.DataFrame,
+    scores: pd.DataFrame,
+    earlier: pd.Series,
+    repeated: np.ndarray,
+    skipped: pd.Series,
 ) -> pd.Series:
     """The refs of the stored scores that have changed, or whose statement has been withdrawn.
 
@@ -219,7 +253,7 @@ def _superseded(
     newest = for_each(stored, scores.groupby("id")["as_of"].max())
     of_its_day = (stored["date"] == stored["as_of"]) & (stored["as_of"] < newest)
     withdrawn = among(stored["id"], scores["id"]) & ~of_its_day
-    outdated = withdrawn | stored["_ref"].isin(earlier)
+    outdated = withdrawn | stored["_ref"].isin(earlier) | among(stored["id"], skipped)
     return stored.loc[outdated & ~stored["_ref"].isin(earlier[repeated]), "_ref"]
 
 

@@ -2,17 +2,26 @@
 
 import shutil
 
+import numpy as np
 import pandas as pd
 
 from knockon.graphstore.facts.loading import Mode, load
+from knockon.graphstore.portfolios import find
+from knockon.graphstore.results.publication import publishing
+from knockon.graphstore.results.scores import add_scores, stored_pds
 from knockon.portfolio.economy import generate
 from knockon.portfolio.tables import Tables
+from tests.integration.results import record_of
 
 GRAPH = """
 MATCH (e:Entity {portfolio: $name})
 RETURN e.id, e.pd, e.grade, e.final_grade, e.expected_loss,
     COLLECT { MATCH (e)-[:SCORED]->(s) RETURN properties(s) ORDER BY s.as_of, s.date }
 ORDER BY e.id
+"""
+FIRST_FIRM = """
+MATCH (:Entity {portfolio: $name, id: '0'})-[:SCORED]->(s {date: date('2023-12-31')})
+RETURN [s.reasons, s.exposure], COUNT { (:PastScore {portfolio: $name}) }
 """
 
 
@@ -48,3 +57,36 @@ def test_scoring_the_changes_leaves_nothing_for_a_full_scoring(knockon, store, n
 
     shutil.rmtree(knockon.home / "cache")
     assert scored() == (changed[0]["scores"], changed)
+
+    bank = {"entities": pd.DataFrame({"id": ["A new firm"], "type": "lender"})}
+    load(store, name, Tables.of(bank, synthetic=True, money=book.money), Mode.APPEND)
+    assert changed[2][0]["e.pd"] > 0
+    assert list(scored()[1][2][0]) == ["A new firm", None, None, None, None, []]
+
+
+def test_reasons_follow_their_figures_and_a_firm_of_another_type_loses_its_pd(store, name):
+    def publish(reason, firms, **told):
+        """Firm 0 has two rows. Gives its scores, and how many scores have gone to history."""
+        rows = pd.DataFrame({"id": ["0", *firms], "pd": 0.1, "grade": "C", "reason_1": "Sued"})
+        rows["date"] = rows["as_of"] = pd.to_datetime(["2023-12-31", *["2024-12-31"] * len(firms)])
+        rows.loc[0, ["reason_1", "exposure"]] = reason, np.nan if kept else 5.0
+        with publishing(store, find(store, name)) as publication:
+            new = (record_of("only"), rows, 1, None, kept[-1] if kept else None)
+            add_scores(publication, *new, keep=kept.append, **told)
+        return tuple(store.run(FIRST_FIRM, name=name)[0])
+
+    kept, ids = [], [str(number) for number in range(9)]
+    load(store, name, Tables.of({"entities": pd.DataFrame({"id": ids, "type": "enterprise"})}))
+    first = pd.Series(["0"])
+    assert publish("Debt is 117%", ids) == ([["Debt is 117%"], 5], 0)
+    assert publish("Debt is 117%", ids, rescored=first) == ([["Debt is 117%"], 5], 0)
+    assert publish("Debt is 130%", ids, rescored=first) == ([["Debt is 130%"], 5], 1)
+
+    store.run("MATCH (s:Score {portfolio: $name}) REMOVE s._reasons", name=name)
+    assert publish("Debt is 130%", ids, rescored=pd.Series(ids)) == ([["Debt is 130%"], 5], 1)
+    assert publish("Debt is 99%", ids, rescored=pd.Series(ids)) == ([["Debt is 99%"], 5], 2)
+
+    for left, rescored in ((8, first), (7, pd.Series(ids))):
+        publish("Debt is 99%", ids[:left], rescored=rescored, skipped=pd.Series(ids[left:]))
+        assert [row[0] for row in store.run(GRAPH, name=name) if row[1]] == ids[:left]
+        assert stored_pds(store, name).index.tolist() == ids[:left]

@@ -14,7 +14,7 @@ from knockon.graphstore.results.publication import Publication
 from knockon.graphstore.results.scores import Published, add_transaction_scores
 from knockon.graphstore.results.watched import before_the_rise
 from knockon.modelling import scoring as modelling
-from knockon.modelling.files import checksum
+from knockon.modelling.files import MANIFEST, checksum
 from knockon.modelling.rescoring import Ratings
 from knockon.modelling.scorer import Scorer
 from knockon.modelling.scoring import Part, Scoring, by_time
@@ -69,7 +69,7 @@ def score(job: RunningJob) -> dict[str, Any]:
     def read(head: Portfolio) -> tuple[Portfolio, pd.DataFrame | Published]:
         if published and published.holds(job.store, head, request.model_id):
             return head, published
-        return head, scores.scores_of(job.store, head, request.model_id)
+        return head, scores.scores_of(job.store, head, request.model_id, columns=scores.COMPARED)
 
     head, stored = recovery.consistently(job.store, portfolio.name, read, scores=True)
     earlier = stored.scores if isinstance(stored, Published) else stored
@@ -85,7 +85,15 @@ def score(job: RunningJob) -> dict[str, Any]:
         else:
             known = stored if publication.portfolio == head else None
             keep = remembered.keep_published if remembered else None
-            active = scores.add_scores(publication, *new, known, whole=not chosen, keep=keep)
+            active = scores.add_scores(
+                publication,
+                *new,
+                known,
+                whole=not chosen,
+                rescored=rescored,
+                skipped=scoring.skipped,
+                keep=keep,
+            )
         analysis = add_watch_list(
             publication,
             watched,
@@ -94,7 +102,7 @@ def score(job: RunningJob) -> dict[str, Any]:
             result_day(snapshot),
             trial=bool(request.as_of or request.selection or not active),
         )
-        return origin | result | {"analysis": analysis, "active": active, "rescored": rescored}
+        return origin | result | {"analysis": analysis, "active": active, "rescored": len(rescored)}
 
     return job.publish(portfolio, write_firms)
 
@@ -148,20 +156,21 @@ def _remembered(
         return None
     last = min(models.last_scored(job.store, portfolio, request.model_id), portfolio.revision)
     now, then = (Facts.of(job.store, portfolio.name, n) for n in (portfolio.revision, last))
-    return Remembered(request.model_id, now, then)
+    files = checksum(scorer.folder.read(MANIFEST))
+    return Remembered(f"{request.model_id} {files}", now, then)
 
 
 def _rated(
     job: RunningJob, request: ScoreRequest, scoring: Scoring, remembered: Remembered | None
-) -> tuple[Part, int]:
-    """All the rows' ratings, and how many of them had to be worked out."""
+) -> tuple[Part, pd.Series]:
+    """All the rows' ratings, and the `id` of each row that had to be worked out."""
     job.progress(f"Scoring with {request.model_id}")
     kept = remembered.kept_in(scoring) if remembered and not request.full else None
     rows = scoring.rows[~scoring.rows.index.isin(kept.rated.index)] if kept else scoring.rows
     whole = Part.joined([*([kept] if kept else []), *_parts(job, request, scoring, rows)])
     if remembered and (len(rows) or remembered.now.key != remembered.then.key):
         remembered.keep_ratings(Ratings.of(scoring, whole))
-    return whole, len(rows)
+    return whole, rows["id"]
 
 
 def _parts(

@@ -18,6 +18,7 @@ class Remembered:
     """`now` is the revision that is being scored, and `then` the one that the model last scored."""
 
     model: str
+    """Its id and its files' checksum. After Neo4j is put back, an id alone can come again."""
     now: Facts
     then: Facts
 
