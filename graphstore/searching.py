@@ -14,7 +14,7 @@ from knockon.graphstore import aliases, recovery
 from knockon.graphstore.connection import Store
 from knockon.graphstore.facts.pull import pull
 from knockon.graphstore.portfolios import Portfolio
-from knockon.portfolio.matching import MATCH
+from knockon.portfolio.matching.known import renames
 from knockon.portfolio.matching.search import Found, SearchIndex
 
 MOST_KEPT = 8
@@ -61,7 +61,7 @@ def _texts(store: Store, head: Portfolio) -> pd.DataFrame:
     snapshot = pull(store, head.name, revision=head.revision, tables=["entities"])
     entities = snapshot.entities[["id", "name"]]
     decided = aliases.stored(store, head).values()
-    pairs = [(alias.id, alias.name) for alias in decided if alias.decision == MATCH]
+    pairs = [(id, name) for name, id in renames(decided).items()]
     others = pd.DataFrame(pairs, columns=["id", "name"], dtype="str")
     others = others[others["id"].isin(entities["id"])]
     texts = pd.concat([entities.assign(name=entities["id"]), entities, others])

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import knockon as library
-from knockon.graphstore import aliases, portfolios
+from knockon.graphstore import aliases, portfolios, searching
 from knockon.graphstore.facts import storing
 from knockon.graphstore.results import audit, overrides
 from knockon.graphstore.results.publication import publishing
@@ -119,8 +119,9 @@ def test_aliases_count_only_with_their_load_and_never_over_a_newer_decision(stor
     assert list(aliases.stored(store, portfolios.find(store, name))) == ["Vega Holding NV"]
 
 
-def test_a_merge_does_not_lose_an_override(store, book, name):
+def test_a_merge_loses_no_override_and_no_alias(store, book, name):
     library.load(book, name)
+    library.decide_aliases(portfolio=name, name="Zenith AG", decision="match", id=ODD_PLC)
     store.update("MATCH (e:Entity {portfolio: $p}) SET e.grade = 'B'", p=name)
 
     def override(firm):
@@ -135,6 +136,8 @@ def test_a_merge_does_not_lose_an_override(store, book, name):
         library.decide_aliases(**merge)
     override(ODD)
     assert library.decide_aliases(**merge)["merged"] == 1
+    assert searching.find(store, name, "zenith").ids.to_pylist() == [ODD]
+    assert library.aliases(name).set_index("name")["id"]["Zenith AG"] == ODD
 
 
 def test_close_calls_are_decided_on_the_page(server, http, book, name):

@@ -48,6 +48,8 @@ def listed(store: Store, name: str | None, decision: str | None = None) -> pd.Da
         rows = pd.DataFrame(aliases.records(store, portfolio), columns=COLUMNS)
         apart = aliases.that_are_entities(store, portfolio, rows["name"].tolist())
         holds = rows["name"].map(apart.__contains__) == (rows["decision"] == REVIEW)
+        ends = rows["name"].map(renames(aliases.stored(store, portfolio).values()))
+        rows["id"] = rows["id"].mask(ends.notna(), ends)
         return rows[rows["by"].notna() | holds]
 
     rows = recovery.consistently(store, name, read)
