@@ -1,11 +1,12 @@
 """A table that holds more than its own: features, with labels and descriptions of each firm."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import replace
 
 import pandas as pd
 
+from knockon.portfolio.files.names import FLAT
 from knockon.portfolio.files.problems import counted, listing, quote
 from knockon.portfolio.files.sheet import Column
 from knockon.portfolio.files.table import Table
@@ -18,10 +19,24 @@ _DESCRIPTION = dict(LAYOUTS["entities"].optional)
 FLAT_LAYOUT = Layout({}, {**LAYOUTS["statements"].columns, **_DESCRIPTION, **_OUTCOME})
 
 
-def widened(table: str) -> Layout:
+def descriptions(tables: Container[str], features: Container[str]) -> tuple[str, ...]:
+    """The columns of the statements that describe the firm, in an input of these `tables`.
+
+    Those that the portfolio has stored as `features` of its statements stay so.
+    """
+    if "entities" in tables:
+        return ("name",)
+    kept = {name for name in ("region", "industry") if name in features}
+    # Beside other tables, a statement's type is more likely "audited" than "lender".
+    kept |= set() if FLAT in tables else {"type"}
+    return tuple(name for name in _DESCRIPTION if name not in kept)
+
+
+def widened(table: str, describing: Iterable[str]) -> Layout:
     """A table's layout, with the columns that it may carry for another and are never features."""
     layout = LAYOUTS[table]
-    guests = {"entities": _OUTCOME, "statements": {**_OUTCOME, "name": Kind.TEXT}}
+    described = {name: _DESCRIPTION[name] for name in describing}
+    guests = {"entities": _OUTCOME, "statements": {**_OUTCOME, **described}}
     return Layout(layout.required, {**layout.optional, **guests.get(table, {})})
 
 
@@ -63,13 +78,13 @@ def take_labels(name: str, tables: dict[str, Table]) -> None:
     tables[name] = table.select(column for column in table.kinds if column not in _OUTCOME)
 
 
-def take_descriptions(tables: dict[str, Table], flat: bool) -> Table:
-    """Move names out of the statements, and from a flat table types, regions and industries too.
+def take_descriptions(tables: dict[str, Table], describing: Iterable[str]) -> Table:
+    """Move the columns that describe a firm out of the statements.
 
     A firm keeps its earliest value of each, since a later one was not known all along.
     """
     table = tables["statements"]
-    moved = [name for name in (_DESCRIPTION if flat else ["name"]) if name in table]
+    moved = [name for name in describing if name in table]
     tables["statements"] = table.select(name for name in table.kinds if name not in moved)
     described = replace(table.select(["id", *moved]), notes=[], suggestions=[])
     if not moved or "id" not in table:

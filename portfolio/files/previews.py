@@ -56,9 +56,10 @@ def sheet_preview(
     named: Mapping[str, Column],
     kinds: Mapping[str, Kind],
     is_flat: bool,
+    describing: tuple[str, ...],
 ) -> SheetPreview:
     """The sheet, as far as reading it has got."""
-    roles = list((FLAT_LAYOUT if is_flat else widened(table)).columns) if table else []
+    roles = list((FLAT_LAYOUT if is_flat else widened(table, describing)).columns) if table else []
     names = {column: name for name, column in named.items()}
     shown = [c for c in sheet.columns if c.header.strip() or c in names or any(_first(c))]
     columns = []

@@ -54,6 +54,8 @@ class Reader:
     problems: Problems
     watch: Watcher | None = None
     forms: list[memory.Form] = field(default_factory=list)
+    describing: tuple[str, ...] = ("name",)
+    """The columns of statements that belong to the entities."""
 
     def table_of(self, candidate: Candidate) -> str | None:
         """The table that one of several files or sheets is, by its columns."""
@@ -66,12 +68,12 @@ class Reader:
 
     def read(self, candidate: Candidate, name: str, setting: Setting) -> tuple[str, Table]:
         """The table, under the name of the one that it turned out to be."""
-        layout = flat.FLAT_LAYOUT if name == FLAT else flat.widened(name)
+        layout = flat.FLAT_LAYOUT if name == FLAT else flat.widened(name, self.describing)
         sheet, form = self._open(candidate, name, layout)
         self._report_ragged(sheet)
         if name == FLAT:
             name = shapes.table_alone(self.headers, sheet, candidate.title, self.stored is not None)
-            layout = flat.FLAT_LAYOUT if name == FLAT else flat.widened(name)
+            layout = flat.FLAT_LAYOUT if name == FLAT else flat.widened(name, self.describing)
         form["table"], is_flat = name, name == FLAT
         self._show(sheet, name)
         sheet = self.headers.narrowed(sheet)
@@ -188,7 +190,9 @@ class Reader:
     ) -> None:
         if self.watch:
             is_flat = is_flat or table == FLAT
-            self.watch(sheet_preview(sheet, table, named or {}, kinds or {}, is_flat))
+            self.watch(
+                sheet_preview(sheet, table, named or {}, kinds or {}, is_flat, self.describing)
+            )
 
     @staticmethod
     def _check_has_header(sheet: Sheet, columns: Mapping[str, Column]) -> None:

@@ -66,6 +66,9 @@ def read_tables(
     headers = Headers(options, problems, settled)
     reader = Reader(options, headers, finder.manifest, stored, problems, watch)
     candidates = finder.tables(found, reader.table_of)
+    reader = replace(
+        reader, describing=flat.descriptions(candidates, settled.get("statements", ()))
+    )
     tables = _read_each(reader, candidates)
     for candidate in found if watch else ():
         if memory.left_out(candidate.origin) in finder.left_out:
@@ -76,7 +79,7 @@ def read_tables(
         money = money if stored else replace(money, converted=finder.manifest.money.converted)
     else:
         tables = {name: _as_meant(name, table) for name, table in tables.items()}
-    described = _regroup(tables, FLAT in candidates)
+    described = _regroup(tables, reader.describing)
     ids = stored.ids if stored else None
     matches, notes = references.link(
         tables,
@@ -201,14 +204,14 @@ def _note_codes(tables: dict[str, Table], validated: Tables) -> None:
             )
 
 
-def _regroup(tables: dict[str, Table], is_flat: bool) -> Table | None:
+def _regroup(tables: dict[str, Table], describing: tuple[str, ...]) -> Table | None:
     """Move columns to the tables that they belong to. Returns what statements say of entities."""
     for name in ("statements", "entities"):
         if name in tables:
             flat.take_labels(name, tables)
     if "statements" not in tables:
         return None
-    described = flat.take_descriptions(tables, is_flat)
+    described = flat.take_descriptions(tables, describing)
     if "entities" in tables and "name" in described:
         tables["statements"].notes.append("Left out the names: they belong to the entities table.")
     return described

@@ -39,7 +39,7 @@ _SPELLINGS = {
     "sro": ["spol. s r.o."],
     "zao": ["cjsc", "closed joint stock company", "закрытое акционерное общество"],
 }
-_ABBREVIATED = "corp ltd se ug eg ohg oy pte sdn ulc tbk pt sia sadecv sabdecv"
+_ABBREVIATED = "corp ltd se ug eg ek ohg oy pte sdn ulc tbk pt sia sadecv sabdecv"
 _OTHERWISE_WORDS = {"ans", "dat", "fie", "gie", "sal", "secs", "ses", "teo", "tmi", "vat"}
 
 LEADING = frozenset(

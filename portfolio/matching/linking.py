@@ -209,8 +209,17 @@ class Linker:
         """Each firm goes by its fullest spelling, and every other must match that one itself."""
         if len(names) < 2:
             return []
-        late = set(last)
-        names = sorted(names, key=lambda name: (name in late, *_plainness(name)))
+        late, described = set(last), set(self._parties.described["id"].tolist())
+        names = sorted(
+            names,
+            key=lambda name: (
+                name in late,
+                _plainness(name),
+                name not in described,
+                len(name),
+                name,
+            ),
+        )
         place = {name: at for at, name in enumerate(names)}
         queries = self._queries(names)
         found = candidates(queries, queries.assign(id=queries["name"]))
@@ -251,11 +260,11 @@ class Linker:
         ]
 
 
-def _plainness(text: str) -> tuple[bool, int, bool, bool, int, str]:
+def _plainness(text: str) -> tuple[bool, int, bool, bool]:
     """Least for "Müller Cables GmbH", more for "MUELLER CABLES"."""
     name = parse(text)
     one_case = text.isupper() or text.islower()
-    return not name.form, -len(name.form), not name.native, one_case, len(text), text
+    return not name.form, -len(name.form), not name.native, one_case
 
 
 def _runners_up(found: Sequence[Candidate]) -> tuple[str, ...]:

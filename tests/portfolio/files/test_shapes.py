@@ -10,6 +10,7 @@ import pytest
 
 from knockon.portfolio.errors import InputError
 from knockon.portfolio.files import ReadOptions, limits, read_tables
+from knockon.portfolio.tables import Kind
 
 LONG = "id,date,item,value\nA,2022,Total assets,9\nA,2022,Revenue,4\nA,2023,Total assets,10\n"
 ACROSS = "id,item,2022,2023\nA,Total assets,9,10\nA,Revenue,4,\n"
@@ -171,3 +172,28 @@ def test_a_damaged_file_is_read_or_refused(saved, text):
             tables = read_tables(folder, ReadOptions(**rng.choice(options)), watch=repr).tables
             assert not tables.statements.duplicated(["id", "date"]).any()
             assert not (tables.relations[["amount", "receivable"]] < 0).any(axis=None)
+
+
+ACCOUNTS = """id,date,Sector,Region,type,total_assets
+Acme Holdings Ltd,2024-12-31,0111,West,audited,90
+Acme Holdings Ltd,2025-12-31,0111,North,draft,100
+"""
+
+
+def test_without_an_entities_table_the_statements_say_where_a_firm_is(read):
+    tables = read(statements=ACCOUNTS, events="id,type,date\n").tables
+    (firm,) = tables.entities[["type", "industry", "region"]].to_numpy().tolist()
+    assert firm == ["enterprise", "0111", "West"]
+    assert not {"industry", "sector", "region"} & set(tables.statements)
+
+
+def test_a_region_stays_in_statements_that_were_stored_with_one(read):
+    stored = {"statements": {"region": Kind.CATEGORY}}
+    tables = read(statements=ACCOUNTS, events="id,type,date\n", features=stored).tables
+    assert tables.statements["region"].tolist() == ["West", "North"]
+
+
+def test_a_slip_on_the_tape_is_taken_for_the_firm_with_accounts(read):
+    tape = "source,target,type,amount\nHafenbank AG,Acme Holding Ltd,lends_to,70\n"
+    (alias,) = read(statements=ACCOUNTS, relations=tape).matches.aliases
+    assert (alias.name, alias.id) == ("Acme Holding Ltd", "Acme Holdings Ltd")
