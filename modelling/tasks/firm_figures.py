@@ -211,8 +211,9 @@ class Judge:
 
 
 def compared_for_drift(rows: pd.DataFrame) -> NDArray[np.bool_]:
-    """The performing firms' newest rows. Without dates, failed firms' too, as in training."""
-    return (rows["latest"] | rows["moment"].isna()).to_numpy()
+    """The performing firms' newest rows. With undated labels, failed firms' too, as in training."""
+    has_failed = (rows["label"] == 1) & ~rows["label_dated"] & rows["standing"].notna()
+    return (rows["latest"] | rows["moment"].isna() | has_failed).to_numpy()
 
 
 def todays_book(release: Release) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from knockon.modelling.tasks.transactions import Transactions
 from knockon.modelling.training import refit, train
 from knockon.portfolio.errors import InputError
 from tests.modelling.runs import economy
+from tests.tabular import portfolios
 from tests.tabular.portfolios import changed, planted
 from tests.transactions import payments, snapshot_of
 
@@ -151,8 +152,13 @@ def test_an_adaptation_inherits_what_its_model_predicts(firms):
         refit(firms, new.record, new.folder())
 
 
-def test_an_unchanged_flat_table_has_not_drifted():
+@pytest.mark.parametrize("dated", [False, True])
+def test_an_unchanged_book_with_undated_labels_has_not_drifted(dated):
     book = planted(relations=False)
+    if dated:
+        statements = book.entities[["id", "leverage"]].assign(date="2024-12-31")
+        labels = book.labels[["id", "label"]]
+        book = portfolios.snapshot_of(entities=labels[["id"]], statements=statements, labels=labels)
     trained = train(book, QUICK, Study(accepted_leaks=("leverage",)))
     assert trained.record.model_dump()["drift"]["level"] == "stable"
     assert score(trained.scorer, book).notices == []
