@@ -5,6 +5,7 @@ from dataclasses import replace
 import pandas as pd
 
 from knockon.portfolio.errors import InputError
+from knockon.portfolio.money import ALIASES
 from knockon.portfolio.periods import yearly
 from knockon.portfolio.snapshot import Snapshot
 from knockon.portfolio.tables import Kind
@@ -59,6 +60,10 @@ def _items(snapshot: Snapshot, table: str) -> pd.DataFrame:
                 f"The column {item!r} of {table} holds text. Give it numbers and load it again."
             )
     items = frame.reindex(columns=ITEMS).astype("float64")
+    for item in ITEMS:
+        for alias in ALIASES.get(item, ()):
+            if alias in frame and snapshot.kinds[table][alias] == Kind.NUMBER:
+                items[item] = items[item].fillna(frame[alias])
     assets, liabilities = items["total_assets"], items["total_liabilities"]
     return items.assign(
         total_assets=assets.fillna(liabilities + items["equity"]),

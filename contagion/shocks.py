@@ -40,7 +40,8 @@ def direct_losses(
     loss, share = (totals(rows, named[size], network.size) for size in SIZES)
     unknown, exposed = np.isnan(exposed) & ~network.column("exited"), np.nan_to_num(exposed)
     spared = np.zeros(network.size, bool)
-    for row, members in sectors(network, shock[shock["id"].isna()]):
+    by_sector = shock[shock["id"].isna()]
+    for row, members in sectors(network, by_sector):
         spared[members] |= unknown[members]
         if not exposed[members].any():
             raise InputError(
@@ -63,12 +64,33 @@ def direct_losses(
             np.flatnonzero(spared & ~network.column("person")),
         ),
         Gap(
+            "sector unknown",
+            "It may belong to a shocked region or industry, but none is given, so it is spared.",
+            np.flatnonzero(_unplaced(network, by_sector) & (exposed > 0) & (direct == 0)),
+        ),
+        Gap(
             "shock exceeds the firm",
             f"Its direct loss is more than all its {rule.measure}. Check the currency unit.",
             np.flatnonzero(direct > exposed * (1 + 1e-9)),
         ),
     ]
     return direct, np.isin(np.arange(network.size), failing) & ~in_default, gaps
+
+
+def _unplaced(network: Network, by_sector: pd.DataFrame) -> Mask:
+    """The firms that a row would strike, if their blank region or industry were the row's."""
+    unplaced = np.zeros(network.size, bool)
+    if by_sector.empty:
+        return unplaced
+    firms = network.entities[list(SECTORS)]
+    doubtful = np.flatnonzero(firms.isna().any(axis=1) & ~network.column("person"))
+    firms = firms.iloc[doubtful]
+    for _, row in by_sector[list(SECTORS)].iterrows():
+        named = row.dropna()
+        own = firms[named.index]
+        fits = (own.isna() | own.eq(named)).all(axis=1) & own.isna().any(axis=1)
+        unplaced[doubtful[fits]] = True
+    return unplaced
 
 
 def checked(shock: pd.DataFrame) -> pd.DataFrame:

@@ -148,6 +148,28 @@ def test_a_firm_that_a_sector_shock_cannot_reach_is_named(regional):
 
 
 @pytest.mark.parametrize(
+    ("row", "named"),
+    [
+        ({"region": "north", "share": 0.1}, ["steel", "food", "blank"]),
+        ({"region": "north", "industry": "steel", "share": 0.1}, ["north", "steel", "blank"]),
+        ({"id": "a", "share": 0.1}, []),
+    ],
+)
+def test_a_firm_that_may_be_in_a_shocked_sector_is_named(row, named):
+    entities = [
+        firm("a", 100, 50, region="north", industry="steel"),
+        firm("north", 100, 50, region="north"),
+        firm("south", 100, 50, region="south"),
+        firm("steel", 100, 50, industry="steel"),
+        firm("food", 100, 50, industry="food"),
+        firm("blank", 100, 50),
+    ]
+    network = network_of(entities, [link("south", "lends_to", "a", 40)])
+    notes = by_id(stress(network, pd.DataFrame([row]), EisenbergNoe()))["note"]
+    assert notes.dropna().to_dict() == dict.fromkeys(named, "sector unknown")
+
+
+@pytest.mark.parametrize(
     ("rows", "message"),
     [
         ([], "no rows"),

@@ -68,3 +68,14 @@ def test_a_nearly_closed_circle_converges():
         [firm(name) for name in "abc"], [*relations, link("c", "supplies", "a", 1)]
     )
     assert halved(network, "c")["inputs_lost"].tolist() == pytest.approx([0.5] * 3, abs=1e-8)
+
+
+def test_revenue_and_equity_count_under_their_other_names():
+    entities = [
+        firm("mill", turnover=200, revenue=None),
+        firm("shop", 100, total_equity=30, revenue=500, turnover=9),
+    ]
+    result = halved(network_of(entities, [link("mill", "supplies", "shop", 20)]), "mill")
+    assert result["output"].tolist() == [200, 500]
+    assert result.loc["mill", "direct_loss"] == 100
+    assert result.loc["shop", "initial_equity"] == 30
