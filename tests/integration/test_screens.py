@@ -153,6 +153,16 @@ def test_a_flat_sheet_keeps_its_watch_list_and_shows_its_migration(visit, book):
 @pytest.mark.usefixtures("book")
 def test_a_grade_is_overridden_and_given_back(visit, http):
     tab = visit("firm", id="K00")
+    tab.shows("Within 12 months")
+    tab.click("tab", "What if")
+    tab.click("button", "Work out the PD")
+    tab.shows("Nothing is changed yet")
+    tab.click("button", "Change another figure")
+    for value, box in zip(["1", "2"], tab.page.get_by_label("New value").all(), strict=True):
+        box.fill(value)
+    tab.press("Enter")
+    tab.shows("A figure has two new values")
+
     tab.click("link", "Override its grade")
     tab.page.get_by_label("Final grade").select_option("A")
     tab.page.get_by_label("Why").fill("Its parent <b>guarantees</b> it")

@@ -77,6 +77,8 @@ def test_from_a_spreadsheet_to_a_stress_test(tab, server, http, workbook):
     step_through_its_failure(tab)
     query_and_download(tab)
     meet_it_on_the_other_screens(tab)
+    list_the_firms_in_default(tab)
+    see_who_loses_most_from_a_broad_shock(tab)
 
     assert tab.errors == []
     assert [sent.url for sent in tab.requests if not sent.url.startswith(f"{server.url}/")] == []
@@ -201,6 +203,29 @@ def meet_it_on_the_other_screens(tab):
     tab.open("Firms")
     tab.page.get_by_label("Name or id", exact=True).fill("%2F#")
     tab.shows(HTML)
+
+
+def list_the_firms_in_default(tab):
+    tab.page.get_by_label("Name or id", exact=True).fill("")
+    tab.find("checkbox", "In default").check()
+    expect(tab.page.get_by_label("Standing")).to_have_value("")
+    firms = tab.find("table", "Firms")
+    expect(firms.locator("tbody tr").last).to_contain_text("In default")
+    expect(firms.get_by_role("button", name="Exposure")).to_be_visible()
+
+
+def see_who_loses_most_from_a_broad_shock(tab):
+    tab.open("Stress test")
+    tab.click("tab", "A region or industry")
+    tab.page.get_by_label("Region", exact=True).select_option("Capital")
+    tab.click("button", "Add")
+    tab.page.get_by_label("--rule").select_option("debtrank")
+    tab.click("button", "Run the stress test")
+    tab.shows("Sector unknown: 3 entities")
+    hit = pd.read_excel(tab.download("Download as XLSX: Firms hit").path(), engine="openpyxl")
+    drawn = set(tab.page.locator(".cascade a title").all_text_contents())
+    for loss in ("loss", "knock_on_loss"):
+        assert {f"{firm.name} ({firm.id})" for firm in hit.nlargest(10, loss).itertuples()} <= drawn
 
 
 def test_a_flat_sheet_is_given_its_roles_and_a_wrong_load_is_undone(tab, server, http, name):

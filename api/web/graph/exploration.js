@@ -5,7 +5,7 @@ import { announce, fill, html } from "../core/dom.js";
 import * as format from "../core/format.js";
 import { keeping, placeOf } from "../core/place.js";
 import { inPortfolio } from "../core/session.js";
-import { failure, notice } from "../ui/states.js";
+import { failure, loading, notice } from "../ui/states.js";
 import { firmNode } from "./marks.js";
 import { GraphView, MOST_NODES } from "./view.js";
 
@@ -45,6 +45,7 @@ export class Exploration {
   /** Opens the first firm, or after Back or a reload, all that was open. */
   async begin() {
     const [first] = this.firms.keys();
+    fill(this.#problem, loading());
     for (const [id, shown] of placeOf("network") ?? [[first]]) {
       if (this.firms.has(id)) await this.open(id, shown || undefined);
     }

@@ -1,5 +1,6 @@
 /** The list of firms. Its filters and its order are kept in the address. */
 
+import * as api from "../core/api.js";
 import { html } from "../core/dom.js";
 import { after, remember, repeated } from "../core/route.js";
 import { amountsIn, inPortfolio, scoresFirms, sectors, session } from "../core/session.js";
@@ -32,11 +33,14 @@ const ORDERS = { id: "name", final_grade: "grade" };
 const LARGEST_FIRST = ["grade", "pd", "exposure", "expected_loss"];
 const TYPING_PAUSE_SECONDS = 0.2;
 
-const COLUMNS = [
-  ...column.ofFirms(),
-  column.amount("Exposure", "exposure"),
-  column.amount("Expected loss", "expected_loss"),
-].map((each) => ({ ...each, order: ORDERS[each.key] ?? each.key }));
+const columnsOf = (hasExposures) =>
+  [
+    ...column.ofFirms(),
+    { ...column.amount("Exposure", "exposure"), always: hasExposures },
+    column.amount("Expected loss", "expected_loss"),
+  ].map((each) => ({ ...each, order: ORDERS[each.key] ?? each.key }));
+
+const anyExposure = ({ items }) => items.some(({ exposure }) => exposure != null);
 
 const usualDirection = (order) => (LARGEST_FIRST.includes(order) ? "descending" : "ascending");
 
@@ -48,7 +52,16 @@ export async function firms({ portfolio, ...given }) {
   const advice = html("span");
   const query = {};
   let sorted = { order: chosen.order, direction: chosen.direction };
-  let timer;
+  let timer, hasExposures;
+
+  /** A page without exposures keeps the header that sorts by them, if the book has any. */
+  async function fetchPage(span) {
+    const path = inPortfolio("firms");
+    const page = await api.get(path, { ...query, ...span });
+    const largest = { order: "exposure", direction: "descending", limit: 1 };
+    hasExposures ??= anyExposure(page) || anyExposure(await api.get(path, largest));
+    return page;
+  }
 
   /** Reads the form into `query`. One field offers the API's `live` and its `standing`. */
   function read() {
@@ -88,16 +101,21 @@ export async function firms({ portfolio, ...given }) {
     label: "Firms",
     path: inPortfolio("firms"),
     query,
+    fetchPage,
     size: 25,
     draw: (rows, { guessed }) => [
       guessed && hint(GUESSED),
-      table("Firms", COLUMNS, rows, sorting()),
+      table("Firms", columnsOf(hasExposures), rows, sorting()),
     ],
     nothing: empty("No firm matches", advice),
   });
   filters.classList.add("filters");
   filters.addEventListener("input", ({ target }) => {
     clearTimeout(timer);
+    // No firm in default is live, so that grade would otherwise add nobody to the list.
+    const { standing } = filters.elements;
+    if (target.checked && target.value === DEFAULTED && standing.value === "true")
+      standing.value = "";
     if (target.matches("select, [type=checkbox]")) return apply();
     timer = after(TYPING_PAUSE_SECONDS, apply);
   });

@@ -25,6 +25,8 @@ const KINDS = {
   explain: "Explanation",
   trace: "Paths",
   stress: "Stress test",
+  systemic: "Systemic ranking",
+  simulate: "Loss distribution",
   reverse: "Reverse stress test",
   mitigate: "Mitigation",
   reconstruct: "Reconstruction",
@@ -48,7 +50,7 @@ const firstSentence = (text) => text.split(/(?<=\.) |:?\n/)[0];
 const COLUMNS = [
   column.token("Job", "id", jobLink),
   column.text("Portfolio", "portfolio"),
-  column.text("By", "by"),
+  column.token("By", "by"),
   column.text("State", "state", stateBadge),
   column.moment("Submitted", "submitted"),
   column.number("Time", "seconds", (seconds, job) =>

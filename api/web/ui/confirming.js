@@ -17,6 +17,8 @@ export function ask(question, effect, verb, onConfirm, ...fields) {
     dialog.close();
     onConfirm(values);
   }
+  const confirm = submitButton(verb);
+  confirm.classList.toggle("destructive", verb.startsWith("Delete"));
   const dialog = html(
     "dialog",
     { "aria-label": question, onclose: () => dialog.remove() },
@@ -26,7 +28,7 @@ export function ask(question, effect, verb, onConfirm, ...fields) {
       html("p.muted", effect),
       fields,
       row(
-        submitButton(verb),
+        confirm,
         button("Cancel", () => dialog.close()),
       ),
     ),

@@ -3,11 +3,12 @@
 import { html } from "../core/dom.js";
 import * as format from "../core/format.js";
 import { session } from "../core/session.js";
-import { bullets, hint } from "./layout.js";
+import { bullets, disclosure, hint } from "./layout.js";
 import { firmLinks } from "./risk.js";
 import { notice, prose } from "./states.js";
 
 const MOST_EXAMPLES = 5;
+const MOST_UNFOLDED = 3;
 
 function described({ gap, treatment, entities, examples }, names) {
   const named = examples.slice(0, MOST_EXAMPLES);
@@ -18,8 +19,15 @@ function described({ gap, treatment, entities, examples }, names) {
   ];
 }
 
+/** Each is still named, but the result stays in sight. */
+const folded = (gaps, descriptions) => [
+  `${format.title(gaps.map(({ gap, entities }) => `${gap} (${format.count(entities)})`).join("; "))}.`,
+  disclosure("What each means, and whom it concerns", bullets(descriptions)),
+];
+
 export function dataGaps(summary) {
-  const points = summary.gaps.map((gap) => described(gap, summary.names));
+  const gaps = summary.gaps.map((gap) => described(gap, summary.names));
+  const points = gaps.length > MOST_UNFOLDED ? [folded(summary.gaps, gaps)] : gaps;
   const leftOut = Object.keys(summary.relations_left_out).map(format.words);
   if (leftOut.length) {
     points.push(`Relations of these types are left out: ${format.list(leftOut)}.`);

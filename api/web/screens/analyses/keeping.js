@@ -43,7 +43,7 @@ export function keepingButtons(analysis, onChange, onError) {
 function keptFor(_, { needed, pinned, name, expires }) {
   if (needed) return ["In use", hint(needed)];
   if (pinned || name) return pinned ? "Pinned" : "Named";
-  return expires ? `Until ${format.moment(expires).slice(0, 10)}` : "For now";
+  return expires ? `Until ${format.moment(expires).slice(0, 10)}` : "For\u00a0now";
 }
 
 /** Of one `kind`, or of all. `refresh` draws it anew. */

@@ -8,7 +8,7 @@ import { addButton, button, iconButton, primary, submitButton } from "../../ui/b
 import { field, form, input, select, valuesOf } from "../../ui/forms.js";
 import { hint, row } from "../../ui/layout.js";
 import { jobRunner } from "../../ui/progress.js";
-import { later } from "../../ui/states.js";
+import { later, notice } from "../../ui/states.js";
 import { findings, scenario } from "./findings.js";
 
 const asking = (firm, supposed) =>
@@ -26,16 +26,18 @@ export function explanation(firm) {
 }
 
 export function whatIf(firm) {
-  const runner = jobRunner((job) => scenario(job.result));
+  const names = new Map();
+  const runner = jobRunner((job) => scenario(job.result, names));
   const suppose = (supposed) => runner.start(asking(firm, supposed));
-  return [later(() => whatIfForm(firm, suppose).then(runner.under)), runner.element];
+  return [later(() => whatIfForm(firm, suppose, names).then(runner.under)), runner.element];
 }
 
 /** A what-if starts from the statement that the score saw, which a later load may have followed. */
 const seenBy = (score) => (statement) =>
   !(statement.date > score.date || statement.available > score.as_of);
 
-async function whatIfForm(firm, suppose) {
+/** It notes the `names` of the counterparties that it offers, by id. */
+async function whatIfForm(firm, suppose, names) {
   const [statements, neighbours] = await Promise.all([
     api.get(inPortfolio("firms", firm.id, "statements"), { limit: 20 }),
     api.get(inPortfolio("firms", firm.id, "neighbourhood"), { limit: 100 }),
@@ -48,7 +50,8 @@ async function whatIfForm(firm, suppose) {
     ])
     .sort(([a], [b]) => a.localeCompare(b, "en", { numeric: true }));
   const parties = neighbours.items.map((party) => [party.id, format.nameOf(party)]);
-  const changes = html("div.stack");
+  parties.forEach(([id, name]) => names.set(id, name));
+  const [changes, problem] = [html("div.stack"), html("div.slot")];
 
   function addChange() {
     const remove = () =>
@@ -69,8 +72,12 @@ async function whatIfForm(firm, suppose) {
   function submit({ without }) {
     const typed = [...changes.children].map(valuesOf).filter(({ value }) => value);
     const what_if = Object.fromEntries(typed.map(({ column, value }) => [column, value]));
-    if (typed.length || without) suppose({ what_if, without: without ? [without] : [] });
-    else element.querySelector("input, select")?.focus();
+    const fault =
+      Object.keys(what_if).length < typed.length
+        ? "A figure has two new values. Keep one of them."
+        : !typed.length && !without && "Nothing is changed yet.";
+    fill(problem, fault && notice("error", fault));
+    if (!fault) suppose({ what_if, without: without ? [without] : [] });
   }
 
   if (!figures.length && !parties.length) return hint("It has nothing that could be changed.");
@@ -84,6 +91,7 @@ async function whatIfForm(firm, suppose) {
         "div.row.inline",
         field("Without its relations to", select("without", [["", "Nobody"], ...parties])),
       ),
+    problem,
     row(
       submitButton("Work out the PD"),
       figures.length > 0 &&

@@ -2,6 +2,7 @@
 
 import { html } from "../../core/dom.js";
 import * as format from "../../core/format.js";
+import { session } from "../../core/session.js";
 import * as column from "../../ui/columns.js";
 import { bullets, hint, section } from "../../ui/layout.js";
 import { gradeBadge } from "../../ui/risk.js";
@@ -26,13 +27,12 @@ export const findings = (found) => [
   found.precedents.length > 0 && precedents(found),
 ];
 
-const cautions = ({ notices }) =>
-  notices.length > 0 &&
-  notice(
-    "warning",
-    null,
-    notices.map((text) => html("p", prose(text))),
-  );
+/** Without the one that the banner shows. */
+function cautions({ notices }) {
+  const own = notices.filter((text) => text !== session.portfolio.unvalidated);
+  const sentences = own.map((text) => html("p", prose(text)));
+  return own.length > 0 && notice("warning", null, sentences);
+}
 
 const source = ({ revision, as_of }) => `revision ${revision}${as_of ? `, as of ${as_of}` : ""}`;
 
@@ -105,20 +105,20 @@ const precedents = (found) =>
     found.precedents,
   );
 
-export const scenario = (found) => [cautions(found), outcome(found)];
+export const scenario = (found, names) => [cautions(found), outcome(found, names)];
 
 const rating = ({ pd, grade, unrated }) => [
   unrated ? "none " : `${format.pd(pd)} `,
   gradeBadge(grade),
 ];
 
-function outcome(found) {
+function outcome(found, names) {
   const { what_if } = found;
   const changed = ({ column, from, to }) =>
     `${format.words(column)} at ${format.anything(to)} (from ${format.anything(from)})`;
   const steps = [
     ...what_if.changes.map(changed),
-    ...what_if.without.map((id) => `no relation with ${id}`),
+    ...what_if.without.map((id) => `no relation with ${names.get(id) ?? id}`),
   ];
   return notice(
     what_if.warning ? "warning" : "info",

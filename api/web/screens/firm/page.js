@@ -75,9 +75,10 @@ function pdNote({ standing, score, unrated }) {
   if (unrated) return `Unrated: ${unrated}`;
   if (!score) return "It has not been scored";
   const { pd_low, pd_high, as_of } = score;
+  const months = session.model.horizon_months;
   const notes = [
     pd_low != null && `Model's doubt: ${format.pd(pd_low)} to ${format.pd(pd_high)}`,
-    as_of && `Within ${session.model.horizon_months} months of ${as_of}`,
+    months && `Within ${format.counted(months, "month")}${as_of ? ` of ${as_of}` : ""}`,
   ];
   return notes.filter(Boolean).join(" · ") || null;
 }

@@ -32,7 +32,14 @@ export async function models({ job: asked }) {
   const proposed = html("div.slot");
   let hadModel;
 
+  /** A proposal goes back from whichever model is active, so this screen must not be behind. */
   async function suggest(terms) {
+    const shown = session.portfolio.model;
+    if (terms.rollback) await changed().catch((error) => fill(news, failure(error)));
+    if (session.portfolio.model !== shown) {
+      const now = `${session.portfolio.model} has become the active model meanwhile.`;
+      return turnTo(fill(proposed, notice("warning", "Nothing is proposed", now)));
+    }
     turnTo(fill(proposed, await propose(terms)));
     fill(trail, auditTrail());
   }
@@ -241,7 +248,7 @@ const auditTrail = () =>
         column.token("In place of", "previous"),
         column.firm(),
         column.grade("Grade", "grade"),
-        column.text("By", "by"),
+        column.token("By", "by"),
         column.text("Approved by", "approved_by"),
         column.sentence("Reason", "reason"),
         column.sentence("Detail", "detail"),

@@ -111,7 +111,8 @@ function relationsTable(exploration) {
       class: "small",
       "aria-label": `Show more counterparties of ${format.nameOf(firm)}`,
     };
-    return row(
+    return html(
+      "div.party",
       firm.final_grade && gradeBadge(gradeInUse(firm)),
       firmLink(firm),
       exploration.remaining(id) !== 0 && button("+", () => exploration.open(id), attributes),

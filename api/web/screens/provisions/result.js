@@ -11,7 +11,7 @@ import { downloads, remoteTable, table } from "../../ui/table.js";
 import { origin } from "../network/origin.js";
 
 const PART = column.token("Part", "part", format.title);
-const FACILITY = column.token("Facility", "facility");
+const FACILITY = column.text("Facility", "facility");
 const FACILITIES = column.count("Facilities", "facilities");
 const EXPOSURE = column.amount("Exposure", "exposure");
 const PROVISION = { ...column.amount("Provision", "provision"), always: true };

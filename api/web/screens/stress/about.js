@@ -56,7 +56,8 @@ function rerunning(own, rerun) {
 }
 
 function comparing(analysis, others, usual) {
-  const told = (other) => format.shortened(`${titleOf(other)}: ${other.description}`, 70);
+  const told = ({ request, description, ...other }) =>
+    `${titleOf(other)}, ${ruleNamed(request.rule).title}: ${format.shortened(description, 70)}`;
   const other = select(
     "",
     others.map((each) => [each.id, told(each)]),

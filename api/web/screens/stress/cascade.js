@@ -18,15 +18,18 @@ const fails = (firm) => firm.round != null;
 const roundOf = (firm) => firm.round ?? firm.hit_round;
 
 const byLoss = (a, b) => b.loss - a.loss;
+const byKnockOn = (a, b) => b.knock_on_loss - a.knock_on_loss;
 const failuresFirst = (a, b) => fails(b) - fails(a) || byLoss(a, b);
 
 /**
- * Each round shows its largest failures and its largest losses, and the largest losses of all are
- * never left out. It goes from the last round back, so that their causes fill the room that is left.
+ * Each round shows its largest failures and its largest losses. The largest losses of all are never
+ * left out, nor are the largest knocked on, which a broad shock's own losses would crowd out. It goes
+ * from the last round back, so that their causes fill the room that is left.
  */
 function chosen(firms) {
   const distinct = [...new Map(firms.map((firm) => [firm.id, firm])).values()].sort(byLoss);
-  const leaders = new Set(distinct.slice(0, LARGEST_OF_ALL));
+  const reached = distinct.filter((firm) => firm.knock_on_loss > 0).sort(byKnockOn);
+  const leaders = new Set([distinct, reached].flatMap((all) => all.slice(0, LARGEST_OF_ALL)));
   const rounds = [...Map.groupBy(distinct, roundOf)].sort(([a], [b]) => b - a);
   const causes = new Set();
   const columns = rounds.map(([round, all]) => {
@@ -78,7 +81,7 @@ function flow({ channel, loss, ...ends }, from, to, largest) {
   );
 }
 
-/** `transfers` come largest first. `showRound` reveals all up to a round. `loss` is that drawn. */
+/** `transfers` come largest first. `showRound` reveals all up to a round. `drawn` has its firms. */
 export function cascade(firms, transfers) {
   const columns = chosen(firms);
   const places = new Map(
@@ -125,6 +128,5 @@ export function cascade(firms, transfers) {
     element.scrollTo({ left: left(reached) - element.clientWidth, behavior });
   }
 
-  const loss = columns.flatMap(({ shown }) => shown).reduce((sum, firm) => sum + firm.loss, 0);
-  return { element, showRound, loss };
+  return { element, showRound, drawn: columns.flatMap(({ shown }) => shown) };
 }

@@ -25,7 +25,8 @@ const outcome = (fails) => (fails ? html("strong.bad", "✕ Fails") : "Does not 
 export async function comparison(first, second) {
   const [path, query] = [inPortfolio("stress-comparison"), { first, second }];
   const { summary } = await api.get(path, { ...query, limit: 1 });
-  const called = (side) => summary[side].name ?? summary[side].analysis;
+  const isNameShared = summary.first.name === summary.second.name;
+  const called = (side) => (!isNameShared && summary[side].name) || summary[side].analysis;
   const test = (side) => {
     const { analysis, description, unit } = summary[side];
     const actions = linkButton("Open", "stress", { analysis });

@@ -14,12 +14,13 @@ import { origin } from "../network/origin.js";
 import { cascade } from "./cascade.js";
 import { player } from "./player.js";
 
-const outcome = (_, { round, defaulted, defaulted_before }) => {
+const outcome = (_, { round, defaulted, defaulted_before, cause }) => {
   if (round != null)
     return html("strong.bad", `✕ Fails ${round ? `in round ${round}` : "at once"}`);
-  if (defaulted_before) return "Had failed before";
+  if (defaulted_before) return format.title(cause);
   return defaulted == null ? "No balance sheet" : "Survives";
 };
+const DIRECT_LOSS = column.amount("Direct loss", "direct_loss");
 const END_STATE = [
   column.number("Equity before", "initial_equity", (equity, row) =>
     format.amount(equity - row.baseline_loss),
@@ -52,11 +53,9 @@ export async function stressResult(job) {
     [failed, struck, reached].flatMap(({ items }) => items),
     transfers.items,
   );
-  const total = summary.direct_loss + summary.knock_on_loss;
   const note = [
     "The failures and the largest losses, with what each firm loses in the end.",
-    total > 0 &&
-      ` These firms bear ${format.share(Math.min(1, picture.loss / total))} of the loss.`,
+    borneBy(picture.drawn, summary),
   ];
   return [
     headline(summary),
@@ -71,6 +70,15 @@ export async function stressResult(job) {
     followsDebts(summary) && lenders.length > 0 && lendersLosses(lenders),
     card("All results", tables(job, timeline)),
   ];
+}
+
+function borneBy(firms, summary) {
+  const part = (key, name) => {
+    const drawn = firms.reduce((sum, firm) => sum + firm[key], 0);
+    return summary[key] > 0 && `${format.share(Math.min(1, drawn / summary[key]))} of the ${name}`;
+  };
+  const parts = [part("direct_loss", "direct loss"), part("knock_on_loss", "knock-on loss")];
+  return parts.some(Boolean) && ` These firms bear ${format.list(parts.filter(Boolean))}.`;
 }
 
 const headline = (summary) =>
@@ -102,8 +110,8 @@ const headline = (summary) =>
 const basis = ({ defaulted_before, baseline_loss }) =>
   defaulted_before > 0 &&
   hint(
-    `Not counted: ${format.counted(defaulted_before, "firm")} that had failed before, and the ` +
-      `${format.amount(baseline_loss)} that this had already cost others.`,
+    `Not counted: ${format.counted(defaulted_before, "firm")} in default or insolvent before the ` +
+      `shock, and the ${format.amount(baseline_loss)} that this had already cost others.`,
   );
 
 function lendersLosses(lenders) {
@@ -118,6 +126,7 @@ function lendersLosses(lenders) {
       columns: [
         column.firm("Lender"),
         column.number("Knock-on loss", "knock_on_loss", loss),
+        ...(rows.some(({ direct_loss }) => direct_loss > 0) ? [DIRECT_LOSS] : []),
         ...END_STATE,
       ],
       nothing: empty("No loss is passed on to a lender"),
@@ -134,7 +143,7 @@ const tables = (job, timeline) =>
         query: { having: "hit_round", order: "-loss" },
         columns: [
           column.firm(),
-          column.amount("Direct loss", "direct_loss"),
+          DIRECT_LOSS,
           column.amount("Knock-on loss", "knock_on_loss"),
           column.share("Output lost", "output_lost"),
           ...END_STATE,

@@ -73,7 +73,7 @@ export async function shockFields(first) {
   function blows({ optional } = {}) {
     const rows = shock.blows();
     if (!rows.length && !optional)
-      fill(problem, notice("error", "Nobody is struck yet", "Add a firm, a sector or a file."));
+      fill(problem, notice("error", "A test needs a shock", "Add a firm, a sector or a file."));
     return rows;
   }
 
@@ -82,7 +82,8 @@ export async function shockFields(first) {
 }
 
 function sectorPicker({ regions, industries }, add) {
-  const choose = (label, name, values) => field(label, select(name, [["", "Any"], ...values]));
+  const choose = (label, name, values) =>
+    values.length > 0 && field(label, select(name, [["", "Any"], ...values]));
 
   function addChosen() {
     const sector = valuesOf(element);
@@ -141,8 +142,7 @@ function shockList() {
       "li",
       { "data-setting": key },
       html("span.headline", label),
-      controls,
-      iconButton("remove", `Remove ${label}`, remove),
+      row(controls, iconButton("remove", `Remove ${label}`, remove)),
     );
     entries.set(item, read);
   }
