@@ -9,7 +9,7 @@ from knockon.portfolio.tables import conform, for_each
 from knockon.portfolio.timeline import HORIZON_MONTHS
 from knockon.portfolio.timeline.asof import usable_from
 from knockon.portfolio.timeline.days import days_of, record_end
-from knockon.portfolio.timeline.observations import DEFAULT, observe
+from knockon.portfolio.timeline.observations import DEFAULT, labelled_types, observe
 
 CRISIS_EVENTS = (
     DEFAULT,
@@ -41,6 +41,8 @@ def with_crises(
     added = conform(known.assign(type=DEFAULT), snapshot.kinds["events"])
     events_and_added = pd.concat([events, added], ignore_index=True)
     marked = replace(snapshot, events=events_and_added, days=days_of(snapshot), recorded=snapshot)
+    if not labelled_types(marked):
+        return marked  # One firm's neighbourhood often has no outcome at all.
 
     crises = pd.concat([events.loc[events["type"] == DEFAULT], insolvent])[["id", "date"]]
     onsets = crises.groupby("id")["date"].min()

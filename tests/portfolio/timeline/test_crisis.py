@@ -34,6 +34,12 @@ def test_a_late_statement_labels_by_its_date_and_is_known_when_published():
     assert labels_by_firm(snapshot_of(statements=late))["A"] == [0, 1, 1]
 
 
+def test_sound_firms_alone_have_no_crisis():
+    sound = with_crises(snapshot_of(statements=STATEMENTS[STATEMENTS["id"] != "A"]))
+    assert sound.events.empty
+    assert sound.labels.empty
+
+
 def test_given_labels_and_splits_stay():
     labels = STATEMENTS[["id", "date"]].assign(label=STATEMENTS.index == 14, split="train")
     snapshot = snapshot_of(statements=STATEMENTS, labels=labels)
