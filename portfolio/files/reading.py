@@ -1,6 +1,7 @@
 """From a source to validated tables."""
 
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
@@ -34,6 +35,7 @@ from knockon.portfolio.tables import LAYOUTS, Kind, Layout, Tables, conform
 _NO_OPTIONS = ReadOptions()
 _UNKNOWN = Unit()
 _SIDE_AMOUNTS = ("loss", "amount")
+_IN_PER_CENT = re.compile(r"%|\b(per ?cent(age)?|pct|bps?)\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -140,6 +142,11 @@ def read_side_table(
     reader = Reader(options, Headers(options, problems, {}), finder.manifest, None, problems)
     sheet = reader.load(candidate, FLAT, layout)
     columns = reader.headers.name(FLAT, layout, sheet)
+    for name in _SIDE_AMOUNTS:
+        if name in columns and name in layout.columns and _IN_PER_CENT.search(columns[name].header):
+            advice = " Put percentages in a column named `share`." * ("share" in layout.columns)
+            fault = f"Its header says per cent, but `{name}` is an amount of money.{advice}"
+            problems.add(sheet.origin, fault, columns[name].header)
     if others:
         columns = {_marked(name, columns, layout): column for name, column in columns.items()}
         names = [name for name in columns if name not in required and not gives_currencies(name)]

@@ -80,6 +80,8 @@ def test_a_shocks_sector_is_its_industry(tmp_path):
     [
         (read_shock, "region,Trade,share\nNorth,Retail,1\n", "industry=trade"),
         (read_shock, "id,loss\na,30%\n", "named `share`"),
+        (read_shock, "id,Loss %\na,30\n", "named `share`"),
+        (read_shock, "id,Loss (percent)\na,30\n", "named `share`"),
         (read_pds, "id,pd\n", "no rows"),
     ],
 )
