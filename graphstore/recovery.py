@@ -17,7 +17,7 @@ from knockon.graphstore.facts import positions, storing
 from knockon.graphstore.facts.reader import Reader
 from knockon.graphstore.migrations import MIGRATIONS
 from knockon.graphstore.portfolios import Portfolio
-from knockon.graphstore.results import past_scores
+from knockon.graphstore.results import past_scores, ratings
 from knockon.graphstore.writer import SESSIONS, Writer, writing
 from knockon.portfolio.errors import InputError, Transient
 from knockon.portfolio.tables import LAYOUTS, Kind
@@ -285,6 +285,8 @@ def _undo_results(store: Store, portfolio: Portfolio) -> None:
             _delete_unpublished(store, writer, label)
         delete_unrecorded_similarities(store, portfolio)
         past_scores.settle(writer)
+        if phase == "switch":
+            ratings.restate(writer, store)
 
 
 def _delete_unpublished(store: Store, writer: Writer, label: str) -> None:

@@ -7,7 +7,7 @@ publication as finished. Until then, `graphstore.recovery` can take it all back.
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import pandas as pd
@@ -34,12 +34,13 @@ class Publication:
         self.asked = asked
         self.number = writer.portfolio.publications + 1
         self.in_the_switch: list[Step] = []
+        self.following_the_switch: list[Step] = []
+        """Writes of any size, which readers of scores wait for and `recovery` can finish."""
         self.afterwards: list[Step] = []
         """Tidying. If it is interrupted, the next publication of its kind makes up for it."""
         self.has_discarded = False
         """Whether analyses go with it, whose tables are then waste."""
         self._has_scores = False
-        self._superseded: list[pd.Series] = []
 
     @cached_property
     def nodes(self) -> pd.Series:
@@ -101,7 +102,7 @@ class Publication:
     def supersede(self, scores: pd.Series) -> None:
         """These scores, by ref, go to history if the publication comes to count."""
         past_scores.mark(self.writer, scores, self.number)
-        self._superseded.append(scores)
+        self.following_the_switch.append(partial(past_scores.move, self.writer, scores))
 
     def switch(self) -> None:
         if self._has_scores:
@@ -113,8 +114,8 @@ class Publication:
                 "MATCH (p:KnockonPortfolio {owner: $owner}) SET p.publications = $number",
                 number=self.number,
             )
-        for scores in self._superseded:
-            past_scores.move(self.writer, scores)
+        for step in self.following_the_switch:
+            step()
 
     def _enter(self, phase: str) -> None:
         self.writer.run(

@@ -21,21 +21,12 @@ from knockon.graphstore.facts import positions
 from knockon.graphstore.facts.changes import partners
 from knockon.graphstore.facts.reader import read_nodes
 from knockon.graphstore.portfolios import Portfolio
-from knockon.graphstore.results import findings, models, reasons
+from knockon.graphstore.results import findings, models, ratings, reasons
 from knockon.graphstore.results.audit import Decision
 from knockon.graphstore.results.publication import Publication
 from knockon.portfolio.tables import Kind, among, conform, for_each, places
 
-COLUMNS = {
-    "id": Kind.TEXT,
-    "date": Kind.DATE,
-    "as_of": Kind.DATE,
-    "pd": Kind.NUMBER,
-    "grade": Kind.CATEGORY,
-    "unrated": Kind.CATEGORY,
-    "exposure": Kind.NUMBER,
-    "expected_loss": Kind.NUMBER,
-}
+COLUMNS = ratings.COLUMNS | {"exposure": Kind.NUMBER, "expected_loss": Kind.NUMBER}
 COMPARED = COLUMNS | {reasons.CHECKSUM: Kind.NUMBER}
 """What `add_scores` needs of the stored ones."""
 DETAILS = r"pd_(low|high|\d+y)"
@@ -45,7 +36,6 @@ SAME_PD = 1e-6
 FEW_FIRMS = 0.25
 """Up to this share of the firms, their scores are read by id."""
 ROWS_AT_ONCE = 200_000
-_RATING = ["pd", "grade", "unrated"]
 _AT_STAKE = ["exposure", "expected_loss"]
 _NOBODY = pd.Series(dtype="str")
 
@@ -85,7 +75,7 @@ def add_scores(
     """Add a model's scores, and the model itself if it is new. True if it is now the active one.
 
     A score that the model has given before is not doubled; one that has changed goes to history.
-    Entities carry the active model's latest `pd` and `grade`, and all of them change at once.
+    Entities carry the active model's latest `pd` and `grade`: see `ratings`.
     A caller that knows the model's `stored` scores may pass them, if nothing was written since.
     If it passes what it was told to `keep`, only the firms that it has `rescored` and those whose
     rows differ are looked at. Entities of a type that the model has `skipped` lose their scores.
@@ -112,12 +102,11 @@ def add_scores(
     if active:
         few = firms is not None and portfolio.active_model == name
         ids = pd.concat([firms, _loaded_after(publication, last)]) if few else now["id"]
-        rated = latest(now.loc[among(now["id"], ids), ["id", "date", "as_of", *_RATING]])
-        ratings = rated.set_index("id")[_RATING]
+        rated = ratings.of(now.loc[among(now["id"], ids), list(ratings.COLUMNS)])
         if few:
-            ratings = ratings.reindex(ids.drop_duplicates())
-        update = partial(positions.update, publication.writer, ratings, only=few)
-        publication.in_the_switch.append(update)
+            rated = rated.reindex(ids.drop_duplicates())
+        update = partial(positions.update, publication.writer, rated, only=few)
+        publication.following_the_switch.append(update)
     if keep and digests is not None:
         keep(Published(now, digests, publication.writer.token))
     return active

@@ -59,6 +59,29 @@ def test_a_wide_table_is_written_in_transactions_of_bounded_memory(store, name, 
     assert 0 < max(held) <= 8 * 2**20
 
 
+def test_entities_follow_their_scores_wherever_a_publication_stops(store, name):
+    def publish(value):
+        publish_scores(store, name, record_of("only"), pd.DataFrame({"id": firms, "pd": value}))
+
+    def carried():
+        query = "MATCH (e:Entity {portfolio: $p}) WHERE e.id IN $firms RETURN collect(e.pd)"
+        return store.run(query, p=name, firms=firms)[0][0]
+
+    firms = ["007", "7"]
+    load(store, name, book())
+    publish(0.1)
+    for commits in itertools.count(1):
+        with pytest.raises(Interrupted), interrupted_after(commits):
+            publish(0.2)
+        torn = portfolios.find(store, name).publications == 2 and carried() == [0.1, 0.1]
+        recovery.settle(store, name)
+        if portfolios.find(store, name).publications == 2:
+            break
+        assert carried() == [0.1, 0.1]
+    assert torn
+    assert carried() == [0.2, 0.2]
+
+
 def test_superseded_scores_stay_or_go_with_their_publication_wherever_it_stops(store, name):
     def supersede_all(head):
         with publishing(store, head) as publication:
