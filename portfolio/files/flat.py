@@ -26,7 +26,7 @@ def descriptions(tables: Container[str], features: Container[str]) -> tuple[str,
     """
     if "entities" in tables:
         return ("name",)
-    kept = {name for name in ("region", "industry") if name in features}
+    kept = {name for name in _DESCRIPTION if name in features} - {"name"}
     # Beside other tables, a statement's type is more likely "audited" than "lender".
     kept |= set() if FLAT in tables else {"type"}
     return tuple(name for name in _DESCRIPTION if name not in kept)
