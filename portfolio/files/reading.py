@@ -142,11 +142,10 @@ def read_side_table(
     reader = Reader(options, Headers(options, problems, {}), finder.manifest, None, problems)
     sheet = reader.load(candidate, FLAT, layout)
     columns = reader.headers.name(FLAT, layout, sheet)
-    for name in _SIDE_AMOUNTS:
-        if name in columns and name in layout.columns and _IN_PER_CENT.search(columns[name].header):
-            advice = " Put percentages in a column named `share`." * ("share" in layout.columns)
-            fault = f"Its header says per cent, but `{name}` is an amount of money.{advice}"
-            problems.add(sheet.origin, fault, columns[name].header)
+    loss = columns.get("loss") if "loss" in layout.columns else None
+    if loss is not None and _IN_PER_CENT.search(loss.header):
+        fault = "`loss` is a sum of money. Put percentages in a column named `share`."
+        problems.add(sheet.origin, fault, loss.header)
     if others:
         columns = {_marked(name, columns, layout): column for name, column in columns.items()}
         names = [name for name in columns if name not in required and not gives_currencies(name)]

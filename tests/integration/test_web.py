@@ -208,7 +208,7 @@ def meet_it_on_the_other_screens(tab):
 def list_the_firms_in_default(tab):
     tab.page.get_by_label("Name or id", exact=True).fill("")
     tab.find("checkbox", "In default").check()
-    expect(tab.page.get_by_label("Standing")).to_have_value("")
+    expect(tab.page.get_by_label("Standing", exact=True)).to_have_value("")
     firms = tab.find("table", "Firms")
     expect(firms.locator("tbody tr").last).to_contain_text("In default")
     expect(firms.get_by_role("button", name="Exposure")).to_be_visible()
