@@ -75,7 +75,7 @@ class Run:
             "class weights": ("class-weights", train, None),
             "unweighted": ("unweighted", train, None),
             "paper preset": ("paper", train, None),
-            "flipped, ametaw": (None, noisy, trusted.states),
+            "flipped, ametaw": (None, noisy, clean),
             "flipped, unweighted": ("unweighted", noisy, None),
             "flipped, clean rows alone": ("unweighted", trusted, None),
         }
@@ -91,7 +91,7 @@ class Run:
         self, name: str, preset: str | None, train: Examples, trusted: np.ndarray | None
     ) -> Figures:
         model = AMetaW({"preset": preset}, seed=self._seed, device=self._device)
-        model.fit(self._panel, train, self._valid, trusted=trusted)
+        model.fit(self._panel, replace(train, trusted=trusted), self._valid)
         parts = model.by_learner(replace(self._panel, rows=self._judged))
         found = {name: self._figures(np.mean([*parts.values()], axis=0))}
         if len(parts) > 1:

@@ -98,8 +98,8 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         snapshot, rows = self._snapshot(frame)
         self.encoder_ = Encoder.fit(snapshot, rows.assign(label=labels).iloc[train])
         panel = self.encoder_.transform(snapshot, rows)
-        extra = {} if trusted is None else {"trusted": panel.rows[np.asarray(trusted, bool)]}
-        self.calibrator_, _ = fit_and_calibrate(model, panel, labels, train, valid, **extra)
+        sure = None if trusted is None else np.asarray(trusted, bool)
+        self.calibrator_, _ = fit_and_calibrate(model, panel, labels, train, valid, trusted=sure)
         self.model_ = model
         return panel
 

@@ -67,6 +67,8 @@ class ModelSpec:
     """It has `Model.episode`, and the settings `shots` and `queries`."""
     row_weights: bool = False
     """It has `Model.weights` and `Model.attributions`."""
+    reads_trusted: bool = False
+    """It reads `Examples.trusted`, unless its setting `trusted` is false."""
     monotone: bool = False
     """It has the setting `monotone`, under which it respects the known signs."""
     pretrained: bool = False
@@ -147,7 +149,7 @@ MODELS = {
         precedents=True,
         episodes=True,
     ),
-    "ametaw": _neural("neural.ametaw.model:AMetaW", row_weights=True),
+    "ametaw": _neural("neural.ametaw.model:AMetaW", row_weights=True, reads_trusted=True),
     "hgnn-ebp": _graph(
         "models.hgnn_ebp:HgnnEbp",
         "learns from the network",

@@ -15,7 +15,7 @@ from knockon.gnn.temporal.peers import peer_panel
 from knockon.modelling.bag import held_out, with_folds
 from knockon.modelling.study import Study
 from knockon.portfolio.snapshot import Snapshot
-from knockon.portfolio.tables import SPLITS
+from knockon.portfolio.tables import SPLITS, TRUSTED
 from knockon.portfolio.timeline.folds import deal
 from knockon.portfolio.timeline.splits import Split
 from knockon.tabular.contract import Examples
@@ -131,8 +131,18 @@ class Dataset:
         on = "cross_validation" if "cross_validation" in figures else on
         return {"judged_on": on, "threshold": threshold, **dict.fromkeys(SPLITS), **figures}
 
+    @property
+    def trusted(self) -> NDArray[np.bool_] | None:
+        """The rows whose labels the user is sure of. None if there are none."""
+        if TRUSTED not in self.rows:
+            return None
+        marked = ((self.rows[TRUSTED] == 1) & self.rows["label"].notna()).to_numpy()
+        return marked if marked.any() else None
+
     def examples(self, name: str) -> Examples:
-        return Examples(self.panel.rows[self.part(name)], self.labels(name))
+        rows, trusted = self.part(name), self.trusted
+        sure = None if trusted is None else trusted[rows]
+        return Examples(self.panel.rows[rows], self.labels(name), sure)
 
 
 def features_of(panel: Panel, rows: NDArray[np.bool_]) -> Iterator[tuple[str, np.ndarray]]:

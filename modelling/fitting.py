@@ -81,7 +81,7 @@ def fit_and_calibrate(
     """Fit `model`. Gives its calibrator, and the calibrated log-odds of all of `panel.rows`.
 
     `labels` go with those rows, and `train` and `valid` are masks or positions among them.
-    `options` go to `Model.fit`.
+    `options` go to `Model.fit`, but for `trusted`, a mask of the rows whose labels are sure.
     """
     _learn(model, panel, labels, train, valid, **options)
     raw = _finite(model, panel)
@@ -90,9 +90,17 @@ def fit_and_calibrate(
 
 
 def _learn(
-    model: Model, panel: Panel, labels: np.ndarray, *parts: np.ndarray, **options: Any
+    model: Model,
+    panel: Panel,
+    labels: np.ndarray,
+    *parts: np.ndarray,
+    trusted: NDArray[np.bool_] | None = None,
+    **options: Any,
 ) -> None:
-    train, valid = (Examples(panel.rows[i], labels[i].astype(np.int8)) for i in parts)
+    train, valid = (
+        Examples(panel.rows[i], labels[i].astype(np.int8), None if trusted is None else trusted[i])
+        for i in parts
+    )
     model.fit(panel, train, valid, **options)
 
 
@@ -131,7 +139,15 @@ def fit(
         model = model_class(recipe.model)(recipe.settings, seed=seed, device=device)
         progress(stage)
         kept = checkpoint(f".{fold}" * bool(fold))
-        _learn(model, dataset.panel, labels, *parts, monitor=monitor, checkpoint=kept)
+        _learn(
+            model,
+            dataset.panel,
+            labels,
+            *parts,
+            trusted=dataset.trusted,
+            monitor=monitor,
+            checkpoint=kept,
+        )
         return model
 
     if folds:

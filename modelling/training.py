@@ -37,6 +37,7 @@ from knockon.modelling.screening import screened
 from knockon.modelling.study import Policy, Recipe, Study
 from knockon.modelling.tasks import dataset_of, task_of
 from knockon.modelling.tasks.task import Release
+from knockon.modelling.trust import trust_notices
 from knockon.portfolio.errors import InputError
 from knockon.portfolio.snapshot import Snapshot
 from knockon.tabular.contract import Files
@@ -106,11 +107,14 @@ def train(
         "monotone": ensemble.monotone,
         **task.figures(release, challengers),
     }
+    notices = trust_notices(dataset, ensemble)
     if (most := np.bincount(dataset.labels("learned")).max()) > MOST_OF_A_CLASS:
-        fields["notices"] = [
+        notices += [
             f"{most:,} training rows have the same label. Trees and linear models learn from a "
             f"weighted sample of at most {MOST_OF_A_CLASS:,} of them. Every row is scored."
         ]
+    if notices:
+        fields["notices"] = notices
     if out_of_time:
         (earlier,) = fit_all(out_of_time, [recipe], host)
         anchor = anchor_for(release.policy.base_rate, out_of_time.labels("calibration"))

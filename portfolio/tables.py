@@ -50,6 +50,9 @@ RESERVED_COLUMNS = frozenset({"pd", "grade", "final_grade", "portfolio"})
 INPUT_PREFIX = "input_"
 """Goes in front of an input column that is named like an output."""
 
+TRUSTED = "trusted"
+"""A column that labels have only where it was given: 1 for a label that is sure to be right."""
+
 FROM_REGISTER = "from_register"
 """Names the public register that `enrich` took an entity, a statement or a relation from."""
 REGISTER_COLUMNS = (FROM_REGISTER, "sec_cik", "gleif_lei")

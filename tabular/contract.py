@@ -26,6 +26,8 @@ class Examples:
 
     states: States
     labels: NDArray[np.int8]
+    trusted: NDArray[np.bool_] | None = None
+    """Whose labels are sure. None if the data marks no label so, among these or any others."""
 
     @property
     def log_odds(self) -> float:

@@ -29,7 +29,8 @@ def thinned(
         kept = random.permutation(rows)[:most_per_class]
         weights[kept] = len(rows) / len(kept)
     chosen = weights > 0
-    return Examples(states[chosen], labels[chosen]), weights[chosen]
+    trusted = None if examples.trusted is None else examples.trusted[order][chosen]
+    return Examples(states[chosen], labels[chosen], trusted), weights[chosen]
 
 
 def evenly_spaced(rows: np.ndarray, most: int) -> np.ndarray:

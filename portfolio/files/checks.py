@@ -13,7 +13,7 @@ from knockon.portfolio.files.problems import counted, listing, quote
 from knockon.portfolio.files.roles import MOST_SUGGESTED
 from knockon.portfolio.files.sheet import Suggestion
 from knockon.portfolio.files.table import Table
-from knockon.portfolio.tables import LAYOUTS, RESERVED_RELATIONS, Kind
+from knockon.portfolio.tables import LAYOUTS, RESERVED_RELATIONS, TRUSTED, Kind
 from knockon.portfolio.timeline.days import TIME_ZONES
 
 YEARS = range(1700, 2200)
@@ -115,7 +115,14 @@ def _check_labels(table: Table) -> None:
     what = "for this date" if dated.any() else "too"
     moved = repeated & ~table.frame.duplicated([*key, "split"] if "split" in table else key)
     table.reject(moved, "id", f"is in another split in an earlier row {what}. Keep it in one.")
-    table.reject(repeated & ~moved, "id", f"has a label in an earlier row {what}. Keep one.")
+    same = [name for name in (*key, "split", "label") if name in table]
+    torn = table.frame.duplicated(same) & ~table.frame.filter([*same, TRUSTED]).duplicated()
+    table.reject(
+        repeated & torn, "id", f"has another `trusted` in an earlier row {what}. Keep one."
+    )
+    table.reject(
+        repeated & ~moved & ~torn, "id", f"has a label in an earlier row {what}. Keep one."
+    )
 
 
 def _check_ids(table: Table) -> None:

@@ -20,7 +20,7 @@ from knockon.portfolio.files.options import ReadOptions, map_option
 from knockon.portfolio.files.problems import Mask, counted, flag, listing
 from knockon.portfolio.files.settling import Spelled, bounded, settle
 from knockon.portfolio.files.sheet import Sheet
-from knockon.portfolio.tables import ENTITY_TYPES, SPLITS, Kind, Layout
+from knockon.portfolio.tables import ENTITY_TYPES, SPLITS, TRUSTED, Kind, Layout
 
 _IDS = ("id", "source", "target", "beneficiary", "entity", "key")
 _LABELS_REMEMBERED = 100
@@ -74,6 +74,8 @@ class Converter:
     def _convert(self, field: Field, cells: pa.Array, kind: Kind | None) -> tuple[Kind, Values]:
         if field.role == "label":
             return Kind.NUMBER, self._labels(field, cell.narrow(cell.trim(cell.to_text(cells))))
+        if field.role == TRUSTED:
+            return Kind.NUMBER, _trust(field, cell.narrow(cell.trim(cell.to_text(cells))))
         if kind is Kind.NUMBER and cell.is_numeric(cells):
             exact = cells.cast(pa.string()) if pa.types.is_decimal(cells.type) else cells
             numbers = exact.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
@@ -220,6 +222,19 @@ class Converter:
     def _require(self, field: Field, present: Mask) -> None:
         if field.role in self._layout.required:
             field.reject(~present, f"has no value. Every row needs its {field.name}.")
+
+
+def _trust(field: Field, text: pa.Array) -> NDArray[np.float64]:
+    text = cell.blank(text, cell.among(text, cell.NO_VALUE))
+    distinct = cell.Distinct.of(text)
+    marks = distinct.spread([vocabulary.trust(value) for value in distinct.values], "float64")
+    field.reject(
+        cell.filled(text) & np.isnan(marks),
+        "does not say whether the label is sure. Write yes, no or nothing. If the column means "
+        f"something else, rename it, as with {flag('--map', f'trust_level={field.header}')}.",
+        text,
+    )
+    return marks
 
 
 def _has_dates_and_zeros(text: pa.Array) -> bool:

@@ -12,7 +12,7 @@ from knockon.portfolio.files.problems import listing, quote
 from knockon.portfolio.files.table import Table
 from knockon.portfolio.money import AMOUNTS, Money, Unit, rescaled
 from knockon.portfolio.periods import MONTHS
-from knockon.portfolio.tables import LAYOUTS, Kind
+from knockon.portfolio.tables import LAYOUTS, TRUSTED, Kind
 
 IMPLAUSIBLE = 30
 """No typical loan is this many times its borrower's assets."""
@@ -175,7 +175,7 @@ def _other_numbers(name: str, table: Table) -> list[str]:
     """The numeric features that a unit given for the whole table may or may not hold for."""
     if name not in LAYOUTS or all(stated.own for stated in table.amounts.values()):
         return []
-    known = {*table.amounts, *LAYOUTS[name].columns, MONTHS}
+    known = {*table.amounts, *LAYOUTS[name].columns, MONTHS, TRUSTED}
     return [
         column
         for column, kind in table.kinds.items()

@@ -10,10 +10,11 @@ from knockon.portfolio.files.names import FLAT
 from knockon.portfolio.files.problems import counted, listing, quote
 from knockon.portfolio.files.sheet import Column
 from knockon.portfolio.files.table import Table
-from knockon.portfolio.tables import LAYOUTS, Kind, Layout
+from knockon.portfolio.tables import LAYOUTS, TRUSTED, Kind, Kinds, Layout
 
 _FIGURE = re.compile(r"-?\d[\d.,/-]*%?")
-_OUTCOME = {"label": Kind.NUMBER, "split": Kind.CATEGORY}
+_TRUST = {TRUSTED: Kind.NUMBER}
+_OUTCOME = {"label": Kind.NUMBER, "split": Kind.CATEGORY, **_TRUST}
 _DESCRIPTION = dict(LAYOUTS["entities"].optional)
 
 FLAT_LAYOUT = Layout({}, {**LAYOUTS["statements"].columns, **_DESCRIPTION, **_OUTCOME})
@@ -36,7 +37,7 @@ def widened(table: str, describing: Iterable[str]) -> Layout:
     """A table's layout, with the columns that it may carry for another and are never features."""
     layout = LAYOUTS[table]
     described = {name: _DESCRIPTION[name] for name in describing}
-    guests = {"entities": _OUTCOME, "statements": {**_OUTCOME, **described}}
+    guests = {"entities": _OUTCOME, "statements": {**_OUTCOME, **described}, "labels": _TRUST}
     return Layout(layout.required, {**layout.optional, **guests.get(table, {})})
 
 
@@ -45,6 +46,17 @@ def flat_layout(names: set[str]) -> tuple[str, Layout]:
     table = "statements" if "date" in names else "entities"
     required = {name: kind for name, kind in LAYOUTS[table].required.items() if name in names}
     return table, Layout(required, {**LAYOUTS[table].optional, **_DESCRIPTION, **_OUTCOME})
+
+
+def keeps_trusted(table: str, settled: Kinds) -> bool:
+    """Whether a portfolio already has a plain column of that name there, which then stays one."""
+    if table == "labels":
+        return settled.get(table, {}).get(TRUSTED, Kind.NUMBER) is not Kind.NUMBER
+    return table in ("entities", "statements") and TRUSTED in settled.get(table, ())
+
+
+def without_trusted(layout: Layout) -> Layout:
+    return replace(layout, optional={n: k for n, k in layout.optional.items() if n != TRUSTED})
 
 
 def lacks_header(columns: Mapping[str, Column]) -> bool:
@@ -60,22 +72,23 @@ def numbered(table: Table) -> Table:
     return replace(table.with_values("id", ids), kinds={"id": Kind.TEXT, **table.kinds})
 
 
-def take_labels(name: str, tables: dict[str, Table]) -> None:
+def take_labels(name: str, tables: dict[str, Table], settled: Kinds) -> None:
     """Move the labels out of the entities or statements, into a table of their own."""
     table = tables[name]
+    moved = [column for column in _OUTCOME if column != TRUSTED or not keeps_trusted(name, settled)]
     if "label" in table and "labels" not in tables:
         dates = ["date"] if name == "statements" else []
-        labels = table.select(["id", *dates, *_OUTCOME])
+        labels = table.select(["id", *dates, *moved])
         # A restated row repeats its label, and a repeated row is reported once, for its own table.
         tables["labels"] = replace(
             labels, frame=labels.frame.drop_duplicates(), notes=[], suggestions=[]
         )
     else:
-        for column in _OUTCOME:
+        for column in moved:
             if column in table:
                 why = "labels are given elsewhere" if "labels" in tables else "there are no labels"
                 table.notes.append(f"Left out {quote(table.headers[column])}: {why}.")
-    tables[name] = table.select(column for column in table.kinds if column not in _OUTCOME)
+    tables[name] = table.select(column for column in table.kinds if column not in moved)
 
 
 def take_descriptions(tables: dict[str, Table], describing: Iterable[str]) -> Table:

@@ -28,7 +28,15 @@ from knockon.portfolio.files.roles import Roles, Setting, best
 from knockon.portfolio.files.sheet import Column, Sheet
 from knockon.portfolio.files.units import split_header
 from knockon.portfolio.money import AMOUNTS
-from knockon.portfolio.tables import INPUT_PREFIX, LAYOUTS, RESERVED_COLUMNS, Kind, Kinds, Layout
+from knockon.portfolio.tables import (
+    INPUT_PREFIX,
+    LAYOUTS,
+    RESERVED_COLUMNS,
+    TRUSTED,
+    Kind,
+    Kinds,
+    Layout,
+)
 
 _ALIASES = {
     "startdate": "start",
@@ -46,7 +54,7 @@ _TIERS = {
 }
 _UNNAMED = re.compile(r"(Unnamed: \d+)?")
 _ALONE = Setting()
-_NEVER_FEATURES = ("id", "key", "label", "split", "name")
+_NEVER_FEATURES = ("id", "key", "label", "split", TRUSTED, "name")
 
 
 @dataclass(eq=False)
@@ -96,7 +104,7 @@ class Headers:
     def __init__(self, options: ReadOptions, problems: Problems, settled: Kinds) -> None:
         """The `settled` columns are stored or were exported, so they keep their names."""
         self.options = options
-        self._settled = settled
+        self.settled = settled
         self._problems = problems
         self._seen: list[str] = []
         self._maps = [
@@ -209,7 +217,7 @@ class Headers:
         present = mapped | {spelled.get(squash(column.header)) for column in columns}
         present |= {to_name(column.header) for column in columns}
         free = [column for column in columns if column not in named.values()]
-        usual = _Usual(table, self._settled, present, [column.header for column in free])
+        usual = _Usual(table, self.settled, present, [column.header for column in free])
         unnamed_first = None
         for column in free:
             header = column.header.strip()

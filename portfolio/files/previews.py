@@ -7,7 +7,7 @@ from knockon.portfolio.files.cells import Distinct
 from knockon.portfolio.files.flat import FLAT_LAYOUT, widened
 from knockon.portfolio.files.names import FLAT, NAMED, to_name
 from knockon.portfolio.files.sheet import Column, Sheet, Suggestion, spell
-from knockon.portfolio.tables import INPUT_PREFIX, Kind
+from knockon.portfolio.tables import INPUT_PREFIX, TRUSTED, Kind
 
 ROWS_SHOWN = 5
 CHARACTERS_SHOWN = 200
@@ -96,7 +96,7 @@ def sheet_preview(
 
 def _as_feature(header: str) -> str:
     own = to_name(header)
-    return INPUT_PREFIX + own if own in NAMED else own
+    return INPUT_PREFIX + own if own in (*NAMED, TRUSTED) else own
 
 
 def _first(column: Column) -> list[str]:

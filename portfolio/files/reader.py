@@ -33,7 +33,7 @@ from knockon.portfolio.files.stacked import with_whole_headers
 from knockon.portfolio.files.synonyms import IDENTIFIERS
 from knockon.portfolio.files.table import Stated, Table
 from knockon.portfolio.money import AMOUNTS
-from knockon.portfolio.tables import LAYOUTS, Kind, Layout
+from knockon.portfolio.tables import LAYOUTS, TRUSTED, Kind, Layout
 
 Watcher = Callable[[SheetPreview], None]
 """Is shown each sheet again whenever reading it has got further."""
@@ -84,6 +84,12 @@ class Reader:
         if is_flat:
             name, layout = flat.flat_layout(set(columns))
             self._check_has_header(sheet, columns)
+        if TRUSTED in columns and flat.keeps_trusted(name, self.headers.settled):
+            layout = flat.without_trusted(layout)
+            sheet.notes.append(
+                f"{quote(columns[TRUSTED].header)} stays a column of the {name}, as the portfolio "
+                "has it, and marks no label as sure."
+            )
         by_key = self.stored is not None and name == "relations" and "key" in columns
         table = self.convert(sheet, columns, name, _BY_KEY if by_key else layout)
         for column in layout.required if by_key else ():

@@ -30,7 +30,7 @@ from knockon.portfolio.files.sources import Candidate, Finder, Source
 from knockon.portfolio.files.table import Summary, Table
 from knockon.portfolio.matching.known import NOTHING_KNOWN, Known, Matches
 from knockon.portfolio.money import Unit
-from knockon.portfolio.tables import LAYOUTS, Kind, Layout, Tables, conform
+from knockon.portfolio.tables import LAYOUTS, Kind, Kinds, Layout, Tables, conform
 
 _NO_OPTIONS = ReadOptions()
 _UNKNOWN = Unit()
@@ -81,7 +81,7 @@ def read_tables(
         money = money if stored else replace(money, converted=finder.manifest.money.converted)
     else:
         tables = {name: _as_meant(name, table) for name, table in tables.items()}
-    described = _regroup(tables, reader.describing)
+    described = _regroup(tables, reader.describing, settled)
     ids = stored.ids if stored else None
     matches, notes = references.link(
         tables,
@@ -210,11 +210,11 @@ def _note_codes(tables: dict[str, Table], validated: Tables) -> None:
             )
 
 
-def _regroup(tables: dict[str, Table], describing: tuple[str, ...]) -> Table | None:
+def _regroup(tables: dict[str, Table], describing: tuple[str, ...], settled: Kinds) -> Table | None:
     """Move columns to the tables that they belong to. Returns what statements say of entities."""
     for name in ("statements", "entities"):
         if name in tables:
-            flat.take_labels(name, tables)
+            flat.take_labels(name, tables, settled)
     if "statements" not in tables:
         return None
     described = flat.take_descriptions(tables, describing)

@@ -11,7 +11,7 @@ from knockon.portfolio.files.problems import flag, listing, pair, quote, refusal
 from knockon.portfolio.files.reshaping import Long, melted, periods_across, pivoted
 from knockon.portfolio.files.roles import share_repeated
 from knockon.portfolio.files.sheet import Column, Sheet
-from knockon.portfolio.tables import LAYOUTS
+from knockon.portfolio.tables import LAYOUTS, TRUSTED
 
 EDGE_LIST_COLUMNS = 8
 """In a wider table, "Source" and "Target" are more likely a feature and a label."""
@@ -39,7 +39,8 @@ def table_alone(headers: Headers, sheet: Sheet, title: str, appending: bool) -> 
     possible = {
         "events": resembled == "events",
         "transactions": resembled == "transactions",
-        "labels": {squash(header) for header in titles} <= {"", *LAYOUTS["labels"].columns},
+        "labels": {squash(header) for header in titles}
+        <= {"", *flat.widened("labels", ()).columns},
     }
     fitting = (name for name in possible if headers.is_header(name, LAYOUTS[name], titles))
     return next((name for name in fitting if possible[name]), FLAT)
@@ -62,7 +63,7 @@ def table_among_others(headers: Headers, sheet: Sheet, title: str) -> str | None
         return None
     if any(column.is_called(synonyms.OF_EVENTS["type"]) for column in others):
         return "events"
-    if label and all(column.is_called(["split"]) for column in others):
+    if label and all(column.is_called(["split", TRUSTED]) for column in others):
         return "labels"
     has_items = any(item_named(column.header) for column in others)
     if (date and has_items) or any(map(_lists_items, _called(sheet, synonyms.ITEM_NAMES))):

@@ -8,16 +8,19 @@ from knockon.portfolio.files.names import squash, to_name
 from knockon.portfolio.tables import ENTITY_TYPES, TYPE_SEPARATOR
 
 _FAILURES = ("default", "defaulted", "fail", "fails", "failed", "bankrupt", "insolvent")
-_FAILS = (
-    *("1", "yes", "y", "true", "t", "ja", "oui", "sí", "si", "wahr", "vrai", "是", "违约"),
-    *(*_FAILURES, "bad", "fraud"),
-)
+_YES = ("1", "yes", "y", "true", "t", "ja", "oui", "sí", "si", "wahr", "vrai", "是")
+_NO = ("0", "no", "n", "false", "f", "nein", "non", "falsch", "faux", "否")
+_FAILS = (*_YES, *_FAILURES, "违约", "bad", "fraud")
 _SURVIVES = (
-    *("0", "no", "n", "false", "f", "nein", "non", "falsch", "faux", "否", "未违约"),
+    *(*_NO, "未违约"),
     *("nondefault", "nodefault", "performing", "alive", "survived", "active", "healthy"),
     *("nonbankrupt", "solvent", "good", "legitimate"),
 )
 _OUTCOMES = {**dict.fromkeys(_FAILS, 1.0), **dict.fromkeys(_SURVIVES, 0.0)}
+_TRUST = {
+    **dict.fromkeys((*_YES, "trusted", "✓", "✔"), 1.0),
+    **dict.fromkeys((*_NO, "untrusted", "nottrusted"), 0.0),
+}
 
 _SPLITS = {
     **dict.fromkeys(("train", "training"), "train"),
@@ -54,6 +57,10 @@ def likely_failure(by_frequency: Sequence[str]) -> str:
     """The label to suggest as the failing one: a known word for it, or else the rarest."""
     known = (value for value in by_frequency if _OUTCOMES.get(label_word(value)) == 1)
     return next(known, by_frequency[-1])
+
+
+def trust(value: str) -> float | None:
+    return _TRUST.get(label_word(value))
 
 
 def split_name(value: str) -> str | None:

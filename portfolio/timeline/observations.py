@@ -6,6 +6,7 @@ An observation is a row of:
 - `moment`: the day that the row is as of. It sees every fact known on that day.
 - `label`: 1 if the firm defaults in (moment, moment + horizon], 0 if not, NaN if unknown.
 - `split`: the part that the user assigned it to, if any.
+- `trusted`: 1 if the user is sure of the label.
 - `label_dated`: False where the label came without a date, so that time cannot order it.
 """
 
@@ -20,6 +21,7 @@ from knockon.portfolio.sources.marks import added_parents
 from knockon.portfolio.standing import PERFORMING, standing
 from knockon.portfolio.tables import (
     ENTITY_TYPES,
+    TRUSTED,
     TYPE_SEPARATOR,
     Kind,
     among,
@@ -44,6 +46,7 @@ _COLUMNS = {
     "moment": Kind.DATE,
     "label": Kind.NUMBER,
     "split": Kind.CATEGORY,
+    TRUSTED: Kind.NUMBER,
 }
 
 
@@ -263,6 +266,8 @@ def _with_outcomes(
 def _with_labels(
     snapshot: Snapshot, filed: pd.DataFrame, labels: pd.DataFrame, horizon: pd.DateOffset
 ) -> pd.DataFrame:
+    if snapshot.kinds["labels"].get(TRUSTED) is not Kind.NUMBER:
+        labels = labels.drop(columns=TRUSTED, errors="ignore")
     dated, undated = labels[labels["date"].notna()], labels[labels["date"].isna()]
     placed = _placed(snapshot, filed, undated, horizon)
     survivors = placed[~among(placed["id"], filed["id"]) & (placed["label"] == 0)]

@@ -27,7 +27,8 @@ NOISY = Examples(TRAIN.states, TRAIN.labels ^ FLIPPED)
 
 def fitted(train=TRAIN, trusted=None, device="cpu", **settings):
     model = AMetaW({"epochs": 10, "width": 16, **settings}, device=device)
-    model.fit(PANEL, train, VALID, trusted=trusted)
+    sure = None if trusted is None else np.isin(train.states, trusted)
+    model.fit(PANEL, replace(train, trusted=sure), VALID)
     return model
 
 
@@ -130,8 +131,12 @@ def test_every_fold_has_whole_firms_and_a_failure():
 
 
 def test_it_refuses_a_meta_set_of_one_class_and_indicators_without_inputs():
-    with pytest.raises(InputError, match="meta set"):
-        fitted(trusted=TRAIN.states[TRAIN.labels == 0][:20])
+    survivors = TRAIN.states[TRAIN.labels == 0][:20]
+    with pytest.raises(InputError, match=r"have 0 failures and 20 survivors.*Mark more"):
+        fitted(trusted=survivors)
+    with pytest.raises(InputError, match=r"have 0 and 0.*Mark fewer"):
+        fitted(trusted=TRAIN.states)
+    fitted(trusted=survivors, preset="class-weights", learner="mlp", epochs=1)
     with pytest.raises(InputError, match="none of the indicators"):
         fitted(features="indicators")
 

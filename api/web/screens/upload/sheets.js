@@ -11,6 +11,7 @@ const LEFT_OUT = ":out";
 const TABLES = ["entities", "statements", "relations", "events", "labels", "transactions"];
 const MEANINGS = {
   label: "whether it failed",
+  trusted: "the label is sure",
   date: "of the figures",
   source: "lender, seller",
   target: "borrower, buyer",

@@ -1,5 +1,6 @@
 """`ametaw` under the model contract."""
 
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -65,12 +66,11 @@ class AMetaW(Model):
         valid: Examples,
         monitor: Monitor = unwatched,
         checkpoint: Checkpoint = NO_CHECKPOINT,
-        *,
-        trusted: States | None = None,
     ) -> None:
-        """`trusted` names training states whose labels are sure. They are then the meta set."""
+        """Any `train.trusted` are the meta set."""
         require_both_outcomes(train, valid)
         settings, rate = self.settings, train.labels.mean()
+        train = train if settings.trusted else replace(train, trusted=None)
         train, _ = thinned(train, MOST_PER_CLASS, self.seed)
         valid, _ = thinned(valid, MOST_VALID_PER_CLASS, self.seed)
         indicators = Indicators.fit(panel, train.states, alone=settings.features == "indicators")
@@ -88,9 +88,11 @@ class AMetaW(Model):
             nonlocal in_time
             return (in_time := monitor(step))
 
-        meta = meta_sets(panel, train, trusted, settings, self.seed)
+        meta = meta_sets(panel, train, settings, self.seed)
         start = target if settings.balanced_start else rate
-        chosen = settings if trusted is None else settings.model_copy(update={"meta_loss": "log"})
+        chosen = (
+            settings if train.trusted is None else settings.model_copy(update={"meta_loss": "log"})
+        )
         factors = self._fit_networks(panel, train, valid, meta, start, chosen, watched, checkpoint)
         weights = factors * _class_weights(train.labels, start)
         self._rows = {

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, ValidationInfo, field_validator
 
 from knockon.tabular.contract import Settings
 
@@ -34,6 +34,14 @@ class AMetaWSettings(Settings):
     look_ahead: float = Field(0.05, gt=0, le=10, description="The rate of the trial step.")
     weight_rate: float = Field(0.15, gt=0, le=10, description="How fast the weights move.")
     ceiling: float | None = Field(2, ge=1, description="In multiples of a row's first weight.")
+    trusted: bool = Field(
+        True, validate_default=True, description="False ignores which labels are marked as trusted."
+    )
+
+    @field_validator("trusted")
+    @classmethod
+    def _only_for_learned_weights(cls, trusted: bool, others: ValidationInfo) -> bool:
+        return trusted and others.data.get("weighting") == "learned"
 
 
 PRESETS: dict[str, dict[str, Any]] = {

@@ -13,7 +13,7 @@ from knockon.tabular.contract import Checkpoint, Examples, Monitor
 from knockon.tabular.models.neural.ametaw.network import BatchPass, Mlp
 from knockon.tabular.models.neural.ametaw.settings import AMetaWSettings
 from knockon.tabular.models.neural.epochs import Stopping, Training, Validation
-from knockon.tabular.panel import Panel, States
+from knockon.tabular.panel import Panel
 
 FEWEST_STEPS = 4
 LEAST_SHARE = 0.25
@@ -125,22 +125,34 @@ class ReweightingTrainer:
 
 
 def meta_sets(
-    panel: Panel, train: Examples, trusted: States | None, settings: AMetaWSettings, seed: int
+    panel: Panel, train: Examples, settings: AMetaWSettings, seed: int
 ) -> NDArray[np.bool_]:
     """[members, rows] The trusted rows, or else for each member its own fold of the firms."""
     members, labels = settings.members, train.labels
     if settings.weighting != "learned":
         return np.zeros((members, len(labels)), dtype=bool)
-    if trusted is None:
+    if train.trusted is None:
         fold, folds = folds_by_firm(panel.entity[train.states], labels, settings.folds, seed)
         meta = fold == np.arange(members)[:, None] % folds
     else:
-        meta = np.tile(np.isin(train.states, trusted), (members, 1))
+        _require_both_kinds(labels, train.trusted)
+        meta = np.tile(train.trusted, (members, 1))
     if any(len(np.unique(labels[part])) < 2 for part in (*meta, *~meta)):
         raise InputError(
             "The meta set and the other training rows each need a failure and a survivor."
         )
     return meta
+
+
+def _require_both_kinds(labels: NDArray[np.int8], trusted: NDArray[np.bool_]) -> None:
+    sure, others = (np.bincount(labels[part], minlength=2) for part in (trusted, ~trusted))
+    if not (sure.all() and others.all()):
+        remedy = "Mark fewer" if sure.all() else "Mark more"
+        raise InputError(
+            f"The trusted training rows, which are the meta set, have {sure[1]:,} failures and "
+            f"{sure[0]:,} survivors. The others, which they weigh, have {others[1]:,} and "
+            f"{others[0]:,}. Each needs both. {remedy} labels as trusted, or set trusted=false."
+        )
 
 
 def folds_by_firm(
