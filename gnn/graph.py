@@ -1,4 +1,4 @@
-"""A panel as a DGL heterograph, and the neighbourhoods that models read from it."""
+"""A panel as a DGL graph, and the neighbourhoods that models read from it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,53 +10,10 @@ from numpy.typing import NDArray
 from knockon.gnn.backend import dgl
 from knockon.gnn.layers.block import Block
 from knockon.portfolio.tables import ENTITY_TYPES
+from knockon.tabular.features import keys
 from knockon.tabular.panel import Panel, States
 
 EVERY_NEIGHBOUR = -1
-
-
-def to_heterograph(panel: Panel) -> dgl.DGLGraph:
-    """The panel's states as nodes of the four entity types, with its edges typed by relation.
-
-    `ndata["state"]` is each node's state in the panel and `edata["row"]` each edge's row in
-    `panel.edges`. Isolated states are kept, and so are entity types without a member.
-    """
-    edges, types = panel.edges, len(ENTITY_TYPES)
-    members, node = _number_within_types(panel)
-    shape = (max(len(panel.relations), 1), types, types)
-    kind = (edges.relation.astype(np.int32) * types + panel.entity_type[edges.source]) * types
-    kind += panel.entity_type[edges.target]
-    rows = {}
-    for code in np.flatnonzero(np.bincount(kind)):
-        relation, source, target = np.unravel_index(code, shape)
-        name = (ENTITY_TYPES[source], panel.relations[relation], ENTITY_TYPES[target])
-        rows[name] = np.flatnonzero(kind == code).astype(np.int32)
-    # DGL cannot make a graph without an edge type.
-    rows = rows or {(ENTITY_TYPES[0], "unrelated", ENTITY_TYPES[0]): np.empty(0, np.int32)}
-    graph = dgl.heterograph(
-        {
-            name: tuple(torch.from_numpy(node[end[row]]) for end in (edges.source, edges.target))
-            for name, row in rows.items()
-        },
-        num_nodes_dict={name: len(states) for name, states in members.items()},
-        idtype=torch.int32,
-    )
-    for entity_type, states in members.items():
-        graph.nodes[entity_type].data["state"] = torch.from_numpy(states)
-    for name, row in rows.items():
-        graph.edges[name].data["row"] = torch.from_numpy(row)
-    return graph
-
-
-def _number_within_types(panel: Panel) -> tuple[dict[str, States], NDArray[np.int32]]:
-    """The states of each entity type, and each state's number among those of its type."""
-    members = {
-        name: np.flatnonzero(panel.entity_type == code) for code, name in enumerate(ENTITY_TYPES)
-    }
-    node = np.empty(len(panel.entity_type), np.int32)
-    for states in members.values():
-        node[states] = np.arange(len(states))
-    return members, node
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,17 +25,38 @@ class Neighbourhood:
 
 
 class Graph:
-    """Draws blocks from a panel's heterograph on the CPU and puts them on `device`.
+    """Draws blocks from a panel on the CPU and puts them on `device`.
 
+    In its DGL graph, edges run into *groups*: one for each target, relation and type of source.
+    That samples as a heterograph does, without DGL's cost for each type of edge in each draw.
     Unless it is `typed`, its blocks show all relations as one.
     """
 
     def __init__(self, panel: Panel, device: str = "cpu", typed: bool = True) -> None:
         self.panel, self.device, self.typed = panel, device, typed
         self.in_degree = np.bincount(panel.edges.target, minlength=len(panel.entity))
-        self._heterograph = to_heterograph(panel).formats("csc")
-        _, self._node = _number_within_types(panel)
+        self._degree = _degrees(panel)
+        self._group_edges()
         self._position = np.empty(len(panel.entity), np.int64)
+
+    def _group_edges(self) -> None:
+        edges, count = self.panel.edges, len(self.in_degree)
+        kinds = relation_count(self.panel, typed=True) * len(ENTITY_TYPES)
+        key = edges.target * np.int64(kinds) + edges.relation * np.int64(len(ENTITY_TYPES))
+        key += self.panel.entity_type[edges.source]
+        order = np.argsort(key, kind="stable").astype(np.int32)
+        key = key[order]
+        bounds = np.append(np.flatnonzero(keys.run_starts(key)), len(key)).astype(np.int32)
+        self._first_group = key[bounds[:-1]].searchsorted(np.arange(count + 1) * kinds)
+        self._group_size = np.diff(bounds)
+        columns = tuple(
+            map(torch.from_numpy, (bounds, edges.source[order].astype(np.int32), order))
+        )
+        self._groups = dgl.heterograph(
+            {("state", "into", "group"): ("csc", columns)},
+            {"state": count, "group": len(self._group_size)},
+            idtype=torch.int32,
+        )
 
     def reach(self, states: States, hops: int) -> States:
         """These states and all that they hear from within `hops`, in ascending order."""
@@ -104,7 +82,7 @@ class Graph:
     def block(self, targets: States, fanout: int = EVERY_NEIGHBOUR) -> tuple[States, Block]:
         """The edges into distinct `targets`, and the states that its sources stand for.
 
-        Each target keeps at most `fanout` edges of each of the heterograph's edge types.
+        Each target keeps at most `fanout` edges of each of its groups.
         """
         edges, position = self.panel.edges, self._position
         rows, stands_for = self._edges_into(targets, fanout)
@@ -124,6 +102,7 @@ class Graph:
             targets=len(targets),
             relations=relation_count(self.panel, self.typed),
             entity_type=self._tensor(self.panel.entity_type[states]),
+            degree=self._tensor(self._degree[states]),
             source=self._tensor(position[source[order]]),
             target=self._tensor(target[order]),
             relation=self._tensor(relation[order]),
@@ -136,29 +115,26 @@ class Graph:
         self, targets: States, fanout: int
     ) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
         """Rows of `panel.edges`, and how many edges each of them was drawn in place of."""
-        rows, stands_for = [np.empty(0, np.int32)], [np.empty(0, np.float32)]
-        if self.in_degree[targets].any():
-            types = self.panel.entity_type[targets]
-            seeds = {
-                name: torch.from_numpy(self._node[targets[types == code]])
-                for code, name in enumerate(ENTITY_TYPES)
-            }
-            sample = dgl.sampling.sample_neighbors(
-                self._heterograph, seeds, fanout, copy_ndata=False
-            )
-            for name in sample.canonical_etypes:
-                drawn = sample.edges[name].data["row"].numpy()
-                rows.append(drawn)
-                if fanout == EVERY_NEIGHBOUR or not len(drawn):
-                    stands_for.append(np.ones(len(drawn), np.float32))
-                else:
-                    nodes = torch.from_numpy(self._node[self.panel.edges.target[drawn]])
-                    degrees = self._heterograph.in_degrees(nodes, etype=name).numpy()
-                    stands_for.append(np.maximum(degrees / fanout, 1, dtype=np.float32))
-        return np.concatenate(rows), np.concatenate(stands_for)
+        _, groups = keys.spread(self._first_group[targets], self._first_group[targets + 1])
+        if not len(groups):
+            return np.empty(0, np.int32), np.empty(0, np.float32)
+        seeds = {"group": torch.from_numpy(groups.astype(np.int32))}
+        sample = dgl.sampling.sample_neighbors(self._groups, seeds, fanout)
+        size = self._group_size[sample.edges()[1].numpy()]
+        # A fanout of -1 takes every edge, and each then stands for itself.
+        return sample.edata[dgl.EID].numpy(), np.maximum(size / fanout, 1, dtype=np.float32)
 
     def _tensor(self, array: NDArray) -> torch.Tensor:
         return torch.from_numpy(array).to(self.device)
+
+
+def _degrees(panel: Panel) -> NDArray[np.float32]:
+    """From the features, since a panel lacks the edges into the states at the end of its reach."""
+    degrees = np.zeros(len(panel.entity), np.float32)
+    for feature, column in zip(panel.features, panel.values.T, strict=True):
+        if feature.name.startswith("degree."):
+            degrees += np.nan_to_num(column)
+    return degrees.clip(1)
 
 
 def relation_count(panel: Panel, typed: bool) -> int:

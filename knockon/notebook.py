@@ -65,7 +65,7 @@ def to_dgl(
     """
     import torch
 
-    from knockon.gnn.graph import to_heterograph
+    from knockon.gnn.heterograph import to_heterograph
 
     study, snapshot = _study(horizon, exclude), _of_firms(portfolio, as_of, horizon)
     rows, panel, notices = featured(snapshot, study)

@@ -1,6 +1,6 @@
-"""One hop of message passing, flattened from the heterograph into typed arrays."""
+"""One hop of message passing, as typed arrays."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import torch
@@ -25,6 +25,7 @@ class Block:
     targets: int
     relations: int
     entity_type: Tensor  # [sources]
+    degree: Tensor  # [sources] counterparties in the whole book, at least 1
     source: Tensor  # [edges]
     target: Tensor  # [edges]
     relation: Tensor  # [edges]
@@ -67,6 +68,17 @@ class Block:
         return torch.bincount(self.slot_relation, minlength=self.relations).tolist()
 
     @cached_property
+    def contested(self) -> tuple[Tensor, "Block"]:
+        """The edges that share their slot with another, and the block of those alone.
+
+        Attention needs no others: most slots have one edge, whose weight is one.
+        """
+        slot = self._slots[1]
+        edges = (torch.bincount(slot)[slot] > 1).nonzero()[:, 0]
+        names = ("source", "target", "relation", "amount", "age", "stands_for")
+        return edges, replace(self, **{name: getattr(self, name)[edges] for name in names})
+
+    @cached_property
     def log_weight(self) -> Tensor:
         """[edges, 1] An edge weighs the square root of its amount, so that no one edge is all."""
         return (self._log_amount / 2 + self.stands_for.log())[:, None]
@@ -75,6 +87,12 @@ class Block:
     def target_shares(self) -> Tensor:
         """[edges, 1] Each edge's part of the weight into its target."""
         return self.to_targets.softmax(self.log_weight)
+
+    @cached_property
+    def symmetric_shares(self) -> Tensor:
+        """[edges, 1] Those, times the square root of the target's degree over the source's."""
+        ratio = self.degree[self.target] / self.degree[self.source]
+        return self.target_shares * ratio.sqrt()[:, None]
 
     @cached_property
     def slot_shares(self) -> Tensor:

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 import torch
 
-from knockon.gnn.graph import Graph, to_heterograph
+from knockon.gnn.graph import Graph
+from knockon.gnn.heterograph import to_heterograph
 from knockon.portfolio.tables import ENTITY_TYPES
 from tests.gnn.panels import edges_of, random_panel
 
