@@ -1,37 +1,42 @@
-"""Test accuracy of every model, as means over five seeds.
+"""Test accuracy of single models and their presets, as means over five seeds.
 
-    python -m benchmarks.accuracy PATH [--label COLUMN] [--only NAME ...] [--device cuda]
+    python -m benchmarks.accuracy PATH --only NAME ... [--against NAME] [--label COLUMN]
 
-It reads the test labels, so settle all settings first. Each fit is kept under `results/accuracy`,
-so a stopped run resumes, and processes with different `--seeds` or `--only` can share the work.
+A NAME is MODEL or MODEL.PRESET. It reads the test labels, so settle all settings first. Each fit is
+kept under `results/accuracy`, so a stopped run resumes, and processes with different `--seeds` or
+`--only` can share the work.
 """
 
 import argparse
+import sys
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import average_precision_score, roc_auc_score
+from scipy.stats import ttest_rel
+from sklearn.metrics import average_precision_score
 
-from benchmarks.accuracy_baselines import BASELINES
-from benchmarks.harness import RESULTS, timed
+from benchmarks import accuracy_baselines, temporal_baselines
+from benchmarks.harness import LONGEST_STEP_SECONDS, RESULTS, TIME_LIMIT_SECONDS, timed
+from knockon.evaluation.auc import area, paired_auc_test
 from knockon.evaluation.calibration import Calibrator
 from knockon.evaluation.metrics import clustering_scores
 from knockon.modelling.blending import blend_weights
-from knockon.modelling.candidates import candidates
-from knockon.modelling.catalogue import AUTO, MODELS, model_class
+from knockon.modelling.catalogue import BASELINE, MODELS, OWN_FEATURES, model_class
 from knockon.modelling.dataset import Dataset
-from knockon.modelling.ensemble import fit_all, weighted
+from knockon.modelling.ensemble import weighted
 from knockon.modelling.fitting import fit_and_calibrate
 from knockon.modelling.study import Recipe, Study
 from knockon.modelling.tasks import dataset_of
 from knockon.portfolio.files import ReadOptions, read_tables
 from knockon.portfolio.snapshot import Snapshot
 from knockon.tabular.device import resolve_device
-from knockon.tabular.panel import Panel
+
+BASELINES = accuracy_baselines.BASELINES | temporal_baselines.BASELINES
 
 Fit = dict[str, np.ndarray]
 """Calibrated `log_odds` for each of the dataset's rows, and any figures of the fit itself."""
@@ -44,101 +49,99 @@ def blended(log_odds: Mapping[str, np.ndarray], dataset: Dataset) -> np.ndarray:
     return calibrator.log_odds(weighted(log_odds, weights))
 
 
+def recipes() -> dict[str, Recipe]:
+    found = {name: Recipe(model=name) for name in (*MODELS, *BASELINES)}
+    for model in MODELS:
+        for preset in model_class(model).presets:
+            found[f"{model}.{preset}"] = Recipe(model=model, settings={"preset": preset})
+    return found | {OWN_FEATURES: Recipe(model=BASELINE, settings={"network": False})}
+
+
 class Trial:
     """One dataset, and the fits that have been made on it."""
 
-    name, baselines = "accuracy", BASELINES
+    def __init__(self, dataset: Dataset, folder: Path, device: str) -> None:
+        self.dataset, self._folder, self._device = dataset, folder, device
+        self._last_start = time.monotonic() + TIME_LIMIT_SECONDS - LONGEST_STEP_SECONDS
+        folder.mkdir(parents=True, exist_ok=True)
 
-    def __init__(self, path: Path, study: Study, device: str, label: str | None = None) -> None:
-        snapshot = Snapshot.from_tables(read_tables(path, ReadOptions(label=label)).tables)
-        self.dataset, self._device = dataset_of(snapshot, study), device
-        self.blends: Mapping[str, Sequence[str]] = {}
-        self.recipes = {AUTO: Recipe(), **candidates(Recipe(), self.dataset)}
-        for model in MODELS:
-            self.recipes[model] = Recipe(model=model)
-            for preset in model_class(model).presets:
-                self.recipes[f"{model}.{preset}"] = Recipe(model=model, settings={"preset": preset})
-        self.recipes |= {name: Recipe(model=name) for name in self.baselines}
-        self._folder = RESULTS / self.name / path.name
-        self._folder.mkdir(parents=True, exist_ok=True)
-
-    def summary(self, names: Sequence[str], seeds: Sequence[int]) -> str:
+    def summary(self, fits: Mapping[str, Sequence[Fit]], against: str) -> str:
+        """`p_firms` is DeLong's, on the seeds' mean scores. `p_seeds` takes the rows as given."""
+        test, labels = self.dataset.part("test"), self.dataset.labels("test")
+        figures = {name: pd.DataFrame(map(self._figures, each)) for name, each in fits.items()}
+        scores = {n: np.mean([fit["log_odds"][test] for fit in fits[n]], axis=0) for n in fits}
         rows = {}
-        for name in names:
-            figures = pd.DataFrame([self._figures(self.fit(name, seed)) for seed in seeds])
-            rows[name] = {"auc_sd": figures["auc"].std(), **figures.mean()}
+        for name, own in figures.items():
+            rows[name] = {**own.mean(), "auc_sd": own["auc"].std()}
+            if name != against:
+                firms, theirs = self.dataset.firms("test"), figures[against]["auc"]
+                paired = paired_auc_test(labels, scores[name], scores[against], groups=firms)
+                rows[name] |= {
+                    "lead": (own["auc"] - theirs).mean(),
+                    "p_firms": paired.p,
+                    "p_seeds": ttest_rel(own["auc"], theirs).pvalue,
+                }
         table = pd.DataFrame.from_dict(rows, orient="index")
         return table.to_string(float_format="%.4f", na_rep="")
 
-    def fit(self, name: str, seed: int) -> Fit:
-        """Of a recipe or a blend, from the disk if it has been made before."""
-        if name in self.blends:
-            fits = {member: self.fit(member, seed) for member in self.blends[name]}
-            log_odds = blended({each: fit["log_odds"] for each, fit in fits.items()}, self.dataset)
-            return {
-                "log_odds": log_odds,
-                "cpu_seconds": sum(f["cpu_seconds"] for f in fits.values()),
-            }
+    def fit(self, name: str, recipe: Recipe, seed: int) -> Fit:
+        """From the disk, if it has been made before."""
         path = self._folder / f"{name}.{seed}.npz"
         if not path.exists():
+            if time.monotonic() > self._last_start:
+                sys.exit(f"Out of time before {name}. Run the same command again to go on.")
             draft = path.with_suffix(".draft.npz")
-            fit = self._auto(seed) if name == AUTO else self._fitted(self.recipes[name], seed)
-            np.savez(draft, **fit)
+            np.savez(draft, **self._fitted(recipe, seed))
             draft.replace(path)
         with np.load(path) as saved:
             return dict(saved)
 
-    def panel_for(self, model: str) -> Panel:
-        return self.dataset.panel
-
-    def _auto(self, seed: int) -> Fit:
-        """Its scores on validation rows are out of fold, since its bags learn from them too."""
-        work = partial(fit_all, self.dataset, [Recipe(seed=seed, device=self._device)])
-        seconds, (ensemble,) = timed(work, time.process_time)
-        return {"log_odds": ensemble.log_odds, "cpu_seconds": seconds}
-
     def _fitted(self, recipe: Recipe, seed: int) -> Fit:
-        dataset, panel = self.dataset, self.panel_for(recipe.model)
-        kind = self.baselines.get(recipe.model) or model_class(recipe.model)
+        dataset, panel = self.dataset, self.dataset.panel
+        kind = BASELINES.get(recipe.model) or model_class(recipe.model)
         model = kind(recipe.settings, seed=seed, device=resolve_device(self._device))
         rows = dataset.rows["label"].to_numpy(), dataset.part("train"), dataset.part("valid")
         work = partial(fit_and_calibrate, model, panel, *rows)
         seconds, (_, log_odds) = timed(work, time.process_time)
         fit = {"log_odds": log_odds, "cpu_seconds": seconds}
         if recipe.model in MODELS and MODELS[recipe.model].embeddings:
-            embeddings = model.embed(panel)[dataset.part("test")]
-            fit |= clustering_scores(embeddings, dataset.labels("test"))
+            tested = replace(panel, rows=panel.rows[dataset.part("test")])
+            fit |= clustering_scores(model.embed(tested), dataset.labels("test"))
         return fit
 
     def _figures(self, fit: Fit) -> dict[str, float]:
-        log_odds = fit.pop("log_odds")
         valid, test = (
-            (self.dataset.labels(part), log_odds[self.dataset.part(part)])
+            (self.dataset.labels(part), fit["log_odds"][self.dataset.part(part)])
             for part in ("valid", "test")
         )
         return {
-            "valid_auc": roc_auc_score(*valid),
-            "auc": roc_auc_score(*test),
-            "average_precision": average_precision_score(*test),
-            **{figure: float(value) for figure, value in fit.items()},
+            "valid_auc": area(*valid),
+            "auc": area(*test),
+            "ap": average_precision_score(*test),
+            **{figure: float(value) for figure, value in fit.items() if figure != "log_odds"},
         }
 
 
 def main() -> None:
+    known = recipes()
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("path", type=Path)
+    parser.add_argument("--only", nargs="+", choices=known, required=True, metavar="NAME")
+    parser.add_argument("--against", choices=known, default=BASELINE, metavar="NAME")
     parser.add_argument("--label", help="the label column of a flat table")
-    parser.add_argument("--only", nargs="+", help="MODEL, MODEL.PRESET, or auto")
     parser.add_argument("--seeds", type=int, nargs="+", default=range(5))
     parser.add_argument("--device", default="cpu")
     arguments = parser.parse_args()
-    study = Study(cross_validated=False).for_training(AUTO)
-    trial = Trial(arguments.path, study, arguments.device, arguments.label)
-    known = list(trial.recipes)
-    names = arguments.only or known
-    if unknown := sorted(set(names) - set(known)):
-        parser.error(f"There is no {unknown[0]}. Choose from {', '.join(known)}.")
-    print(trial.summary(names, arguments.seeds))
+    asked = {name: known[name] for name in (arguments.against, *arguments.only)}
+    study = Study().for_recipes([each for each in asked.values() if each.model in MODELS])
+    tables = read_tables(arguments.path, ReadOptions(label=arguments.label)).tables
+    dataset = dataset_of(Snapshot.from_tables(tables), study)
+    trial = Trial(dataset, RESULTS / "accuracy" / arguments.path.name, arguments.device)
+    fits = {
+        name: [trial.fit(name, recipe, seed) for seed in arguments.seeds]
+        for name, recipe in asked.items()
+    }
+    print(trial.summary(fits, arguments.against))
 
 
 if __name__ == "__main__":

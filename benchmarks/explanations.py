@@ -64,7 +64,7 @@ class Trained:
             calibrator, _ = fit_and_calibrate(fitted[name], dataset.panel, *rows)
             members[name] = Member(model=name, weight=1 / len(models), calibrator=calibrator)
         saved = SavedModel(
-            study=Study(),
+            study=dataset.study,
             types=dataset.types,
             members=members,
             calibrator=Calibrator(slope=1, intercept=0),

@@ -12,8 +12,9 @@ from torch import Tensor, nn
 
 from knockon.gnn.layers.block import Block
 from knockon.gnn.layers.common import split_heads
-from knockon.gnn.models.hgnn_ebp import Convolution, RelationTransformer
-from knockon.gnn.models.network import GraphNetwork
+from knockon.gnn.models.hgnn_ebp.external import RelationTransformer
+from knockon.gnn.models.hgnn_ebp.internal import Convolution
+from knockon.gnn.models.network import GraphNetwork, ReadingTower
 
 # PyG 2.8 scripts some pooling classes as it is imported, and torch has since dropped TorchScript.
 torch.jit.script = lambda unchanged: unchanged
@@ -25,7 +26,7 @@ from torch_geometric.utils import scatter, softmax  # noqa: E402
 def convert(network: GraphNetwork, layout: str) -> None:
     """Replace the network's graph layers. `layout` is "by_relation" or "by_slot"."""
     transformer = {"by_relation": ByRelation, "by_slot": BySlot}[layout]
-    for tower in network.towers:
+    for tower in [each for each in network.modules() if isinstance(each, ReadingTower)]:
         for index, layer in enumerate(tower.layers):
             twin = PygConvolution if isinstance(layer, Convolution) else transformer
             tower.layers[index] = twin(layer)
@@ -60,7 +61,7 @@ class PygConvolution(nn.Module):
 
     def forward(self, block: Block, hidden: Tensor) -> Tensor:
         own = hidden[: block.targets]
-        mean = self.sum((hidden, own), _edge_index(block), block.target_shares)
+        mean = self.sum((hidden, own), _edge_index(block), self.ours.adjacency(block))
         return (self.ours.own(own) + self.ours.neighbours(mean)).relu()
 
 

@@ -40,7 +40,7 @@ def apart(work: Callable[..., Any], *arguments: Any) -> Any:
 
 def epoch(states: int, batching: str, repeats: int, pyg: str = "") -> dict[str, Any]:
     """The median epoch over every training example, and the memory that training adds."""
-    panel, train, _ = random_portfolio(states)
+    panel, train, valid = random_portfolio(states)
     train.labels[::2] = 1  # with no rare class, an epoch leaves nobody out
 
     class Measured(HgnnEbp):
@@ -54,7 +54,7 @@ def epoch(states: int, batching: str, repeats: int, pyg: str = "") -> dict[str, 
 
     torch.manual_seed(0)
     model = Measured({"members": 1, "batching": batching, "examples_per_epoch": states})
-    trainer, batches = model.prepare(panel, train)
+    trainer, batches, _ = model.prepare(panel, train, valid)
     before = psutil.Process().memory_info().rss / 1e9
     seconds = [cpu_timed(partial(trainer.train_epoch, batches))[0] for _ in range(repeats)]
     return {"seconds": statistics.median(seconds), "gigabytes": peak_gigabytes() - before}

@@ -31,14 +31,15 @@ def _layer_by_layer(
     network: GraphNetwork, graph: Graph, inputs: Inputs, states: States
 ) -> Iterator[Tensor]:
     """Finish each layer for all states before the next, so that no state is computed twice."""
-    outputs = [_run_tower(tower, inputs, graph, states) for tower in network.towers]
+    outputs = [tower_outputs(tower, inputs, graph, states) for tower in network.towers]
     for chunk in _chunks(graph, states):
         yield network.embed(torch.cat([output[chunk] for output in outputs], 1))
 
 
-def _run_tower(tower: Tower, inputs: Inputs, graph: Graph, states: States) -> Tensor:
+def tower_outputs(tower: Tower, inputs: Inputs, graph: Graph, states: States) -> Tensor:
+    """[states, tower.outputs] for distinct `states`."""
     depth, count = len(tower.layers), len(graph.in_degree)
-    history = [torch.empty(count, tower.width, device=graph.device) for _ in range(depth)]
+    history: list[Tensor] = []
 
     def rows(table: Tensor, wanted: States) -> Tensor:
         return table.index_select(0, torch.as_tensor(wanted, device=graph.device))
@@ -50,11 +51,14 @@ def _run_tower(tower: Tower, inputs: Inputs, graph: Graph, states: States) -> Te
         sources, block = graph.block(targets)
         return tower.layers[done](block, rows(history[done], sources))
 
-    for done, hidden in enumerate(history):
+    for done in range(depth):
         needed = graph.reach(states, depth - done)
         for chunk in _chunks(graph, needed):
             targets = needed[chunk]
-            hidden[targets] = advance(done - 1, targets) if done else tower.encode(values(targets))
+            hidden = advance(done - 1, targets) if done else tower.encode(values(targets))
+            if len(history) == done:
+                history.append(hidden.new_empty(count, hidden.shape[1]))
+            history[done][targets] = hidden
     output = torch.empty(len(states), tower.outputs, device=graph.device)
     for chunk in _chunks(graph, states):
         targets = states[chunk]

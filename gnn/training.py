@@ -50,7 +50,7 @@ class Batches:
     ) -> None:
         self._graph, self._settings, self._plan = graph, settings, plan
         self._random = np.random.default_rng(seed)
-        self._train = _in_order(train)
+        self._train = in_order(train)
         self._whole = None if plan.sampled else self._batch(self._train)
         self._epochs = 0
 
@@ -64,7 +64,7 @@ class Batches:
 
     def validation(self, valid: Examples) -> list[Batch]:
         """All of `valid` if the plan samples nothing, else one draw of up to half an epoch."""
-        valid = _in_order(valid)
+        valid = in_order(valid)
         if not self._plan.sampled:
             return [self._batch(valid)]
         drawn = self._draw(valid, max(self._settings.examples_per_epoch // 2, VALIDATION_BATCH))
@@ -115,7 +115,7 @@ def _quotas(counts: list[int], most: int) -> list[int]:
     return [rare, common] if counts[0] < counts[1] else [common, rare]
 
 
-def _in_order(examples: Examples) -> Examples:
+def in_order(examples: Examples) -> Examples:
     """Sorted, so that the order in which a caller lists examples changes nothing."""
     return _take(examples, np.lexsort((examples.labels, examples.states)))
 

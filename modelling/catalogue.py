@@ -52,6 +52,8 @@ class ModelSpec:
     """It has nothing to add in a portfolio without relations, where `auto` leaves it out."""
     needs_peers: bool = False
     """Its panel also joins firms with similar statements."""
+    takes_peers: bool = False
+    """It has the setting `peers`, and by default hears them where it has no relations."""
 
     transactions: bool = False
     """It scores transactions as well as firms."""
@@ -103,7 +105,7 @@ def _gnn(path: str, summary: str = "", **traits: Any) -> ModelSpec:
 
 _signed = partial(_tabular, monotone=True)
 _neural = partial(_tabular, needs_torch=True)
-_graph = partial(_gnn, embeddings=True)
+_graph = partial(_gnn, embeddings=True, takes_peers=True)
 _baseline = partial(_graph, needs_relations=True)
 _temporal = partial(_gnn, uncertainty=True)
 _FIRMS, _BOTH = ("firms",), ("firms", "transactions")
@@ -156,7 +158,7 @@ MODELS = {
         needs_relations=True,
         auto=_FIRMS,
         turn=16,
-        in_a_bag={"members": 1, "patience": 10},
+        in_a_bag={"members": 1, "patience": 10, "trees": False},
     ),
     "tgcn": _temporal(
         "temporal.models:Tgcn",

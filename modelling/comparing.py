@@ -26,7 +26,7 @@ def compare(
     snapshot: Snapshot, asked: Comparison, host: Host = IN_PROCESS
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
     """A row of figures for each model, and what they were measured on."""
-    dataset, _ = screened(snapshot, asked.study.for_models(asked.models), host)
+    dataset, _ = screened(snapshot, asked.study.for_recipes(asked.recipes.values()), host)
     del snapshot  # the models need its memory
     if not dataset.part(asked.on).any():
         asked = asked.model_copy(update={"on": "valid"})
@@ -51,7 +51,7 @@ def walk_forward(
     snapshot: Snapshot, asked: Comparison, host: Host = IN_PROCESS
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
     """A row of figures for each model and period, and what they were measured on."""
-    study, task = asked.study.for_models(asked.models), task_of(asked.study)
+    study, task = asked.study.for_recipes(asked.recipes.values()), task_of(asked.study)
     snapshot = task.with_outcomes(snapshot, study)
     periods = task.periods(snapshot, study, asked.periods)
     tested: dict[tuple[str, int], list[pd.DataFrame]] = {}

@@ -156,9 +156,10 @@ def panel_of(
     snapshot: Snapshot,
     rows: pd.DataFrame,
     similar: pd.DataFrame | None,
+    horizon_months: int,
     reach: Reach = FULL_REACH,
     index: FactIndex | None = None,
 ) -> Panel:
     if similar is None:
         return encoder.transform(snapshot, rows, reach, index)
-    return peer_panel(encoder, snapshot, rows, similar, reach, index)
+    return peer_panel(encoder, snapshot, rows, similar, reach, index, horizon_months)

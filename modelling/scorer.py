@@ -16,7 +16,7 @@ from knockon.evaluation.calibration import Calibrator
 from knockon.evaluation.drift import Baseline
 from knockon.evaluation.rating import Rating
 from knockon.modelling.bag import Bag, with_folds
-from knockon.modelling.catalogue import model_class
+from knockon.modelling.catalogue import model_class, spec_of
 from knockon.modelling.dataset import panel_of
 from knockon.modelling.domain import Domain
 from knockon.modelling.ensemble import mixed_spread, weighted
@@ -176,7 +176,11 @@ class Scorer:
     @property
     def study(self) -> Study:
         """The saved study, with peers only if a member that got some weight reads them."""
-        return self.saved.study.for_models(each.model for each in self.saved.members.values())
+        study, members = self.saved.study, self.saved.members.values()
+        if study.peers != "if suited":
+            return study
+        read = any(spec_of(each.model).needs_peers for each in members)
+        return study.model_copy(update={"peers": "always" if read else "never"})
 
     @property
     def reaches(self) -> list[Reach]:
@@ -214,7 +218,8 @@ class Scorer:
             index, seen = self.index, self.index.snapshot
         else:
             seen = visible(snapshot, self.saved.study)
-        panel = panel_of(encoder, seen, rows, self.similar, reach or self.reach, index)
+        reach, months = reach or self.reach, self.saved.study.horizon_months
+        panel = panel_of(encoder, seen, rows, self.similar, months, reach, index)
         if self.domain.misreads:
             panel = with_financial(panel, snapshot)
         return panel if self._folds is None else with_folds(panel, rows, self._lots(rows))

@@ -1,6 +1,6 @@
 """What modelling is asked for: which rows, which model, and how its scores are to be read."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import date
 from typing import Any, Literal, Self
 
@@ -8,7 +8,7 @@ import pandas as pd
 from pydantic import BaseModel
 
 from knockon.evaluation.grades import MASTER_SCALE
-from knockon.modelling.catalogue import AUTO, BUDGET_SECONDS, spec_of
+from knockon.modelling.catalogue import AUTO, BUDGET_SECONDS, model_class, spec_of
 from knockon.portfolio.selection import Selection
 from knockon.portfolio.tables import SPLITS
 from knockon.portfolio.timeline import HORIZON_MONTHS
@@ -47,6 +47,12 @@ class Study(BaseModel, frozen=True):
     hindsight: tuple[Hindsight, ...] = ()
     """What the leak checks left out. It is in `exclude` too, unless another table has its name."""
     peers: Literal["never", "if suited", "always"] = "never"
+    peers_if_unrelated: bool = False
+    """Where the training rows have no relations, similarity edges stand in for them."""
+    compared: Literal["statements", "entities"] = "statements"
+    """The table on whose numbers firms are found to be similar."""
+    nearest_peers: bool = True
+    """The peers by plain distance are found too, for `no-correction` and for models of 0.1.0."""
     test_period: int | str | None = None
     """One of `Task.periods`: test on it, and learn from the outcomes known when it began."""
     refit: bool = False
@@ -92,9 +98,33 @@ class Study(BaseModel, frozen=True):
     def for_models(self, models: Iterable[str]) -> Self:
         """With similarity edges if one of these models reads them."""
         names = set(models)
-        needed = any(spec_of(name).needs_peers for name in names - {AUTO})
+        specs = [spec_of(name) for name in names - {AUTO}]
+        needed = any(spec.needs_peers for spec in specs)
         peers = "always" if needed else "if suited" if AUTO in names else "never"
-        return self.model_copy(update={"peers": "never" if self.transactions else peers})
+        changes = {
+            "peers": "never" if self.transactions else peers,
+            "peers_if_unrelated": any(spec.takes_peers for spec in specs),
+            "nearest_peers": False,
+        }
+        return self.model_copy(update=changes)
+
+    def for_recipes(self, recipes: Collection["Recipe"]) -> Self:
+        """The same, but as the settings `peers` and `correction` ask, of models that have them."""
+        names, hearing = [], []
+        for recipe in recipes:
+            spec = None if recipe.model == AUTO else spec_of(recipe.model)
+            if spec and (spec.needs_peers or spec.takes_peers):
+                settings = dict(model_class(recipe.model)(recipe.settings).settings)
+                if settings.get("peers") is False:
+                    continue
+                hearing.append(settings)
+            names.append(recipe.model)
+        study = self.for_models(names)
+        changes = {
+            "peers": "always" if any(each.get("peers") for each in hearing) else study.peers,
+            "nearest_peers": any(each.get("correction") is False for each in hearing),
+        }
+        return study.model_copy(update=changes)
 
 
 class Recipe(BaseModel, frozen=True):
@@ -131,10 +161,6 @@ class Comparison(BaseModel):
     on: str = "test"
     periods: int = 5
     """In a walk forward, how many of the latest are tested."""
-
-    @property
-    def models(self) -> list[str]:
-        return [recipe.model for recipe in self.recipes.values()]
 
 
 class Case(BaseModel):

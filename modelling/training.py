@@ -15,6 +15,7 @@ from scipy.special import expit, logit
 from knockon.evaluation.drift import Baseline
 from knockon.evaluation.metrics import best_f1_threshold, measure
 from knockon.evaluation.rating import Rating, anchor_for, fit_later_years
+from knockon.modelling.catalogue import model_class
 from knockon.modelling.dataset import Dataset, features_of
 from knockon.modelling.ensemble import Ensemble, fit_again, fit_all
 from knockon.modelling.explain.inputs import columns_read
@@ -90,6 +91,7 @@ def train(
     """Check for leaks, fit, calibrate, blend, grade, find reasons and judge."""
     recipe, study, started = recipe or Recipe(), study or Study(), time.monotonic()
     study, task = study.at(snapshot.revision).for_training(recipe.model), task_of(study)
+    study = study.for_recipes([recipe])
     dataset, leaks = screened(snapshot, study, host)
     out_of_time = _without_the_test_period(snapshot, dataset, host)
     del snapshot  # the models need its memory
@@ -152,13 +154,18 @@ def refit(
     until = observed_until or saved.study.observed_until
     changes = {"observed_until": until, "refit": True, "bagged": True, "cross_validated": False}
     study = saved.study.at(snapshot.revision).model_copy(update=changes)
-    dataset, _ = screened(snapshot, study.for_models(m.model for m in saved.members.values()), host)
+    recipes = {
+        name: Recipe(
+            model=member.model,
+            settings=model_class(member.model).first_release | parent.settings[name],
+            seed=parent.seed,
+            device=device,
+        )
+        for name, member in saved.members.items()
+    }
+    dataset, _ = screened(snapshot, study.for_recipes(recipes.values()), host)
     del snapshot
 
-    recipes = {
-        name: Recipe(model=m.model, settings=parent.settings[name], seed=parent.seed, device=device)
-        for name, m in saved.members.items()
-    }
     weights = {name: member.weight for name, member in saved.members.items()}
     ensemble = fit_again(dataset, recipes, weights, host)
     release = release_of(dataset, ensemble, parent.policy, host)

@@ -67,6 +67,17 @@ def default_spells(snapshot: Snapshot) -> pd.DataFrame:
     return spells[["id", "earliest", "start"]].assign(end=end.astype("datetime64[s]"))
 
 
+def defaults_reported(snapshot: Snapshot, horizon_months: int) -> pd.DataFrame:
+    """The `id` and `start` of each dated default event, and of each label of 1 once it matures.
+
+    Unlike a spell's start, these days are safe in a model's inputs: no later fact moves one.
+    """
+    snapshot = snapshot.recorded or snapshot
+    failing, earliest = _failing(snapshot)
+    matured = failing[["id"]].assign(start=earliest + pd.DateOffset(months=horizon_months))
+    return pd.concat([_events(snapshot, *DEFAULT_EVENTS), matured]).dropna(subset="start")
+
+
 def changing_with_time(snapshot: Snapshot) -> pd.Series:
     """The ids of the firms whose standing may differ if the same facts are loaded later."""
     events, (failing, earliest) = snapshot.events, _failing(snapshot)

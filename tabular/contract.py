@@ -105,6 +105,8 @@ class Model(ABC):
 
     settings_type: ClassVar[type[Settings]] = Settings
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+    first_release: ClassVar[dict[str, Any]] = {}
+    """What a model of 0.1.0 had for the settings that its files and its record lack."""
 
     def __init__(
         self, settings: Mapping[str, Any] | None = None, *, seed: int = 0, device: str = "cpu"

@@ -50,6 +50,11 @@ class Scaler:
             scaled[start : start + BATCH_ROWS] = batch.T
         return scaled
 
+    def inverse(self, scaled: Floats) -> Floats:
+        """The values that have these scores, within the range of training."""
+        curves = zip(scaled.T, self.scores, self.knots, strict=True)
+        return np.stack([np.interp(*curve) for curve in curves], axis=1, dtype=np.float32)
+
     def save(self, file: str = FILE) -> Files:
         return {file: safetensors.save({"knots": self.knots, "scores": self.scores})}
 

@@ -74,11 +74,6 @@ def split_heads(rows: Tensor, heads: int) -> Tensor:
     return rows.unflatten(1, (heads, -1))
 
 
-def neighbour_mean(block: Block, hidden: Tensor) -> Tensor:
-    """[targets, width] The weighted mean of each target's neighbours; zero without any."""
-    return block.to_targets.sum(hidden[:, None], block.target_shares).flatten(1)
-
-
 def slot_mean(block: Block, hidden: Tensor) -> Tensor:
     """[slots, width] The weighted mean of each target's neighbours in each of its relations."""
     return block.to_slots.sum(hidden[:, None], block.slot_shares).flatten(1)

@@ -20,7 +20,7 @@ from knockon.gnn.layers.common import (
     sum_slots,
 )
 from knockon.gnn.models.model import GraphLayout, GraphModel
-from knockon.gnn.models.network import Tower
+from knockon.gnn.models.network import ReadingTower, Tower
 from knockon.gnn.models.settings import GraphSettings
 from knockon.portfolio.tables import ENTITY_TYPES
 from knockon.tabular.panel import HOPS
@@ -30,7 +30,7 @@ class BaselineSettings(GraphSettings):
     layers: int = Field(2, ge=1, le=HOPS)
 
 
-class Stack(Tower):
+class Stack(ReadingTower):
     """The MLP sees the firm's own encoding beside the last layer, so that no layer can blur it."""
 
     def __init__(self, columns: Sequence[int], width: int, layers: Sequence[nn.Module]) -> None:

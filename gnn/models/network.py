@@ -24,18 +24,14 @@ class Tower(nn.Module, ABC):
 
     outputs: int
 
-    def __init__(self, columns: Sequence[int], width: int, layers: Sequence[nn.Module]) -> None:
+    def __init__(self, columns: Sequence[int], layers: Sequence[nn.Module]) -> None:
         super().__init__()
         self.columns = list(columns)
-        self.width = width
         self.layers = nn.ModuleList(layers)
-        self.read_values = nn.Linear(len(columns), width)
-        self.read_gaps = nn.Parameter(torch.zeros(len(columns), width))
 
+    @abstractmethod
     def encode(self, values: Tensor) -> Tensor:
         """[states, columns], NaN where unknown -> [states, width]"""
-        known = self.read_values(values.nan_to_num())
-        return torch.addmm(known, values.isnan().to(known.dtype), self.read_gaps)
 
     @abstractmethod
     def merge(self, values: Tensor, history: Sequence[Tensor]) -> Tensor:
@@ -44,6 +40,21 @@ class Tower(nn.Module, ABC):
     def side_loss(self, history: Sequence[Tensor], shown: Tensor, truth: Tensor) -> Tensor:
         """What the tower adds to the training loss. `shown` is `truth` with cells hidden."""
         return truth.new_zeros(())
+
+
+class ReadingTower(Tower):
+    """A tower that begins with a linear reading of each value, and of each gap."""
+
+    def __init__(self, columns: Sequence[int], width: int, layers: Sequence[nn.Module]) -> None:
+        super().__init__(columns, layers)
+        self.width = width
+        self.read_values = nn.Linear(len(columns), width)
+        self.read_gaps = nn.Parameter(torch.zeros(len(columns), width))
+
+    def encode(self, values: Tensor, completed: Tensor | None = None) -> Tensor:
+        """Without the `completed` values, a gap reads as the median."""
+        known = self.read_values(values.nan_to_num() if completed is None else completed)
+        return torch.addmm(known, values.isnan().to(known.dtype), self.read_gaps)
 
 
 class GraphNetwork(nn.Module):

@@ -20,6 +20,8 @@ MOST_MEMBERS = 5
 class GraphSettings(Settings):
     """A setting left at None is chosen from the size of the data: see `TrainingPlan.choose`."""
 
+    peers: bool | None = Field(None, description="Hear similar firms. None: if nobody else.")
+    trees: bool = Field(False, description="Average the log-odds with those of `gbdt`.")
     width: int = Field(32, ge=1, le=1024)
     heads: int = Field(2, ge=1, le=16, validate_default=True)
     dropout: float = Field(0.2, ge=0, lt=1)

@@ -26,7 +26,7 @@ DRAWS = 20
 
 
 class Tgcn(Learner):
-    """A graph convolution over peers and counterparties at each statement, then a GRU.
+    """Peers' and counterparties' hidden states, convolved at each statement, and then a GRU.
 
     It hears peers from a `PeerPanel`. Trained on any other panel, it does without them.
     """
@@ -35,6 +35,8 @@ class Tgcn(Learner):
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "paper": {
             "width": 128,
+            "message_width": 128,
+            "failures": False,
             "members": 1,
             "learning_rate": 0.003,
             "relations": False,
@@ -44,7 +46,9 @@ class Tgcn(Learner):
         "no-contrast": {"contrast": 0},
         "no-decomposition": {"decomposition": False},
         "no-peers": {"peers": False},
+        "no-failures": {"failures": False},
     }
+    first_release: ClassVar[dict[str, Any]] = {"message_width": 0}
 
     @property
     def recipe(self) -> TgcnSettings:
@@ -97,16 +101,14 @@ class Tgcn(Learner):
     @classmethod
     def load(cls, files: Files, device: str = "cpu") -> Self:
         saved = json.loads(files[DESCRIPTION_FILE])
-        model = cls(saved["settings"], seed=saved["seed"], device=device)
+        model = cls(cls.first_release | saved["settings"], seed=saved["seed"], device=device)
         model._layout, model._scaler = SequenceLayout(**saved["layout"]), Scaler.load(files)
         model._log_odds, model._network = saved["log_odds"], model._untrained()
         model._network.load_state_dict(safetensors.torch.load(files[WEIGHTS_FILE]))
         return model
 
     def _untrained(self) -> SequenceNetwork:
-        return (
-            SequenceNetwork(self._layout, self.settings, self.recurrence()).to(self.device).eval()
-        )
+        return SequenceNetwork(self._layout, self.recipe, self.recurrence()).to(self.device).eval()
 
     def _sequences(self, panel: Panel, states: States) -> Sequences:
         return Sequences(panel, states, self._layout, self._scaler, self.recipe, self.device)
@@ -123,6 +125,7 @@ class Lstm(Tgcn):
 
     settings_type = SequenceSettings
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+    first_release: ClassVar[dict[str, Any]] = {}
 
     @property
     def recipe(self) -> TgcnSettings:

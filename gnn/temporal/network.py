@@ -5,10 +5,10 @@ Members share no weights. Stacking them turns their many small products into a f
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import dropout, silu
+from torch.nn.functional import dropout, pad, silu
 
-from knockon.gnn.temporal.sequences import SequenceLayout, Steps
-from knockon.gnn.temporal.settings import SequenceSettings
+from knockon.gnn.temporal.sequences import Around, SequenceLayout, Steps
+from knockon.gnn.temporal.settings import TgcnSettings
 
 
 class Dense(nn.Module):
@@ -61,18 +61,24 @@ class LstmLayer(nn.Module):
 
 
 class SequenceNetwork(nn.Module):
-    """e_t = 2 · silu(W x_t) · V x_t, a recurrence over e, and a small head.
+    """Eq. 4, H'_t = σ(Â_t H_t W + H'_(t-1) U), with a gate on each term, and a small head.
 
-    x_t = [inputs_t, Σ_r a_r · related_(r,t)], so this layer is the graph convolution: `Sequences`
-    has applied the adjacency already. The head reads the recurrent state and the newest e.
+    Every firm has the hidden state h = silu(z W₀) of its scaled features. A step reads
+    x_t = [inputs_t, Âh - h, Σ_r a_r Â_r h], where Â holds the peers' weights and a self-loop, Â_r
+    is a business relation's, and rows are divided by one plus their weights. Then comes
+    e_t = 2 · silu(W x_t) · V x_t, and the recurrence over e. The head reads its state and e.
     """
 
     def __init__(
-        self, layout: SequenceLayout, settings: SequenceSettings, recurrence: nn.Module
+        self, layout: SequenceLayout, settings: TgcnSettings, recurrence: nn.Module
     ) -> None:
         super().__init__()
         members, width, relations = settings.members, settings.width, len(layout.relations)
-        self.members, self.inputs = members, layout.inputs + bool(relations) * layout.features
+        channels = layout.peers + bool(relations)
+        sent = settings.message_width if channels else 0
+        self.members, self._hears_peers = members, layout.peers
+        self.inputs = layout.inputs + channels * (sent or layout.features)
+        self.send = nn.Linear(layout.features, members * sent) if sent else None
         self.relation_gains = nn.Parameter(torch.ones(members, relations) / max(relations, 1))
         self.convolve = Dense(members, self.inputs, 2 * width)
         self.recurrence = recurrence
@@ -80,16 +86,17 @@ class SequenceNetwork(nn.Module):
         self.score = Dense(members, width, 2)
         self._dropout = settings.dropout
 
-    def forward(self, steps: Steps, mask: Tensor | None = None) -> tuple[Tensor, Tensor]:
+    def forward(
+        self, steps: Steps, mask: Tensor | None = None, edge_dropout: float = 0
+    ) -> tuple[Tensor, Tensor]:
         """Logits [members, rows, 2] and states [members, rows, width].
 
         The logits are of failing within the horizon, and of failing within `foresight` more years.
         `mask` [members, 1, rows or 1, inputs] multiplies the inputs of every step.
         """
         inputs = steps.inputs.expand(self.members, -1, -1, -1)
-        if len(steps.related):
-            related = torch.tensordot(self.relation_gains, steps.related, dims=1)
-            inputs = torch.cat([inputs, related], dim=-1)
+        if steps.around:
+            inputs = torch.cat([inputs, self._propagated(steps.around, edge_dropout)], dim=-1)
         if mask is not None:
             inputs = inputs * mask
         gate, value = self.convolve(inputs).chunk(2, -1)
@@ -97,6 +104,34 @@ class SequenceNetwork(nn.Module):
         state = self.recurrence(embedded, steps.present)
         both = dropout(torch.cat([state, embedded[:, -1]], dim=-1), self._dropout, self.training)
         return self.score(silu(self.mix(both))).float(), state.float()
+
+    def _propagated(self, around: Around, edge_dropout: float) -> Tensor:
+        """[members, steps, rows, width] Âh - h, and the sum over business relations."""
+        block, features = around.block, around.features
+        if self.send:
+            hidden = silu(self.send(features)).float().unflatten(1, (self.members, -1))
+        else:
+            hidden = features[:, None].expand(-1, self.members, -1)
+        weight = block.amount[:, None].expand(-1, self.members)
+        if edge_dropout:
+            weight = weight * (torch.rand_like(weight) >= edge_dropout)
+        slot = block.to_slots.target
+        strength = weight.new_zeros(block.to_slots.targets, self.members).index_add_(
+            0, slot, weight
+        )
+        shares = weight / (1 + strength[slot])
+        peers = (block.relation == self.relation_gains.shape[1])[:, None]
+        heard = []
+        if self._hears_peers:
+            away = torch.zeros_like(hidden[: block.targets, :, 0])
+            away.index_add_(0, block.target, shares * peers)
+            mean = block.to_targets.sum(hidden, shares * peers)
+            heard.append(mean - away[..., None] * hidden[: block.targets])
+        if self.relation_gains.numel():
+            gains = pad(self.relation_gains, (0, 1)).T.index_select(0, block.relation)
+            heard.append(block.to_targets.sum(hidden, shares * gains))
+        at_steps = torch.cat(heard, dim=-1).index_select(0, around.places.flatten())
+        return at_steps.transpose(0, 1).unflatten(1, around.places.shape)
 
     def mask(self, share: float, rows: int, generator: torch.Generator | None = None) -> Tensor:
         """A mask that hides about `share` of the inputs, and keeps their expected sum."""

@@ -7,14 +7,16 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from knockon.gnn.temporal.peers import WEIGHTS
 from knockon.gnn.temporal.similarity import (
-    PEERS,
+    CANDIDATES,
+    MARKS,
+    WEIGHTS,
+    Compared,
     Reports,
     comparable,
-    edge_weights,
     embed,
     scale_of_era,
+    weighed,
 )
 from knockon.portfolio.snapshot import Snapshot
 from knockon.tabular.features import keys
@@ -25,8 +27,8 @@ Yardstick = Mapping[str, np.ndarray]
 """The `eras`, and for each of them the book's reports as points."""
 
 
-def yardstick_of(snapshot: Snapshot) -> Yardstick:
-    reports, eras = Reports(snapshot), []
+def yardstick_of(snapshot: Snapshot, table: Compared) -> Yardstick:
+    reports, eras = Reports(snapshot, table), []
     arrays: dict[str, np.ndarray] = {}
     for start, stop in reports.eras():
         columns, scaler = scale_of_era(reports, start)
@@ -41,10 +43,12 @@ def yardstick_of(snapshot: Snapshot) -> Yardstick:
     return arrays | {"eras": np.array(eras, np.int64).reshape(-1, 2)}
 
 
-def peers_of(firm: Snapshot, yardstick: Yardstick) -> tuple[Ints, np.ndarray]:
-    """Each peer, with the day of the firm's report as its key, and [peers, WEIGHTS]."""
-    peers, weights = [np.empty(0, np.int64)], [np.empty((0, len(WEIGHTS)))]
-    own = Reports(firm)
+def peers_of(
+    firm: Snapshot, yardstick: Yardstick, table: Compared, nearest_too: bool
+) -> tuple[Ints, np.ndarray]:
+    """Each peer, with the day of the firm's report as its key, and [peers, WEIGHTS + MARKS]."""
+    peers, weights = [np.empty(0, np.int64)], [np.empty((0, len(WEIGHTS + MARKS)))]
+    own = Reports(firm, table)
     for start, stop in yardstick["eras"]:
         era = {
             name.removeprefix(f"{start}."): array
@@ -58,9 +62,11 @@ def peers_of(firm: Snapshot, yardstick: Yardstick) -> tuple[Ints, np.ndarray]:
             continue
         embedded = embed(own, asking, era["columns"], Scaler(era["knots"], era["scores"]))
         for day, point, noise in zip(own.day[asking], *embedded, strict=True):
-            near = _nearest(era, point, day)
-            peers.append(keys.pack(era["entity"][near], day))
-            weights.append(edge_weights(point - era["points"][near], noise + era["noise"][near]).T)
+            if (near := _nearest(era, point, day)[None]).size:
+                others = era["points"], era["noise"]
+                kept, figures = weighed((point[None], noise[None]), others, near, nearest_too)
+                peers.append(keys.pack(era["entity"][near[kept]], day))
+                weights.append(figures.T)
     return np.concatenate(peers), np.concatenate(weights)
 
 
@@ -68,7 +74,7 @@ def _nearest(era: Yardstick, point: np.ndarray, day: int) -> Ints:
     """As in `search.nearest`, distances are exact, and of equally near points the first wins."""
     current = np.flatnonzero((era["day"] <= day) & (day < era["stop"]))
     distance = (era["norms"] - 2 * (era["points"] @ point))[current]
-    if len(current) <= PEERS:
-        return current
-    close = np.flatnonzero(distance <= np.partition(distance, PEERS - 1)[PEERS - 1])
-    return current[close[np.argsort(distance[close], kind="stable")[:PEERS]]]
+    if len(current) > CANDIDATES:
+        close = distance <= np.partition(distance, CANDIDATES - 1)[CANDIDATES - 1]
+        current, distance = current[close], distance[close]
+    return current[np.argsort(distance, kind="stable")[:CANDIDATES]]

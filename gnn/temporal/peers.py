@@ -7,7 +7,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from knockon.gnn.temporal.similarity import MARKS, WEIGHTS
 from knockon.portfolio.snapshot import Snapshot
+from knockon.portfolio.standing import defaults_reported
+from knockon.portfolio.timeline import HORIZON_MONTHS
 from knockon.portfolio.timeline.observations import DEFAULT
 from knockon.tabular.features import Encoder, keys
 from knockon.tabular.features.events import endings
@@ -15,9 +18,11 @@ from knockon.tabular.features.filings import Filings
 from knockon.tabular.features.index import FactIndex
 from knockon.tabular.features.keys import Ints
 from knockon.tabular.features.states import keys_of
+from knockon.tabular.features.unroll import grid_day
 from knockon.tabular.panel import FULL_REACH, Panel, Reach, moved, places_among
 
-WEIGHTS = ["kernel", "weight", "uncertainty"]
+RECENT_DAYS = 730
+"""For how long a peer counts as having failed: about as long as its last report stays current."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +35,10 @@ class PeerEdges:
     kernel: NDArray[np.float32]  # the weight without the uncertainty correction
     uncertainty: NDArray[np.float32]
     age: NDArray[np.float32]  # years from the peer's publication to the target's moment
-    defaulted: NDArray[np.bool_]  # whether the peer had defaulted by the target's moment
+    failed: NDArray[np.bool_]  # whether a recent default of the peer was known at that moment
+    had_default_event: NDArray[np.bool_]  # what models of 0.1.0 read instead
+    chosen: NDArray[np.bool_]  # as in `similarity.MARKS`
+    nearest: NDArray[np.bool_]
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,53 +62,75 @@ class PeerIndex:
     """Similarity edges between states, sorted by `report`.
 
     A state has the peers of its firm's latest report, each as it was on the day of that report.
+    The peers of an undated report are heard from the yearly grid, as counterparties are.
     """
 
     report: Ints
     source: Ints
-    weights: NDArray[np.float32]  # [edges, WEIGHTS]
-    defaults: Ints
+    figures: NDArray[np.float32]  # [edges, WEIGHTS + MARKS]
+    failures: Ints
+    default_events: Ints
 
     @classmethod
-    def of(cls, index: FactIndex, edges: pd.DataFrame) -> Self:
+    def of(cls, index: FactIndex, edges: pd.DataFrame, horizon_months: int) -> Self:
         day, snapshot = keys.days(edges["as_of"], keys.ALWAYS), index.snapshot
         report, peer = (
             keys.pack(snapshot.positions(edges[end]), day) for end in ("source", "target")
         )
-        weights = edges[WEIGHTS].to_numpy(np.float32)
-        return cls.between(index, report, peer, weights, endings(snapshot, (DEFAULT,)))
+        marked = edges if MARKS[0] in edges else edges.assign(chosen=True, nearest=False)
+        failed = defaults_reported(snapshot, horizon_months)
+        return cls(
+            *_in_order(index, report, peer, marked[WEIGHTS + MARKS].to_numpy(np.float32)),
+            np.sort(keys.pack(snapshot.positions(failed["id"]), keys.days(failed["start"], 0))),
+            endings(snapshot, (DEFAULT,)),
+        )
 
-    @classmethod
-    def between(
-        cls, index: FactIndex, report: Ints, peer: Ints, weights: np.ndarray, defaults: Ints
-    ) -> Self:
-        order = np.lexsort((peer, report))
-        sources = index.publications[keys.latest(index.publications, peer[order])]
-        return cls(report[order], sources, weights[order].astype(np.float32), defaults)
+    def between(self, index: FactIndex, report: Ints, peer: Ints, figures: np.ndarray) -> Self:
+        """With these edges in place of its own."""
+        edges = _in_order(index, report, peer, figures)
+        return type(self)(*edges, self.failures, self.default_events)
 
     def heard_by(self, listeners: Ints) -> Ints:
         """The peers' states."""
-        return keys.distinct(self.source[self._into(listeners)[1]])
+        return keys.distinct(self._into(listeners)[0])
 
     def joined(self, panel: Panel, listeners: Ints) -> PeerPanel:
         """The panel holds these sorted states, and those that they have heard."""
-        listener, edge = self._into(listeners)
+        sources, listener, edge = self._into(listeners)
         states = keys.pack(panel.entity, keys.days(panel.moment, keys.UNDATED))
-        sources, now = self.source[edge], keys.day_of(listener)
+        now, figures = keys.day_of(listener), self.figures[edge].T.copy()
+        asked = keys.pack(keys.owner_of(sources), now)
+        failure = keys.take(self.failures, keys.latest(self.failures, asked), -RECENT_DAYS - 1)
         peers = PeerEdges(
             source=states.searchsorted(sources).astype(np.int32),
             target=states.searchsorted(listener).astype(np.int32),
             age=np.nan_to_num(keys.years_between(keys.day_of(sources), now)).astype(np.float32),
-            defaulted=keys.latest(self.defaults, keys.pack(keys.owner_of(sources), now)) >= 0,
-            **dict(zip(WEIGHTS, self.weights[edge].T.copy(), strict=True)),
+            failed=asked - failure <= RECENT_DAYS,
+            had_default_event=keys.latest(self.default_events, asked) >= 0,
+            **dict(zip(WEIGHTS, figures[: len(WEIGHTS)], strict=True)),
+            **dict(zip(MARKS, figures[len(WEIGHTS) :] > 0, strict=True)),
         )
         return PeerPanel(**vars(panel), peers=peers)
 
-    def _into(self, listeners: Ints) -> tuple[Ints, Ints]:
+    def _into(self, listeners: Ints) -> tuple[Ints, Ints, Ints]:
+        """Each edge's source and target states, and its row."""
         report = self.report
         latest = keys.take(report, keys.latest(report, listeners), -1)
         place, edge = keys.spread(report.searchsorted(latest), report.searchsorted(latest, "right"))
-        return listeners[place], edge
+        source, listener = self.source[edge], listeners[place]
+        undated = keys.day_of(source) == keys.ALWAYS
+        source[undated] |= grid_day(keys.day_of(listener[undated]))
+        return source, listener, edge
+
+
+def _in_order(
+    index: FactIndex, report: Ints, peer: Ints, figures: np.ndarray
+) -> tuple[Ints, Ints, NDArray[np.float32]]:
+    order = np.lexsort((peer, report))
+    peer, published = peer[order], index.publications
+    dated = keys.take(published, keys.latest(published, peer), -1)
+    sources = np.where(keys.day_of(peer) == keys.ALWAYS, peer, dated)
+    return report[order], sources, figures[order].astype(np.float32)
 
 
 def peer_panel(
@@ -110,11 +140,12 @@ def peer_panel(
     edges: pd.DataFrame,
     reach: Reach = FULL_REACH,
     index: FactIndex | None = None,
+    horizon_months: int = HORIZON_MONTHS,
 ) -> PeerPanel:
     """`encoder.transform(snapshot, rows)`, with the peers in the snapshot's similarity `edges`."""
     index = index or encoder.index(snapshot)
     listeners = _with_history(index.filings, keys_of(snapshot, rows))
-    peers = PeerIndex.of(index, edges)
+    peers = PeerIndex.of(index, edges, horizon_months)
     extra = peers.heard_by(listeners)
     ids = snapshot.entities["id"].array.take(keys.owner_of(extra))
     theirs = pd.DataFrame({"id": ids, "moment": keys.dates(keys.day_of(extra))})

@@ -1,7 +1,7 @@
 """What a recurrent network reads of a state: its trailing statements and their neighbours."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 from torch import Tensor
 
-from knockon.gnn.layers.kernels import connect
+from knockon.gnn.graph import Graph
+from knockon.gnn.layers.block import Block
 from knockon.gnn.temporal.decomposition import multiscale, trailing
-from knockon.gnn.temporal.peers import PeerPanel
+from knockon.gnn.temporal.hearing import PEER_RELATIONS, has_peers, peers_in, with_edges
 from knockon.gnn.temporal.settings import TgcnSettings
 from knockon.gnn.temporal.similarity import PEERS, WINDOW
 from knockon.tabular.features import keys
-from knockon.tabular.panel import Floats, Panel, States
+from knockon.tabular.panel import Edges, Floats, Panel, States
 from knockon.tabular.sampling import evenly_spaced
 from knockon.tabular.scaling import MOST_ROWS, Scaler, gap_marks
 
@@ -35,6 +36,8 @@ class SequenceLayout(BaseModel):
     levels: list[int]
     relations: list[int]
     peers: bool
+    first_release: bool = True
+    """A model of 0.1.0 hears the nearest peers, and of their defaults only the events."""
 
     @classmethod
     def fit(cls, panel: Panel, train: States, settings: TgcnSettings) -> tuple[Self, Scaler]:
@@ -43,7 +46,7 @@ class SequenceLayout(BaseModel):
         windows = trailing(panel.previous, train, settings.window)
         seen[windows[windows >= 0]] = True
         incoming = seen[panel.edges.target] & settings.relations
-        peers = isinstance(panel, PeerPanel) and bool(seen[panel.peers.target].any())
+        peers = has_peers(panel, np.flatnonzero(seen))
         gaps = gap_marks(_sample(panel, seen))
         seen[panel.edges.source[incoming]] = True
         layout = cls(
@@ -58,6 +61,7 @@ class SequenceLayout(BaseModel):
             ],
             relations=np.unique(panel.edges.relation[incoming]).tolist(),
             peers=peers and settings.peers,
+            first_release=False,
         )
         return layout, Scaler.fit(_sample(panel, seen))
 
@@ -65,7 +69,7 @@ class SequenceLayout(BaseModel):
     def inputs(self) -> int:
         """The width of `Steps.inputs`."""
         own = 2 * self.features + len(self.gaps) + 1 + len(self.levels)
-        return own + self.peers * (PEER_SUMMARIES + self.features)
+        return own + self.peers * PEER_SUMMARIES
 
 
 def _sample(panel: Panel, chosen: NDArray[np.bool_]) -> Floats:
@@ -77,16 +81,28 @@ class Steps:
     """A batch of windows, oldest step first. A short history is padded in front."""
 
     inputs: Tensor  # [steps, rows, inputs]
-    related: Tensor  # [relations, steps, rows, features] the counterparties' weighted mean
     present: Tensor  # [steps, rows, 1]
+    around: "Around | None"
+
+
+@dataclass(frozen=True, eq=False)
+class Around:
+    """The edges into the states of a batch. A relation's number is its place in the layout, and
+    the peers' is the last. An edge's weight is its `amount`.
+    """
+
+    block: Block
+    features: Tensor  # [sources, features]
+    places: Tensor  # [steps, rows] among the block's targets
 
 
 class Sequences:
     """A panel on a device, ready to be cut into `Steps` for any of the `wanted` states.
 
     With z the scaled features, a step holds z and |z|, the marks of its gaps, the years since the
-    step before, the fast part z - z̃ of each indicator (see `multiscale`), a summary of the peers,
-    and Âz - z, where Â is the row-normalised matrix of peer weights with self-loops.
+    step before, the fast part z - z̃ of each indicator (see `multiscale`), and the peers' total
+    weight, age, failures and uncertainty. DGL draws the edges into each batch from one graph of
+    similarity edges and business relations.
     """
 
     def __init__(
@@ -99,7 +115,6 @@ class Sequences:
         device: str,
     ) -> None:
         self._previous, self._window, self._device = panel.previous, settings.window, device
-        self._layout, self._states = layout, len(panel.entity)
         scaled = scaler.transform(panel.values)
         windows = trailing(panel.previous, wanted, settings.window)
         read = keys.distinct(windows[windows >= 0])
@@ -109,78 +124,64 @@ class Sequences:
             detail[read] = levels[read] - multiscale(levels, trailing(panel.previous, read, WINDOW))
         extras = [np.isnan(scaled[:, layout.gaps]), _years_since_previous(panel), detail]
 
+        heard = [_business_edges(panel.edges, layout.relations)]
         if layout.peers:
-            if not isinstance(panel, PeerPanel):
-                raise TypeError("This model was trained with peers, so it needs a PeerPanel.")
-            peers = panel.peers
-            weight = peers.weight if settings.correction else peers.kernel
-            facts = (peers.age, peers.defaulted, peers.uncertainty * settings.correction)
-            strength = np.bincount(peers.target, weight, self._states)
-            means = [np.bincount(peers.target, weight * fact, self._states) for fact in facts]
-            extras += [strength / PEERS, np.column_stack(means) / (1 + strength[:, None])]
-            self._peers = _Incoming(peers.source, peers.target, weight, self._states)
-
-        edges, self._relations = panel.edges, []
-        for relation in layout.relations:
-            rows = slice(*edges.relation.searchsorted([relation, relation + 1]))
-            weight = np.log2(2 + np.nan_to_num(edges.amount[rows], nan=1))
-            self._relations.append(
-                _Incoming(edges.source[rows], edges.target[rows], weight, self._states)
-            )
+            similar, summaries = _peer_edges(panel, layout, settings)
+            heard.append(similar)
+            extras.append(summaries)
+        self._graph = None
+        if layout.relations or layout.peers:
+            names = tuple(panel.relations[relation] for relation in layout.relations)
+            named = replace(panel, relations=names)
+            self._graph = Graph(with_edges(named, *heard, relations=PEER_RELATIONS[:1]), device)
         self._features = self._tensor(np.nan_to_num(scaled, copy=False))
         self._extras = self._tensor(np.nan_to_num(np.column_stack(extras).astype(np.float32)))
 
-    def steps(self, states: States, edge_dropout: float = 0) -> Steps:
+    def steps(self, states: States) -> Steps:
         windows = trailing(self._previous, states, self._window).T
         windows = windows[(windows >= 0).any(axis=1)]
-        flat = windows.ravel()
-        index = self._tensor(flat)
+        index = self._tensor(windows)
         own = self._features[index]
-        inputs = [own, own.abs() - MEAN_MAGNITUDE, self._extras[index]]
-        if self._layout.peers:
-            total, strength = self._hear([self._peers], flat, edge_dropout)
-            inputs.append(((total - strength * own) / (1 + strength))[0])
-        related = own.new_empty(0, *own.shape)
-        if self._relations:
-            total, strength = self._hear(self._relations, flat, edge_dropout)
-            related = total / (1 + strength)
-        return Steps(
-            torch.cat(inputs, dim=1).unflatten(0, windows.shape),
-            related.unflatten(1, windows.shape),
-            (index >= 0).view(*windows.shape, 1),
-        )
+        inputs = torch.cat([own, own.abs() - MEAN_MAGNITUDE, self._extras[index]], dim=-1)
+        return Steps(inputs, (index >= 0)[..., None], self._around(windows))
 
-    def _hear(
-        self, kinds: list["_Incoming"], states: States, dropout: float
-    ) -> tuple[Tensor, Tensor]:
-        """Σ weight · z[source] and Σ weight, over each kind of edge into each state."""
-        parts = [kind.into(states, first=slot * len(states)) for slot, kind in enumerate(kinds)]
-        source, target, weight = (self._tensor(np.concatenate(p)) for p in zip(*parts, strict=True))
-        if dropout:
-            weight = weight * (torch.rand_like(weight) >= dropout)
-        slots = len(kinds) * len(states)
-        links = connect(source, target, self._states, slots)
-        total = links.sum(self._features[:, None], weight[:, None])
-        strength = weight.new_zeros(slots).index_add_(0, target, weight)
-        return total.view(len(kinds), len(states), -1), strength.view(len(kinds), -1, 1)
+    def _around(self, windows: States) -> Around | None:
+        if self._graph is None:
+            return None
+        targets = keys.distinct(windows[windows >= 0])
+        sources, block = self._graph.block(targets)
+        places = self._tensor(targets.searchsorted(windows))
+        return Around(block, self._features.index_select(0, self._tensor(sources)), places)
 
     def _tensor(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self._device)
 
 
-class _Incoming:
-    """Weighted edges that are sorted by target."""
+def _business_edges(edges: Edges, relations: list[int]) -> Edges:
+    kept = Edges(*(column[np.isin(edges.relation, relations)] for column in vars(edges).values()))
+    return replace(
+        kept,
+        relation=np.searchsorted(relations, kept.relation).astype(np.int16),
+        amount=np.log2(2 + np.nan_to_num(kept.amount, nan=1)),
+    )
 
-    def __init__(self, source: np.ndarray, target: np.ndarray, weight: np.ndarray, states: int):
-        self._source, self._weight = source, weight
-        # The padding, state -1, gets the empty range at the end.
-        self._starts = target.searchsorted(np.arange(states + 1))
-        self._stops = np.append(self._starts[1:], len(target))
 
-    def into(self, states: States, first: int) -> tuple[States, States, np.ndarray]:
-        """Sources, targets and weights. Targets are positions in `states`, counted from `first`."""
-        target, rows = keys.spread(self._starts[states], self._stops[states])
-        return self._source[rows].astype(np.int64), first + target, self._weight[rows]
+def _peer_edges(
+    panel: Panel, layout: SequenceLayout, settings: TgcnSettings
+) -> tuple[Edges, np.ndarray]:
+    """The edges, and [states, PEER_SUMMARIES]."""
+    peers = peers_in(panel, nearest=layout.first_release or not settings.correction)
+    weight, count = peers.weight if settings.correction else peers.kernel, len(panel.entity)
+    failed = peers.had_default_event if layout.first_release else peers.failed & settings.failures
+    facts = (peers.age, failed, peers.uncertainty * settings.correction)
+    strength = np.bincount(peers.target, weight, count)
+    means = [np.bincount(peers.target, weight * fact, count) / (1 + strength) for fact in facts]
+    if not layout.first_release:
+        # Few peers fail, so their share would be too faint an input beside the others.
+        means[1] = np.bincount(peers.target, failed, count).astype(float)
+    relation = np.full(len(weight), len(layout.relations), np.int16)
+    edges = Edges(peers.source, peers.target, relation, weight, peers.age)
+    return edges, np.column_stack([strength / PEERS, *means])
 
 
 def _years_since_previous(panel: Panel) -> np.ndarray:

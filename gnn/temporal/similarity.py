@@ -1,12 +1,15 @@
 """Each firm's peers on each day that it published, from the statements known by that day.
 
 A *report* is a firm on a day when its newest statement changed: a new period, or a restatement
-of the newest. It is linked to the nearest of the other firms' reports that were current then.
+of the newest. It is linked to the most similar of the other firms' reports that were current then.
 The edges of a day are a function of the statements published up to it, and of nothing else.
+
+A book without statements is compared on its entities' numbers: one undated report for each.
 """
 
 from collections.abc import Callable, Iterator
 from itertools import pairwise
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -26,9 +29,11 @@ from knockon.tabular.features.numbers import LARGEST, columns_of, on_yearly_foot
 from knockon.tabular.features.ratios import ratios
 from knockon.tabular.scaling import Scaler
 
-METHOD = 1
+METHOD = 2
 """Raise this with any change to the edges, so that stored ones are rebuilt."""
 PEERS = 8
+CANDIDATES = 32
+"""The nearest reports, among which those of the highest corrected weight become peers."""
 WINDOW = 12
 """The statements that are decomposed: twelve years of them."""
 BALANCE = 0.5
@@ -42,39 +47,51 @@ REDUNDANT = 0.9
 LEAST_COVERAGE = 0.2
 RESCALE_DAYS, RESCALE_GROWTH = 365, 1.5
 SIZE = "total_assets"
-PAIRS_AT_ONCE = 65_536
+QUERIES_AT_ONCE = 128
+WEIGHTS = ["kernel", "weight", "uncertainty"]
+MARKS = ["chosen", "nearest"]
+"""Whether a pair is among a report's `PEERS` of the highest weight, and of the highest kernel."""
+
+Compared = Literal["statements", "entities"]
 
 
 def similarity_edges(
     snapshot: Snapshot,
     after: pd.Timestamp | None = None,
     progress: Callable[[int, int], None] = lambda done, total: None,
+    *,
+    table: Compared = "statements",
+    nearest_too: bool = False,
 ) -> pd.DataFrame:
     """The edges of the days later than `after`, sorted by `as_of`, `source` and `target`.
 
     `target` is a peer of `source`, whose statement of that `date` was published on `as_of`.
     `kernel`, `weight` and `uncertainty` are those of `edge_weights`. In a subgraph, only the
     selected firms are compared: who else is in it depends on later relations.
+
+    With `nearest_too`, the peers that would be chosen without the correction are listed as well,
+    and the `MARKS` tell the two kinds apart.
     """
-    reports = Reports(snapshot)
+    reports = Reports(snapshot, table)
     first = keys.ALWAYS if after is None else keys.days(pd.Series([after]), keys.ALWAYS)[0] + 1
     eras = [(start, stop) for start, stop in reports.eras() if stop > first]
-    found = [(np.empty((2, 0), np.int64), np.empty((3, 0)))]
+    found = [(np.empty((2, 0), np.int64), np.empty((len(WEIGHTS + MARKS), 0)))]
     for done, (start, stop) in enumerate(eras):
         progress(done, len(eras))
-        found += _edges_of_era(reports, start, max(start, first), stop)
-    (source, target), (kernel, weight, uncertainty) = map(np.hstack, zip(*found, strict=True))
+        found += _edges_of_era(reports, start, max(start, first), stop, nearest_too)
+    (source, target), figures = map(np.hstack, zip(*found, strict=True))
+    columns = dict(zip(WEIGHTS + MARKS, figures, strict=True))
     order = np.lexsort((target, source, reports.day[source]))
     source, ids = source[order], snapshot.entities["id"].array
+    day = reports.day[source]
     return pd.DataFrame(
         {
             "source": ids.take(reports.entity[source]),
             "target": ids.take(reports.entity[target[order]]),
             "date": keys.dates(reports.date[source]),
-            "as_of": keys.dates(reports.day[source]),
-            "weight": weight[order],
-            "kernel": kernel[order],
-            "uncertainty": uncertainty[order],
+            "as_of": keys.dates(np.where(day == keys.ALWAYS, keys.UNDATED, day)),
+            **{name: columns[name][order] for name in ("weight", "kernel", "uncertainty")},
+            **{name: columns[name][order] > 0 for name in MARKS if nearest_too},
         }
     )
 
@@ -112,10 +129,31 @@ def edge_weights(difference: np.ndarray, noise: np.ndarray) -> NDArray[np.float6
     return np.stack([kernel, BALANCE * kernel + (1 - BALANCE) * mean, spread]).round(6)
 
 
+def weighed(
+    asking: tuple[Points, Points], others: tuple[Points, Points], near: Ints, nearest_too: bool
+) -> tuple[NDArray[np.bool_], NDArray[np.float64]]:
+    """Which of the `near` ones of the `others` are peers, and their [WEIGHTS + MARKS, peers].
+
+    Both are points with their noise. `near` is [asking, candidates], nearest first, then -1.
+    """
+    (point, noise), (points, noises) = asking, others
+    difference, variance = point[:, None] - points[near], noise[:, None] + noises[near]
+    figures = edge_weights(*(each.reshape(near.size, -1) for each in (difference, variance)))
+    figures = figures.reshape(len(WEIGHTS), *near.shape)
+    weight = np.where(near >= 0, figures[WEIGHTS.index("weight")], -1)
+    chosen = (-weight).argsort(axis=1, kind="stable").argsort(axis=1) < PEERS
+    nearest = np.broadcast_to(nearest_too & (np.arange(near.shape[1]) < PEERS), near.shape)
+    kept = (chosen | nearest) & (near >= 0)
+    return kept, np.vstack([figures[:, kept], chosen[kept], nearest[kept]])
+
+
 class Reports:
     """All reports, by firm and day. Each is current from its `day` until the day before `stop`."""
 
-    def __init__(self, snapshot: Snapshot) -> None:
+    def __init__(self, snapshot: Snapshot, table: Compared = "statements") -> None:
+        (self._of_statements if table == "statements" else self._of_entities)(snapshot)
+
+    def _of_statements(self, snapshot: Snapshot) -> None:
         filings = Filings(snapshot)
         states = keys.distinct(filings.publications)
         if snapshot.focus is not None:
@@ -132,7 +170,15 @@ class Reports:
         self.stop = keys.days(stale, keys.NEVER)
         followed = np.flatnonzero(self.entity[1:] == self.entity[:-1])
         self.stop[followed] = np.minimum(self.stop[followed], self.day[followed + 1])
-        self.values = _indicators(snapshot, rows, filings.to_year[rows])
+        self.values = _indicators(snapshot, "statements", rows, filings.to_year[rows])
+
+    def _of_entities(self, snapshot: Snapshot) -> None:
+        ids = snapshot.entities["id"] if snapshot.focus is None else snapshot.focus
+        self.entity = np.sort(snapshot.positions(ids)).astype(np.int64)
+        self.day, self.date, self.previous, self.stop = (
+            np.full(len(ids), value) for value in (keys.ALWAYS, keys.UNDATED, -1, keys.NEVER)
+        )
+        self.values = _indicators(snapshot, "entities", self.entity, np.ones(len(ids)))
 
     def eras(self) -> Iterator[tuple[int, int]]:
         """Spans of days that share a scale. It is renewed yearly, and while the record is young."""
@@ -150,11 +196,11 @@ class Reports:
         return np.flatnonzero((self.day < stop) & ((self.stop > start) | (self.day >= start)))
 
 
-def _indicators(snapshot: Snapshot, rows: Ints, to_year: np.ndarray) -> NDArray[np.float32]:
-    """[rows, indicators] Size, the standard ratios, then every other number of the statements."""
+def _indicators(snapshot: Snapshot, table: Compared, rows: Ints, to_year: np.ndarray) -> Points:
+    """[rows, indicators] Size, the standard ratios, then every other number of the table."""
     numbers = {
         name: column.to_numpy()[rows].clip(-LARGEST, LARGEST)
-        for name, column in columns_of(snapshot, "statements", Kind.NUMBER).items()
+        for name, column in columns_of(snapshot, table, Kind.NUMBER).items()
     }
     numbers = on_yearly_footing(numbers, to_year)
     columns = [column.clip(-LARGEST, LARGEST) for _, column in ratios(numbers)]
@@ -174,7 +220,7 @@ def comparable(reports: Reports, members: Ints, columns: Ints) -> Ints:
 
 
 def _edges_of_era(
-    reports: Reports, start: int, first: int, stop: int
+    reports: Reports, start: int, first: int, stop: int, nearest_too: bool
 ) -> Iterator[tuple[Ints, NDArray[np.float64]]]:
     """Pairs of reports and their weights, from day `first` of the era that began on `start`."""
     columns, scaler = scale_of_era(reports, start)
@@ -184,11 +230,11 @@ def _edges_of_era(
     points, noise = embed(reports, members, columns, scaler)
     day = reports.day[members]
     queries = np.flatnonzero(day >= first)
-    peers = nearest(points, day, reports.stop[members], queries, PEERS)
-    pairs = np.stack([np.repeat(queries, PEERS), peers.ravel()])[:, peers.ravel() >= 0]
-    for low in range(0, pairs.shape[1], PAIRS_AT_ONCE):
-        one, other = batch = pairs[:, low : low + PAIRS_AT_ONCE]
-        yield members[batch], edge_weights(points[one] - points[other], noise[one] + noise[other])
+    candidates = nearest(points, day, reports.stop[members], queries, CANDIDATES)
+    for low in range(0, len(queries), QUERIES_AT_ONCE):
+        asking, near = (each[low : low + QUERIES_AT_ONCE] for each in (queries, candidates))
+        kept, figures = weighed((points[asking], noise[asking]), (points, noise), near, nearest_too)
+        yield members[np.stack([asking[kept.nonzero()[0]], near[kept]])], figures
 
 
 def _telling(reference: NDArray[np.float32]) -> Ints:

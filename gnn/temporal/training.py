@@ -133,10 +133,13 @@ class SequenceTrainer:
     ) -> Tensor:
         """Each view hides some inputs and cuts some edges. Both are judged by the label."""
         settings, views = self._settings, 2 if self._settings.contrast else 1
-        steps = self._sequences.steps(np.tile(states, views), settings.edge_dropout)
-        mask = self._learner.mask(settings.masking, views * len(states))
+        steps, learner = self._sequences.steps(states), self._learner
         with mixed_precision(self._device):
-            logits, hidden = self._learner(steps, mask)
+            seen = [
+                learner(steps, learner.mask(settings.masking, len(states)), settings.edge_dropout)
+                for _ in range(views)
+            ]
+        logits, hidden = (torch.cat(each, dim=1) for each in zip(*seen, strict=True))
         target, weight = torch.from_numpy(np.tile([targets, weights], (views, 1))).to(logits)
         loss = total = 2 * binary_cross_entropy_with_logits(
             logits + offset, target.expand_as(logits), weight

@@ -7,9 +7,11 @@ from typing import Any, Self
 import numpy as np
 
 from knockon.gnn.temporal.peers import PeerIndex
+from knockon.gnn.temporal.similarity import METHOD
 from knockon.modelling.exclusions import visible
 from knockon.modelling.host import IN_PROCESS, Host
 from knockon.modelling.scorer import Scorer
+from knockon.modelling.study import Study
 from knockon.modelling.tasks.transaction_encoder import TransactionEncoder
 from knockon.portfolio.snapshot import Snapshot
 from knockon.tabular.features import keys
@@ -32,6 +34,7 @@ class Book:
     index: FactIndex
     tallies: Tallies
     peers: PeerIndex | None
+    study: Study
     view: str
     """All that these depend on, beside the portfolio's facts."""
 
@@ -51,11 +54,11 @@ class Book:
 
         def peers() -> Arrays:
             edges = scorer.task.similarity_edges(snapshot, study, host)
-            return vars(PeerIndex.of(index, edges))
+            return vars(PeerIndex.of(index, edges, study.horizon_months))
 
-        has_peers = study.peers != "never" and len(snapshot.statements)
-        similar = PeerIndex(**derived(f"peers {view}", peers)) if has_peers else None
-        return cls(seen, index, Tallies(index.links), similar, view)
+        has_peers = study.peers != "never"
+        similar = PeerIndex(**derived(f"peers {METHOD} {view}", peers)) if has_peers else None
+        return cls(seen, index, Tallies(index.links), similar, study, view)
 
     def for_newcomer(self, firm: Snapshot, derived: Derived = _built) -> Self:
         """With the peers of a firm that it lacks, which is `alone` and as the model sees it."""
@@ -63,11 +66,11 @@ class Book:
             return self
         from knockon.gnn.temporal.newcomers import peers_of, yardstick_of
 
-        yardstick = derived(f"yardstick {self.view}", lambda: yardstick_of(self.snapshot))
-        found, weights = peers_of(firm, yardstick)
+        table = self.study.compared
+        yardstick = derived(f"yardstick {self.view}", lambda: yardstick_of(self.snapshot, table))
+        found, figures = peers_of(firm, yardstick, table, self.study.nearest_peers)
         reports = keys.pack(np.array(len(self.snapshot.entities)), keys.day_of(found))
-        peers = PeerIndex.between(self.index, reports, found, weights, self.peers.defaults)
-        return replace(self, peers=peers)
+        return replace(self, peers=self.peers.between(self.index, reports, found, figures))
 
 
 def alone(snapshot: Snapshot, firm: str) -> Snapshot:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,7 @@ from knockon.modelling.domain import Domain
 from knockon.modelling.ensemble import Ensemble
 from knockon.modelling.exclusions import SECTORS, kept_features, visible
 from knockon.modelling.explain.reasons import REASON_COLUMNS
-from knockon.modelling.host import IN_PROCESS, Host
+from knockon.modelling.host import Host
 from knockon.modelling.misread import with_financial
 from knockon.modelling.origin import few_defaults_notice
 from knockon.modelling.record import Figures
@@ -38,8 +39,9 @@ from knockon.portfolio.timeline.splits import Split
 from knockon.tabular.features import Encoder
 
 FEWEST_STATEMENTS_A_FIRM = 3
-MOST_STATEMENTS = 1_000_000
-"""`auto` looks for peers where firms have a history, and where that takes minutes at most."""
+"""`auto` looks for peers where firms have a history."""
+MOST_COMPARED = {"statements": 1_000_000, "entities": 200_000}
+"""Peers that nobody asked for are sought only where that takes minutes at most."""
 
 
 class Firms(Task):
@@ -137,14 +139,28 @@ class Firms(Task):
         encoder.features = kept_features(snapshot, study, encoder.features)
         return encoder
 
+    def with_peers(self, seen: Snapshot, study: Study, encoder: Encoder) -> Study:
+        table = "entities" if seen.statements.empty else "statements"
+        few_enough = len(getattr(seen, table)) <= MOST_COMPARED[table]
+        stand_in = study.peers_if_unrelated and not encoder.relations.types and few_enough
+        peers = "always" if stand_in else study.peers
+        return study.model_copy(update={"peers": peers, "compared": table})
+
     def similarity_edges(self, snapshot: Snapshot, study: Study, host: Host) -> pd.DataFrame | None:
-        wanted = study.peers == "always" or (study.peers == "if suited" and suits_peers(snapshot))
-        if snapshot.statements.empty or not wanted:
+        if not (study.peers == "always" or (study.peers == "if suited" and suits_peers(snapshot))):
             return None
         # Stored edges compare all items, so they would let an excluded one back in.
-        if not snapshot.features("statements").keys().isdisjoint(study.exclude):
-            return IN_PROCESS.similarity_edges(visible(snapshot, study))
-        return host.similarity_edges(snapshot)
+        all_items = snapshot.features("statements").keys().isdisjoint(study.exclude)
+        if study.compared == "statements" and all_items and not study.nearest_peers:
+            return host.similarity_edges(snapshot)
+        from knockon.gnn.temporal.similarity import similarity_edges
+
+        return similarity_edges(
+            visible(snapshot, study),
+            progress=partial(host.progress, "Finding similar firms"),
+            table=study.compared,
+            nearest_too=study.nearest_peers,
+        )
 
     def domain(self, dataset: Dataset, ensemble: Ensemble) -> Domain:
         panel, learned = dataset.panel, dataset.part("learned")
@@ -214,7 +230,8 @@ def _only(rows: pd.DataFrame, ids: pd.Index | None) -> pd.DataFrame:
 
 def suits_peers(snapshot: Snapshot) -> bool:
     firms = snapshot.statements["id"].nunique()
-    return 0 < FEWEST_STATEMENTS_A_FIRM * firms <= len(snapshot.statements) <= MOST_STATEMENTS
+    fewest, most = FEWEST_STATEMENTS_A_FIRM * firms, MOST_COMPARED["statements"]
+    return 0 < fewest <= len(snapshot.statements) <= most
 
 
 def with_trained_split(rows: pd.DataFrame, trained: pd.DataFrame) -> pd.DataFrame:

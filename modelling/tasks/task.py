@@ -59,23 +59,24 @@ class Task(ABC):
         if study.cross_validated is None:
             study = study.model_copy(update={"cross_validated": few and divided.method != "given"})
         pooled = rows[rows["split"].isin(study.pooled_splits)]
-        fewest = min(
-            spec.fewest_defaults for spec in specs().values() if spec.needs_peers and spec.auto
-        )
-        in_vain = study.peers == "if suited" and pooled["label"].sum() < fewest
-        similar = None if in_vain else self.similarity_edges(snapshot, study, host)
         host.progress("Building features")
         if blind := few or train.empty:
             # Every pooled row is to judge the bag, so no label may choose a feature.
             train = pooled.assign(label=0)
         encoder = self.encoder(snapshot, seen, study, train)
+        fewest = min(
+            spec.fewest_defaults for spec in specs().values() if spec.needs_peers and spec.auto
+        )
+        study = self.with_peers(seen, study, encoder)
+        in_vain = study.peers == "if suited" and pooled["label"].sum() < fewest
+        similar = None if in_vain else self.similarity_edges(snapshot, study, host)
         return Dataset(
             study=study,
             rows=self.described(snapshot, rows, study),
             split=divided,
             types=(),
             encoder=encoder,
-            panel=panel_of(encoder, seen, rows, similar),
+            panel=panel_of(encoder, seen, rows, similar, study.horizon_months),
             portfolio=snapshot.portfolio,
             synthetic=snapshot.synthetic,
             fingerprint=snapshot.fingerprint(),
@@ -132,6 +133,10 @@ class Task(ABC):
         self, snapshot: Snapshot, seen: Snapshot, study: Study, train: pd.DataFrame
     ) -> Encoder:
         """Fitted to the `train` rows of what the study may see of the snapshot."""
+
+    def with_peers(self, seen: Snapshot, study: Study, encoder: Encoder) -> Study:
+        """The study, with what it left to the data about its similarity edges settled."""
+        return study
 
     def similarity_edges(self, snapshot: Snapshot, study: Study, host: Host) -> pd.DataFrame | None:
         """None if the study does without."""

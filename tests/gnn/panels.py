@@ -3,14 +3,16 @@
 from dataclasses import replace
 
 import numpy as np
+from sklearn.metrics import roc_auc_score
 
 from knockon.gnn.models.baselines import Gat, Gcn, Han, Hgt, Rgcn
 from knockon.gnn.models.hgnn_ebp import HgnnEbp
+from knockon.gnn.temporal.peers import PeerEdges, PeerPanel
 from knockon.tabular.contract import Examples
 from knockon.tabular.panel import Edges, Feature, Group, Panel
 
 MODELS = [HgnnEbp, Gcn, Gat, Rgcn, Han, Hgt]
-QUICK = {"epochs": 3, "members": 1}
+QUICK = {"epochs": 3, "members": 1, "trees": False}
 RELATIONS = ("supplies", "supplied_by", "owns", "never_seen")
 GROUPS = (Group.INTERNAL,) * 3 + (Group.EXTERNAL,) * 2 + (Group.NETWORK,)
 
@@ -58,6 +60,26 @@ def random_panel(states=200, edges=600, seed=0):
 
 def with_edges(panel, **columns):
     return replace(panel, edges=replace(panel.edges, **columns))
+
+
+def with_peers(panel, source, target, **columns):
+    """Every peer weighs one, has not failed, and is both chosen and among the nearest."""
+    plain = {"weight": 1.0, "kernel": 1.0, "uncertainty": 0.0, "age": 0.0}
+    plain = {name: np.float32(value) for name, value in plain.items()}
+    plain |= {"failed": False, "had_default_event": False, "chosen": True, "nearest": True}
+    columns = plain | columns | {"source": np.int32(source), "target": np.int32(target)}
+    order = np.argsort(target, kind="stable")
+    columns = {name: np.resize(column, len(order))[order] for name, column in columns.items()}
+    return PeerPanel(**vars(panel), peers=PeerEdges(**columns))
+
+
+def held_out_auc(model, panel, labels):
+    """It learns from half of the panel's rows, stops on a quarter and is judged on the rest."""
+    train, valid, test = np.split(np.arange(len(labels)), [len(labels) // 2, len(labels) * 3 // 4])
+    model.fit(
+        panel, *(Examples(panel.rows[part], np.int8(labels[part])) for part in (train, valid))
+    )
+    return roc_auc_score(labels[test], model.predict(panel)[test])
 
 
 def halves(labels):

@@ -6,26 +6,21 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from sklearn.metrics import roc_auc_score
 
-from knockon.gnn.temporal.models import Lstm, Tgcn
-from knockon.gnn.temporal.peers import PeerEdges, PeerPanel, peer_panel
+from knockon.gnn.temporal.models import Tgcn
+from knockon.gnn.temporal.peers import peer_panel
 from knockon.gnn.temporal.similarity import similarity_edges
 from knockon.gnn.temporal.training import FAILS, FAILS_LATER, SURVIVES, info_nce, with_foresight
 from knockon.modelling.catalogue import model_class
-from knockon.portfolio.errors import InputError
 from knockon.portfolio.timeline.asof import as_of
 from knockon.portfolio.timeline.observations import current, observe
 from knockon.portfolio.timeline.splits import split
 from knockon.tabular.contract import Examples
 from knockon.tabular.features import Encoder
-from knockon.tabular.panel import Edges, Feature, Group
 from tests.gnn.temporal.portfolios import CUTS, mixed_calendars, other_future
 from tests.tabular.portfolios import changed, history
 
 QUICK = {"members": 4, "epochs": 1}
-EAGER = {"members": 2, "width": 16, "epochs": 25, "learning_rate": 0.02, "batch_size": 128}
-DEVICES = ["cpu", *["cuda:0"] * torch.cuda.is_available()]
 
 
 @cache
@@ -42,8 +37,12 @@ def portfolio(kind):
     return snapshot, rows, Encoder.fit(snapshot, rows[rows["split"] == "train"])
 
 
+def edges_of(snapshot):
+    return similarity_edges(snapshot, nearest_too=True)
+
+
 def panel_of(encoder, snapshot, rows):
-    return peer_panel(encoder, snapshot, rows, similarity_edges(snapshot))
+    return peer_panel(encoder, snapshot, rows, edges_of(snapshot))
 
 
 def trained(model, panel, rows):
@@ -82,13 +81,34 @@ def test_a_row_scores_the_same_alone(kind):
     assert model.predict(replace(few, rows=few.rows[:0])).shape == (0,)
 
 
-def test_a_peers_default_is_known_only_once_it_has_happened():
+def has_come(days, snapshot, panel):
+    """For each edge, the days since each of its peer's dates, if that has come."""
+    peers = panel.peers
+    edges = pd.DataFrame(
+        {"id": snapshot.entities["id"].take(panel.entity[peers.source]).array}
+        | {"now": panel.moment[peers.target]}
+    )
+    met = edges.reset_index().merge(days, on="id")
+    return (met["now"] - met["date"]).dt.days.set_axis(met["index"])[lambda ago: ago >= 0]
+
+
+def test_a_peers_default_is_known_once_it_has_happened_and_for_two_years():
     (snapshot, _, _), (_, panel) = portfolio("restated"), reference("restated")
-    first = snapshot.events.query("type == 'default'").groupby("id")["date"].min()
-    dates = first.reindex(snapshot.entities["id"]).to_numpy()[panel.entity[panel.peers.source]]
-    expected = dates <= panel.moment[panel.peers.target]
-    assert 0 < expected.sum() < (~np.isnat(dates)).sum()
-    np.testing.assert_array_equal(panel.peers.defaulted, expected)
+    ago = has_come(snapshot.events.query("type == 'default'")[["id", "date"]], snapshot, panel)
+    assert len(ago)
+    assert set(np.flatnonzero(panel.peers.failed)) == set(ago.index[ago <= 730])
+    assert set(np.flatnonzero(panel.peers.had_default_event)) == set(ago.index)
+
+
+@pytest.mark.parametrize("months", [12, 36])
+def test_a_peers_label_is_known_once_its_horizon_has_ended(months):
+    snapshot, rows, encoder = portfolio("mixed")
+    panel = peer_panel(encoder, snapshot, rows, edges_of(snapshot), horizon_months=months)
+    failing = rows[rows["label"] == 1]
+    matured = failing[["id"]].assign(date=failing["moment"] + pd.DateOffset(months=months))
+    ago = has_come(matured, snapshot, panel)
+    assert 0 < panel.peers.failed.mean() < 1
+    assert set(np.flatnonzero(panel.peers.failed)) == set(ago.index[ago <= 730])
 
 
 @pytest.mark.parametrize("name", ["gbdt", "gcn"])
@@ -108,6 +128,12 @@ def test_a_model_that_was_trained_with_peers_does_not_score_without_them():
         model.predict(encoder.transform(snapshot, rows))
 
 
+def test_the_model_without_the_correction_refuses_peers_that_were_chosen_with_it():
+    (snapshot, rows, encoder), (model, _) = portfolio("mixed"), reference("mixed", "no-correction")
+    with pytest.raises(TypeError, match="nearest_too"):
+        model.predict(peer_panel(encoder, snapshot, rows, similarity_edges(snapshot)))
+
+
 @pytest.mark.parametrize("preset", Tgcn.presets)
 def test_each_preset_is_another_model_and_survives_saving(preset):
     model, panel = reference("mixed", preset)
@@ -116,51 +142,6 @@ def test_each_preset_is_another_model_and_survives_saving(preset):
     np.testing.assert_array_equal(loaded.predict(panel), model.predict(panel))
     np.testing.assert_array_equal(loaded.uncertainty(panel), model.uncertainty(panel))
     assert (model.uncertainty(panel) > 0).all()
-
-
-def planted_elsewhere(where, firms=900):
-    """Two states a firm. Its fate is written in another firm, or in its own earlier state."""
-    random = np.random.default_rng(0)
-    states, now = np.arange(2 * firms), np.arange(1, 2 * firms, 2)
-    values = random.normal(size=(len(states), 2)).astype(np.float32)
-    source = now - 1 if where == "past" else np.roll(now, 1)
-    ones, linked, peered = np.ones(firms, np.float32), where == "relations", where == "peers"
-    edges = (source, now, np.zeros(firms, np.int16), ones, ones)
-    peers = (source, now, ones, ones, 0 * ones, 0 * ones, ones < 0)
-    panel = PeerPanel(
-        entity=states // 2,
-        entity_type=np.zeros(len(states), np.int8),
-        moment=np.tile(np.array(["2020-03-31", "2021-03-31"], "datetime64[s]"), firms),
-        previous=np.where(states % 2, states - 1, -1),
-        values=values,
-        features=(Feature("ratio.a", Group.INTERNAL), Feature("ratio.b", Group.INTERNAL)),
-        edges=Edges(*(column[: firms * linked] for column in edges)),
-        relations=("supplies.in",),
-        rows=now,
-        peers=PeerEdges(*(column[: firms * peered] for column in peers)),
-    )
-    parts = np.resize(["train", "train", "valid", "test"], firms)
-    return panel, pd.DataFrame({"label": values[source, 0] > 0.5, "split": parts})
-
-
-@pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("where", ["past", "peers", "relations"])
-def test_tgcn_hears_the_past_peers_and_counterparties_and_lstm_only_the_past(where, device):
-    panel, rows = planted_elsewhere(where)
-    test = rows["split"] == "test"
-    for kind in (Tgcn, Lstm):
-        model = trained(kind(EAGER, device=device), panel, rows)
-        auc = roc_auc_score(rows["label"][test], model.predict(panel)[test])
-        assert auc > 0.9 if kind is Tgcn or where == "past" else auc < 0.65
-        on_cpu = kind.load(model.save())
-        np.testing.assert_allclose(on_cpu.predict(panel), model.predict(panel), atol=1e-4)
-        np.testing.assert_allclose(on_cpu.uncertainty(panel), model.uncertainty(panel), atol=1e-4)
-
-
-def test_one_class_is_refused():
-    panel, rows = planted_elsewhere("past")
-    with pytest.raises(InputError, match="both failures and survivors"):
-        trained(Tgcn(), panel, rows.assign(label=rows["split"] == "valid"))
 
 
 def test_the_contrastive_loss_is_the_papers_formula():

@@ -132,3 +132,44 @@ def test_firms_are_compared_on_yearly_flows():
     assert fingerprints(changed(snapshot, statements=filed.assign(months=12))).equals(
         fingerprints(snapshot)
     )
+
+
+def test_the_correction_passes_over_erratic_firms_that_are_near_by_chance():
+    """Steady firms are of two kinds. Erratic ones jump between them, and resemble neither."""
+    random, count, years = np.random.default_rng(0), 240, range(2014, 2021)
+    erratic = np.arange(count) % 2 == 1
+    kind = np.where(erratic[:, None], random.integers(2, size=(count, len(years))), 0)
+    kind += (np.arange(count) % 4 == 0)[:, None]
+    figures = 4 * kind[..., None] + random.normal(size=(count, 1, 6))
+    index = pd.MultiIndex.from_product(
+        [[f"F{firm:03}" for firm in range(count)], [f"{year}-12-31" for year in years]],
+        names=["id", "date"],
+    )
+    statements = pd.DataFrame(figures.reshape(-1, 6), index, list("abcdef")).reset_index()
+    edges = similarity_edges(
+        snapshot_of(statements=statements.to_csv(index=False)), nearest_too=True
+    )
+    last = edges[(edges["date"] == "2020-12-31") & ~erratic[edges["source"].str[1:].astype(int)]]
+    is_erratic = erratic[last["target"].str[1:].astype(int)]
+    assert is_erratic[last["chosen"]].mean() < is_erratic[last["nearest"]].mean() / 2
+    passed_over = last[~last["chosen"]].groupby("source")["weight"].max()
+    assert (last[last["chosen"]].groupby("source")["weight"].min() - passed_over).min() >= 0
+
+
+@each_snapshot
+def test_listing_the_nearest_too_changes_no_chosen_edge(snapshot):
+    both = similarity_edges(snapshot, nearest_too=True)
+    chosen = both[both["chosen"]].drop(columns=["chosen", "nearest"]).reset_index(drop=True)
+    assert_frame_equal(chosen, similarity_edges(snapshot), check_exact=True)
+    assert both["nearest"].sum() == len(chosen) < len(both)
+
+
+def test_firms_without_statements_are_compared_on_their_own_numbers():
+    sizes = [*range(10, 40), *range(1000, 1030)]
+    lines = [f"F{size},{size},{size // 1000 * 10 + size % 3}" for size in sizes]
+    snapshot = snapshot_of(entities="\n".join(["id,staff,margin", *lines, "blank,,"]))
+    edges = similarity_edges(snapshot, table="entities")
+    assert len(edges) == len(sizes) * PEERS
+    assert edges[["date", "as_of"]].isna().all(axis=None)
+    assert (edges["source"].str.len() == edges["target"].str.len()).mean() > 0.9
+    assert similarity_edges(reordered(snapshot), table="entities").equals(edges)

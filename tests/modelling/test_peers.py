@@ -1,0 +1,85 @@
+"""Which similarity edges a study builds, and a book of one flat table that is scored with them."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from knockon.modelling.explain.book import Book, alone
+from knockon.modelling.explain.case import Case
+from knockon.modelling.scoring import score
+from knockon.modelling.study import Recipe, Study
+from knockon.modelling.tasks import dataset_of, firms
+from knockon.modelling.training import train
+from tests.tabular.portfolios import changed, history, planted
+
+RELATED = planted(300)
+FLAT = changed(RELATED, relations=RELATED.relations[:0])
+
+
+def study_for(model, **settings):
+    return Study().for_recipes([Recipe(model=model, settings=settings)])
+
+
+def peers(snapshot, study):
+    return getattr(dataset_of(snapshot, study).panel, "peers", None)
+
+
+@pytest.mark.parametrize(
+    ("snapshot", "model", "settings", "built"),
+    [
+        (FLAT, "gcn", {}, True),
+        (FLAT, "hgnn-ebp", {"preset": "no-peers"}, False),
+        (FLAT, "gbdt", {}, False),
+        (FLAT, "auto", {}, False),
+        (RELATED, "gcn", {}, False),
+        (RELATED, "gcn", {"peers": "true"}, True),
+    ],
+)
+def test_peers_stand_in_for_relations_unless_a_setting_says_otherwise(
+    snapshot, model, settings, built
+):
+    assert (peers(snapshot, study_for(model, **settings)) is not None) == built
+
+
+def test_a_very_large_book_gets_peers_only_on_request(monkeypatch):
+    monkeypatch.setitem(firms.MOST_COMPARED, "entities", 100)
+    assert peers(FLAT, study_for("gcn")) is None
+    assert len(peers(FLAT, study_for("gcn", peers=True)).source)
+
+
+def test_only_the_ablation_has_the_nearest_peers_found_too():
+    book = history(80)
+    assert not peers(book, study_for("tgcn")).nearest.any()
+    both = peers(book, study_for("tgcn", preset="no-correction"))
+    assert both.nearest.sum() == both.chosen.sum() < len(both.source)
+
+
+def test_an_excluded_column_chooses_no_peer():
+    noise = np.random.default_rng(5).normal(size=len(FLAT.entities))
+    noisy, study = changed(FLAT, entities=FLAT.entities.assign(extra=noise)), study_for("gcn")
+    expected = peers(FLAT, study).source.tolist()
+    assert peers(noisy, study).source.tolist() != expected
+    assert (
+        peers(noisy, study.model_copy(update={"exclude": ("extra",)})).source.tolist() == expected
+    )
+
+
+def test_a_flat_books_firm_has_one_pd_in_training_scoring_explaining_and_applying():
+    recipe = Recipe(model="hgnn-ebp", settings={"epochs": 3, "members": 1})
+    trained = train(FLAT, recipe, Study(accepted_leaks=("leverage",)))
+    scorer, pds = trained.scorer, trained.table.set_index("id")["pd"]
+    assert scorer.members["hgnn-ebp"]._layout.peers
+    np.testing.assert_allclose(score(scorer, FLAT).table["pd"], pds, rtol=1e-4)
+    firm = pds.index[7]
+    assert Case(scorer, FLAT, firm, pd.NaT).probability == pytest.approx(pds[firm], rel=1e-4)
+
+    tables = {name: getattr(FLAT, name) for name in ("entities", "labels")}
+    others = {
+        name: rows[rows["id"] != firm].reset_index(drop=True) for name, rows in tables.items()
+    }
+    book = Book.of(scorer, replace(FLAT, **others)).for_newcomer(alone(FLAT, firm))
+    applicant = Case(scorer, FLAT, firm, pd.NaT, book=book)
+    assert len(applicant.panel.peers.source) == 8
+    assert applicant.probability == pytest.approx(pds[firm], rel=0.01)
