@@ -63,21 +63,25 @@ class Run:
         return {name: partial(self._baseline, name) for name in BASELINES}
 
     def ametaw(self) -> dict[str, Callable[[], Figures]]:
-        """With flipped labels, a fifth of the rows stay clean, and are AMetaW's meta set."""
+        """With flipped labels, a fifth of the rows stay clean, as do validation and test rows."""
         train, random = self._train, np.random.default_rng(self._seed)
         clean = random.random(len(train.labels)) < CLEAN
         noisy = Examples(
             train.states, train.labels ^ (~clean & (random.random(len(clean)) < FLIPPED))
         )
-        trusted = Examples(train.states[clean], train.labels[clean])
+        alone = Examples(train.states[clean], train.labels[clean])
         fits = {
-            "ametaw": (None, train, None),
-            "class weights": ("class-weights", train, None),
-            "unweighted": ("unweighted", train, None),
-            "paper preset": ("paper", train, None),
-            "flipped, ametaw": (None, noisy, clean),
-            "flipped, unweighted": ("unweighted", noisy, None),
-            "flipped, clean rows alone": ("unweighted", trusted, None),
+            "ametaw": ({}, train),
+            "class weights": ({"preset": "class-weights"}, train),
+            "unweighted": ({"preset": "unweighted"}, train),
+            "absolute meta loss": ({"meta_loss": "absolute"}, train),
+            "paper preset": ({"preset": "paper"}, train),
+            "flipped, ametaw with trusted rows": ({}, replace(noisy, trusted=clean)),
+            "flipped, ametaw on folds": ({}, noisy),
+            "flipped, class weights": ({"preset": "class-weights"}, noisy),
+            "flipped, unweighted": ({"preset": "unweighted"}, noisy),
+            "flipped, paper preset": ({"preset": "paper"}, replace(noisy, trusted=clean)),
+            "flipped, clean rows alone": ({"preset": "class-weights"}, alone),
         }
         return {name: partial(self._ametaw, name, *how) for name, how in fits.items()}
 
@@ -87,20 +91,21 @@ class Run:
         score = BASELINES[name](train, valid, self._seed)
         return {name: self._figures(score(values[self._judged]))}
 
-    def _ametaw(
-        self, name: str, preset: str | None, train: Examples, trusted: np.ndarray | None
-    ) -> Figures:
-        model = AMetaW({"preset": preset}, seed=self._seed, device=self._device)
-        model.fit(self._panel, replace(train, trusted=trusted), self._valid)
+    def _ametaw(self, name: str, settings: dict[str, str], train: Examples) -> Figures:
+        """The presets `mlp` and `gbdt` are the two learners of a fit, which are measured too."""
+        model = AMetaW(settings, seed=self._seed, device=self._device)
+        model.fit(self._panel, train, self._valid)
         parts = model.by_learner(replace(self._panel, rows=self._judged))
         found = {name: self._figures(np.mean([*parts.values()], axis=0))}
         if len(parts) > 1:
             found |= {f"{name} ({part})": self._figures(each) for part, each in parts.items()}
-        if trusted is not None:
+        if model.settings.weighting == "learned":
             weights = pd.Series(model.weights(replace(self._panel, rows=train.states)))
             relative = weights / weights.groupby(train.labels).transform("mean")
             flipped = train.labels != self._train.labels
-            found[name]["flips_found_auc"] = roc_auc_score(flipped, -relative)
+            doubted = slice(None) if train.trusted is None else ~train.trusted
+            if flipped.any():
+                found[name]["flips_found_auc"] = roc_auc_score(flipped[doubted], -relative[doubted])
         return found
 
     def _figures(self, scores: np.ndarray) -> dict[str, float]:
@@ -136,6 +141,7 @@ def main() -> None:
     parser.add_argument("--label", help="the label column of a flat table")
     parser.add_argument("--only", choices=["ametaw", "baselines"])
     parser.add_argument("--skip", nargs="+", default=[], help="models to leave out, by name")
+    parser.add_argument("--models", nargs="+", help="the only ones to run, by name")
     parser.add_argument("--runs", type=int, nargs="+", default=range(20))
     parser.add_argument("--device", default="cpu")
     arguments = parser.parse_args()
@@ -146,6 +152,8 @@ def main() -> None:
             steps = Steps(f"{side}-{arguments.path.name}-{seed}")
             for name, fit in fits.items():
                 if name in arguments.skip or arguments.only not in (None, side):
+                    continue
+                if arguments.models and name not in arguments.models:
                     continue
                 found = steps.run(name, fit)
                 rows += [{"model": model, "run": seed, **each} for model, each in found.items()]

@@ -3,6 +3,7 @@ from dataclasses import replace
 from itertools import permutations
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from sklearn.metrics import roc_auc_score
@@ -13,8 +14,15 @@ from knockon.portfolio.timeline.observations import observe
 from knockon.portfolio.timeline.splits import split
 from knockon.tabular.contract import Examples
 from knockon.tabular.models.neural.ametaw.model import AMetaW
-from knockon.tabular.models.neural.ametaw.network import BatchPass, Mlp, shapley_values
-from knockon.tabular.models.neural.ametaw.training import folds_by_firm
+from knockon.tabular.models.neural.ametaw.network import (
+    BatchPass,
+    Mlp,
+    doubted_share,
+    shapley_values,
+)
+from knockon.tabular.models.neural.ametaw.settings import AMetaWSettings
+from knockon.tabular.models.neural.ametaw.training import ReweightingTrainer, folds_by_firm
+from tests.tabular.checkpoints import Remembered
 from tests.tabular.portfolios import encoded, planted
 
 SNAPSHOT = planted(600, relations=False)
@@ -47,7 +55,7 @@ def test_the_weighted_gradient_is_that_of_autograd():
     torch.testing.assert_close(BatchPass(network, rows, labels).gradient(weights), [*expected])
 
 
-@pytest.mark.parametrize("kind", ["log", "absolute"])
+@pytest.mark.parametrize("kind", ["log", "absolute", "adaptive"])
 def test_meta_gradients_match_finite_differences(kind):
     network, rows, labels, weights, meta_rows, meta_labels = problem()
     rate, nudge = 0.3, 1e-6
@@ -56,8 +64,14 @@ def test_meta_gradients_match_finite_differences(kind):
         ahead = copy.deepcopy(network)
         cross_entropy(ahead(rows), labels, weights, reduction="sum").backward()
         torch.optim.SGD(ahead.parameters(), rate).step()
-        error = (ahead(meta_rows).sigmoid() - meta_labels).abs().detach()
-        return (error if kind == "absolute" else -torch.log1p(-error)).mean(1)
+        logits = ahead(meta_rows).detach()
+        error, q = (logits.sigmoid() - meta_labels).abs(), doubted_share(logits, meta_labels)
+        losses = {
+            "absolute": error,
+            "log": -(-error).log1p(),
+            "adaptive": (1 - (1 - error) ** q) / q,
+        }
+        return losses[kind].mean(1)
 
     nudges = nudge * torch.eye(6).double()
     expected = [(meta_loss(weights + by) - meta_loss(weights - by)) / (2 * nudge) for by in nudges]
@@ -76,6 +90,64 @@ def test_flipped_labels_get_the_lowest_weights(trusted):
     assert weights.mean() == pytest.approx(1)
     assert roc_auc_score(FLIPPED, -weights) > 0.8
     assert np.isnan(model.weights(PANEL)[ROWS["split"] != "train"]).all()
+
+
+def test_the_kept_weights_are_those_of_the_best_epoch_even_after_resuming():
+    def run(epochs, state=None):
+        model = AMetaW({"epochs": epochs, "patience": 20, "width": 16, "learner": "mlp"})
+        steps, checkpoint = [], Remembered(state)
+        model.fit(PANEL, NOISY, VALID, lambda step: steps.append(step) or True, checkpoint)
+        best = max(steps, key=lambda step: (step.valid_auc, step.done)).done
+        return model.weights(OF_TRAIN), best, checkpoint.saved
+
+    weights, best, states = run(20)
+    assert 1 < best < 19
+    np.testing.assert_array_equal(weights, run(best)[0])
+    for done in (best - 1, best + 1):
+        resumed, _, later = run(20, states[done - 1])
+        assert len(later) == 20 - done
+        np.testing.assert_array_equal(weights, resumed)
+
+
+def test_oversampled_failures_do_not_pile_up_at_the_ceiling():
+    torch.manual_seed(0)
+    labels = (np.arange(4000) % 49 == 0).astype(np.int8)
+    rows = torch.randn(4000, 8) + 0.7 * torch.tensor(labels)[:, None]
+    meta = np.arange(4000) % 2 == np.arange(2)[:, None]
+    settings = AMetaWSettings(members=2, weight_rate=0.15, meta_loss="absolute")
+    trainer = ReweightingTrainer(
+        Mlp(2, 8, [8], 0), rows, labels, meta, np.full(2, 0.5), settings, 0
+    )
+    for _ in range(6):
+        trainer.train_epoch()
+    of_failures = trainer.mean_factors()[labels == 1]
+    assert of_failures.std() > 0.02
+    assert (of_failures > 1.9).mean() < 0.05
+
+
+@pytest.mark.parametrize("wrong", [0, 0.3, 0.8])
+def test_the_doubted_share_is_that_of_the_failures_which_are_survivors(wrong):
+    torch.manual_seed(0)
+    labels = (torch.arange(4000) % 2).float().expand(2, -1)
+    logits = torch.randn(2, 4000) + 3 * labels * (torch.rand(2, 4000) >= wrong)
+    assert doubted_share(logits, labels) == pytest.approx(wrong, abs=0.04)
+
+
+def test_the_adaptive_loss_spares_sound_labels_that_are_hard_to_learn():
+    def dropped(**settings):
+        model = fitted(learner="mlp", epochs=25, patience=25, weight_rate=0.15, **settings)
+        weights = pd.Series(model.weights(OF_TRAIN))
+        return (weights < 0.2 * weights.groupby(TRAIN.labels).transform("mean")).sum()
+
+    assert dropped() < 0.5 * dropped(meta_loss="absolute")
+
+
+def test_trusted_rows_train_at_the_highest_weight_even_if_they_are_all_the_failures():
+    sure = (NOISY.labels == 1) | (np.arange(len(FLIPPED)) % 4 == 0)
+    weights = fitted(NOISY, TRAIN.states[sure], learner="mlp").weights(OF_TRAIN)
+    survivors = NOISY.labels == 0
+    assert (weights[sure & survivors] == weights[survivors].max()).all()
+    assert weights[~sure].mean() < 0.9 * weights[survivors].max()
 
 
 def test_fixed_weights_give_each_class_half_or_each_row_the_same():
@@ -134,8 +206,6 @@ def test_it_refuses_a_meta_set_of_one_class_and_indicators_without_inputs():
     survivors = TRAIN.states[TRAIN.labels == 0][:20]
     with pytest.raises(InputError, match=r"have 0 failures and 20 survivors.*Mark more"):
         fitted(trusted=survivors)
-    with pytest.raises(InputError, match=r"have 0 and 0.*Mark fewer"):
-        fitted(trusted=TRAIN.states)
     fitted(trusted=survivors, preset="class-weights", learner="mlp", epochs=1)
     with pytest.raises(InputError, match="none of the indicators"):
         fitted(features="indicators")

@@ -90,10 +90,7 @@ class AMetaW(Model):
 
         meta = meta_sets(panel, train, settings, self.seed)
         start = target if settings.balanced_start else rate
-        chosen = (
-            settings if train.trusted is None else settings.model_copy(update={"meta_loss": "log"})
-        )
-        factors = self._fit_networks(panel, train, valid, meta, start, chosen, watched, checkpoint)
+        factors = self._fit_networks(panel, train, valid, meta, start, watched, checkpoint)
         weights = factors * _class_weights(train.labels, start)
         self._rows = {
             "entity": panel.entity[train.states],
@@ -188,7 +185,6 @@ class AMetaW(Model):
         valid: Examples,
         meta: NDArray[np.bool_],
         start: float,
-        settings: AMetaWSettings,
         monitor: Monitor,
         checkpoint: Checkpoint,
     ) -> NDArray[np.float64]:
@@ -198,15 +194,21 @@ class AMetaW(Model):
             self._network = self._new_network()
             shares = np.array([1 - start, start])
             trainer = ReweightingTrainer(
-                self._network, rows, train.labels, meta, shares, settings, self.seed
+                self._network,
+                rows,
+                train.labels,
+                meta,
+                shares,
+                self.settings,
+                self.seed,
+                trusted=train.trusted is not None,
             )
             trainer.fit(
                 lambda: judged_by_auc(valid.labels, self._logits(held_out).cpu()),
                 monitor,
                 checkpoint,
             )
-        factors = np.ma.array(trainer.factors.double().cpu().numpy(), mask=meta)
-        return factors.mean(axis=0).filled(1)
+        return trainer.mean_factors()
 
     def _background(self, panel: Panel, states: States) -> Floats:
         """Rows that stand for the book in SHAP values: evenly spaced from safest to riskiest."""

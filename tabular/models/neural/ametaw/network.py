@@ -13,12 +13,34 @@ from knockon.tabular.models.neural.members import Linear, dropout
 Parameters = Sequence[Tensor]
 """Each layer's weight and then its bias, as in `Mlp.parameters`."""
 
+LEAST_DOUBT = 1e-3
+
+
+def doubted_share(logits: Tensor, labels: Tensor) -> Tensor:
+    """The share of the failures that look like survivors, from [members, rows] held-out logits.
+
+    Half of any survivors who are labelled as failures score below the survivors' median, and next
+    to none of the true failures do.
+    """
+    median = logits.masked_fill(labels == 1, torch.nan).nanmedian(1, keepdim=True).values
+    return (2 * ((logits < median) * labels).sum() / labels.sum()).clamp(LEAST_DOUBT, 1)
+
+
+def _adaptive_loss(logits: Tensor, labels: Tensor) -> Tensor:
+    """(1 - p^q) / q, for the label's probability p: the log loss at q = 0, the absolute at 1."""
+    doubt = doubted_share(logits.detach(), labels)
+    losses = binary_cross_entropy_with_logits(logits, labels, reduction="none")
+    return -torch.expm1(-doubt * losses).sum() / doubt
+
+
 META_LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "log": partial(binary_cross_entropy_with_logits, reduction="sum"),
     "absolute": lambda logits, labels: (logits.sigmoid() - labels).abs().sum(),
+    "adaptive": _adaptive_loss,
 }
 """Under the log loss, wrong labels in the meta set speak up for wrong labels in training. The
-absolute errors of the two labels add up to one, so random flips only scale that gradient."""
+absolute errors of the two labels add up to one, so random flips only scale that gradient. But
+it also takes the weight off sound labels that are hard to learn."""
 
 BATCH_CELLS = 1 << 20
 

@@ -6,6 +6,8 @@ from pydantic import Field, ValidationInfo, field_validator
 
 from knockon.tabular.contract import Settings
 
+FOLD_RATE, TRUSTED_RATE = 0.05, 0.15
+
 
 class AMetaWSettings(Settings):
     weighting: Literal["learned", "class", "none"] = Field(
@@ -15,8 +17,8 @@ class AMetaWSettings(Settings):
         "both", description="What the weights train. With both, the log-odds are averaged."
     )
     features: Literal["all", "indicators"] = "all"
-    meta_loss: Literal["absolute", "log"] = Field(
-        "absolute", description="On folds. A meta set of trusted rows always takes the log loss."
+    meta_loss: Literal["adaptive", "absolute", "log"] = Field(
+        "adaptive", description="On folds. A meta set of trusted rows always takes the log loss."
     )
     balanced_start: bool = Field(True, description="False starts from equal weights for all rows.")
     folds: int = Field(5, ge=2, le=20, description="A network's meta set is one fold of the firms.")
@@ -32,7 +34,9 @@ class AMetaWSettings(Settings):
     learning_rate: float = Field(0.01, gt=0, le=1)
     weight_decay: float = Field(0.5, ge=0)
     look_ahead: float = Field(0.05, gt=0, le=10, description="The rate of the trial step.")
-    weight_rate: float = Field(0.15, gt=0, le=10, description="How fast the weights move.")
+    weight_rate: float | None = Field(
+        None, gt=0, le=10, description="How fast the weights move: 0.15 if trusted, or else 0.05."
+    )
     ceiling: float | None = Field(2, ge=1, description="In multiples of a row's first weight.")
     trusted: bool = Field(
         True, validate_default=True, description="False ignores which labels are marked as trusted."
@@ -51,6 +55,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "balanced_start": False,
         "ceiling": None,
         "meta_loss": "log",
+        "weight_rate": TRUSTED_RATE,
     },
     "mlp": {"learner": "mlp"},
     "gbdt": {"learner": "gbdt"},

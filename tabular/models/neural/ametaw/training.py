@@ -6,12 +6,12 @@ from collections.abc import Callable
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 
 from knockon.portfolio.errors import InputError
 from knockon.tabular.contract import Checkpoint, Examples, Monitor
 from knockon.tabular.models.neural.ametaw.network import BatchPass, Mlp
-from knockon.tabular.models.neural.ametaw.settings import AMetaWSettings
+from knockon.tabular.models.neural.ametaw.settings import FOLD_RATE, TRUSTED_RATE, AMetaWSettings
 from knockon.tabular.models.neural.epochs import Stopping, Training, Validation
 from knockon.tabular.panel import Panel
 
@@ -22,9 +22,10 @@ TINY = 1e-12
 
 
 class ReweightingTrainer:
-    """`meta` is [members, rows]: the rows that judge each member's weights and never train it.
+    """`meta` is [members, rows]: the rows that judge each member's weights.
 
-    A row's weight is its class's starting weight times its `factors`, which start at one.
+    A row's weight is its class's starting weight times its `factors`, which start at one. The meta
+    rows never train their member, unless they are `trusted`: then they stay at the ceiling.
     """
 
     def __init__(
@@ -36,13 +37,17 @@ class ReweightingTrainer:
         start: NDArray[np.float64],
         settings: AMetaWSettings,
         seed: int,
+        *,
+        trusted: bool = False,
     ) -> None:
         """`start` is the share of all weight that each class has at first."""
         self._network, self._rows, self._settings = network, rows, settings
         self._random = np.random.default_rng(seed)
+        self._meta_loss = "log" if trusted else settings.meta_loss
+        self._trained_on = ~meta | trusted
         self._own, self._meta = (
             [[np.flatnonzero(part & (labels == label)) for label in (0, 1)] for part in parts]
-            for parts in (~meta, meta)
+            for parts in (self._trained_on, meta)
         )
         failing = round(settings.batch * np.clip(labels.mean(), LEAST_SHARE, 1 - LEAST_SHARE))
         self._sizes = np.array([settings.batch - failing, failing])
@@ -55,7 +60,11 @@ class ReweightingTrainer:
                 (start / self._sizes, self._sizes),
             )
         )
+        self._fixed = self._tensor(meta)
         self.factors = torch.ones(meta.shape, device=rows.device)
+        self.factors[self._fixed] = settings.ceiling or 1
+        rate = settings.weight_rate or (TRUSTED_RATE if trusted else FOLD_RATE)
+        self._rates = self._tensor(rate * self._paces()).float()
         one_pass = math.ceil(len(labels) / settings.batch)
         self._steps = min(settings.steps, max(FEWEST_STEPS, one_pass))
         self._optimizer = torch.optim.AdamW(
@@ -68,14 +77,21 @@ class ReweightingTrainer:
     def fit(
         self, validate: Callable[[], Validation], monitor: Monitor, checkpoint: Checkpoint
     ) -> None:
-        """Leave the network with the weights that `validate` judged best."""
+        """Leave the network and the `factors` as they were when `validate` judged them best."""
+        kept = nn.ModuleDict({"network": self._network})
+        kept.register_buffer("factors", self.factors)
         Training(
-            kept=self._network,
-            parts={"optimizer": self._optimizer, "factors": self.factors, "random": self._random},
+            kept=kept,
+            parts={"optimizer": self._optimizer, "random": self._random},
             train_epoch=self.train_epoch,
             validate=validate,
             stopping=Stopping(self._settings.epochs, self._settings.patience),
         ).run(monitor, checkpoint)
+
+    def mean_factors(self) -> NDArray[np.float64]:
+        """Each row's, over the members that trained on it."""
+        factors = np.ma.array(self.factors.double().cpu().numpy(), mask=~self._trained_on)
+        return factors.mean(axis=0).filled(1)
 
     def train_epoch(self) -> float:
         drawn, learned = self._draw(self._own, self._sizes), self._settings.weighting == "learned"
@@ -98,11 +114,17 @@ class ReweightingTrainer:
         """Against the meta-gradient, in units of its typical size, and never below zero."""
         settings, weights = self._settings, self._weights(drawn)
         slopes = batch.meta_gradient(
-            weights, settings.look_ahead, meta_rows, self._meta_labels, settings.meta_loss
+            weights, settings.look_ahead, meta_rows, self._meta_labels, self._meta_loss
         )
         slopes /= slopes.square().mean(1, keepdim=True).sqrt() + TINY
-        self.factors.scatter_add_(1, drawn, -settings.weight_rate * slopes)
+        moves = (-self._rates * slopes).masked_fill_(self._fixed.gather(1, drawn), 0)
+        self.factors.scatter_add_(1, drawn, moves)
         self.factors.clamp_(0, settings.ceiling)
+
+    def _paces(self) -> NDArray[np.float64]:
+        """[members, batch] Rows that are drawn n times as often take steps 1/n as long."""
+        draws = self._sizes / np.array([[len(pool) for pool in member] for member in self._own])
+        return np.repeat(draws.min(axis=1, keepdims=True) / draws, self._sizes, axis=1)
 
     def _weights(self, drawn: Tensor) -> Tensor:
         weights = self._start * self.factors.gather(1, drawn)
@@ -131,28 +153,22 @@ def meta_sets(
     members, labels = settings.members, train.labels
     if settings.weighting != "learned":
         return np.zeros((members, len(labels)), dtype=bool)
-    if train.trusted is None:
-        fold, folds = folds_by_firm(panel.entity[train.states], labels, settings.folds, seed)
-        meta = fold == np.arange(members)[:, None] % folds
-    else:
-        _require_both_kinds(labels, train.trusted)
-        meta = np.tile(train.trusted, (members, 1))
+    if train.trusted is not None:
+        survivors, failures = np.bincount(labels[train.trusted], minlength=2)
+        if not (survivors and failures):
+            raise InputError(
+                "The trusted training rows are the meta set, which needs both outcomes. They have "
+                f"{failures:,} failures and {survivors:,} survivors. Mark more labels as trusted, "
+                "or set trusted=false."
+            )
+        return np.tile(train.trusted, (members, 1))
+    fold, folds = folds_by_firm(panel.entity[train.states], labels, settings.folds, seed)
+    meta = fold == np.arange(members)[:, None] % folds
     if any(len(np.unique(labels[part])) < 2 for part in (*meta, *~meta)):
         raise InputError(
             "The meta set and the other training rows each need a failure and a survivor."
         )
     return meta
-
-
-def _require_both_kinds(labels: NDArray[np.int8], trusted: NDArray[np.bool_]) -> None:
-    sure, others = (np.bincount(labels[part], minlength=2) for part in (trusted, ~trusted))
-    if not (sure.all() and others.all()):
-        remedy = "Mark fewer" if sure.all() else "Mark more"
-        raise InputError(
-            f"The trusted training rows, which are the meta set, have {sure[1]:,} failures and "
-            f"{sure[0]:,} survivors. The others, which they weigh, have {others[1]:,} and "
-            f"{others[0]:,}. Each needs both. {remedy} labels as trusted, or set trusted=false."
-        )
 
 
 def folds_by_firm(
