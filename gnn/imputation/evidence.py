@@ -36,10 +36,18 @@ class RankScale:
         return self._values[np.searchsorted((self._ranks[:-1] + self._ranks[1:]) / 2, ranks)]
 
 
+class Offers(NamedTuple):
+    """What formulas of a row's other cells make of each cell. A column has several formulas."""
+
+    ranks: NDArray[np.float16]  # [rows, formulas, columns] NaN where there is no result
+    operands: Indices  # [2, formulas, columns] the columns that each result comes from
+
+
 class EvidenceBatch(NamedTuple):
     """Numbers are normal scores, NaN where unknown."""
 
     cells: Tensor  # [rows, columns]
+    offers: Tensor  # [rows, formulas, columns] ranks. One counts only beside its operands' `cells`
     past: Tensor  # [rows, columns] the newest earlier value of each column
     past_age: Tensor  # [rows, columns] its age in years
     profile: Tensor  # [rows, other columns] the firm's numbers in the other table
@@ -62,11 +70,16 @@ class Evidence:
         self.profile, self.categories = profile, categories
         self._previous = np.append(rows.previous(), NO_ROW)
         self._latest = Latest(rows)
+        self.offers = Offers(
+            np.empty((len(rows), 0, scores.shape[1]), np.float16),
+            np.empty((2, 0, scores.shape[1]), np.int64),
+        )
         self.has_past = bool((self._previous != NO_ROW).any())
 
     def batch(self, chosen: Indices, device: str) -> EvidenceBatch:
         arrays = (
             self.scores[chosen],
+            self.offers.ranks[chosen],
             *self._past(chosen),
             self.profile[self.rows.entity[chosen]],
             self.categories[chosen],

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtr
 
 from knockon.gnn.imputation.evidence import Evidence, Numbers, RankScale
+from knockon.gnn.imputation.formulas import find_estimates, offers_of
 from knockon.gnn.imputation.rows import Indices
 from knockon.gnn.imputation.sums import Sums
 from knockon.gnn.imputation.training import COVERAGE, Reconstructor, predict, train
@@ -65,8 +66,8 @@ def fill_gaps(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The gaps' `value`, `low` and `high`, and the outcome of each cell that was checked.
 
-    Held-out cells are blank everywhere during training, also as a past or a neighbour. Half
-    choose when to stop and calibrate the intervals. The other half only measure the error. For
+    Held-out cells are blank everywhere during training, also as a past, a neighbour or an operand.
+    Half choose when to stop and calibrate the intervals. The other half only measure the error. For
     calibrating and measuring, each is hidden alone, so that it has as much evidence as a gap has.
     """
     rng = np.random.default_rng(seed)
@@ -77,10 +78,12 @@ def fill_gaps(
     tuning, ranks = held.where(tunes), ndtr(scores[tunes])
 
     values[held] = evidence.scores[held] = np.nan
-    sums = Sums(values, rng)
+    sums, estimates = Sums(values, rng), find_estimates(values, evidence.scores, rng)
+    values[held] = truth
+    evidence.offers = offers_of(estimates, values)
     check = partial(_squared_error, evidence, tuning, ranks, device)
     network = train(evidence, check, seed, device, monitor, checkpoint)
-    values[held], evidence.scores[held] = truth, scores
+    evidence.scores[held] = scores
 
     unsolved = np.isnan(sums.solve(values, *tuning))
     outputs = predict(network, evidence, *tuning.where(unsolved), device)

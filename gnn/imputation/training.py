@@ -50,13 +50,16 @@ class Reconstructor(nn.Module):
 
     h = Σ Linear(each kind of evidence), then residual blocks h ← h + W₃(silu(W₁ĥ) ⊙ W₂ĥ) with ĥ
     the normalised h. The products let it follow ratios, and switch source when one is blank.
+    The rank is a weighted mean of its own guess and the formulas' offers, under weights from h.
     """
+
+    operands: Tensor
 
     def __init__(self, evidence: Evidence) -> None:
         super().__init__()
         columns, channels = evidence.scores.shape[1], evidence.links.channels
         self.has_past, self.has_neighbours = evidence.has_past, channels > 0
-        inputs = 3 * columns + 2 * evidence.profile.shape[1] + 4 * columns * self.has_past
+        inputs = 5 * columns + 2 * evidence.profile.shape[1] + 4 * columns * self.has_past
         inputs += NEIGHBOUR_VIEWS * (columns + 2) * self.has_neighbours
         self.numbers = nn.Linear(inputs, WIDTH)
         self.categories = nn.Embedding(int(evidence.categories.max()) + 1, WIDTH)
@@ -66,11 +69,23 @@ class Reconstructor(nn.Module):
         self.head = nn.Linear(WIDTH, 3 * columns)
         nn.init.zeros_(self.head.weight)
         nn.init.zeros_(self.head.bias)
+        formulas = evidence.offers.ranks.shape[1]
+        self.register_buffer("operands", torch.tensor(evidence.offers.operands), persistent=False)
+        self.precedence = nn.Parameter(-0.5 * torch.arange(formulas)[:, None].repeat(1, columns))
+        self.trust = nn.Linear(WIDTH, formulas * columns)
+        nn.init.zeros_(self.trust.weight)
+        nn.init.constant_(self.trust.bias, -2)
 
     def forward(self, batch: EvidenceBatch) -> Tensor:
         """[3, rows, columns]: the expected rank, and its distances to the 5% and 95% quantiles."""
         cells, profile = batch.cells, batch.profile
-        parts = [cells, 3.5 * (torch.special.ndtr(cells) - 0.5), cells.isnan()]
+        blank = cells.isnan()
+        ranks = (torch.special.ndtr(cells) - 0.5).nan_to_num()
+        offers, offered = self._offers(batch)
+        weights = self.precedence.exp() * offered
+        mean = (weights * offers).sum(dim=1) / (weights.sum(dim=1) + 1e-3)
+        disagreement = torch.tanh(20 * (mean - ranks)) * offered.amax(dim=1) * ~blank
+        parts = [cells, 3.5 * ranks, blank, 3.5 * mean * blank, disagreement]
         parts += [profile, profile.isnan()]
         if self.has_past:
             change = torch.asinh(4 * (cells - batch.past))
@@ -79,8 +94,19 @@ class Reconstructor(nn.Module):
             parts += self._neighbourhood(batch)
         hidden = self.numbers(torch.cat(parts, dim=1).nan_to_num())
         hidden = self.blocks(hidden + self.categories(batch.categories).sum(dim=1))
-        centre, below, above = self.head(hidden).float().chunk(3, dim=1)
-        return torch.stack([0.5 + 0.2 * centre, (below - 2).sigmoid(), (above - 2).sigmoid()])
+        guess, below, above = self.head(hidden).float().chunk(3, dim=1)
+        trust = self.trust(hidden).float().view_as(offers).clamp(-15, 15).exp() * offered
+        centre = (0.2 * guess + (trust * offers).sum(dim=1)) / (1 + trust.sum(dim=1))
+        return torch.stack([0.5 + centre, (below - 2).sigmoid(), (above - 2).sigmoid()])
+
+    def _offers(self, batch: EvidenceBatch) -> tuple[Tensor, Tensor]:
+        """The offered ranks less a half, and 1 for those that come from cells which are shown."""
+        shown, offers = (~batch.cells.isnan()).float(), batch.offers.float()
+        first, second = (
+            shown.gather(1, side.flatten().expand(len(shown), -1)) for side in self.operands
+        )
+        offered = (first * second).view_as(offers).masked_fill(offers.isnan(), 0)
+        return (offers - 0.5).nan_to_num(), offered
 
     def _neighbourhood(self, batch: EvidenceBatch) -> list[Tensor]:
         """Means over neighbours under learned weights of the channels, shrunk where few."""

@@ -7,8 +7,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from knockon.gnn.imputation import impute, training
-from knockon.gnn.imputation.evidence import Evidence, RankScale
+from knockon.gnn.imputation import formulas, impute, training
+from knockon.gnn.imputation.evidence import Evidence, RankScale, normal_scores
 from knockon.gnn.imputation.rows import NO_ROW, Adjacency, Latest, Rows
 from knockon.gnn.imputation.sums import Sums
 from knockon.portfolio.economy import generate
@@ -66,6 +66,36 @@ def test_noise_cannot_be_recalled_so_checked_cells_were_not_trained_on():
     noise = {f"x{index}": blanked(rng.random(150), 0.02) for index in range(20)}
     overall = impute(snapshot(entities=firms(150, **noise))).errors.iloc[0]
     assert overall["rmse"] > 0.9 * overall["median_rmse"]
+
+
+def ratios(count):
+    """Days are 365 over a turnover. Margins have either sign, so products bend in ranks."""
+    rng = np.random.default_rng(0)
+    margin, turnover, noise = rng.standard_t(2, count), *rng.lognormal(0, 1.5, (2, count))
+    return {"margin": margin, "days": 365 / turnover, "yield": margin * turnover, "noise": noise}
+
+
+def test_a_ratio_of_two_columns_is_found_and_read_off():
+    values = np.column_stack([*ratios(1000).values()])
+    scores = normal_scores(list(values.T), 1000)
+    estimates = formulas.find_estimates(values, scores, np.random.default_rng(0))
+    assert estimates[2][0].formula == (np.divide, 0, 1)
+    for column in range(3):
+        ranks = RankScale(values[:, column]).ranks(values[:, column])
+        np.testing.assert_allclose(estimates[column][0].of(values), ranks, atol=0.01)
+        assert all(column not in estimate.formula[1:] for estimate in estimates[column])
+
+
+def test_formulas_fill_what_the_network_alone_only_approximates(monkeypatch):
+    columns = ratios(1500)
+    data = snapshot(entities=firms(1500, **columns | {"days": blanked(columns["days"])}))
+
+    def error():
+        return impute(data).errors.set_index("column")["mae"]["days"]
+
+    with_formulas = error()
+    monkeypatch.setattr(formulas, "FEWEST_ROWS", np.inf)
+    assert with_formulas < 0.3 * error()
 
 
 def test_the_past_helps():
