@@ -3,14 +3,17 @@
     OMP_NUM_THREADS=1 python -m benchmarks.gnn_speed [pyg] [scaling] [million]
 
 Times are CPU seconds. Each measurement has a process of its own, so peak memory is its own too.
+Like a worker's, it has huge pages, under PyG too.
 """
 
 import argparse
 import multiprocessing
+import os
 import statistics
 import sys
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -26,6 +29,8 @@ from knockon.modelling.study import Study
 from knockon.modelling.tasks import dataset_of
 from knockon.portfolio.economy import generate
 from knockon.portfolio.snapshot import Snapshot
+from knockon.tabular.panel import Edges
+from knockon.workers.runtime.worker import HUGE_PAGES
 
 PYG_STATES = 50_000
 SCALING_STATES = 10_000
@@ -38,10 +43,14 @@ def apart(work: Callable[..., Any], *arguments: Any) -> Any:
         return pool.apply(work, arguments)
 
 
-def epoch(states: int, batching: str, repeats: int, pyg: str = "") -> dict[str, Any]:
+def epoch(
+    states: int, batching: str, repeats: int, pyg: str = "", edges: bool = True
+) -> dict[str, Any]:
     """The median epoch over every training example, and the memory that training adds."""
     panel, train, valid = random_portfolio(states)
     train.labels[::2] = 1  # with no rare class, an epoch leaves nobody out
+    if not edges:
+        panel = replace(panel, edges=Edges(*(column[:0] for column in vars(panel.edges).values())))
 
     class Measured(HgnnEbp):
         def network(self) -> Any:
@@ -65,7 +74,7 @@ def largest_difference(layout: str) -> float:
     from benchmarks.gnn_pyg import convert
 
     panel, train, valid = random_portfolio(2000)
-    model = HgnnEbp({"members": 1, "epochs": 10})
+    model = HgnnEbp({"members": 1, "epochs": 10, "trees": False})
     model.fit(panel, train, valid)
     ours = model.predict(panel)
     convert(model.members[0], layout)
@@ -74,6 +83,7 @@ def largest_difference(layout: str) -> float:
 
 def against_pyg() -> dict[str, Any]:
     results = {"knockon": apart(epoch, PYG_STATES, "full", 5)}
+    results["without edges"] = apart(epoch, PYG_STATES, "full", 5, "", False)
     for layout in ("by_relation", "by_slot"):
         difference = apart(largest_difference, layout)
         if difference > 1e-4:
@@ -124,6 +134,7 @@ def main() -> None:
     parts = {"pyg": against_pyg, "scaling": scaling, "million": partial(apart, million)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
+    os.environ.setdefault(HUGE_PAGES, "1")
     steps = Steps("gnn_speed")
     for name in parser.parse_args().parts:
         steps.run(name, parts[name])

@@ -115,10 +115,8 @@ class SequenceNetwork(nn.Module):
         weight = block.amount[:, None].expand(-1, self.members)
         if edge_dropout:
             weight = weight * (torch.rand_like(weight) >= edge_dropout)
-        slot = block.to_slots.target
-        strength = weight.new_zeros(block.to_slots.targets, self.members).index_add_(
-            0, slot, weight
-        )
+        slot, slots = block.to_slots.target, block.to_slots.targets
+        strength = weight.new_zeros(slots, self.members).index_add_(0, slot, weight)
         shares = weight / (1 + strength[slot])
         peers = (block.relation == self.relation_gains.shape[1])[:, None]
         heard = []

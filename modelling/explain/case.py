@@ -172,11 +172,11 @@ class Case:
         surroundings, peers = origin._surroundings, origin._book.peers
         facts = origin._facts if self.snapshot is origin.snapshot else self._facts
         kept = origin._is_seen if dropped is None else ~dropped
-        history = surroundings.history
-        others = peers.heard_by(history) if peers else history[:0]
+        listeners = surroundings.history[0 if self.scorer.reach.history else -1 :]
+        others = peers.heard_by(listeners) if peers else listeners[:0]
         panel = surroundings.panel(facts, kept[origin._is_seen], others)
         if peers:
-            panel = peers.joined(panel, history)
+            panel = peers.joined(panel, listeners)
         if origin._lot is None:
             return panel
         return replace(panel, lots=np.resize(origin._lot, len(panel.entity)))

@@ -83,3 +83,13 @@ def test_a_flat_books_firm_has_one_pd_in_training_scoring_explaining_and_applyin
     applicant = Case(scorer, FLAT, firm, pd.NaT, book=book)
     assert len(applicant.panel.peers.source) == 8
     assert applicant.probability == pytest.approx(pds[firm], rel=0.01)
+
+
+def test_a_network_that_reads_no_history_hears_only_todays_peers_in_an_explanation():
+    book = history(80)
+    book = changed(book, relations=book.relations[:0])
+    trained = train(book, Recipe(model="gcn", settings={"epochs": 3, "members": 1}))
+    row = trained.table.query("split == 'test'").iloc[-1]
+    case = Case(trained.scorer, book, row["id"], row["as_of"])
+    assert len(case.panel.peers.source) == 8
+    assert case.probability == pytest.approx(row["pd"], rel=1e-4)

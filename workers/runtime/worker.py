@@ -49,6 +49,8 @@ _SOON = 0.05
 QUICK_SLOTS = 2
 TICK = "knockon.tick"
 THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
+HUGE_PAGES = "THP_MEM_ALLOC_ENABLE"
+"""torch then asks for huge pages, as NumPy does. Page faults take a fifth of a large epoch."""
 
 logger = logging.getLogger(__name__)
 
@@ -106,6 +108,7 @@ def serve(
     threads = threads or int(os.environ.get("KNOCKON_THREADS") or 0) or None
     slots, threads = share_out(joblib.cpu_count(), slots, threads)  # heeds a container's quota
     os.environ.update(settings.to_environment() | dict.fromkeys(THREAD_LIMITS, str(threads)))
+    os.environ.setdefault(HUGE_PAGES, "1")
     proof = gpu.prove()  # first, so that the jobs inherit it
     runner.warm_up()
     logging.basicConfig(format=runner.LOG_FORMAT, level=logging.INFO)

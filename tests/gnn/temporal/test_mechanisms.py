@@ -112,3 +112,14 @@ def test_the_contrastive_loss_keeps_a_firms_state_recognisable_under_masking():
 def test_one_class_is_refused():
     with pytest.raises(InputError, match="both failures and survivors"):
         held_out_auc(Tgcn(), firms(), np.arange(FIRMS) >= FIRMS // 2)
+
+
+def test_firms_that_hear_nobody_score_alone_as_they_do_among_others():
+    panel = firms()
+    some, alone = panel.rows[:500], panel.rows[500:]
+    panel = with_peers(replace(panel, edges=edges_of(some - 1, some, 0)), np.roll(some, 1), some)
+    model = Tgcn({"epochs": 1, "members": 2})
+    held_out_auc(model, panel, panel.values[panel.rows, 0] > 0)
+    part = replace(panel, rows=alone).within(model.reach)
+    assert not len(part.peers.source) + len(part.edges.source)
+    np.testing.assert_allclose(model.predict(part), model.predict(panel)[500:], atol=1e-5)
