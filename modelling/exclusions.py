@@ -8,7 +8,9 @@ from knockon.modelling.study import Study
 from knockon.portfolio.errors import InputError
 from knockon.portfolio.periods import MONTHS
 from knockon.portfolio.snapshot import Snapshot
-from knockon.portfolio.tables import LAYOUTS
+from knockon.portfolio.tables import LAYOUTS, Kind
+from knockon.tabular.features.numbers import columns_of
+from knockon.tabular.features.spelling import as_flags
 from knockon.tabular.panel import Feature
 
 SECTORS = ("region", "industry")
@@ -52,3 +54,22 @@ def visible(snapshot: Snapshot, study: Study) -> Snapshot:
         hidden = blankable.intersection(rows.columns, [*study.exclude, *of_table])
         frames[table] = rows.assign(**{name: rows[name].iloc[:0] for name in hidden})
     return replace(snapshot, **frames)
+
+
+def filled_numbers(snapshot: Snapshot, table: str) -> tuple[str, ...]:
+    columns = columns_of(snapshot, table, Kind.NUMBER)
+    return tuple(sorted(name for name, column in columns.items() if column.notna().any()))
+
+
+def as_compared(snapshot: Snapshot, study: Study) -> Snapshot:
+    """What is `visible`, with the numbers that chose peers in training, and no others."""
+    seen, table = visible(snapshot, study), study.compared
+    if study.compared_columns is None:
+        return seen
+    later = columns_of(seen, table, Kind.NUMBER).keys() - {*study.compared_columns}
+    rows = getattr(seen, table).drop(columns=list(later))
+    kinds = {name: kind for name, kind in seen.kinds[table].items() if name not in later}
+    for name, column in columns_of(seen, table, Kind.CATEGORY).items():
+        if name in study.compared_columns and (flags := as_flags(column)) is not None:
+            rows[name], kinds[name] = flags, Kind.NUMBER
+    return replace(seen, kinds={**seen.kinds, table: kinds}, **{table: rows})

@@ -51,6 +51,8 @@ class Study(BaseModel, frozen=True):
     """Where the training rows have no relations, similarity edges stand in for them."""
     compared: Literal["statements", "entities"] = "statements"
     """The table on whose numbers firms are found to be similar."""
+    compared_columns: tuple[str, ...] | None = None
+    """Those that it had in training. A later one chooses no peer. None in a model of 0.1.0."""
     nearest_peers: bool = True
     """The peers by plain distance are found too, for `no-correction` and for models of 0.1.0."""
     test_period: int | str | None = None

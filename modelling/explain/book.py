@@ -8,7 +8,7 @@ import numpy as np
 
 from knockon.gnn.temporal.peers import PeerIndex
 from knockon.gnn.temporal.similarity import METHOD
-from knockon.modelling.exclusions import visible
+from knockon.modelling.exclusions import as_compared, visible
 from knockon.modelling.host import IN_PROCESS, Host
 from knockon.modelling.scorer import Scorer
 from knockon.modelling.study import Study
@@ -66,9 +66,11 @@ class Book:
             return self
         from knockon.gnn.temporal.newcomers import peers_of, yardstick_of
 
-        table = self.study.compared
-        yardstick = derived(f"yardstick {self.view}", lambda: yardstick_of(self.snapshot, table))
-        found, figures = peers_of(firm, yardstick, table, self.study.nearest_peers)
+        study, table = self.study, self.study.compared
+        yardstick = derived(
+            f"yardstick {self.view}", lambda: yardstick_of(as_compared(self.snapshot, study), table)
+        )
+        found, figures = peers_of(as_compared(firm, study), yardstick, table, study.nearest_peers)
         reports = keys.pack(np.array(len(self.snapshot.entities)), keys.day_of(found))
         return replace(self, peers=self.peers.between(self.index, reports, found, figures))
 

@@ -16,7 +16,7 @@ from knockon.modelling.catalogue import CHALLENGER
 from knockon.modelling.dataset import Dataset
 from knockon.modelling.domain import Domain
 from knockon.modelling.ensemble import Ensemble
-from knockon.modelling.exclusions import SECTORS, kept_features, visible
+from knockon.modelling.exclusions import SECTORS, as_compared, filled_numbers, kept_features
 from knockon.modelling.explain.reasons import REASON_COLUMNS
 from knockon.modelling.host import Host
 from knockon.modelling.misread import with_financial
@@ -144,19 +144,21 @@ class Firms(Task):
         few_enough = len(getattr(seen, table)) <= MOST_COMPARED[table]
         stand_in = study.peers_if_unrelated and not encoder.relations.types and few_enough
         peers = "always" if stand_in else study.peers
-        return study.model_copy(update={"peers": peers, "compared": table})
+        columns = () if peers == "never" else filled_numbers(seen, table)
+        changes = {"peers": peers, "compared": table, "compared_columns": columns}
+        return study.model_copy(update=changes)
 
     def similarity_edges(self, snapshot: Snapshot, study: Study, host: Host) -> pd.DataFrame | None:
         if not (study.peers == "always" or (study.peers == "if suited" and suits_peers(snapshot))):
             return None
-        # Stored edges compare all items, so they would let an excluded one back in.
-        all_items = snapshot.features("statements").keys().isdisjoint(study.exclude)
+        # Stored edges compare all items, so they would let in an excluded or a later one.
+        all_items = filled_numbers(snapshot, "statements") == study.compared_columns
         if study.compared == "statements" and all_items and not study.nearest_peers:
             return host.similarity_edges(snapshot)
         from knockon.gnn.temporal.similarity import similarity_edges
 
         return similarity_edges(
-            visible(snapshot, study),
+            as_compared(snapshot, study),
             progress=partial(host.progress, "Finding similar firms"),
             table=study.compared,
             nearest_too=study.nearest_peers,

@@ -93,3 +93,17 @@ def test_a_network_that_reads_no_history_hears_only_todays_peers_in_an_explanati
     case = Case(trained.scorer, book, row["id"], row["as_of"])
     assert len(case.panel.peers.source) == 8
     assert case.probability == pytest.approx(row["pd"], rel=1e-4)
+
+
+@pytest.mark.parametrize("table", ["entities", "statements"])
+def test_a_later_column_or_a_respelled_flag_moves_no_pd(table):
+    book = FLAT if table == "entities" else history(80)
+    rows, random = getattr(book, table), np.random.default_rng(5)
+    rows = rows.assign(audited=random.integers(2, size=len(rows)))
+    recipe = Recipe(model="tgcn", settings={"epochs": 1, "members": 1})
+    trained = train(changed(book, **{table: rows}), recipe, Study(accepted_leaks=("leverage",)))
+    later = rows.assign(
+        calls=random.normal(size=len(rows)), audited=rows["audited"].map({0: "no", 1: "yes"})
+    )
+    scored = score(trained.scorer, changed(book, **{table: later}))
+    np.testing.assert_allclose(scored.table["pd"], trained.table["pd"], rtol=1e-5)
