@@ -32,18 +32,22 @@ from knockon.tabular.models.neural.design import Design
 from knockon.tabular.models.neural.maml.model import Maml
 
 SEEDS, SWEEP_SEEDS = range(5), range(2)
-CLUSTERS, SHOTS, DRAWS = 5, 10, 2
-ORDINARY = {"inner_steps": 0, "tasks": "patterns", "groups": 1}
-TRAINING = {
-    "maml": [{}, {"tasks": "patterns"}],
-    "fine-tuned": [ORDINARY, ORDINARY | {"failure_weight": 0.1}],
-    "scratch": [{}, {"failure_weight": 0.1}],
+CLUSTERS, SHOTS, DRAWS = 5, 10, 4
+TUNING_DRAWS = 2
+VARIANTS = {
+    "maml": {},
+    **{f"maml:{name}": {"preset": name} for name in ("paper", "one-labelling", "no-crossing")},
+    "maml, trained for 2 steps and taking 30": {"inner_steps": 2, "adapt_steps": 30},
+    "no inner loop, the same tasks": {"inner_steps": 0},
 }
+"""These are measured as they are."""
+ORDINARY = {"preset": "ordinary"}
+TRAINING = dict.fromkeys(("fine-tuned", "scratch"), (ORDINARY, ORDINARY | {"failure_weight": 0.1}))
 ADAPTING = [
     {"adapt_steps": steps, "adapt_rate": rate}
     for steps, rate in product((4, 12, 36), (0.03, 0.1, 0.3))
 ]
-"""Each method chooses among its two ways to train and these nine to adapt."""
+"""Each rival network chooses among its two ways to train and these nine to adapt."""
 
 
 class Scratch(Maml):
@@ -126,8 +130,8 @@ def accuracy(trial):
         }
         odds = {name: trial.log_odds(model) for name, model in models.items()}
         odds["auto"] = blended(odds, trial.data)
-        for name, settings in {"maml:paper": {"preset": "paper"}, "ordinary": ORDINARY}.items():
-            odds[name] = trial.log_odds(Maml(settings, seed=seed))
+        for preset in ("paper", "one-labelling", "ordinary"):
+            odds[f"maml:{preset}"] = trial.log_odds(Maml({"preset": preset}, seed=seed))
         return {name: trial.figures(scores) for name, scores in odds.items()}
 
     runs = pd.DataFrame(map(one, SEEDS))
@@ -143,7 +147,7 @@ def tune(trial, method):
     found = np.zeros((len(TRAINING[method]), len(ADAPTING)))
     for cluster, (row, settings) in product(range(CLUSTERS), enumerate(TRAINING[method])):
         model = trial.blind_to(cluster, method, settings, seed=0)
-        for draw, (column, adapting) in product(range(DRAWS), enumerate(ADAPTING)):
+        for draw, (column, adapting) in product(range(TUNING_DRAWS), enumerate(ADAPTING)):
             shots = trial.shots(cluster, draw)
             others = np.setdiff1d(np.flatnonzero(~trial.test & (trial.cluster == cluster)), shots)
             adapted = trial.adapted(model, shots, adapting)
@@ -152,7 +156,7 @@ def tune(trial, method):
     return {
         "training": TRAINING[method][row],
         "adapting": ADAPTING[column],
-        "valid": round(found.max() / CLUSTERS / DRAWS, 4),
+        "valid": round(found.max() / CLUSTERS / TUNING_DRAWS, 4),
     }
 
 
@@ -162,7 +166,7 @@ def adaptation(trial, cluster, tuned):
     if not len(new):
         return {"test_frauds": 0}
     frauds, runs = np.flatnonzero(trial.test & (trial.labels == 1)), []
-    chosen = tuned | {"maml:defaults": {"training": {}, "adapting": {}}}
+    chosen = {name: {"training": how, "adapting": {}} for name, how in VARIANTS.items()} | tuned
 
     def judged(name, model):
         return {
@@ -170,7 +174,7 @@ def adaptation(trial, cluster, tuned):
             f"{name}, all frauds": trial.precision_on(model, frauds, trial.test),
         }
 
-    for seed in SWEEP_SEEDS:
+    for seed in SEEDS:
         models = {m: trial.blind_to(cluster, m, how["training"], seed) for m, how in chosen.items()}
         for draw in range(DRAWS):
             shots = trial.shots(cluster, (seed + 1) * DRAWS + draw)
@@ -180,8 +184,9 @@ def adaptation(trial, cluster, tuned):
             seen = (trial.cluster != cluster) | np.isin(trial.data.panel.rows, shots)
             trees = trial.fit(model_class("gbdt")(seed=seed), seen, trial.cluster != cluster)
             runs.append(run | judged("gbdt retrained", trees))
-    lead = pd.DataFrame(runs).eval("maml - `fine-tuned`")
-    return {"test_frauds": len(new), **means(runs), "lead_sd": round(lead.std(), 4)}
+    by_seed = pd.DataFrame(runs).groupby(np.repeat(SEEDS, DRAWS)).mean()
+    errors = by_seed[[*chosen, "gbdt retrained"]].rsub(by_seed["maml"], axis="index").sem()
+    return {"test_frauds": len(new), **means(runs), "lead_se": errors.round(4).to_dict()}
 
 
 def by_task_count(trial, groups):

@@ -26,11 +26,12 @@ def batching():
     import torch
 
     from knockon.tabular.models.neural.maml import learner
+    from knockon.tabular.models.neural.maml.cases import copies_of
     from knockon.tabular.models.neural.maml.settings import MamlSettings
     from knockon.tabular.models.neural.maml.tasks import SOUND_PER_SHOT
 
     settings = MamlSettings()
-    count = settings.shots * (2 + SOUND_PER_SHOT)
+    count = settings.shots * (copies_of(settings.shots, settings.crossing) + 1 + SOUND_PER_SHOT)
     labels, shares = (torch.arange(count) < 2 * settings.shots).float(), torch.ones(count) / count
     inputs = torch.randn(2, settings.batch, count, FEATURES)
     weights = learner.initial_weights(FEATURES, settings.hidden, seed=0)

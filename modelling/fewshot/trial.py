@@ -1,7 +1,9 @@
 """One seed of the episode protocol: every model meets the same partitions and episodes."""
 
 from collections.abc import Callable, Mapping
+from copy import copy
 from dataclasses import replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -73,6 +75,18 @@ class Trial:
         encoder = Encoder.fit(snapshot, self.rows[self.rows["split"] == "train"])
         self._panel = panel = encoder.transform(snapshot, self.rows)
         self._design = Design.fit(panel.values[self._part("train").states])
+
+    def within(self, pools: pd.Series) -> Self:
+        """The same trial, but each episode is of one pool. `pools` has that of each of `rows`."""
+        protocol, narrowed = self._protocol, copy(self)
+        sizes = protocol.episodes // pools.nunique(), protocol.shots, protocol.queries
+        each = (
+            self.rows.assign(split=self.rows["split"].where(pools == p)) for p in pools.unique()
+        )
+        narrowed._episodes = [
+            episode for rows in each for episode in episodes(rows, protocol.on, *sizes, self._seed)
+        ]
+        return narrowed
 
     def run(
         self, recipes: Mapping[str, Recipe], progress: Progress = IN_PROCESS.progress

@@ -1,6 +1,8 @@
 """What MAML does beyond the contract of every model."""
 
+import json
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
@@ -13,7 +15,9 @@ from knockon.portfolio.errors import InputError
 from knockon.portfolio.timeline.observations import observe
 from knockon.portfolio.timeline.splits import split
 from knockon.tabular.contract import Examples
+from knockon.tabular.models.neural.design import Design
 from knockon.tabular.models.neural.maml import learner
+from knockon.tabular.models.neural.maml.cases import crossed
 from knockon.tabular.models.neural.maml.model import Maml
 from knockon.tabular.models.neural.maml.settings import MamlSettings
 from knockon.tabular.models.neural.maml.tasks import Tasks
@@ -23,6 +27,7 @@ from tests.transactions import payments, snapshot_of
 FRAMES, NEW_KIND = payments(2500)
 DATA = dataset_of(snapshot_of(FRAMES), Study(transactions=True))
 PANEL, TRAIN, VALID = DATA.panel, DATA.examples("train"), DATA.examples("valid")
+INPUTS = torch.tensor(Design.fit(PANEL.values[TRAIN.states]).rows(PANEL.values[TRAIN.states]))
 NEW = np.flatnonzero(DATA.rows["id"].isin(NEW_KIND))
 
 
@@ -32,9 +37,14 @@ def fitted(device="cpu", **settings):
     return model
 
 
+@cache
+def trained(**settings):
+    return fitted(epochs=12, l2=0.003, **settings)
+
+
 @pytest.fixture(scope="module")
 def model():
-    return fitted()
+    return trained()
 
 
 def cases(states, label=1):
@@ -47,8 +57,7 @@ def auc_on(model, frauds):
 
 
 def tasks_of(**settings):
-    inputs = torch.tensor(np.nan_to_num(PANEL.values[TRAIN.states]))
-    return Tasks(PANEL, TRAIN, inputs, MamlSettings(**settings), seed=0)
+    return Tasks(PANEL, TRAIN, INPUTS, MamlSettings(**settings), seed=0)
 
 
 @pytest.mark.parametrize("settings", [{"tasks": "patterns"}, {"tasks": "time"}, {}])
@@ -57,7 +66,28 @@ def test_query_rows_come_after_support_rows(settings):
     positions = tasks.positions()
     support, query = PANEL.moment[TRAIN.states][positions]
     assert (support.max(axis=1) < query.min(axis=1)).all()
-    assert (TRAIN.labels[positions] == tasks.draw()[0].labels.numpy()).all()
+    real = TRAIN.labels[positions[:, 120:]]  # the first tasks are relabelled
+    assert (real == tasks.draw()[1].labels.numpy()).all()
+
+
+def test_a_row_that_one_task_calls_bad_is_sound_in_others():
+    rows = tasks_of(batch=100, relabelled=1).positions()
+    bad, sound = rows[:, :, :10], rows[:, :, 20:]
+    assert not TRAIN.labels[bad].any()
+    assert np.isin(bad, sound).mean() > 0.9
+
+
+def test_one_network_cannot_fit_relabelled_tasks_without_adapting():
+    support, query = tasks_of(batch=100, relabelled=1).draw()
+    is_new = np.tile(np.arange(110) < 10, 100)
+
+    def auc(model, steps):
+        weights = learner.adapted(model._start, support, steps, model.settings.inner_rate)
+        scores = learner.log_odds([w.expand(100, -1, -1) for w in weights], query.inputs)
+        return roc_auc_score(is_new, np.delete(scores.numpy(), slice(10, 20), axis=1).ravel())
+
+    assert auc(trained(), steps=0) < 0.6
+    assert auc(trained(), steps=5) > 0.75
 
 
 def test_a_segments_task_holds_its_rows_only():
@@ -112,13 +142,44 @@ def test_ten_cases_teach_a_new_pattern_and_the_old_one_is_kept(model):
     np.testing.assert_array_equal(model.predict(PANEL), before)
 
 
-def test_invented_patterns_teach_it_to_learn_in_fewer_steps_than_an_ordinary_network():
-    meta, ordinary = (
-        fitted(invented=0.3, epochs=15, adapt_steps=5),
-        fitted(inner_steps=0, epochs=15, adapt_steps=5),
-    )
-    meta, ordinary = (auc_on(m.adapt(PANEL, cases(NEW[:10])), NEW[10:]) for m in (meta, ordinary))
-    assert meta > ordinary + 0.1
+def on_the_new_pattern(model):
+    return auc_on(model.adapt(PANEL, cases(NEW[:10])), NEW[10:])
+
+
+def test_relabelled_tasks_teach_it_to_learn_a_new_pattern():
+    assert on_the_new_pattern(trained()) > on_the_new_pattern(trained(relabelled=0)) + 0.08
+
+
+def test_invented_tasks_do_so_too():
+    invented = trained(relabelled=0, invented=0.3)
+    assert on_the_new_pattern(invented) > on_the_new_pattern(trained(relabelled=0)) + 0.08
+
+
+def test_meta_learning_beats_ordinary_training_on_the_same_tasks():
+    ordinary = trained(inner_steps=0, adapt_steps=MamlSettings().inner_steps)
+    assert on_the_new_pattern(trained()) > on_the_new_pattern(ordinary) + 0.05
+
+
+def test_it_adapts_in_the_steps_that_it_was_trained_for_unless_told():
+    assert MamlSettings(inner_steps=7, inner_rate=0.3).adapting == (7, 0.3)
+    assert MamlSettings(adapt_steps=30, adapt_rate=0.1).adapting == (30, 0.1)
+    assert MamlSettings(inner_steps=0).adapting[0] > 0
+
+
+def test_crossing_keeps_each_features_values_and_loosens_their_combinations():
+    few = torch.arange(10.0)[None, :, None] + torch.tensor([0, 100])
+    (rows,) = crossed(few, 0.5, np.random.default_rng(0))
+    assert rows.shape == (50, 2)
+    assert rows[:10].equal(few[0])
+    assert all(set(rows[:, f].tolist()) == set(few[0, :, f].tolist()) for f in (0, 1))
+    assert (rows[:, 1] - rows[:, 0] != 100).sum() > 15
+    assert crossed(rows[None], 0.5, np.random.default_rng(0))[0].equal(rows)
+
+
+def test_a_model_that_was_saved_without_crossing_adapts_without_it(model):
+    settings = model.settings.model_dump(exclude={"crossing", "relabelled"})
+    older = Maml.load(model.save() | {"maml.json": json.dumps(settings).encode()})
+    assert (older.settings.crossing, older.settings.relabelled) == (0, 0)
 
 
 def test_cleared_cases_lower_the_scores_of_their_like(model):

@@ -59,6 +59,15 @@ def adapted(weights: Weights, support: TaskRows, steps: int, rate: float) -> Wei
     return weights
 
 
+def query_loss(
+    weights: Weights, support: TaskRows, query: TaskRows, steps: int, rate: float
+) -> float:
+    """The mean over tasks of L(θ', query)."""
+    weights = [w.expand(len(query.inputs), -1, -1) for w in adapted(weights, support, steps, rate)]
+    scores = log_odds(weights, query.inputs)
+    return cross_entropy(scores, query).item() / len(query.inputs)
+
+
 def meta_gradients(
     weights: Weights, support: TaskRows, query: TaskRows, steps: int, rate: float
 ) -> tuple[Tensor, Weights]:

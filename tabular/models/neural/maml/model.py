@@ -1,6 +1,7 @@
 """The model: meta-training, scoring, and adapting to confirmed cases."""
 
 import copy
+import json
 from collections.abc import Callable
 from typing import Self
 
@@ -23,6 +24,7 @@ from knockon.tabular.models.neural.epochs import (
     valid_auc,
 )
 from knockon.tabular.models.neural.maml import learner
+from knockon.tabular.models.neural.maml.cases import crossed
 from knockon.tabular.models.neural.maml.learner import TaskRows, Weights
 from knockon.tabular.models.neural.maml.settings import PRESETS, MamlSettings
 from knockon.tabular.models.neural.maml.tasks import Tasks, TaskSource
@@ -35,6 +37,8 @@ SETTINGS_FILE, WEIGHTS_FILE, MEMORY_FILE = "maml.json", "maml.safetensors", "mem
 MOST_PER_CLASS = 100_000
 FEW_DEFAULTS = 30
 """With fewer, the shipped start does better than one learned from the book."""
+ENOUGH_FAILURES, MOST_SCARCITY = 200, 5
+"""With fewer failures, `l2` grows in proportion, up to so many times."""
 REMEMBERED_PER_CLASS = 2_000
 FAILURES = {"failed": 0.5, "confirmed": 0.5}
 SOUND = {"sound": 0.75, "cleared": 0.25}
@@ -43,6 +47,8 @@ UPDATES_PER_EPOCH = 20
 AVERAGED_UPDATES = 50
 """The weights that are kept are a moving average over about this many updates."""
 LEAST_GAIN = 1e-12
+JUDGING_BATCHES = 4
+"""Of tasks, on which every epoch is judged."""
 
 
 class Maml(Learner):
@@ -110,8 +116,8 @@ class Maml(Learner):
 
     @classmethod
     def load(cls, files: Files, device: str = "cpu") -> Self:
-        settings = MamlSettings.model_validate_json(files[SETTINGS_FILE])
-        model = cls(settings.model_dump(), device=device)
+        older = {"relabelled": 0, "crossing": 0}  # a file without them was made without
+        model = cls(older | json.loads(files[SETTINGS_FILE]), device=device)
         weights, memory = (
             _weights_in(files[WEIGHTS_FILE], device),
             safetensors.load(files[MEMORY_FILE]),
@@ -129,26 +135,35 @@ class Maml(Learner):
         monitor: Monitor,
         checkpoint: Checkpoint,
     ) -> None:
-        """Keep the start that, having learned the memory, has the lowest validation loss."""
+        """Keep the start that does best after adapting, both to the memory and to new tasks."""
+        scarcity = np.clip(ENOUGH_FAILURES / len(self._memory["failed"]), 1, MOST_SCARCITY)
+        settings = self.settings.model_copy(update={"l2": self.settings.l2 * float(scarcity)})
+        judging = [tasks.draw() for _ in range(JUDGING_BATCHES)]
+        inner = settings.inner_steps, settings.inner_rate
 
         def validate(candidate: Weights) -> Validation:
             scores = learner.log_odds(self._learned(candidate), held_out.inputs)
             loss = learner.cross_entropy(scores, held_out).item()
+            for support, query in judging:
+                loss += learner.query_loss(candidate, support, query, *inner) / len(judging)
             return Validation(-loss, valid_auc(held_out.labels.cpu(), scores[0].cpu()))
 
         with seeded(self.seed, self.device):
-            self._start = meta_train(start, tasks, validate, self.settings, monitor, checkpoint)
+            self._start = meta_train(start, tasks, validate, settings, monitor, checkpoint)
 
     def _learned(self, start: Weights) -> Weights:
         """The start after gradient steps on the memory.
 
-        It takes `adapt_steps` where they are news to it: once adapted, or from the shipped start.
+        `adapt_steps` count where they are news to it: once adapted, or from the shipped start.
         """
-        settings = self.settings
+        settings, memory = self.settings, dict(self._memory)
         steps, rate = settings.inner_steps, settings.inner_rate
         if "confirmed" in self._memory or isinstance(self._design, PriorDesign):
-            steps, rate = settings.adapt_steps, settings.adapt_rate
-        weights = learner.adapted(start, self._weighed(self._memory), steps, rate)
+            steps, rate = settings.adapting
+        if (cases := memory.get("confirmed")) is not None and len(cases):
+            random = np.random.default_rng(0)
+            memory["confirmed"] = crossed(cases[None], settings.crossing, random)[0]
+        weights = learner.adapted(start, self._weighed(memory), steps, rate)
         if not all(w.isfinite().all() for w in weights):
             raise NotConverged(
                 "MAML diverged. Set a lower inner_rate, adapt_rate or learning_rate."

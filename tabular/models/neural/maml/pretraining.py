@@ -48,7 +48,7 @@ def pretrain(books: Sequence[Book], prior: Prior, epochs: int = EPOCHS, seed: in
     support, query = DrawnTasks(drawn, settings, seed).sides(np.arange(HELD_TASKS))
 
     def validate(start: Weights) -> Validation:
-        weights = learner.adapted(start, support, settings.inner_steps, settings.inner_rate)
+        weights = learner.adapted(start, support, *settings.adapting)
         scores = learner.log_odds(weights, query.inputs)
         auc = valid_auc(query.labels.repeat(HELD_TASKS), scores.flatten())
         return Validation(-learner.cross_entropy(scores, query).item(), auc)

@@ -3,9 +3,12 @@
 A task is a group of rows and a moment. Its support rows come before that moment, and its query
 rows from then on. Each side holds three kinds of row, as a later adaptation will: the group's
 failures, failures of any group, which must not be forgotten, and sound rows.
+
+Those tasks all label a row alike, so one network could fit them without adapting. In a
+*relabelled* task, the pattern is instead a corner of the sound rows, which other tasks call sound.
+Only its support rows tell which corner.
 """
 
-import re
 from collections.abc import Iterator
 from typing import Protocol
 
@@ -16,19 +19,21 @@ from sklearn.cluster import KMeans
 
 from knockon.portfolio.errors import InputError
 from knockon.tabular.contract import Examples
+from knockon.tabular.models.neural.maml.cases import copies_of, crossed
 from knockon.tabular.models.neural.maml.learner import TaskRows
 from knockon.tabular.models.neural.maml.settings import MamlSettings
+from knockon.tabular.models.neural.segments import Flags, bands, segments
 from knockon.tabular.panel import Panel
 
-Flags = NDArray[np.bool_]
-
-SOUND_PER_SHOT = 3
+SOUND_PER_SHOT = 10
+CANDIDATES_PER_SHOT = 25
+"""A relabelled pattern is the farthest of so many sound rows, along a direction of its own."""
 FEWEST_IN_PATTERN = 5
 """Failures for each cluster, on average."""
-SHIFTED_FEATURES = 3
-"""How many features set an invented pattern apart, on average."""
+TELLING_FEATURES = 3
+"""How many features set a relabelled or an invented pattern apart."""
 SHIFT = (1.0, 3.0)
-"""By how many standard deviations."""
+"""By how many standard deviations, in an invented one."""
 
 
 class TaskSource(Protocol):
@@ -44,6 +49,7 @@ class Tasks:
         self, panel: Panel, train: Examples, inputs: torch.Tensor, settings: MamlSettings, seed: int
     ) -> None:
         self._inputs, self._settings = inputs, settings
+        self._values = inputs.cpu().numpy()
         self.random = np.random.default_rng(seed)
         failed, moment = train.labels == 1, panel.moment[train.states]
         time = moment.astype(np.int64)
@@ -53,48 +59,75 @@ class Tasks:
 
         groups = [np.ones_like(failed)]
         if settings.segment is not None:
-            groups += _segments(panel, train, settings.segment)
+            groups += segments(panel, train.states, settings.segment)
         elif settings.tasks == "time" and not dated:
             raise InputError("tasks=time needs both outcomes on several dates. Use tasks=patterns.")
         else:
             if settings.tasks != "time":
-                groups += _patterns(inputs.cpu().numpy(), failed, settings.groups, seed)
+                groups += _patterns(self._values, failed, settings.groups, seed)
             if settings.tasks != "patterns" and dated:
                 groups += _windows(time, failed, settings.groups)
         self._index(time, failed, groups)
 
-        counts = np.array([1, 1, SOUND_PER_SHOT]) * settings.shots
-        self._kind = np.repeat(np.arange(3), counts)
-        weight = settings.failure_weight
-        shares = np.array([weight / 2, weight / 2, 1 - weight]) / counts
-        self._labels = inputs.new_tensor(self._kind < 2)
-        self._shares = inputs.new_tensor(shares[self._kind])
+        # A rare flag is the same in nearly all rows, so it can set no pattern apart.
+        spread = self._values.var(axis=0, dtype=np.float64) + np.finfo(float).tiny
+        self._chances = spread / spread.sum()
+        self._sides = [self._side(copies_of(settings.shots, settings.crossing)), self._side(1)]
 
     def draw(self) -> tuple[TaskRows, TaskRows]:
         """The support rows and the query rows of a batch of tasks.
 
         The failures of an invented pattern are sound rows, all shifted in the same few features.
+        A support set's pattern is crossed, as the cases of an adaptation are.
         """
-        positions, shots = self.positions(), self._settings.shots
-        invented = round(self._settings.invented * self._settings.batch)
-        if invented:
-            positions[:, :invented, :shots] = self.positions()[:, :invented, -shots:]
+        settings, positions = self._settings, self.positions()
+        shots, invented = settings.shots, self._invented
         inputs = self._inputs[torch.from_numpy(positions).to(self._inputs.device)]
         inputs[:, :invented, :shots] += inputs.new_tensor(self._shifts(invented))
-        support, query = (TaskRows(side, self._labels, self._shares) for side in inputs)
-        return support, query
+        pattern = crossed(inputs[0, :, :shots], settings.crossing, self.random)
+        support = torch.cat([pattern, inputs[0, :, shots:]], dim=1)
+        return TaskRows(support, *self._sides[0]), TaskRows(inputs[1], *self._sides[1])
 
     def positions(self) -> NDArray[np.int64]:
-        """[support and query, tasks, rows] among the examples, drawn with replacement."""
-        random = self.random
-        group = random.integers(len(self._first) - 1, size=self._settings.batch)
+        """[support and query, tasks, rows] among the examples, drawn with replacement.
+
+        The invented tasks come first, and then the relabelled ones.
+        """
+        random, settings, invented = self.random, self._settings, self._invented
+        shots, sound = settings.shots, SOUND_PER_SHOT * settings.shots
+        group = random.integers(len(self._first) - 1, size=settings.batch)
         bounds = self._bounds[random.integers(self._first[group], self._first[group + 1])]
-        start, cut, stop = bounds[:, self._kind].transpose(2, 0, 1)
-        return self._pool[random.integers([start, cut], [cut, stop])]
+        kind = np.repeat(np.arange(3), [shots, shots, CANDIDATES_PER_SHOT * shots])
+        start, cut, stop = bounds[:, kind].transpose(2, 0, 1)
+        drawn = self._pool[random.integers([start, cut], [cut, stop])]
+        pattern, _, candidates = np.split(drawn, [shots, 2 * shots], axis=2)
+        made_up = invented + round(settings.relabelled * (settings.batch - invented))
+        candidates[:, invented:made_up] = self._corner_last(candidates[:, invented:made_up], shots)
+        pattern[:, :made_up] = candidates[:, :made_up, -shots:]
+        return drawn[:, :, : 2 * shots + sound]
+
+    @property
+    def _invented(self) -> int:
+        return round(self._settings.invented * self._settings.batch)
+
+    def _corner_last(self, rows: NDArray[np.int64], count: int) -> NDArray[np.int64]:
+        """Each task's rows in their order, but for the `count` farthest in a random direction."""
+        size = (rows.shape[1], 1, TELLING_FEATURES)
+        features = self.random.choice(len(self._chances), size, p=self._chances)
+        along = (self._values[rows[..., None], features] * self.random.normal(size=size)).sum(-1)
+        in_corner = along.argsort(kind="stable").argsort() >= rows.shape[2] - count
+        return np.take_along_axis(rows, in_corner.argsort(kind="stable"), axis=2)
+
+    def _side(self, copies: int) -> tuple[torch.Tensor, torch.Tensor]:
+        """The labels and the shares of a task's rows, with so many copies of its pattern's."""
+        counts = np.array([copies, 1, SOUND_PER_SHOT]) * self._settings.shots
+        kind, weight = np.repeat(np.arange(3), counts), self._settings.failure_weight
+        shares = np.array([weight / 2, weight / 2, 1 - weight]) / counts
+        return self._inputs.new_tensor(kind < 2), self._inputs.new_tensor(shares[kind])
 
     def _shifts(self, tasks: int) -> NDArray[np.float64]:
         random, size = self.random, (tasks, 1, self._inputs.shape[1])
-        shifted = random.random(size) < SHIFTED_FEATURES / size[2]
+        shifted = random.random(size) < TELLING_FEATURES / size[2]
         return shifted * random.uniform(*SHIFT, size) * random.choice([-1, 1], size)
 
     def _shuffled_time(self, failed: Flags) -> NDArray[np.int64]:
@@ -143,19 +176,5 @@ def _patterns(inputs: np.ndarray, failed: Flags, most: int, seed: int) -> Iterat
 
 def _windows(time: NDArray[np.int64], failed: Flags, most: int) -> Iterator[Flags]:
     """Two periods in a row, of periods that hold about as many failures each."""
-    levels = np.linspace(0, 1, most + 1, endpoint=False)[1:]
-    starts = np.unique(np.quantile(time[failed], levels, method="higher"))
-    period = np.searchsorted(starts, time, side="right")
-    return ((period == first) | (period == first + 1) for first in range(len(starts)))
-
-
-def _segments(panel: Panel, train: Examples, name: str) -> Iterator[Flags]:
-    """The rows of each common value of a category, which the panel holds as indicators."""
-    columns: dict[str, list[int]] = {}
-    for column, feature in enumerate(panel.features):
-        if category := re.match(r"(?:entities|statements|transactions)\.(\w+)=", feature.name):
-            columns.setdefault(category[1], []).append(column)
-    if name not in columns:
-        known = ", ".join(sorted(columns)) or "none"
-        raise InputError(f"segment={name} is no category of this data. It has: {known}.")
-    return (panel.values[train.states, column] == 1 for column in columns[name])
+    period = bands(time, failed, most + 1)
+    return ((period == first) | (period == first + 1) for first in range(period.max()))

@@ -17,7 +17,9 @@ from knockon.tabular.contract import Examples, Files, Learner, Run
 from knockon.tabular.models.neural.design import Design
 from knockon.tabular.models.neural.epochs import MOST_VALID_PER_CLASS, judged_by_auc, seeded
 from knockon.tabular.models.neural.pretrained import AnyDesign, PriorDesign, load_design, suits
+from knockon.tabular.models.neural.protonet.groups import feature_groups
 from knockon.tabular.models.neural.protonet.network import EmbeddingNetwork
+from knockon.tabular.models.neural.protonet.pools import pools_of
 from knockon.tabular.models.neural.protonet.settings import PRESETS, ProtoNetSettings
 from knockon.tabular.models.neural.protonet.support import Support
 from knockon.tabular.models.neural.protonet.training import EpisodeTrainer
@@ -56,21 +58,23 @@ class ProtoNet(Learner):
         valid, _ = thinned(valid, MOST_VALID_PER_CLASS, self.seed)
         few = train.labels.sum() < FEW_DEFAULTS
         shipped_start = few and suits(panel, train, settings, {"support", "memory"})
-        self._design: AnyDesign = (
-            PriorDesign.of(panel) if shipped_start else Design.fit(panel.values[train.states])
-        )
+        design = PriorDesign.of(panel) if shipped_start else Design.fit(panel.values[train.states])
+        self._design: AnyDesign = design
         cases, _ = thinned(train, settings.support, self.seed)
         self._support = Support.of(panel, cases, self._design)
-        if shipped_start:
+        if isinstance(design, PriorDesign):
             self._restore(shipped.read(WEIGHTS_FILE))
             return
-        rows = self._tensor(self._design.rows(panel.values[train.states]))
-        held_out = self._design.rows(panel.values[valid.states])
+        inputs, held_out = (design.rows(panel.values[part.states]) for part in (train, valid))
+        rows, ways, groups = self._tensor(inputs), pools_of(panel, train, settings), None
+        if settings.groups:
+            sources = [panel.features[source] for source in design.sources]
+            groups = torch.tensor(feature_groups(sources, inputs))
         with seeded(self.seed, self.device):
-            self._network = EmbeddingNetwork(rows.shape[1], settings).to(self.device)
+            self._network = EmbeddingNetwork(rows.shape[1], settings, groups).to(self.device)
             if self._network.spectral:
                 self._network.spectral.fit_basis(rows, settings.explained)
-            EpisodeTrainer(self._network, rows, train.labels, settings, self.seed).fit(
+            EpisodeTrainer(self._network, rows, ways, settings, self.seed).fit(
                 lambda: judged_by_auc(valid.labels, self._logits(self._support, held_out)), *run
             )
 
@@ -137,15 +141,18 @@ class ProtoNet(Learner):
     @classmethod
     def load(cls, files: Files, device: str = "cpu") -> Self:
         manifest = Manifest.model_validate_json(files[MANIFEST_FILE])
-        model = cls(manifest.settings.model_dump(), device=device)
+        older = {"groups": False, "pools": False}  # a file without them was made without
+        model = cls(older | manifest.settings.model_dump(exclude_unset=True), device=device)
         model._base_log_odds = manifest.base_log_odds
         model._design, model._support = load_design(files), Support.load(files)
         model._restore(files[WEIGHTS_FILE])
         return model
 
     def _restore(self, weights: bytes) -> None:
-        network = EmbeddingNetwork(len(self._design.sources), self.settings)
-        network.load_state_dict(safetensors.load(weights))
+        saved = safetensors.load(weights)
+        groups = saved.get("grouped.groups")
+        network = EmbeddingNetwork(len(self._design.sources), self.settings, groups)
+        network.load_state_dict(saved)
         self._network = network.to(self.device).eval()
 
     def _tensor(self, rows: Floats) -> Tensor:

@@ -37,6 +37,25 @@ class Mixture(nn.Module):
         return (self.logits.softmax(0) * torch.stack(parts)).sum(0)
 
 
+class Groups(nn.Module):
+    """Eq. 2: each group of inputs has a layer of its own, and their outputs are concatenated."""
+
+    own: Tensor
+
+    def __init__(self, groups: Tensor, settings: ProtoNetSettings) -> None:
+        super().__init__()
+        each = settings.width // 2
+        self.outputs = each * (int(groups.max()) + 1)
+        self.register_buffer("groups", groups)
+        self.layer = Linear(settings.members, len(groups), self.outputs)
+        own = groups[:, None] == torch.arange(self.outputs) // each
+        # Drawn for all the inputs, the weights are rescaled to those of their group.
+        self.register_buffer("own", own * (len(groups) / own.sum(0)).sqrt(), persistent=False)
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return gelu(torch.baddbmm(self.layer.bias, rows, self.own * self.layer.weight))
+
+
 class StateSpace(nn.Module):
     """Eq. 5-7, from [members, rows, inputs] to [members, rows, width].
 
@@ -132,12 +151,18 @@ class Alignment(nn.Module):
 
 
 class EmbeddingNetwork(nn.Module):
-    """The state-space embedding plus that of ASD-MSE, aligned to a support set by HMMA-TF."""
+    """The state-space embedding plus that of ASD-MSE, aligned to a support set by HMMA-TF.
 
-    def __init__(self, inputs: int, settings: ProtoNetSettings) -> None:
+    With `groups`, which has each input's, the state space reads the groups' embeddings.
+    """
+
+    def __init__(
+        self, inputs: int, settings: ProtoNetSettings, groups: Tensor | None = None
+    ) -> None:
         super().__init__()
         self.members = settings.members
-        self.state_space = StateSpace(inputs, settings)
+        self.grouped = None if groups is None else Groups(groups, settings)
+        self.state_space = StateSpace(self.grouped.outputs if self.grouped else inputs, settings)
         self.spectral = Spectral(inputs, settings) if settings.spectral else None
         self.alignment = Alignment(settings) if settings.alignment else None
         first = torch.full((settings.members, 1, 1), math.log(FIRST_TEMPERATURE))
@@ -151,7 +176,7 @@ class EmbeddingNetwork(nn.Module):
         """
         rows = torch.cat([support, queries], dim=2)
         flat, sizes = rows.flatten(1, 2), [support.shape[2], queries.shape[2]]
-        embedded = self.state_space(flat)
+        embedded = self.state_space(self.grouped(flat) if self.grouped else flat)
         if self.spectral:
             embedded = embedded + self.spectral(flat)
         embedded = embedded.unflatten(1, rows.shape[1:3])

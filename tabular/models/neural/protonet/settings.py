@@ -12,6 +12,13 @@ class ProtoNetSettings(Settings):
         True,
         description="With few defaults, start from the shipped weights.",
     )
+    groups: bool = Field(True, description="False leaves out eq. 2's feature groups.")
+    pools: bool = Field(
+        True, description="Draw episodes within periods, size bands and industries too."
+    )
+    segment: str | None = Field(
+        None, description="A category column. Its values are the pools, in place of those."
+    )
     spectral: bool = Field(True, description="False leaves out ASD-MSE.")
     alignment: bool = Field(True, description="False leaves out HMMA-TF.")
     members: int = Field(4, ge=1, le=32, description="Networks whose distances are averaged.")
@@ -36,6 +43,7 @@ class ProtoNetSettings(Settings):
 PRESETS: dict[str, dict[str, Any]] = {
     "paper": {
         "members": 1,
+        "pools": False,
         "epochs": 10,
         "patience": 10,
         "learning_rate": 1e-4,
@@ -43,6 +51,8 @@ PRESETS: dict[str, dict[str, Any]] = {
         "dropout": 0,
         "support": 20,
     },
+    "no-groups": {"groups": False},
+    "one-pool": {"pools": False},
     "no-asd-mse": {"spectral": False},
     "no-hmma-tf": {"alignment": False},
     "baseline": {"spectral": False, "alignment": False},

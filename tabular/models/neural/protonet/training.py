@@ -5,7 +5,6 @@ from collections.abc import Callable
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
@@ -13,6 +12,7 @@ from knockon.tabular.contract import Checkpoint, Monitor
 from knockon.tabular.models.neural.epochs import Stopping, Training, Validation
 from knockon.tabular.models.neural.members import dropout
 from knockon.tabular.models.neural.protonet.network import EmbeddingNetwork
+from knockon.tabular.models.neural.protonet.pools import Pool
 from knockon.tabular.models.neural.protonet.settings import ProtoNetSettings
 
 WARM_UP = 0.1
@@ -21,27 +21,31 @@ FEWEST_STEPS = 4
 
 
 class EpisodeTrainer:
-    """Each member meets its own episodes. A class too small for one is divided in proportion."""
+    """Each member meets its own episodes. A class too small for one is divided in proportion.
+
+    `ways` has the pools of each way to divide the rows, and first the whole. An episode takes a
+    way, one of its pools, and then rows of that pool alone.
+    """
 
     def __init__(
         self,
         network: EmbeddingNetwork,
         rows: Tensor,
-        labels: NDArray[np.int8],
+        ways: list[list[Pool]],
         settings: ProtoNetSettings,
         seed: int,
     ) -> None:
         self._network, self._rows, self._settings = network, rows, settings
         self._random = np.random.default_rng(seed)
-        self._classes = [np.flatnonzero(labels == label) for label in (0, 1)]
+        self._ways = ways
         wanted = settings.shots + settings.queries
-        self._drawn = min(wanted, *map(len, self._classes))
+        self._drawn = min(wanted, *map(len, ways[0][0]))
         self._shots = max(1, self._drawn * settings.shots // wanted)
         both = torch.eye(2, device=rows.device)
         self._shares = both.repeat_interleave(self._shots, dim=1) / self._shots
         self._truth = both[1].repeat_interleave(self._drawn - self._shots)
 
-        one_pass = math.ceil(len(labels) / (2 * wanted))
+        one_pass = math.ceil(len(rows) / (2 * wanted))
         self._steps = min(settings.steps, max(FEWEST_STEPS, one_pass))
         total = self._steps * settings.epochs
         self._optimizer = torch.optim.AdamW(
@@ -106,8 +110,10 @@ class EpisodeTrainer:
 
     def _draw(self, episodes: int) -> np.ndarray:
         """The rows of each episode's survivors, and then of its failures."""
-        drawn = self._classes * episodes
-        return np.array([self._random.choice(rows, self._drawn, replace=False) for rows in drawn])
+        random = self._random
+        ways = [self._ways[way] for way in random.integers(len(self._ways), size=episodes)]
+        drawn = [rows for pools in ways for rows in pools[random.integers(len(pools))]]
+        return np.array([random.choice(rows, self._drawn, replace=False) for rows in drawn])
 
 
 def compactness(support: Tensor, prototypes: Tensor) -> Tensor:
