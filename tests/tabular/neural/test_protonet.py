@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -36,11 +37,20 @@ def model():
     return fitted()
 
 
-@pytest.mark.parametrize("preset", ["no-asd-mse", "no-hmma-tf", "baseline"])
+@pytest.mark.parametrize("preset", ["no-groups", "no-asd-mse", "no-hmma-tf", "baseline"])
 def test_an_ablation_learns_with_fewer_weights(model, preset):
     ablated = fitted({**QUICK, "preset": preset})
     assert roc_auc_score(ROWS["label"], ablated.predict(PANEL)) > 0.9
     assert len(ablated.save()["protonet.safetensors"]) < len(model.save()["protonet.safetensors"])
+
+
+def test_a_model_that_was_saved_before_groups_and_pools_loads_without_them():
+    older = fitted({**QUICK, "epochs": 1, "groups": False, "pools": False})
+    manifest = json.loads(older.save()["protonet.json"])
+    del manifest["settings"]["groups"], manifest["settings"]["pools"]
+    loaded = ProtoNet.load(older.save() | {"protonet.json": json.dumps(manifest).encode()})
+    assert loaded.settings == older.settings
+    np.testing.assert_array_equal(loaded.predict(PANEL), older.predict(PANEL))
 
 
 def test_the_paper_preset_keeps_twenty_cases_of_each_class():

@@ -3,7 +3,7 @@
 import copy
 import json
 from collections.abc import Callable
-from typing import Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -62,6 +62,7 @@ class Maml(Learner):
 
     settings_type = MamlSettings
     presets = PRESETS
+    first_release: ClassVar[dict[str, Any]] = {"relabelled": 0, "crossing": 0}
     fewest_to_train = 2
 
     def _learn(self, panel: Panel, train: Examples, valid: Examples, run: Run) -> None:
@@ -116,8 +117,7 @@ class Maml(Learner):
 
     @classmethod
     def load(cls, files: Files, device: str = "cpu") -> Self:
-        older = {"relabelled": 0, "crossing": 0}  # a file without them was made without
-        model = cls(older | json.loads(files[SETTINGS_FILE]), device=device)
+        model = cls(cls.first_release | json.loads(files[SETTINGS_FILE]), device=device)
         weights, memory = (
             _weights_in(files[WEIGHTS_FILE], device),
             safetensors.load(files[MEMORY_FILE]),

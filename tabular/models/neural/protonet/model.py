@@ -1,7 +1,7 @@
 """`protonet` under the model contract."""
 
 import copy
-from typing import Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -49,6 +49,7 @@ class ProtoNet(Learner):
 
     settings_type = ProtoNetSettings
     presets = PRESETS
+    first_release: ClassVar[dict[str, Any]] = {"groups": False, "pools": False}
     fewest_to_train = 2
 
     def _learn(self, panel: Panel, train: Examples, valid: Examples, run: Run) -> None:
@@ -141,8 +142,8 @@ class ProtoNet(Learner):
     @classmethod
     def load(cls, files: Files, device: str = "cpu") -> Self:
         manifest = Manifest.model_validate_json(files[MANIFEST_FILE])
-        older = {"groups": False, "pools": False}  # a file without them was made without
-        model = cls(older | manifest.settings.model_dump(exclude_unset=True), device=device)
+        settings = cls.first_release | manifest.settings.model_dump(exclude_unset=True)
+        model = cls(settings, device=device)
         model._base_log_odds = manifest.base_log_odds
         model._design, model._support = load_design(files), Support.load(files)
         model._restore(files[WEIGHTS_FILE])
