@@ -119,6 +119,11 @@ class Scoring:
         rows = task.described(snapshot, in_focus(rows, firms), study)
         notices = scorer.check_columns(snapshot)
         notices += _no_backtest(trained, snapshot.moment, study, scorer.saved.origin)
+        if scorer.saved.origin and scorer.study.peers != "never":
+            notices.append(
+                f"{scorer.saved.origin} compares each firm with the most similar ones of this "
+                "book, so a firm can have another PD here than there, above all in a small book."
+            )
         focus = snapshot.focus if firms is None else firms
         return cls(scorer.among(snapshot, host), snapshot, rows, focus, notices)
 

@@ -19,7 +19,7 @@ from knockon.tabular.features.index import FactIndex
 from knockon.tabular.features.keys import Ints
 from knockon.tabular.features.states import keys_of
 from knockon.tabular.features.unroll import grid_day
-from knockon.tabular.panel import FULL_REACH, Panel, Reach, moved, places_among
+from knockon.tabular.panel import FULL_REACH, Floats, Panel, Reach, moved, places_among
 
 RECENT_DAYS = 730
 """For how long a peer counts as having failed: about as long as its last report stays current."""
@@ -49,6 +49,19 @@ class PeerPanel(Panel):
     """
 
     peers: PeerEdges
+
+    def hearing(self, values: Floats) -> Self:
+        """The panel in which peers have these `values` of its states, and all others their own."""
+        speakers, speaker = np.unique(self.peers.source, return_inverse=True)
+        count = len(self.entity)
+        states = np.concatenate([np.arange(count), speakers])
+        own = ("entity", "entity_type", "moment", "previous", "lots", "financial")
+        return replace(
+            self,
+            **{name: vars(self)[name][states] for name in own if vars(self)[name] is not None},
+            values=np.concatenate([self.values, values[speakers]]),
+            peers=replace(self.peers, source=(count + speaker).astype(np.int32)),
+        )
 
     def _part(self, observed: np.ndarray, states: np.ndarray, edges: np.ndarray) -> Self:
         heard = observed[self.peers.target]

@@ -12,6 +12,7 @@ from knockon.contagion.gaps import Gap
 from knockon.contagion.network import Network
 from knockon.contagion.rules.contract import Rule
 from knockon.evaluation.grades import grade
+from knockon.gnn.temporal.peers import PeerPanel
 from knockon.modelling.host import IN_PROCESS, Host
 from knockon.modelling.scenarios import reach
 from knockon.modelling.scenarios.accounts import ITEMS, VARIABLE_COSTS, follow
@@ -26,6 +27,7 @@ from knockon.portfolio.standing import DEFAULT, PERFORMING, STALE
 from knockon.portfolio.tables import for_each
 from knockon.portfolio.unrated import UNRATED
 from knockon.tabular.features.signs import sign_of_figure
+from knockon.tabular.panel import Floats
 
 EXPECTED_LOSS, SPEND_AT_RISK = "expected loss", "spend at risk"
 ROUNDING = 1e-5
@@ -197,6 +199,7 @@ class _Model:
         self._firms = scoring.snapshot.positions(self._rows["id"])
         moments = self._rows.set_index("id")["moment"]
         self.sheets = Sheets(scoring.snapshot, moments, self._scorer.encoder.numbers.special)
+        self._unchanged: Floats | None = None
         pds, unrated = self._scored(scoring.snapshot)
         self.before = pds_in_use(self._standings, pd.Series(pds).mask(unrated)).to_numpy()
 
@@ -218,6 +221,10 @@ class _Model:
         pds, unrated = np.full(size, np.nan), np.ones(size, bool)
         if len(self._rows):
             panel = scorer.panel(snapshot, self._rows)
+            if isinstance(panel, PeerPanel):
+                # A firm that merely resembles another passes no shock on to it.
+                self._unchanged = panel.values if self._unchanged is None else self._unchanged
+                panel = panel.hearing(self._unchanged)
             pds[self._firms] = scorer.saved.rating.pds(scorer.log_odds(panel))
             unrated[self._firms] = scorer.domain.causes(panel).notna()
         return pds, unrated

@@ -6,12 +6,17 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from knockon.contagion.network import Network
 from knockon.modelling.explain.book import Book, alone
 from knockon.modelling.explain.case import Case
-from knockon.modelling.scoring import score
+from knockon.modelling.scenarios.running import Run
+from knockon.modelling.scenarios.scenario import Change, Scenario
+from knockon.modelling.scoring import Scoring, score
 from knockon.modelling.study import Recipe, Study
-from knockon.modelling.tasks import dataset_of, firms
+from knockon.modelling.tasks import dataset_of
+from knockon.modelling.tasks.firms import MOST_COMPARED
 from knockon.modelling.training import train
+from tests.modelling.runs import economy
 from tests.tabular.portfolios import changed, history, planted
 
 RELATED = planted(300)
@@ -44,7 +49,7 @@ def test_peers_stand_in_for_relations_unless_a_setting_says_otherwise(
 
 
 def test_a_very_large_book_gets_peers_only_on_request(monkeypatch):
-    monkeypatch.setitem(firms.MOST_COMPARED, "entities", 100)
+    monkeypatch.setitem(MOST_COMPARED, "entities", 100)
     assert peers(FLAT, study_for("gcn")) is None
     assert len(peers(FLAT, study_for("gcn", peers=True)).source)
 
@@ -107,3 +112,17 @@ def test_a_later_column_or_a_respelled_flag_moves_no_pd(table):
     )
     scored = score(trained.scorer, changed(book, **{table: later}))
     np.testing.assert_allclose(scored.table["pd"], trained.table["pd"], rtol=1e-5)
+
+
+@pytest.mark.parametrize("model", ["gcn", "tgcn"])
+def test_a_scenario_reaches_no_firm_through_one_that_merely_resembles_it(model):
+    book = economy(150, 5)
+    book = changed(book, relations=book.relations[:0])
+    scorer = train(book, Recipe(model=model, settings={"epochs": 1, "members": 1})).scorer
+    industry = book.entities["industry"].mode()[0]
+    slump = Scenario(name="slump", changes=[Change(industry=industry, item="revenue", change=-0.3)])
+    firms = Run.of(slump, Scoring.of(scorer, book), Network.of(book), None).firms.dropna(
+        subset="pd"
+    )
+    moved = ~np.isclose(firms["pd"], firms["pd_before"], rtol=1e-5)
+    assert set(firms["industry"][moved]) == {industry}
