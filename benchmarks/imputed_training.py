@@ -10,6 +10,7 @@ could not fit it to the firms that it is about to score.
 import argparse
 from dataclasses import replace
 from functools import cache, partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -40,15 +41,17 @@ def filled(snapshot: Snapshot, ids: pd.Series) -> Snapshot:
     ).cells
     values, firms = cells.pivot(index="id", columns="column", values="value"), firms.set_index("id")
     marks = firms[values.columns].isna().astype(float).add_suffix("_was_blank")
-    frames = dict(snapshot.frames()) | {"entities": firms.fillna(values).join(marks).reset_index()}
+    frames = dict(snapshot.frames()) | {
+        "entities": firms.fillna(values).join(marks).copy().reset_index()
+    }
     return Snapshot.from_tables(Tables.of(frames, snapshot.kinds))
 
 
-def by_fold(dataset: Dataset, model: str) -> np.ndarray:
+def by_fold(dataset: Dataset, model: str, deal: int) -> np.ndarray:
     """[folds, (AUC, average precision)]"""
     labels, figures = dataset.rows["label"].to_numpy(), []
     rows = np.flatnonzero(dataset.part("train") | dataset.part("valid"))
-    folds = StratifiedKFold(FOLDS, shuffle=True, random_state=0).split(rows, labels[rows])
+    folds = StratifiedKFold(FOLDS, shuffle=True, random_state=deal).split(rows, labels[rows])
     for seed, (known, judged) in enumerate((rows[a], rows[b]) for a, b in folds):
         parts = train_test_split(known, test_size=0.2, stratify=labels[known], random_state=seed)
         _, scores = fit_and_calibrate(model_class(model)(seed=seed), dataset.panel, labels, *parts)
@@ -62,6 +65,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("path", type=Path)
     parser.add_argument("--label")
+    parser.add_argument("--models", nargs="+", default=MODELS)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0], help="each deals other folds")
     options = parser.parse_args()
     tables = read_tables(options.path, ReadOptions(label=options.label)).tables
     snapshot = Snapshot.from_tables(tables)
@@ -73,9 +78,9 @@ def main() -> None:
         assert found.rows[["id", "split"]].equals(plain.rows[["id", "split"]])
         return found
 
-    def compare(model: str) -> dict[str, list[float]]:
-        before = by_fold(plain, model)
-        gains = by_fold(imputed(), model) - before
+    def compare(model: str, seed: int) -> dict[str, list[float]]:
+        before = by_fold(plain, model, seed)
+        gains = by_fold(imputed(), model, seed) - before
         figures = {
             "with_gaps": before.mean(axis=0),
             "gain": gains.mean(axis=0),
@@ -84,8 +89,8 @@ def main() -> None:
         return {name: pair.round(4).tolist() for name, pair in figures.items()}
 
     steps = Steps(f"imputed_training-{options.path.name}")
-    for model in MODELS:
-        steps.run(f"{model}, AUC and average precision", partial(compare, model))
+    for model, seed in product(options.models, options.seeds):
+        steps.run(f"{model}, seed {seed}: AUC and AP", partial(compare, model, seed))
 
 
 if __name__ == "__main__":
