@@ -34,7 +34,7 @@ class PeerEdges:
     weight: NDArray[np.float32]
     kernel: NDArray[np.float32]  # the weight without the uncertainty correction
     uncertainty: NDArray[np.float32]
-    age: NDArray[np.float32]  # years from the peer's publication to the target's moment
+    age: NDArray[np.float32]  # years from the peer's publication to the target's moment, or 0
     failed: NDArray[np.bool_]  # whether a recent default of the peer was known at that moment
     had_default_event: NDArray[np.bool_]  # what models of 0.1.0 read instead
     chosen: NDArray[np.bool_]  # as in `similarity.MARKS`
@@ -112,12 +112,12 @@ class PeerIndex:
         sources, listener, edge = self._into(listeners)
         states = keys.pack(panel.entity, keys.days(panel.moment, keys.UNDATED))
         now, figures = keys.day_of(listener), self.figures[edge].T.copy()
-        asked = keys.pack(keys.owner_of(sources), now)
+        asked, published = keys.pack(keys.owner_of(sources), now), keys.day_of(self.source[edge])
         failure = keys.take(self.failures, keys.latest(self.failures, asked), -RECENT_DAYS - 1)
         peers = PeerEdges(
             source=states.searchsorted(sources).astype(np.int32),
             target=states.searchsorted(listener).astype(np.int32),
-            age=np.nan_to_num(keys.years_between(keys.day_of(sources), now)).astype(np.float32),
+            age=np.nan_to_num(keys.years_between(published, now)).astype(np.float32),
             failed=asked - failure <= RECENT_DAYS,
             had_default_event=keys.latest(self.default_events, asked) >= 0,
             **dict(zip(WEIGHTS, figures[: len(WEIGHTS)], strict=True)),

@@ -77,6 +77,12 @@ def test_a_flat_books_firm_has_one_pd_in_training_scoring_explaining_and_applyin
     scorer, pds = trained.scorer, trained.table.set_index("id")["pd"]
     assert scorer.members["hgnn-ebp"]._layout.peers
     np.testing.assert_allclose(score(scorer, FLAT).table["pd"], pds, rtol=1e-4)
+    sued = pd.DataFrame(
+        {"id": pds.index[:3], "type": "lawsuit", "date": pd.Timestamp("2025-12-01")}
+    )
+    dated = score(scorer, changed(FLAT, events=sued)).table
+    assert dated["as_of"].notna().all()
+    np.testing.assert_allclose(dated["pd"], pds, rtol=1e-4)
     firm = pds.index[7]
     assert Case(scorer, FLAT, firm, pd.NaT).probability == pytest.approx(pds[firm], rel=1e-4)
 
