@@ -38,7 +38,7 @@ from knockon.modelling.screening import screened
 from knockon.modelling.study import Policy, Recipe, Study
 from knockon.modelling.tasks import dataset_of, task_of
 from knockon.modelling.tasks.task import Release
-from knockon.modelling.trust import trust_notices
+from knockon.modelling.trust import split_description, trust_notices
 from knockon.portfolio.errors import InputError
 from knockon.portfolio.snapshot import Snapshot
 from knockon.tabular.contract import Files
@@ -225,7 +225,10 @@ def provenance(release: Release, recipe: Recipe, by: str, host: Host = IN_PROCES
         "selection": str(study.selection) or None,
         "excluded": list(study.exclude),
         "accepted_leaks": list(study.accepted_leaks),
-        "split": {"method": dataset.split.method, "description": dataset.split.description},
+        "split": {
+            "method": dataset.split.method,
+            "description": split_description(dataset, release.ensemble),
+        },
         "reasons_agreement": release.reasons.agreement,
         "scale": release.rating.scale,
         "settings": {name: fit.settings for name, fit in fits.items()},

@@ -83,6 +83,9 @@ def take_labels(name: str, tables: dict[str, Table], settled: Kinds) -> None:
         tables["labels"] = replace(
             labels, frame=labels.frame.drop_duplicates(), notes=[], suggestions=[]
         )
+    elif TRUSTED in moved and {*table.kinds} - {"id", "date"} == {TRUSTED}:
+        message = "marks labels, and there are none beside it. Give each row its `label` too."
+        table.problems.add(table.origin, message, table.headers[TRUSTED])
     else:
         for column in moved:
             if column in table:

@@ -45,6 +45,7 @@ _ALIASES = {
     "sector": "industry",
     "companyname": "name",
     "firmname": "name",
+    **dict.fromkeys(("istrusted", "labeltrusted", "trustedlabel", "trustedflag"), TRUSTED),
 }
 _TIERS = {
     "id": synonyms.IDS,
@@ -226,6 +227,7 @@ class Headers:
                 continue
             bare = squash(split_unit(header)[0])
             near = spelled.get(_ALIASES.get(bare, bare))
+            near = None if near == TRUSTED and to_name(header) in usual.settled else near
             name = spelled.get(squash(header)) or (near if near not in present else None)
             name = name or usual.name(header)
             if name in mapped and name in _NEVER_FEATURES:

@@ -33,7 +33,7 @@ def flipped(knockon, tmp_path_factory):
 def test_weights_shows_shap_by_group_and_the_wrong_labels(knockon, flipped, tmp_path):
     quick = ["--model", "ametaw", "--set", "width=16", "--set", "epochs=20"]
     trained = knockon("train", "-p", NAME, *quick)
-    assert "The meta set is the trusted training rows" in trained.stdout + trained.stderr
+    assert "The meta set is the trusted training rows" in " ".join(trained.stdout.split())
     shown = knockon("weights", "-p", NAME, "--rows", 200, "--out", tmp_path).stdout
     assert "By region" in shown
     shap, weights = (pd.read_csv(tmp_path / name) for name in ("shap.csv", "weights.csv"))

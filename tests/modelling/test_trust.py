@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 from knockon.modelling.ensemble import fit_all
 from knockon.modelling.study import Recipe, Study
 from knockon.modelling.tasks import dataset_of
-from knockon.modelling.trust import trust_notices
+from knockon.modelling.trust import split_description, trust_notices
 from knockon.portfolio.tables import Kind
 from knockon.tabular.models.neural.ametaw.model import AMetaW
 from tests.tabular.portfolios import planted
@@ -38,8 +38,8 @@ def test_only_trusted_rows_can_tell_that_most_labels_are_the_wrong_way_round():
     aucs = {}
     for trusted in (True, False):
         ensemble = fitted(dataset, trusted=trusted, **QUICK)
-        (said,) = trust_notices(dataset, ensemble)
-        assert ("The meta set is" if trusted else "counts all labels alike") in said
+        assert ("The meta set is" in split_description(dataset, ensemble)) == trusted
+        assert len(trust_notices(dataset, ensemble)) == (not trusted)
         model = AMetaW.load(ensemble.fitted["ametaw"].files())
         aucs[trusted] = roc_auc_score(dataset.labels("valid"), model.predict(valid))
     assert aucs[True] > 0.8

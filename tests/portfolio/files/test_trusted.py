@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from knockon.portfolio.files import ReadOptions, read_tables
+from knockon.portfolio.files import InvalidInput, ReadOptions, read_tables
 from knockon.portfolio.snapshot import Snapshot
 from knockon.portfolio.tables import Kind
 from knockon.portfolio.timeline.crisis import with_crises
@@ -47,6 +47,19 @@ def test_away_from_its_labels_it_is_left_out_with_a_note(read):
     reading = read(entities="id,size,trusted\nA,1,yes\n", labels="id,label\nA,1\n")
     assert list(reading.tables.features("entities")) == ["size"]
     assert "Left out 'trusted': labels are given elsewhere." in str(reading.summary)
+
+
+def test_marks_without_their_labels_are_refused():
+    with pytest.raises(InvalidInput, match="Give each row its `label` too"):
+        read_tables(pd.DataFrame({"id": [*"AB"], "trusted": "yes"}))
+
+
+@pytest.mark.parametrize("header", ["Is trusted", "label_trusted"])
+def test_near_headers_count_unless_the_portfolio_has_them_as_features(read, header):
+    flat, name = f"id,label,{header}\nA,1,1\n", header.lower().replace(" ", "_")
+    assert trust(read(entities=flat).tables) == [1]
+    kept = read(entities=flat, features={"entities": {name: Kind.NUMBER}}).tables
+    assert list(kept.features("entities")) == [name]
 
 
 def test_a_lone_file_of_ids_labels_and_trust_is_the_labels(saved):
