@@ -138,6 +138,25 @@ def test_pools_are_periods_size_bands_and_industries_or_the_values_of_a_named_ca
         ways(segment="branch", shots=200)
 
 
+def test_a_segment_is_named_as_its_header_and_a_refusal_says_what_would_work():
+    number = np.arange(300)
+    columns = {"sales_region": np.where(number < 60, "north", "south"), "branch": number % 2 + 7.0}
+    book = Book(columns, number % 3 == 0, trained=300)
+
+    def ways(segment, **settings):
+        return pools_of(book.panel, book.train, ProtoNetSettings(segment=segment, **settings))
+
+    with pytest.raises(InputError, match="Lower shots and queries to 20 in all"):
+        ways("sales_region")
+    assert len(ways("Sales Region", shots=10, queries=10)[1]) == 2
+    with pytest.raises(InputError, match=r"read as a number.*--kind branch=category"):
+        ways("Branch")
+    with pytest.raises(InputError, match=r"It has: sales_region\.$"):
+        ways("colour")
+    with pytest.raises(InputError, match=r"rows\. Leave segment out"):
+        ways("type")
+
+
 def test_asd_mse_finds_a_faint_residual_whose_meaning_depends_on_the_dominant_factor():
     factor, rest = np.hsplit(normal(1200, 13), [1])
     residual = rest[:, :6].sum(axis=1) - rest[:, 6:].sum(axis=1)

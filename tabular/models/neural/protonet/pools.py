@@ -32,11 +32,19 @@ def pools_of(panel: Panel, train: Examples, settings: ProtoNetSettings) -> list[
         if len(found := [each for each in found if min(map(len, each)) >= cases]) > 1:
             ways.append(found)
     if settings.segment is not None and len(ways) == 1:
-        raise InputError(
-            f"segment={settings.segment} needs two values with {cases} failures and {cases}"
-            " survivors each among the training rows. Lower shots or queries."
-        )
+        raise _too_rare(settings.segment, panel, train, cases)
     return ways
+
+
+def _too_rare(segment: str, panel: Panel, train: Examples, cases: int) -> InputError:
+    values = segments(panel, train.states, segment)
+    held = sorted([0, 0, *(min(map(len, pool(train.labels, rows))) for rows in values)])[-2]
+    # The smallest episode has one support row and one query row of each class.
+    lower = f"Lower shots and queries to {held} in all, or leave" if held > 1 else "Leave"
+    return InputError(
+        f"segment={segment} needs two values with {cases} failures and {cases} survivors each"
+        f" among the training rows. {lower} segment out."
+    )
 
 
 def pool(labels: NDArray[np.int8], among: Flags | bool = True) -> Pool:
