@@ -89,7 +89,7 @@ def one_period(firms: int) -> np.ndarray:
 
 def peers_of(points: np.ndarray) -> np.ndarray:
     start = np.zeros(len(points), np.int64)
-    return nearest(points, start, start + 1, np.arange(len(points)), similarity.PEERS)
+    return nearest(points, start, start + 1, np.arange(len(points)), similarity.CANDIDATES)
 
 
 def search(firms: int) -> dict[str, float]:
@@ -97,7 +97,7 @@ def search(firms: int) -> dict[str, float]:
     points = one_period(firms)
     peers_of(points[:100])
     ours, found = cpu_timed(lambda: peers_of(points))
-    exact = partial(NearestNeighbors, n_neighbors=similarity.PEERS)
+    exact = partial(NearestNeighbors, n_neighbors=similarity.CANDIDATES)
     brute, (distances, _) = cpu_timed(lambda: exact(algorithm="brute").fit(points).kneighbors())
     tree = exact(algorithm="kd_tree").fit(points)
     sampled, _ = cpu_timed(lambda: tree.kneighbors(points[:TREE_QUERIES]))
