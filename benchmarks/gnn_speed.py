@@ -29,7 +29,7 @@ from knockon.modelling.study import Study
 from knockon.modelling.tasks import dataset_of
 from knockon.portfolio.economy import generate
 from knockon.portfolio.snapshot import Snapshot
-from knockon.tabular.panel import Edges
+from knockon.tabular.panel import taken
 from knockon.workers.runtime.worker import HUGE_PAGES
 
 PYG_STATES = 50_000
@@ -50,7 +50,7 @@ def epoch(
     panel, train, valid = random_portfolio(states)
     train.labels[::2] = 1  # with no rare class, an epoch leaves nobody out
     if not edges:
-        panel = replace(panel, edges=Edges(*(column[:0] for column in vars(panel.edges).values())))
+        panel = replace(panel, edges=taken(panel.edges, slice(0)))
 
     class Measured(HgnnEbp):
         def network(self) -> Any:

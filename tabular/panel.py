@@ -7,7 +7,7 @@ time only, and one graph serves all dates of a portfolio. Undated data has one s
 
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -100,6 +100,11 @@ class Panel:
         """[states, columns] of `values`, without copying whole rows."""
         return self.values[states[:, None], np.array(columns, dtype=np.int64)]
 
+    def identities(self, states: np.ndarray) -> dict[str, Any]:
+        """The fields that say who and when each of these states is."""
+        names = ("entity", "entity_type", "moment", "lots", "financial")
+        return {name: vars(self)[name][states] for name in names if vars(self)[name] is not None}
+
     def within(self, reach: Reach) -> Self:
         """The part of the panel on which the scores of its rows depend."""
         reached = np.zeros(len(self.entity), bool)
@@ -117,10 +122,10 @@ class Panel:
     def _part(self, observed: np.ndarray, states: np.ndarray, edges: np.ndarray) -> Self:
         """Of the marked states and edges."""
         place = places_among(states)
-        own = ("entity", "entity_type", "moment", "values", "lots", "financial")
         return replace(
             self,
-            **{name: vars(self)[name][states] for name in own if vars(self)[name] is not None},
+            **self.identities(states),
+            values=self.values[states],
             previous=place[self.previous[states]],
             edges=moved(self.edges, place, edges),
             rows=place[self.rows].astype(np.int64),
@@ -130,6 +135,10 @@ class Panel:
 def places_among(kept: NDArray[np.bool_]) -> NDArray[np.int32]:
     """Each state's position among those that are kept, or -1. So has the state -1."""
     return np.append(np.where(kept, kept.cumsum() - 1, -1), -1).astype(np.int32)
+
+
+def taken(edges: AnyEdges, rows: np.ndarray | slice) -> AnyEdges:
+    return type(edges)(*(column[rows] for column in vars(edges).values()))
 
 
 def moved(edges: AnyEdges, place: np.ndarray, rows: np.ndarray | slice = slice(None)) -> AnyEdges:

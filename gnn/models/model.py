@@ -24,7 +24,7 @@ from knockon.portfolio.errors import InputError
 from knockon.tabular.contract import Examples, Files, Learner, Run
 from knockon.tabular.models.gbdt import Gbdt
 from knockon.tabular.models.neural.epochs import seeded
-from knockon.tabular.panel import HOPS, Edges, Feature, Group, Panel, Reach, States
+from knockon.tabular.panel import HOPS, Feature, Group, Panel, Reach, States, taken
 from knockon.tabular.sampling import evenly_spaced
 from knockon.tabular.scaling import MOST_ROWS, Scaler
 
@@ -188,7 +188,6 @@ class GraphModel(Learner):
     def _on_device(self, panel: Panel) -> tuple[Graph, Inputs]:
         if not self.plan.connected:
             # The weights that read neighbours were never trained, and would only add noise.
-            none = {name: column[:0] for name, column in vars(panel.edges).items()}
-            panel = replace(panel, edges=Edges(**none))
+            panel = replace(panel, edges=taken(panel.edges, slice(0)))
         graph = Graph(panel, self.device, self.typed)
         return graph, Inputs(panel, self._scaler, self.members[0].towers, self.device)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from knockon.gnn.temporal.peers import PeerEdges, PeerPanel
-from knockon.tabular.panel import Edges, Panel, Reach, States
+from knockon.tabular.panel import Edges, Panel, Reach, States, taken
 
 PEER_RELATIONS = ("(similar)", "(similar, failed)")
 
@@ -17,7 +17,7 @@ def peers_in(panel: Panel, nearest: bool = False) -> PeerEdges:
     heard = panel.peers.nearest if nearest else panel.peers.chosen
     if len(heard) and not heard.any():
         raise TypeError("This model hears the nearest peers: build its edges with `nearest_too`.")
-    return PeerEdges(*(column[heard] for column in vars(panel.peers).values()))
+    return taken(panel.peers, heard)
 
 
 def has_peers(panel: Panel, states: States) -> bool:
@@ -30,8 +30,7 @@ def with_edges(panel: Panel, *more: Edges, relations: tuple[str, ...] = ()) -> P
     edges = Edges(*map(np.concatenate, columns))
     order = np.lexsort((edges.source, edges.target, edges.relation))
     parts = {name: part for name, part in vars(panel).items() if name != "peers"}
-    ordered = Edges(*(column[order] for column in vars(edges).values()))
-    return replace(Panel(**parts), edges=ordered, relations=panel.relations + relations)
+    return replace(Panel(**parts), edges=taken(edges, order), relations=panel.relations + relations)
 
 
 def peers_as_relations(panel: Panel) -> Panel:
@@ -48,15 +47,13 @@ def peers_as_relations(panel: Panel) -> Panel:
     similar, related = copy[peers.target] >= 0, copy[edges.target] >= 0
     speakers, speaker = np.unique(peers.source[similar], return_inverse=True)
     original = np.concatenate([np.arange(count), targets, speakers])
-    into_copies = Edges(*(column[related] for column in vars(edges).values()))
+    into_copies = taken(edges, related)
     copied = replace(
         panel,
-        **{name: vars(panel)[name][original] for name in ("entity", "entity_type", "moment")},
+        **panel.identities(original),
         previous=np.full(len(original), -1, np.int32),
-        values=original[:, None],
+        values=original[:, None],  # so that only the rows within reach are ever copied
         rows=count + rows,
-        lots=None,
-        financial=None,
     )
     joined = with_edges(
         copied,

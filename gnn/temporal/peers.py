@@ -55,10 +55,10 @@ class PeerPanel(Panel):
         speakers, speaker = np.unique(self.peers.source, return_inverse=True)
         count = len(self.entity)
         states = np.concatenate([np.arange(count), speakers])
-        own = ("entity", "entity_type", "moment", "previous", "lots", "financial")
         return replace(
             self,
-            **{name: vars(self)[name][states] for name in own if vars(self)[name] is not None},
+            **self.identities(states),
+            previous=self.previous[states],
             values=np.concatenate([self.values, values[speakers]]),
             peers=replace(self.peers, source=(count + speaker).astype(np.int32)),
         )

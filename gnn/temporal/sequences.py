@@ -17,7 +17,7 @@ from knockon.gnn.temporal.hearing import PEER_RELATIONS, has_peers, peers_in, wi
 from knockon.gnn.temporal.settings import TgcnSettings
 from knockon.gnn.temporal.similarity import PEERS, WINDOW
 from knockon.tabular.features import keys
-from knockon.tabular.panel import Edges, Floats, Panel, States
+from knockon.tabular.panel import Edges, Floats, Panel, States, taken
 from knockon.tabular.sampling import evenly_spaced
 from knockon.tabular.scaling import MOST_ROWS, Scaler, gap_marks
 
@@ -158,7 +158,7 @@ class Sequences:
 
 
 def _business_edges(edges: Edges, relations: list[int]) -> Edges:
-    kept = Edges(*(column[np.isin(edges.relation, relations)] for column in vars(edges).values()))
+    kept = taken(edges, np.isin(edges.relation, relations))
     return replace(
         kept,
         relation=np.searchsorted(relations, kept.relation).astype(np.int16),

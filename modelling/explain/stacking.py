@@ -11,7 +11,7 @@ import numpy as np
 
 from knockon.gnn.temporal.peers import PeerEdges, PeerPanel
 from knockon.tabular.features import keys
-from knockon.tabular.panel import AnyEdges, Edges, Panel, moved
+from knockon.tabular.panel import AnyEdges, Edges, Panel, moved, taken
 
 LARGEST_STACK = 300_000
 """In states and edges."""
@@ -64,7 +64,7 @@ class _Stack:
         return replace(
             self._original,
             previous=np.concatenate(self._previous),
-            edges=Edges(*(column[order] for column in vars(edges).values())),
+            edges=taken(edges, order),
             rows=np.concatenate(self.rows).astype(np.int64),
             financial=None,
             **parts,
