@@ -58,7 +58,7 @@ def visible(snapshot: Snapshot, study: Study) -> Snapshot:
 
 def filled_numbers(snapshot: Snapshot, table: str) -> tuple[str, ...]:
     columns = columns_of(snapshot, table, Kind.NUMBER)
-    return tuple(sorted(name for name, column in columns.items() if column.notna().any()))
+    return tuple(name for name, column in columns.items() if column.notna().any())
 
 
 def as_compared(snapshot: Snapshot, study: Study) -> Snapshot:

@@ -5,6 +5,7 @@ latest state of a neighbour that is not later than it. Information therefore flo
 time only, and one graph serves all dates of a portfolio. Undated data has one state an entity.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any, Self, TypeVar
@@ -135,6 +136,11 @@ class Panel:
 def places_among(kept: NDArray[np.bool_]) -> NDArray[np.int32]:
     """Each state's position among those that are kept, or -1. So has the state -1."""
     return np.append(np.where(kept, kept.cumsum() - 1, -1), -1).astype(np.int32)
+
+
+def concatenated(parts: Sequence[AnyEdges]) -> AnyEdges:
+    columns = zip(*(vars(part).values() for part in parts), strict=True)
+    return type(parts[0])(*map(np.concatenate, columns))
 
 
 def taken(edges: AnyEdges, rows: np.ndarray | slice) -> AnyEdges:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from knockon.gnn.temporal.peers import PeerEdges, PeerPanel
-from knockon.tabular.panel import Edges, Panel, Reach, States, taken
+from knockon.tabular.panel import Edges, Panel, Reach, States, concatenated, taken
 
 PEER_RELATIONS = ("(similar)", "(similar, failed)")
 
@@ -26,8 +26,7 @@ def has_peers(panel: Panel, states: States) -> bool:
 
 def with_edges(panel: Panel, *more: Edges, relations: tuple[str, ...] = ()) -> Panel:
     """A plain panel with just these edges, put in order, and with further `relations`."""
-    columns = zip(*(vars(edges).values() for edges in more), strict=True)
-    edges = Edges(*map(np.concatenate, columns))
+    edges = concatenated(more)
     order = np.lexsort((edges.source, edges.target, edges.relation))
     parts = {name: part for name, part in vars(panel).items() if name != "peers"}
     return replace(Panel(**parts), edges=taken(edges, order), relations=panel.relations + relations)

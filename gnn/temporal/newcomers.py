@@ -7,10 +7,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from knockon.gnn.temporal.edges import MARKS, WEIGHTS
 from knockon.gnn.temporal.similarity import (
     CANDIDATES,
-    MARKS,
-    WEIGHTS,
     Compared,
     Reports,
     comparable,

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from knockon.gnn.temporal.similarity import MARKS, WEIGHTS
+from knockon.gnn.temporal.edges import MARKS, WEIGHTS
 from knockon.portfolio.snapshot import Snapshot
 from knockon.portfolio.standing import defaults_reported
 from knockon.portfolio.timeline import HORIZON_MONTHS
@@ -37,7 +37,7 @@ class PeerEdges:
     age: NDArray[np.float32]  # years from the peer's publication to the target's moment, or 0
     failed: NDArray[np.bool_]  # whether a recent default of the peer was known at that moment
     had_default_event: NDArray[np.bool_]  # what models of 0.1.0 read instead
-    chosen: NDArray[np.bool_]  # as in `similarity.MARKS`
+    chosen: NDArray[np.bool_]  # as in `MARKS`
     nearest: NDArray[np.bool_]
 
 
@@ -92,9 +92,10 @@ class PeerIndex:
         )
         marked = edges if MARKS[0] in edges else edges.assign(chosen=True, nearest=False)
         failed = defaults_reported(snapshot, horizon_months)
+        known = keys.days(failed["start"], keys.ALWAYS)
         return cls(
             *_in_order(index, report, peer, marked[WEIGHTS + MARKS].to_numpy(np.float32)),
-            np.sort(keys.pack(snapshot.positions(failed["id"]), keys.days(failed["start"], 0))),
+            np.sort(keys.pack(snapshot.positions(failed["id"]), known)),
             endings(snapshot, (DEFAULT,)),
         )
 

@@ -172,13 +172,18 @@ def _peer_edges(
     """The edges, and [states, PEER_SUMMARIES]."""
     peers = peers_in(panel, nearest=layout.first_release or not settings.correction)
     weight, count = peers.weight if settings.correction else peers.kernel, len(panel.entity)
-    failed = peers.had_default_event if layout.first_release else peers.failed & settings.failures
-    facts = (peers.age, failed, peers.uncertainty * settings.correction)
     strength = np.bincount(peers.target, weight, count)
-    means = [np.bincount(peers.target, weight * fact, count) / (1 + strength) for fact in facts]
-    if not layout.first_release:
-        # Few peers fail, so their share would be too faint an input beside the others.
-        means[1] = np.bincount(peers.target, failed, count).astype(float)
+
+    def mean(fact: np.ndarray) -> np.ndarray:
+        return np.bincount(peers.target, weight * fact, count) / (1 + strength)
+
+    # Few peers fail, so they are counted: their share is too faint an input beside the others.
+    failed = (
+        mean(peers.had_default_event)
+        if layout.first_release
+        else np.bincount(peers.target, peers.failed & settings.failures, count)
+    )
+    means = mean(peers.age), failed, mean(peers.uncertainty * settings.correction)
     relation = np.full(len(weight), len(layout.relations), np.int16)
     edges = Edges(peers.source, peers.target, relation, weight, peers.age)
     return edges, np.column_stack([strength / PEERS, *means])

@@ -16,6 +16,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from knockon.gnn.temporal.decomposition import multiscale, trailing
+from knockon.gnn.temporal.edges import MARKS, METHOD, WEIGHTS
 from knockon.gnn.temporal.search import MOST_DIMENSIONS, Points, nearest, on_grid
 from knockon.portfolio.periods import YEAR, months_of
 from knockon.portfolio.snapshot import Snapshot
@@ -29,8 +30,6 @@ from knockon.tabular.features.numbers import LARGEST, columns_of, on_yearly_foot
 from knockon.tabular.features.ratios import ratios
 from knockon.tabular.scaling import Scaler
 
-METHOD = 2
-"""Raise this with any change to the edges, so that stored ones are rebuilt."""
 PEERS = 8
 CANDIDATES = 32
 """The nearest reports, among which those of the highest corrected weight become peers."""
@@ -48,9 +47,6 @@ LEAST_COVERAGE = 0.2
 RESCALE_DAYS, RESCALE_GROWTH = 365, 1.5
 SIZE = "total_assets"
 QUERIES_AT_ONCE = 128
-WEIGHTS = ["kernel", "weight", "uncertainty"]
-MARKS = ["chosen", "nearest"]
-"""Whether a pair is among a report's `PEERS` of the highest weight, and of the highest kernel."""
 
 Compared = Literal["statements", "entities"]
 

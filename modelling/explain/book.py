@@ -6,8 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from knockon.gnn.temporal.edges import METHOD
 from knockon.gnn.temporal.peers import PeerIndex
-from knockon.gnn.temporal.similarity import METHOD
 from knockon.modelling.exclusions import as_compared, visible
 from knockon.modelling.host import IN_PROCESS, Host
 from knockon.modelling.scorer import Scorer

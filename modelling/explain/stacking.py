@@ -11,7 +11,7 @@ import numpy as np
 
 from knockon.gnn.temporal.peers import PeerEdges, PeerPanel
 from knockon.tabular.features import keys
-from knockon.tabular.panel import AnyEdges, Edges, Panel, moved, taken
+from knockon.tabular.panel import Edges, Panel, concatenated, moved, taken
 
 LARGEST_STACK = 300_000
 """In states and edges."""
@@ -56,11 +56,11 @@ class _Stack:
         self.size += own.sum() + len(variant.edges.source)
 
     def panel(self) -> Panel:
-        edges = _joined(self._edges)
+        edges = concatenated(self._edges)
         order = np.argsort(edges.relation, kind="stable")
         parts: dict[str, Any] = {name: np.concatenate(each) for name, each in self._states.items()}
         if self._peers:
-            parts["peers"] = _joined(self._peers)
+            parts["peers"] = concatenated(self._peers)
         return replace(
             self._original,
             previous=np.concatenate(self._previous),
@@ -84,8 +84,3 @@ class _Stack:
 
 def _keys_of(panel: Panel) -> np.ndarray:
     return keys.pack(panel.entity, keys.days(panel.moment, keys.UNDATED))
-
-
-def _joined(parts: list[AnyEdges]) -> AnyEdges:
-    columns = zip(*(vars(part).values() for part in parts), strict=True)
-    return type(parts[0])(*map(np.concatenate, columns))

@@ -6,9 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from knockon.gnn.layers.block import Block
-from knockon.gnn.layers.common import (
-    Gate,
-)
+from knockon.gnn.layers.common import Gate
 from knockon.gnn.models.hgnn_ebp.settings import HgnnEbpSettings
 from knockon.gnn.models.network import ReadingTower
 
