@@ -129,6 +129,7 @@ def twins(in_series):
 def test_a_gap_is_completed_from_a_neighbour_and_an_observed_value_is_kept(in_series):
     model, panel = twins(in_series)
     completed, seen = model.completed(panel), ~np.isnan(panel.values)
+    assert np.isfinite(completed).all()
     assert (completed == panel.values)[seen].all()
     assert np.corrcoef(completed[::2, 1], panel.values[1::2, 1])[0, 1] > 0.7
 

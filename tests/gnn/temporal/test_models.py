@@ -94,8 +94,10 @@ def has_come(days, snapshot, panel):
 
 def test_a_peers_default_is_known_once_it_has_happened_and_for_two_years():
     (snapshot, _, _), (_, panel) = portfolio("restated"), reference("restated")
-    ago = has_come(snapshot.events.query("type == 'default'")[["id", "date"]], snapshot, panel)
-    assert len(ago)
+    defaults = snapshot.events.query("type == 'default'")[["id", "date"]]
+    ago = has_come(defaults, snapshot, panel)
+    ever = snapshot.entities["id"].take(panel.entity[panel.peers.source]).isin(defaults["id"])
+    assert 0 < ago.index.nunique() < ever.sum()
     assert set(np.flatnonzero(panel.peers.failed)) == set(ago.index[ago <= 730])
     assert set(np.flatnonzero(panel.peers.had_default_event)) == set(ago.index)
 
